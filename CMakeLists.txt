@@ -1,0 +1,26 @@
+cmake_minimum_required(VERSION 3.22)
+project(pwjit VERSION 0.1.0 DESCRIPTION "A pointwise kernel JIT compiler" LANGUAGES C)
+
+option(PWJIT_TESTS "Build the tests, examples and benchmarks" OFF)
+option(PWJIT_WERROR "Treat warnings as errors" OFF)
+set(PWJIT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+
+include(GNUInstallDirs)
+include(cmake/Flags.cmake)
+include(cmake/Library.cmake)
+
+# The build tree is laid out as an installed prefix is, so the same relative paths serve both.
+foreach(folder backends/llvm cli)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
+endforeach()
+
+if(PWJIT_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,26 @@
+/* A compiler is a module beside the library, opened on the first cache miss. */
+#ifndef PWJ_BACKENDS_COMPILER_H
+#define PWJ_BACKENDS_COMPILER_H
+
+#include "backends/target.h"
+#include "base/buffer.h"
+#include "lowering/program.h"
+
+typedef struct pwj_compile_request {
+    const pwj_program *program;
+    const pwj_plan *plan;
+    const pwj_target *target;
+    pwj_format format; /* LLVM, ASSEMBLY or OBJECT */
+} pwj_compile_request;
+
+typedef struct pwj_compiler pwj_compiler;
+
+/* Opens the module of that name, such as "llvm", and checks that it is of this build. A module is
+ * never unloaded, so there is nothing to close. */
+pwj_status pwj_compiler_open(const char *name, const pwj_compiler **compiler);
+
+/* Appends the result to `output`. Several threads may compile at once. */
+pwj_status pwj_compile(const pwj_compiler *compiler, const pwj_compile_request *request,
+                       pwj_buffer *output);
+
+#endif

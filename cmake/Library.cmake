@@ -1,0 +1,33 @@
+# libpwjit. Its objects are also archived, for tests that reach behind the public interface.
+find_package(Threads REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+
+file(GLOB library_sources CONFIGURE_DEPENDS
+     base/*.c ir/*.c ir/syntax/*.c ir/typing/*.c lowering/*.c cache/*.c jit/*.c
+     backends/*.c backends/cpu/*.c backends/cuda/*.c backends/linker/*.c)
+
+file(GLOB op_library CONFIGURE_DEPENDS ir/library/*.pw)
+set(embedded_library ${PROJECT_BINARY_DIR}/generated/op_library.c)
+add_custom_command(
+  OUTPUT ${embedded_library}
+  COMMAND ${CMAKE_COMMAND} -DOUTPUT=${embedded_library} "-DFILES=${op_library}"
+          -P ${PROJECT_SOURCE_DIR}/cmake/EmbedOpLibrary.cmake
+  DEPENDS ${op_library} cmake/EmbedOpLibrary.cmake
+  COMMENT "Embedding the op library"
+  VERBATIM)
+
+add_library(pwjit_objects OBJECT ${library_sources} ${embedded_library})
+target_include_directories(pwjit_objects PUBLIC ${PROJECT_SOURCE_DIR} include)
+target_include_directories(pwjit_objects SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+target_compile_definitions(pwjit_objects PRIVATE PWJ_VERSION="${PROJECT_VERSION}")
+target_link_libraries(pwjit_objects PUBLIC Threads::Threads ${CMAKE_DL_LIBS} m)
+
+add_library(pwjit_internal STATIC EXCLUDE_FROM_ALL)
+target_link_libraries(pwjit_internal PUBLIC pwjit_objects)
+
+add_library(pwjit SHARED)
+add_library(pwjit::pwjit ALIAS pwjit)
+target_link_libraries(pwjit PRIVATE pwjit_objects)
+target_include_directories(pwjit PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                        $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+set_target_properties(pwjit PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)

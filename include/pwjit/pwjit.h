@@ -1,0 +1,383 @@
+/* pwjit: fuses a scalar function into one native kernel over whole tensors.
+ *
+ * Rules that hold for every function here:
+ * - One that can fail returns a pwj_status, and pwj_error_message() then says why. Nothing aborts,
+ *   exits or prints.
+ * - Any thread may call any function, and several at once, except to destroy what is in use.
+ * - A struct that starts with `size` may grow in later versions: set it to the struct's sizeof.
+ *   Zero is the default of every other field, and NULL stands for a struct of defaults.
+ * - No pointer passed in is kept after the function returns, unless its comment says so. */
+#ifndef PWJIT_PWJIT_H
+#define PWJIT_PWJIT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#if defined(__GNUC__)
+#define PWJ_API __attribute__((visibility("default")))
+#else
+#define PWJ_API
+#endif
+
+#define PWJ_MAX_RANK 64
+/* Inputs and outputs of one kernel together. */
+#define PWJ_MAX_OPERANDS 64
+
+/* The library's version, such as "0.1.0". */
+PWJ_API const char *pwj_version(void);
+
+/* ---- Errors ---------------------------------------------------------------------------------- */
+
+typedef enum pwj_status {
+    PWJ_OK = 0,
+    PWJ_ERROR_ARGUMENT = 1,   /* a null pointer, an unknown option, a wrong operand count */
+    PWJ_ERROR_SOURCE = 2,     /* the text is not in the kernel language */
+    PWJ_ERROR_TYPE = 3,       /* the kernel, or `casting`, does not allow these dtypes */
+    PWJ_ERROR_SHAPE = 4,      /* shapes that do not broadcast; a view that cannot be addressed */
+    PWJ_ERROR_OVERLAP = 5,    /* an output overlaps itself or another output */
+    PWJ_ERROR_RANGE = 6,      /* an integer scalar does not fit its operation's dtype */
+    PWJ_ERROR_LIMIT = 7,      /* past one of the documented limits */
+    PWJ_ERROR_ITERATIONS = 8, /* a loop passed max_iterations; outputs are partly written */
+    PWJ_ERROR_DEVICE = 9,     /* no such device, operands on several, or a driver's error */
+    PWJ_ERROR_COMPILER = 10,  /* the compiler module is missing, of another build, or failed */
+    PWJ_ERROR_MEMORY = 11,    /* an allocation failed */
+} pwj_status;
+
+/* Why the calling thread's latest failed call failed. Valid until its next call into pwjit. */
+PWJ_API const char *pwj_error_message(void);
+
+/* Where in the kernel's text that failure lies, counting from 1. False if it has no place there. */
+PWJ_API bool pwj_error_position(int *line, int *column);
+
+/* ---- Dtypes ---------------------------------------------------------------------------------- */
+
+typedef enum pwj_dtype {
+    PWJ_NO_DTYPE = 0,
+    PWJ_BOOL = 1,
+    PWJ_INT8 = 2,
+    PWJ_INT16 = 3,
+    PWJ_INT32 = 4,
+    PWJ_INT64 = 5,
+    PWJ_UINT8 = 6,
+    PWJ_UINT16 = 7,
+    PWJ_UINT32 = 8,
+    PWJ_UINT64 = 9,
+    PWJ_FLOAT8_E4M3FN = 10,
+    PWJ_FLOAT8_E5M2 = 11,
+    PWJ_FLOAT16 = 12,
+    PWJ_BFLOAT16 = 13,
+    PWJ_FLOAT32 = 14,
+    PWJ_FLOAT64 = 15,
+    PWJ_COMPLEX32 = 16,
+    PWJ_COMPLEX64 = 17,
+    PWJ_COMPLEX128 = 18,
+} pwj_dtype;
+
+/* The dtype's name in the kernel language, such as "float32"; NULL if there is no such dtype. */
+PWJ_API const char *pwj_dtype_name(pwj_dtype dtype);
+
+/* The dtype of that name; PWJ_NO_DTYPE if there is none. */
+PWJ_API pwj_dtype pwj_dtype_from_name(const char *name);
+
+/* The bytes in one element; 0 if there is no such dtype. */
+PWJ_API size_t pwj_dtype_size(pwj_dtype dtype);
+
+/* ---- Contexts -------------------------------------------------------------------------------- */
+
+/* Owns everything that kernels share: devices, threads, caches and counters. */
+typedef struct pwj_context pwj_context;
+
+/* Host memory. Both functions may be called from several threads at once. */
+typedef struct pwj_allocator {
+    void *(*allocate)(void *user, size_t bytes); /* aligned as by malloc; NULL on failure */
+    void (*release)(void *user, void *memory);
+    void *user;
+} pwj_allocator;
+
+/* The host's threads, to use in place of pwjit's own. */
+typedef struct pwj_thread_pool {
+    /* Calls task(argument, i) once for each i below count, and returns when all have returned. */
+    void (*run)(void *user, size_t count, void (*task)(void *argument, size_t i), void *argument);
+    void *user;
+} pwj_thread_pool;
+
+typedef enum pwj_log_level {
+    PWJ_LOG_WARNING = 1, /* something was worked around, such as an unusable cache folder */
+    PWJ_LOG_INFO = 2,    /* compiles and disk hits */
+    PWJ_LOG_DEBUG = 3,
+} pwj_log_level;
+
+typedef struct pwj_log_sink {
+    void (*write)(void *user, pwj_log_level level, const char *line);
+    void *user;
+} pwj_log_sink;
+
+/* The functions and `user` pointers in here are kept until the context is destroyed. */
+typedef struct pwj_context_options {
+    size_t size;
+    const char *cache_dir;       /* default: PWJIT_CACHE_DIR; "" turns the disk cache off */
+    int32_t threads;             /* default: PWJIT_NUM_THREADS, else the CPUs we may use */
+    pwj_allocator allocator;     /* default: malloc and free */
+    pwj_thread_pool thread_pool; /* default: threads of our own, started when first needed */
+    pwj_log_sink log;            /* default: standard error, at the level that PWJIT_LOG names */
+} pwj_context_options;
+
+PWJ_API pwj_status pwj_context_create(const pwj_context_options *options, pwj_context **context);
+
+/* Destroy the context's kernels first. NULL is ignored, as by every destroy function. */
+PWJ_API void pwj_context_destroy(pwj_context *context);
+
+/* Sets how many threads a CPU call may use, the caller's included; 0 restores the default. */
+PWJ_API pwj_status pwj_context_set_threads(pwj_context *context, int32_t threads);
+PWJ_API int32_t pwj_context_threads(const pwj_context *context);
+
+typedef struct pwj_stats {
+    size_t size;
+    uint64_t compiles;    /* calls whose code had to be compiled */
+    uint64_t memory_hits; /* calls whose code was already loaded */
+    uint64_t disk_hits;   /* calls whose code came from the disk cache */
+    uint64_t launches;    /* kernels started */
+    uint64_t fallbacks;   /* calls run on the CPU because their device could not */
+} pwj_stats;
+
+/* Fills in the counters since the context was created. */
+PWJ_API pwj_status pwj_context_stats(const pwj_context *context, pwj_stats *stats);
+
+/* ---- Devices --------------------------------------------------------------------------------- */
+
+typedef enum pwj_device_kind { PWJ_DEVICE_CPU = 0, PWJ_DEVICE_CUDA = 1 } pwj_device_kind;
+
+/* All zeros is the CPU. */
+typedef struct pwj_device {
+    pwj_device_kind kind;
+    int32_t index;
+} pwj_device;
+
+typedef struct pwj_device_info {
+    pwj_device device;
+    bool available;
+    const char *name;        /* "cpu" or "cuda:0"; "cuda" for a kind with no usable device */
+    const char *target;      /* what code is compiled for, such as "sm_90"; "" if unavailable */
+    const char *description; /* the model, or why the kind is unavailable */
+} pwj_device_info;
+
+/* Calls `visit` for each device, and once for each kind that has none. */
+PWJ_API pwj_status pwj_list_devices(pwj_context *context,
+                                    void (*visit)(void *user, const pwj_device_info *info),
+                                    void *user);
+
+/* Finds the device named "cpu", "cuda" or "cuda:N", and checks that it can be used. */
+PWJ_API pwj_status pwj_device_find(pwj_context *context, const char *name, pwj_device *device);
+
+/* Memory on a device, aligned to 64 bytes or more, for hosts with no allocator of their own. */
+PWJ_API pwj_status pwj_device_allocate(pwj_context *context, pwj_device device, size_t bytes,
+                                       void **memory);
+PWJ_API void pwj_device_release(pwj_context *context, pwj_device device, void *memory);
+
+/* Copies between the host's and `device`'s memory, or within either, after the work already on
+ * `stream`. Host memory may be read or reused on return. */
+PWJ_API pwj_status pwj_device_copy(pwj_context *context, pwj_device device, void *destination,
+                                   const void *source, size_t bytes, void *stream);
+
+/* Waits for the work on `stream`, and reports a failure in it. */
+PWJ_API pwj_status pwj_device_synchronize(pwj_context *context, pwj_device device, void *stream);
+
+/* ---- Views ----------------------------------------------------------------------------------- */
+
+enum {
+    PWJ_VIEW_CONJUGATE = 1 << 0, /* the elements are the conjugates of what memory holds */
+    PWJ_VIEW_NEGATE = 1 << 1,    /* the elements are the negations of what memory holds */
+    /* A scalar that takes its dtype from what it meets, as a Python number does. It is 0-d, on the
+     * CPU, and bool, int64, uint64, float64 or complex128. */
+    PWJ_VIEW_WEAK = 1 << 2,
+};
+
+/* An operand. A 0-d input on the CPU is a scalar: it is read during the call and may stand beside
+ * operands of any device. An input of PWJ_NO_DTYPE is left out, and takes its default. */
+typedef struct pwj_view {
+    void *data; /* the element whose coordinates are all 0 */
+    pwj_dtype dtype;
+    int32_t rank;
+    const int64_t *shape;
+    const int64_t *strides; /* in bytes, of any sign; NULL for row-major */
+    pwj_device device;
+    uint32_t flags; /* PWJ_VIEW_* */
+} pwj_view;
+
+struct DLTensor;
+
+/* Describes a DLPack tensor. The view points at the tensor's shape and at `strides`, which must
+ * have room for one value a dimension. */
+PWJ_API pwj_status pwj_view_from_dlpack(const struct DLTensor *tensor, int64_t *strides,
+                                        pwj_view *view);
+
+/* ---- Kernels --------------------------------------------------------------------------------- */
+
+/* A scalar function and the code compiled from it so far. */
+typedef struct pwj_kernel pwj_kernel;
+
+typedef enum pwj_promotion { PWJ_PROMOTION_TORCH = 0, PWJ_PROMOTION_NUMPY = 1 } pwj_promotion;
+typedef enum pwj_math { PWJ_MATH_PRECISE = 0, PWJ_MATH_FAST = 1 } pwj_math;
+typedef enum pwj_rounding { PWJ_ROUNDING_ON_STORE = 0, PWJ_ROUNDING_EACH_OP = 1 } pwj_rounding;
+
+/* A name bound at compile time. */
+typedef struct pwj_constant {
+    const char *name;
+    const char *value; /* in the kernel language: "3", "'tanh'", "(1.0, 0.5)", "float16", "None" */
+} pwj_constant;
+
+typedef struct pwj_kernel_options {
+    size_t size;
+    const char *function;  /* which function is the kernel; default: the last */
+    const char *file_name; /* what messages call the text; default: "<kernel>" */
+    const char *backend;   /* "llvm" or "interpreter"; default: PWJIT_BACKEND, else "llvm" */
+    pwj_promotion promotion;
+    pwj_dtype default_float; /* of the torch rules; default: float32 */
+    pwj_math math;
+    pwj_rounding rounding;   /* when narrow floats are rounded */
+    uint64_t max_iterations; /* of one loop; default: 100,000 */
+    const pwj_constant *constants;
+    size_t constant_count;
+    /* Names that the caller has operands for. In an expression, such a name is an input even if
+     * the language has a constant of that name, such as `e`. */
+    const char *const *bound_names;
+    size_t bound_name_count;
+} pwj_kernel_options;
+
+/* Parses `length` bytes of text. Nothing is compiled until the first call. */
+PWJ_API pwj_status pwj_kernel_create(pwj_context *context, const char *text, size_t length,
+                                     const pwj_kernel_options *options, pwj_kernel **kernel);
+
+/* Destroy the kernel's prepared calls first. */
+PWJ_API void pwj_kernel_destroy(pwj_kernel *kernel);
+
+/* The inputs, in the order that calls take them. Names last as long as the kernel; past the last
+ * input the name is NULL. */
+PWJ_API size_t pwj_kernel_input_count(const pwj_kernel *kernel);
+PWJ_API const char *pwj_kernel_input_name(const pwj_kernel *kernel, size_t input);
+PWJ_API bool pwj_kernel_input_has_default(const pwj_kernel *kernel, size_t input);
+
+/* What a call's outputs are to be. They share one shape, layout and device. */
+typedef struct pwj_outputs {
+    size_t count;
+    pwj_device device;
+    int32_t rank;
+    pwj_dtype dtypes[PWJ_MAX_OPERANDS];
+    int64_t shape[PWJ_MAX_RANK];
+    int64_t element_strides[PWJ_MAX_RANK]; /* dense; times an output's element size gives bytes */
+} pwj_outputs;
+
+/* Describes the outputs to allocate for these inputs, whose data is not read. Here and below,
+ * trailing inputs that have defaults may be left off. */
+PWJ_API pwj_status pwj_kernel_infer(pwj_kernel *kernel, const pwj_view *inputs, size_t input_count,
+                                    pwj_outputs *outputs);
+
+/* Which conversions from a result to its output's dtype are allowed; NumPy's levels. */
+typedef enum pwj_casting {
+    PWJ_CASTING_SAME_KIND = 0,
+    PWJ_CASTING_NO = 1, /* NumPy's "no" and "equiv" */
+    PWJ_CASTING_SAFE = 2,
+    PWJ_CASTING_UNSAFE = 3,
+} pwj_casting;
+
+typedef struct pwj_call_options {
+    size_t size;
+    void *stream; /* a CUstream or cudaStream_t; default: the legacy default stream */
+    pwj_casting casting;
+    /* For a call that covers one shard of a larger tensor: that tensor's shape, and the
+     * coordinates in it of the shard's first element. Both have the outputs' rank. */
+    const int64_t *global_shape;
+    const int64_t *origin;
+} pwj_call_options;
+
+/* Runs the kernel, compiling it first if need be. On the CPU the outputs are complete on return;
+ * on a GPU the work is queued on the stream. A refused call writes nothing. */
+PWJ_API pwj_status pwj_kernel_run(pwj_kernel *kernel, const pwj_view *inputs, size_t input_count,
+                                  const pwj_view *outputs, size_t output_count,
+                                  const pwj_call_options *options);
+
+/* A call that is checked, planned and compiled once, to be launched many times. */
+typedef struct pwj_call pwj_call;
+
+/* Takes what pwj_kernel_run takes, and runs nothing. */
+PWJ_API pwj_status pwj_call_prepare(pwj_kernel *kernel, const pwj_view *inputs, size_t input_count,
+                                    const pwj_view *outputs, size_t output_count,
+                                    const pwj_call_options *options, pwj_call **call);
+
+/* Runs the call with new `data`: one pointer for each view it was prepared with, inputs then
+ * outputs, scalars included. Alignment and overlap are checked again. */
+PWJ_API pwj_status pwj_call_launch(pwj_call *call, void *const *data, void *stream);
+PWJ_API void pwj_call_destroy(pwj_call *call);
+
+/* ---- Builder --------------------------------------------------------------------------------- */
+
+/* Makes a kernel from calls in place of text. A step that fails gives 0, as does every step after
+ * it, and pwj_builder_finish reports the first failure. */
+typedef struct pwj_builder pwj_builder;
+typedef uint32_t pwj_term;
+
+PWJ_API pwj_status pwj_builder_create(pwj_context *context, pwj_builder **builder);
+PWJ_API void pwj_builder_destroy(pwj_builder *builder);
+
+/* The kernel's next input. */
+PWJ_API pwj_term pwj_builder_input(pwj_builder *builder, const char *name);
+
+/* Compile-time values. Numbers are weak; a dtype serves as the second argument of `cast`. */
+PWJ_API pwj_term pwj_builder_int(pwj_builder *builder, int64_t value);
+PWJ_API pwj_term pwj_builder_float(pwj_builder *builder, double value);
+PWJ_API pwj_term pwj_builder_dtype(pwj_builder *builder, pwj_dtype dtype);
+
+/* A function of the kernel language, such as "add" or "where", applied to terms. */
+PWJ_API pwj_term pwj_builder_call(pwj_builder *builder, const char *function,
+                                  const pwj_term *arguments, size_t argument_count);
+
+/* One of the results of a function that has several. */
+PWJ_API pwj_term pwj_builder_item(pwj_builder *builder, pwj_term results, size_t index);
+
+/* Makes the kernel whose outputs are those terms. The builder is left as it was. */
+PWJ_API pwj_status pwj_builder_finish(pwj_builder *builder, const pwj_term *outputs,
+                                      size_t output_count, const pwj_kernel_options *options,
+                                      pwj_kernel **kernel);
+
+/* ---- Looking inside -------------------------------------------------------------------------- */
+
+/* The texts are for people: their form may change in any version. */
+typedef enum pwj_format {
+    PWJ_FORMAT_PLAN = 0,     /* result dtypes and the loop plan */
+    PWJ_FORMAT_IR = 1,       /* the typed graph and the program lowered from it */
+    PWJ_FORMAT_LLVM = 2,     /* LLVM IR */
+    PWJ_FORMAT_ASSEMBLY = 3, /* PTX for an NVIDIA target */
+    PWJ_FORMAT_OBJECT = 4,   /* a relocatable object; PTX for an NVIDIA target */
+} pwj_format;
+
+/* Hands `write` what a call on these views would compile to; their data is not read. With no
+ * outputs, those of pwj_kernel_infer are assumed. `target` is "host", "x86-64", "x86-64-v3",
+ * "sm_90" and so on, or NULL for the operands' device. */
+PWJ_API pwj_status pwj_kernel_emit(pwj_kernel *kernel, const pwj_view *inputs, size_t input_count,
+                                   const pwj_view *outputs, size_t output_count, const char *target,
+                                   pwj_format format,
+                                   void (*write)(void *user, const void *bytes, size_t count),
+                                   void *user);
+
+typedef struct pwj_function_info {
+    const char *name;
+    const char *alias_of;   /* the function's first name if this is another, else NULL */
+    const char *parameters; /* such as "x, negative_slope=0.01" */
+    const char *summary;    /* one line */
+} pwj_function_info;
+
+/* Calls `visit` for each function and alias of the kernel language, in alphabetical order. */
+PWJ_API pwj_status pwj_list_functions(pwj_context *context,
+                                      void (*visit)(void *user, const pwj_function_info *info),
+                                      void *user);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

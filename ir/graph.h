@@ -1,0 +1,61 @@
+/* A graph is one pure function of one element: an array of nodes, each after its operands.
+ *
+ * Leaves
+ *     CONSTANT                  `immediate` is the value, as a word
+ *     PARAMETER, UNIFORM        `immediate` numbers it; a uniform is the same for every element
+ *
+ * A branch has one arm; `else` is a second branch on the opposite condition.
+ *     i = IF condition          `immediate` is its END_IF; `flags` may hold PWJ_NODE_UNLIKELY
+ *         ...                   needed only where the condition holds, and may be skipped elsewhere
+ *     END_IF i
+ *     PHI i, inner, outer       straight after END_IF, and the only way out for a value inside.
+ *                               `outer` stands before the IF; if it is absent, lanes that fail
+ *                               the condition get an unspecified value
+ *
+ * A loop runs only for lanes that meet the conditions of all branches around it, callers' too.
+ *     l = LOOP                  `immediate` is how many rounds it may make
+ *         c = CARRY l, first    straight after LOOP. After the loop, c keeps its last value; no
+ *         ...                   other node inside is visible there
+ *     WHILE l, condition        lanes that fail it are done; `immediate` is the END_LOOP
+ *         ...
+ *         NEXT c, value         one for each CARRY, straight before END_LOOP; all happen at once
+ *     END_LOOP l
+ *
+ * A call
+ *     a = ARGUMENT value, rest  a list, first argument first; `rest` is absent in the last
+ *     k = CALL a                `immediate` numbers the callee; `a` is absent if it takes nothing
+ *     RESULT k                  `immediate` says which; anywhere that k is visible
+ *
+ * A word is a value's bits in a uint64_t, zero-extended whatever its sign; a bool is 0 or 1. */
+#ifndef PWJ_IR_GRAPH_H
+#define PWJ_IR_GRAPH_H
+
+#include "ir/primitive.h"
+
+/* A node's index. Node 0 is a placeholder, so 0 means "absent". */
+typedef uint32_t pwj_ref;
+
+enum { PWJ_NODE_UNLIKELY = 1 << 0 };
+
+/* Has no padding, so nodes can be hashed, compared and stored as bytes. */
+typedef struct pwj_node {
+    uint8_t op;    /* a pwj_op */
+    uint8_t dtype; /* a pwj_dtype; PWJ_NO_DTYPE for a node that is not a value */
+    uint16_t flags;
+    pwj_ref operands[3];
+    uint64_t immediate;
+} pwj_node;
+
+typedef struct pwj_graph {
+    const char *name;
+    const pwj_node *nodes;
+    uint32_t node_count;
+    const pwj_ref *results;
+    uint32_t result_count;
+    /* Of a callee: each parameter's dtype, whether or not a node reads it. */
+    const pwj_dtype *parameters;
+    uint32_t parameter_count;
+    bool has_loop; /* itself, or in anything that it calls */
+} pwj_graph;
+
+#endif

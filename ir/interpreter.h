@@ -1,0 +1,23 @@
+/* Runs a lowered graph on one element. It is the reference for every compiler, and runs the scalar
+ * prologue. */
+#ifndef PWJ_IR_INTERPRETER_H
+#define PWJ_IR_INTERPRETER_H
+
+#include "ir/graph.h"
+
+typedef struct pwj_frame {
+    const pwj_graph *routines;
+    const uint64_t *parameters;
+    const uint64_t *uniforms;
+    /* One word a node, where each leaves its value; callees use the room after them. It starts
+     * zeroed, and need not be zeroed again between elements. */
+    uint64_t *values;
+} pwj_frame;
+
+/* How many words a frame's `values` must have. */
+size_t pwj_frame_words(const pwj_graph *graph, const pwj_graph *routines, uint32_t routine_count);
+
+/* Result i is then frame->values[graph->results[i]]. False if a loop passed its limit. */
+bool pwj_interpret(const pwj_graph *graph, const pwj_frame *frame);
+
+#endif

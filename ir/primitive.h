@@ -1,0 +1,140 @@
+/* The operations that graphs are made of: the primitives, which every compiler implements, and the
+ * nodes that give a graph its structure.
+ *
+ * A primitive is pure and never traps, so it may be computed for a lane that does not need it.
+ * Where a result is "unspecified" it is some value of its dtype, never poison. Floats round to
+ * nearest even and keep subnormals; integers wrap. */
+#ifndef PWJ_IR_PRIMITIVE_H
+#define PWJ_IR_PRIMITIVE_H
+
+#include "ir/dtype.h"
+
+/* How a primitive's result dtype follows from its operands', which are all of one dtype. Any other
+ * value in that column is the result dtype itself. */
+enum { PWJ_RESULT_SAME = PWJ_DTYPE_COUNT, PWJ_RESULT_GIVEN };
+
+#define PWJ_ONLY_F32 PWJ_SET(PWJ_FLOAT32)
+
+/* X(enum, name, operand count, operand dtypes, result, commutes, cost in simple instructions) */
+/* clang-format off */
+#define PWJ_PRIMITIVES(X) \
+    X(ADD, "add", 2, PWJ_NUMBER_SET, PWJ_RESULT_SAME, true, 1) \
+    X(SUB, "sub", 2, PWJ_NUMBER_SET, PWJ_RESULT_SAME, false, 1) \
+    X(MUL, "mul", 2, PWJ_NUMBER_SET, PWJ_RESULT_SAME, true, 1) \
+    X(DIV, "div", 2, PWJ_FLOAT_SET, PWJ_RESULT_SAME, false, 6) \
+    X(NEG, "neg", 1, PWJ_NUMBER_SET, PWJ_RESULT_SAME, false, 1) \
+    X(ABS, "abs", 1, PWJ_SIGNED_SET | PWJ_FLOAT_SET, PWJ_RESULT_SAME, false, 1) \
+    /* IEEE 754's minimum and maximum: NaN is passed on, and -0 is below +0. */ \
+    X(MINIMUM, "minimum", 2, PWJ_NUMBER_SET, PWJ_RESULT_SAME, true, 2) \
+    X(MAXIMUM, "maximum", 2, PWJ_NUMBER_SET, PWJ_RESULT_SAME, true, 2) \
+    /* Rounding toward zero. No lane may divide by 0, or the lowest integer by -1. */ \
+    X(QUOTIENT, "quotient", 2, PWJ_INTEGER_SET, PWJ_RESULT_SAME, false, 20) \
+    /* The upper half of the double-width product. */ \
+    X(MUL_HIGH, "mul_high", 2, PWJ_SET(PWJ_UINT32) | PWJ_SET(PWJ_UINT64), PWJ_RESULT_SAME, true, 4) \
+    X(FMA, "fma", 3, PWJ_FLOAT_SET, PWJ_RESULT_SAME, true, 1) \
+    X(SQRT, "sqrt", 1, PWJ_FLOAT_SET, PWJ_RESULT_SAME, false, 6) \
+    X(COPYSIGN, "copysign", 2, PWJ_FLOAT_SET, PWJ_RESULT_SAME, false, 2) \
+    X(FLOOR, "floor", 1, PWJ_FLOAT_SET, PWJ_RESULT_SAME, false, 1) \
+    X(CEIL, "ceil", 1, PWJ_FLOAT_SET, PWJ_RESULT_SAME, false, 1) \
+    X(TRUNC, "trunc", 1, PWJ_FLOAT_SET, PWJ_RESULT_SAME, false, 1) \
+    X(RINT, "rint", 1, PWJ_FLOAT_SET, PWJ_RESULT_SAME, false, 1) \
+    X(AND, "and", 2, PWJ_BITS_SET, PWJ_RESULT_SAME, true, 1) \
+    X(OR, "or", 2, PWJ_BITS_SET, PWJ_RESULT_SAME, true, 1) \
+    X(XOR, "xor", 2, PWJ_BITS_SET, PWJ_RESULT_SAME, true, 1) \
+    X(NOT, "not", 1, PWJ_BITS_SET, PWJ_RESULT_SAME, false, 1) \
+    /* By the count modulo the width. A signed right shift copies the sign. */ \
+    X(SHIFT_LEFT, "shift_left", 2, PWJ_INTEGER_SET, PWJ_RESULT_SAME, false, 1) \
+    X(SHIFT_RIGHT, "shift_right", 2, PWJ_INTEGER_SET, PWJ_RESULT_SAME, false, 1) \
+    X(COUNT_ONES, "count_ones", 1, PWJ_INTEGER_SET, PWJ_RESULT_SAME, false, 6) \
+    /* The width, for 0. */ \
+    X(LEADING_ZEROS, "leading_zeros", 1, PWJ_INTEGER_SET, PWJ_RESULT_SAME, false, 6) \
+    /* With a NaN, only `ne` holds. */ \
+    X(EQ, "eq", 2, PWJ_MACHINE_SET, PWJ_BOOL, true, 1) \
+    X(NE, "ne", 2, PWJ_MACHINE_SET, PWJ_BOOL, true, 1) \
+    X(LT, "lt", 2, PWJ_NUMBER_SET, PWJ_BOOL, false, 1) \
+    X(LE, "le", 2, PWJ_NUMBER_SET, PWJ_BOOL, false, 1) \
+    /* The one primitive with operands of two dtypes: the first is the bool that chooses. */ \
+    X(SELECT, "select", 3, PWJ_MACHINE_SET, PWJ_RESULT_SAME, false, 1) \
+    /* To a number. Rounds once; a float that its integer dtype cannot hold, once truncated, \
+     * gives an unspecified result. */ \
+    X(CONVERT, "convert", 1, PWJ_MACHINE_SET, PWJ_RESULT_GIVEN, false, 1) \
+    /* Float to integer: truncates and saturates, NaN giving 0. */ \
+    X(SATURATE, "saturate", 1, PWJ_FLOAT_SET, PWJ_RESULT_GIVEN, false, 4) \
+    X(BITCAST, "bitcast", 1, PWJ_NUMBER_SET, PWJ_RESULT_GIVEN, false, 0) \
+    /* Between float32 and the bits of a narrow float. NaN stays NaN; e4m3fn saturates at 448, \
+     * infinity too, and the others overflow to infinity. */ \
+    X(FROM_FLOAT16, "from_float16", 1, PWJ_SET(PWJ_UINT16), PWJ_FLOAT32, false, 1) \
+    X(TO_FLOAT16, "to_float16", 1, PWJ_ONLY_F32, PWJ_UINT16, false, 1) \
+    X(FROM_BFLOAT16, "from_bfloat16", 1, PWJ_SET(PWJ_UINT16), PWJ_FLOAT32, false, 1) \
+    X(TO_BFLOAT16, "to_bfloat16", 1, PWJ_ONLY_F32, PWJ_UINT16, false, 4) \
+    X(FROM_FLOAT8_E4M3FN, "from_float8_e4m3fn", 1, PWJ_SET(PWJ_UINT8), PWJ_FLOAT32, false, 4) \
+    X(TO_FLOAT8_E4M3FN, "to_float8_e4m3fn", 1, PWJ_ONLY_F32, PWJ_UINT8, false, 8) \
+    X(FROM_FLOAT8_E5M2, "from_float8_e5m2", 1, PWJ_SET(PWJ_UINT8), PWJ_FLOAT32, false, 2) \
+    X(TO_FLOAT8_E5M2, "to_float8_e5m2", 1, PWJ_ONLY_F32, PWJ_UINT8, false, 8) \
+    /* For fast math alone, since their bits differ between devices: a product and sum that may \
+     * be fused, and the hardware's approximations. */ \
+    X(FAST_MULTIPLY_ADD, "fast_multiply_add", 3, PWJ_FLOAT_SET, PWJ_RESULT_SAME, true, 1) \
+    X(FAST_DIV, "fast_div", 2, PWJ_ONLY_F32, PWJ_RESULT_SAME, false, 3) \
+    X(FAST_SQRT, "fast_sqrt", 1, PWJ_ONLY_F32, PWJ_RESULT_SAME, false, 3) \
+    X(FAST_RSQRT, "fast_rsqrt", 1, PWJ_ONLY_F32, PWJ_RESULT_SAME, false, 3) \
+    X(FAST_EXP2, "fast_exp2", 1, PWJ_ONLY_F32, PWJ_RESULT_SAME, false, 6) \
+    X(FAST_LOG2, "fast_log2", 1, PWJ_ONLY_F32, PWJ_RESULT_SAME, false, 6) \
+    X(FAST_SIN, "fast_sin", 1, PWJ_ONLY_F32, PWJ_RESULT_SAME, false, 6) \
+    X(FAST_COS, "fast_cos", 1, PWJ_ONLY_F32, PWJ_RESULT_SAME, false, 6) \
+    X(FAST_TANH, "fast_tanh", 1, PWJ_ONLY_F32, PWJ_RESULT_SAME, false, 6)
+
+/* X(enum, name, operand count). graph.h describes how these fit together. */
+#define PWJ_STRUCTURE_OPS(X) \
+    X(CONSTANT, "constant", 0) \
+    X(PARAMETER, "parameter", 0) \
+    X(UNIFORM, "uniform", 0) \
+    X(IF, "if", 1) \
+    X(END_IF, "end_if", 1) \
+    X(PHI, "phi", 3) \
+    X(LOOP, "loop", 0) \
+    X(CARRY, "carry", 2) \
+    X(WHILE, "while", 2) \
+    X(NEXT, "next", 2) \
+    X(END_LOOP, "end_loop", 1) \
+    X(ARGUMENT, "argument", 2) \
+    X(CALL, "call", 1) \
+    X(RESULT, "result", 1)
+
+/* Nodes that lowering removes, so that no compiler meets them. */
+#define PWJ_TYPED_OPS(X) \
+    X(PROMOTE, "promote", 1) \
+    X(CAST, "cast", 1) \
+    X(REINTERPRET, "reinterpret", 1) \
+    X(COMPLEX, "complex", 2) \
+    X(PART, "part", 1) \
+    X(POSITION, "position", 0) \
+    X(EXTENT, "extent", 0) \
+    X(CHECK_FITS, "check_fits", 1)
+/* clang-format on */
+
+#define PWJ_OP_ENUMERATOR(op, ...) PWJ_OP_##op,
+typedef enum pwj_op {
+    PWJ_PRIMITIVES(PWJ_OP_ENUMERATOR) PWJ_STRUCTURE_OPS(PWJ_OP_ENUMERATOR)
+        PWJ_TYPED_OPS(PWJ_OP_ENUMERATOR)
+} pwj_op;
+enum { PWJ_PRIMITIVE_COUNT = PWJ_OP_CONSTANT, PWJ_OP_COUNT = PWJ_OP_CHECK_FITS + 1 };
+
+/* For exhaustive switches: `PWJ_TYPED_OPS(PWJ_OP_CASE) break;` */
+#define PWJ_OP_CASE(op, ...) case PWJ_OP_##op:
+
+typedef struct pwj_op_traits {
+    const char *name;
+    uint8_t arity;
+    pwj_dtype_set operands;
+    uint8_t result;
+    bool commutes; /* in its first two operands */
+    uint8_t cost;
+} pwj_op_traits;
+
+extern const pwj_op_traits pwj_ops[PWJ_OP_COUNT];
+
+static inline bool pwj_op_is_primitive(pwj_op op) {
+    return (int)op < PWJ_PRIMITIVE_COUNT;
+}
+
+#endif

@@ -1,0 +1,30 @@
+/* A kernel typed for one list of input types: a graph in which calls are still nodes. */
+#ifndef PWJ_IR_TYPED_KERNEL_H
+#define PWJ_IR_TYPED_KERNEL_H
+
+#include "ir/graph.h"
+#include "ir/promotion.h"
+#include "ir/source.h"
+
+/* A position is what `index(d)` reads: the element's coordinate in dimension d, which counts from
+ * the end if negative. This one is instead the element's row-major number in the whole tensor. */
+enum { PWJ_POSITION_LINEAR = INT8_MAX };
+
+typedef struct pwj_typed_kernel {
+    const pwj_source *source;
+    const pwj_graph *graph; /* parameter i is input i; one result an output */
+    uint32_t output_count;
+    pwj_dtype outputs[PWJ_MAX_OPERANDS];
+    uint32_t position_count;
+    int8_t positions[PWJ_MAX_OPERANDS];
+    int32_t least_rank;      /* that the kernel's `index` and `size` calls need */
+    struct pwj_typer *typer; /* holds the callees, and types more for lowering */
+} pwj_typed_kernel;
+
+/* `inputs` has one type for each of the source's inputs; PWJ_NO_DTYPE takes the default. The result
+ * lives in `arena`, and one thread at a time may use it. Inputs, outputs and positions together are
+ * at most PWJ_MAX_OPERANDS. */
+pwj_status pwj_type_kernel(pwj_arena *arena, const pwj_source *source, const pwj_type *inputs,
+                           pwj_typed_kernel **kernel);
+
+#endif

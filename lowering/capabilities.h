@@ -1,0 +1,15 @@
+/* What a target can do. Lowering replaces the rest with expansions from the op library. */
+#ifndef PWJ_LOWERING_CAPABILITIES_H
+#define PWJ_LOWERING_CAPABILITIES_H
+
+#include "ir/primitive.h"
+
+typedef struct pwj_capabilities {
+    /* For each primitive, the operand dtypes for which the target has no form of its own; the
+     * library's `_expand_<name>` stands in. All zeros is a target that has everything. */
+    pwj_dtype_set lacks[PWJ_PRIMITIVE_COUNT];
+    /* A branch whose arm costs no more than this is not worth jumping over, and becomes selects. */
+    uint32_t branch_cost;
+} pwj_capabilities;
+
+#endif

@@ -1,0 +1,38 @@
+/* From a typed kernel to a flat program and its scalar prologue. */
+#ifndef PWJ_LOWERING_LOWER_H
+#define PWJ_LOWERING_LOWER_H
+
+#include "base/buffer.h"
+#include "ir/typed_kernel.h"
+#include "lowering/capabilities.h"
+#include "lowering/program.h"
+#include "lowering/prologue.h"
+
+/* Beside the PWJ_VIEW_* flags. */
+enum {
+    PWJ_FORM_ZERO_DIM = 1 << 6,
+    PWJ_FORM_SCALAR = 1 << 7, /* an input passed by value, which is no operand of the program */
+};
+
+/* All that the code depends on in one view, its layout aside. */
+typedef struct pwj_form {
+    uint8_t dtype; /* PWJ_NO_DTYPE for an input that is left out */
+    uint8_t flags;
+} pwj_form;
+
+typedef struct pwj_lowered {
+    pwj_program program;
+    const pwj_prologue *prologue;
+} pwj_lowered;
+
+/* `inputs` has a form for each of the source's inputs and `outputs` one for each output, whose
+ * dtype the result is cast to. `arena` is the one that the kernel was typed in. */
+pwj_status pwj_lower(pwj_arena *arena, const pwj_typed_kernel *kernel, const pwj_form *inputs,
+                     const pwj_form *outputs, const pwj_capabilities *capabilities,
+                     pwj_lowered *lowered);
+
+/* Appends the typed graph, the prologue and the program, as text. */
+void pwj_print_lowered(pwj_buffer *text, const pwj_typed_kernel *kernel,
+                       const pwj_lowered *lowered);
+
+#endif

@@ -1,0 +1,46 @@
+/* Chooses the loops for an iteration space. A plan is a layout class, never a size: it is the part
+ * of a call's layout that code is specialised on, and so part of the cache key. */
+#ifndef PWJ_LOWERING_PLAN_H
+#define PWJ_LOWERING_PLAN_H
+
+#include "base/buffer.h"
+#include "lowering/space.h"
+
+typedef enum pwj_plan_kind {
+    PWJ_PLAN_DENSE,   /* one dimension, which every operand walks element by element */
+    PWJ_PLAN_ROWS,    /* each operand walks the inner dimension so, or stays still along it */
+    PWJ_PLAN_STRIDED, /* any rank, any strides */
+} pwj_plan_kind;
+
+/* How an operand moves along the inner dimension. */
+typedef enum pwj_access {
+    PWJ_ACCESS_UNIT,
+    PWJ_ACCESS_BROADCAST,
+    PWJ_ACCESS_STRIDED,
+} pwj_access;
+
+/* Bytes without padding, of which the first pwj_plan_size count. */
+typedef struct pwj_plan {
+    uint8_t kind; /* a pwj_plan_kind */
+    uint8_t operand_count;
+    uint8_t accesses[PWJ_MAX_OPERANDS]; /* each a pwj_access */
+} pwj_plan;
+
+static inline size_t pwj_plan_size(const pwj_plan *plan) {
+    return offsetof(pwj_plan, accesses) + plan->operand_count;
+}
+
+/* How a target spreads elements over its hardware. */
+typedef enum pwj_execution { PWJ_EXECUTION_VECTOR, PWJ_EXECUTION_SIMT } pwj_execution;
+
+/* Drops unit dimensions, sorts the rest by stride and merges neighbours, leaving at least one. It
+ * looks at no base and changes none, so a prepared call does it once. */
+void pwj_space_simplify(pwj_space *space);
+
+/* Picks the plan for a simplified space. A SIMT plan also depends on the bases' alignment. */
+void pwj_plan_choose(const pwj_space *space, pwj_execution execution, pwj_plan *plan);
+
+/* Appends a description for people. */
+void pwj_plan_print(pwj_buffer *text, const pwj_space *space, const pwj_plan *plan);
+
+#endif

@@ -1,0 +1,42 @@
+/* The flat program that a compiler is handed: primitives on machine dtypes, for one element. */
+#ifndef PWJ_LOWERING_PROGRAM_H
+#define PWJ_LOWERING_PROGRAM_H
+
+#include "ir/graph.h"
+
+enum { PWJ_MAX_UNIFORMS = 256 };
+
+typedef enum pwj_role {
+    PWJ_ROLE_OUTPUT,
+    PWJ_ROLE_INPUT,
+    /* Has a base and strides like any operand, but no memory: its address is its value. */
+    PWJ_ROLE_POSITION,
+} pwj_role;
+
+typedef struct pwj_program_operand {
+    pwj_role role;
+    pwj_dtype stored; /* of one part: never bool, and int64 for a position */
+    uint8_t parts;    /* 2 for a complex operand, whose imaginary part follows the real one */
+} pwj_program_operand;
+
+/* PARAMETER 2 * i + p of the body is part p of operand i, and a part that is not needed has no
+ * node. Its results are the parts of the outputs, in order. All loads of an element come before its
+ * stores, since an output may be an input. Every PARAMETER, UNIFORM and CONSTANT of a graph stands
+ * outside all branches and loops, and every node is live.
+ *
+ * A CALL names a routine: code that is too rare or too often repeated to inline. A routine takes
+ * all it needs as parameters, and calls only routines before it. */
+typedef struct pwj_program {
+    const char *name; /* the user's: for people to read, never for a symbol or a path */
+    pwj_graph body;
+    const pwj_graph *routines;
+    uint32_t routine_count;
+    /* The outputs, then the inputs that are in memory, then the positions. */
+    pwj_program_operand operands[PWJ_MAX_OPERANDS];
+    uint32_t operand_count;
+    uint32_t output_count;
+    uint32_t uniform_count; /* words that the prologue computes for each call */
+    uint32_t cost;          /* of one element on the common path, in simple instructions */
+} pwj_program;
+
+#endif
