@@ -12,6 +12,7 @@ endif()
 include(GNUInstallDirs)
 include(cmake/Flags.cmake)
 include(cmake/Library.cmake)
+include(cmake/BuildIdentity.cmake)
 
 # The build tree is laid out as an installed prefix is, so the same relative paths serve both.
 foreach(folder backends/llvm cli)
