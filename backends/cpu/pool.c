@@ -1,0 +1,296 @@
+/* A caller claims idle workers, offers them its job, and starts on the job itself. When no task is
+ * left it withdraws the offers that were not taken up, so a worker that is slow to wake delays
+ * nobody, and waits only for those still in a task.
+ *
+ * Each worker has one word of state, on which both sides spin briefly and then sleep:
+ *
+ *     IDLE, ASLEEP --caller--> OFFERED --worker--> WORKING, AWAITED --worker--> IDLE
+ *                              OFFERED --caller--> IDLE
+ *
+ * There is no lock for a fork to leave held. A child finds that the crew belongs to another
+ * process, and hires its own. */
+#include "backends/cpu/pool.h"
+
+#include "base/log.h"
+#include "base/memory.h"
+
+#include <linux/futex.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdalign.h>
+#include <stdatomic.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+enum {
+    CACHE_LINE = 64,
+    MAX_SHARES = 128, /* any more threads double up */
+    /* Long enough to catch the next of a run of calls; short enough to leave the cores to the host
+     * library's threads. */
+    SPIN_NANOSECONDS = 50000,
+};
+
+typedef struct share {
+    alignas(CACHE_LINE) _Atomic size_t next;
+    size_t end;
+} share;
+
+typedef struct job {
+    void (*task)(void *argument, size_t i);
+    void *argument;
+    size_t share_count;
+    share shares[MAX_SHARES];
+} job;
+
+enum { IDLE, ASLEEP, OFFERED, WORKING, AWAITED, DISMISSED };
+
+typedef struct worker {
+    _Atomic uint32_t state;
+    _Atomic(job *) job; /* set by the caller that has claimed it */
+    _Atomic(struct worker *) next;
+    size_t number; /* from 1: the caller is 0 */
+    pthread_t thread;
+    char apart[CACHE_LINE]; /* from whatever is allocated next */
+} worker;
+
+/* The workers of one process. The list only grows. */
+typedef struct crew {
+    pid_t process;
+    _Atomic(worker *) first;
+    _Atomic size_t count;
+    atomic_bool hiring; /* stays set once a thread has failed to start */
+    struct crew *inherited;
+} crew;
+
+struct pwj_pool {
+    const pwj_allocator *allocator;
+    const pwj_log_sink *log;
+    _Atomic(crew *) crew;
+};
+
+/* ---- Waiting --------------------------------------------------------------------------------- */
+
+static int64_t nanoseconds(void) {
+    struct timespec now;
+    (void)clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+static void relax(void) {
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
+static bool changes_soon(const worker *w, uint32_t state) {
+    int64_t deadline = 0;
+    for (;;) {
+        for (int i = 0; i < 32; i++) {
+            if (atomic_load(&w->state) != state)
+                return true;
+            relax();
+        }
+        const int64_t now = nanoseconds();
+        if (deadline == 0)
+            deadline = now + SPIN_NANOSECONDS;
+        else if (now > deadline)
+            return false;
+    }
+}
+
+static bool change(worker *w, uint32_t from, uint32_t to) {
+    return atomic_compare_exchange_strong(&w->state, &from, to);
+}
+
+/* Returns once the state has left `awake`. The state `asleep` tells the other side to wake us. */
+static void wait_for_change(worker *w, uint32_t awake, uint32_t asleep) {
+    if (changes_soon(w, awake) || !change(w, awake, asleep))
+        return;
+    while (atomic_load(&w->state) == asleep)
+        (void)syscall(SYS_futex, &w->state, FUTEX_WAIT_PRIVATE, asleep, NULL, NULL, 0);
+}
+
+static void announce(worker *w, uint32_t state) {
+    const uint32_t before = atomic_exchange(&w->state, state);
+    if (before == ASLEEP || before == AWAITED)
+        (void)syscall(SYS_futex, &w->state, FUTEX_WAKE_PRIVATE, INT32_MAX, NULL, NULL, 0);
+}
+
+/* ---- Working --------------------------------------------------------------------------------- */
+
+static void work(job *j, size_t first_share) {
+    for (size_t k = 0; k < j->share_count; k++) {
+        share *s = &j->shares[(first_share + k) % j->share_count];
+        while (atomic_load_explicit(&s->next, memory_order_relaxed) < s->end) {
+            const size_t i = atomic_fetch_add_explicit(&s->next, 1, memory_order_relaxed);
+            if (i < s->end)
+                j->task(j->argument, i);
+        }
+    }
+}
+
+static void *serve(void *argument) {
+    worker *w = argument;
+    (void)pthread_setname_np(pthread_self(), "pwjit");
+    while (atomic_load(&w->state) != DISMISSED) {
+        if (change(w, OFFERED, WORKING)) {
+            work(atomic_load(&w->job), w->number);
+            announce(w, IDLE);
+        }
+        wait_for_change(w, IDLE, ASLEEP);
+    }
+    return NULL;
+}
+
+/* ---- Hiring ---------------------------------------------------------------------------------- */
+
+/* The host's signals are for the host's threads. A fault is the exception: were it blocked, the
+ * process would die without its handler having run. */
+static bool start_thread(worker *w) {
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE};
+    sigset_t blocked;
+    sigset_t before;
+    (void)sigfillset(&blocked);
+    for (size_t i = 0; i < PWJ_COUNT(faults); i++)
+        (void)sigdelset(&blocked, faults[i]);
+    (void)pthread_sigmask(SIG_SETMASK, &blocked, &before);
+    const int error = pthread_create(&w->thread, NULL, serve, w);
+    (void)pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return error == 0;
+}
+
+static worker *start_worker(const pwj_pool *pool, size_t number) {
+    worker *w = pwj_allocate_zeroed(pool->allocator, sizeof *w);
+    if (!w)
+        return NULL;
+    w->number = number;
+    if (start_thread(w))
+        return w;
+    pwj_release(pool->allocator, w);
+    return NULL;
+}
+
+static void hire(const pwj_pool *pool, crew *c, size_t wanted) {
+    if (atomic_load(&c->count) >= wanted || atomic_exchange(&c->hiring, true))
+        return;
+    _Atomic(worker *) *link = &c->first;
+    for (size_t number = 1; number <= wanted; number++) {
+        if (!atomic_load(link)) {
+            worker *w = start_worker(pool, number);
+            if (!w) {
+                pwj_log(pool->log, PWJ_LOG_WARNING,
+                        "cannot start another thread; going on with %zu", number);
+                return;
+            }
+            atomic_store(link, w);
+            atomic_store(&c->count, number);
+        }
+        link = &atomic_load(link)->next;
+    }
+    atomic_store(&c->hiring, false);
+}
+
+/* NULL if there is no memory for one. */
+static crew *crew_of_this_process(pwj_pool *pool) {
+    const pid_t process = getpid();
+    crew *current = atomic_load(&pool->crew);
+    if (current && current->process == process)
+        return current;
+    crew *fresh = pwj_allocate_zeroed(pool->allocator, sizeof *fresh);
+    if (!fresh)
+        return NULL;
+    fresh->process = process;
+    fresh->inherited = current;
+    if (atomic_compare_exchange_strong(&pool->crew, &current, fresh))
+        return fresh;
+    pwj_release(pool->allocator, fresh);
+    return current;
+}
+
+/* ---- Running --------------------------------------------------------------------------------- */
+
+static void divide(job *j, size_t count, size_t threads) {
+    j->share_count = threads < MAX_SHARES ? threads : MAX_SHARES;
+    size_t start = 0;
+    for (size_t k = 0; k < j->share_count; k++) {
+        atomic_init(&j->shares[k].next, start);
+        start += count / j->share_count + (k < count % j->share_count);
+        j->shares[k].end = start;
+    }
+}
+
+/* Only the first `threads` - 1 workers are asked, so many callers do not multiply the threads. */
+static void offer(const crew *c, job *j, size_t threads) {
+    for (worker *w = atomic_load(&c->first); w && w->number < threads; w = atomic_load(&w->next)) {
+        job *none = NULL;
+        if (atomic_compare_exchange_strong(&w->job, &none, j))
+            announce(w, OFFERED);
+    }
+}
+
+static void recall(const crew *c, const job *j, size_t threads) {
+    for (worker *w = atomic_load(&c->first); w && w->number < threads; w = atomic_load(&w->next)) {
+        if (atomic_load(&w->job) != j)
+            continue;
+        if (!change(w, OFFERED, IDLE))
+            wait_for_change(w, WORKING, AWAITED);
+        atomic_store(&w->job, NULL);
+    }
+}
+
+void pwj_pool_run(pwj_pool *pool, int32_t threads, size_t count,
+                  void (*task)(void *argument, size_t i), void *argument) {
+    crew *c = threads > 1 && count > 1 ? crew_of_this_process(pool) : NULL;
+    if (!c) {
+        for (size_t i = 0; i < count; i++)
+            task(argument, i);
+        return;
+    }
+    const size_t used = count < (size_t)threads ? count : (size_t)threads;
+    job j; /* not zeroed: most of its shares are never touched */
+    j.task = task;
+    j.argument = argument;
+    divide(&j, count, used);
+    hire(pool, c, used - 1);
+    offer(c, &j, used);
+    work(&j, 0);
+    recall(c, &j, used);
+}
+
+pwj_status pwj_pool_create(const pwj_allocator *allocator, const pwj_log_sink *log,
+                           pwj_pool **pool) {
+    *pool = pwj_allocate_zeroed(allocator, sizeof **pool);
+    if (!*pool)
+        return PWJ_ERROR_MEMORY;
+    (*pool)->allocator = allocator;
+    (*pool)->log = log;
+    return PWJ_OK;
+}
+
+static void disband(const pwj_pool *pool, crew *c) {
+    const bool has_threads = c->process == getpid();
+    worker *next = NULL;
+    for (worker *w = atomic_load(&c->first); w; w = next) {
+        next = atomic_load(&w->next);
+        if (has_threads) {
+            announce(w, DISMISSED);
+            (void)pthread_join(w->thread, NULL);
+        }
+        pwj_release(pool->allocator, w);
+    }
+    pwj_release(pool->allocator, c);
+}
+
+void pwj_pool_destroy(pwj_pool *pool) {
+    if (!pool)
+        return;
+    crew *inherited = NULL;
+    for (crew *c = atomic_load(&pool->crew); c; c = inherited) {
+        inherited = c->inherited;
+        disband(pool, c);
+    }
+    pwj_release(pool->allocator, pool);
+}
