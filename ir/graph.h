@@ -1,7 +1,7 @@
 /* A graph is one pure function of one element: an array of nodes, each after its operands.
  *
  * Leaves
- *     CONSTANT                  `immediate` is the value, as a word
+ *     CONSTANT                  `immediate` is the value, as a word (see word.h)
  *     PARAMETER, UNIFORM        `immediate` numbers it; a uniform is the same for every element
  *
  * A branch has one arm; `else` is a second branch on the opposite condition.
@@ -24,9 +24,7 @@
  * A call
  *     a = ARGUMENT value, rest  a list, first argument first; `rest` is absent in the last
  *     k = CALL a                `immediate` numbers the callee; `a` is absent if it takes nothing
- *     RESULT k                  `immediate` says which; anywhere that k is visible
- *
- * A word is a value's bits in a uint64_t, zero-extended whatever its sign; a bool is 0 or 1. */
+ *     RESULT k                  `immediate` says which; straight after the CALL */
 #ifndef PWJ_IR_GRAPH_H
 #define PWJ_IR_GRAPH_H
 

@@ -100,15 +100,19 @@ enum { PWJ_RESULT_SAME = PWJ_DTYPE_COUNT, PWJ_RESULT_GIVEN };
     X(CALL, "call", 1) \
     X(RESULT, "result", 1)
 
-/* Nodes that lowering removes, so that no compiler meets them. */
+/* Nodes that lowering removes, so that no compiler meets them. They take any dtype. */
 #define PWJ_TYPED_OPS(X) \
+    /* convert.h describes these three. */ \
     X(PROMOTE, "promote", 1) \
     X(CAST, "cast", 1) \
     X(REINTERPRET, "reinterpret", 1) \
     X(COMPLEX, "complex", 2) \
+    /* `immediate` is 0 for the real part and 1 for the imaginary. */ \
     X(PART, "part", 1) \
+    /* `immediate` is the dimension; see typed_kernel.h. */ \
     X(POSITION, "position", 0) \
     X(EXTENT, "extent", 0) \
+    /* Its operand, a weak integer, which the dtype in `immediate` must hold. */ \
     X(CHECK_FITS, "check_fits", 1)
 /* clang-format on */
 

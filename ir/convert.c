@@ -1,0 +1,111 @@
+#include "ir/convert.h"
+
+static const struct {
+    pwj_op pack, unpack;
+} narrow_ops[PWJ_DTYPE_COUNT] = {
+    [PWJ_FLOAT8_E4M3FN] = {PWJ_OP_TO_FLOAT8_E4M3FN, PWJ_OP_FROM_FLOAT8_E4M3FN},
+    [PWJ_FLOAT8_E5M2] = {PWJ_OP_TO_FLOAT8_E5M2, PWJ_OP_FROM_FLOAT8_E5M2},
+    [PWJ_FLOAT16] = {PWJ_OP_TO_FLOAT16, PWJ_OP_FROM_FLOAT16},
+    [PWJ_BFLOAT16] = {PWJ_OP_TO_BFLOAT16, PWJ_OP_FROM_BFLOAT16},
+};
+
+static pwj_ref is_nonzero(pwj_draft *draft, pwj_ref value) {
+    const pwj_ref zero = pwj_draft_constant(draft, pwj_draft_node(draft, value)->dtype, 0);
+    return PWJ_ADD(draft, PWJ_OP_NE, PWJ_BOOL, value, zero);
+}
+
+pwj_ref pwj_pack(pwj_draft *draft, pwj_dtype dtype, pwj_ref part) {
+    const pwj_dtype_traits *traits = &pwj_dtypes[dtype];
+    const pwj_op op = pwj_dtype_is_narrow(dtype) ? narrow_ops[traits->part].pack : PWJ_OP_CONVERT;
+    return PWJ_ADD(draft, op, traits->stored, part);
+}
+
+pwj_ref pwj_unpack(pwj_draft *draft, pwj_dtype dtype, pwj_ref stored) {
+    if (pwj_dtype_is_narrow(dtype))
+        return PWJ_ADD(draft, narrow_ops[pwj_dtypes[dtype].part].unpack, PWJ_FLOAT32, stored);
+    return dtype == PWJ_BOOL ? is_nonzero(draft, stored) : stored;
+}
+
+static pwj_ref round_part(pwj_draft *draft, pwj_dtype dtype, pwj_ref part) {
+    return pwj_dtype_is_narrow(dtype) ? pwj_unpack(draft, dtype, pwj_pack(draft, dtype, part))
+                                      : part;
+}
+
+/* Rounding twice can differ from rounding once, unless the first is "to odd": toward zero, with the
+ * last bit set if anything was lost. The next two functions round that way. */
+static pwj_ref float64_to_odd_float32(pwj_draft *draft, pwj_ref value) {
+    const pwj_ref nearest = PWJ_ADD(draft, PWJ_OP_CONVERT, PWJ_FLOAT32, value);
+    const pwj_ref back = PWJ_ADD(draft, PWJ_OP_CONVERT, PWJ_FLOAT64, nearest);
+    const pwj_ref wanted = PWJ_ADD(draft, PWJ_OP_ABS, PWJ_FLOAT64, value);
+    const pwj_ref got = PWJ_ADD(draft, PWJ_OP_ABS, PWJ_FLOAT64, back);
+    const pwj_ref grew = PWJ_ADD(draft, PWJ_OP_LT, PWJ_BOOL, wanted, got);
+    const pwj_ref lost = PWJ_ADD(draft, PWJ_OP_NE, PWJ_BOOL, wanted, got);
+
+    pwj_ref bits = PWJ_ADD(draft, PWJ_OP_BITCAST, PWJ_UINT32, nearest);
+    bits = PWJ_ADD(draft, PWJ_OP_SUB, PWJ_UINT32, bits,
+                   PWJ_ADD(draft, PWJ_OP_CONVERT, PWJ_UINT32, grew));
+    bits = PWJ_ADD(draft, PWJ_OP_OR, PWJ_UINT32, bits,
+                   PWJ_ADD(draft, PWJ_OP_CONVERT, PWJ_UINT32, lost));
+    return PWJ_ADD(draft, PWJ_OP_BITCAST, PWJ_FLOAT32, bits);
+}
+
+/* Gives a float32 for a 32-bit integer and a float64 for a 64-bit one. An integer with too many
+ * digits for it has its lowest bits folded into the one above them. */
+static pwj_ref integer_to_odd_float(pwj_draft *draft, pwj_dtype from, pwj_ref value) {
+    const pwj_dtype to = pwj_dtypes[from].size == 4 ? PWJ_FLOAT32 : PWJ_FLOAT64;
+    const uint64_t exact_below = (uint64_t)1 << pwj_dtypes[to].digits;
+    const uint64_t low_bits = ((uint64_t)1 << (pwj_dtype_bits(from) - pwj_dtypes[to].digits)) - 1;
+    const pwj_ref low = pwj_draft_constant(draft, from, low_bits);
+    const pwj_ref high = pwj_draft_constant(draft, from, ~low_bits);
+    const pwj_ref limit = pwj_draft_constant(draft, from, exact_below);
+
+    pwj_ref odd = PWJ_ADD(draft, PWJ_OP_AND, from, value, low);
+    odd = PWJ_ADD(draft, PWJ_OP_ADD, from, odd, low);
+    odd = PWJ_ADD(draft, PWJ_OP_OR, from, odd, value);
+    odd = PWJ_ADD(draft, PWJ_OP_AND, from, odd, high);
+    /* The lowest integer is its own magnitude, and passes as exact, which it is. */
+    const pwj_ref magnitude =
+        pwj_dtype_in(from, PWJ_SIGNED_SET) ? PWJ_ADD(draft, PWJ_OP_ABS, from, value) : value;
+    const pwj_ref exact = PWJ_ADD(draft, PWJ_OP_LT, PWJ_BOOL, magnitude, limit);
+    return PWJ_ADD(draft, PWJ_OP_CONVERT, to,
+                   PWJ_ADD(draft, PWJ_OP_SELECT, from, exact, value, odd));
+}
+
+static pwj_ref promote_part(pwj_draft *draft, pwj_dtype to, pwj_ref part) {
+    if (to == PWJ_BOOL)
+        return is_nonzero(draft, part);
+    const bool saturates = pwj_dtype_in(pwj_draft_node(draft, part)->dtype, PWJ_FLOAT_SET) &&
+                           pwj_dtype_in(to, PWJ_INTEGER_SET);
+    return PWJ_ADD(draft, saturates ? PWJ_OP_SATURATE : PWJ_OP_CONVERT, pwj_part_dtype(to), part);
+}
+
+static pwj_ref cast_part(pwj_draft *draft, pwj_dtype from, pwj_dtype to, pwj_ref part) {
+    part = round_part(draft, from, part);
+    /* Among narrow floats only bfloat16 reaches the integers that float32 cannot hold. */
+    if (to == PWJ_BFLOAT16 && pwj_dtype_in(from, PWJ_INTEGER_SET) && pwj_dtypes[from].size >= 4)
+        part = integer_to_odd_float(draft, from, part);
+    if (pwj_dtype_is_narrow(to) && pwj_draft_node(draft, part)->dtype == PWJ_FLOAT64)
+        part = float64_to_odd_float32(draft, part);
+    return round_part(draft, to, promote_part(draft, to, part));
+}
+
+static pwj_ref convert_part(pwj_draft *draft, pwj_op op, pwj_dtype from, pwj_dtype to,
+                            pwj_ref part) {
+    if (op == PWJ_OP_PROMOTE)
+        return promote_part(draft, to, part);
+    if (op == PWJ_OP_CAST)
+        return cast_part(draft, from, to, part);
+    const pwj_ref bits = pwj_pack(draft, from, part);
+    return pwj_unpack(draft, to, PWJ_ADD(draft, PWJ_OP_BITCAST, pwj_dtypes[to].stored, bits));
+}
+
+pwj_parts pwj_convert(pwj_draft *draft, pwj_op op, pwj_dtype from, pwj_dtype to, pwj_parts value) {
+    const pwj_ref real = convert_part(draft, op, from, to, value.part[0]);
+    if (!pwj_dtype_is_complex(to) && !(to == PWJ_BOOL && value.part[1]))
+        return (pwj_parts){{real}};
+    const pwj_ref imaginary = value.part[1] ? convert_part(draft, op, from, to, value.part[1])
+                                            : pwj_draft_constant(draft, pwj_part_dtype(to), 0);
+    if (to == PWJ_BOOL)
+        return (pwj_parts){{PWJ_ADD(draft, PWJ_OP_OR, PWJ_BOOL, real, imaginary)}};
+    return (pwj_parts){{real, imaginary}};
+}

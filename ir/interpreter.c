@@ -1,0 +1,100 @@
+/* A node that is not a value keeps its own state in its word: a LOOP its round, a NEXT the value
+ * that is about to be carried. A callee's frame follows its caller's, its arguments first. */
+#include "ir/interpreter.h"
+
+#include "ir/evaluate.h"
+
+size_t pwj_frame_words(const pwj_graph *graph, const pwj_graph *routines, uint32_t routine_count) {
+    size_t words = graph->node_count;
+    for (uint32_t i = 0; i < routine_count; i++) /* no routine is active twice */
+        words += (size_t)routines[i].parameter_count + routines[i].node_count;
+    return words;
+}
+
+/* The RESULTs of a call stand straight after it in a finished graph. */
+static bool call(const pwj_graph *graph, const pwj_frame *frame, pwj_ref at) {
+    const pwj_node *nodes = graph->nodes;
+    const pwj_graph *callee = &frame->routines[nodes[at].immediate];
+    uint64_t *arguments = frame->values + graph->node_count;
+    const pwj_frame inner = {frame->routines, arguments, NULL, arguments + callee->parameter_count};
+
+    for (pwj_ref link = nodes[at].operands[0]; link; link = nodes[link].operands[1])
+        *arguments++ = frame->values[nodes[link].operands[0]];
+    if (!pwj_interpret(callee, &inner))
+        return false;
+    for (pwj_ref ref = at + 1; ref < graph->node_count && nodes[ref].op == PWJ_OP_RESULT; ref++)
+        frame->values[ref] = inner.values[callee->results[nodes[ref].immediate]];
+    return true;
+}
+
+/* Carries values into the next round, and returns the last node of the loop's head. */
+static pwj_ref repeat(const pwj_node *nodes, uint64_t *values, pwj_ref end) {
+    pwj_ref head = nodes[end].operands[0];
+    for (pwj_ref next = end - 1; nodes[next].op == PWJ_OP_NEXT; next--, head++)
+        values[nodes[next].operands[0]] = values[next];
+    return head;
+}
+
+bool pwj_interpret(const pwj_graph *graph, const pwj_frame *frame) {
+    const pwj_node *nodes = graph->nodes;
+    uint64_t *values = frame->values;
+
+    for (pwj_ref ref = 1; ref < graph->node_count; ref++) {
+        const pwj_node *node = &nodes[ref];
+        const uint64_t a = values[node->operands[0]];
+        const uint64_t b = values[node->operands[1]];
+        const uint64_t c = values[node->operands[2]];
+        switch ((pwj_op)node->op) {
+            PWJ_PRIMITIVES(PWJ_OP_CASE)
+            values[ref] =
+                pwj_evaluate(node->op, nodes[node->operands[0]].dtype, node->dtype, a, b, c);
+            break;
+        case PWJ_OP_CONSTANT:
+            values[ref] = node->immediate;
+            break;
+        case PWJ_OP_PARAMETER:
+            values[ref] = frame->parameters[node->immediate];
+            break;
+        case PWJ_OP_UNIFORM:
+            values[ref] = frame->uniforms[node->immediate];
+            break;
+        case PWJ_OP_IF:
+            values[ref] = a;
+            if (!a)
+                ref = (pwj_ref)node->immediate;
+            break;
+        case PWJ_OP_PHI:
+            values[ref] = a ? b : node->operands[2] ? c : 0;
+            break;
+        case PWJ_OP_LOOP:
+            values[ref] = 0;
+            break;
+        case PWJ_OP_CARRY:
+        case PWJ_OP_NEXT:
+            values[ref] = b;
+            break;
+        case PWJ_OP_WHILE:
+            if (!b)
+                ref = (pwj_ref)node->immediate;
+            else if (++values[node->operands[0]] > nodes[node->operands[0]].immediate)
+                return false;
+            break;
+        case PWJ_OP_END_LOOP:
+            ref = repeat(nodes, values, ref);
+            break;
+        case PWJ_OP_CALL:
+            if (!call(graph, frame, ref))
+                return false;
+            break;
+        case PWJ_OP_END_IF:
+        case PWJ_OP_ARGUMENT:
+        case PWJ_OP_RESULT:
+            break;
+            /* Of these, a prologue alone has any: CHECK_FITS, whose word it looks at afterwards. */
+            PWJ_TYPED_OPS(PWJ_OP_CASE)
+            values[ref] = a;
+            break;
+        }
+    }
+    return true;
+}
