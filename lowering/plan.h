@@ -7,21 +7,34 @@
 #include "lowering/space.h"
 
 typedef enum pwj_plan_kind {
-    PWJ_PLAN_DENSE,   /* one dimension, which every operand walks element by element */
-    PWJ_PLAN_ROWS,    /* each operand walks the inner dimension so, or stays still along it */
-    PWJ_PLAN_STRIDED, /* any rank, any strides */
+    PWJ_PLAN_DENSE,       /* one dimension, which every operand walks element by element */
+    PWJ_PLAN_ROWS,        /* each operand walks the inner dimension so, or stays still along it */
+    PWJ_PLAN_STRIDED,     /* any rank, any strides */
+    PWJ_PLAN_INTERLEAVED, /* the inner dimension is short, or an operand takes small steps in it */
+    PWJ_PLAN_TILED,       /* operands disagree on the fastest dimension */
 } pwj_plan_kind;
 
-/* How an operand moves along the inner dimension. */
+/* How code reaches an operand along the inner dimension. */
 typedef enum pwj_access {
     PWJ_ACCESS_UNIT,
     PWJ_ACCESS_BROADCAST,
     PWJ_ACCESS_STRIDED,
+    PWJ_ACCESS_REVERSED,
+    /* Every second, third or fourth element, of an input: loaded with the gaps, then shuffled. */
+    PWJ_ACCESS_STEP_2,
+    PWJ_ACCESS_STEP_3,
+    PWJ_ACCESS_STEP_4,
 } pwj_access;
 
-/* Bytes without padding, of which the first pwj_plan_size count. */
+/* Bytes without padding, of which the first pwj_plan_size count.
+ *
+ * Vector code depends on the accesses alone: the host walks the outer dimensions and stages what is
+ * transposed or in short rows (traversal.h), so dense, bias-add and transposed calls share code. */
 typedef struct pwj_plan {
-    uint8_t kind; /* a pwj_plan_kind */
+    uint8_t execution; /* a pwj_execution */
+    uint8_t kind;      /* a pwj_plan_kind; this and the next two are 0 in a vector plan */
+    uint8_t rank;
+    uint8_t flags;
     uint8_t operand_count;
     uint8_t accesses[PWJ_MAX_OPERANDS]; /* each a pwj_access */
 } pwj_plan;

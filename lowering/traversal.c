@@ -1,0 +1,101 @@
+#include "lowering/traversal.h"
+
+#include <stdlib.h>
+
+enum {
+    /* A shorter row would leave much of a vector empty. */
+    SHORT_ROW = 32,
+    /* Fewer elements than this do not pay for a step of the host's outer loops. */
+    SMALL_BLOCK = 128,
+    /* Past this, a wide load would bring more gap than shuffles can drop cheaply. */
+    WIDEST_STEP_BYTES = 32,
+};
+
+static int64_t column_stride(const pwj_space *space, uint32_t operand) {
+    return pwj_space_stride(space, space->rank - 1, operand);
+}
+
+static pwj_access direct_access(const pwj_space *space, uint32_t operand) {
+    const int64_t stride = column_stride(space, operand);
+    const int64_t size = space->element_sizes[operand];
+    if (stride == 0 && operand >= space->output_count)
+        return PWJ_ACCESS_BROADCAST;
+    if (pwj_space_is_position(space, operand))
+        return PWJ_ACCESS_STRIDED;
+    if (stride == size)
+        return PWJ_ACCESS_UNIT;
+    if (stride == -size)
+        return PWJ_ACCESS_REVERSED;
+    if (operand >= space->output_count && stride <= WIDEST_STEP_BYTES)
+        for (int step = 2; step <= 4; step++)
+            if (stride == step * size)
+                return (pwj_access)(PWJ_ACCESS_STEP_2 + step - 2);
+    return PWJ_ACCESS_STRIDED;
+}
+
+/* The next dimension out, unless that makes a small block and a longer dimension is to be had. */
+static int32_t usual_row_dimension(const pwj_space *space) {
+    int32_t rows = space->rank - 2;
+    const int64_t columns = space->extents[space->rank - 1];
+    for (int32_t d = rows - 1; d >= 0 && columns * space->extents[rows] < SMALL_BLOCK; d--)
+        if (space->extents[d] > space->extents[rows])
+            rows = d;
+    return rows;
+}
+
+static pwj_traversal flatten(const pwj_space *space) {
+    pwj_traversal traversal = {PWJ_ORDER_FLATTENED, usual_row_dimension(space), 0};
+    const uint64_t columns = (uint64_t)space->extents[space->rank - 1];
+    for (uint32_t i = 0; i < space->operand_count; i++)
+        if ((uint64_t)pwj_space_stride(space, traversal.row_dimension, i) !=
+            columns * (uint64_t)column_stride(space, i))
+            traversal.staged |= (uint64_t)1 << i;
+    return traversal;
+}
+
+/* The outer dimension in which a strided operand takes shorter steps than in the inner; or -1. */
+static int32_t faster_dimension(const pwj_space *space, uint32_t operand) {
+    if (direct_access(space, operand) != PWJ_ACCESS_STRIDED ||
+        pwj_space_is_position(space, operand))
+        return -1;
+    int32_t fastest = -1;
+    int64_t shortest = llabs(column_stride(space, operand));
+    for (int32_t d = 0; d < space->rank - 1; d++) {
+        const int64_t step = llabs(pwj_space_stride(space, d, operand));
+        if (step != 0 && step < shortest) {
+            shortest = step;
+            fastest = d;
+        }
+    }
+    return fastest;
+}
+
+static pwj_traversal tile(const pwj_space *space, int32_t row_dimension) {
+    pwj_traversal traversal = {PWJ_ORDER_TILES, row_dimension, 0};
+    for (uint32_t i = 0; i < space->operand_count; i++)
+        if (faster_dimension(space, i) == row_dimension)
+            traversal.staged |= (uint64_t)1 << i;
+    return traversal;
+}
+
+pwj_traversal pwj_traversal_choose(const pwj_space *space) {
+    if (space->rank == 1)
+        return (pwj_traversal){PWJ_ORDER_ROWS, -1, 0};
+    if (space->extents[space->rank - 1] < SHORT_ROW)
+        return flatten(space);
+    for (uint32_t i = 0; i < space->operand_count; i++) {
+        const int32_t dimension = faster_dimension(space, i);
+        if (dimension >= 0)
+            return tile(space, dimension);
+    }
+    return (pwj_traversal){PWJ_ORDER_ROWS, usual_row_dimension(space), 0};
+}
+
+pwj_access pwj_traversal_access(const pwj_traversal *traversal, const pwj_space *space,
+                                uint32_t operand) {
+    /* One element is dense whatever its strides say. */
+    if (space->element_count == 1 && !pwj_space_is_position(space, operand))
+        return PWJ_ACCESS_UNIT;
+    return pwj_traversal_stages(traversal, operand) ? PWJ_ACCESS_UNIT
+                                                    : direct_access(space, operand);
+}

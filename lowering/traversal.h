@@ -1,0 +1,37 @@
+/* How a CPU goes through a simplified space.
+ *
+ * Vector code runs on two dimensions: columns, which are always the innermost, and rows. An operand
+ * that would make poor vectors is staged: a cache-sized piece at a time is copied into the order of
+ * the loop, where the code sees it as dense. */
+#ifndef PWJ_LOWERING_TRAVERSAL_H
+#define PWJ_LOWERING_TRAVERSAL_H
+
+#include "lowering/plan.h"
+
+typedef enum pwj_order {
+    PWJ_ORDER_ROWS,      /* row after row, with nothing staged */
+    PWJ_ORDER_FLATTENED, /* short rows end to end, as one long one */
+    PWJ_ORDER_TILES,     /* in tiles, since some operand runs fastest down the rows */
+} pwj_order;
+
+typedef struct pwj_traversal {
+    pwj_order order;
+    int32_t row_dimension; /* -1 if the space has one dimension */
+    uint64_t staged;       /* a bit for each operand */
+} pwj_traversal;
+
+pwj_traversal pwj_traversal_choose(const pwj_space *space);
+
+/* What the code must do to reach an operand, staged or not. */
+pwj_access pwj_traversal_access(const pwj_traversal *traversal, const pwj_space *space,
+                                uint32_t operand);
+
+static inline bool pwj_traversal_stages(const pwj_traversal *traversal, uint32_t operand) {
+    return traversal->staged >> operand & 1;
+}
+
+static inline bool pwj_space_is_position(const pwj_space *space, uint32_t operand) {
+    return operand >= space->operand_count - space->position_count;
+}
+
+#endif
