@@ -18,6 +18,7 @@ typedef struct pwj_compiler pwj_compiler;
 /* Opens the module of that name, such as "llvm", and checks that it is of this build. A module is
  * never unloaded, so there is nothing to close. */
 pwj_status pwj_compiler_open(const char *name, const pwj_compiler **compiler);
+pwj_status pwj_compiler_open_file(const char *path, const pwj_compiler **compiler);
 
 /* Appends the result to `output`. Several threads may compile at once. */
 pwj_status pwj_compile(const pwj_compiler *compiler, const pwj_compile_request *request,

@@ -1,0 +1,69 @@
+/* Finds a compiler module. It is looked for only near the code that asks, never along a search
+ * path, so an installed prefix can be moved and no other build's module is picked up by chance. */
+#include "backends/build_identity.h"
+#include "backends/module.h"
+#include "base/memory.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <link.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Beside libpwjit; or, for a program in bin/ that links the library statically, in lib/. */
+static const char *const module_folders[] = {"", "/../lib"};
+
+static char own_folder[PATH_MAX]; /* empty if it could not be found */
+
+/* Runs at load time because the loader may know our file by a relative name, which would mean
+ * something else once the process has changed its directory. */
+__attribute__((constructor)) static void find_own_folder(void) {
+    Dl_info info;
+    void *map = NULL;
+    if (!dladdr1(own_folder, &info, &map, RTLD_DL_LINKMAP) || !map)
+        return;
+    const char *file = ((const struct link_map *)map)->l_name;
+    char *slash =
+        realpath(file[0] ? file : "/proc/self/exe", own_folder) ? strrchr(own_folder, '/') : NULL;
+    *(slash ? slash : own_folder) = '\0';
+}
+
+pwj_status pwj_compiler_open_file(const char *path, const pwj_compiler **compiler) {
+    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    if (!library)
+        return PWJ_FAIL(PWJ_ERROR_COMPILER, "cannot load the compiler module: %s", dlerror());
+    const pwj_compiler *module = dlsym(library, "pwj_module");
+    if (!module || strcmp(module->identity, pwj_module_identity) != 0) {
+        dlclose(library);
+        return PWJ_FAIL(PWJ_ERROR_COMPILER,
+                        "%s is not a compiler module of this build of pwjit; reinstall both", path);
+    }
+    *compiler = module;
+    return PWJ_OK;
+}
+
+pwj_status pwj_compiler_open(const char *name, const pwj_compiler **compiler) {
+    if (!own_folder[0])
+        return PWJ_FAIL(PWJ_ERROR_COMPILER,
+                        "cannot find the folder of libpwjit, where the %s compiler module is",
+                        name);
+    for (size_t i = 0; i < PWJ_COUNT(module_folders); i++) {
+        char path[PATH_MAX];
+        const int length =
+            snprintf(path, sizeof path, "%s%s/libpwjit_%s.so", own_folder, module_folders[i], name);
+        if (length > 0 && (size_t)length < sizeof path && access(path, F_OK) == 0)
+            return pwj_compiler_open_file(path, compiler);
+    }
+    return PWJ_FAIL(PWJ_ERROR_COMPILER,
+                    "the kernel is not in the cache, and the compiler module libpwjit_%s.so is not "
+                    "in %s; install it there, or use the interpreter backend",
+                    name, own_folder);
+}
+
+pwj_status pwj_compile(const pwj_compiler *compiler, const pwj_compile_request *request,
+                       pwj_buffer *output) {
+    const pwj_status status = compiler->compile(request, output);
+    return status == PWJ_OK ? PWJ_OK : PWJ_FAIL(status, "%s", compiler->error_message());
+}

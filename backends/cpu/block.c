@@ -1,0 +1,44 @@
+/* Chooses a kernel's width.
+ *
+ * A vector wider than a register is split by the compiler into several, whose instructions then
+ * alternate. That unrolls the loop, and gives the processor independent chains to overlap, at a
+ * price in registers and in compile time. */
+#include "backends/cpu/block.h"
+
+#include "backends/cpu/x86.h"
+
+enum {
+    CHEAP_COST = 8,   /* up to here the loop's own instructions count */
+    HUGE_NODES = 1000 /* from here compile time does */
+};
+
+/* The size of the values that most of the program's work is on. */
+static unsigned working_size(const pwj_graph *body) {
+    uint32_t bytes_by_size[9] = {0};
+    for (pwj_ref i = 1; i < body->node_count; i++) {
+        const pwj_node *node = &body->nodes[i];
+        if (node->op == PWJ_OP_IF && node->flags & PWJ_NODE_UNLIKELY)
+            i = (pwj_ref)node->immediate;
+        else if (node->op != PWJ_OP_CONSTANT && pwj_dtype_in(node->dtype, PWJ_NUMBER_SET))
+            bytes_by_size[pwj_dtypes[node->dtype].size] += pwj_dtypes[node->dtype].size;
+    }
+    unsigned best = 4;
+    for (unsigned size = 1; size <= 8; size *= 2)
+        if (bytes_by_size[size] > bytes_by_size[best])
+            best = size;
+    return best;
+}
+
+static unsigned registers_per_value(const pwj_program *program) {
+    if (program->body.node_count >= HUGE_NODES)
+        return 1;
+    return program->cost <= CHEAP_COST ? 4 : 2;
+}
+
+unsigned pwj_block_lanes(const pwj_program *program, const pwj_target *target) {
+    const unsigned in_register = pwj_x86_register_bytes(target) / working_size(&program->body);
+    /* Rows of 32 columns are not flattened, and should fill a vector. */
+    const unsigned most = in_register > 32 ? in_register : 32;
+    const unsigned lanes = in_register * registers_per_value(program);
+    return lanes < most ? lanes : most;
+}

@@ -1,0 +1,46 @@
+#include "backends/cpu/x86.h"
+
+#include "base/memory.h"
+
+/* About what a test, a jump and its share of mispredictions cost. */
+enum { BRANCH_COST = 24 };
+
+pwj_target pwj_x86_target(uint64_t features) {
+    static const pwj_target levels[] = {
+        {.name = "x86-64"}, {.name = "x86-64-v2"}, {.name = "x86-64-v3"}, {.name = "x86-64-v4"}};
+    pwj_target target =
+        levels[__builtin_popcountll(features & (PWJ_X86_V2 | PWJ_X86_V3 | PWJ_X86_V4))];
+    target.architecture = PWJ_ARCHITECTURE_X86_64;
+    target.features = features;
+    return target;
+}
+
+unsigned pwj_x86_register_bytes(const pwj_target *target) {
+    if (target->features & PWJ_X86_V4)
+        return 64;
+    return target->features & PWJ_X86_V3 ? 32 : 16;
+}
+
+void pwj_x86_capabilities(const pwj_target *target, pwj_capabilities *capabilities) {
+    /* Without its feature, LLVM would make each a library call or a loop over the lanes. */
+    enum { NEVER = 1 << 30 };
+    static const struct {
+        pwj_op op;
+        uint64_t feature;
+    } needs[] = {
+        {PWJ_OP_FLOOR, PWJ_X86_V2},         {PWJ_OP_CEIL, PWJ_X86_V2},
+        {PWJ_OP_TRUNC, PWJ_X86_V2},         {PWJ_OP_RINT, PWJ_X86_V2},
+        {PWJ_OP_FMA, PWJ_X86_V3},           {PWJ_OP_FROM_FLOAT16, PWJ_X86_V3},
+        {PWJ_OP_TO_FLOAT16, PWJ_X86_V3},    {PWJ_OP_SATURATE, NEVER},
+        {PWJ_OP_TO_BFLOAT16, NEVER}, /* vcvtneps2bf16 flushes subnormals */
+        {PWJ_OP_FROM_FLOAT8_E4M3FN, NEVER}, {PWJ_OP_TO_FLOAT8_E4M3FN, NEVER},
+        {PWJ_OP_FROM_FLOAT8_E5M2, NEVER},   {PWJ_OP_TO_FLOAT8_E5M2, NEVER},
+        {PWJ_OP_FAST_RSQRT, NEVER},         {PWJ_OP_FAST_EXP2, NEVER},
+        {PWJ_OP_FAST_LOG2, NEVER},          {PWJ_OP_FAST_SIN, NEVER},
+        {PWJ_OP_FAST_COS, NEVER},           {PWJ_OP_FAST_TANH, NEVER},
+    };
+    *capabilities = (pwj_capabilities){.branch_cost = BRANCH_COST};
+    for (size_t i = 0; i < PWJ_COUNT(needs); i++)
+        if (!(target->features & needs[i].feature))
+            capabilities->lacks[needs[i].op] = pwj_ops[needs[i].op].operands;
+}

@@ -1,0 +1,171 @@
+/* A CPU's loads and stores. Memory is moved as it lies, in wide pieces wherever the access allows,
+ * and shuffles then put one part of each element in each lane. */
+#include "backends/llvm/block.h"
+
+#include "backends/cpu/block.h"
+
+static LLVMTypeRef span_type(const pwj_emitter *emitter, const pwj_row *row, unsigned elements) {
+    return LLVMVectorType(pwj_scalar_type(emitter, row->dtype), elements * row->parts);
+}
+
+static unsigned element_bytes(const pwj_row *row) {
+    return row->parts * pwj_dtypes[row->dtype].size;
+}
+
+static LLVMValueRef advance(const pwj_emitter *emitter, LLVMValueRef pointer, LLVMValueRef bytes) {
+    return LLVMBuildGEP2(emitter->builder, pwj_scalar_type(emitter, PWJ_UINT8), pointer, &bytes, 1,
+                         "");
+}
+
+/* The address `step * column + offset` elements from the row's start. */
+static LLVMValueRef address(const pwj_emitter *emitter, const pwj_row *row, LLVMValueRef column,
+                            int64_t step, int64_t offset) {
+    const int64_t size = element_bytes(row);
+    LLVMValueRef stride = pwj_scalar_constant(emitter, PWJ_INT64, (uint64_t)(step * size));
+    LLVMValueRef first =
+        advance(emitter, row->start, LLVMBuildMul(emitter->builder, column, stride, ""));
+    return advance(emitter, first,
+                   pwj_scalar_constant(emitter, PWJ_INT64, (uint64_t)(offset * size)));
+}
+
+static LLVMValueRef first_strided_address(const pwj_emitter *emitter, const pwj_row *row,
+                                          LLVMValueRef column) {
+    return advance(emitter, row->start,
+                   LLVMBuildMul(emitter->builder, column, row->column_stride, ""));
+}
+
+/* ---- Loads ----------------------------------------------------------------------------------- */
+
+static LLVMValueRef load(const pwj_emitter *emitter, LLVMTypeRef type, LLVMValueRef pointer) {
+    LLVMValueRef value = LLVMBuildLoad2(emitter->builder, type, pointer, "");
+    LLVMSetAlignment(value, 1);
+    return value;
+}
+
+/* Elements first, first + step, ... of a span, part by part. */
+static void separate(const pwj_emitter *emitter, const pwj_row *row, LLVMValueRef span,
+                     unsigned first, int step, unsigned count, LLVMValueRef *parts) {
+    for (unsigned p = 0; p < row->parts; p++)
+        parts[p] =
+            pwj_emit_slice(emitter, span, first * row->parts + p, step * (int)row->parts, count);
+}
+
+/* Loads pieces of `step` times the elements wanted. The last piece starts early, so as to end with
+ * the last element and not with the gap after it. */
+static void load_stepped(const pwj_emitter *emitter, const pwj_row *row, LLVMValueRef column,
+                         unsigned register_bytes, LLVMValueRef *parts) {
+    const unsigned step = 2 + row->access - PWJ_ACCESS_STEP_2;
+    /* A piece gives a register of 32-bit lanes, which is what narrower elements tend to become. */
+    unsigned piece_lanes = register_bytes / (element_bytes(row) > 4 ? element_bytes(row) : 4);
+    if (piece_lanes > emitter->lanes / 2)
+        piece_lanes = emitter->lanes / 2;
+    const unsigned count = emitter->lanes / piece_lanes;
+    LLVMValueRef pieces[2][PWJ_MAX_LANES];
+    for (unsigned i = 0; i < count; i++) {
+        const unsigned early = i == count - 1 ? step - 1 : 0;
+        LLVMValueRef span =
+            load(emitter, span_type(emitter, row, piece_lanes * step),
+                 address(emitter, row, column, step, i * piece_lanes * step - early));
+        LLVMValueRef piece[2];
+        separate(emitter, row, span, early, (int)step, piece_lanes, piece);
+        for (unsigned p = 0; p < row->parts; p++)
+            pieces[p][i] = piece[p];
+    }
+    for (unsigned p = 0; p < row->parts; p++)
+        parts[p] = pwj_emit_join(emitter, pieces[p], count);
+}
+
+/* Scalar loads, which few processors' gather instructions beat. */
+static LLVMValueRef gather(const pwj_emitter *emitter, const pwj_row *row, LLVMValueRef column) {
+    LLVMValueRef pointer = first_strided_address(emitter, row, column);
+    LLVMValueRef elements[PWJ_MAX_LANES];
+    for (unsigned lane = 0; lane < emitter->lanes; lane++) {
+        elements[lane] = load(emitter, span_type(emitter, row, 1), pointer);
+        pointer = advance(emitter, pointer, row->column_stride);
+    }
+    return pwj_emit_join(emitter, elements, emitter->lanes);
+}
+
+void pwj_emit_load(const pwj_emitter *emitter, const pwj_row *row, LLVMValueRef column,
+                   unsigned register_bytes, LLVMValueRef *parts) {
+    const unsigned lanes = emitter->lanes;
+    LLVMTypeRef whole = span_type(emitter, row, lanes);
+    switch (row->access) {
+    case PWJ_ACCESS_UNIT:
+        separate(emitter, row, load(emitter, whole, address(emitter, row, column, 1, 0)), 0, 1,
+                 lanes, parts);
+        break;
+    case PWJ_ACCESS_BROADCAST:
+        separate(emitter, row, load(emitter, span_type(emitter, row, 1), row->start), 0, 0, lanes,
+                 parts);
+        break;
+    case PWJ_ACCESS_STRIDED:
+        separate(emitter, row, gather(emitter, row, column), 0, 1, lanes, parts);
+        break;
+    case PWJ_ACCESS_REVERSED:
+        separate(emitter, row,
+                 load(emitter, whole, address(emitter, row, column, -1, 1 - (int64_t)lanes)),
+                 lanes - 1, -1, lanes, parts);
+        break;
+    case PWJ_ACCESS_STEP_2:
+    case PWJ_ACCESS_STEP_3:
+    case PWJ_ACCESS_STEP_4:
+        load_stepped(emitter, row, column, register_bytes, parts);
+        break;
+    }
+}
+
+/* ---- Stores ---------------------------------------------------------------------------------- */
+
+static LLVMValueRef store(const pwj_emitter *emitter, LLVMValueRef value, LLVMValueRef pointer) {
+    LLVMValueRef instruction = LLVMBuildStore(emitter->builder, value, pointer);
+    LLVMSetAlignment(instruction, 1);
+    return instruction;
+}
+
+/* The elements as memory holds them. */
+static LLVMValueRef combine(const pwj_emitter *emitter, const pwj_row *row,
+                            const LLVMValueRef *parts) {
+    const unsigned lanes = emitter->lanes;
+    const bool reversed = row->access == PWJ_ACCESS_REVERSED;
+    if (row->parts == 1 && !reversed)
+        return parts[0];
+    unsigned indices[2 * PWJ_MAX_LANES];
+    for (unsigned i = 0; i < lanes; i++)
+        for (unsigned p = 0; p < row->parts; p++)
+            indices[i * row->parts + p] = p * lanes + (reversed ? lanes - 1 - i : i);
+    return pwj_emit_shuffle(emitter, parts[0], row->parts == 2 ? parts[1] : NULL, indices,
+                            lanes * row->parts);
+}
+
+static void bypass_cache(const pwj_emitter *emitter, LLVMValueRef instruction) {
+    static const char kind[] = "nontemporal";
+    LLVMContextRef context = emitter->context;
+    LLVMMetadataRef one = LLVMValueAsMetadata(pwj_scalar_constant(emitter, PWJ_INT32, 1));
+    LLVMSetAlignment(instruction, PWJ_STREAM_ALIGNMENT);
+    LLVMSetMetadata(instruction, LLVMGetMDKindIDInContext(context, kind, sizeof kind - 1),
+                    LLVMMetadataAsValue(context, LLVMMDNodeInContext2(context, &one, 1)));
+}
+
+static void scatter(const pwj_emitter *emitter, const pwj_row *row, LLVMValueRef column,
+                    LLVMValueRef span) {
+    LLVMValueRef pointer = first_strided_address(emitter, row, column);
+    for (unsigned lane = 0; lane < emitter->lanes; lane++) {
+        store(emitter, pwj_emit_slice(emitter, span, lane * row->parts, 1, row->parts), pointer);
+        pointer = advance(emitter, pointer, row->column_stride);
+    }
+}
+
+void pwj_emit_store(const pwj_emitter *emitter, const pwj_row *row, LLVMValueRef column,
+                    const LLVMValueRef *parts, bool streaming) {
+    LLVMValueRef span = combine(emitter, row, parts);
+    if (row->access == PWJ_ACCESS_STRIDED) {
+        scatter(emitter, row, column, span);
+    } else if (row->access == PWJ_ACCESS_REVERSED) {
+        store(emitter, span, address(emitter, row, column, -1, 1 - (int64_t)emitter->lanes));
+    } else {
+        LLVMValueRef instruction = store(emitter, span, address(emitter, row, column, 1, 0));
+        if (streaming && emitter->lanes * element_bytes(row) >= PWJ_STREAM_ALIGNMENT)
+            bypass_cache(emitter, instruction);
+    }
+}

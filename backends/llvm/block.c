@@ -1,0 +1,194 @@
+/* The two loops around a CPU kernel's body, which is emitted once:
+ *
+ *     for each row:
+ *         load the broadcast operands, and compute all that depends on them alone
+ *         for column = 0, lanes, 2 * lanes, ..., columns - lanes:
+ *             load, compute, store */
+#include "backends/llvm/block.h"
+
+#include "backends/cpu/block.h"
+
+typedef struct kernel {
+    pwj_emitter *emitter;
+    unsigned register_bytes;
+    LLVMValueRef block; /* a pointer to the pwj_block */
+    LLVMValueRef columns;
+    LLVMValueRef streaming;
+    pwj_row rows[PWJ_MAX_OPERANDS];
+    pwj_evaluation evaluation;
+} kernel;
+
+static LLVMValueRef constant(const kernel *k, uint64_t value) {
+    return pwj_scalar_constant(k->emitter, PWJ_INT64, value);
+}
+
+static LLVMValueRef load_word(const kernel *k, LLVMValueRef pointer, size_t byte_offset) {
+    LLVMBuilderRef builder = k->emitter->builder;
+    LLVMTypeRef word = pwj_scalar_type(k->emitter, PWJ_INT64);
+    LLVMValueRef index = constant(k, byte_offset / sizeof(int64_t));
+    return LLVMBuildLoad2(builder, word, LLVMBuildGEP2(builder, word, pointer, &index, 1, ""), "");
+}
+
+static LLVMValueRef load_operand_field(const kernel *k, uint32_t operand, size_t field) {
+    return load_word(k, k->block,
+                     offsetof(pwj_block, operands) + operand * sizeof(pwj_block_operand) + field);
+}
+
+static LLVMValueRef minimum(const kernel *k, LLVMValueRef a, LLVMValueRef b) {
+    return pwj_emit_intrinsic(k->emitter, "llvm.smin", LLVMTypeOf(a), (LLVMValueRef[]){a, b}, 2);
+}
+
+static void find_row(kernel *k, uint32_t i, LLVMValueRef row) {
+    const pwj_emitter *emitter = k->emitter;
+    LLVMBuilderRef builder = emitter->builder;
+    LLVMValueRef base = load_operand_field(k, i, offsetof(pwj_block_operand, base));
+    LLVMValueRef stride = load_operand_field(k, i, offsetof(pwj_block_operand, row_stride));
+    LLVMValueRef start = LLVMBuildAdd(builder, base, LLVMBuildMul(builder, row, stride, ""), "");
+    k->rows[i] = (pwj_row){
+        .access = emitter->plan->accesses[i],
+        .dtype = emitter->program->operands[i].stored,
+        .parts = emitter->program->operands[i].parts,
+        .start =
+            LLVMBuildIntToPtr(builder, start, LLVMPointerTypeInContext(emitter->context, 0), ""),
+    };
+    if (k->rows[i].access == PWJ_ACCESS_STRIDED)
+        k->rows[i].column_stride =
+            load_operand_field(k, i, offsetof(pwj_block_operand, column_stride));
+}
+
+/* Padding lanes repeat the last position, as they do the last element of the other operands. */
+static LLVMValueRef emit_position(const kernel *k, const pwj_row *row, LLVMValueRef column) {
+    const pwj_emitter *emitter = k->emitter;
+    LLVMBuilderRef builder = emitter->builder;
+    LLVMValueRef start = LLVMBuildPtrToInt(builder, row->start, LLVMTypeOf(k->columns), "");
+    if (row->access == PWJ_ACCESS_BROADCAST)
+        return pwj_emit_splat(emitter, start);
+    LLVMValueRef numbers[PWJ_MAX_LANES];
+    for (unsigned lane = 0; lane < emitter->lanes; lane++)
+        numbers[lane] = constant(k, lane);
+    LLVMValueRef last = LLVMBuildSub(builder, k->columns, constant(k, 1), "");
+    LLVMValueRef lanes =
+        minimum(k, LLVMConstVector(numbers, emitter->lanes), pwj_emit_splat(emitter, last));
+    LLVMValueRef offsets =
+        LLVMBuildMul(builder, lanes, pwj_emit_splat(emitter, row->column_stride), "");
+    LLVMValueRef first =
+        LLVMBuildAdd(builder, start, LLVMBuildMul(builder, column, row->column_stride, ""), "");
+    return LLVMBuildAdd(builder, pwj_emit_splat(emitter, first), offsets, "");
+}
+
+/* Loads the broadcast inputs if `column` is NULL, and otherwise all the others. */
+static void load_inputs(kernel *k, LLVMValueRef column) {
+    const pwj_program *program = k->emitter->program;
+    for (uint32_t i = program->output_count; i < program->operand_count; i++) {
+        const pwj_row *row = &k->rows[i];
+        LLVMValueRef *parts = &k->evaluation.parameters[(size_t)2 * i];
+        if ((row->access == PWJ_ACCESS_BROADCAST) != (column == NULL))
+            continue;
+        if (program->operands[i].role == PWJ_ROLE_POSITION && row->access != PWJ_ACCESS_UNIT)
+            parts[0] = emit_position(k, row, column);
+        else
+            pwj_emit_load(k->emitter, row, column, k->register_bytes, parts);
+    }
+}
+
+static void store_outputs(const kernel *k, LLVMValueRef column, bool unit, bool streaming) {
+    for (uint32_t i = 0; i < k->emitter->program->output_count; i++)
+        if ((k->rows[i].access == PWJ_ACCESS_UNIT) == unit)
+            pwj_emit_store(k->emitter, &k->rows[i], column, &k->evaluation.results[(size_t)2 * i],
+                           streaming);
+}
+
+/* Streaming depends on the size, which code is never specialised on. A branch that always goes one
+ * way costs next to nothing, where a second copy of the loop would double the compile time. */
+static void emit_stores(const kernel *k, LLVMValueRef column) {
+    LLVMBuilderRef builder = k->emitter->builder;
+    store_outputs(k, column, false, false);
+    LLVMBasicBlockRef ways[2] = {pwj_add_block(k->emitter, "store"),
+                                 pwj_add_block(k->emitter, "stream")};
+    LLVMBasicBlockRef stored = pwj_add_block(k->emitter, "stored");
+    LLVMBuildCondBr(builder, LLVMBuildIsNull(builder, k->streaming, ""), ways[0], ways[1]);
+    for (int streaming = 0; streaming < 2; streaming++) {
+        LLVMPositionBuilderAtEnd(builder, ways[streaming]);
+        store_outputs(k, column, true, streaming);
+        LLVMBuildBr(builder, stored);
+    }
+    LLVMPositionBuilderAtEnd(builder, stored);
+}
+
+/* Opens a loop and gives its counter, which starts at 0. */
+static LLVMValueRef begin_loop(const kernel *k, const char *name) {
+    LLVMBuilderRef builder = k->emitter->builder;
+    LLVMBasicBlockRef before = LLVMGetInsertBlock(builder);
+    LLVMBasicBlockRef head = pwj_add_block(k->emitter, name);
+    LLVMBuildBr(builder, head);
+    LLVMPositionBuilderAtEnd(builder, head);
+    return pwj_emit_phi(k->emitter, constant(k, 0), before);
+}
+
+/* Goes round again with `next`, unless the counter has reached `last`. */
+static void end_loop(const kernel *k, LLVMValueRef counter, LLVMValueRef next, LLVMValueRef last) {
+    LLVMBuilderRef builder = k->emitter->builder;
+    LLVMBasicBlockRef after = pwj_add_block(k->emitter, "done");
+    pwj_add_incoming(counter, next, LLVMGetInsertBlock(builder));
+    LLVMBuildCondBr(builder, LLVMBuildICmp(builder, LLVMIntSLT, counter, last, ""),
+                    LLVMGetInstructionParent(counter), after);
+    LLVMPositionBuilderAtEnd(builder, after);
+}
+
+static void emit_columns(kernel *k) {
+    LLVMBuilderRef builder = k->emitter->builder;
+    LLVMValueRef lanes = constant(k, k->emitter->lanes);
+    LLVMValueRef last = LLVMBuildSub(builder, k->columns, lanes, "");
+    LLVMValueRef column = begin_loop(k, "column");
+    load_inputs(k, column);
+    pwj_emit_body(k->emitter, &k->evaluation);
+    emit_stores(k, column);
+    end_loop(k, column, minimum(k, LLVMBuildAdd(builder, column, lanes, ""), last), last);
+}
+
+static void emit_rows(kernel *k) {
+    LLVMBuilderRef builder = k->emitter->builder;
+    LLVMValueRef row = begin_loop(k, "row");
+    for (uint32_t i = 0; i < k->emitter->program->operand_count; i++)
+        find_row(k, i, row);
+    load_inputs(k, NULL);
+    pwj_emit_invariants(k->emitter, &k->evaluation);
+    emit_columns(k);
+    LLVMValueRef one = constant(k, 1);
+    LLVMValueRef rows = load_word(k, k->block, offsetof(pwj_block, rows));
+    end_loop(k, row, LLVMBuildAdd(builder, row, one, ""), LLVMBuildSub(builder, rows, one, ""));
+}
+
+static const LLVMValueRef *load_uniforms(const kernel *k, LLVMValueRef pointer) {
+    const uint32_t count = k->emitter->program->uniform_count;
+    LLVMValueRef *uniforms = PWJ_NEW(k->emitter->arena, LLVMValueRef, count);
+    for (uint32_t i = 0; i < count; i++)
+        uniforms[i] = load_word(k, pointer, i * sizeof(uint64_t));
+    return uniforms;
+}
+
+void pwj_emit_block_kernel(pwj_emitter *emitter, unsigned register_bytes) {
+    LLVMBuilderRef builder = emitter->builder;
+    emitter->lanes = pwj_block_lanes(emitter->program, emitter->target);
+    emitter->routine_lanes = register_bytes / 4;
+    LLVMTypeRef pointer = LLVMPointerTypeInContext(emitter->context, 0);
+    LLVMTypeRef type = LLVMFunctionType(pwj_scalar_type(emitter, PWJ_INT32),
+                                        (LLVMTypeRef[]){pointer, pointer}, 2, false);
+    LLVMValueRef function = pwj_add_function(emitter, PWJ_BLOCK_ENTRY, type);
+    LLVMPositionBuilderAtEnd(builder,
+                             LLVMAppendBasicBlockInContext(emitter->context, function, "entry"));
+
+    kernel k = {
+        .emitter = emitter, .register_bytes = register_bytes, .block = LLVMGetParam(function, 0)};
+    k.columns = load_word(&k, k.block, offsetof(pwj_block, columns));
+    k.streaming = load_word(&k, k.block, offsetof(pwj_block, streaming));
+    k.evaluation.uniforms = load_uniforms(&k, LLVMGetParam(function, 1));
+    if (emitter->program->body.has_loop)
+        k.evaluation.overrun = pwj_add_block(emitter, "overrun");
+    emit_rows(&k);
+    LLVMBuildRet(builder, pwj_scalar_constant(emitter, PWJ_INT32, 0));
+    if (k.evaluation.overrun) {
+        LLVMPositionBuilderAtEnd(builder, k.evaluation.overrun);
+        LLVMBuildRet(builder, pwj_scalar_constant(emitter, PWJ_INT32, 1));
+    }
+}

@@ -1,0 +1,27 @@
+/* The kernel of a CPU: loops over the block that backends/cpu/block.h describes. */
+#ifndef PWJ_BACKENDS_LLVM_BLOCK_H
+#define PWJ_BACKENDS_LLVM_BLOCK_H
+
+#include "backends/llvm/emitter.h"
+
+void pwj_emit_block_kernel(pwj_emitter *emitter, unsigned register_bytes);
+
+/* ---- Loads and stores (access.c) ------------------------------------------------------------- */
+
+/* One operand's current row. */
+typedef struct pwj_row {
+    pwj_access access;
+    pwj_dtype dtype; /* of one part */
+    unsigned parts;
+    LLVMValueRef start;         /* a pointer */
+    LLVMValueRef column_stride; /* in bytes; only under PWJ_ACCESS_STRIDED */
+} pwj_row;
+
+/* Each moves a vector of every part, from `column` on. No alignment is assumed, and no byte before
+ * the first element or after the last is touched. */
+void pwj_emit_load(const pwj_emitter *emitter, const pwj_row *row, LLVMValueRef column,
+                   unsigned register_bytes, LLVMValueRef *parts);
+void pwj_emit_store(const pwj_emitter *emitter, const pwj_row *row, LLVMValueRef column,
+                    const LLVMValueRef *parts, bool streaming);
+
+#endif

@@ -1,0 +1,411 @@
+/* Walks a graph in order and emits each node for all lanes at once.
+ *
+ * Lanes cannot go separate ways, so a branch runs its arm for all of them and selects, and jumps
+ * over the arm when none needs it. A loop goes round until its last lane is done, while the others
+ * keep their values. The mask of lanes that are really there serves only those two decisions. */
+#include "backends/llvm/emitter.h"
+
+#include <stdio.h>
+
+/* One function's worth of emitting. */
+typedef struct walk {
+    pwj_emitter *emitter;
+    const pwj_graph *graph;
+    LLVMValueRef *values; /* by node */
+    const LLVMValueRef *parameters;
+    const LLVMValueRef *uniforms;
+    LLVMValueRef mask; /* NULL for all lanes */
+    LLVMBasicBlockRef overrun;
+} walk;
+
+static void emit_range(walk *w, pwj_ref first, pwj_ref end);
+
+static LLVMBasicBlockRef here(const walk *w) {
+    return LLVMGetInsertBlock(w->emitter->builder);
+}
+
+static LLVMValueRef within_mask(const walk *w, LLVMValueRef condition) {
+    return w->mask ? LLVMBuildAnd(w->emitter->builder, w->mask, condition, "") : condition;
+}
+
+static LLVMValueRef whole_mask(const walk *w) {
+    return w->mask ? w->mask : pwj_vector_constant(w->emitter, PWJ_BOOL, true);
+}
+
+static LLVMValueRef any_lane(const walk *w, LLVMValueRef mask) {
+    return w->emitter->backend->any_lane(w->emitter, mask);
+}
+
+/* The first node from `first` on that is not an `op`. */
+static pwj_ref end_of_run(const pwj_graph *graph, pwj_ref first, pwj_op op) {
+    while (first < graph->node_count && graph->nodes[first].op == op)
+        first++;
+    return first;
+}
+
+static pwj_ref while_of(const pwj_graph *graph, pwj_ref loop) {
+    pwj_ref i = loop;
+    while (graph->nodes[i].op != PWJ_OP_WHILE || graph->nodes[i].operands[0] != loop)
+        i++;
+    return i;
+}
+
+/* A statement is a whole branch with its phis, a whole loop, or any other single node. */
+static pwj_ref end_of_statement(const pwj_graph *graph, pwj_ref first) {
+    const pwj_node *node = &graph->nodes[first];
+    if (node->op == PWJ_OP_IF)
+        return end_of_run(graph, (pwj_ref)node->immediate + 1, PWJ_OP_PHI);
+    if (node->op == PWJ_OP_LOOP)
+        return (pwj_ref)graph->nodes[while_of(graph, first)].immediate + 1;
+    return first + 1;
+}
+
+static void leave_if_overrun(const walk *w, LLVMValueRef overran) {
+    LLVMBasicBlockRef next = pwj_add_block(w->emitter, "in_limit");
+    pwj_emit_rare_branch(w->emitter, overran, w->overrun, next);
+    LLVMPositionBuilderAtEnd(w->emitter->builder, next);
+}
+
+/* ---- Branches and loops ---------------------------------------------------------------------- */
+
+static void emit_branch(walk *w, pwj_ref start, pwj_ref end) {
+    LLVMBuilderRef builder = w->emitter->builder;
+    const pwj_node *nodes = w->graph->nodes;
+    const pwj_ref end_if = (pwj_ref)nodes[start].immediate;
+    LLVMValueRef condition = w->values[nodes[start].operands[0]];
+    LLVMValueRef outer_mask = w->mask;
+    w->mask = within_mask(w, condition);
+
+    LLVMValueRef needed = any_lane(w, w->mask);
+    LLVMBasicBlockRef before = here(w);
+    LLVMBasicBlockRef arm = pwj_add_block(w->emitter, "arm");
+    LLVMBasicBlockRef after = pwj_add_block(w->emitter, "end_if");
+    if (nodes[start].flags & PWJ_NODE_UNLIKELY)
+        pwj_emit_rare_branch(w->emitter, needed, arm, after);
+    else
+        LLVMBuildCondBr(builder, needed, arm, after);
+
+    /* The selects belong to the arm, so that skipping it skips them too. */
+    LLVMPositionBuilderAtEnd(builder, arm);
+    emit_range(w, start + 1, end_if);
+    for (pwj_ref i = end_if + 1; i < end; i++) {
+        LLVMValueRef inner = w->values[nodes[i].operands[1]];
+        LLVMValueRef outer = w->values[nodes[i].operands[2]];
+        w->values[i] = outer ? LLVMBuildSelect(builder, condition, inner, outer, "") : inner;
+    }
+    LLVMBasicBlockRef end_of_arm = here(w);
+    LLVMBuildBr(builder, after);
+
+    LLVMPositionBuilderAtEnd(builder, after);
+    for (pwj_ref i = end_if + 1; i < end; i++) {
+        LLVMValueRef outer = w->values[nodes[i].operands[2]];
+        w->values[i] = pwj_emit_phi(w->emitter, w->values[i], end_of_arm);
+        pwj_add_incoming(w->values[i], outer ? outer : LLVMConstNull(LLVMTypeOf(w->values[i])),
+                         before);
+    }
+    w->mask = outer_mask;
+}
+
+/* Hands the carries their values for the next round, which only running lanes take. */
+static void emit_next_values(const walk *w, pwj_ref end_loop) {
+    const pwj_node *nodes = w->graph->nodes;
+    for (pwj_ref i = end_loop - 1; nodes[i].op == PWJ_OP_NEXT; i--) {
+        LLVMValueRef carry = w->values[nodes[i].operands[0]];
+        LLVMValueRef next = w->values[nodes[i].operands[1]];
+        pwj_add_incoming(carry, LLVMBuildSelect(w->emitter->builder, w->mask, next, carry, ""),
+                         here(w));
+    }
+}
+
+static void emit_loop(walk *w, pwj_ref start, pwj_ref end) {
+    pwj_emitter *emitter = w->emitter;
+    LLVMBuilderRef builder = emitter->builder;
+    const pwj_node *nodes = w->graph->nodes;
+    const pwj_ref end_of_carries = end_of_run(w->graph, start + 1, PWJ_OP_CARRY);
+    const pwj_ref test = while_of(w->graph, start);
+    LLVMValueRef outer_mask = w->mask;
+    LLVMBasicBlockRef before = here(w);
+    LLVMBasicBlockRef head = pwj_add_block(emitter, "loop");
+    LLVMBuildBr(builder, head);
+
+    LLVMPositionBuilderAtEnd(builder, head);
+    LLVMValueRef running = pwj_emit_phi(emitter, whole_mask(w), before);
+    LLVMValueRef rounds_left = pwj_emit_phi(
+        emitter, pwj_scalar_constant(emitter, PWJ_UINT64, nodes[start].immediate), before);
+    for (pwj_ref i = start + 1; i < end_of_carries; i++)
+        w->values[i] = pwj_emit_phi(emitter, w->values[nodes[i].operands[1]], before);
+    w->mask = running;
+    emit_range(w, end_of_carries, test);
+    w->mask = within_mask(w, w->values[nodes[test].operands[1]]);
+    LLVMBasicBlockRef round = pwj_add_block(emitter, "round");
+    LLVMBasicBlockRef after = pwj_add_block(emitter, "end_loop");
+    LLVMBuildCondBr(builder, any_lane(w, w->mask), round, after);
+
+    LLVMPositionBuilderAtEnd(builder, round);
+    leave_if_overrun(w, LLVMBuildIsNull(builder, rounds_left, ""));
+    emit_range(w, test + 1, end - 1);
+    emit_next_values(w, end - 1);
+    LLVMValueRef one = pwj_scalar_constant(emitter, PWJ_UINT64, 1);
+    pwj_add_incoming(rounds_left, LLVMBuildSub(builder, rounds_left, one, ""), here(w));
+    pwj_add_incoming(running, w->mask, here(w));
+    LLVMBuildBr(builder, head);
+
+    LLVMPositionBuilderAtEnd(builder, after);
+    w->mask = outer_mask;
+}
+
+/* ---- Routines -------------------------------------------------------------------------------- */
+
+/* A routine returns a struct of its results. One with a loop also takes a mask after its
+ * parameters, and returns after its results whether the loop passed its limit. */
+static LLVMTypeRef routine_type(const pwj_emitter *emitter, const pwj_graph *routine) {
+    LLVMTypeRef *parameters = PWJ_NEW(emitter->arena, LLVMTypeRef, routine->parameter_count + 1);
+    LLVMTypeRef *results = PWJ_NEW(emitter->arena, LLVMTypeRef, routine->result_count + 1);
+    for (uint32_t i = 0; i < routine->parameter_count; i++)
+        parameters[i] = pwj_vector_type(emitter, routine->parameters[i]);
+    parameters[routine->parameter_count] = pwj_vector_type(emitter, PWJ_BOOL);
+    for (uint32_t i = 0; i < routine->result_count; i++)
+        results[i] = pwj_vector_type(emitter, routine->nodes[routine->results[i]].dtype);
+    results[routine->result_count] = pwj_scalar_type(emitter, PWJ_BOOL);
+    LLVMTypeRef result = LLVMStructTypeInContext(emitter->context, results,
+                                                 routine->result_count + routine->has_loop, false);
+    return LLVMFunctionType(result, parameters, routine->parameter_count + routine->has_loop,
+                            false);
+}
+
+static void define_routine(pwj_emitter *emitter, const pwj_graph *routine, LLVMValueRef function) {
+    LLVMBuilderRef builder = emitter->builder;
+    LLVMValueRef *parameters = PWJ_NEW(emitter->arena, LLVMValueRef, routine->parameter_count + 1);
+    LLVMGetParams(function, parameters);
+    LLVMPositionBuilderAtEnd(builder,
+                             LLVMAppendBasicBlockInContext(emitter->context, function, "entry"));
+    walk w = {.emitter = emitter,
+              .graph = routine,
+              .values = PWJ_NEW(emitter->arena, LLVMValueRef, routine->node_count),
+              .parameters = parameters,
+              .mask = parameters[routine->parameter_count],
+              .overrun = routine->has_loop ? pwj_add_block(emitter, "overrun") : NULL};
+    emit_range(&w, 1, routine->node_count);
+
+    LLVMValueRef zeros = LLVMConstNull(LLVMGetReturnType(LLVMGlobalGetValueType(function)));
+    LLVMValueRef results = zeros;
+    for (uint32_t i = 0; i < routine->result_count; i++)
+        results = LLVMBuildInsertValue(builder, results, w.values[routine->results[i]], i, "");
+    LLVMBuildRet(builder, results);
+    if (routine->has_loop) {
+        LLVMPositionBuilderAtEnd(builder, w.overrun);
+        LLVMValueRef yes = pwj_scalar_constant(emitter, PWJ_BOOL, true);
+        LLVMBuildRet(builder, LLVMBuildInsertValue(builder, zeros, yes, routine->result_count, ""));
+    }
+}
+
+/* The routine's function of that width, which is emitted when it is first needed. */
+static LLVMValueRef routine_function(pwj_emitter *emitter, uint32_t index, unsigned lanes) {
+    char name[32];
+    (void)snprintf(name, sizeof name, "routine%u_x%u", (unsigned)index, lanes);
+    LLVMValueRef function = LLVMGetNamedFunction(emitter->module, name);
+    if (function)
+        return function;
+
+    const pwj_graph *routine = &emitter->program->routines[index];
+    LLVMBasicBlockRef caller = LLVMGetInsertBlock(emitter->builder);
+    const unsigned caller_lanes = emitter->lanes;
+    emitter->lanes = lanes;
+    function = pwj_add_function(emitter, name, routine_type(emitter, routine));
+    LLVMSetLinkage(function, LLVMInternalLinkage);
+    pwj_add_attribute(emitter, function, "noinline");
+    define_routine(emitter, routine, function);
+    emitter->lanes = caller_lanes;
+    LLVMPositionBuilderAtEnd(emitter->builder, caller);
+    return function;
+}
+
+/* Calls a routine on the lanes from `first_lane` on. */
+static LLVMValueRef emit_call_of_slice(const walk *w, const pwj_node *call, unsigned first_lane,
+                                       unsigned lanes) {
+    pwj_emitter *emitter = w->emitter;
+    const pwj_node *nodes = w->graph->nodes;
+    const pwj_graph *routine = &emitter->program->routines[call->immediate];
+    LLVMValueRef function = routine_function(emitter, (uint32_t)call->immediate, lanes);
+    LLVMValueRef *arguments = PWJ_NEW(emitter->arena, LLVMValueRef, routine->parameter_count + 1);
+    unsigned count = 0;
+    for (pwj_ref list = call->operands[0]; list; list = nodes[list].operands[1])
+        arguments[count++] = w->values[nodes[list].operands[0]];
+    if (routine->has_loop)
+        arguments[count++] = whole_mask(w);
+    for (unsigned i = 0; i < count; i++)
+        arguments[i] = pwj_emit_slice(emitter, arguments[i], first_lane, 1, lanes);
+
+    LLVMValueRef results = LLVMBuildCall2(emitter->builder, LLVMGlobalGetValueType(function),
+                                          function, arguments, count, "");
+    if (routine->has_loop)
+        leave_if_overrun(
+            w, LLVMBuildExtractValue(emitter->builder, results, routine->result_count, ""));
+    return results;
+}
+
+/* A call's value is an array of what each slice returned. */
+static LLVMValueRef emit_call(const walk *w, const pwj_node *call) {
+    const pwj_emitter *emitter = w->emitter;
+    unsigned lanes = emitter->lanes;
+    if (emitter->routine_lanes && emitter->routine_lanes < lanes)
+        lanes = emitter->routine_lanes;
+    const unsigned slice_count = emitter->lanes / lanes;
+    LLVMValueRef slices = NULL;
+    for (unsigned i = 0; i < slice_count; i++) {
+        LLVMValueRef results = emit_call_of_slice(w, call, i * lanes, lanes);
+        if (!slices)
+            slices = LLVMGetPoison(LLVMArrayType2(LLVMTypeOf(results), slice_count));
+        slices = LLVMBuildInsertValue(emitter->builder, slices, results, i, "");
+    }
+    return slices;
+}
+
+static LLVMValueRef emit_result(const walk *w, const pwj_node *node) {
+    LLVMBuilderRef builder = w->emitter->builder;
+    LLVMValueRef slices = w->values[node->operands[0]];
+    const unsigned count = (unsigned)LLVMGetArrayLength2(LLVMTypeOf(slices));
+    LLVMValueRef *pieces = PWJ_NEW(w->emitter->arena, LLVMValueRef, count);
+    for (unsigned i = 0; i < count; i++)
+        pieces[i] = LLVMBuildExtractValue(builder, LLVMBuildExtractValue(builder, slices, i, ""),
+                                          (unsigned)node->immediate, "");
+    return pwj_emit_join(w->emitter, pieces, count);
+}
+
+/* ---- Statements ------------------------------------------------------------------------------ */
+
+static LLVMValueRef emit_uniform(const walk *w, const pwj_node *node) {
+    const pwj_emitter *emitter = w->emitter;
+    const unsigned bits = node->dtype == PWJ_BOOL ? 1 : pwj_dtype_bits(node->dtype);
+    LLVMValueRef word = LLVMBuildTrunc(emitter->builder, w->uniforms[node->immediate],
+                                       LLVMIntTypeInContext(emitter->context, bits), "");
+    return pwj_emit_splat(emitter, LLVMBuildBitCast(emitter->builder, word,
+                                                    pwj_scalar_type(emitter, node->dtype), ""));
+}
+
+static LLVMValueRef emit_primitive(const walk *w, const pwj_node *node) {
+    LLVMValueRef operands[3];
+    for (unsigned i = 0; i < 3; i++)
+        operands[i] = w->values[node->operands[i]];
+    const pwj_ref last = node->operands[pwj_ops[node->op].arity - 1];
+    return pwj_emit_primitive(w->emitter, node, w->graph->nodes[last].dtype, operands);
+}
+
+static void emit_statement(walk *w, pwj_ref first, pwj_ref end) {
+    const pwj_node *node = &w->graph->nodes[first];
+    LLVMValueRef *value = &w->values[first];
+    switch ((pwj_op)node->op) {
+        PWJ_PRIMITIVES(PWJ_OP_CASE)
+        *value = emit_primitive(w, node);
+        break;
+    case PWJ_OP_CONSTANT:
+        *value = pwj_vector_constant(w->emitter, node->dtype, node->immediate);
+        break;
+    case PWJ_OP_PARAMETER:
+        *value = w->parameters[node->immediate];
+        break;
+    case PWJ_OP_UNIFORM:
+        *value = emit_uniform(w, node);
+        break;
+    case PWJ_OP_IF:
+        emit_branch(w, first, end);
+        break;
+    case PWJ_OP_LOOP:
+        emit_loop(w, first, end);
+        break;
+    case PWJ_OP_CALL:
+        *value = emit_call(w, node);
+        break;
+    case PWJ_OP_RESULT:
+        *value = emit_result(w, node);
+        break;
+    case PWJ_OP_ARGUMENT: /* these are emitted with the call, branch or loop that they belong to */
+    case PWJ_OP_END_IF:
+    case PWJ_OP_PHI:
+    case PWJ_OP_CARRY:
+    case PWJ_OP_WHILE:
+    case PWJ_OP_NEXT:
+    case PWJ_OP_END_LOOP:
+        PWJ_TYPED_OPS(PWJ_OP_CASE)
+        break;
+    }
+}
+
+static void emit_range(walk *w, pwj_ref first, pwj_ref end) {
+    while (first < end) {
+        const pwj_ref next = end_of_statement(w->graph, first);
+        emit_statement(w, first, next);
+        first = next;
+    }
+}
+
+/* ---- The body -------------------------------------------------------------------------------- */
+
+struct pwj_hoisted {
+    LLVMValueRef *values;
+    bool *emitted; /* by node */
+};
+
+bool pwj_reads_part(const pwj_program *program, uint32_t operand, unsigned part) {
+    for (pwj_ref i = 1; i < program->body.node_count; i++) {
+        const pwj_node *node = &program->body.nodes[i];
+        if (node->op == PWJ_OP_PARAMETER && node->immediate == 2 * operand + part)
+            return true;
+    }
+    return false;
+}
+
+/* Whether a statement needs nothing but what is there already. */
+static bool is_ready(const walk *w, const bool *emitted, pwj_ref first, pwj_ref end) {
+    for (pwj_ref i = first; i < end; i++) {
+        const pwj_node *node = &w->graph->nodes[i];
+        if (node->op == PWJ_OP_PARAMETER && !w->parameters[node->immediate])
+            return false;
+        for (unsigned k = 0; k < 3; k++)
+            if (node->operands[k] && node->operands[k] < first && !emitted[node->operands[k]])
+                return false;
+    }
+    return true;
+}
+
+/* Emits every statement of the body that is ready and was not hoisted before. */
+static struct pwj_hoisted *emit_what_is_ready(pwj_emitter *emitter,
+                                              const pwj_evaluation *evaluation) {
+    const pwj_graph *body = &emitter->program->body;
+    struct pwj_hoisted *state = PWJ_NEW(emitter->arena, struct pwj_hoisted, 1);
+    state->values = PWJ_NEW(emitter->arena, LLVMValueRef, body->node_count);
+    state->emitted = PWJ_NEW(emitter->arena, bool, body->node_count);
+    for (pwj_ref i = 1; evaluation->hoisted && i < body->node_count; i++) {
+        state->values[i] = evaluation->hoisted->values[i];
+        state->emitted[i] = evaluation->hoisted->emitted[i];
+    }
+    walk w = {.emitter = emitter,
+              .graph = body,
+              .values = state->values,
+              .parameters = evaluation->parameters,
+              .uniforms = evaluation->uniforms,
+              .mask = evaluation->mask,
+              .overrun = evaluation->overrun};
+    for (pwj_ref first = 1, end; first < body->node_count; first = end) {
+        end = end_of_statement(body, first);
+        if (state->emitted[first] || !is_ready(&w, state->emitted, first, end))
+            continue;
+        emit_statement(&w, first, end);
+        for (pwj_ref i = first; i < end; i++)
+            state->emitted[i] = true;
+    }
+    return state;
+}
+
+void pwj_emit_invariants(pwj_emitter *emitter, pwj_evaluation *evaluation) {
+    evaluation->hoisted = emit_what_is_ready(emitter, evaluation);
+}
+
+void pwj_emit_body(pwj_emitter *emitter, pwj_evaluation *evaluation) {
+    const pwj_program *program = emitter->program;
+    const LLVMValueRef *values = emit_what_is_ready(emitter, evaluation)->values;
+    const pwj_ref *result = program->body.results;
+    for (uint32_t i = 0; i < program->output_count; i++)
+        for (unsigned part = 0; part < program->operands[i].parts; part++)
+            evaluation->results[2 * i + part] = values[*result++];
+}

@@ -1,0 +1,167 @@
+/* The module's entry point: emit IR, check it, and have LLVM select instructions. Each compile has
+ * an LLVM context of its own, so that threads share nothing and nothing piles up. */
+#include "backends/module.h"
+#include "backends/build_identity.h"
+#include "backends/llvm/emitter.h"
+
+#include <llvm-c/Analysis.h>
+#include <llvm-c/TargetMachine.h>
+#include <llvm-c/Transforms/PassBuilder.h>
+
+#include <pthread.h>
+#include <string.h>
+
+/* Holds whatever must be disposed of, however the work ends. */
+typedef struct compilation {
+    pwj_emitter emitter;
+    pwj_format format;
+    pwj_buffer *output;
+    LLVMTargetMachineRef machine;
+    char *message; /* from LLVM */
+} compilation;
+
+static const pwj_llvm_backend *const backends[] = {
+    [PWJ_ARCHITECTURE_X86_64] = &pwj_x86_backend,
+};
+
+static void initialize_backends(void) {
+    for (size_t i = 0; i < sizeof backends / sizeof backends[0]; i++)
+        backends[i]->initialize();
+}
+
+static noreturn void fail(const compilation *c, const char *step) {
+    PWJ_RAISE(c->emitter.arena, PWJ_ERROR_COMPILER, "LLVM could not %s for %s: %s", step,
+              c->emitter.target->name, c->message ? c->message : "no reason given");
+}
+
+/* Without a handler, LLVM prints an error and exits. */
+static void keep_first_error(LLVMDiagnosticInfoRef diagnostic, void *argument) {
+    compilation *c = argument;
+    if (LLVMGetDiagInfoSeverity(diagnostic) == LLVMDSError && !c->message)
+        c->message = LLVMGetDiagInfoDescription(diagnostic);
+}
+
+static void create_machine(compilation *c, const pwj_llvm_machine *description) {
+    const char *triple = c->emitter.backend->triple;
+    LLVMTargetRef target;
+    if (LLVMGetTargetFromTriple(triple, &target, &c->message))
+        fail(c, "find a code generator");
+    c->machine =
+        LLVMCreateTargetMachine(target, triple, description->processor, description->features,
+                                LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall);
+    if (!c->machine)
+        fail(c, "make a code generator");
+}
+
+static void create_module(compilation *c) {
+    pwj_emitter *emitter = &c->emitter;
+    emitter->context = LLVMContextCreate();
+    LLVMContextSetDiagnosticHandler(emitter->context, keep_first_error, c);
+    LLVMContextSetDiscardValueNames(emitter->context, c->format == PWJ_FORMAT_OBJECT);
+    emitter->module = LLVMModuleCreateWithNameInContext("pwjit", emitter->context);
+    emitter->builder = LLVMCreateBuilderInContext(emitter->context);
+    LLVMSetTarget(emitter->module, emitter->backend->triple);
+    LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(c->machine);
+    LLVMSetModuleDataLayout(emitter->module, layout);
+    LLVMDisposeTargetData(layout);
+}
+
+static void set_tuning(const compilation *c, const char *tuning) {
+    for (LLVMValueRef function = LLVMGetFirstFunction(c->emitter.module); function;
+         function = LLVMGetNextFunction(function))
+        if (!LLVMIsDeclaration(function))
+            LLVMAddTargetDependentFunctionAttr(function, "tune-cpu", tuning);
+}
+
+static void verify(compilation *c) {
+    if (LLVMVerifyModule(c->emitter.module, LLVMReturnStatusAction, &c->message))
+        fail(c, "accept the code");
+    LLVMDisposeMessage(c->message);
+    c->message = NULL;
+}
+
+static void run_passes(compilation *c, const char *passes) {
+    LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
+    LLVMErrorRef error = LLVMRunPasses(c->emitter.module, passes, c->machine, options);
+    LLVMDisposePassBuilderOptions(options);
+    if (error) {
+        char *text = LLVMGetErrorMessage(error);
+        c->message = LLVMCreateMessage(text);
+        LLVMDisposeErrorMessage(text);
+        fail(c, "run its passes");
+    }
+}
+
+static void write_ir(const compilation *c) {
+    char *text = LLVMPrintModuleToString(c->emitter.module);
+    pwj_buffer_append(c->output, text, strlen(text));
+    LLVMDisposeMessage(text);
+}
+
+static void write_code(compilation *c) {
+    const bool as_text = c->format == PWJ_FORMAT_ASSEMBLY || c->emitter.backend->object_is_assembly;
+    LLVMMemoryBufferRef code;
+    if (LLVMTargetMachineEmitToMemoryBuffer(c->machine, c->emitter.module,
+                                            as_text ? LLVMAssemblyFile : LLVMObjectFile,
+                                            &c->message, &code))
+        fail(c, "generate code");
+    if (!c->message)
+        pwj_buffer_append(c->output, LLVMGetBufferStart(code), LLVMGetBufferSize(code));
+    LLVMDisposeMemoryBuffer(code);
+    if (c->message)
+        fail(c, "generate code");
+}
+
+static void run_compilation(void *argument) {
+    compilation *c = argument;
+    const pwj_llvm_backend *backend = c->emitter.backend;
+    pwj_llvm_machine description = {0};
+    backend->describe(c->emitter.target, &description);
+    create_machine(c, &description);
+    create_module(c);
+    backend->emit_kernel(&c->emitter);
+    if (description.tuning[0])
+        set_tuning(c, description.tuning);
+    verify(c);
+    if (backend->passes)
+        run_passes(c, backend->passes);
+    if (c->format == PWJ_FORMAT_LLVM)
+        write_ir(c);
+    else
+        write_code(c);
+}
+
+static void dispose(const compilation *c) {
+    if (c->emitter.context) {
+        LLVMDisposeBuilder(c->emitter.builder);
+        LLVMDisposeModule(c->emitter.module);
+        LLVMContextDispose(c->emitter.context);
+    }
+    if (c->machine)
+        LLVMDisposeTargetMachine(c->machine);
+    LLVMDisposeMessage(c->message);
+}
+
+static pwj_status compile(const pwj_compile_request *request, pwj_buffer *output) {
+    static pthread_once_t initialized = PTHREAD_ONCE_INIT;
+    pthread_once(&initialized, initialize_backends);
+    if (request->target->architecture >= sizeof backends / sizeof backends[0])
+        return PWJ_FAIL(PWJ_ERROR_COMPILER, "the LLVM module cannot compile for %s",
+                        request->target->name);
+
+    pwj_arena arena = {.allocator = output->allocator};
+    compilation c = {.emitter = {.arena = &arena,
+                                 .backend = backends[request->target->architecture],
+                                 .program = request->program,
+                                 .plan = request->plan,
+                                 .target = request->target},
+                     .format = request->format,
+                     .output = output};
+    const pwj_status status = pwj_arena_run(&arena, run_compilation, &c);
+    dispose(&c);
+    pwj_arena_destroy(&arena);
+    return status == PWJ_OK ? pwj_buffer_status(output) : status;
+}
+
+const pwj_compiler pwj_module = {
+    .identity = pwj_module_identity, .compile = compile, .error_message = pwj_error_message};

@@ -1,0 +1,71 @@
+/* x86-64: the forms in which LLVM's own would fall back to one lane at a time. */
+#include "backends/cpu/x86.h"
+#include "backends/llvm/block.h"
+
+#include <llvm-c/Target.h>
+
+#include <stdio.h>
+
+static void initialize(void) {
+    LLVMInitializeX86TargetInfo();
+    LLVMInitializeX86Target();
+    LLVMInitializeX86TargetMC();
+    LLVMInitializeX86AsmPrinter();
+}
+
+static void describe(const pwj_target *target, pwj_llvm_machine *machine) {
+    (void)snprintf(machine->processor, sizeof machine->processor, "%s", target->name);
+    (void)snprintf(machine->features, sizeof machine->features, "%cavx512vbmi,%cavx512vpopcntdq",
+                   target->features & PWJ_X86_VBMI ? '+' : '-',
+                   target->features & PWJ_X86_VPOPCNTDQ ? '+' : '-');
+}
+
+static void emit_kernel(pwj_emitter *emitter) {
+    pwj_emit_block_kernel(emitter, pwj_x86_register_bytes(emitter->target));
+}
+
+static LLVMValueRef convert(pwj_emitter *emitter, LLVMValueRef x, pwj_dtype from, pwj_dtype to) {
+    const pwj_node node = {.op = PWJ_OP_CONVERT, .dtype = (uint8_t)to};
+    return pwj_emit_primitive(emitter, &node, from, &x);
+}
+
+/* There is no vector integer division. A float with more digits than the integers have gives a
+ * quotient that cannot round up to a whole number, so truncating it is exact. */
+static LLVMValueRef quotient(pwj_emitter *emitter, pwj_dtype dtype, const LLVMValueRef *operands) {
+    /* LLVM multiplies in place of dividing by a constant. */
+    if (pwj_dtype_bits(dtype) == 64 || LLVMIsConstant(operands[1]))
+        return NULL;
+    const pwj_dtype real = pwj_dtype_bits(dtype) == 32 ? PWJ_FLOAT64 : PWJ_FLOAT32;
+    LLVMValueRef ratio = LLVMBuildFDiv(emitter->builder, convert(emitter, operands[0], dtype, real),
+                                       convert(emitter, operands[1], dtype, real), "");
+    return convert(emitter, ratio, real, dtype);
+}
+
+static LLVMValueRef native(pwj_emitter *emitter, const pwj_node *node, pwj_dtype dtype,
+                           const LLVMValueRef *operands) {
+    if (node->op == PWJ_OP_QUOTIENT)
+        return quotient(emitter, dtype, operands);
+    return NULL;
+}
+
+/* Folds the mask down to one register, whose sign bits a single instruction then tests. */
+static LLVMValueRef any_lane(pwj_emitter *emitter, LLVMValueRef mask) {
+    LLVMBuilderRef builder = emitter->builder;
+    unsigned lanes = emitter->lanes;
+    while (lanes > pwj_x86_register_bytes(emitter->target) / 4) {
+        lanes /= 2;
+        mask = LLVMBuildOr(builder, pwj_emit_slice(emitter, mask, 0, 1, lanes),
+                           pwj_emit_slice(emitter, mask, lanes, 1, lanes), "");
+    }
+    LLVMTypeRef bits = LLVMIntTypeInContext(emitter->context, lanes);
+    return LLVMBuildIsNotNull(builder, LLVMBuildBitCast(builder, mask, bits, ""), "");
+}
+
+const pwj_llvm_backend pwj_x86_backend = {
+    .triple = "x86_64-unknown-linux-gnu",
+    .initialize = initialize,
+    .describe = describe,
+    .emit_kernel = emit_kernel,
+    .native = native,
+    .any_lane = any_lane,
+};

@@ -1,0 +1,19 @@
+/* What a compiler module exports. It carries its own copy of base/, and so its own messages. */
+#ifndef PWJ_BACKENDS_MODULE_H
+#define PWJ_BACKENDS_MODULE_H
+
+#include "backends/compiler.h"
+
+struct pwj_compiler {
+    /* The module's pwj_module_identity. First in every build, since nothing after it can be trusted
+     * until it has been compared. */
+    const char *identity;
+    pwj_status (*compile)(const pwj_compile_request *request, pwj_buffer *output);
+    /* Why the calling thread's latest `compile` failed. */
+    const char *(*error_message)(void);
+};
+
+/* A module's one symbol. */
+extern PWJ_API const pwj_compiler pwj_module;
+
+#endif
