@@ -29,8 +29,10 @@ static bool find_nvidia_generation(const char *name, pwj_target *target) {
 }
 
 pwj_status pwj_target_from_name(const char *name, pwj_target *target) {
-    if (strcmp(name, "host") == 0)
-        return pwj_processor_target(target);
+    if (strcmp(name, "host") == 0) {
+        *target = pwj_processor_target();
+        return PWJ_OK;
+    }
     if (find_x86_level(name, target) || find_nvidia_generation(name, target))
         return PWJ_OK;
     return PWJ_FAIL(PWJ_ERROR_ARGUMENT,
@@ -50,6 +52,9 @@ void pwj_target_capabilities(const pwj_target *target, pwj_capabilities *capabil
         pwj_x86_capabilities(target, capabilities);
         break;
     case PWJ_ARCHITECTURE_NVPTX:
+        *capabilities = (pwj_capabilities){0};
+        break;
+    case PWJ_ARCHITECTURE_UNSUPPORTED:
         *capabilities = (pwj_capabilities){0};
         break;
     }

@@ -5,7 +5,11 @@
 #include "lowering/capabilities.h"
 #include "lowering/plan.h"
 
-typedef enum pwj_architecture { PWJ_ARCHITECTURE_X86_64, PWJ_ARCHITECTURE_NVPTX } pwj_architecture;
+typedef enum pwj_architecture {
+    PWJ_ARCHITECTURE_X86_64,
+    PWJ_ARCHITECTURE_NVPTX,
+    PWJ_ARCHITECTURE_UNSUPPORTED, /* a host that only the interpreter runs on */
+} pwj_architecture;
 
 /* Bytes without padding, all of which go into the disk key. */
 typedef struct pwj_target {

@@ -26,6 +26,10 @@ typedef enum pwj_access {
     PWJ_ACCESS_STEP_4,
 } pwj_access;
 
+static inline unsigned pwj_access_step(pwj_access stepped) {
+    return 2U + stepped - PWJ_ACCESS_STEP_2;
+}
+
 /* Bytes without padding, of which the first pwj_plan_size count.
  *
  * Vector code depends on the accesses alone: the host walks the outer dimensions and stages what is

@@ -7,8 +7,6 @@ enum {
     SHORT_ROW = 32,
     /* Fewer elements than this do not pay for a step of the host's outer loops. */
     SMALL_BLOCK = 128,
-    /* Past this, a wide load would bring more gap than shuffles can drop cheaply. */
-    WIDEST_STEP_BYTES = 32,
 };
 
 static int64_t column_stride(const pwj_space *space, uint32_t operand) {
@@ -26,7 +24,7 @@ static pwj_access direct_access(const pwj_space *space, uint32_t operand) {
         return PWJ_ACCESS_UNIT;
     if (stride == -size)
         return PWJ_ACCESS_REVERSED;
-    if (operand >= space->output_count && stride <= WIDEST_STEP_BYTES)
+    if (operand >= space->output_count && stride <= PWJ_WIDEST_STEP)
         for (int step = 2; step <= 4; step++)
             if (stride == step * size)
                 return (pwj_access)(PWJ_ACCESS_STEP_2 + step - 2);

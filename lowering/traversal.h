@@ -8,6 +8,9 @@
 
 #include "lowering/plan.h"
 
+/* In bytes. Past this, a wide load would bring more gap than shuffles can drop cheaply. */
+enum { PWJ_WIDEST_STEP = 32 };
+
 typedef enum pwj_order {
     PWJ_ORDER_ROWS,      /* row after row, with nothing staged */
     PWJ_ORDER_FLATTENED, /* short rows end to end, as one long one */

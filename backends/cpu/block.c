@@ -6,6 +6,7 @@
 #include "backends/cpu/block.h"
 
 #include "backends/cpu/x86.h"
+#include "lowering/traversal.h"
 
 enum {
     CHEAP_COST = 8,   /* up to here the loop's own instructions count */
@@ -39,6 +40,8 @@ unsigned pwj_block_lanes(const pwj_program *program, const pwj_target *target) {
     const unsigned in_register = pwj_x86_register_bytes(target) / working_size(&program->body);
     /* Rows of 32 columns are not flattened, and should fill a vector. */
     const unsigned most = in_register > 32 ? in_register : 32;
-    const unsigned lanes = in_register * registers_per_value(program);
-    return lanes < most ? lanes : most;
+    unsigned lanes = in_register * registers_per_value(program);
+    while (lanes > most || lanes * program->operand_count * PWJ_WIDEST_STEP > PWJ_VECTOR_ROOM)
+        lanes /= 2;
+    return lanes;
 }

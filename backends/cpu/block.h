@@ -15,6 +15,8 @@
 enum {
     PWJ_MAX_LANES = 64,
     PWJ_STREAM_ALIGNMENT = 16,
+    /* Holds one vector of every operand, gaps included. */
+    PWJ_VECTOR_ROOM = 16 << 10,
 };
 
 /* The code takes the column stride from here only under PWJ_ACCESS_STRIDED. A position that has

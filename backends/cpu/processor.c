@@ -10,6 +10,7 @@ enum { GUESSED_CACHE_BYTES = 16 << 20 };
 #if defined(__x86_64__)
 
 #include <cpuid.h>
+#include <xmmintrin.h>
 
 typedef struct cpuid_answer {
     unsigned a, b, c, d;
@@ -54,9 +55,8 @@ static uint64_t features(void) {
            (extended.c & bit_AVX512VPOPCNTDQ ? PWJ_X86_VPOPCNTDQ : 0);
 }
 
-pwj_status pwj_processor_target(pwj_target *target) {
-    *target = pwj_x86_target(features());
-    return PWJ_OK;
+pwj_target pwj_processor_target(void) {
+    return pwj_x86_target(features());
 }
 
 void pwj_processor_describe(char *text, size_t capacity) {
@@ -91,16 +91,29 @@ size_t pwj_processor_cache_bytes(void) {
     return bytes ? bytes : GUESSED_CACHE_BYTES;
 }
 
+/* MXCSR's lowest bits are flags, which do not change results. */
+enum { IEEE_MODE = 0x1f80, EXCEPTION_FLAGS = 0x3f };
+
+uint32_t pwj_processor_enter_ieee_mode(void) {
+    const uint32_t mode = _mm_getcsr();
+    if ((mode & ~EXCEPTION_FLAGS) != IEEE_MODE)
+        _mm_setcsr(IEEE_MODE);
+    return mode;
+}
+
+void pwj_processor_restore_mode(uint32_t mode) {
+    if ((mode & ~EXCEPTION_FLAGS) != IEEE_MODE)
+        _mm_setcsr(mode);
+}
+
 void pwj_processor_fence_streams(void) {
-    __asm__ volatile("sfence" ::: "memory");
+    _mm_sfence();
 }
 
 #else
 
-pwj_status pwj_processor_target(pwj_target *target) {
-    (void)target;
-    return PWJ_FAIL(PWJ_ERROR_DEVICE, "pwjit compiles for x86-64 processors only, and this is not "
-                                      "one; the interpreter backend runs anywhere");
+pwj_target pwj_processor_target(void) {
+    return (pwj_target){.name = "unsupported", .architecture = PWJ_ARCHITECTURE_UNSUPPORTED};
 }
 
 void pwj_processor_describe(char *text, size_t capacity) {
@@ -109,6 +122,14 @@ void pwj_processor_describe(char *text, size_t capacity) {
 
 size_t pwj_processor_cache_bytes(void) {
     return GUESSED_CACHE_BYTES;
+}
+
+uint32_t pwj_processor_enter_ieee_mode(void) {
+    return 0;
+}
+
+void pwj_processor_restore_mode(uint32_t mode) {
+    (void)mode;
 }
 
 void pwj_processor_fence_streams(void) {

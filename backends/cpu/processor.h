@@ -4,14 +4,18 @@
 
 #include "backends/target.h"
 
-/* Fails on an architecture that there is no compiler for. */
-pwj_status pwj_processor_target(pwj_target *target);
+pwj_target pwj_processor_target(void);
 
 /* The model's name. */
 void pwj_processor_describe(char *text, size_t capacity);
 
 /* The size of the last-level cache that one core can use; a guess if the processor does not say. */
 size_t pwj_processor_cache_bytes(void);
+
+/* Kernels round to nearest, keep subnormals and never trap, whatever mode the host program has put
+ * this thread in. The first of these returns what the second puts back. */
+uint32_t pwj_processor_enter_ieee_mode(void);
+void pwj_processor_restore_mode(uint32_t mode);
 
 /* Makes this thread's streaming stores visible to the others. */
 void pwj_processor_fence_streams(void);

@@ -54,7 +54,7 @@ static void separate(const pwj_emitter *emitter, const pwj_row *row, LLVMValueRe
  * the last element and not with the gap after it. */
 static void load_stepped(const pwj_emitter *emitter, const pwj_row *row, LLVMValueRef column,
                          unsigned register_bytes, LLVMValueRef *parts) {
-    const unsigned step = 2 + row->access - PWJ_ACCESS_STEP_2;
+    const unsigned step = pwj_access_step(row->access);
     /* A piece gives a register of 32-bit lanes, which is what narrower elements tend to become. */
     unsigned piece_lanes = register_bytes / (element_bytes(row) > 4 ? element_bytes(row) : 4);
     if (piece_lanes > emitter->lanes / 2)

@@ -1,0 +1,63 @@
+/* One launch on a CPU, from the whole space down to calls of compiled code:
+ *
+ *     launch.c   cuts the space into tiles and shares them among threads
+ *     stage.c    stages a tile's transposed or short-rowed operands, a piece at a time
+ *     run.c      fits a block to whole vectors: tails, and alignment for streaming stores
+ *
+ * Each step returns false once a loop has passed its limit. */
+#ifndef PWJ_BACKENDS_CPU_JOB_H
+#define PWJ_BACKENDS_CPU_JOB_H
+
+#include "backends/cpu/block.h"
+#include "backends/cpu/pool.h"
+#include "backends/device.h"
+#include "lowering/traversal.h"
+
+/* What is known of compiled code besides its address. */
+typedef struct pwj_code_traits {
+    uint32_t lanes;
+    uint32_t cost; /* the program's */
+} pwj_code_traits;
+
+typedef struct pwj_cpu {
+    pwj_open_device device;
+    const pwj_host *host;
+    pwj_pool *pool;
+    size_t cache_bytes; /* calls that move much more than this stream their stores */
+} pwj_cpu;
+
+typedef struct pwj_job {
+    pwj_block_function function;
+    int64_t lanes;
+    const pwj_space *space;
+    const pwj_plan *plan;
+    const uint64_t *uniforms;
+    pwj_traversal traversal;
+    bool in_place; /* no element may be computed twice */
+    bool streaming;
+} pwj_job;
+
+pwj_status pwj_cpu_launch(const pwj_cpu *cpu, pwj_block_function function, pwj_code_traits traits,
+                          const pwj_launch *launch);
+
+/* The tile's operands are as the space has them. */
+bool pwj_run_staged(const pwj_job *job, const pwj_block *tile);
+
+/* The block's operands are as the plan has them. It may be changed. */
+bool pwj_run_block(const pwj_job *job, pwj_block *block);
+
+/* The size of an operand's elements in memory, where a staged position is too. */
+static inline unsigned pwj_job_element_size(const pwj_job *job, uint32_t operand) {
+    return pwj_space_is_position(job->space, operand) ? sizeof(int64_t)
+                                                      : job->space->element_sizes[operand];
+}
+
+static inline int64_t pwj_smaller(int64_t a, int64_t b) {
+    return a < b ? a : b;
+}
+
+static inline int64_t pwj_larger(int64_t a, int64_t b) {
+    return a > b ? a : b;
+}
+
+#endif

@@ -1,0 +1,224 @@
+/* Cuts a space into tiles: some columns by some rows, at one point of every other dimension. Tiles
+ * are numbered in the space's own order, and a task is a run of numbers, so any shape divides
+ * evenly among threads and each thread keeps to its own stretch of memory. */
+#include "backends/cpu/job.h"
+#include "backends/cpu/processor.h"
+
+enum {
+    /* The least work, in cycles, that is worth handing to another thread. */
+    THREAD_CYCLES = 25000,
+    TASKS_PER_THREAD = 8,
+    TILE_ELEMENTS = 1 << 16,
+    /* Rows of this length stay in cache for the next row to use. */
+    TILE_COLUMNS = 1 << 14,
+    SQUARE_TILE_SIDE = 256,
+};
+
+typedef struct tiling {
+    pwj_job job;
+    int64_t tile_columns;
+    int64_t tile_rows;
+    int64_t counts[PWJ_MAX_RANK]; /* of tiles along each dimension */
+    int64_t tile_count;
+    int64_t task_count;
+    atomic_bool overran;
+} tiling;
+
+static int64_t divide_up(int64_t a, int64_t b) {
+    return (a - 1) / b + 1;
+}
+
+/* ---- Choices --------------------------------------------------------------------------------- */
+
+/* An operand is in place if it starts within an element of an output. No other overlap gets here.
+ */
+static bool is_in_place(const pwj_space *space) {
+    const uint32_t end = space->operand_count - space->position_count;
+    for (uint32_t output = 0; output < space->output_count; output++)
+        for (uint32_t input = space->output_count; input < end; input++)
+            if (space->bases[input] - space->bases[output] < space->element_sizes[output] ||
+                space->bases[output] - space->bases[input] < space->element_sizes[input])
+                return true;
+    return false;
+}
+
+/* How many bytes the operands cover. */
+static double footprint(const pwj_space *space) {
+    double total = 0;
+    for (uint32_t i = 0; i < space->operand_count - space->position_count; i++) {
+        double bytes = space->element_sizes[i];
+        for (int32_t d = 0; d < space->rank; d++)
+            bytes *= pwj_space_stride(space, d, i) ? (double)space->extents[d] : 1;
+        total += bytes;
+    }
+    return total;
+}
+
+/* Outputs that the cache could not keep anyway are better not read into it first. */
+static bool should_stream(const pwj_cpu *cpu, const pwj_job *job, double bytes) {
+    if (job->in_place || bytes <= (double)cpu->cache_bytes)
+        return false;
+    for (uint32_t i = 0; i < job->space->output_count; i++)
+        if (job->plan->accesses[i] != PWJ_ACCESS_UNIT || pwj_traversal_stages(&job->traversal, i))
+            return false;
+    return true;
+}
+
+static int32_t count_threads(const pwj_cpu *cpu, const pwj_space *space, pwj_code_traits traits,
+                             double bytes) {
+    const double cycles = bytes / 16 + (double)space->element_count * traits.cost / 8;
+    const int32_t allowed = atomic_load_explicit(&cpu->host->threads, memory_order_relaxed);
+    const double wanted = cycles / THREAD_CYCLES;
+    return wanted >= allowed ? allowed : (int32_t)pwj_larger((int64_t)wanted, 1);
+}
+
+/* The length of equal parts of about `most` or less, in whole multiples of `unit`. */
+static int64_t part_length(int64_t extent, int64_t most, int64_t unit) {
+    if (extent <= most)
+        return extent;
+    return pwj_smaller(divide_up(divide_up(extent, divide_up(extent, most)), unit) * unit, extent);
+}
+
+static int64_t tile_length(const tiling *t, int32_t dimension) {
+    if (dimension == t->job.space->rank - 1)
+        return t->tile_columns;
+    return dimension == t->job.traversal.row_dimension ? t->tile_rows : 1;
+}
+
+static void choose_tiles(tiling *t) {
+    const pwj_space *space = t->job.space;
+    const pwj_traversal traversal = t->job.traversal;
+    const int64_t columns = space->extents[space->rank - 1];
+    const int64_t rows = traversal.row_dimension < 0 ? 1 : space->extents[traversal.row_dimension];
+    const int64_t elements =
+        pwj_smaller(divide_up(space->element_count, t->task_count), TILE_ELEMENTS);
+    int64_t most_columns = pwj_smaller(elements, rows > 1 ? TILE_COLUMNS : TILE_ELEMENTS);
+    if (traversal.order == PWJ_ORDER_TILES)
+        most_columns = pwj_larger(elements / rows, SQUARE_TILE_SIDE);
+    t->tile_columns = part_length(columns, most_columns, PWJ_MAX_LANES);
+    t->tile_rows = part_length(rows, divide_up(elements, t->tile_columns),
+                               traversal.order == PWJ_ORDER_ROWS ? 1 : t->job.lanes);
+    t->tile_count = 1;
+    for (int32_t d = 0; d < space->rank; d++) {
+        t->counts[d] = divide_up(space->extents[d], tile_length(t, d));
+        t->tile_count *= t->counts[d];
+    }
+    t->task_count = pwj_smaller(t->task_count, t->tile_count);
+}
+
+/* ---- Running --------------------------------------------------------------------------------- */
+
+/* The tile of that size whose first element is at `origin`. */
+static bool run_tile(const pwj_job *job, const int64_t *origin, int64_t columns, int64_t rows) {
+    const pwj_space *space = job->space;
+    const int32_t row_dimension = job->traversal.row_dimension;
+    pwj_block tile;
+    tile.columns = columns;
+    tile.rows = rows;
+    for (uint32_t i = 0; i < space->operand_count; i++) {
+        uint64_t base = space->bases[i];
+        for (int32_t d = 0; d < space->rank; d++)
+            base += (uint64_t)origin[d] * (uint64_t)pwj_space_stride(space, d, i);
+        tile.operands[i] =
+            (pwj_block_operand){base, pwj_space_stride(space, space->rank - 1, i),
+                                row_dimension < 0 ? 0 : pwj_space_stride(space, row_dimension, i)};
+    }
+    return job->traversal.order == PWJ_ORDER_ROWS ? pwj_run_block(job, &tile)
+                                                  : pwj_run_staged(job, &tile);
+}
+
+static int64_t length_from(const tiling *t, const int64_t *origin, int32_t dimension) {
+    if (dimension < 0)
+        return 1;
+    return pwj_smaller(tile_length(t, dimension),
+                       t->job.space->extents[dimension] - origin[dimension]);
+}
+
+static void step_to_next_tile(const tiling *t, int64_t *origin) {
+    for (int32_t d = t->job.space->rank - 1; d >= 0; d--) {
+        origin[d] += tile_length(t, d);
+        if (origin[d] < t->job.space->extents[d])
+            return;
+        origin[d] = 0;
+    }
+}
+
+static int64_t first_tile_of(const tiling *t, int64_t task) {
+    return t->tile_count / t->task_count * task +
+           t->tile_count % t->task_count * task / t->task_count;
+}
+
+static void run_task(void *argument, size_t task) {
+    tiling *t = argument;
+    const pwj_job *job = &t->job;
+    const int32_t inner = job->space->rank - 1;
+    const int64_t first = first_tile_of(t, (int64_t)task);
+    const int64_t end = first_tile_of(t, (int64_t)task + 1);
+    int64_t origin[PWJ_MAX_RANK];
+    int64_t number = first;
+    for (int32_t d = inner; d >= 0; d--) {
+        origin[d] = number % t->counts[d] * tile_length(t, d);
+        number /= t->counts[d];
+    }
+
+    const uint32_t mode = pwj_processor_enter_ieee_mode();
+    for (int64_t i = first; i < end && !atomic_load(&t->overran); i++) {
+        if (!run_tile(job, origin, length_from(t, origin, inner),
+                      length_from(t, origin, job->traversal.row_dimension)))
+            atomic_store(&t->overran, true);
+        step_to_next_tile(t, origin);
+    }
+    pwj_processor_restore_mode(mode);
+    if (job->streaming)
+        pwj_processor_fence_streams();
+}
+
+static bool run_tiles(const pwj_cpu *cpu, const pwj_job *job, int32_t threads) {
+    tiling t;
+    t.job = *job;
+    t.task_count = threads == 1 ? 1 : (int64_t)threads * TASKS_PER_THREAD;
+    atomic_init(&t.overran, false);
+    choose_tiles(&t);
+    const pwj_thread_pool *users = &cpu->host->thread_pool;
+    if (t.task_count == 1) {
+        run_task(&t, 0);
+    } else if (users->run) {
+        /* The number of tasks is the only way to hold another's pool to our number of threads. */
+        t.task_count = pwj_smaller(t.task_count, threads);
+        users->run(users->user, (size_t)t.task_count, run_task, &t);
+    } else {
+        pwj_pool_run(cpu->pool, threads, (size_t)t.task_count, run_task, &t);
+    }
+    return !atomic_load(&t.overran);
+}
+
+/* A small call of up to two dimensions is one tile, and is spared the arithmetic of tiling. */
+static bool run_whole(const pwj_job *job) {
+    static const int64_t origin[2] = {0};
+    const pwj_space *space = job->space;
+    const uint32_t mode = pwj_processor_enter_ieee_mode();
+    const bool finished = run_tile(job, origin, space->extents[space->rank - 1],
+                                   space->rank == 2 ? space->extents[0] : 1);
+    pwj_processor_restore_mode(mode);
+    return finished;
+}
+
+pwj_status pwj_cpu_launch(const pwj_cpu *cpu, pwj_block_function function, pwj_code_traits traits,
+                          const pwj_launch *launch) {
+    const pwj_space *space = launch->space;
+    pwj_job job = {.function = function,
+                   .lanes = traits.lanes,
+                   .space = space,
+                   .plan = launch->plan,
+                   .uniforms = launch->uniforms,
+                   .traversal = pwj_traversal_choose(space),
+                   .in_place = is_in_place(space)};
+    const double bytes = footprint(space);
+    job.streaming = should_stream(cpu, &job, bytes);
+    const int32_t threads = count_threads(cpu, space, traits, bytes);
+    const bool is_small =
+        threads == 1 && space->rank <= 2 && space->element_count <= TILE_ELEMENTS && !job.streaming;
+    if (is_small ? run_whole(&job) : run_tiles(cpu, &job, threads))
+        return PWJ_OK;
+    return PWJ_FAIL(PWJ_ERROR_ITERATIONS, "a loop passed its limit of rounds (max_iterations)");
+}
