@@ -17,7 +17,7 @@ endfunction()
 
 # Narrower than the whole, so that a change to the front end or the op library relinks no module.
 set(module_files include/*.h base/*.[ch] ir/dtype.[ch] ir/primitive.[ch] ir/graph.h lowering/*.h
-                 lowering/plan*.c lowering/simt*.c backends/*.[ch])
+                 lowering/plan*.c lowering/simt*.c lowering/traversal*.c backends/*.[ch])
 add_identity(pwj_module_identity ${module_files})
 add_identity(pwj_build_identity ${module_files} ir/*.[ch] ir/*.pw lowering/*.c cache/*.[ch]
              jit/*.[ch])

@@ -1,0 +1,200 @@
+/* Both libraries lay a result out so that it is walked as the inputs are. Each first tries a few
+ * layouts that all the inputs may share, and otherwise sorts the dimensions by insertion, asking
+ * the inputs which of two is the faster. They differ in who wins: for PyTorch the first input with
+ * an opinion, for NumPy row-major order if any input wants it. An input that is broadcast along a
+ * dimension has no opinion on it, so the comparison is no total order and the sorts must move
+ * dimensions exactly as the libraries' do. */
+#include "lowering/layout.h"
+
+/* Dimensions, the fastest first. */
+typedef struct order {
+    uint8_t dimensions[PWJ_MAX_RANK];
+} order;
+
+typedef enum verdict { NO_OPINION, KEEP, SWAP } verdict;
+
+static const pwj_view *tensor(const pwj_survey *survey, uint32_t i) {
+    return &survey->inputs[survey->tensors[i]];
+}
+
+/* Of a dimension of the view's own. */
+static int64_t stride_of(const pwj_view *view, int32_t dimension) {
+    if (view->strides)
+        return view->strides[dimension];
+    int64_t stride = pwj_dtypes[view->dtype].size;
+    for (int32_t d = dimension + 1; d < view->rank; d++)
+        stride *= view->shape[d];
+    return stride;
+}
+
+static void start_row_major(order *o, int32_t rank) {
+    for (int32_t i = 0; i < rank; i++)
+        o->dimensions[i] = (uint8_t)(rank - 1 - i);
+}
+
+static void lay_out(const pwj_survey *survey, const order *o, int64_t *strides) {
+    int64_t stride = 1;
+    for (int32_t i = 0; i < survey->rank; i++) {
+        const int64_t extent = survey->shape[o->dimensions[i]];
+        strides[o->dimensions[i]] = stride;
+        stride *= extent ? extent : 1;
+    }
+}
+
+/* Whether every tensor has the result's shape and is dense in this order. */
+static bool all_dense_in(const pwj_survey *survey, const order *o) {
+    for (uint32_t t = 0; t < survey->tensor_count; t++) {
+        const pwj_view *view = tensor(survey, t);
+        int64_t expected = pwj_dtypes[view->dtype].size;
+        if (view->rank != survey->rank)
+            return false;
+        for (int32_t i = 0; i < survey->rank; i++) {
+            const int32_t d = o->dimensions[i];
+            if (view->shape[d] != survey->shape[d] ||
+                (view->shape[d] != 1 && stride_of(view, d) != expected))
+                return false;
+            expected *= view->shape[d];
+        }
+    }
+    return true;
+}
+
+/* How far a tensor moves along one of the result's dimensions; 0 if it is broadcast along it. */
+static uint64_t step_of(const pwj_survey *survey, uint32_t t, int32_t dimension) {
+    const pwj_view *view = tensor(survey, t);
+    const int32_t own = dimension - (survey->rank - view->rank);
+    if (own < 0 || view->shape[own] != survey->shape[dimension])
+        return 0;
+    return pwj_magnitude(stride_of(view, own));
+}
+
+/* ---- PyTorch --------------------------------------------------------------------------------- */
+
+static verdict torch_compare(const pwj_survey *survey, int32_t faster, int32_t slower) {
+    for (uint32_t t = 0; t < survey->tensor_count; t++) {
+        const uint64_t a = step_of(survey, t, faster);
+        const uint64_t b = step_of(survey, t, slower);
+        if (a == 0 || b == 0)
+            continue;
+        if (a != b)
+            return a < b ? KEEP : SWAP;
+        if (survey->shape[faster] > survey->shape[slower])
+            return SWAP;
+    }
+    return NO_OPINION;
+}
+
+static void torch_sort(const pwj_survey *survey, order *o) {
+    for (int32_t i = 1; i < survey->rank; i++) {
+        const uint8_t moving = o->dimensions[i];
+        int32_t place = i;
+        for (int32_t j = i - 1; j >= 0; j--) {
+            const verdict v = torch_compare(survey, o->dimensions[j], moving);
+            if (v == KEEP)
+                break;
+            if (v == SWAP) {
+                o->dimensions[place] = o->dimensions[j];
+                o->dimensions[j] = moving;
+                place = j;
+            }
+        }
+    }
+}
+
+/* If all the tensors have the same strides, the result takes them: those along an extent of 1 too,
+ * from which PyTorch guesses a tensor's memory format. */
+static void torch_share_strides(const pwj_survey *survey, int64_t *strides) {
+    int64_t shared[PWJ_MAX_RANK];
+    for (int32_t d = 0; d < survey->rank; d++) {
+        shared[d] = 0;
+        for (uint32_t t = 0; t < survey->tensor_count; t++) {
+            const pwj_view *view = tensor(survey, t);
+            const int64_t stride = stride_of(view, d) / pwj_dtypes[view->dtype].size;
+            if (stride < 0 || stride > PWJ_MAX_ELEMENTS || (t > 0 && stride != shared[d]))
+                return;
+            shared[d] = stride;
+        }
+    }
+    for (int32_t d = 0; d < survey->rank; d++)
+        strides[d] = shared[d];
+}
+
+static void torch_layout(const pwj_survey *survey, order *o, int64_t *strides) {
+    static const order channels_last = {{1, 3, 2, 0}};
+    /* A scalar among the inputs rules out the shared layouts. */
+    const bool may_share = survey->scalars == 0;
+    if (may_share && survey->row_major) {
+        lay_out(survey, o, strides);
+    } else if (may_share && survey->rank == 4 && all_dense_in(survey, &channels_last)) {
+        lay_out(survey, &channels_last, strides);
+    } else {
+        torch_sort(survey, o);
+        lay_out(survey, o, strides);
+        if (may_share && all_dense_in(survey, o))
+            torch_share_strides(survey, strides);
+    }
+}
+
+/* ---- NumPy ----------------------------------------------------------------------------------- */
+
+static verdict numpy_compare(const pwj_survey *survey, int32_t faster, int32_t slower) {
+    if (survey->shape[faster] == 1 || survey->shape[slower] == 1)
+        return NO_OPINION;
+    verdict v = NO_OPINION;
+    for (uint32_t t = 0; t < survey->tensor_count; t++) {
+        const uint64_t a = step_of(survey, t, faster);
+        const uint64_t b = step_of(survey, t, slower);
+        if (a == 0 || b == 0)
+            continue;
+        if (a <= b)
+            return KEEP;
+        v = SWAP;
+    }
+    return v;
+}
+
+static void numpy_sort(const pwj_survey *survey, order *o) {
+    for (int32_t i = 1; i < survey->rank; i++) {
+        const uint8_t moving = o->dimensions[i];
+        int32_t place = i;
+        for (int32_t j = i - 1; j >= 0; j--) {
+            const verdict v = numpy_compare(survey, o->dimensions[j], moving);
+            if (v == KEEP)
+                break;
+            if (v == SWAP)
+                place = j;
+        }
+        for (int32_t j = i; j > place; j--)
+            o->dimensions[j] = o->dimensions[j - 1];
+        o->dimensions[place] = moving;
+    }
+}
+
+static void numpy_layout(const pwj_survey *survey, order *o, int64_t *strides) {
+    if (!survey->row_major) {
+        for (int32_t i = 0; i < survey->rank; i++)
+            o->dimensions[i] = (uint8_t)i;
+        if (!all_dense_in(survey, o)) {
+            start_row_major(o, survey->rank);
+            numpy_sort(survey, o);
+        }
+    }
+    lay_out(survey, o, strides);
+}
+
+void pwj_layout_outputs(const pwj_survey *survey, pwj_promotion library, int64_t *strides) {
+    if (survey->rank == 1) {
+        strides[0] = 1;
+        return;
+    }
+    order o = {{0}};
+    start_row_major(&o, survey->rank);
+    switch (library) {
+    case PWJ_PROMOTION_TORCH:
+        torch_layout(survey, &o, strides);
+        break;
+    case PWJ_PROMOTION_NUMPY:
+        numpy_layout(survey, &o, strides);
+        break;
+    }
+}

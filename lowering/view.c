@@ -1,0 +1,242 @@
+/* Every call passes through here, so the common case is kept short: a view that has the shape of
+ * the one before it is neither counted nor broadcast again, and a row-major one needs no check of
+ * its strides. Messages are put together out of line. */
+#include "lowering/view.h"
+
+#include "lowering/broadcast.h"
+
+#include <inttypes.h>
+
+#define INLINE static inline __attribute__((always_inline))
+
+enum {
+    LAZY_FLAGS = PWJ_VIEW_CONJUGATE | PWJ_VIEW_NEGATE,
+    KNOWN_FLAGS = LAZY_FLAGS | PWJ_VIEW_WEAK,
+    WEAK_DTYPES = PWJ_SET(PWJ_BOOL) | PWJ_SET(PWJ_INT64) | PWJ_SET(PWJ_UINT64) |
+                  PWJ_SET(PWJ_FLOAT64) | PWJ_SET(PWJ_COMPLEX128),
+};
+
+/* ---- One view. A message here is a predicate, which its caller gives a subject. ---------------
+ */
+
+static pwj_status check_flags(const pwj_view *view) {
+    if (view->flags & ~(uint32_t)KNOWN_FLAGS)
+        return PWJ_FAIL(PWJ_ERROR_ARGUMENT, "has unknown flags 0x%" PRIx32,
+                        view->flags & ~(uint32_t)KNOWN_FLAGS);
+    if ((view->flags & PWJ_VIEW_NEGATE) && view->dtype == PWJ_BOOL)
+        return PWJ_FAIL(PWJ_ERROR_TYPE, "is bool, which cannot be negated");
+    if (!(view->flags & PWJ_VIEW_WEAK))
+        return PWJ_OK;
+    if (view->rank != 0 || view->device.kind != PWJ_DEVICE_CPU)
+        return PWJ_FAIL(PWJ_ERROR_ARGUMENT, "is weak, so it must be 0-d and on the CPU");
+    if (!pwj_dtype_in(view->dtype, WEAK_DTYPES))
+        return PWJ_FAIL(PWJ_ERROR_TYPE,
+                        "is a weak %s; a weak scalar is bool, int64, uint64, float64 or complex128",
+                        pwj_dtype_name(view->dtype));
+    return PWJ_OK;
+}
+
+INLINE pwj_status check_fields(const pwj_view *view) {
+    if (!pwj_dtype_is_valid(view->dtype))
+        return PWJ_FAIL(PWJ_ERROR_ARGUMENT, "has no valid dtype (%d)", (int)view->dtype);
+    if ((uint32_t)view->rank > PWJ_MAX_RANK)
+        return PWJ_FAIL(view->rank < 0 ? PWJ_ERROR_ARGUMENT : PWJ_ERROR_LIMIT,
+                        "has %" PRId32 " dimensions; a view has 0 to %d", view->rank, PWJ_MAX_RANK);
+    if (!view->shape && view->rank > 0)
+        return PWJ_FAIL(PWJ_ERROR_ARGUMENT, "has dimensions, but its shape is NULL");
+    if (!pwj_device_is_valid(view->device))
+        return PWJ_FAIL(PWJ_ERROR_DEVICE, "is on no known device (kind %d, index %" PRId32 ")",
+                        (int)view->device.kind, view->device.index);
+    return view->flags ? check_flags(view) : PWJ_OK;
+}
+
+INLINE pwj_form form_of(const pwj_view *view) {
+    uint32_t flags = view->flags;
+    if (flags && !pwj_dtype_is_complex(view->dtype))
+        flags &= ~(uint32_t)PWJ_VIEW_CONJUGATE;
+    return (pwj_form){(uint8_t)view->dtype, (uint8_t)flags};
+}
+
+/* The view's shape is known to be sound. */
+INLINE bool is_row_major(const pwj_view *view) {
+    if (!view->strides)
+        return true;
+    int64_t expected = pwj_dtypes[view->dtype].size;
+    for (int32_t d = view->rank; d-- > 0; expected *= view->shape[d])
+        if (view->strides[d] != expected && view->shape[d] != 1)
+            return false;
+    return true;
+}
+
+static pwj_status check_span(const pwj_view *view) {
+    uint64_t span = 0;
+    for (int32_t d = 0; d < view->rank; d++) {
+        uint64_t reach;
+        if (__builtin_mul_overflow(pwj_magnitude(view->strides[d]), (uint64_t)view->shape[d] - 1,
+                                   &reach) ||
+            reach > PWJ_MAX_SPAN - span)
+            return PWJ_FAIL(PWJ_ERROR_SHAPE,
+                            "spans more bytes than can be addressed: shape %s, strides %s",
+                            pwj_phrase_shape(view->shape, view->rank).text,
+                            pwj_phrase_shape(view->strides, view->rank).text);
+        span += reach;
+    }
+    return PWJ_OK;
+}
+
+INLINE pwj_status check_strides(pwj_survey *survey, const pwj_view *view, int64_t element_count) {
+    if (is_row_major(view))
+        return PWJ_OK;
+    survey->row_major = false;
+    return element_count ? check_span(view) : PWJ_OK;
+}
+
+INLINE bool has_survey_shape(const pwj_survey *survey, const pwj_view *view) {
+    if (view->rank != survey->rank)
+        return false;
+    for (int32_t d = 0; d < view->rank; d++)
+        if (view->shape[d] != survey->shape[d])
+            return false;
+    return true;
+}
+
+INLINE pwj_status check_device(const pwj_survey *survey, const pwj_view *view) {
+    if (view->device.kind == survey->device.kind && view->device.index == survey->device.index)
+        return PWJ_OK;
+    return PWJ_FAIL(PWJ_ERROR_DEVICE, "is on %s, but %s is on %s",
+                    pwj_phrase_device(view->device).text,
+                    survey->tensor_count ? pwj_phrase_input(survey, survey->tensors[0]).text
+                                         : pwj_phrase_operand(survey, 0).text,
+                    pwj_phrase_device(survey->device).text);
+}
+
+/* Gives the survey this view's shape. */
+INLINE pwj_status adopt_shape(pwj_survey *survey, const pwj_view *view) {
+    survey->rank = view->rank;
+    survey->shape = view->shape;
+    return pwj_count_elements(view->shape, view->rank, &survey->element_count);
+}
+
+/* ---- Inputs ---------------------------------------------------------------------------------- */
+
+static pwj_status add_other_shape(pwj_survey *survey, const pwj_view *view) {
+    int64_t element_count;
+    survey->row_major = false;
+    PWJ_TRY(pwj_count_elements(view->shape, view->rank, &element_count));
+    PWJ_TRY(check_strides(survey, view, element_count));
+    return pwj_broadcast_input(survey, view);
+}
+
+INLINE pwj_status add_tensor(pwj_survey *survey, const pwj_view *view) {
+    if (survey->tensor_count == 0) {
+        survey->device = view->device;
+        PWJ_TRY(adopt_shape(survey, view));
+    } else {
+        PWJ_TRY(check_device(survey, view));
+        if (!has_survey_shape(survey, view))
+            return add_other_shape(survey, view);
+    }
+    return check_strides(survey, view, survey->element_count);
+}
+
+static pwj_status leave_out(pwj_survey *survey, uint32_t input) {
+    survey->input_forms[input] = (pwj_form){0};
+    if (survey->source->inputs[input].has_default)
+        return PWJ_OK;
+    return PWJ_FAIL(PWJ_ERROR_ARGUMENT, "is not given, and has no default");
+}
+
+INLINE pwj_status add_input(pwj_survey *survey, uint32_t input) {
+    const pwj_view *view = &survey->inputs[input];
+    if (view->dtype == PWJ_NO_DTYPE)
+        return leave_out(survey, input);
+    PWJ_TRY(check_fields(view));
+    pwj_form form = form_of(view);
+    if (view->rank == 0 && !(form.flags & PWJ_VIEW_WEAK))
+        form.flags |= PWJ_FORM_ZERO_DIM;
+    if (view->rank == 0 && view->device.kind == PWJ_DEVICE_CPU) {
+        form.flags |= PWJ_FORM_SCALAR;
+        survey->scalars |= UINT64_C(1) << input;
+    } else {
+        PWJ_TRY(add_tensor(survey, view));
+        survey->tensors[survey->tensor_count++] = (uint8_t)input;
+    }
+    survey->input_forms[input] = form;
+    return PWJ_OK;
+}
+
+pwj_status pwj_survey_inputs(pwj_survey *survey, const pwj_source *source, const pwj_view *inputs,
+                             size_t input_count) {
+    if (input_count > source->input_count)
+        return PWJ_FAIL(PWJ_ERROR_ARGUMENT, "the kernel takes %" PRIu32 " input%s, but got %zu",
+                        source->input_count, source->input_count == 1 ? "" : "s", input_count);
+    if (!inputs && input_count > 0)
+        return PWJ_FAIL(PWJ_ERROR_ARGUMENT, "inputs is NULL");
+    survey->source = source;
+    survey->inputs = inputs;
+    survey->output_count = 0;
+    survey->scalars = 0;
+    survey->tensor_count = 0;
+    survey->device = (pwj_device){0};
+    survey->rank = 0;
+    survey->shape = survey->broadcast_shape;
+    survey->element_count = 1;
+    survey->row_major = true;
+    for (uint32_t i = 0; i < source->input_count; i++) {
+        const pwj_status status = i < input_count ? add_input(survey, i) : leave_out(survey, i);
+        if (status != PWJ_OK)
+            return PWJ_FAIL(status, "%s %s", pwj_phrase_input(survey, i).text, pwj_error_message());
+    }
+    return PWJ_OK;
+}
+
+/* ---- Outputs --------------------------------------------------------------------------------- */
+
+/* The first output sets the call's shape, which may be larger than the inputs need. */
+static pwj_status widen_to_output(pwj_survey *survey, uint32_t output) {
+    const pwj_view *view = &survey->outputs[output];
+    if (output > 0)
+        return PWJ_FAIL(PWJ_ERROR_SHAPE, "has shape %s, but output 0 has shape %s",
+                        pwj_phrase_shape(view->shape, view->rank).text,
+                        pwj_phrase_shape(survey->shape, survey->rank).text);
+    PWJ_TRY(pwj_broadcast_check_output(survey, view));
+    survey->row_major = survey->tensor_count == 0;
+    return adopt_shape(survey, view);
+}
+
+INLINE pwj_status add_output(pwj_survey *survey, uint32_t output) {
+    const pwj_view *view = &survey->outputs[output];
+    if (view->flags & PWJ_VIEW_WEAK)
+        return PWJ_FAIL(PWJ_ERROR_ARGUMENT, "is weak, which only an input can be");
+    PWJ_TRY(check_fields(view));
+    survey->output_forms[output] = form_of(view);
+    if (output == 0 && survey->tensor_count == 0)
+        survey->device = view->device;
+    PWJ_TRY(check_device(survey, view));
+    if (!has_survey_shape(survey, view))
+        PWJ_TRY(widen_to_output(survey, output));
+    return check_strides(survey, view, survey->element_count);
+}
+
+pwj_status pwj_survey_outputs(pwj_survey *survey, const pwj_view *outputs, uint32_t output_count) {
+    if (!outputs)
+        return PWJ_FAIL(PWJ_ERROR_ARGUMENT, "outputs is NULL");
+    survey->outputs = outputs;
+    survey->output_count = output_count;
+    for (uint32_t i = 0; i < output_count; i++) {
+        const pwj_status status = add_output(survey, i);
+        if (status != PWJ_OK)
+            return PWJ_FAIL(status, "%s %s", pwj_phrase_operand(survey, i).text,
+                            pwj_error_message());
+    }
+    return PWJ_OK;
+}
+
+void pwj_view_strides(const pwj_view *view, int32_t rank, int64_t *strides, size_t step) {
+    const int32_t missing = rank - view->rank;
+    int64_t row_major = pwj_dtypes[view->dtype].size;
+    for (int32_t d = 0; d < missing; d++)
+        strides[(size_t)d * step] = 0;
+    for (int32_t d = view->rank; d-- > 0; row_major *= view->shape[d])
+        strides[(size_t)(missing + d) * step] = view->strides ? view->strides[d] : row_major;
+}
