@@ -1,0 +1,154 @@
+/* The memory half is a short list of recent entries. Only a kernel's first call with some signature
+ * comes here, so it serves a kernel that is made again from the same text, and the threads that
+ * waited while another made the bytes. */
+#include "cache/cache.h"
+
+#include "base/memory.h"
+#include "cache/disk.h"
+
+#include <pthread.h>
+#include <string.h>
+
+enum { MAX_RECENT_ENTRIES = 512, MAX_RECENT_BYTES = 16 << 20 };
+
+typedef struct entry {
+    struct entry *next;
+    pwj_digest key;
+    size_t size;
+    char bytes[];
+} entry;
+
+/* A thread's note, on its own stack, that it is fetching or making a key's bytes. */
+typedef struct claim {
+    struct claim *next;
+    pwj_digest key;
+} claim;
+
+struct pwj_cache {
+    const pwj_allocator *allocator;
+    pwj_disk disk;
+    pthread_mutex_t mutex; /* for the two lists */
+    pthread_cond_t claim_ended;
+    entry *recent; /* the most recently used first */
+    claim *claims;
+};
+
+pwj_status pwj_cache_create(const pwj_cache_options *options, pwj_cache **cache) {
+    pwj_cache *made = pwj_allocate(options->allocator, sizeof *made);
+    if (!made)
+        return PWJ_ERROR_MEMORY;
+    *made = (pwj_cache){.allocator = options->allocator,
+                        .mutex = PTHREAD_MUTEX_INITIALIZER,
+                        .claim_ended = PTHREAD_COND_INITIALIZER};
+    const pwj_status status = pwj_disk_create(&made->disk, options);
+    if (status == PWJ_OK)
+        *cache = made;
+    else
+        pwj_cache_destroy(made);
+    return status;
+}
+
+static void drop(pwj_cache *cache, entry **link) {
+    entry *dropped = *link;
+    *link = dropped->next;
+    pwj_release(cache->allocator, dropped);
+}
+
+void pwj_cache_destroy(pwj_cache *cache) {
+    if (!cache)
+        return;
+    while (cache->recent)
+        drop(cache, &cache->recent);
+    pwj_disk_destroy(&cache->disk);
+    pthread_cond_destroy(&cache->claim_ended);
+    pthread_mutex_destroy(&cache->mutex);
+    pwj_release(cache->allocator, cache);
+}
+
+static bool same_key(pwj_digest a, pwj_digest b) {
+    return a.low == b.low && a.high == b.high;
+}
+
+static entry **find_entry(pwj_cache *cache, pwj_digest key) {
+    entry **link = &cache->recent;
+    while (*link && !same_key((*link)->key, key))
+        link = &(*link)->next;
+    return link;
+}
+
+static claim **find_claim(pwj_cache *cache, pwj_digest key) {
+    claim **link = &cache->claims;
+    while (*link && !same_key((*link)->key, key))
+        link = &(*link)->next;
+    return link;
+}
+
+static void put_first(pwj_cache *cache, entry *first) {
+    first->next = cache->recent;
+    cache->recent = first;
+}
+
+static pwj_status remember(pwj_cache *cache, pwj_digest key, const pwj_buffer *bytes) {
+    entry *added = pwj_allocate(cache->allocator, sizeof *added + bytes->size);
+    if (!added)
+        return PWJ_ERROR_MEMORY;
+    added->key = key;
+    added->size = bytes->size;
+    memcpy(added->bytes, bytes->bytes, bytes->size);
+    put_first(cache, added);
+
+    entry **link = &added->next;
+    size_t total = added->size;
+    for (size_t count = 1; *link && count < MAX_RECENT_ENTRIES; count++, link = &(*link)->next) {
+        total += (*link)->size;
+        if (total > MAX_RECENT_BYTES)
+            break;
+    }
+    while (*link)
+        drop(cache, link);
+    return PWJ_OK;
+}
+
+/* Copies the bytes if they are in memory. Otherwise returns false, with the key claimed. */
+static bool recall_or_claim(pwj_cache *cache, claim *mine, pwj_buffer *bytes) {
+    pthread_mutex_lock(&cache->mutex);
+    while (*find_claim(cache, mine->key))
+        pthread_cond_wait(&cache->claim_ended, &cache->mutex);
+    entry **link = find_entry(cache, mine->key);
+    entry *found = *link;
+    if (found) {
+        *link = found->next;
+        put_first(cache, found);
+        pwj_buffer_append(bytes, found->bytes, found->size);
+    } else {
+        *find_claim(cache, mine->key) = mine;
+    }
+    pthread_mutex_unlock(&cache->mutex);
+    return found != NULL;
+}
+
+pwj_status pwj_cache_get(pwj_cache *cache, pwj_digest key, pwj_maker maker, pwj_buffer *bytes,
+                         pwj_origin *origin) {
+    claim mine = {.key = key};
+    if (recall_or_claim(cache, &mine, bytes)) {
+        *origin = PWJ_FROM_MEMORY;
+        return pwj_buffer_status(bytes);
+    }
+    pwj_status status = pwj_disk_get(&cache->disk, key, maker, bytes, origin);
+    pthread_mutex_lock(&cache->mutex);
+    if (status == PWJ_OK)
+        status = remember(cache, key, bytes);
+    *find_claim(cache, key) = mine.next;
+    pthread_cond_broadcast(&cache->claim_ended);
+    pthread_mutex_unlock(&cache->mutex);
+    return status;
+}
+
+void pwj_cache_forget(pwj_cache *cache, pwj_digest key) {
+    pthread_mutex_lock(&cache->mutex);
+    entry **link = find_entry(cache, key);
+    if (*link)
+        drop(cache, link);
+    pthread_mutex_unlock(&cache->mutex);
+    pwj_disk_remove(&cache->disk, key);
+}

@@ -1,0 +1,26 @@
+/* The cache's folder: one file an entry, shared by any number of processes. */
+#ifndef PWJ_CACHE_DISK_H
+#define PWJ_CACHE_DISK_H
+
+#include "cache/cache.h"
+
+#include <stdatomic.h>
+
+typedef struct pwj_disk {
+    const pwj_allocator *allocator;
+    const pwj_log_sink *log;
+    pwj_buffer path; /* empty if there is no disk cache */
+    uint64_t max_bytes;
+    atomic_bool warned;
+} pwj_disk;
+
+/* Destroy it whatever the outcome. */
+pwj_status pwj_disk_create(pwj_disk *disk, const pwj_cache_options *options);
+void pwj_disk_destroy(pwj_disk *disk);
+
+/* As pwj_cache_get, with no memory. */
+pwj_status pwj_disk_get(pwj_disk *disk, pwj_digest key, pwj_maker maker, pwj_buffer *bytes,
+                        pwj_origin *origin);
+void pwj_disk_remove(pwj_disk *disk, pwj_digest key);
+
+#endif
