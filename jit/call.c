@@ -1,0 +1,172 @@
+/* A prepared call keeps everything that does not depend on where the data lies. It is never changed
+ * afterwards, so several threads may launch it at once. */
+#include "base/memory.h"
+#include "jit/arguments.h"
+#include "jit/dispatch.h"
+#include "lowering/view_addresses.h"
+
+#include <string.h>
+
+struct pwj_call {
+    pwj_request request; /* of views that are the call's own */
+    pwj_dispatch dispatch;
+    pwj_choice choice;
+    bool plan_follows_data;
+    uint8_t slots[PWJ_MAX_OPERANDS]; /* of each operand, in a launch's `data` */
+    pwj_hull hulls[PWJ_MAX_OPERANDS];
+    pwj_arena arena;  /* holds the views */
+    pwj_space *space; /* NULL if the call is empty */
+};
+
+/* ---- Preparing ------------------------------------------------------------------------------- */
+
+static const int64_t *keep_extents(pwj_arena *arena, const int64_t *extents, int32_t rank) {
+    return extents ? pwj_arena_copy(arena, extents, (size_t)rank * sizeof *extents) : NULL;
+}
+
+static const pwj_view *keep_views(pwj_arena *arena, const pwj_view *views, size_t count) {
+    pwj_view *kept = PWJ_NEW(arena, pwj_view, count);
+    for (size_t i = 0; i < count; i++) {
+        if (views[i].dtype == PWJ_NO_DTYPE)
+            continue;
+        kept[i] = views[i];
+        kept[i].shape = keep_extents(arena, views[i].shape, views[i].rank);
+        kept[i].strides = keep_extents(arena, views[i].strides, views[i].rank);
+    }
+    return kept;
+}
+
+static void keep_request(void *argument) {
+    pwj_call *call = argument;
+    pwj_request *request = &call->request;
+    pwj_call_options *options = &request->options;
+    const int32_t rank = call->dispatch.survey.rank;
+    request->inputs = keep_views(&call->arena, request->inputs, request->input_count);
+    request->outputs = keep_views(&call->arena, request->outputs, request->output_count);
+    options->global_shape = keep_extents(&call->arena, options->global_shape, rank);
+    options->origin = keep_extents(&call->arena, options->origin, rank);
+}
+
+static pwj_status plan_call(pwj_call *call) {
+    const pwj_dispatch *dispatch = &call->dispatch;
+    const pwj_survey *survey = &dispatch->survey;
+    pwj_context *context = dispatch->kernel->context;
+    call->space = pwj_allocate(&context->host.allocator, sizeof *call->space);
+    if (!call->space)
+        return PWJ_ERROR_MEMORY;
+    uint64_t clobbered;
+    pwj_broadcast_space(survey, &dispatch->placing, call->space);
+    PWJ_TRY(pwj_check_strides(survey, call->space, call->hulls));
+    PWJ_TRY(pwj_check_addresses(survey, call->space, call->hulls, &clobbered));
+    PWJ_TRY(pwj_dispatch_choose(dispatch, call->space, &call->choice));
+    pwj_count(context, call->choice.found);
+    call->choice.found = PWJ_COUNT_MEMORY_HIT;
+
+    const pwj_open_device *device = call->choice.variant->device;
+    call->plan_follows_data = device && pwj_target_execution(&device->target) == PWJ_EXECUTION_SIMT;
+    for (uint32_t i = 0; i < survey->output_count; i++)
+        call->slots[i] = (uint8_t)(call->request.input_count + i);
+    memcpy(call->slots + survey->output_count, survey->tensors, survey->tensor_count);
+    return PWJ_OK;
+}
+
+/* The first check makes the views safe to copy, and the second points the survey at the copies. */
+static pwj_status prepare(pwj_call *call, pwj_kernel *kernel) {
+    PWJ_TRY(pwj_dispatch_check(&call->dispatch, kernel, &call->request));
+    PWJ_TRY(pwj_arena_run(&call->arena, keep_request, call));
+    PWJ_TRY(pwj_dispatch_check(&call->dispatch, kernel, &call->request));
+    return call->dispatch.survey.element_count ? plan_call(call) : PWJ_OK;
+}
+
+pwj_status pwj_call_prepare(pwj_kernel *kernel, const pwj_view *inputs, size_t input_count,
+                            const pwj_view *outputs, size_t output_count,
+                            const pwj_call_options *options, pwj_call **call) {
+    PWJ_REQUIRE(call);
+    *call = NULL;
+    PWJ_REQUIRE(kernel);
+    pwj_request request = {inputs, input_count, outputs, output_count, {0}};
+    PWJ_TRY(pwj_read_call_options(options, &request.options));
+    const pwj_allocator *allocator = &kernel->context->host.allocator;
+    pwj_call *made = pwj_allocate_zeroed(allocator, sizeof *made);
+    if (!made)
+        return PWJ_ERROR_MEMORY;
+    made->request = request;
+    made->arena.allocator = allocator;
+    const pwj_status status = prepare(made, kernel);
+    if (status == PWJ_OK)
+        *call = made;
+    else
+        pwj_call_destroy(made);
+    return status;
+}
+
+void pwj_call_destroy(pwj_call *call) {
+    if (!call)
+        return;
+    const pwj_allocator *allocator = call->arena.allocator;
+    pwj_arena_destroy(&call->arena);
+    pwj_release(allocator, call->space);
+    pwj_release(allocator, call);
+}
+
+/* ---- Launching ------------------------------------------------------------------------------- */
+
+static void place_space(const pwj_call *call, void *const *data, pwj_space *space) {
+    const pwj_space *prepared = call->space;
+    const uint32_t view_count = prepared->operand_count - prepared->position_count;
+    space->rank = prepared->rank;
+    space->operand_count = prepared->operand_count;
+    space->output_count = prepared->output_count;
+    space->position_count = prepared->position_count;
+    space->element_count = prepared->element_count;
+    memcpy(space->element_sizes, prepared->element_sizes, sizeof space->element_sizes);
+    for (uint32_t i = 0; i < prepared->operand_count; i++)
+        space->bases[i] = i < view_count ? (uintptr_t)data[call->slots[i]] : prepared->bases[i];
+    for (int32_t d = 0; d < prepared->rank; d++) {
+        space->extents[d] = prepared->extents[d];
+        for (uint32_t i = 0; i < prepared->operand_count; i++)
+            pwj_space_strides(space, d)[i] = pwj_space_stride(prepared, d, i);
+    }
+}
+
+/* As try_run in dispatch.c. */
+static __attribute__((noinline)) pwj_status try_launch(const pwj_call *call, void *const *data,
+                                                       void *stream, uint64_t *clobbered) {
+    const pwj_dispatch *dispatch = &call->dispatch;
+    pwj_space space;
+    place_space(call, data, &space);
+    PWJ_TRY(pwj_dispatch_check_scalars(dispatch, data));
+    PWJ_TRY(pwj_check_addresses(&dispatch->survey, &space, call->hulls, clobbered));
+    if (*clobbered)
+        return PWJ_OK;
+    if (!call->plan_follows_data)
+        return pwj_dispatch_launch(dispatch, &space, &call->choice, data, stream);
+    pwj_choice choice;
+    PWJ_TRY(pwj_dispatch_choose(dispatch, &space, &choice));
+    return pwj_dispatch_launch(dispatch, &space, &choice, data, stream);
+}
+
+static pwj_status launch_on_copies(const pwj_call *call, void *const *data, void *stream,
+                                   uint64_t clobbered) {
+    pwj_request request = call->request;
+    pwj_view views[PWJ_MAX_OPERANDS];
+    for (size_t i = 0; i < request.input_count + request.output_count; i++) {
+        views[i] =
+            i < request.input_count ? request.inputs[i] : request.outputs[i - request.input_count];
+        views[i].data = data[i];
+    }
+    request.inputs = views;
+    request.outputs = views + request.input_count;
+    request.options.stream = stream;
+    return pwj_run_on_copies(call->dispatch.kernel, &request, clobbered);
+}
+
+pwj_status pwj_call_launch(pwj_call *call, void *const *data, void *stream) {
+    PWJ_REQUIRE(call);
+    PWJ_REQUIRE(data);
+    if (!call->space)
+        return PWJ_OK;
+    uint64_t clobbered = 0;
+    PWJ_TRY(try_launch(call, data, stream, &clobbered));
+    return clobbered ? launch_on_copies(call, data, stream, clobbered) : PWJ_OK;
+}

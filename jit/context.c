@@ -1,0 +1,129 @@
+#include "jit/context.h"
+
+#include "backends/cpu/affinity.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "jit/arguments.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_THREADS = 4096, DEFAULT_CACHE_BYTES = 1 << 30 };
+
+const char *pwj_version(void) {
+    return PWJ_VERSION;
+}
+
+/* Leaves `value` alone if the variable is unset or empty. */
+static pwj_status read_number(const char *variable, uint64_t most, uint64_t *value) {
+    const char *text = getenv(variable);
+    if (!text || !text[0])
+        return PWJ_OK;
+    errno = 0;
+    *value = strtoull(text, NULL, 10);
+    if (text[strspn(text, "0123456789")] || errno != 0 || *value > most)
+        return PWJ_FAIL(PWJ_ERROR_ARGUMENT, "%s is '%s'; it must be a number from 0 to %" PRIu64,
+                        variable, text, most);
+    return PWJ_OK;
+}
+
+static pwj_status check_threads(int32_t threads) {
+    if (threads < 0 || threads > MAX_THREADS)
+        return PWJ_FAIL(PWJ_ERROR_ARGUMENT, "threads is %" PRId32 "; it must be from 0 to %d",
+                        threads, MAX_THREADS);
+    return PWJ_OK;
+}
+
+static pwj_status find_default_threads(int32_t given, int32_t *threads) {
+    PWJ_TRY(check_threads(given));
+    uint64_t asked = (uint64_t)given;
+    if (asked == 0)
+        PWJ_TRY(read_number("PWJIT_NUM_THREADS", MAX_THREADS, &asked));
+    *threads = asked ? (int32_t)asked : pwj_usable_cpus();
+    return PWJ_OK;
+}
+
+static pwj_status set_up(pwj_context *context, const pwj_context_options *options) {
+    pwj_host *host = &context->host;
+    host->allocator = options->allocator;
+    host->log = options->log.write ? options->log : pwj_log_from_environment();
+    host->thread_pool = options->thread_pool;
+    context->mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    PWJ_TRY(find_default_threads(options->threads, &context->default_threads));
+    host->threads = context->default_threads;
+
+    pwj_cache_options cache = {&host->allocator, &host->log, options->cache_dir,
+                               DEFAULT_CACHE_BYTES};
+    PWJ_TRY(read_number("PWJIT_CACHE_MAX_BYTES", INT64_MAX, &cache.max_disk_bytes));
+    return pwj_cache_create(&cache, &context->cache);
+}
+
+pwj_status pwj_context_create(const pwj_context_options *options, pwj_context **context) {
+    PWJ_REQUIRE(context);
+    *context = NULL;
+    pwj_context_options whole;
+    PWJ_TRY(pwj_sized_read("pwj_context_options", options, &whole, sizeof whole));
+    if (!whole.allocator.allocate != !whole.allocator.release)
+        return PWJ_FAIL(PWJ_ERROR_ARGUMENT, "an allocator needs both allocate and release");
+    if (!whole.allocator.allocate)
+        whole.allocator = pwj_system_allocator;
+
+    pwj_context *made = pwj_allocate_zeroed(&whole.allocator, sizeof *made);
+    if (!made)
+        return PWJ_ERROR_MEMORY;
+    const pwj_status status = set_up(made, &whole);
+    if (status == PWJ_OK)
+        *context = made;
+    else
+        pwj_context_destroy(made);
+    return status;
+}
+
+void pwj_context_destroy(pwj_context *context) {
+    if (!context)
+        return;
+    for (size_t i = 0; i < PWJ_COUNT(context->copiers); i++)
+        pwj_kernel_destroy(context->copiers[i]);
+    pwj_context_close_devices(context);
+    pwj_cache_destroy(context->cache);
+    pthread_mutex_destroy(&context->mutex);
+    const pwj_allocator allocator = context->host.allocator;
+    pwj_release(&allocator, context);
+}
+
+pwj_status pwj_context_set_threads(pwj_context *context, int32_t threads) {
+    PWJ_REQUIRE(context);
+    PWJ_TRY(check_threads(threads));
+    context->host.threads = threads ? threads : context->default_threads;
+    return PWJ_OK;
+}
+
+int32_t pwj_context_threads(const pwj_context *context) {
+    return context ? context->host.threads : 0;
+}
+
+static uint64_t total(const pwj_context *context, pwj_counter counter) {
+    uint64_t sum = 0;
+    for (size_t i = 0; i < PWJ_COUNT(context->tallies); i++)
+        sum += context->tallies[i].counts[counter];
+    return sum;
+}
+
+pwj_status pwj_context_stats(const pwj_context *context, pwj_stats *stats) {
+    PWJ_REQUIRE(context);
+    PWJ_REQUIRE(stats);
+    PWJ_TRY(pwj_sized_check("pwj_stats", stats));
+    const uint64_t both = total(context, PWJ_COUNT_HIT_AND_LAUNCH);
+    const pwj_stats ours = {
+        .size = stats->size,
+        .compiles = total(context, PWJ_COUNT_COMPILE),
+        .memory_hits = total(context, PWJ_COUNT_MEMORY_HIT) + both,
+        .disk_hits = total(context, PWJ_COUNT_DISK_HIT),
+        .launches = total(context, PWJ_COUNT_LAUNCH) + both,
+    };
+    memset(stats, 0, ours.size);
+    memcpy(stats, &ours, ours.size < sizeof ours ? ours.size : sizeof ours);
+    return PWJ_OK;
+}

@@ -1,0 +1,220 @@
+/* The way of a hit, which allocates nothing and takes no lock. Its large structs lie on the stack
+ * and are never cleared, so a call costs in step with its rank and operands, not with the limits.
+ */
+#include "jit/dispatch.h"
+
+#include "backends/interpreter.h"
+#include "jit/arguments.h"
+#include "lowering/layout.h"
+#include "lowering/view_addresses.h"
+
+#include <inttypes.h>
+
+pwj_status pwj_kernel_infer(pwj_kernel *kernel, const pwj_view *inputs, size_t input_count,
+                            pwj_outputs *outputs) {
+    PWJ_REQUIRE(kernel);
+    PWJ_REQUIRE(outputs);
+    pwj_survey survey;
+    pwj_signature *signature;
+    PWJ_TRY(pwj_survey_inputs(&survey, kernel->source, inputs, input_count));
+    PWJ_TRY(pwj_signature_find(kernel, survey.input_forms, &signature));
+    outputs->count = signature->typing.output_count;
+    outputs->device = survey.device;
+    outputs->rank = survey.rank;
+    for (size_t i = 0; i < outputs->count; i++)
+        outputs->dtypes[i] = signature->typing.outputs[i];
+    for (int32_t d = 0; d < survey.rank; d++)
+        outputs->shape[d] = survey.shape[d];
+    pwj_layout_outputs(&survey, kernel->source->semantics.promotion, outputs->element_strides);
+    return PWJ_OK;
+}
+
+/* ---- Checking -------------------------------------------------------------------------------- */
+
+static const char *const casting_names[] = {
+    [PWJ_CASTING_SAME_KIND] = "same_kind",
+    [PWJ_CASTING_NO] = "no",
+    [PWJ_CASTING_SAFE] = "safe",
+    [PWJ_CASTING_UNSAFE] = "unsafe",
+};
+
+pwj_status pwj_read_call_options(const pwj_call_options *given, pwj_call_options *options) {
+    if (!given)
+        *options = (pwj_call_options){.size = sizeof *options};
+    else if (given->size == sizeof *options)
+        *options = *given;
+    else
+        PWJ_TRY(pwj_sized_read("pwj_call_options", given, options, sizeof *options));
+    if ((unsigned)options->casting > PWJ_CASTING_UNSAFE)
+        return PWJ_FAIL(PWJ_ERROR_ARGUMENT, "casting is %d, which is no pwj_casting",
+                        (int)options->casting);
+    if (!options->global_shape != !options->origin)
+        return PWJ_FAIL(PWJ_ERROR_ARGUMENT, "a shard needs both global_shape and origin");
+    return PWJ_OK;
+}
+
+static pwj_status check_casts(const pwj_typing *typing, const pwj_request *request) {
+    for (uint32_t i = 0; i < typing->output_count; i++) {
+        const pwj_dtype from = typing->outputs[i];
+        const pwj_dtype to = request->outputs[i].dtype;
+        if (from != to && !pwj_can_cast(from, to, request->options.casting))
+            return PWJ_FAIL(PWJ_ERROR_TYPE,
+                            "output %" PRIu32 " is %s, and casting '%s' does not allow a result of "
+                            "%s to be stored in it",
+                            i, pwj_dtype_name(to), casting_names[request->options.casting],
+                            pwj_dtype_name(from));
+    }
+    return PWJ_OK;
+}
+
+static pwj_status check_placing(pwj_dispatch *dispatch, const pwj_call_options *options) {
+    const pwj_typing *typing = &dispatch->signature->typing;
+    const pwj_survey *survey = &dispatch->survey;
+    if (survey->rank < typing->least_rank)
+        return PWJ_FAIL(PWJ_ERROR_SHAPE,
+                        "the kernel's index and size calls need %" PRId32
+                        " dimension%s, but the call has shape %s",
+                        typing->least_rank, typing->least_rank == 1 ? "" : "s",
+                        pwj_phrase_shape(survey->shape, survey->rank).text);
+    dispatch->placing =
+        (pwj_placing){typing->positions, typing->position_count,
+                      options->origin ? options->global_shape : survey->shape, options->origin};
+    return options->origin ? pwj_check_shard(survey, &dispatch->placing) : PWJ_OK;
+}
+
+pwj_status pwj_dispatch_check(pwj_dispatch *dispatch, pwj_kernel *kernel,
+                              const pwj_request *request) {
+    pwj_survey *survey = &dispatch->survey;
+    dispatch->kernel = kernel;
+    PWJ_TRY(pwj_survey_inputs(survey, kernel->source, request->inputs, request->input_count));
+    PWJ_TRY(pwj_signature_find(kernel, survey->input_forms, &dispatch->signature));
+    const pwj_typing *typing = &dispatch->signature->typing;
+    if (request->output_count != typing->output_count)
+        return PWJ_FAIL(PWJ_ERROR_ARGUMENT, "the kernel has %" PRIu32 " output%s, but got %zu",
+                        typing->output_count, typing->output_count == 1 ? "" : "s",
+                        request->output_count);
+    PWJ_TRY(pwj_survey_outputs(survey, request->outputs, typing->output_count));
+    PWJ_TRY(check_casts(typing, request));
+    return check_placing(dispatch, &request->options);
+}
+
+pwj_status pwj_dispatch_check_scalars(const pwj_dispatch *dispatch, void *const *data) {
+    for (uint64_t left = dispatch->survey.scalars; left; left &= left - 1) {
+        const uint32_t input = (uint32_t)__builtin_ctzll(left);
+        if (!data[input])
+            return PWJ_FAIL(PWJ_ERROR_ARGUMENT, "%s has NULL data",
+                            pwj_phrase_input(&dispatch->survey, input).text);
+    }
+    return PWJ_OK;
+}
+
+/* ---- Choosing the code ----------------------------------------------------------------------- */
+
+/* Gives the number of words. */
+static size_t pack_plan(const pwj_padded_plan *padded, uint64_t *words) {
+    const size_t size = pwj_plan_size(&padded->plan);
+    const size_t last = (size - 1) / 8;
+    for (size_t i = 0; i < last; i++)
+        words[i] = padded->words[i];
+    words[last] = padded->words[last] & UINT64_MAX >> 8 * (8 * last + 8 - size);
+    return last + 1;
+}
+
+pwj_status pwj_dispatch_choose(const pwj_dispatch *dispatch, const pwj_space *space,
+                               pwj_choice *choice) {
+    const pwj_survey *survey = &dispatch->survey;
+    const pwj_device device = survey->device;
+    pwj_variant_request request = {dispatch->kernel, dispatch->signature, survey, NULL, NULL};
+    uint64_t words[PWJ_MAX_FORM_WORDS + sizeof choice->padded / 8];
+    pwj_key key = {words, pwj_pack_forms((uint16_t)(device.kind << 8 | (uint32_t)device.index),
+                                         survey->output_forms, survey->output_count, words)};
+    if (dispatch->kernel->backend != PWJ_BACKEND_INTERPRETER) {
+        PWJ_TRY(pwj_context_device(dispatch->kernel->context, device, &request.device));
+        pwj_plan_choose(space, pwj_target_execution(&request.device->target), &choice->padded.plan);
+        request.plan = &choice->padded.plan;
+        key.count += pack_plan(&choice->padded, words + key.count);
+    } else if (device.kind != PWJ_DEVICE_CPU) {
+        return PWJ_FAIL(PWJ_ERROR_DEVICE,
+                        "the interpreter runs on the CPU alone, and the operands are on %s",
+                        pwj_phrase_device(device).text);
+    }
+    choice->found = PWJ_COUNT_MEMORY_HIT;
+    choice->variant = pwj_table_find(&dispatch->signature->variants, key);
+    if (choice->variant)
+        return PWJ_OK;
+    return pwj_variant_add(&request, key, &choice->variant, &choice->found);
+}
+
+/* ---- Launching ------------------------------------------------------------------------------- */
+
+static void count_call(pwj_context *context, pwj_counter found) {
+    if (found != PWJ_COUNT_MEMORY_HIT)
+        pwj_count(context, found);
+    pwj_count(context, found == PWJ_COUNT_MEMORY_HIT ? PWJ_COUNT_HIT_AND_LAUNCH : PWJ_COUNT_LAUNCH);
+}
+
+pwj_status pwj_dispatch_launch(const pwj_dispatch *dispatch, const pwj_space *space,
+                               const pwj_choice *choice, void *const *data, void *stream) {
+    pwj_context *context = dispatch->kernel->context;
+    const pwj_variant *variant = choice->variant;
+    uint64_t uniforms[PWJ_MAX_UNIFORMS];
+    if (variant->prologue) {
+        const pwj_prologue_arguments arguments = {data, dispatch->placing.global_shape,
+                                                  dispatch->survey.rank};
+        const pwj_status status = pwj_prologue_run(variant->prologue, dispatch->kernel->source,
+                                                   &context->host.allocator, &arguments, uniforms);
+        if (status != PWJ_OK) {
+            pwj_count(context, choice->found);
+            return status;
+        }
+    }
+    count_call(context, choice->found);
+    if (!variant->device)
+        return pwj_interpret_program(&variant->lowered.program, space, uniforms,
+                                     &context->host.allocator);
+    const pwj_launch launch = {space, &choice->padded.plan, uniforms, stream};
+    return variant->device->driver->launch(variant->device, variant->code, &launch);
+}
+
+/* Launches nothing if it sets a bit in `clobbered`. It is never inlined, so that its frame is gone
+ * by the time the call is made again on copies. */
+static __attribute__((noinline)) pwj_status try_run(pwj_kernel *kernel, const pwj_request *request,
+                                                    uint64_t *clobbered) {
+    pwj_dispatch dispatch;
+    const pwj_survey *survey = &dispatch.survey;
+    PWJ_TRY(pwj_dispatch_check(&dispatch, kernel, request));
+    if (survey->element_count == 0)
+        return PWJ_OK;
+
+    void *data[PWJ_MAX_OPERANDS];
+    for (uint64_t left = survey->scalars; left; left &= left - 1)
+        data[__builtin_ctzll(left)] = request->inputs[__builtin_ctzll(left)].data;
+    PWJ_TRY(pwj_dispatch_check_scalars(&dispatch, data));
+
+    pwj_space space;
+    pwj_hull hulls[PWJ_MAX_OPERANDS];
+    pwj_broadcast_space(survey, &dispatch.placing, &space);
+    PWJ_TRY(pwj_check_strides(survey, &space, hulls));
+    PWJ_TRY(pwj_check_addresses(survey, &space, hulls, clobbered));
+    if (*clobbered)
+        return PWJ_OK;
+
+    pwj_choice choice;
+    PWJ_TRY(pwj_dispatch_choose(&dispatch, &space, &choice));
+    return pwj_dispatch_launch(&dispatch, &space, &choice, data, request->options.stream);
+}
+
+pwj_status pwj_dispatch_run(pwj_kernel *kernel, const pwj_request *request) {
+    uint64_t clobbered = 0;
+    PWJ_TRY(try_run(kernel, request, &clobbered));
+    return clobbered ? pwj_run_on_copies(kernel, request, clobbered) : PWJ_OK;
+}
+
+pwj_status pwj_kernel_run(pwj_kernel *kernel, const pwj_view *inputs, size_t input_count,
+                          const pwj_view *outputs, size_t output_count,
+                          const pwj_call_options *options) {
+    PWJ_REQUIRE(kernel);
+    pwj_request request = {inputs, input_count, outputs, output_count, {0}};
+    PWJ_TRY(pwj_read_call_options(options, &request.options));
+    return pwj_dispatch_run(kernel, &request);
+}

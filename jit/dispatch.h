@@ -1,0 +1,59 @@
+/* The steps from a call's views to its launch, shared by plain calls, prepared calls and emit. */
+#ifndef PWJ_JIT_DISPATCH_H
+#define PWJ_JIT_DISPATCH_H
+
+#include "jit/variant.h"
+#include "lowering/broadcast.h"
+
+/* A call as its caller gave it. */
+typedef struct pwj_request {
+    const pwj_view *inputs;
+    size_t input_count;
+    const pwj_view *outputs;
+    size_t output_count;
+    pwj_call_options options;
+} pwj_request;
+
+/* All that follows from a request before any data pointer is looked at. */
+typedef struct pwj_dispatch {
+    pwj_kernel *kernel;
+    pwj_signature *signature;
+    pwj_placing placing;
+    pwj_survey survey;
+} pwj_dispatch;
+
+/* A plan, padded so that it can be read as the words of a key. */
+typedef union pwj_padded_plan {
+    pwj_plan plan;
+    uint64_t words[(sizeof(pwj_plan) + 7) / 8];
+} pwj_padded_plan;
+
+/* The code for a space. */
+typedef struct pwj_choice {
+    const pwj_variant *variant;
+    pwj_counter found; /* how */
+    pwj_padded_plan padded;
+} pwj_choice;
+
+pwj_status pwj_read_call_options(const pwj_call_options *given, pwj_call_options *options);
+
+/* Checks the views and types the kernel for them. The dispatch points into the request's arrays. */
+pwj_status pwj_dispatch_check(pwj_dispatch *dispatch, pwj_kernel *kernel,
+                              const pwj_request *request);
+
+/* Plans the space, and finds, loads or compiles the code for that plan. */
+pwj_status pwj_dispatch_choose(const pwj_dispatch *dispatch, const pwj_space *space,
+                               pwj_choice *choice);
+
+/* `data` has a pointer for each input that is a scalar. */
+pwj_status pwj_dispatch_check_scalars(const pwj_dispatch *dispatch, void *const *data);
+pwj_status pwj_dispatch_launch(const pwj_dispatch *dispatch, const pwj_space *space,
+                               const pwj_choice *choice, void *const *data, void *stream);
+
+/* All of the above. */
+pwj_status pwj_dispatch_run(pwj_kernel *kernel, const pwj_request *request);
+
+/* Runs a checked request on copies of the inputs that have a bit in `clobbered`. */
+pwj_status pwj_run_on_copies(pwj_kernel *kernel, const pwj_request *request, uint64_t clobbered);
+
+#endif

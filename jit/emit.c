@@ -1,0 +1,145 @@
+/* Shows what a call would compile to. It takes a call's steps as far as the compiler, and neither
+ * reads nor fills any cache of code. */
+#include "base/memory.h"
+#include "jit/arguments.h"
+#include "jit/dispatch.h"
+#include "jit/slow_path.h"
+#include "lowering/view_addresses.h"
+
+/* Too large for the stack beneath a compiler. */
+typedef struct emission {
+    pwj_dispatch dispatch;
+    pwj_space space;
+    pwj_hull hulls[PWJ_MAX_OPERANDS];
+    pwj_outputs inferred;
+    pwj_view outputs[PWJ_MAX_OPERANDS];
+    int64_t output_strides[PWJ_MAX_OPERANDS][PWJ_MAX_RANK];
+    pwj_target target;
+    pwj_plan plan;
+    pwj_arena arena;
+    pwj_buffer result;
+} emission;
+
+static pwj_status assume_outputs(emission *e, pwj_kernel *kernel, pwj_request *request) {
+    const pwj_outputs *inferred = &e->inferred;
+    PWJ_TRY(pwj_kernel_infer(kernel, request->inputs, request->input_count, &e->inferred));
+    for (size_t i = 0; i < inferred->count; i++) {
+        const pwj_dtype dtype = inferred->dtypes[i];
+        for (int32_t d = 0; d < inferred->rank; d++)
+            e->output_strides[i][d] = inferred->element_strides[d] * pwj_dtypes[dtype].size;
+        e->outputs[i] = (pwj_view){.dtype = dtype,
+                                   .rank = inferred->rank,
+                                   .shape = inferred->shape,
+                                   .strides = e->output_strides[i],
+                                   .device = inferred->device};
+    }
+    request->outputs = e->outputs;
+    request->output_count = inferred->count;
+    return PWJ_OK;
+}
+
+static pwj_status find_target(emission *e, const char *name) {
+    if (name)
+        return pwj_target_from_name(name, &e->target);
+    pwj_open_device *device;
+    PWJ_TRY(pwj_context_device(e->dispatch.kernel->context, e->dispatch.survey.device, &device));
+    e->target = device->target;
+    return PWJ_OK;
+}
+
+static pwj_status plan(emission *e) {
+    pwj_broadcast_space(&e->dispatch.survey, &e->dispatch.placing, &e->space);
+    PWJ_TRY(pwj_check_strides(&e->dispatch.survey, &e->space, e->hulls));
+    pwj_plan_choose(&e->space, pwj_target_execution(&e->target), &e->plan);
+    return PWJ_OK;
+}
+
+static pwj_status print_plan(emission *e) {
+    const pwj_typing *typing = &e->dispatch.signature->typing;
+    const pwj_survey *survey = &e->dispatch.survey;
+    pwj_buffer *text = &e->result;
+    pwj_buffer_print(text, "results:");
+    for (uint32_t i = 0; i < typing->output_count; i++) {
+        pwj_buffer_print(text, "%s %s", i ? "," : "", pwj_dtype_name(typing->outputs[i]));
+        if (survey->output_forms[i].dtype != typing->outputs[i])
+            pwj_buffer_print(text, " stored as %s", pwj_dtype_name(survey->output_forms[i].dtype));
+    }
+    pwj_buffer_print(text, "\nshape: %s\ntarget: %s\n",
+                     pwj_phrase_shape(survey->shape, survey->rank).text, e->target.name);
+    if (survey->element_count == 0) {
+        pwj_buffer_print(text, "plan: none, since there are no elements\n");
+        return PWJ_OK;
+    }
+    PWJ_TRY(plan(e));
+    pwj_plan_print(text, &e->space, &e->plan);
+    return PWJ_OK;
+}
+
+static pwj_status print_ir(emission *e) {
+    pwj_typed_kernel *typed;
+    pwj_lowered lowered;
+    PWJ_TRY(pwj_lower_for_survey(&e->arena, &e->dispatch.survey, &e->target, &typed, &lowered));
+    pwj_print_lowered(&e->result, typed, &lowered);
+    return PWJ_OK;
+}
+
+static pwj_status compile(emission *e, pwj_format format) {
+    if (e->dispatch.survey.element_count == 0)
+        return PWJ_FAIL(PWJ_ERROR_SHAPE, "a call with no elements compiles to nothing");
+    pwj_typed_kernel *typed;
+    pwj_lowered lowered;
+    const pwj_compiler *compiler;
+    PWJ_TRY(plan(e));
+    PWJ_TRY(pwj_lower_for_survey(&e->arena, &e->dispatch.survey, &e->target, &typed, &lowered));
+    PWJ_TRY(pwj_compiler_open("llvm", &compiler));
+    const pwj_compile_request request = {&lowered.program, &e->plan, &e->target, format};
+    return pwj_compile(compiler, &request, &e->result);
+}
+
+static pwj_status emit(emission *e, pwj_kernel *kernel, pwj_request request, const char *target,
+                       pwj_format format) {
+    if (request.output_count == 0)
+        PWJ_TRY(assume_outputs(e, kernel, &request));
+    PWJ_TRY(pwj_dispatch_check(&e->dispatch, kernel, &request));
+    PWJ_TRY(find_target(e, target));
+    switch (format) {
+    case PWJ_FORMAT_PLAN:
+        return print_plan(e);
+    case PWJ_FORMAT_IR:
+        return print_ir(e);
+    case PWJ_FORMAT_LLVM:
+    case PWJ_FORMAT_ASSEMBLY:
+    case PWJ_FORMAT_OBJECT:
+        return compile(e, format);
+    }
+    return PWJ_FAIL(PWJ_ERROR_ARGUMENT, "format is %d, which is no pwj_format", (int)format);
+}
+
+pwj_status pwj_kernel_emit(pwj_kernel *kernel, const pwj_view *inputs, size_t input_count,
+                           const pwj_view *outputs, size_t output_count, const char *target,
+                           pwj_format format,
+                           void (*write)(void *user, const void *bytes, size_t count), void *user) {
+    PWJ_REQUIRE(kernel);
+    PWJ_REQUIRE(write);
+    const pwj_allocator *allocator = &kernel->context->host.allocator;
+    emission *e = pwj_allocate(allocator, sizeof *e);
+    if (!e)
+        return PWJ_ERROR_MEMORY;
+    e->arena = (pwj_arena){.allocator = allocator};
+    e->result = (pwj_buffer){.allocator = allocator};
+    const pwj_request request = {
+        inputs, input_count, outputs, output_count, {.casting = PWJ_CASTING_UNSAFE}};
+
+    pwj_slow_path path;
+    pwj_slow_path_enter(&path);
+    pwj_status status = emit(e, kernel, request, target, format);
+    pwj_slow_path_leave(&path);
+    if (status == PWJ_OK)
+        status = pwj_buffer_status(&e->result);
+    if (status == PWJ_OK)
+        write(user, e->result.bytes, e->result.size);
+    pwj_buffer_destroy(&e->result);
+    pwj_arena_destroy(&e->arena);
+    pwj_release(allocator, e);
+    return status;
+}

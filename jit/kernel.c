@@ -1,0 +1,113 @@
+#include "jit/kernel.h"
+
+#include "backends/build_identity.h"
+#include "base/memory.h"
+#include "jit/arguments.h"
+#include "jit/signature.h"
+#include "jit/slow_path.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const char *const backend_names[PWJ_BACKEND_COUNT] = {
+    [PWJ_BACKEND_LLVM] = "llvm",
+    [PWJ_BACKEND_INTERPRETER] = "interpreter",
+};
+
+const char *pwj_kernel_backend_name(const pwj_kernel *kernel) {
+    return backend_names[kernel->backend];
+}
+
+static pwj_status find_backend(const char *given, pwj_backend *backend) {
+    const char *name = given ? given : getenv("PWJIT_BACKEND");
+    *backend = PWJ_BACKEND_LLVM;
+    if (!name || (!given && !name[0]))
+        return PWJ_OK;
+    for (; (int)*backend < PWJ_BACKEND_COUNT; ++*backend)
+        if (strcmp(name, backend_names[*backend]) == 0)
+            return PWJ_OK;
+    return PWJ_FAIL(PWJ_ERROR_ARGUMENT, "there is no backend '%s'%s; choose llvm or interpreter",
+                    name, given ? "" : ", which PWJIT_BACKEND names");
+}
+
+pwj_status pwj_kernel_create(pwj_context *context, const char *text, size_t length,
+                             const pwj_kernel_options *options, pwj_kernel **kernel) {
+    PWJ_REQUIRE(kernel);
+    *kernel = NULL;
+    PWJ_REQUIRE(context);
+    PWJ_REQUIRE(text);
+    pwj_kernel_options whole;
+    pwj_backend backend;
+    PWJ_TRY(pwj_sized_read("pwj_kernel_options", options, &whole, sizeof whole));
+    PWJ_TRY(find_backend(whole.backend, &backend));
+
+    pwj_kernel *made = pwj_allocate(&context->host.allocator, sizeof *made);
+    if (!made)
+        return PWJ_ERROR_MEMORY;
+    *made = (pwj_kernel){.context = context,
+                         .backend = backend,
+                         .mutex = PTHREAD_MUTEX_INITIALIZER,
+                         .arena = {.allocator = &context->host.allocator}};
+    pwj_slow_path path;
+    pwj_slow_path_enter(&path);
+    const pwj_status status = pwj_source_parse(&made->arena, text, length, &whole, &made->source);
+    pwj_slow_path_leave(&path);
+    if (status == PWJ_OK)
+        *kernel = made;
+    else
+        pwj_kernel_destroy(made);
+    return status;
+}
+
+void pwj_kernel_destroy(pwj_kernel *kernel) {
+    if (!kernel)
+        return;
+    const pwj_allocator *allocator = &kernel->context->host.allocator;
+    pwj_slow_path path;
+    pwj_slow_path_enter(&path);
+    pwj_table_destroy(&kernel->signatures, allocator, pwj_signature_destroy, kernel->context);
+    pwj_slow_path_leave(&path);
+    pwj_arena_destroy(&kernel->arena);
+    pthread_mutex_destroy(&kernel->mutex);
+    pwj_release(allocator, kernel);
+}
+
+size_t pwj_kernel_input_count(const pwj_kernel *kernel) {
+    return kernel ? kernel->source->input_count : 0;
+}
+
+const char *pwj_kernel_input_name(const pwj_kernel *kernel, size_t input) {
+    return input < pwj_kernel_input_count(kernel) ? kernel->source->inputs[input].name : NULL;
+}
+
+bool pwj_kernel_input_has_default(const pwj_kernel *kernel, size_t input) {
+    return input < pwj_kernel_input_count(kernel) && kernel->source->inputs[input].has_default;
+}
+
+pwj_status pwj_kernel_publish(pwj_kernel *kernel, pwj_table *table, pwj_key key, void **value) {
+    pwj_status status = PWJ_OK;
+    pthread_mutex_lock(&kernel->mutex);
+    void *earlier = pwj_table_find(table, key);
+    if (earlier)
+        *value = earlier;
+    else
+        status = pwj_table_add(table, &kernel->context->host.allocator, key, *value);
+    pthread_mutex_unlock(&kernel->mutex);
+    return status;
+}
+
+pwj_digest pwj_kernel_digest(const pwj_kernel *kernel, const char *wanted,
+                             const pwj_form *input_forms) {
+    const pwj_source *source = kernel->source;
+    pwj_digest key = pwj_digest_add(source->digest, pwj_build_identity, strlen(pwj_build_identity));
+    key = pwj_digest_add(key, wanted, strlen(wanted));
+    return pwj_digest_add(key, input_forms, source->input_count * sizeof *input_forms);
+}
+
+pwj_status pwj_list_functions(pwj_context *context,
+                              void (*visit)(void *user, const pwj_function_info *info),
+                              void *user) {
+    PWJ_REQUIRE(context);
+    PWJ_REQUIRE(visit);
+    return pwj_source_list_functions(&context->host.allocator, visit, user);
+}

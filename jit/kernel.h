@@ -1,0 +1,51 @@
+/* A kernel is its parsed source and two levels of tables, both read without a lock:
+ *
+ *     input forms -> signature: the outputs' dtypes, and the positions that the kernel reads
+ *         device, output forms, plan -> variant: loaded code and its scalar prologue
+ *
+ * There are two because a call cannot be planned until its signature is known. */
+#ifndef PWJ_JIT_KERNEL_H
+#define PWJ_JIT_KERNEL_H
+
+#include "cache/table.h"
+#include "jit/context.h"
+
+struct pwj_kernel {
+    pwj_context *context;
+    const pwj_source *source;
+    pwj_backend backend;
+    pwj_table signatures;
+    pthread_mutex_t mutex; /* for adding to any of the kernel's tables */
+    pwj_arena arena;       /* holds the source */
+};
+
+/* The kernel's backend as pwj_kernel_options names it. */
+const char *pwj_kernel_backend_name(const pwj_kernel *kernel);
+
+/* Adds `*value` to one of the kernel's tables. If another thread has got there first, `*value`
+ * becomes that thread's. */
+pwj_status pwj_kernel_publish(pwj_kernel *kernel, pwj_table *table, pwj_key key, void **value);
+
+/* The start of a cache key: what is wanted, of which source, by which build. */
+pwj_digest pwj_kernel_digest(const pwj_kernel *kernel, const char *wanted,
+                             const pwj_form *input_forms);
+
+/* Packs a table key, four forms a word and at least one word. Gives the number of words. */
+enum { PWJ_MAX_FORM_WORDS = PWJ_MAX_OPERANDS / 4 + 1 };
+
+static inline size_t pwj_pack_forms(uint16_t first, const pwj_form *forms, uint32_t count,
+                                    uint64_t *words) {
+    size_t full = 0;
+    uint64_t word = first;
+    for (uint32_t i = 1; i <= count; i++) {
+        if (i % 4 == 0) {
+            words[full++] = word;
+            word = 0;
+        }
+        word = word << 16 | (uint64_t)forms[i - 1].flags << 8 | forms[i - 1].dtype;
+    }
+    words[full] = word;
+    return full + 1;
+}
+
+#endif

@@ -1,0 +1,47 @@
+/* The library's only state outside a context, since `fork` concerns the whole process. */
+#include "jit/slow_path.h"
+
+#include <pthread.h>
+
+/* Threads inside share it, and `fork` takes it alone. A waiting fork holds newcomers back, so that
+ * a stream of compiles cannot starve it. */
+static pthread_rwlock_t gate = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+static _Thread_local unsigned depth;
+
+/* The forking thread may itself be inside, in a log sink or an allocator, and cannot wait for that
+ * to end. */
+static void before_fork(void) {
+    if (depth == 0)
+        pthread_rwlock_wrlock(&gate);
+}
+
+static void in_parent(void) {
+    if (depth == 0)
+        pthread_rwlock_unlock(&gate);
+}
+
+/* The gate's holder and waiters are threads of the parent, so the child starts with a new one. */
+static void in_child(void) {
+    gate = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+    if (depth > 0)
+        pthread_rwlock_rdlock(&gate);
+}
+
+static void watch_forks(void) {
+    (void)pthread_atfork(before_fork, in_parent, in_child);
+}
+
+void pwj_slow_path_enter(pwj_slow_path *path) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_forks);
+    if (depth++ == 0)
+        pthread_rwlock_rdlock(&gate);
+    (void)fegetenv(&path->callers_environment);
+    (void)fesetenv(FE_DFL_ENV);
+}
+
+void pwj_slow_path_leave(const pwj_slow_path *path) {
+    (void)fesetenv(&path->callers_environment);
+    if (--depth == 0)
+        pthread_rwlock_unlock(&gate);
+}

@@ -1,0 +1,20 @@
+/* Brackets the work that takes locks or computes with floats at compile time: parsing, typing,
+ * compiling and opening devices. A call whose code is loaded never comes here.
+ *
+ * Inside, the floating-point environment is the default one, whatever the caller's is. And `fork`
+ * waits until no thread is inside, so a child inherits no lock that nobody will release, whether
+ * ours, a compiler's or the cache folder's. */
+#ifndef PWJ_JIT_SLOW_PATH_H
+#define PWJ_JIT_SLOW_PATH_H
+
+#include <fenv.h>
+
+typedef struct pwj_slow_path {
+    fenv_t callers_environment;
+} pwj_slow_path;
+
+/* Pairs may nest. */
+void pwj_slow_path_enter(pwj_slow_path *path);
+void pwj_slow_path_leave(const pwj_slow_path *path);
+
+#endif

@@ -1,0 +1,38 @@
+/* A kernel's code for one signature, device, list of output forms and plan. */
+#ifndef PWJ_JIT_VARIANT_H
+#define PWJ_JIT_VARIANT_H
+
+#include "jit/signature.h"
+
+typedef struct pwj_variant {
+    const pwj_prologue *prologue; /* NULL if there is nothing for it to do */
+    /* Of compiled code, which owns its prologue. */
+    pwj_open_device *device;
+    pwj_code *code;
+    /* Of the interpreter, which has no device. */
+    pwj_arena arena;
+    pwj_lowered lowered;
+} pwj_variant;
+
+typedef struct pwj_variant_request {
+    pwj_kernel *kernel;
+    pwj_signature *signature;
+    const pwj_survey *survey;
+    /* Both NULL for the interpreter. */
+    pwj_open_device *device;
+    const pwj_plan *plan;
+} pwj_variant_request;
+
+/* Compiles or loads the variant and adds it to the signature's table. `counter` says which. */
+pwj_status pwj_variant_add(const pwj_variant_request *request, pwj_key key,
+                           const pwj_variant **variant, pwj_counter *counter);
+
+/* For pwj_table_destroy. */
+void pwj_variant_destroy(void *context, void *variant);
+
+/* Types and lowers a kernel in `arena`, for a target or else for the interpreter. */
+pwj_status pwj_lower_for_survey(pwj_arena *arena, const pwj_survey *survey,
+                                const pwj_target *target, pwj_typed_kernel **typed,
+                                pwj_lowered *lowered);
+
+#endif
