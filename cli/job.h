@@ -1,0 +1,18 @@
+/* A kernel with an operand for each input: what `run` and `emit` both start from. */
+#ifndef PWJ_CLI_JOB_H
+#define PWJ_CLI_JOB_H
+
+#include "arguments.h"
+#include "operand.h"
+
+typedef struct job {
+    pwj_kernel *kernel;
+    operand inputs[PWJ_MAX_OPERANDS]; /* in the kernel's order */
+    size_t input_count;
+} job;
+
+/* `result` starts as zeros, and is closed whether or not this succeeds. */
+bool job_open(pwj_context *context, const arguments *given, job *result);
+void job_close(job *j);
+
+#endif

@@ -1,0 +1,137 @@
+/* pwjit run. On the CPU the kernel reads the mapped input files and writes the mapped output files,
+ * with no copy between. For a GPU they are copied there and back. */
+#include "commands.h"
+#include "npy.h"
+#include "output.h"
+#include "report.h"
+
+#include <string.h>
+
+typedef struct run {
+    pwj_context *context;
+    pwj_device device;
+    pwj_view inputs[PWJ_MAX_OPERANDS];
+    pwj_view outputs[PWJ_MAX_OPERANDS];
+    array results[PWJ_MAX_OPERANDS];
+    void *device_memory[2 * PWJ_MAX_OPERANDS];
+    size_t device_memory_count;
+} run;
+
+static bool view_inputs(run *r, const job *j) {
+    for (size_t i = 0; i < j->input_count; i++) {
+        const operand *input = &j->inputs[i];
+        if (input->kind == OPERAND_SHAPED || input->kind == OPERAND_UNSHAPED)
+            return FAIL("run needs a .npy file or a number for '%s', not a dtype",
+                        pwj_kernel_input_name(j->kernel, i));
+        r->inputs[i] = operand_view(input);
+    }
+    return true;
+}
+
+/* A .npy file has only two orders, so any other is written row-major. */
+static bool wants_column_major(const pwj_outputs *outputs) {
+    int64_t stride = 1;
+    int32_t long_dimensions = 0;
+    for (int32_t d = 0; d < outputs->rank; d++) {
+        if (outputs->shape[d] == 1)
+            continue;
+        if (outputs->shape[d] == 0 || outputs->element_strides[d] != stride)
+            return false;
+        stride *= outputs->shape[d];
+        long_dimensions++;
+    }
+    return long_dimensions > 1;
+}
+
+static bool create_result(const pwj_outputs *outputs, size_t index, char *path, array *result) {
+    const pwj_dtype named = take_dtype_suffix(path);
+    if (strstr(path, ".npy:"))
+        return FAIL("-o %s: there is no dtype '%s'", path, strrchr(path, ':') + 1);
+    *result = (array){.dtype = named != PWJ_NO_DTYPE ? named : outputs->dtypes[index],
+                      .rank = outputs->rank,
+                      .column_major = wants_column_major(outputs)};
+    memcpy(result->shape, outputs->shape, (size_t)outputs->rank * sizeof *result->shape);
+    if (!array_lay_out(result, path))
+        return false;
+    char header[NPY_HEADER_ROOM];
+    const size_t header_size = npy_write_header(result, header);
+    char *file;
+    if (!output_add(path, header_size + result->bytes, &file))
+        return false;
+    memcpy(file, header, header_size);
+    result->data = file + header_size;
+    return true;
+}
+
+static bool create_outputs(run *r, const arguments *given, const job *j) {
+    pwj_outputs outputs;
+    if (!check(pwj_kernel_infer(j->kernel, r->inputs, j->input_count, &outputs)))
+        return false;
+    if (outputs.count != given->output_count)
+        return FAIL("the kernel has %zu output%s, but -o names %zu file%s", outputs.count,
+                    plural(outputs.count), given->output_count, plural(given->output_count));
+    for (size_t i = 0; i < outputs.count; i++) {
+        if (!create_result(&outputs, i, given->outputs[i], &r->results[i]))
+            return false;
+        r->outputs[i] = array_view(&r->results[i]);
+    }
+    return true;
+}
+
+static bool allocate_on_device(run *r, pwj_view *view, size_t bytes) {
+    view->device = r->device;
+    if (!check(pwj_device_allocate(r->context, r->device, bytes ? bytes : 1, &view->data)))
+        return false;
+    r->device_memory[r->device_memory_count++] = view->data;
+    return true;
+}
+
+static bool copy(const run *r, void *destination, const void *source, size_t bytes) {
+    return bytes == 0 ||
+           check(pwj_device_copy(r->context, r->device, destination, source, bytes, NULL));
+}
+
+/* Scalars stay where they are. */
+static bool move_to_device(run *r, const job *j, size_t output_count) {
+    for (size_t i = 0; i < j->input_count; i++) {
+        const array *input = &j->inputs[i].array;
+        if (input->rank > 0 && !(allocate_on_device(r, &r->inputs[i], input->bytes) &&
+                                 copy(r, r->inputs[i].data, input->data, input->bytes)))
+            return false;
+    }
+    for (size_t i = 0; i < output_count; i++)
+        if (!allocate_on_device(r, &r->outputs[i], r->results[i].bytes))
+            return false;
+    return true;
+}
+
+static bool fetch_from_device(const run *r, size_t output_count) {
+    if (!check(pwj_device_synchronize(r->context, r->device, NULL)))
+        return false;
+    for (size_t i = 0; i < output_count; i++)
+        if (!copy(r, r->results[i].data, r->outputs[i].data, r->results[i].bytes))
+            return false;
+    return true;
+}
+
+static bool launch(const run *r, const arguments *given, const job *j) {
+    const pwj_call_options options = {.size = sizeof options, .casting = given->casting};
+    return check(pwj_kernel_run(j->kernel, r->inputs, j->input_count, r->outputs,
+                                given->output_count, &options));
+}
+
+static bool compute(run *r, const arguments *given, const job *j) {
+    if (r->device.kind == PWJ_DEVICE_CPU)
+        return launch(r, given, j);
+    const bool computed = move_to_device(r, j, given->output_count) && launch(r, given, j) &&
+                          fetch_from_device(r, given->output_count);
+    for (size_t i = 0; i < r->device_memory_count; i++)
+        pwj_device_release(r->context, r->device, r->device_memory[i]);
+    return computed;
+}
+
+bool command_run(pwj_context *context, const arguments *given, const job *j) {
+    run r = {.context = context};
+    return check(pwj_device_find(context, given->device, &r.device)) && view_inputs(&r, j) &&
+           create_outputs(&r, given, j) && compute(&r, given, j) && outputs_commit();
+}
