@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(pwjit VERSION 0.1.0 DESCRIPTION "A pointwise kernel JIT compiler" LANGUAGES C)
 
 option(PWJIT_TESTS "Build the tests, examples and benchmarks" OFF)
+option(PWJIT_BENCH "Build the benchmarks" OFF)
 option(PWJIT_WERROR "Treat warnings as errors" OFF)
 set(PWJIT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
@@ -15,12 +16,14 @@ include(cmake/Library.cmake)
 include(cmake/BuildIdentity.cmake)
 
 # The build tree is laid out as an installed prefix is, so the same relative paths serve both.
-foreach(folder backends/llvm cli)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
-endforeach()
+add_subdirectory(backends/llvm)
+add_subdirectory(cli)
+include(cmake/Install.cmake)
 
+if(PWJIT_TESTS OR PWJIT_BENCH)
+  include(tests/support/Elements.cmake)
+  add_subdirectory(bench)
+endif()
 if(PWJIT_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -5,22 +5,39 @@ pkg_check_modules(CRITERION REQUIRED IMPORTED_TARGET criterion)
 pkg_check_modules(MPFR REQUIRED IMPORTED_TARGET mpfr)
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
-add_library(test_support INTERFACE)
-target_link_libraries(test_support INTERFACE pwjit_internal PkgConfig::CRITERION PkgConfig::MPFR)
-if(support_sources)
-  add_library(test_helpers STATIC ${support_sources})
-  target_link_libraries(test_helpers PUBLIC pwjit_internal PkgConfig::CRITERION PkgConfig::MPFR)
-  target_link_libraries(test_support INTERFACE test_helpers)
-endif()
+list(REMOVE_ITEM support_sources ${element_sources})
+add_library(test_support STATIC ${support_sources})
+target_link_libraries(test_support PUBLIC test_elements pwjit_internal PkgConfig::CRITERION
+                                          PkgConfig::MPFR)
 
+# A test that leaves the user's cache folder alone, and is skipped if it exits with 77.
+function(add_project_test name)
+  add_test(NAME ${name} COMMAND ${ARGN})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT PWJIT_CACHE_DIR= SKIP_RETURN_CODE 77
+                                          TIMEOUT 900)
+endfunction()
+
+function(add_gpu_test name)
+  add_project_test(${name} ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/support/needs-gpu
+                   $<TARGET_FILE:pwjit_cli> ${ARGN})
+endfunction()
+
+# A program's tests whose names end in _cuda are an entry of their own, which can show as skipped.
 function(add_criterion_program name)
   add_executable(test_${name} ${ARGN})
   target_link_libraries(test_${name} PRIVATE test_support)
-  if(TARGET pwjit_llvm)
-    add_dependencies(test_${name} pwjit_llvm)
+  add_dependencies(test_${name} pwjit_llvm)
+  set(gpu_tests "")
+  foreach(source ${ARGN})
+    file(STRINGS ${source} lines REGEX "^Test(Each|OnCuda|\\(.*_cuda[,)])")
+    list(APPEND gpu_tests ${lines})
+  endforeach()
+  if(gpu_tests)
+    add_project_test(${name} test_${name} --filter "!(*_cuda)")
+    add_gpu_test(${name}_cuda $<TARGET_FILE:test_${name}> --filter "*_cuda")
+  else()
+    add_project_test(${name} test_${name})
   endif()
-  add_test(NAME ${name} COMMAND test_${name})
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT PWJIT_CACHE_DIR=)
 endfunction()
 
 file(GLOB folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *)

@@ -1,0 +1,20 @@
+# The kernels' text is compiled in, so that the programs run wherever the build folder is copied.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS workloads.pw)
+file(READ workloads.pw text)
+string(REPLACE "\n" "\\n" text "${text}")
+file(CONFIGURE OUTPUT workload_text.c CONTENT "const char workload_text[] = \"@text@\";\n" @ONLY)
+
+add_library(workloads STATIC workloads.c trial.c ${CMAKE_CURRENT_BINARY_DIR}/workload_text.c)
+target_link_libraries(workloads PUBLIC test_elements)
+
+add_executable(bench_workloads main.c copy.c)
+target_link_libraries(bench_workloads PRIVATE workloads pwjit::pwjit Threads::Threads)
+
+# Any other C file here is a program of its own.
+file(GLOB programs CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
+list(REMOVE_ITEM programs workloads.c trial.c main.c copy.c)
+foreach(source ${programs})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(bench_${name} ${source})
+  target_link_libraries(bench_${name} PRIVATE test_elements pwjit::pwjit ${CMAKE_DL_LIBS})
+endforeach()
