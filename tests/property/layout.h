@@ -1,0 +1,51 @@
+/* Random operands, in memory that has an unreadable page on either side. */
+#ifndef PWJ_TESTS_PROPERTY_LAYOUT_H
+#define PWJ_TESTS_PROPERTY_LAYOUT_H
+
+#include "tests/property/source.h"
+
+enum { MOST_DIMENSIONS = 6, MOST_OPERANDS = MOST_INPUTS + MOST_OUTPUTS };
+
+typedef struct buffer {
+    char *bytes; /* whole pages, between the guards */
+    size_t size;
+    bool has_output;
+} buffer;
+
+typedef struct operand {
+    pwj_view view;
+    int64_t shape[MOST_DIMENSIONS], strides[MOST_DIMENSIONS];
+    size_t buffer;  /* the operand whose buffer this one lies in */
+    int64_t offset; /* from that operand's data */
+} operand;
+
+typedef struct layout {
+    /* Set by the caller. With `choices` the same, two layouts are of one kind, and share code. */
+    test_random choices;
+    test_random sizes;
+    int64_t most_elements;
+    unsigned oddness;     /* the percentage of operands that are other than dense */
+    bool any_alignment;   /* or else that of the element */
+    bool against_the_end; /* of its buffer, or else against the start */
+
+    int32_t rank;
+    int64_t shape[MOST_DIMENSIONS];
+    int32_t order[MOST_DIMENSIONS];  /* of a dense operand's dimensions, fastest first */
+    operand operands[MOST_OPERANDS]; /* inputs, then outputs */
+    size_t input_count, operand_count;
+    buffer buffers[MOST_OPERANDS];
+} layout;
+
+void layout_choose_shape(layout *l);
+
+/* An operand may take another dtype than that suggested, to share memory or to be weak. */
+void layout_add_input(layout *l, pwj_dtype suggested);
+void layout_add_output(layout *l, pwj_dtype suggested);
+
+/* Gives the operands memory and the inputs values. Only the outputs' buffers stay writable. */
+void layout_fill(layout *l);
+void layout_release(layout *l);
+
+void layout_print(FILE *out, const layout *l);
+
+#endif

@@ -1,0 +1,305 @@
+/* Compiled code against the interpreter, bit for bit, on random kernels and layouts.
+ *
+ * The interpreter gets dense copies of the inputs, so broadcasting, dimension merging and the
+ * overlap rules are checked too, although both backends share them.
+ *
+ * PWJIT_PROPERTY_SEED is the first case and PWJIT_PROPERTY_COUNT how many follow from it. */
+#include "tests/property/layout.h"
+#include "tests/support/support.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { MOST_FAILURES = 8, TEXT_ROOM = 1 << 15 };
+
+typedef struct property {
+    const char *name;
+    void (*write_kernel)(FILE *out, test_random *random, const signature *s);
+    uint64_t default_count;
+    int64_t most_elements;
+    unsigned oddness;
+} property;
+
+typedef enum verdict { AGREED, REFUSED, FAILED } verdict;
+
+/* One seed's kernel, which is run on two layouts of one kind. */
+typedef struct test_case {
+    test_runner *on;
+    const property *property;
+    uint64_t seed;
+    char text[TEXT_ROOM];
+    pwj_kernel *compiled, *interpreted;
+    layout layout;
+    pwj_view views[MOST_OPERANDS];
+    pwj_view dense[MOST_OPERANDS]; /* the interpreter's */
+    int64_t global_shape[MOST_DIMENSIONS], origin[MOST_DIMENSIONS];
+    char problem[2048];
+} test_case;
+
+#define PROBLEM(c, ...) (snprintf((c)->problem, sizeof(c)->problem, __VA_ARGS__), FAILED)
+
+/* ---- Reproducers ----------------------------------------------------------------------------- */
+
+/* Written before each run, since a stray access ends the process. */
+static char reproducer[2 * TEXT_ROOM];
+
+static void report_crash(int number) {
+    if (write(STDERR_FILENO, reproducer, strlen(reproducer)) >= 0)
+        raise(number);
+}
+
+static void watch_for_crashes(void) {
+    static const int fatal[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP};
+    const struct sigaction action = {.sa_handler = report_crash, .sa_flags = SA_RESETHAND};
+    for (size_t i = 0; i < TEST_COUNT(fatal); i++)
+        sigaction(fatal[i], &action, NULL);
+}
+
+static void write_reproducer(const test_case *c, bool with_layout) {
+    const pwj_kernel_options *options = &c->on->options;
+    FILE *out = fmemopen(reproducer, sizeof reproducer, "w");
+    fprintf(out, "PWJIT_PROPERTY_SEED=%" PRIu64 " PWJIT_PROPERTY_COUNT=1 test_property", c->seed);
+    fprintf(out, " --filter 'property/%s_%s'\n", c->property->name,
+            c->on->backend == TEST_ON_CUDA ? "cuda" : "cpu");
+    fprintf(out, "%s rules, default %s, rounding %s\n%s",
+            options->promotion == PWJ_PROMOTION_NUMPY ? "numpy" : "torch",
+            pwj_dtype_name(options->default_float),
+            options->rounding == PWJ_ROUNDING_EACH_OP ? "each_op" : "on_store", c->text);
+    if (with_layout)
+        layout_print(out, &c->layout);
+    fclose(out);
+}
+
+/* ---- Making a case --------------------------------------------------------------------------- */
+
+static pwj_dtype any_dtype(test_random *random) {
+    return test_random_chance(random, 15)
+               ? PWJ_FLOAT32
+               : (pwj_dtype)test_random_between(random, PWJ_BOOL, PWJ_COMPLEX128);
+}
+
+static void choose_inputs(test_case *c, signature *s) {
+    layout *l = &c->layout;
+    layout_choose_shape(l);
+    *s = (signature){.rank = l->rank, .output_count = 1};
+    s->input_count = (size_t)test_random_between(&l->choices, 1, 3);
+    if (test_random_chance(&l->choices, 10))
+        s->input_count = MOST_INPUTS;
+    if (test_random_chance(&l->choices, 30))
+        s->output_count = (size_t)test_random_between(&l->choices, 2, MOST_OUTPUTS);
+    const pwj_dtype usual = any_dtype(&l->choices);
+    for (size_t i = 0; i < s->input_count; i++) {
+        layout_add_input(l, test_random_chance(&l->choices, 55) ? usual : any_dtype(&l->choices));
+        s->dtypes[i] = l->operands[i].view.dtype;
+    }
+}
+
+static void choose_options(test_runner *on, test_random *random) {
+    pwj_kernel_options *options = &on->options;
+    options->promotion = test_random_chance(random, 50) ? PWJ_PROMOTION_NUMPY : PWJ_PROMOTION_TORCH;
+    options->rounding =
+        test_random_chance(random, 25) ? PWJ_ROUNDING_EACH_OP : PWJ_ROUNDING_ON_STORE;
+    options->default_float = test_random_chance(random, 15) ? PWJ_FLOAT64 : PWJ_FLOAT32;
+    on->call.casting = PWJ_CASTING_UNSAFE;
+    on->scalars_on_device = test_random_chance(random, 50);
+}
+
+static void choose_shard(test_case *c) {
+    layout *l = &c->layout;
+    const bool is_shard = test_random_chance(&l->choices, 15);
+    c->on->call.global_shape = is_shard ? c->global_shape : NULL;
+    c->on->call.origin = is_shard ? c->origin : NULL;
+    for (int32_t d = 0; d < l->rank; d++) {
+        c->origin[d] = test_random_between(&l->sizes, 0, 50);
+        c->global_shape[d] = c->origin[d] + l->shape[d] + test_random_between(&l->sizes, 0, 3);
+    }
+}
+
+static bool create_kernels(test_case *c, const signature *s) {
+    test_random random = {c->layout.choices.state + 1};
+    choose_options(c->on, &random);
+    FILE *out = fmemopen(c->text, sizeof c->text, "w");
+    c->property->write_kernel(out, &random, s);
+    fclose(out);
+    write_reproducer(c, false);
+    pwj_kernel_options reference = c->on->options;
+    reference.backend = "interpreter";
+    const size_t length = strlen(c->text);
+    return pwj_kernel_create(c->on->context, c->text, length, &c->on->options, &c->compiled) ==
+               PWJ_OK &&
+           pwj_kernel_create(c->on->context, c->text, length, &reference, &c->interpreted) ==
+               PWJ_OK;
+}
+
+static void collect_views(test_case *c) {
+    for (size_t i = 0; i < c->layout.operand_count; i++)
+        c->views[i] = c->layout.operands[i].view;
+}
+
+static pwj_status choose_outputs(test_case *c) {
+    static max_align_t unread;
+    layout *l = &c->layout;
+    collect_views(c);
+    for (size_t i = 0; i < l->input_count; i++)
+        c->views[i].data = &unread;
+    pwj_outputs inferred;
+    const pwj_status status = pwj_kernel_infer(c->interpreted, c->views, l->input_count, &inferred);
+    for (size_t i = 0; status == PWJ_OK && i < inferred.count; i++) {
+        const pwj_dtype other = any_dtype(&l->choices);
+        layout_add_output(l, test_random_chance(&l->choices, 10) ? other : inferred.dtypes[i]);
+    }
+    return status;
+}
+
+/* ---- Judging it ------------------------------------------------------------------------------ */
+
+static pwj_status interpret(test_case *c) {
+    const layout *l = &c->layout;
+    for (size_t i = 0; i < l->operand_count; i++) {
+        const pwj_view *view = &c->views[i];
+        pwj_view *dense = &c->dense[i];
+        *dense = test_tensor(view->dtype, view->rank ? l->rank : 0, l->shape);
+        dense->flags = view->flags;
+        const size_t size = test_dtype_size(view->dtype);
+        const int64_t count = i < l->input_count ? test_element_count(dense) : 0;
+        for (int64_t n = 0; n < count; n++)
+            memcpy((char *)dense->data + (size_t)n * size, test_broadcast_element(view, dense, n),
+                   size);
+    }
+    return pwj_kernel_run(c->interpreted, c->dense, l->input_count, c->dense + l->input_count,
+                          l->operand_count - l->input_count, &c->on->call);
+}
+
+static verdict report_difference(test_case *c, size_t output, int64_t n) {
+    const pwj_view *got = &c->views[output];
+    const pwj_view *expected = &c->dense[output];
+    FILE *out = fmemopen(c->problem, sizeof c->problem, "w");
+    fprintf(out,
+            "element %" PRId64 " of output %zu is %s, but the interpreter gives %s; inputs:", n,
+            output - c->layout.input_count, test_show(got->dtype, test_element(got, n)).text,
+            test_show(got->dtype, test_element(expected, n)).text);
+    for (const pwj_view *input = c->dense; input < c->dense + c->layout.input_count; input++)
+        fprintf(out, " %s", test_show(input->dtype, test_broadcast_element(input, got, n)).text);
+    fclose(out);
+    return FAILED;
+}
+
+/* Each element is also copied into `before`, which must then equal the buffer. */
+static verdict compare_output(test_case *c, size_t output, char *before) {
+    const pwj_view *got = &c->views[output];
+    const char *start = c->layout.buffers[c->layout.operands[output].buffer].bytes;
+    const size_t size = test_dtype_size(got->dtype);
+    const int64_t count = test_element_count(got);
+    for (int64_t n = 0; n < count; n++) {
+        const char *element = test_element(got, n);
+        if (!test_same_element(got->dtype, element,
+                               (char *)c->dense[output].data + (size_t)n * size))
+            return report_difference(c, output, n);
+        memcpy(before + (element - start), element, size);
+    }
+    return AGREED;
+}
+
+static verdict compare_buffers(test_case *c, char *const *before) {
+    for (size_t i = 0; i < c->layout.operand_count; i++) {
+        const buffer *b = &c->layout.buffers[i];
+        for (size_t byte = 0; before[i] && byte < b->size; byte++)
+            if (before[i][byte] != b->bytes[byte])
+                return PROBLEM(c, "byte %zu of buffer %zu was written, but is no output's", byte,
+                               i);
+    }
+    return AGREED;
+}
+
+static verdict run_both(test_case *c) {
+    const layout *l = &c->layout;
+    char *before[MOST_OPERANDS] = {0};
+    for (size_t i = 0; i < l->operand_count; i++) {
+        const buffer *b = &l->buffers[i];
+        if (b->has_output)
+            before[i] = memcpy(test_allocate(b->size), b->bytes, b->size);
+    }
+    const pwj_status expected = interpret(c);
+    if (expected != PWJ_OK && expected != PWJ_ERROR_RANGE)
+        return PROBLEM(c, "the interpreter failed: %s", pwj_error_message());
+    const pwj_status status =
+        test_launch(c->on, c->compiled, c->views, l->input_count, c->views + l->input_count,
+                    l->operand_count - l->input_count);
+    if (status != expected)
+        return PROBLEM(c, "status %d, but %d in the interpreter: %s", status, expected,
+                       pwj_error_message());
+    for (size_t i = l->input_count; status == PWJ_OK && i < l->operand_count; i++)
+        if (compare_output(c, i, before[l->operands[i].buffer]) == FAILED)
+            return FAILED;
+    return compare_buffers(c, before) == FAILED ? FAILED : status == PWJ_OK ? AGREED : REFUSED;
+}
+
+static verdict run_layout(test_case *c, bool against_the_end) {
+    test_random seeds = {c->seed << 8 | c->property->oddness};
+    c->layout = (layout){.choices = {test_random_bits(&seeds)},
+                         .most_elements = c->property->most_elements,
+                         .oddness = c->property->oddness,
+                         .any_alignment = c->on->device.kind == PWJ_DEVICE_CPU,
+                         .against_the_end = against_the_end};
+    c->layout.sizes.state = test_random_bits(&seeds) + against_the_end;
+    signature s;
+    choose_inputs(c, &s);
+    if (!c->compiled && !create_kernels(c, &s))
+        return PROBLEM(c, "%s", pwj_error_message());
+    const pwj_status status = choose_outputs(c);
+    if (status != PWJ_OK) {
+        snprintf(c->problem, sizeof c->problem, "%s", pwj_error_message());
+        return status == PWJ_ERROR_TYPE || status == PWJ_ERROR_RANGE ? REFUSED : FAILED;
+    }
+    choose_shard(c);
+    layout_fill(&c->layout);
+    collect_views(c);
+    write_reproducer(c, true);
+    const verdict result = run_both(c);
+    layout_release(&c->layout);
+    test_release_memory();
+    return result;
+}
+
+static verdict run_case(test_runner *on, const property *p, uint64_t seed) {
+    test_case c = {.on = on, .property = p, .seed = seed};
+    verdict result = run_layout(&c, false);
+    if (result == AGREED)
+        result = run_layout(&c, true);
+    /* Criterion cuts a long message short. */
+    if (result == FAILED ||
+        (result == REFUSED && test_environment_number("PWJIT_PROPERTY_VERBOSE", 0)))
+        fprintf(stderr, "%s%s\n\n", reproducer, c.problem);
+    cr_expect_neq(result, FAILED, "case %" PRIu64 " failed", seed);
+    pwj_kernel_destroy(c.compiled);
+    pwj_kernel_destroy(c.interpreted);
+    return result;
+}
+
+static void check_property(test_runner *on, const property *p) {
+    const uint64_t first = test_environment_number("PWJIT_PROPERTY_SEED", 1);
+    const uint64_t count = test_environment_number("PWJIT_PROPERTY_COUNT", p->default_count);
+    uint64_t tally[FAILED + 1] = {0};
+    watch_for_crashes();
+    for (uint64_t i = 0; i < count && tally[FAILED] < MOST_FAILURES; i++)
+        tally[run_case(on, p, first + i)]++;
+    cr_log_info("%s: %" PRIu64 " cases agreed and %" PRIu64 " were refused", p->name, tally[AGREED],
+                tally[REFUSED]);
+    cr_expect_leq(tally[REFUSED], 2 + count / 5, "too many cases were refused to prove much");
+}
+
+TestEachDevice(property, kernels) {
+    check_property(on, &(property){"kernels", write_intricate_kernel, 120, 400, 20});
+}
+
+TestEachDevice(property, layouts) {
+    check_property(on, &(property){"layouts", write_plain_kernel, 160, 6000, 70});
+}
+
+TestEachDevice(property, threads) {
+    ASSERT_OK(pwj_context_set_threads(on->context, 3));
+    check_property(on, &(property){"threads", write_plain_kernel, 12, 400000, 60});
+}

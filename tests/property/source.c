@@ -1,0 +1,354 @@
+/* Expressions are grown from the top by kind (bool, integer, float or complex), so nearly all are
+ * well typed, while dtypes within a kind mix freely. */
+#include "tests/property/source.h"
+
+#include "tests/support/element.h"
+
+#include <string.h>
+
+typedef enum kind { BOOLEAN, INTEGER, FLOATING, COMPLEX } kind;
+enum { KIND_COUNT = COMPLEX + 1, MOST_VARIABLES = 16 };
+
+/* In a form, $b, $i, $f and $c stand for an expression of that kind, $r for a real number, $a for
+ * anything, and $k for the form's own kind or a literal of it. $I, $F and $C are dtypes, the same
+ * each time in one form. $d is a dimension. {x|y} is one of its choices.
+ *
+ * A computed NaN's sign and payload may differ between backends, so `tame` keeps NaN from the
+ * functions that would reveal them. */
+static const char *const boolean_forms[] = {
+    "($r {<|<=|>|>=|==|!=} $r)",
+    "($r {<|<=|>|>=|==|!=} {0|1|-1|3|0.5|0.1|200|-129|65536})",
+    "($r < $r <= $r)",
+    "($a {==|!=} $a)",
+    "($b {and|or|&|^|!=} $b)",
+    "(not $a)",
+    "(~$b)",
+    "logical_{and|or|xor}($a, $a)",
+    "{isnan|isinf|isfinite}($a)",
+    "signbit(tame($f))",
+    "isclose($f, $f)",
+    "bool($a)",
+    "where($b, $b, $b)",
+};
+
+static const char *const integer_forms[] = {
+    "($i {+|-|*} $k)",
+    "($i {+|*} $b)",
+    "($i {//|%} $k)",
+    "($I($r) {&|^|<<|>>} $I($r))",
+    "bitwise_or($I($r), $I($r))",
+    "($I($r) {<<|>>|&} {1|3|7|9|31|33|64})",
+    "({-|~}$I($r))",
+    "{abs|sign|square|bitwise_count}($I($r))",
+    "{minimum|maximum|fmod|trunc_divide}($i, $k)",
+    "{gcd|pow}($I($r), $I($r))",
+    "clamp($i, {-3|0|-1000}, {5|100|70000})",
+    "where($b, $i, $k)",
+    "($i if $b else $k)",
+    "$I($a)",
+    "bitcast(tame(float32($f)), {int32|uint32})",
+    "bitcast(tame(float64($f)), {int64|uint64})",
+    "bitcast(tame({float16|bfloat16}($f)), {int16|uint16})",
+    "{index|size}($d)",
+    "randbits(7, 11)",
+};
+
+static const char *const floating_forms[] = {
+    "($f {+|-|*|/} $k)",
+    "($f {+|-|*|/} $r)",
+    "($f * $f + $k)",
+    "($r / $r)",
+    "($f {//|%} $k)",
+    "(-$f)",
+    "fma($f, $f, $f)",
+    "{abs|sqrt|floor|ceil|trunc|round|sign|reciprocal|square|frac|nan_to_num|relu}($f)",
+    "{exp|exp2|expm1|log|log2|log1p|rsqrt|cbrt|sigmoid|tanh|erf|gelu|softplus}($f)",
+    "{sin|cos|tan|asin|acos|atan|sinh|acosh|erfc|erfinv|lgamma|i0}($f)",
+    "{minimum|maximum|fmin|fmax|hypot|atan2|pow|fmod|nextafter|logaddexp}($f, $k)",
+    "copysign($f, tame($f))",
+    "clamp($f, $k, $k)",
+    "where($b, $f, $k)",
+    "($f if $b else $k)",
+    "$F($a)",
+    "$F($r)",
+    "bitcast(uint8($i), {float8_e4m3fn|float8_e5m2})",
+    "bitcast(int16($i), {float16|bfloat16})",
+    "{real|imag|abs|angle}($c)",
+    "{rand|randn}(3, 5)",
+};
+
+static const char *const complex_forms[] = {
+    "($c {+|-|*|/} $k)",
+    "($c {+|-|*|/} $r)",
+    "(-$c)",
+    "conj($c)",
+    "{sqrt|exp|log|square|tanh|reciprocal}($c)",
+    "complex(float32($f), float32($f))",
+    "where($b, $c, $k)",
+    "$C($a)",
+};
+
+typedef struct kind_table {
+    const char *const *forms;
+    size_t form_count;
+    const char *literal;
+    const char *cast;
+} kind_table;
+
+#define FORMS(forms) forms, TEST_COUNT(forms)
+static const kind_table kinds[KIND_COUNT] = {
+    {FORMS(boolean_forms), "{True|False}", "bool"},
+    {FORMS(integer_forms), "{0|1|2|3|7|10|64|127|-1|-5}", "$I"},
+    {FORMS(floating_forms), "{0.0|-0.0|1.0|-1.0|2.0|0.5|0.1|3|-7.25|1e-40|1e30|inf|nan}", "$F"},
+    {FORMS(complex_forms), "{1j|(0.5-2j)|2.0}", "$C"},
+};
+
+typedef struct writer {
+    FILE *out;
+    test_random *random;
+    const signature *signature;
+    kind variables[MOST_VARIABLES]; /* the inputs, then the locals; named by letter */
+    size_t variable_count;
+    kind results[MOST_OUTPUTS];
+    int indent, loop_depth;
+} writer;
+
+static kind kind_of(pwj_dtype dtype) {
+    if (test_is_complex(dtype))
+        return COMPLEX;
+    return test_is_float(dtype) ? FLOATING : dtype == PWJ_BOOL ? BOOLEAN : INTEGER;
+}
+
+static size_t below(const writer *w, size_t bound) {
+    return (size_t)test_random_below(w->random, bound);
+}
+
+static char letter(size_t variable) {
+    return (char)('a' + variable);
+}
+
+/* ---- Expressions ----------------------------------------------------------------------------- */
+
+static void write_expression(writer *w, kind k, int depth);
+static void write_form(writer *w, const char *form, kind own, int depth);
+
+static kind any_kind(const writer *w) {
+    static const kind weighted[] = {BOOLEAN,  INTEGER,  INTEGER, FLOATING,
+                                    FLOATING, FLOATING, COMPLEX};
+    return test_random_chance(w->random, 50) ? w->variables[below(w, w->variable_count)]
+                                             : TEST_PICK(w->random, weighted);
+}
+
+/* `choices` points at the opening brace; returns the closing one. */
+static const char *write_choice(const writer *w, const char *choices) {
+    const char *end = strchr(choices, '}');
+    size_t count = 1;
+    for (const char *c = choices; c < end; c++)
+        count += *c == '|';
+    const char *chosen = choices + 1;
+    for (size_t skipped = below(w, count); skipped > 0; skipped--)
+        chosen = strchr(chosen, '|') + 1;
+    fprintf(w->out, "%.*s", (int)strcspn(chosen, "|}"), chosen);
+    return end;
+}
+
+static void write_dtype(const writer *w, pwj_dtype first, pwj_dtype last, size_t draw) {
+    fputs(pwj_dtype_name((pwj_dtype)(first + draw % (last - first + 1))), w->out);
+}
+
+static void write_placeholder(writer *w, char placeholder, kind own, int depth, size_t draw) {
+    static const char kind_letters[] = "bifc";
+    if (placeholder == 'I')
+        write_dtype(w, PWJ_INT8, PWJ_UINT64, draw);
+    else if (placeholder == 'F')
+        write_dtype(w, PWJ_FLOAT8_E4M3FN, PWJ_FLOAT64, draw);
+    else if (placeholder == 'C')
+        write_dtype(w, PWJ_COMPLEX32, PWJ_COMPLEX128, draw);
+    else if (placeholder == 'd')
+        fprintf(w->out, "%d", (int)below(w, 2 * (size_t)w->signature->rank) - w->signature->rank);
+    else if (placeholder == 'a')
+        write_expression(w, any_kind(w), depth);
+    else if (placeholder == 'r')
+        write_expression(w, below(w, 2) ? INTEGER : FLOATING, depth);
+    else if (placeholder != 'k')
+        write_expression(w, (kind)(strchr(kind_letters, placeholder) - kind_letters), depth);
+    else if (test_random_chance(w->random, 30))
+        write_form(w, kinds[own].literal, own, 0);
+    else
+        write_expression(w, own, depth);
+}
+
+static void write_form(writer *w, const char *form, kind own, int depth) {
+    const size_t draw = below(w, 1000);
+    for (const char *c = form; *c; c++) {
+        if (*c == '{')
+            c = write_choice(w, c);
+        else if (*c == '$')
+            write_placeholder(w, *++c, own, depth, draw);
+        else
+            fputc(*c, w->out);
+    }
+}
+
+/* A variable of that kind, or a cast of another. */
+static void write_leaf(writer *w, kind k) {
+    size_t variable = below(w, w->variable_count);
+    for (int tries = 0; tries < 6 && w->variables[variable] != k; tries++)
+        variable = below(w, w->variable_count);
+    if (w->variables[variable] == k) {
+        fputc(letter(variable), w->out);
+    } else {
+        write_form(w, kinds[k].cast, k, 0);
+        fprintf(w->out, "(%c)", letter(variable));
+    }
+}
+
+static void write_expression(writer *w, kind k, int depth) {
+    const char *form = kinds[k].forms[below(w, kinds[k].form_count)];
+    if (depth == 0 || (w->signature->rank == 0 && strstr(form, "$d")))
+        write_leaf(w, k);
+    else
+        write_form(w, form, k, test_random_chance(w->random, 25) ? 0 : depth - 1);
+}
+
+/* ---- Statements ------------------------------------------------------------------------------ */
+
+static void write_block(writer *w, int nesting);
+
+static void start_line(const writer *w) {
+    fprintf(w->out, "%*s", 4 * w->indent, "");
+}
+
+static void write_line(writer *w, const char *form) {
+    start_line(w);
+    write_form(w, form, BOOLEAN, 1);
+    fputc('\n', w->out);
+}
+
+static void write_assignment(writer *w, size_t variable, kind k) {
+    start_line(w);
+    fprintf(w->out, "%c = ", letter(variable));
+    if (variable < w->variable_count && k != BOOLEAN && below(w, 2))
+        fprintf(w->out, "%c %c ", letter(variable), "+-*"[below(w, 3)]);
+    write_expression(w, k, 1);
+    fputc('\n', w->out);
+}
+
+static void write_return(writer *w, int depth) {
+    start_line(w);
+    for (size_t i = 0; i < w->signature->output_count; i++) {
+        fputs(i ? ", " : "return ", w->out);
+        write_expression(w, w->results[i], depth);
+    }
+    fputc('\n', w->out);
+}
+
+static void write_branch(writer *w, int nesting) {
+    write_line(w, below(w, 4) ? "if $b:" : "if unlikely($b):");
+    write_block(w, nesting);
+    if (below(w, 4) == 0) {
+        write_line(w, "elif $b:");
+        write_block(w, nesting);
+    }
+    if (below(w, 2)) {
+        write_line(w, "else:");
+        write_block(w, nesting);
+    }
+}
+
+/* Each loop has a bound, and most run for a different count of rounds in each lane. */
+static void write_loop(writer *w, int nesting) {
+    char text[128];
+    if (below(w, 2)) {
+        write_line(w, below(w, 3) ? "for _ in range({|1, |-1, }int32($r) & 3):"
+                                  : "for _ in {range(2)|range(9, 0, -4)|(1, 2)}:");
+    } else {
+        snprintf(text, sizeof text, "rounds%d = 0", w->loop_depth);
+        write_line(w, text);
+        snprintf(text, sizeof text, "while rounds%d < {2|5} and $b:", w->loop_depth);
+        write_line(w, text);
+        snprintf(text, sizeof text, "    rounds%d += 1", w->loop_depth);
+        write_line(w, text);
+    }
+    w->loop_depth++;
+    write_block(w, nesting);
+    w->loop_depth--;
+}
+
+static void write_jump(writer *w) {
+    write_line(w, "if $b:");
+    w->indent++;
+    if (w->loop_depth > 0 && below(w, 4))
+        write_line(w, "{break|continue}");
+    else
+        write_return(w, 0);
+    w->indent--;
+}
+
+static void write_statement(writer *w, int nesting) {
+    const size_t choice = below(w, 10);
+    const size_t variable = below(w, w->variable_count);
+    if (nesting > 0 && choice < 4)
+        write_branch(w, nesting - 1);
+    else if (nesting > 0 && choice < 7)
+        write_loop(w, nesting - 1);
+    else if (choice >= (w->loop_depth ? 7 : 9))
+        write_jump(w);
+    else
+        write_assignment(w, variable, w->variables[variable]);
+}
+
+static void write_block(writer *w, int nesting) {
+    w->indent++;
+    for (size_t count = 1 + below(w, 2); count > 0; count--)
+        write_statement(w, below(w, 2) ? nesting : 0);
+    w->indent--;
+}
+
+/* ---- Kernels --------------------------------------------------------------------------------- */
+
+static writer begin_kernel(FILE *out, test_random *random, const signature *s) {
+    writer w = {.out = out, .random = random, .signature = s, .indent = 1};
+    for (; w.variable_count < s->input_count; w.variable_count++) {
+        fprintf(out, "%s%c", w.variable_count ? ", " : "def kernel(", letter(w.variable_count));
+        w.variables[w.variable_count] = kind_of(s->dtypes[w.variable_count]);
+    }
+    fputs("):\n", out);
+    return w;
+}
+
+void write_intricate_kernel(FILE *out, test_random *random, const signature *s) {
+    fputs("def tame(x):\n    return where(isnan(x), 1.0, x)\n", out);
+    writer w = begin_kernel(out, random, s);
+    for (size_t i = 0; i < s->output_count; i++)
+        w.results[i] = any_kind(&w);
+    if (below(&w, 2)) {
+        write_return(&w, 1 + (int)below(&w, 3));
+        return;
+    }
+    if (below(&w, 2)) {
+        const kind k = any_kind(&w);
+        write_assignment(&w, w.variable_count, k);
+        w.variables[w.variable_count++] = k;
+    }
+    for (size_t count = 1 + below(&w, 2); count > 0; count--)
+        write_statement(&w, 2);
+    write_return(&w, 1);
+}
+
+void write_plain_kernel(FILE *out, test_random *random, const signature *s) {
+    writer w = begin_kernel(out, random, s);
+    start_line(&w);
+    for (size_t i = 0; i < s->output_count; i++) {
+        fputs(i ? ", " : "return ", out);
+        for (size_t input = 0; input < s->input_count; input++)
+            fprintf(out, "%s%c",
+                    input == 0     ? ""
+                    : below(&w, 3) ? " + "
+                                   : " * ",
+                    letter((input + i) % s->input_count));
+        if (s->rank > 0 && below(&w, 8) == 0)
+            write_form(&w, " + {int8(index($d))|uint8(randbits(1, 2))}", INTEGER, 0);
+    }
+    fputc('\n', out);
+}

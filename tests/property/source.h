@@ -1,0 +1,24 @@
+/* Random kernels, as text. */
+#ifndef PWJ_TESTS_PROPERTY_SOURCE_H
+#define PWJ_TESTS_PROPERTY_SOURCE_H
+
+#include "tests/support/random.h"
+
+#include <stdio.h>
+
+enum { MOST_INPUTS = 5, MOST_OUTPUTS = 3 };
+
+/* What a kernel is written for. Its inputs are named a, b, c and so on. */
+typedef struct signature {
+    pwj_dtype dtypes[MOST_INPUTS];
+    size_t input_count, output_count;
+    int32_t rank;
+} signature;
+
+/* Operators, functions, casts and control flow. */
+void write_intricate_kernel(FILE *out, test_random *random, const signature *s);
+
+/* A few operations that make every input count, for when the layout is what is tested. */
+void write_plain_kernel(FILE *out, test_random *random, const signature *s);
+
+#endif
