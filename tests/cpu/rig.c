@@ -1,0 +1,161 @@
+#include "tests/cpu/rig.h"
+
+#include "backends/cpu/processor.h"
+#include "base/memory.h"
+#include "ir/interpreter.h"
+
+#include <string.h>
+
+const char *const rig_levels[4] = {"x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4"};
+
+size_t rig_runnable_levels(void) {
+    const pwj_target host = pwj_processor_target();
+    for (size_t i = 0; i < TEST_COUNT(rig_levels); i++)
+        if (strcmp(rig_levels[i], host.name) == 0)
+            return i + 1;
+    cr_skip_test("this is not an x86-64 processor");
+    return 0;
+}
+
+void rig_open(rig *r, const char *target, uint32_t output_count) {
+    *r = (rig){
+        .arena = {.allocator = &pwj_system_allocator},
+        .program = {.name = "rig", .operand_count = output_count, .output_count = output_count},
+        .host = {.allocator = pwj_system_allocator, .threads = 1}};
+    pwj_draft_start(&r->draft, &r->arena);
+    pwj_open_device *device = NULL;
+    ASSERT_OK(pwj_cpu_driver.open(&r->host, 0, &device));
+    ASSERT_OK(pwj_target_from_name(target, &device->target));
+    r->cpu = (pwj_cpu *)device;
+}
+
+void rig_close(rig *r) {
+    for (uint32_t i = 0; i < r->loaded.count; i++)
+        pwj_cpu_driver.unload(&r->cpu->device, r->loaded.items[i].code);
+    pwj_cpu_driver.close(&r->cpu->device);
+    pwj_arena_destroy(&r->arena);
+}
+
+pwj_ref rig_input(rig *r, pwj_role role, pwj_dtype dtype, uint8_t parts) {
+    const uint64_t operand = r->program.operand_count++;
+    r->program.operands[operand] = (pwj_program_operand){role, dtype, parts};
+    return pwj_draft_leaf(&r->draft, PWJ_OP_PARAMETER, dtype, 2 * operand);
+}
+
+void rig_finish(rig *r, const pwj_ref *results, uint8_t parts) {
+    pwj_program *program = &r->program;
+    for (size_t i = 0; i < program->output_count; i++)
+        program->operands[i] = (pwj_program_operand){
+            PWJ_ROLE_OUTPUT, pwj_draft_node(&r->draft, results[i * parts])->dtype, parts};
+    program->body = pwj_draft_finish(&r->draft, results, program->output_count * parts);
+    program->cost = program->body.node_count;
+    for (pwj_ref i = 1; i < program->body.node_count; i++) {
+        const pwj_node *node = &program->body.nodes[i];
+        if (node->op == PWJ_OP_LOOP ||
+            (node->op == PWJ_OP_CALL && program->routines[node->immediate].has_loop))
+            program->body.has_loop = true;
+    }
+}
+
+const pwj_space *rig_dense_space(const rig *r, void *const *data, int64_t count) {
+    pwj_space *space = test_allocate(sizeof *space);
+    space->rank = 1;
+    space->operand_count = r->program.operand_count;
+    space->output_count = r->program.output_count;
+    space->element_count = space->extents[0] = count;
+    for (uint32_t i = 0; i < space->operand_count; i++) {
+        const pwj_program_operand operand = r->program.operands[i];
+        const bool is_position = operand.role == PWJ_ROLE_POSITION;
+        space->position_count += is_position;
+        space->bases[i] = data ? (uintptr_t)data[i] : 0;
+        space->element_sizes[i] = is_position ? 1 : operand.parts * pwj_dtypes[operand.stored].size;
+        space->strides[i] = space->element_sizes[i];
+    }
+    return space;
+}
+
+static pwj_buffer compile(const pwj_compile_request *request) {
+    const pwj_compiler *compiler = NULL;
+    pwj_buffer output = {.allocator = &pwj_system_allocator};
+    ASSERT_OK(pwj_compiler_open("llvm", &compiler));
+    ASSERT_OK(pwj_compile(compiler, request, &output));
+    return output;
+}
+
+static const pwj_code *code_for(rig *r, const pwj_plan *plan) {
+    for (uint32_t i = 0; i < r->loaded.count; i++)
+        if (memcmp(&r->loaded.items[i].plan, plan, pwj_plan_size(plan)) == 0)
+            return r->loaded.items[i].code;
+    pwj_open_device *device = &r->cpu->device;
+    const pwj_compile_request request = {&r->program, plan, &device->target, PWJ_FORMAT_OBJECT};
+    pwj_buffer object = compile(&request);
+    pwj_buffer image = {.allocator = &pwj_system_allocator};
+    rig_code loaded = {.plan = *plan};
+    ASSERT_OK(pwj_cpu_driver.link(device, &request, &object, &image));
+    ASSERT_OK(pwj_cpu_driver.load(device, image.bytes, image.size, &loaded.code));
+    pwj_buffer_destroy(&object);
+    pwj_buffer_destroy(&image);
+    PWJ_PUSH(&r->arena, r->loaded, loaded);
+    return loaded.code;
+}
+
+pwj_status rig_run(rig *r, const pwj_space *space) {
+    pwj_space simplified = *space;
+    pwj_plan plan = {0};
+    pwj_space_simplify(&simplified);
+    pwj_plan_choose(&simplified, PWJ_EXECUTION_VECTOR, &plan);
+    return pwj_cpu_driver.launch(&r->cpu->device, code_for(r, &plan),
+                                 &(pwj_launch){.space = &simplified, .plan = &plan});
+}
+
+const char *rig_assembly(rig *r, const pwj_space *space) {
+    pwj_plan plan = {0};
+    pwj_plan_choose(space, PWJ_EXECUTION_VECTOR, &plan);
+    code_for(r, &plan);
+    pwj_buffer text = compile(
+        &(pwj_compile_request){&r->program, &plan, &r->cpu->device.target, PWJ_FORMAT_ASSEMBLY});
+    const char *kept = pwj_arena_copy(&r->arena, text.bytes, text.size);
+    pwj_buffer_destroy(&text);
+    return kept;
+}
+
+static uint64_t address_of(const pwj_space *space, uint32_t operand, int64_t number) {
+    uint64_t address = space->bases[operand];
+    for (int32_t d = space->rank - 1; d >= 0; d--) {
+        address += (uint64_t)(number % space->extents[d] * pwj_space_stride(space, d, operand));
+        number /= space->extents[d];
+    }
+    return address;
+}
+
+static void *part_of(const rig *r, uint32_t operand, uint64_t address, unsigned part) {
+    return (char *)(uintptr_t)address +
+           (size_t)part * pwj_dtypes[r->program.operands[operand].stored].size;
+}
+
+bool rig_interpret(const rig *r, const pwj_space *space) {
+    const pwj_program *program = &r->program;
+    uint64_t parameters[2 * PWJ_MAX_OPERANDS] = {0};
+    const size_t words = pwj_frame_words(&program->body, program->routines, program->routine_count);
+    const pwj_frame frame = {program->routines, parameters, NULL, test_allocate(8 * words)};
+    for (int64_t number = 0; number < space->element_count; number++) {
+        for (uint32_t i = program->output_count; i < program->operand_count; i++) {
+            const pwj_program_operand operand = program->operands[i];
+            const uint64_t address = address_of(space, i, number);
+            for (unsigned p = 0; p < operand.parts; p++)
+                parameters[2 * i + p] =
+                    operand.role == PWJ_ROLE_POSITION
+                        ? address
+                        : test_load_bits(operand.stored, part_of(r, i, address, p));
+        }
+        if (!pwj_interpret(&program->body, &frame))
+            return false;
+        const pwj_ref *result = program->body.results;
+        for (uint32_t i = 0; i < program->output_count; i++)
+            for (unsigned p = 0; p < program->operands[i].parts; p++)
+                test_store_bits(program->operands[i].stored,
+                                part_of(r, i, address_of(space, i, number), p),
+                                frame.values[*result++]);
+    }
+    return true;
+}
