@@ -1,5 +1,6 @@
 #include "lowering/plan.h"
 
+#include "lowering/simt_plan.h"
 #include "lowering/traversal.h"
 
 #include <inttypes.h>
@@ -85,7 +86,12 @@ void pwj_space_simplify(pwj_space *space) {
 
 void pwj_plan_choose(const pwj_space *space, pwj_execution execution, pwj_plan *plan) {
     plan->execution = (uint8_t)execution;
-    plan->kind = plan->rank = plan->flags = 0;
+    if (execution == PWJ_EXECUTION_SIMT) {
+        pwj_simt_plan_choose(space, plan);
+        return;
+    }
+    plan->kind = 0;
+    plan->simt = (pwj_simt_layout){0};
     plan->operand_count = (uint8_t)space->operand_count;
     const pwj_traversal traversal = pwj_traversal_choose(space);
     for (uint32_t i = 0; i < space->operand_count; i++)
@@ -118,6 +124,11 @@ void pwj_plan_print(pwj_buffer *text, const pwj_space *space, const pwj_plan *pl
         [PWJ_ACCESS_STEP_2] = "step 2",   [PWJ_ACCESS_STEP_3] = "step 3",
         [PWJ_ACCESS_STEP_4] = "step 4",
     };
+    if (plan->execution == PWJ_EXECUTION_SIMT) {
+        pwj_buffer_print(text, "plan: %s\n", kinds[plan->kind]);
+        pwj_simt_plan_print(text, plan);
+        return;
+    }
     const pwj_traversal traversal = pwj_traversal_choose(space);
     pwj_buffer_print(text, "plan: %s\nextents:", kinds[vector_kind(space, plan, &traversal)]);
     for (int32_t d = 0; d < space->rank; d++)

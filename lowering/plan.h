@@ -30,17 +30,26 @@ static inline unsigned pwj_access_step(pwj_access stepped) {
     return 2U + stepped - PWJ_ACCESS_STEP_2;
 }
 
+/* What else SIMT code depends on; see simt_plan.h. */
+typedef struct pwj_simt_layout {
+    uint8_t rank;
+    uint8_t index_bytes;  /* 4 or 8 */
+    uint8_t width;        /* the elements of a chunk */
+    uint8_t across;       /* the second dimension of an interleaved or tiled plan */
+    uint8_t planes;       /* its extent if interleaved, else 1 */
+    uint8_t staged_width; /* if tiled, how many elements along it are loaded at once */
+} pwj_simt_layout;
+
 /* Bytes without padding, of which the first pwj_plan_size count.
  *
  * Vector code depends on the accesses alone: the host walks the outer dimensions and stages what is
  * transposed or in short rows (traversal.h), so dense, bias-add and transposed calls share code. */
 typedef struct pwj_plan {
     uint8_t execution; /* a pwj_execution */
-    uint8_t kind;      /* a pwj_plan_kind; this and the next two are 0 in a vector plan */
-    uint8_t rank;
-    uint8_t flags;
+    uint8_t kind;      /* a pwj_plan_kind; this and `simt` are 0 in a vector plan */
+    pwj_simt_layout simt;
     uint8_t operand_count;
-    uint8_t accesses[PWJ_MAX_OPERANDS]; /* each a pwj_access */
+    uint8_t accesses[PWJ_MAX_OPERANDS]; /* each a pwj_access, or as pwj_simt_access_of reads it */
 } pwj_plan;
 
 static inline size_t pwj_plan_size(const pwj_plan *plan) {

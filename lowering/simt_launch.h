@@ -1,0 +1,92 @@
+/* What a SIMT kernel and whoever launches it agree on: the work of a thread, and the arguments.
+ *
+ * A launch has two sorts of block. The first BULK_BLOCKS take whole chunks and check no bound. The
+ * others take one element a thread: those after the last whole block, then the head before the
+ * first aligned chunk. A small call is all of that sort, which spreads it over more of the device.
+ * A tiled launch instead has one block for each tile. */
+#ifndef PWJ_LOWERING_SIMT_LAUNCH_H
+#define PWJ_LOWERING_SIMT_LAUNCH_H
+
+#include "lowering/program.h"
+#include "lowering/simt_plan.h"
+
+#define PWJ_SIMT_KERNEL_NAME "pwj_kernel"
+
+/* Fixed when a kernel is compiled, and kept beside its code. All but the last two are powers of 2.
+ */
+typedef struct pwj_simt_schedule {
+    uint32_t threads;      /* in a block */
+    uint32_t width;        /* the plan's, or less for a very long program */
+    uint32_t chunks;       /* that a thread loads before it computes any */
+    uint32_t staged_width; /* likewise the plan's or less */
+    uint32_t uniform_count;
+    uint32_t has_loop;
+} pwj_simt_schedule;
+
+pwj_simt_schedule pwj_simt_schedule_choose(const pwj_program *program, const pwj_plan *plan);
+
+/* The elements of a bulk block or a tile; an interleaved dimension's count as one. */
+static inline uint32_t pwj_simt_block_elements(const pwj_simt_schedule *schedule) {
+    return schedule->threads * schedule->chunks * schedule->width;
+}
+
+/* A tile's sides are chosen at launch. Its rows are padded by one bank of local memory, or by one
+ * element if that is more, so that the elements of a column lie in different banks. */
+enum { PWJ_SIMT_LEAST_TILE_SIDE = 8, PWJ_SIMT_BANK_BYTES = 4 };
+
+static inline uint32_t pwj_simt_tile_padding(uint32_t element_size) {
+    return element_size > PWJ_SIMT_BANK_BYTES ? element_size : PWJ_SIMT_BANK_BYTES;
+}
+
+static inline uint32_t pwj_simt_tile_bytes(uint32_t elements, uint32_t element_size) {
+    const uint32_t most_rows = elements / PWJ_SIMT_LEAST_TILE_SIDE;
+    return elements * element_size + most_rows * pwj_simt_tile_padding(element_size);
+}
+
+/* The arguments are first 64-bit words: each operand's base, the uniforms, and for a program with
+ * a loop the address of the flag to set when it passes its limit. Then come words of the plan's
+ * `index_bytes`: a header, and a record for each dimension.
+ *
+ * The records go outermost first, but an interleaved dimension's is the very first, and a tiled
+ * plan's `across` dimension's is the last but one. For a tile's two, EXTENT counts tiles. */
+enum { PWJ_SIMT_COUNT, PWJ_SIMT_HEAD, PWJ_SIMT_BULK_BLOCKS, PWJ_SIMT_HEADER_WORDS };
+enum { PWJ_SIMT_COLUMNS, PWJ_SIMT_ROWS, PWJ_SIMT_TILE_COLUMNS_LOG2 }; /* a tiled plan's header */
+
+/* n / EXTENT is (high half of n * MULTIPLIER, plus n) >> SHIFT, for any n whose top bit is clear.
+ */
+enum { PWJ_SIMT_EXTENT, PWJ_SIMT_MULTIPLIER, PWJ_SIMT_SHIFT, PWJ_SIMT_STRIDES };
+
+static inline uint32_t pwj_simt_long_words(const pwj_plan *plan,
+                                           const pwj_simt_schedule *schedule) {
+    return plan->operand_count + schedule->uniform_count + schedule->has_loop;
+}
+
+/* Which index word starts a record; for `rank`, how many index words there are. */
+static inline uint32_t pwj_simt_record(const pwj_plan *plan, uint32_t record) {
+    return PWJ_SIMT_HEADER_WORDS + record * (PWJ_SIMT_STRIDES + plan->operand_count);
+}
+
+static inline size_t pwj_simt_argument_bytes(const pwj_plan *plan,
+                                             const pwj_simt_schedule *schedule) {
+    return sizeof(uint64_t) * pwj_simt_long_words(plan, schedule) +
+           (size_t)plan->simt.index_bytes * pwj_simt_record(plan, plan->simt.rank);
+}
+
+enum {
+    PWJ_SIMT_MAX_ARGUMENT_WORDS = PWJ_MAX_OPERANDS + PWJ_MAX_UNIFORMS + 1 + PWJ_SIMT_HEADER_WORDS +
+                                  PWJ_MAX_RANK * (PWJ_SIMT_STRIDES + PWJ_MAX_OPERANDS),
+};
+
+typedef struct pwj_simt_call {
+    const pwj_space *space;
+    const pwj_plan *plan;
+    const pwj_simt_schedule *schedule;
+    const uint64_t *uniforms;
+    uint64_t overrun_flag;      /* its address on the device */
+    uint32_t least_bulk_blocks; /* with fewer than this there are none */
+} pwj_simt_call;
+
+/* Writes pwj_simt_argument_bytes of arguments, and returns how many blocks to launch. */
+uint64_t pwj_simt_pack(const pwj_simt_call *call, uint64_t *arguments);
+
+#endif

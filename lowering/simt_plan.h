@@ -1,0 +1,60 @@
+/* Plans for devices that run many threads in lock step.
+ *
+ * A thread takes *chunks* of `width` consecutive elements, and neighbouring threads take
+ * neighbouring chunks, so that a warp's accesses are both wide and contiguous.
+ *
+ *     dense        one dimension; no coordinates are needed
+ *     rows         a chunk lies within one row, so it has one set of coordinates
+ *     strided      a chunk may cross rows, and each of its elements has coordinates of its own
+ *     interleaved  as rows, but a chunk also takes all of one short dimension, the `across` one
+ *     tiled        as rows, but inputs that run along the `across` dimension are read along it
+ *                  and turned in local memory */
+#ifndef PWJ_LOWERING_SIMT_PLAN_H
+#define PWJ_LOWERING_SIMT_PLAN_H
+
+#include "lowering/plan.h"
+
+enum {
+    PWJ_SIMT_ACCESS_BYTES = 16, /* the widest that a thread can make */
+    PWJ_SIMT_MAX_STEP = 4,      /* of an interleaved dimension, or of woven operands */
+    PWJ_SIMT_MAX_WEAVES = 8,
+    /* Of all staged operands' elements together, so that a tile of one element a thread fits. */
+    PWJ_SIMT_MAX_STAGED_BYTES = 96,
+};
+
+/* Where an operand's elements of one chunk are. */
+typedef enum pwj_simt_pattern {
+    PWJ_SIMT_UNIT,      /* side by side */
+    PWJ_SIMT_BROADCAST, /* all in one place */
+    PWJ_SIMT_STRIDED,   /* anywhere */
+    PWJ_SIMT_PACKED,    /* side by side, the interleaved dimension fastest */
+    PWJ_SIMT_STAGED,    /* in the block's tile */
+    PWJ_SIMT_WOVEN,     /* `step` apart, and the gaps are the other members of its weave */
+} pwj_simt_pattern;
+
+typedef struct pwj_simt_access {
+    pwj_simt_pattern pattern;
+    bool is_linear;    /* the pattern holds over the whole space, so no coordinates are needed */
+    bool is_unaligned; /* a chunk is aligned only as an element is */
+    uint8_t weave;
+    uint8_t member;
+    uint8_t step; /* in elements, from one lane to the next; 1 unless packed or woven */
+} pwj_simt_access;
+
+pwj_simt_access pwj_simt_access_of(const pwj_plan *plan, uint32_t operand);
+
+/* The alignment that the widest accesses to a run of `bytes` bytes need. */
+static inline uint32_t pwj_simt_run_alignment(uint32_t bytes) {
+    const uint32_t lowest_bit = bytes & (~bytes + 1);
+    return lowest_bit < PWJ_SIMT_ACCESS_BYTES ? lowest_bit : PWJ_SIMT_ACCESS_BYTES;
+}
+
+/* How many elements of a dense space come before the first output's first aligned chunk. */
+uint32_t pwj_simt_head(const pwj_space *space, uint32_t width);
+
+void pwj_simt_plan_choose(const pwj_space *space, pwj_plan *plan);
+
+/* Appends all but the kind. */
+void pwj_simt_plan_print(pwj_buffer *text, const pwj_plan *plan);
+
+#endif
