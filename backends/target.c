@@ -2,6 +2,7 @@
 
 #include "backends/cpu/processor.h"
 #include "backends/cpu/x86.h"
+#include "backends/cuda/capabilities.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -52,10 +53,10 @@ void pwj_target_capabilities(const pwj_target *target, pwj_capabilities *capabil
         pwj_x86_capabilities(target, capabilities);
         break;
     case PWJ_ARCHITECTURE_NVPTX:
-        *capabilities = (pwj_capabilities){0};
+        pwj_cuda_capabilities(target, capabilities);
         break;
     case PWJ_ARCHITECTURE_UNSUPPORTED:
-        *capabilities = (pwj_capabilities){0};
+        pwj_cuda_capabilities(target, capabilities);
         break;
     }
 }
