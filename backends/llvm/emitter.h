@@ -28,7 +28,7 @@ typedef struct pwj_llvm_backend {
 
     /* Registers the target with LLVM; called once. */
     void (*initialize)(void);
-    void (*describe)(const pwj_target *target, pwj_llvm_machine *machine);
+    void (*describe)(const pwj_emitter *emitter, pwj_llvm_machine *machine);
     /* Sets `lanes` and adds the kernel to the module. */
     void (*emit_kernel)(pwj_emitter *emitter);
     /* The target's own form of a primitive, or NULL for LLVM's. `dtype` is the operands' (that of

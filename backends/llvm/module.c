@@ -22,6 +22,7 @@ typedef struct compilation {
 
 static const pwj_llvm_backend *const backends[] = {
     [PWJ_ARCHITECTURE_X86_64] = &pwj_x86_backend,
+    [PWJ_ARCHITECTURE_NVPTX] = &pwj_nvptx_backend,
 };
 
 static void initialize_backends(void) {
@@ -116,7 +117,7 @@ static void run_compilation(void *argument) {
     compilation *c = argument;
     const pwj_llvm_backend *backend = c->emitter.backend;
     pwj_llvm_machine description = {0};
-    backend->describe(c->emitter.target, &description);
+    backend->describe(&c->emitter, &description);
     create_machine(c, &description);
     create_module(c);
     backend->emit_kernel(&c->emitter);
@@ -145,9 +146,6 @@ static void dispose(const compilation *c) {
 static pwj_status compile(const pwj_compile_request *request, pwj_buffer *output) {
     static pthread_once_t initialized = PTHREAD_ONCE_INIT;
     pthread_once(&initialized, initialize_backends);
-    if (request->target->architecture >= sizeof backends / sizeof backends[0])
-        return PWJ_FAIL(PWJ_ERROR_COMPILER, "the LLVM module cannot compile for %s",
-                        request->target->name);
 
     pwj_arena arena = {.allocator = output->allocator};
     compilation c = {.emitter = {.arena = &arena,

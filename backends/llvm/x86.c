@@ -13,7 +13,8 @@ static void initialize(void) {
     LLVMInitializeX86AsmPrinter();
 }
 
-static void describe(const pwj_target *target, pwj_llvm_machine *machine) {
+static void describe(const pwj_emitter *emitter, pwj_llvm_machine *machine) {
+    const pwj_target *target = emitter->target;
     (void)snprintf(machine->processor, sizeof machine->processor, "%s", target->name);
     (void)snprintf(machine->features, sizeof machine->features, "%cavx512vbmi,%cavx512vpopcntdq",
                    target->features & PWJ_X86_VBMI ? '+' : '-',

@@ -1,0 +1,113 @@
+/* NVIDIA as a vendor of the SIMT emitter. */
+#include "backends/llvm/nvptx.h"
+
+#include "backends/cuda/capabilities.h"
+#include "backends/llvm/simt.h"
+#include "base/memory.h"
+#include "lowering/simt_launch.h"
+
+#include <llvm-c/Target.h>
+#include <llvm/Config/llvm-config.h>
+
+#include <stdio.h>
+
+/* Each generation, with the oldest PTX that has what we use on it, so that any driver for the card
+ * accepts it. A card that is not here, or that this LLVM does not know, gets the PTX of the one
+ * before, which its driver compiles for it all the same. */
+typedef struct generation {
+    unsigned number;
+    unsigned ptx;
+    unsigned llvm;
+} generation;
+
+static const generation generations[] = {
+    {75, 70, 19}, {80, 70, 19},  {86, 71, 19},  {87, 74, 19},  {88, 90, 22},  {89, 78, 19},
+    {90, 78, 19}, {100, 86, 20}, {103, 88, 21}, {110, 90, 22}, {120, 87, 20}, {121, 88, 21},
+};
+
+enum { PTX_81 = 81, ARGUMENT_BYTES_BEFORE_PTX_81 = 4096, ARGUMENT_BYTES = 32764 };
+
+static void initialize(void) {
+    LLVMInitializeNVPTXTargetInfo();
+    LLVMInitializeNVPTXTarget();
+    LLVMInitializeNVPTXTargetMC();
+    LLVMInitializeNVPTXAsmPrinter();
+}
+
+static bool needs_ptx_81(const pwj_emitter *emitter) {
+    const pwj_target *target = emitter->target;
+    const pwj_simt_schedule schedule = pwj_simt_schedule_choose(emitter->program, emitter->plan);
+    const size_t bytes = pwj_simt_argument_bytes(emitter->plan, &schedule);
+    const size_t room =
+        target->features & PWJ_CUDA_BEFORE_PTX_81 ? ARGUMENT_BYTES_BEFORE_PTX_81 : ARGUMENT_BYTES;
+    if (bytes > room)
+        PWJ_RAISE(emitter->arena, PWJ_ERROR_LIMIT,
+                  "%u operands in %u dimensions that do not merge take %zu bytes of arguments, and "
+                  "the NVIDIA driver passes at most %zu",
+                  emitter->plan->operand_count, emitter->plan->simt.rank, bytes, room);
+    return bytes > ARGUMENT_BYTES_BEFORE_PTX_81 ||
+           (target->generation == PWJ_CUDA_ADA && pwj_cuda_has_float8(target));
+}
+
+static void describe(const pwj_emitter *emitter, pwj_llvm_machine *machine) {
+    const generation *chosen = NULL;
+    for (size_t i = 0; i < PWJ_COUNT(generations); i++)
+        if (generations[i].number <= emitter->target->generation &&
+            generations[i].llvm <= LLVM_VERSION_MAJOR)
+            chosen = &generations[i];
+    if (!chosen)
+        PWJ_RAISE(emitter->arena, PWJ_ERROR_ARGUMENT, "%s is older than sm_%d, the oldest target",
+                  emitter->target->name, PWJ_CUDA_OLDEST);
+    const unsigned ptx = needs_ptx_81(emitter) && chosen->ptx < PTX_81 ? PTX_81 : chosen->ptx;
+    (void)snprintf(machine->processor, sizeof machine->processor, "sm_%u", chosen->number);
+    (void)snprintf(machine->features, sizeof machine->features, "+ptx%u", ptx);
+}
+
+/* Before version 21 LLVM ignores the block size, and ptxas then assumes less about it. */
+static void mark_kernel(pwj_emitter *emitter, LLVMValueRef function, unsigned threads) {
+    (void)emitter;
+    char text[16];
+    (void)snprintf(text, sizeof text, "%u", threads);
+    LLVMSetFunctionCallConv(function, LLVMPTXKernelCallConv);
+    LLVMAddTargetDependentFunctionAttr(function, "nvvm.reqntid", text);
+}
+
+static LLVMValueRef read_register(const pwj_emitter *emitter, const char *name) {
+    return pwj_emit_intrinsic(emitter, name, pwj_scalar_type(emitter, PWJ_UINT32), NULL, 0);
+}
+
+static LLVMValueRef thread_index(pwj_emitter *emitter) {
+    return read_register(emitter, "llvm.nvvm.read.ptx.sreg.tid.x");
+}
+
+static LLVMValueRef block_index(pwj_emitter *emitter) {
+    return read_register(emitter, "llvm.nvvm.read.ptx.sreg.ctaid.x");
+}
+
+static void barrier(pwj_emitter *emitter) {
+    const char *name =
+        LLVM_VERSION_MAJOR >= 21 ? "llvm.nvvm.barrier.cta.sync.aligned.all" : "llvm.nvvm.bar.sync";
+    LLVMValueRef which = pwj_scalar_constant(emitter, PWJ_UINT32, 0);
+    (void)pwj_emit_intrinsic(emitter, name, LLVMVoidTypeInContext(emitter->context), &which, 1);
+}
+
+static void emit_kernel(pwj_emitter *emitter) {
+    static const pwj_simt_vendor nvidia = {.global_space = 1,
+                                           .local_space = 3,
+                                           .mark_kernel = mark_kernel,
+                                           .thread_index = thread_index,
+                                           .block_index = block_index,
+                                           .barrier = barrier};
+    pwj_emit_simt_kernel(emitter, &nvidia);
+}
+
+const pwj_llvm_backend pwj_nvptx_backend = {
+    .triple = "nvptx64-nvidia-cuda",
+    .passes = "early-cse,dce",
+    .object_is_assembly = true,
+    .initialize = initialize,
+    .describe = describe,
+    .emit_kernel = emit_kernel,
+    .native = pwj_nvptx_primitive,
+    .any_lane = pwj_simt_any_lane,
+};

@@ -1,0 +1,11 @@
+/* What the two files of the NVIDIA backend share. */
+#ifndef PWJ_BACKENDS_LLVM_NVPTX_H
+#define PWJ_BACKENDS_LLVM_NVPTX_H
+
+#include "backends/llvm/emitter.h"
+
+/* The backend's `native`. */
+LLVMValueRef pwj_nvptx_primitive(pwj_emitter *emitter, const pwj_node *node, pwj_dtype dtype,
+                                 const LLVMValueRef *operands);
+
+#endif

@@ -1,0 +1,136 @@
+/* The primitives that PTX does better than LLVM's portable form. They are written as inline PTX,
+ * whose spelling is fixed, where LLVM renames its intrinsics from version to version. */
+#include "backends/llvm/nvptx.h"
+
+#include <string.h>
+
+static LLVMValueRef instruction(const pwj_emitter *emitter, const char *text,
+                                const char *constraints, pwj_dtype result, LLVMValueRef *arguments,
+                                unsigned count) {
+    LLVMTypeRef types[2];
+    for (unsigned i = 0; i < count; i++)
+        types[i] = LLVMTypeOf(arguments[i]);
+    LLVMTypeRef type = LLVMFunctionType(pwj_scalar_type(emitter, result), types, count, false);
+    LLVMValueRef code = LLVMGetInlineAsm(type, text, strlen(text), constraints, strlen(constraints),
+                                         false, false, LLVMInlineAsmDialectATT, false);
+    return LLVMBuildCall2(emitter->builder, type, code, arguments, count, "");
+}
+
+static LLVMValueRef lane_of(const pwj_emitter *emitter, LLVMValueRef vector, unsigned lane) {
+    return LLVMBuildExtractElement(emitter->builder, vector,
+                                   pwj_scalar_constant(emitter, PWJ_INT32, lane), "");
+}
+
+static LLVMValueRef as_vector(const pwj_emitter *emitter, LLVMValueRef bits, LLVMTypeRef element,
+                              unsigned count) {
+    return LLVMBuildBitCast(emitter->builder, bits, LLVMVectorType(element, count), "");
+}
+
+/* An instruction on float32, once for each lane. */
+static LLVMValueRef each_lane(const pwj_emitter *emitter, const char *text,
+                              const LLVMValueRef *operands, unsigned arity) {
+    LLVMValueRef result = LLVMGetPoison(pwj_vector_type(emitter, PWJ_FLOAT32));
+    for (unsigned lane = 0; lane < emitter->lanes; lane++) {
+        LLVMValueRef arguments[2];
+        for (unsigned i = 0; i < arity; i++)
+            arguments[i] = lane_of(emitter, operands[i], lane);
+        LLVMValueRef value = instruction(emitter, text, arity == 1 ? "=f,f" : "=f,f,f", PWJ_FLOAT32,
+                                         arguments, arity);
+        result = LLVMBuildInsertElement(emitter->builder, result, value,
+                                        pwj_scalar_constant(emitter, PWJ_INT32, lane), "");
+    }
+    return result;
+}
+
+/* ---- float8, which converts two lanes at a time ---------------------------------------------- */
+
+static unsigned pair_count(const pwj_emitter *emitter) {
+    return (emitter->lanes + 1) / 2;
+}
+
+static LLVMValueRef pair_of(const pwj_emitter *emitter, LLVMValueRef vector, unsigned pair) {
+    return pwj_emit_slice(emitter, vector, 2 * pair, emitter->lanes > 1, 2);
+}
+
+static LLVMValueRef join_pairs(const pwj_emitter *emitter, const LLVMValueRef *pairs) {
+    return pwj_emit_slice(emitter, pwj_emit_join(emitter, pairs, pair_count(emitter)), 0, 1,
+                          emitter->lanes);
+}
+
+static LLVMValueRef to_float8(const pwj_emitter *emitter, const char *text, LLVMValueRef x) {
+    LLVMValueRef *pairs = PWJ_NEW(emitter->arena, LLVMValueRef, pair_count(emitter));
+    for (unsigned i = 0; i < pair_count(emitter); i++) {
+        LLVMValueRef pair = pair_of(emitter, x, i);
+        LLVMValueRef high_first[] = {lane_of(emitter, pair, 1), lane_of(emitter, pair, 0)};
+        pairs[i] =
+            as_vector(emitter, instruction(emitter, text, "=h,f,f", PWJ_UINT16, high_first, 2),
+                      pwj_scalar_type(emitter, PWJ_UINT8), 2);
+    }
+    return join_pairs(emitter, pairs);
+}
+
+/* The instruction saturates, and the code after the largest finite one is infinity. */
+static LLVMValueRef to_float8_e5m2(const pwj_emitter *emitter, LLVMValueRef x) {
+    enum { LEAST_OVERFLOW = 0x47700000 }; /* 61440, halfway from the largest to 2^16 */
+    LLVMBuilderRef builder = emitter->builder;
+    LLVMValueRef saturated = to_float8(emitter, "cvt.rn.satfinite.e5m2x2.f32 $0, $1, $2;", x);
+    LLVMValueRef overflows = LLVMBuildFCmp(
+        builder, LLVMRealOGE, pwj_emit_intrinsic(emitter, "llvm.fabs", LLVMTypeOf(x), &x, 1),
+        pwj_vector_constant(emitter, PWJ_FLOAT32, LEAST_OVERFLOW), "");
+    return LLVMBuildAdd(builder, saturated,
+                        LLVMBuildZExt(builder, overflows, LLVMTypeOf(saturated), ""), "");
+}
+
+static LLVMValueRef from_float16(const pwj_emitter *emitter, LLVMValueRef bits) {
+    LLVMValueRef halves =
+        as_vector(emitter, bits, LLVMHalfTypeInContext(emitter->context), emitter->lanes);
+    return LLVMBuildFPExt(emitter->builder, halves, pwj_vector_type(emitter, PWJ_FLOAT32), "");
+}
+
+static LLVMValueRef from_float8_e4m3fn(const pwj_emitter *emitter, LLVMValueRef x) {
+    LLVMTypeRef two_bytes = pwj_scalar_type(emitter, PWJ_UINT16);
+    LLVMValueRef *pairs = PWJ_NEW(emitter->arena, LLVMValueRef, pair_count(emitter));
+    for (unsigned i = 0; i < pair_count(emitter); i++) {
+        LLVMValueRef pair =
+            LLVMBuildBitCast(emitter->builder, pair_of(emitter, x, i), two_bytes, "");
+        LLVMValueRef halves =
+            instruction(emitter, "cvt.rn.f16x2.e4m3x2 $0, $1;", "=r,h", PWJ_UINT32, &pair, 1);
+        pairs[i] = as_vector(emitter, halves, two_bytes, 2);
+    }
+    return from_float16(emitter, join_pairs(emitter, pairs));
+}
+
+/* e5m2 is the upper byte of a float16. */
+static LLVMValueRef from_float8_e5m2(const pwj_emitter *emitter, LLVMValueRef x) {
+    LLVMValueRef wide =
+        LLVMBuildZExt(emitter->builder, x, pwj_vector_type(emitter, PWJ_UINT16), "");
+    return from_float16(emitter, LLVMBuildShl(emitter->builder, wide,
+                                              pwj_vector_constant(emitter, PWJ_UINT16, 8), ""));
+}
+
+LLVMValueRef pwj_nvptx_primitive(pwj_emitter *emitter, const pwj_node *node, pwj_dtype dtype,
+                                 const LLVMValueRef *operands) {
+    /* None flushes subnormals, which costs each about three instructions. */
+    static const char *const approximations[PWJ_PRIMITIVE_COUNT] = {
+        [PWJ_OP_FAST_DIV] = "div.full.f32 $0, $1, $2;",
+        [PWJ_OP_FAST_SQRT] = "sqrt.approx.f32 $0, $1;",
+        [PWJ_OP_FAST_RSQRT] = "rsqrt.approx.f32 $0, $1;",
+        [PWJ_OP_FAST_EXP2] = "ex2.approx.f32 $0, $1;",
+        [PWJ_OP_FAST_LOG2] = "lg2.approx.f32 $0, $1;",
+        [PWJ_OP_FAST_SIN] = "sin.approx.f32 $0, $1;",
+        [PWJ_OP_FAST_COS] = "cos.approx.f32 $0, $1;",
+        [PWJ_OP_FAST_TANH] = "tanh.approx.f32 $0, $1;",
+    };
+    (void)dtype;
+    if (approximations[node->op])
+        return each_lane(emitter, approximations[node->op], operands, pwj_ops[node->op].arity);
+    if (node->op == PWJ_OP_TO_FLOAT8_E4M3FN)
+        return to_float8(emitter, "cvt.rn.satfinite.e4m3x2.f32 $0, $1, $2;", operands[0]);
+    if (node->op == PWJ_OP_TO_FLOAT8_E5M2)
+        return to_float8_e5m2(emitter, operands[0]);
+    if (node->op == PWJ_OP_FROM_FLOAT8_E4M3FN)
+        return from_float8_e4m3fn(emitter, operands[0]);
+    if (node->op == PWJ_OP_FROM_FLOAT8_E5M2)
+        return from_float8_e5m2(emitter, operands[0]);
+    return NULL;
+}
