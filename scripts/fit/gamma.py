@@ -1,0 +1,95 @@
+"""Prints ir/library/gamma_tables.pw."""
+
+import mpmath as mp
+from minimax import (
+    FLOAT32,
+    FORMATS,
+    Format,
+    Problem,
+    Real,
+    print_heading,
+    print_pieces,
+    print_polynomial,
+    print_values,
+)
+
+ASYMPTOTIC = 8
+
+
+def lgamma_near_two(form: Format) -> None:
+    """lgamma(2 + t) for |t| <= 1/2: the words of t's and t^2's coefficients, then the rest / t^3."""
+    linear, square = 1 - mp.euler, (mp.zeta(2) - 1) / 2
+    print_values("_LGAMMA_HEAD", form, (*form.split(square), *form.split(linear)))
+    problem = Problem(
+        lambda t: (mp.loggamma(2 + t) - t * (linear + t * square)) / t**3,
+        (-0.5, 0.5),
+        lambda t: t**3 / mp.loggamma(2 + t),
+    )
+    print_polynomial("_LGAMMA_REST", form, problem.shortest(form, units=0.05))
+
+
+def stirling(form: Format) -> None:
+    """The words of (log(2 pi) - 1) / 2; then x times what Stirling's formula lacks, in 1 / x^2."""
+
+    def remainder(s: Real) -> Real:
+        x = 1 / mp.sqrt(s)
+        return x * (mp.loggamma(x) - (x - 0.5) * mp.log(x) + x - mp.log(2 * mp.pi) / 2)
+
+    print_values("_STIRLING_OFFSET", form, form.split((mp.log(2 * mp.pi) - 1) / 2))
+    problem = Problem(remainder, (0, ASYMPTOTIC**-2), mp.sqrt)
+    print_polynomial("_STIRLING", form, problem.shortest(form))
+
+
+def log_pi(form: Format) -> None:
+    """The words of log(pi)."""
+    print_values("_LOG_PI", form, form.split(mp.log(mp.pi)))
+
+
+def digamma(form: Format) -> None:
+    """The words of its positive zero; digamma(x) / (x - zero); and its asymptotic remainder."""
+
+    def remainder(s: Real) -> Real:
+        x = 1 / mp.sqrt(s)
+        return (mp.log(x) - 1 / (2 * x) - mp.digamma(x)) / s
+
+    zero = mp.findroot(mp.digamma, 1.5)
+    print_values("_DIGAMMA_ZERO", form, form.split(zero))
+    limits = (1, 2, 4, ASYMPTOTIC)
+    print_pieces("_DIGAMMA_MIDDLE", form, lambda x: mp.digamma(x) / (x - zero), limits)
+    problem = Problem(remainder, (0, ASYMPTOTIC**-2), lambda s: s)
+    print_polynomial("_DIGAMMA_LARGE", form, problem.shortest(form))
+
+
+def euler_maclaurin(form: Format) -> None:
+    """The Bernoulli numbers B(2j) / (2j)!, down to j = 1."""
+    count = 7 if form == FLOAT32 else 14
+    ratios = (mp.bernoulli(2 * j) / mp.factorial(2 * j) for j in range(count, 0, -1))
+    print_values("_EULER_MACLAURIN", form, ratios)
+
+
+def temme(form: Format) -> None:
+    """The Taylor coefficients of h / m down to h^1, where h^2 / 2 = m - log1p(m).
+
+    Differentiating gives m m' = h (1 + m), from which m's own series follows term by term.
+    """
+    count = 14 if form == FLOAT32 else 30
+    m = [mp.mpf(0), mp.mpf(1)]
+    for n in range(2, count + 2):
+        m.append(
+            m[n - 1] / (n + 1) - mp.fsum(m[k] * m[n + 1 - k] for k in range(2, n)) / 2
+        )
+    quotient = [mp.mpf(1)]
+    for n in range(1, count + 1):
+        quotient.append(-mp.fsum(m[k + 1] * quotient[n - k] for k in range(1, n + 1)))
+    print_values("_TEMME", form, quotient[:0:-1])
+
+
+def main() -> None:
+    print_heading("the gamma functions", "gamma.py")
+    for table in (lgamma_near_two, stirling, log_pi, digamma, euler_maclaurin, temme):
+        for form in FORMATS:
+            table(form)
+
+
+if __name__ == "__main__":
+    main()
