@@ -67,8 +67,9 @@ SPECIALISED void copy_along_longer_side(operand to, operand from, int64_t column
 /* ---- Row by row ------------------------------------------------------------------------------ */
 
 SPECIALISED vector repeat(const char *source, unsigned size) {
-    vector pattern = {0};
-    memcpy(&pattern, source, size);
+    uint64_t words[2] = {0};
+    memcpy(words, source, size);
+    vector pattern = (vector)(vector64){words[0], words[1]};
 #pragma GCC unroll 4
     for (unsigned filled = size; filled < VECTOR_BYTES; filled *= 2)
         pattern = zip_low(pattern, pattern, filled);
