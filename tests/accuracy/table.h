@@ -96,6 +96,18 @@ typedef struct accuracy_row {
     double fast_floor;
 } accuracy_row;
 
+/* A row's fields with their defaults filled in. */
+typedef struct row_text {
+    char text[256];
+} row_text;
+row_text row_kernel(const accuracy_row *row);
+const char *row_arguments(const accuracy_row *row);
+pwj_dtype row_argument_dtype(const accuracy_row *row, size_t argument, pwj_dtype under_test);
+accuracy_domain row_domain(const accuracy_row *row, size_t argument);
+bool row_has_reference(const accuracy_row *row);
+bool row_covers(const accuracy_row *row, pwj_dtype dtype);
+double row_ulps(const accuracy_row *row, pwj_dtype dtype);
+
 typedef struct accuracy_family {
     const char *title;
     const accuracy_row *rows;
@@ -105,6 +117,10 @@ typedef struct accuracy_family {
 
 /* The families, in the order of their titles. */
 const accuracy_family *accuracy_families(void);
+
+#define EACH_ROW(row, family)                                                                      \
+    for (const accuracy_row *(row) = (family)->rows; (row) < (family)->rows + (family)->row_count; \
+         (row)++)
 
 void accuracy_register(accuracy_family *family);
 
