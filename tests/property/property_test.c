@@ -3,7 +3,10 @@
  * The interpreter gets dense copies of the inputs, so broadcasting, dimension merging and the
  * overlap rules are checked too, although both backends share them.
  *
- * PWJIT_PROPERTY_SEED is the first case and PWJIT_PROPERTY_COUNT how many follow from it. */
+ *     PWJIT_PROPERTY_SEED        the first case; the others follow from it by ones
+ *     PWJIT_PROPERTY_COUNT       how many cases
+ *     PWJIT_PROPERTY_ELEMENTS    about how large they may be
+ *     PWJIT_PROPERTY_VERBOSE=1   also prints the kernels that are refused */
 #include "tests/property/layout.h"
 #include "tests/support/support.h"
 
@@ -19,7 +22,7 @@ typedef struct property {
     const char *name;
     void (*write_kernel)(FILE *out, test_random *random, const signature *s);
     uint64_t default_count;
-    int64_t most_elements;
+    uint64_t default_elements;
     unsigned oddness;
 } property;
 
@@ -41,6 +44,10 @@ typedef struct test_case {
 
 #define PROBLEM(c, ...) (snprintf((c)->problem, sizeof(c)->problem, __VA_ARGS__), FAILED)
 
+static int64_t most_elements(const property *p) {
+    return (int64_t)test_environment_number("PWJIT_PROPERTY_ELEMENTS", p->default_elements);
+}
+
 /* ---- Reproducers ----------------------------------------------------------------------------- */
 
 /* Written before each run, since a stray access ends the process. */
@@ -61,8 +68,9 @@ static void watch_for_crashes(void) {
 static void write_reproducer(const test_case *c, bool with_layout) {
     const pwj_kernel_options *options = &c->on->options;
     FILE *out = fmemopen(reproducer, sizeof reproducer, "w");
-    fprintf(out, "PWJIT_PROPERTY_SEED=%" PRIu64 " PWJIT_PROPERTY_COUNT=1 test_property", c->seed);
-    fprintf(out, " --filter 'property/%s_%s'\n", c->property->name,
+    fprintf(out, "PWJIT_PROPERTY_SEED=%" PRIu64 " PWJIT_PROPERTY_COUNT=1 ", c->seed);
+    fprintf(out, "PWJIT_PROPERTY_ELEMENTS=%" PRId64, most_elements(c->property));
+    fprintf(out, " test_property --filter 'property/%s_%s'\n", c->property->name,
             c->on->backend == TEST_ON_CUDA ? "cuda" : "cpu");
     fprintf(out, "%s rules, default %s, rounding %s\n%s",
             options->promotion == PWJ_PROMOTION_NUMPY ? "numpy" : "torch",
@@ -240,7 +248,7 @@ static verdict run_both(test_case *c) {
 static verdict run_layout(test_case *c, bool against_the_end) {
     test_random seeds = {c->seed << 8 | c->property->oddness};
     c->layout = (layout){.choices = {test_random_bits(&seeds)},
-                         .most_elements = c->property->most_elements,
+                         .most_elements = most_elements(c->property),
                          .oddness = c->property->oddness,
                          .any_alignment = c->on->device.kind == PWJ_DEVICE_CPU,
                          .against_the_end = against_the_end};
@@ -299,7 +307,9 @@ TestEachDevice(property, layouts) {
     check_property(on, &(property){"layouts", write_plain_kernel, 160, 6000, 70});
 }
 
-TestEachDevice(property, threads) {
+/* Large enough for a CPU to use threads, and for a GPU's threads to take several elements each. */
+TestEachDevice(property, large) {
+    const uint64_t count = on->backend == TEST_ON_CUDA ? 48 : 10;
     ASSERT_OK(pwj_context_set_threads(on->context, 3));
-    check_property(on, &(property){"threads", write_plain_kernel, 12, 400000, 60});
+    check_property(on, &(property){"large", write_plain_kernel, count, 700000, 60});
 }
