@@ -1,0 +1,66 @@
+"""Runs the program that $PWJIT names, or build/bin/pwjit, in a folder of its own."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+PROGRAM = Path(os.environ.get("PWJIT", ROOT / "build/bin/pwjit")).resolve()
+
+
+class CommandLine:
+    program = PROGRAM
+    examples = ROOT / "examples"
+
+    def __call__(self, *words, **options):
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options}
+        return subprocess.run([PROGRAM, *words], timeout=120, check=False, **options)
+
+    def succeeds(self, *words, **options):
+        result = self(*words, **options)
+        assert result.returncode == 0 and not result.stderr, result.stderr
+        return result.stdout
+
+    def evaluate(self, kernel, *words, **arrays):
+        """Saves the arrays with NumPy, runs the kernel, and loads its one output."""
+        for name, array in arrays.items():
+            np.save(f"{name}.npy", array)
+        bindings = [f"{name}={name}.npy" for name in arrays]
+        self.succeeds("run", kernel, *bindings, *words, "-o", "result.npy")
+        return np.load("result.npy")
+
+    def refuses(self, *words, status=1, **options):
+        """Returns the one message, having checked that no file was made or changed."""
+        before = self.files()
+        result = self(*words, **options)
+        assert result.returncode == status, result.stderr
+        assert not result.stdout
+        assert result.stderr.startswith("pwjit: ") and "\npwjit: " not in result.stderr
+        assert self.files() == before
+        return result.stderr
+
+    @staticmethod
+    def files():
+        return {path: path.is_file() and path.read_bytes() for path in Path().rglob("*")}
+
+
+@pytest.fixture
+def pwjit(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PWJIT_CACHE_DIR", "")
+    for name in ("PWJIT_LOG", "PWJIT_BACKEND"):
+        monkeypatch.delenv(name, raising=False)
+    return CommandLine()
+
+
+@pytest.fixture(scope="session")
+def gpu():
+    """The GPU's name. A test that takes this has `on_gpu` in its own name."""
+    devices = CommandLine()("devices").stdout
+    if "\ncuda:0 " not in devices:
+        assert os.environ.get("PWJIT_TEST_REQUIRE_GPU") != "1", devices
+        pytest.skip("needs a GPU")
+    return "cuda:0"
