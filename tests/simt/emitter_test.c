@@ -1,0 +1,21 @@
+#include "tests/simt/simulator.h"
+#include "tests/support/support.h"
+
+/* PWJIT_SIMT_COUNT and PWJIT_SIMT_SEED make a longer run. */
+Test(simt, random_layouts_are_right_when_simulated) {
+    const uint64_t first = test_environment_number("PWJIT_SIMT_SEED", 0);
+    const uint64_t count = test_environment_number("PWJIT_SIMT_COUNT", 120);
+    unsigned kinds = 0;
+    unsigned patterns = 0;
+    for (uint64_t seed = first; seed < first + count; seed++) {
+        specimen *s = specimen_create(seed);
+        kinds |= 1U << s->plan.kind;
+        for (uint32_t i = 0; i < s->plan.operand_count; i++)
+            patterns |= 1U << pwj_simt_access_of(&s->plan, i).pattern;
+        simulate(s, seed % 8 == 0 ? UINT32_MAX : 1);
+        specimen_check(s);
+        test_release_memory();
+    }
+    cr_expect_eq(kinds, (2U << PWJ_PLAN_TILED) - 1, "not every kind of plan was met");
+    cr_expect_eq(patterns, (2U << PWJ_SIMT_WOVEN) - 1, "not every pattern was met");
+}

@@ -1,0 +1,116 @@
+/* Which plan common layouts get, and the arithmetic of launches too large to run here. */
+#include "base/memory.h"
+#include "lowering/simt_launch.h"
+#include "tests/support/support.h"
+
+typedef struct layout {
+    uint8_t size;
+    uint64_t base;
+    int64_t strides[3]; /* in elements */
+} layout;
+
+static pwj_space space;
+static pwj_plan plan;
+
+/* The first operand is the one output. A shape ends at its first 0, as the operands do. */
+static void choose(const int64_t extents[3], const layout *operands) {
+    space = (pwj_space){.output_count = 1, .element_count = 1};
+    while (operands[space.operand_count].size)
+        space.operand_count++;
+    for (int32_t d = 0; d < 3 && extents[d]; d = ++space.rank) {
+        space.element_count *= space.extents[d] = extents[d];
+        for (uint32_t i = 0; i < space.operand_count; i++) {
+            space.bases[i] = operands[i].base;
+            space.element_sizes[i] = operands[i].size;
+            pwj_space_strides(&space, d)[i] = operands[i].strides[d] * operands[i].size;
+        }
+    }
+    pwj_plan_choose(&space, PWJ_EXECUTION_SIMT, &plan);
+}
+
+#define SHAPE(...) ((const int64_t[3]){__VA_ARGS__})
+#define CHOOSE(shape, ...) choose(shape, (const layout[]){__VA_ARGS__, {0}})
+
+static void expect_plan(pwj_plan_kind kind, unsigned width, const char *inputs) {
+    pwj_buffer text = {.allocator = &pwj_system_allocator};
+    pwj_plan_print(&text, &space, &plan);
+    cr_expect(plan.kind == kind && plan.simt.width == width && strstr(text.bytes, inputs), "%s",
+              text.bytes);
+    pwj_buffer_destroy(&text);
+}
+
+Test(simt_plan, the_widest_operand_gets_16_bytes) {
+    CHOOSE(SHAPE(1001), {4, 0, {1}}, {4, 64, {1}});
+    expect_plan(PWJ_PLAN_DENSE, 4, "1: unit, linear\n");
+    CHOOSE(SHAPE(7, 64), {2, 0, {64, 1}}, {1, 0, {64, 1}}, {4, 0, {1, 0}});
+    expect_plan(PWJ_PLAN_ROWS, 8, "2: broadcast\n");
+}
+
+Test(simt_plan, misalignment_keeps_the_stores_wide) {
+    CHOOSE(SHAPE(1001), {2, 0, {1}}, {2, 66, {1}});
+    expect_plan(PWJ_PLAN_DENSE, 8, "1: unit, linear, unaligned\n");
+    CHOOSE(SHAPE(1001), {2, 2, {1}}, {2, 66, {1}});
+    expect_plan(PWJ_PLAN_DENSE, 8, "1: unit, linear\n");
+    cr_expect_eq(pwj_simt_head(&space, 8), 7);
+    CHOOSE(SHAPE(9, 1001), {2, 0, {1001, 1}}, {2, 0, {1001, 1}}, {2, 0, {0, 1}});
+    expect_plan(PWJ_PLAN_STRIDED, 8, "1: unit, linear\noperand 2: strided\n");
+}
+
+Test(simt_plan, only_a_whole_weave_is_loaded_with_its_gaps) {
+    CHOOSE(SHAPE(512), {2, 0, {1}}, {2, 66, {2}}, {2, 64, {2}});
+    expect_plan(PWJ_PLAN_DENSE, 4, "1: woven\noperand 2: woven\n");
+    CHOOSE(SHAPE(512), {2, 0, {1}}, {2, 64, {2}});
+    expect_plan(PWJ_PLAN_DENSE, 8, "1: strided\n");
+}
+
+Test(simt_plan, channels_are_interleaved_and_transposes_tiled) {
+    CHOOSE(SHAPE(5, 3, 64), {2, 0, {192, 64, 1}}, {1, 0, {192, 1, 3}}, {4, 0, {0, 1, 0}});
+    expect_plan(PWJ_PLAN_INTERLEAVED, 8, "1: packed, linear\n");
+    CHOOSE(SHAPE(100, 200), {4, 0, {200, 1}}, {4, 0, {1, 100}});
+    expect_plan(PWJ_PLAN_TILED, 4, "1: staged\n");
+    cr_expect_eq(plan.simt.staged_width, 4);
+}
+
+Test(simt_plan, indices_widen_only_when_they_must) {
+    CHOOSE(SHAPE(INT32_MAX), {8, 0, {1}});
+    cr_expect_eq(plan.simt.index_bytes, 4);
+    CHOOSE(SHAPE(1LL << 31), {1, 0, {1}});
+    cr_expect_eq(plan.simt.index_bytes, 8);
+    CHOOSE(SHAPE(3), {1, 0, {1}}, {4, 0, {1 << 29}});
+    cr_expect_eq(plan.simt.index_bytes, 8);
+}
+
+static uint64_t index_word(const uint64_t *words, uint32_t index) {
+    uint64_t word = 0;
+    memcpy(&word, (const char *)words + (size_t)index * plan.simt.index_bytes,
+           plan.simt.index_bytes);
+    return word;
+}
+
+Test(simt_plan, multipliers_divide_exactly_up_to_the_largest_index) {
+    __extension__ typedef unsigned __int128 uint128;
+    const pwj_simt_schedule schedule = {.threads = 128, .width = 1, .chunks = 1};
+    test_random random = {1};
+    for (int round = 0; round < 4000; round++) {
+        const int64_t near = 1LL << test_random_between(&random, 2, 56);
+        const int64_t extent = near + (round % 2 ? test_random_between(&random, -2, 2)
+                                                 : test_random_between(&random, 0, near));
+        CHOOSE(SHAPE(2, extent), {1, 0, {extent + 1, 1}});
+        uint64_t arguments[32];
+        pwj_simt_pack(&(pwj_simt_call){.space = &space, .plan = &plan, .schedule = &schedule},
+                      arguments);
+        const uint32_t record = pwj_simt_record(&plan, 1);
+        const uint64_t multiplier = index_word(arguments + 1, record + PWJ_SIMT_MULTIPLIER);
+        const uint64_t shift = index_word(arguments + 1, record + PWJ_SIMT_SHIFT);
+        const unsigned bits = 8U * plan.simt.index_bytes;
+        const uint64_t top = (1ULL << (bits - 1)) - 1;
+        const uint64_t divisor = (uint64_t)extent;
+        const uint64_t numbers[] = {divisor - 1, divisor, top, top - top % divisor,
+                                    top - top % divisor - 1};
+        for (size_t i = 0; i < TEST_COUNT(numbers); i++) {
+            const uint64_t high = (uint64_t)((uint128)numbers[i] * multiplier >> bits);
+            if ((high + numbers[i]) >> shift != numbers[i] / divisor)
+                cr_assert_fail("%llu / %lld", (unsigned long long)numbers[i], (long long)extent);
+        }
+    }
+}

@@ -1,0 +1,32 @@
+/* A random call for the SIMT planner and emitter: operands of many widths and layouts in one block
+ * of memory, a program that mixes all their bits, and what the block must hold afterwards. */
+#ifndef PWJ_TESTS_SIMT_SPECIMEN_H
+#define PWJ_TESTS_SIMT_SPECIMEN_H
+
+#include "backends/compiler.h"
+#include "lowering/simt_launch.h"
+
+enum { SPECIMEN_READABLE = 1, SPECIMEN_WRITABLE = 2 };
+
+/* Lives in the memory of test_allocate. */
+typedef struct specimen {
+    uint64_t seed;
+    pwj_program program;
+    pwj_space space; /* simplified; its addresses are in `memory` */
+    pwj_plan plan;
+    uint64_t uniform;
+    size_t size;
+    unsigned char *memory;
+    unsigned char *expected;
+    unsigned char *rights; /* by byte: whether an input or an output is there */
+} specimen;
+
+specimen *specimen_create(uint64_t seed);
+
+/* Asserts that `memory` is as expected. */
+void specimen_check(const specimen *s);
+
+/* Compiles for `target`; the caller destroys the buffer. */
+pwj_buffer specimen_compile(const specimen *s, const pwj_target *target, pwj_format format);
+
+#endif
