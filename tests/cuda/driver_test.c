@@ -1,0 +1,196 @@
+/* Living beside a host that uses the driver itself: its contexts, streams and graphs. */
+#include "backends/cuda/api.h"
+#include "tests/support/support.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+enum { NON_BLOCKING = 1, CAPTURE_MODE_GLOBAL = 0 };
+
+static const pwj_cuda_api *api;
+
+/* What only a host calls. */
+static struct {
+    pwj_cu_result (*create_stream)(pwj_cu_stream *stream, unsigned flags);
+    pwj_cu_result (*call_on_stream)(pwj_cu_stream stream, void (*call)(void *), void *argument);
+    pwj_cu_result (*begin_capture)(pwj_cu_stream stream, pwj_cu_enum mode);
+    pwj_cu_result (*end_capture)(pwj_cu_stream stream, void **graph);
+    pwj_cu_result (*instantiate)(void **executable, void *graph, unsigned long long flags);
+    pwj_cu_result (*replay)(void *executable, pwj_cu_stream stream);
+    pwj_cu_result (*create_context)(pwj_cu_context *context, unsigned flags, pwj_cu_device device);
+} host;
+
+static void find(void *function, const char *name) {
+    void *symbol = dlsym(dlopen("libcuda.so.1", RTLD_NOW), name);
+    cr_assert_not_null(symbol, "%s", name);
+    memcpy(function, &symbol, sizeof symbol);
+}
+
+#define ASSERT_CUDA(call) ASSERT_OK(pwj_cuda_check(api, call, #call))
+
+/* Makes the primary context current, and returns a new stream in it. */
+static pwj_cu_stream become_host(unsigned stream_flags) {
+    find(&host.create_stream, "cuStreamCreate");
+    find(&host.call_on_stream, "cuLaunchHostFunc");
+    find(&host.begin_capture, "cuStreamBeginCapture_v2");
+    find(&host.end_capture, "cuStreamEndCapture");
+    find(&host.instantiate, "cuGraphInstantiateWithFlags");
+    find(&host.replay, "cuGraphLaunch");
+    find(&host.create_context, "cuCtxCreate_v2");
+    pwj_cu_context primary = NULL;
+    pwj_cu_stream stream = NULL;
+    ASSERT_OK(pwj_cuda_api_open(&api));
+    ASSERT_CUDA(api->retain_context(&primary, 0));
+    ASSERT_CUDA(api->push_context(primary));
+    ASSERT_CUDA(host.create_stream(&stream, stream_flags));
+    return stream;
+}
+
+static const int64_t four = 4;
+
+/* 1, 2, 3, 4, 5 on the card, of which the view has the first four. */
+static pwj_view upload(test_runner *on) {
+    static const int32_t values[] = {1, 2, 3, 4, 5};
+    pwj_view view = {.dtype = PWJ_INT32, .rank = 1, .shape = &four, .device = on->device};
+    ASSERT_OK(pwj_device_allocate(on->context, on->device, sizeof values, &view.data));
+    ASSERT_OK(pwj_device_copy(on->context, on->device, view.data, values, sizeof values, NULL));
+    return view;
+}
+
+static int32_t last_of(test_runner *on, pwj_view view, void *stream) {
+    int32_t values[4];
+    ASSERT_OK(pwj_device_copy(on->context, on->device, values, view.data, sizeof values, stream));
+    return values[3];
+}
+
+static pwj_kernel *create(test_runner *on, const char *text) {
+    pwj_kernel *kernel = NULL;
+    ASSERT_OK(pwj_kernel_create(on->context, text, strlen(text), &on->options, &kernel));
+    return kernel;
+}
+
+static pwj_status run(pwj_kernel *kernel, pwj_view input, pwj_view output, void *stream) {
+    const pwj_call_options options = {.size = sizeof options, .stream = stream};
+    return pwj_kernel_run(kernel, &input, 1, &output, 1, &options);
+}
+
+typedef struct errand {
+    pwj_kernel *kernel;
+    pwj_view view;
+    pwj_status status;
+    pwj_cu_context context_after;
+} errand;
+
+static void *run_errand(void *argument) {
+    errand *e = argument;
+    e->status = run(e->kernel, e->view, e->view, NULL);
+    (void)api->current_context(&e->context_after);
+    return NULL;
+}
+
+TestOnCuda(driver, any_thread_may_call_and_keeps_its_context) {
+    become_host(0);
+    pwj_kernel *kernel = create(on, "x * 10");
+    errand errands[4];
+    pthread_t threads[TEST_COUNT(errands)];
+    for (size_t i = 0; i < TEST_COUNT(errands); i++) {
+        errands[i] = (errand){.kernel = kernel, .view = upload(on)};
+        cr_assert_eq(pthread_create(&threads[i], NULL, run_errand, &errands[i]), 0);
+    }
+    for (size_t i = 0; i < TEST_COUNT(errands); i++) {
+        pthread_join(threads[i], NULL);
+        cr_expect(errands[i].status == PWJ_OK && !errands[i].context_after);
+        cr_expect_eq(last_of(on, errands[i].view, NULL), 40);
+    }
+
+    pwj_cu_context own = NULL;
+    ASSERT_CUDA(host.create_context(&own, 0, 0));
+    run_errand(&errands[0]);
+    cr_expect(errands[0].status == PWJ_OK && errands[0].context_after == own);
+    cr_expect_eq(last_of(on, errands[0].view, NULL), 400);
+    pwj_kernel_destroy(kernel);
+}
+
+static void wait_until_set(void *flag) {
+    while (!atomic_load((atomic_bool *)flag))
+        usleep(100);
+}
+
+/* The stream is held up until after the calls return, so a call that waited would never return. */
+TestOnCuda(driver, a_call_queues_behind_the_streams_work) {
+    alarm(60);
+    pwj_cu_stream stream = become_host(NON_BLOCKING);
+    const pwj_view x = upload(on);
+    pwj_kernel *kernel = create(on, "x + 1");
+    ASSERT_OK(run(kernel, x, x, stream));
+    cr_expect_eq(last_of(on, x, stream), 5);
+
+    atomic_bool released = false;
+    ASSERT_CUDA(host.call_on_stream(stream, wait_until_set, &released));
+    ASSERT_OK(run(kernel, x, x, stream));
+    cr_expect_eq(last_of(on, x, NULL), 5);
+    released = true;
+    cr_expect_eq(last_of(on, x, stream), 6);
+    pwj_kernel_destroy(kernel);
+}
+
+TestOnCuda(driver, a_graph_captures_first_calls_and_outlives_their_context) {
+    pwj_cu_stream stream = become_host(0);
+    const pwj_view x = upload(on);
+    pwj_view shifted = x;
+    shifted.data = (int32_t *)x.data + 1;
+    pwj_kernel *bystander = create(on, "x * 1 + 0");
+    ASSERT_OK(run(bystander, x, x, stream));
+
+    void *graph = NULL;
+    test_runner inner;
+    ASSERT_CUDA(host.begin_capture(stream, CAPTURE_MODE_GLOBAL));
+    test_runner_open(&inner, TEST_ON_CUDA);
+    pwj_kernel *kernel = create(&inner, "x * 2");
+    ASSERT_OK(run(kernel, x, x, stream));
+    ASSERT_OK(run(kernel, x, shifted, stream)); /* through a temporary */
+    pwj_kernel_destroy(kernel);
+    test_runner_close(&inner);
+    pwj_kernel_destroy(bystander); /* as a garbage collector might */
+    test_runner_open(&inner, TEST_ON_CUDA);
+    test_runner_close(&inner);
+    ASSERT_CUDA(host.end_capture(stream, &graph));
+    cr_expect_eq(last_of(on, x, stream), 4);
+
+    void *executable = NULL;
+    ASSERT_CUDA(host.instantiate(&executable, graph, 0));
+    ASSERT_CUDA(host.replay(executable, stream));
+    cr_expect_eq(last_of(on, x, stream), 12);
+    ASSERT_CUDA(host.replay(executable, stream));
+    cr_expect_eq(last_of(on, x, stream), 32);
+}
+
+TestOnCuda(driver, a_loop_past_its_limit_is_reported_once_and_later) {
+    on->options.max_iterations = 100;
+    const pwj_view x = upload(on);
+    pwj_kernel *endless =
+        create(on, "def f(x):\n    while x > 0:\n        x = x | 1\n    return x");
+    pwj_kernel *plain = create(on, "x + 1");
+    ASSERT_OK(run(endless, x, x, NULL));
+    cr_expect_eq(pwj_device_synchronize(on->context, on->device, NULL), PWJ_ERROR_ITERATIONS);
+    ASSERT_OK(pwj_device_synchronize(on->context, on->device, NULL));
+
+    ASSERT_OK(run(endless, x, x, NULL));
+    const int32_t before = last_of(on, x, NULL);
+    cr_expect_eq(run(plain, x, x, NULL), PWJ_ERROR_ITERATIONS);
+    cr_expect_not_null(strstr(pwj_error_message(), "earlier call"), "%s", pwj_error_message());
+    ASSERT_OK(run(plain, x, x, NULL));
+    cr_expect_eq(last_of(on, x, NULL), before + 1);
+    pwj_kernel_destroy(endless);
+    pwj_kernel_destroy(plain);
+}
+
+TestOnCuda(driver, a_failure_comes_in_the_drivers_words) {
+    void *memory = NULL;
+    cr_expect_eq(pwj_device_allocate(on->context, on->device, 1ULL << 42, &memory),
+                 PWJ_ERROR_MEMORY);
+    cr_expect_not_null(strstr(pwj_error_message(), "CUDA_ERROR_OUT_OF_MEMORY"), "%s",
+                       pwj_error_message());
+}
