@@ -3,6 +3,7 @@
  */
 #include "jit/dispatch.h"
 
+#include "backends/cpu/processor.h"
 #include "backends/interpreter.h"
 #include "jit/arguments.h"
 #include "lowering/layout.h"
@@ -147,10 +148,32 @@ pwj_status pwj_dispatch_choose(const pwj_dispatch *dispatch, const pwj_space *sp
 
 /* ---- Launching ------------------------------------------------------------------------------- */
 
-static void count_call(pwj_context *context, pwj_counter found) {
+static void count_launch(pwj_context *context, pwj_counter found) {
     if (found != PWJ_COUNT_MEMORY_HIT)
         pwj_count(context, found);
     pwj_count(context, found == PWJ_COUNT_MEMORY_HIT ? PWJ_COUNT_HIT_AND_LAUNCH : PWJ_COUNT_LAUNCH);
+}
+
+/* Compiled code sees to the floating-point mode itself; these two are C. */
+
+static pwj_status run_prologue(const pwj_dispatch *dispatch, const pwj_prologue *prologue,
+                               void *const *data, uint64_t *uniforms) {
+    const pwj_kernel *kernel = dispatch->kernel;
+    const pwj_prologue_arguments arguments = {data, dispatch->placing.global_shape,
+                                              dispatch->survey.rank};
+    const uint32_t mode = pwj_processor_enter_ieee_mode();
+    const pwj_status status = pwj_prologue_run(
+        prologue, kernel->source, &kernel->context->host.allocator, &arguments, uniforms);
+    pwj_processor_restore_mode(mode);
+    return status;
+}
+
+static pwj_status interpret(const pwj_variant *variant, const pwj_launch *launch) {
+    const uint32_t mode = pwj_processor_enter_ieee_mode();
+    const pwj_status status = pwj_interpret_program(&variant->lowered.program, launch->space,
+                                                    launch->uniforms, variant->arena.allocator);
+    pwj_processor_restore_mode(mode);
+    return status;
 }
 
 pwj_status pwj_dispatch_launch(const pwj_dispatch *dispatch, const pwj_space *space,
@@ -158,21 +181,16 @@ pwj_status pwj_dispatch_launch(const pwj_dispatch *dispatch, const pwj_space *sp
     pwj_context *context = dispatch->kernel->context;
     const pwj_variant *variant = choice->variant;
     uint64_t uniforms[PWJ_MAX_UNIFORMS];
-    if (variant->prologue) {
-        const pwj_prologue_arguments arguments = {data, dispatch->placing.global_shape,
-                                                  dispatch->survey.rank};
-        const pwj_status status = pwj_prologue_run(variant->prologue, dispatch->kernel->source,
-                                                   &context->host.allocator, &arguments, uniforms);
-        if (status != PWJ_OK) {
-            pwj_count(context, choice->found);
-            return status;
-        }
+    const pwj_status status =
+        variant->prologue ? run_prologue(dispatch, variant->prologue, data, uniforms) : PWJ_OK;
+    if (status != PWJ_OK) {
+        pwj_count(context, choice->found);
+        return status;
     }
-    count_call(context, choice->found);
-    if (!variant->device)
-        return pwj_interpret_program(&variant->lowered.program, space, uniforms,
-                                     &context->host.allocator);
+    count_launch(context, choice->found);
     const pwj_launch launch = {space, &choice->padded.plan, uniforms, stream};
+    if (!variant->device)
+        return interpret(variant, &launch);
     return variant->device->driver->launch(variant->device, variant->code, &launch);
 }
 
