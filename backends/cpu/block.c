@@ -13,8 +13,8 @@ enum {
     HUGE_NODES = 1000 /* from here compile time does */
 };
 
-/* The size of the values that most of the program's work is on. */
-static unsigned working_size(const pwj_graph *body) {
+pwj_dtype pwj_block_working_dtype(const pwj_program *program) {
+    const pwj_graph *body = &program->body;
     uint32_t bytes_by_size[9] = {0};
     for (pwj_ref i = 1; i < body->node_count; i++) {
         const pwj_node *node = &body->nodes[i];
@@ -23,10 +23,10 @@ static unsigned working_size(const pwj_graph *body) {
         else if (node->op != PWJ_OP_CONSTANT && pwj_dtype_in(node->dtype, PWJ_NUMBER_SET))
             bytes_by_size[pwj_dtypes[node->dtype].size] += pwj_dtypes[node->dtype].size;
     }
-    unsigned best = 4;
-    for (unsigned size = 1; size <= 8; size *= 2)
-        if (bytes_by_size[size] > bytes_by_size[best])
-            best = size;
+    pwj_dtype best = PWJ_INT32;
+    for (pwj_dtype dtype = PWJ_INT8; dtype <= PWJ_INT64; dtype++)
+        if (bytes_by_size[pwj_dtypes[dtype].size] > bytes_by_size[pwj_dtypes[best].size])
+            best = dtype;
     return best;
 }
 
@@ -37,7 +37,8 @@ static unsigned registers_per_value(const pwj_program *program) {
 }
 
 unsigned pwj_block_lanes(const pwj_program *program, const pwj_target *target) {
-    const unsigned in_register = pwj_x86_register_bytes(target) / working_size(&program->body);
+    const unsigned in_register =
+        pwj_x86_register_bytes(target) / pwj_dtypes[pwj_block_working_dtype(program)].size;
     /* Rows of 32 columns are not flattened, and should fill a vector. */
     const unsigned most = in_register > 32 ? in_register : 32;
     unsigned lanes = in_register * registers_per_value(program);

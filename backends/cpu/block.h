@@ -40,6 +40,9 @@ typedef struct pwj_block {
 /* Not 0 if a loop passed its limit. */
 typedef int32_t (*pwj_block_function)(const pwj_block *block, const uint64_t *uniforms);
 
+/* The integer dtype that is as wide as the values that most of the program's work is on. */
+pwj_dtype pwj_block_working_dtype(const pwj_program *program);
+
 /* How many elements the code computes at once: a power of two, at least 2. */
 unsigned pwj_block_lanes(const pwj_program *program, const pwj_target *target);
 

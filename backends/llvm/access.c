@@ -53,10 +53,11 @@ static void separate(const pwj_emitter *emitter, const pwj_row *row, LLVMValueRe
 /* Loads pieces of `step` times the elements wanted. The last piece starts early, so as to end with
  * the last element and not with the gap after it. */
 static void load_stepped(const pwj_emitter *emitter, const pwj_row *row, LLVMValueRef column,
-                         unsigned register_bytes, LLVMValueRef *parts) {
+                         LLVMValueRef *parts) {
     const unsigned step = pwj_access_step(row->access);
     /* A piece gives a register of 32-bit lanes, which is what narrower elements tend to become. */
-    unsigned piece_lanes = register_bytes / (element_bytes(row) > 4 ? element_bytes(row) : 4);
+    unsigned piece_lanes =
+        emitter->register_bytes / (element_bytes(row) > 4 ? element_bytes(row) : 4);
     if (piece_lanes > emitter->lanes / 2)
         piece_lanes = emitter->lanes / 2;
     const unsigned count = emitter->lanes / piece_lanes;
@@ -87,7 +88,7 @@ static LLVMValueRef gather(const pwj_emitter *emitter, const pwj_row *row, LLVMV
 }
 
 void pwj_emit_load(const pwj_emitter *emitter, const pwj_row *row, LLVMValueRef column,
-                   unsigned register_bytes, LLVMValueRef *parts) {
+                   LLVMValueRef *parts) {
     const unsigned lanes = emitter->lanes;
     LLVMTypeRef whole = span_type(emitter, row, lanes);
     switch (row->access) {
@@ -110,7 +111,7 @@ void pwj_emit_load(const pwj_emitter *emitter, const pwj_row *row, LLVMValueRef 
     case PWJ_ACCESS_STEP_2:
     case PWJ_ACCESS_STEP_3:
     case PWJ_ACCESS_STEP_4:
-        load_stepped(emitter, row, column, register_bytes, parts);
+        load_stepped(emitter, row, column, parts);
         break;
     }
 }

@@ -10,7 +10,6 @@
 
 typedef struct kernel {
     pwj_emitter *emitter;
-    unsigned register_bytes;
     LLVMValueRef block; /* a pointer to the pwj_block */
     LLVMValueRef columns;
     LLVMValueRef streaming;
@@ -87,7 +86,7 @@ static void load_inputs(kernel *k, LLVMValueRef column) {
         if (program->operands[i].role == PWJ_ROLE_POSITION && row->access != PWJ_ACCESS_UNIT)
             parts[0] = emit_position(k, row, column);
         else
-            pwj_emit_load(k->emitter, row, column, k->register_bytes, parts);
+            pwj_emit_load(k->emitter, row, column, parts);
     }
 }
 
@@ -167,10 +166,10 @@ static const LLVMValueRef *load_uniforms(const kernel *k, LLVMValueRef pointer) 
     return uniforms;
 }
 
-void pwj_emit_block_kernel(pwj_emitter *emitter, unsigned register_bytes) {
+void pwj_emit_block_kernel(pwj_emitter *emitter) {
     LLVMBuilderRef builder = emitter->builder;
     emitter->lanes = pwj_block_lanes(emitter->program, emitter->target);
-    emitter->routine_lanes = register_bytes / 4;
+    emitter->routine_lanes = emitter->register_bytes / 4;
     LLVMTypeRef pointer = LLVMPointerTypeInContext(emitter->context, 0);
     LLVMTypeRef type = LLVMFunctionType(pwj_scalar_type(emitter, PWJ_INT32),
                                         (LLVMTypeRef[]){pointer, pointer}, 2, false);
@@ -178,8 +177,7 @@ void pwj_emit_block_kernel(pwj_emitter *emitter, unsigned register_bytes) {
     LLVMPositionBuilderAtEnd(builder,
                              LLVMAppendBasicBlockInContext(emitter->context, function, "entry"));
 
-    kernel k = {
-        .emitter = emitter, .register_bytes = register_bytes, .block = LLVMGetParam(function, 0)};
+    kernel k = {.emitter = emitter, .block = LLVMGetParam(function, 0)};
     k.columns = load_word(&k, k.block, offsetof(pwj_block, columns));
     k.streaming = load_word(&k, k.block, offsetof(pwj_block, streaming));
     k.evaluation.uniforms = load_uniforms(&k, LLVMGetParam(function, 1));

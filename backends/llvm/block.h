@@ -4,7 +4,7 @@
 
 #include "backends/llvm/emitter.h"
 
-void pwj_emit_block_kernel(pwj_emitter *emitter, unsigned register_bytes);
+void pwj_emit_block_kernel(pwj_emitter *emitter);
 
 /* ---- Loads and stores (access.c) ------------------------------------------------------------- */
 
@@ -20,7 +20,7 @@ typedef struct pwj_row {
 /* Each moves a vector of every part, from `column` on. No alignment is assumed, and no byte before
  * the first element or after the last is touched. */
 void pwj_emit_load(const pwj_emitter *emitter, const pwj_row *row, LLVMValueRef column,
-                   unsigned register_bytes, LLVMValueRef *parts);
+                   LLVMValueRef *parts);
 void pwj_emit_store(const pwj_emitter *emitter, const pwj_row *row, LLVMValueRef column,
                     const LLVMValueRef *parts, bool streaming);
 

@@ -15,6 +15,8 @@ LLVMTypeRef pwj_scalar_type(const pwj_emitter *emitter, pwj_dtype dtype) {
 }
 
 LLVMTypeRef pwj_vector_type(const pwj_emitter *emitter, pwj_dtype dtype) {
+    if (dtype == PWJ_BOOL && emitter->mask_dtype)
+        dtype = emitter->mask_dtype;
     return LLVMVectorType(pwj_scalar_type(emitter, dtype), emitter->lanes);
 }
 
@@ -27,6 +29,10 @@ LLVMValueRef pwj_scalar_constant(const pwj_emitter *emitter, pwj_dtype dtype, ui
 }
 
 LLVMValueRef pwj_vector_constant(const pwj_emitter *emitter, pwj_dtype dtype, uint64_t word) {
+    if (dtype == PWJ_BOOL && word)
+        return LLVMConstAllOnes(pwj_vector_type(emitter, dtype));
+    if (dtype == PWJ_BOOL)
+        return LLVMConstNull(pwj_vector_type(emitter, dtype));
     return pwj_emit_splat(emitter, pwj_scalar_constant(emitter, dtype, word));
 }
 
@@ -55,10 +61,25 @@ static unsigned *progression(const pwj_emitter *emitter, unsigned start, int ste
     return indices;
 }
 
+static bool is_join(LLVMValueRef vector) {
+    if (!LLVMIsAShuffleVectorInst(vector))
+        return false;
+    const unsigned width = LLVMGetNumMaskElements(vector);
+    for (unsigned i = 0; i < width; i++)
+        if (LLVMGetMaskValue(vector, i) != (int)i)
+            return false;
+    return width == 2 * LLVMGetVectorSize(LLVMTypeOf(LLVMGetOperand(vector, 0)));
+}
+
 LLVMValueRef pwj_emit_slice(const pwj_emitter *emitter, LLVMValueRef vector, unsigned start,
                             int step, unsigned count) {
-    if (step == 1 && count == LLVMGetVectorSize(LLVMTypeOf(vector)))
+    const unsigned width = LLVMGetVectorSize(LLVMTypeOf(vector));
+    if (step == 1 && count == width)
         return vector;
+    const unsigned half = width / 2;
+    if (step == 1 && is_join(vector) && start % half + count <= half)
+        return pwj_emit_slice(emitter, LLVMGetOperand(vector, start / half), start % half, 1,
+                              count);
     return pwj_emit_shuffle(emitter, vector, NULL, progression(emitter, start, step, count), count);
 }
 

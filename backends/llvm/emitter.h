@@ -53,8 +53,11 @@ struct pwj_emitter {
     LLVMModuleRef module;
     LLVMBuilderRef builder;
     unsigned lanes; /* may change between one pwj_emit_body and the next */
-    /* If not 0, routines are this wide and are called once for each slice of the lanes. */
-    unsigned routine_lanes;
+
+    /* The rest is for processors with vector registers, and 0 elsewhere. */
+    unsigned register_bytes;
+    unsigned routine_lanes; /* routines are this wide, and are called for each slice of the lanes */
+    pwj_dtype mask_dtype;   /* if set, a bool is all ones or all zeros of this dtype, not an i1 */
 };
 
 /* ---- The program's body (graph.c) ------------------------------------------------------------ */

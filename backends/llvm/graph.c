@@ -28,6 +28,12 @@ static LLVMValueRef within_mask(const walk *w, LLVMValueRef condition) {
     return w->mask ? LLVMBuildAnd(w->emitter->builder, w->mask, condition, "") : condition;
 }
 
+static LLVMValueRef choose(const walk *w, pwj_dtype dtype, LLVMValueRef condition, LLVMValueRef yes,
+                           LLVMValueRef no) {
+    const pwj_node select = {.op = PWJ_OP_SELECT, .dtype = (uint8_t)dtype};
+    return pwj_emit_primitive(w->emitter, &select, dtype, (LLVMValueRef[]){condition, yes, no});
+}
+
 static LLVMValueRef whole_mask(const walk *w) {
     return w->mask ? w->mask : pwj_vector_constant(w->emitter, PWJ_BOOL, true);
 }
@@ -91,7 +97,7 @@ static void emit_branch(walk *w, pwj_ref start, pwj_ref end) {
     for (pwj_ref i = end_if + 1; i < end; i++) {
         LLVMValueRef inner = w->values[nodes[i].operands[1]];
         LLVMValueRef outer = w->values[nodes[i].operands[2]];
-        w->values[i] = outer ? LLVMBuildSelect(builder, condition, inner, outer, "") : inner;
+        w->values[i] = outer ? choose(w, nodes[i].dtype, condition, inner, outer) : inner;
     }
     LLVMBasicBlockRef end_of_arm = here(w);
     LLVMBuildBr(builder, after);
@@ -112,7 +118,7 @@ static void emit_next_values(const walk *w, pwj_ref end_loop) {
     for (pwj_ref i = end_loop - 1; nodes[i].op == PWJ_OP_NEXT; i--) {
         LLVMValueRef carry = w->values[nodes[i].operands[0]];
         LLVMValueRef next = w->values[nodes[i].operands[1]];
-        pwj_add_incoming(carry, LLVMBuildSelect(w->emitter->builder, w->mask, next, carry, ""),
+        pwj_add_incoming(carry, choose(w, nodes[nodes[i].operands[0]].dtype, w->mask, next, carry),
                          here(w));
     }
 }
@@ -279,8 +285,8 @@ static LLVMValueRef emit_uniform(const walk *w, const pwj_node *node) {
     const unsigned bits = node->dtype == PWJ_BOOL ? 1 : pwj_dtype_bits(node->dtype);
     LLVMValueRef word = LLVMBuildTrunc(emitter->builder, w->uniforms[node->immediate],
                                        LLVMIntTypeInContext(emitter->context, bits), "");
-    return pwj_emit_splat(emitter, LLVMBuildBitCast(emitter->builder, word,
-                                                    pwj_scalar_type(emitter, node->dtype), ""));
+    LLVMTypeRef element = LLVMGetElementType(pwj_vector_type(emitter, node->dtype));
+    return pwj_emit_splat(emitter, LLVMBuildSExtOrBitCast(emitter->builder, word, element, ""));
 }
 
 static LLVMValueRef emit_primitive(const walk *w, const pwj_node *node) {

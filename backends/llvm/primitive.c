@@ -1,6 +1,6 @@
 /* LLVM's portable form of each primitive. No instruction carries a fast-math or no-wrap flag, and
  * whatever LLVM would make poison is masked or frozen, so every lane always holds some value. */
-#include "backends/llvm/emitter.h"
+#include "backends/llvm/masks.h"
 
 /* One primitive that is being emitted. */
 typedef struct operation {
@@ -204,6 +204,9 @@ static LLVMValueRef portable_form(const operation *o, pwj_op op) {
 
 LLVMValueRef pwj_emit_primitive(pwj_emitter *emitter, const pwj_node *node, pwj_dtype dtype,
                                 const LLVMValueRef *operands) {
+    if (emitter->mask_dtype &&
+        (dtype == PWJ_BOOL || node->dtype == PWJ_BOOL || node->op == PWJ_OP_SELECT))
+        return pwj_emit_on_masks(emitter, node, dtype, operands);
     LLVMValueRef value = emitter->backend->native(emitter, node, dtype, operands);
     if (value)
         return value;

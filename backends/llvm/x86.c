@@ -1,6 +1,8 @@
 /* x86-64: the forms in which LLVM's own would fall back to one lane at a time. */
 #include "backends/cpu/x86.h"
+#include "backends/cpu/block.h"
 #include "backends/llvm/block.h"
+#include "backends/llvm/masks.h"
 
 #include <llvm-c/Target.h>
 
@@ -22,7 +24,10 @@ static void describe(const pwj_emitter *emitter, pwj_llvm_machine *machine) {
 }
 
 static void emit_kernel(pwj_emitter *emitter) {
-    pwj_emit_block_kernel(emitter, pwj_x86_register_bytes(emitter->target));
+    emitter->register_bytes = pwj_x86_register_bytes(emitter->target);
+    if (!(emitter->target->features & PWJ_X86_V4))
+        emitter->mask_dtype = pwj_block_working_dtype(emitter->program);
+    pwj_emit_block_kernel(emitter);
 }
 
 static LLVMValueRef convert(pwj_emitter *emitter, LLVMValueRef x, pwj_dtype from, pwj_dtype to) {
@@ -49,24 +54,11 @@ static LLVMValueRef native(pwj_emitter *emitter, const pwj_node *node, pwj_dtype
     return NULL;
 }
 
-/* Folds the mask down to one register, whose sign bits a single instruction then tests. */
-static LLVMValueRef any_lane(pwj_emitter *emitter, LLVMValueRef mask) {
-    LLVMBuilderRef builder = emitter->builder;
-    unsigned lanes = emitter->lanes;
-    while (lanes > pwj_x86_register_bytes(emitter->target) / 4) {
-        lanes /= 2;
-        mask = LLVMBuildOr(builder, pwj_emit_slice(emitter, mask, 0, 1, lanes),
-                           pwj_emit_slice(emitter, mask, lanes, 1, lanes), "");
-    }
-    LLVMTypeRef bits = LLVMIntTypeInContext(emitter->context, lanes);
-    return LLVMBuildIsNotNull(builder, LLVMBuildBitCast(builder, mask, bits, ""), "");
-}
-
 const pwj_llvm_backend pwj_x86_backend = {
     .triple = "x86_64-unknown-linux-gnu",
     .initialize = initialize,
     .describe = describe,
     .emit_kernel = emit_kernel,
     .native = native,
-    .any_lane = any_lane,
+    .any_lane = pwj_emit_any_lane,
 };
