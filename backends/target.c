@@ -56,7 +56,7 @@ void pwj_target_capabilities(const pwj_target *target, pwj_capabilities *capabil
         pwj_cuda_capabilities(target, capabilities);
         break;
     case PWJ_ARCHITECTURE_UNSUPPORTED:
-        pwj_cuda_capabilities(target, capabilities);
+        *capabilities = (pwj_capabilities){0};
         break;
     }
 }
