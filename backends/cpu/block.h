@@ -14,6 +14,7 @@
 
 enum {
     PWJ_MAX_LANES = 64,
+    PWJ_CACHE_LINE = 64,
     PWJ_STREAM_ALIGNMENT = 16,
     /* Holds one vector of every operand, gaps included. */
     PWJ_VECTOR_ROOM = 16 << 10,

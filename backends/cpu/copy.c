@@ -6,7 +6,11 @@
 
 #define SPECIALISED static inline __attribute__((always_inline))
 
-enum { VECTOR_BYTES = 16 };
+enum {
+    VECTOR_BYTES = 16,
+    /* A column of a transposed operand is too short a run for the hardware to prefetch. */
+    COLUMNS_AHEAD = 16,
+};
 
 typedef uint8_t vector __attribute__((vector_size(VECTOR_BYTES)));
 typedef uint16_t vector16 __attribute__((vector_size(VECTOR_BYTES)));
@@ -67,8 +71,9 @@ SPECIALISED void copy_along_longer_side(operand to, operand from, int64_t column
 /* ---- Row by row ------------------------------------------------------------------------------ */
 
 SPECIALISED vector repeat(const char *source, unsigned size) {
-    vector pattern = {0};
-    memcpy(&pattern, source, size);
+    uint64_t words[2] = {0};
+    memcpy(words, source, size);
+    vector pattern = (vector)(vector64){words[0], words[1]};
 #pragma GCC unroll 4
     for (unsigned filled = size; filled < VECTOR_BYTES; filled *= 2)
         pattern = zip_low(pattern, pattern, filled);
@@ -132,6 +137,12 @@ SPECIALISED void transpose_square(operand to, operand from, unsigned size) {
         memcpy(element(to, 0, (int64_t)i), &lines[i], VECTOR_BYTES);
 }
 
+SPECIALISED void prefetch_square(operand from, unsigned size) {
+#pragma GCC unroll 16
+    for (int64_t i = 0; i < VECTOR_BYTES / size; i++)
+        __builtin_prefetch(element(from, i, 0), 0, 2);
+}
+
 /* `to` is dense along its rows and `from` down its columns. Both sides are at least a square long,
  * and the squares at ragged edges step back to overlap their neighbours. */
 SPECIALISED void transpose(operand to, operand from, int64_t columns, int64_t rows, unsigned size) {
@@ -141,6 +152,8 @@ SPECIALISED void transpose(operand to, operand from, int64_t columns, int64_t ro
         const int64_t column = c + n <= columns ? c : columns - n;
         for (int64_t r = 0; r < rows; r += n) {
             const int64_t row = r + n <= rows ? r : rows - n;
+            if (r * size % PWJ_CACHE_LINE == 0)
+                prefetch_square(pwj_operand_at(from, column + COLUMNS_AHEAD, row), size);
             transpose_square(pwj_operand_at(to, column, row), pwj_operand_at(from, column, row),
                              size);
         }

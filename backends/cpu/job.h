@@ -23,7 +23,7 @@ typedef struct pwj_cpu {
     pwj_open_device device;
     const pwj_host *host;
     pwj_pool *pool;
-    size_t cache_bytes; /* calls that move much more than this stream their stores */
+    size_t cache_bytes; /* calls that move more than this stream their stores */
 } pwj_cpu;
 
 typedef struct pwj_job {
@@ -40,8 +40,11 @@ typedef struct pwj_job {
 pwj_status pwj_cpu_launch(const pwj_cpu *cpu, pwj_block_function function, pwj_code_traits traits,
                           const pwj_launch *launch);
 
-/* The tile's operands are as the space has them. */
-bool pwj_run_staged(const pwj_job *job, const pwj_block *tile);
+/* Transposing from memory is quicker in pieces that are too large for a stack. */
+enum { PWJ_LARGE_PIECE_BYTES = 512 << 10, PWJ_LARGE_PIECE_COLUMNS = 512 };
+
+/* The tile's operands are as the space has them. `large_piece` is NULL, or that many bytes. */
+bool pwj_run_staged(const pwj_job *job, const pwj_block *tile, void *large_piece);
 
 /* The block's operands are as the plan has them. It may be changed. */
 bool pwj_run_block(const pwj_job *job, pwj_block *block);

@@ -3,6 +3,7 @@
  * evenly among threads and each thread keeps to its own stretch of memory. */
 #include "backends/cpu/job.h"
 #include "backends/cpu/processor.h"
+#include "base/memory.h"
 
 enum {
     /* The least work, in cycles, that is worth handing to another thread. */
@@ -11,11 +12,13 @@ enum {
     TILE_ELEMENTS = 1 << 16,
     /* Rows of this length stay in cache for the next row to use. */
     TILE_COLUMNS = 1 << 14,
-    SQUARE_TILE_SIDE = 256,
+    /* A transposed tile holds a large piece of any element size. */
+    SQUARE_TILE_ELEMENTS = PWJ_LARGE_PIECE_BYTES,
 };
 
 typedef struct tiling {
     pwj_job job;
+    const pwj_allocator *piece_allocator; /* NULL if tiles are staged on the stack */
     int64_t tile_columns;
     int64_t tile_rows;
     int64_t counts[PWJ_MAX_RANK]; /* of tiles along each dimension */
@@ -54,9 +57,8 @@ static double footprint(const pwj_space *space) {
     return total;
 }
 
-/* Outputs that the cache could not keep anyway are better not read into it first. */
-static bool should_stream(const pwj_cpu *cpu, const pwj_job *job, double bytes) {
-    if (job->in_place || bytes <= (double)cpu->cache_bytes)
+static bool can_stream(const pwj_job *job) {
+    if (job->in_place)
         return false;
     for (uint32_t i = 0; i < job->space->output_count; i++)
         if (job->plan->accesses[i] != PWJ_ACCESS_UNIT || pwj_traversal_stages(&job->traversal, i))
@@ -90,11 +92,12 @@ static void choose_tiles(tiling *t) {
     const pwj_traversal traversal = t->job.traversal;
     const int64_t columns = space->extents[space->rank - 1];
     const int64_t rows = traversal.row_dimension < 0 ? 1 : space->extents[traversal.row_dimension];
-    const int64_t elements =
-        pwj_smaller(divide_up(space->element_count, t->task_count), TILE_ELEMENTS);
+    const bool square = traversal.order == PWJ_ORDER_TILES;
+    const int64_t elements = pwj_smaller(divide_up(space->element_count, t->task_count),
+                                         square ? SQUARE_TILE_ELEMENTS : TILE_ELEMENTS);
     int64_t most_columns = pwj_smaller(elements, rows > 1 ? TILE_COLUMNS : TILE_ELEMENTS);
-    if (traversal.order == PWJ_ORDER_TILES)
-        most_columns = pwj_larger(elements / rows, SQUARE_TILE_SIDE);
+    if (square)
+        most_columns = pwj_larger(elements / rows, PWJ_LARGE_PIECE_COLUMNS);
     t->tile_columns = part_length(columns, most_columns, PWJ_MAX_LANES);
     t->tile_rows = part_length(rows, divide_up(elements, t->tile_columns),
                                traversal.order == PWJ_ORDER_ROWS ? 1 : t->job.lanes);
@@ -109,7 +112,8 @@ static void choose_tiles(tiling *t) {
 /* ---- Running --------------------------------------------------------------------------------- */
 
 /* The tile of that size whose first element is at `origin`. */
-static bool run_tile(const pwj_job *job, const int64_t *origin, int64_t columns, int64_t rows) {
+static bool run_tile(const pwj_job *job, const int64_t *origin, int64_t columns, int64_t rows,
+                     void *large_piece) {
     const pwj_space *space = job->space;
     const int32_t row_dimension = job->traversal.row_dimension;
     pwj_block tile;
@@ -124,7 +128,7 @@ static bool run_tile(const pwj_job *job, const int64_t *origin, int64_t columns,
                                 row_dimension < 0 ? 0 : pwj_space_stride(space, row_dimension, i)};
     }
     return job->traversal.order == PWJ_ORDER_ROWS ? pwj_run_block(job, &tile)
-                                                  : pwj_run_staged(job, &tile);
+                                                  : pwj_run_staged(job, &tile, large_piece);
 }
 
 static int64_t length_from(const tiling *t, const int64_t *origin, int32_t dimension) {
@@ -161,21 +165,29 @@ static void run_task(void *argument, size_t task) {
         number /= t->counts[d];
     }
 
+    /* If this fails, the stack serves. */
+    const pwj_allocator *allocator = t->piece_allocator;
+    void *large_piece =
+        allocator ? allocator->allocate(allocator->user, PWJ_LARGE_PIECE_BYTES) : NULL;
     const uint32_t mode = pwj_processor_enter_ieee_mode();
     for (int64_t i = first; i < end && !atomic_load(&t->overran); i++) {
         if (!run_tile(job, origin, length_from(t, origin, inner),
-                      length_from(t, origin, job->traversal.row_dimension)))
+                      length_from(t, origin, job->traversal.row_dimension), large_piece))
             atomic_store(&t->overran, true);
         step_to_next_tile(t, origin);
     }
     pwj_processor_restore_mode(mode);
     if (job->streaming)
         pwj_processor_fence_streams();
+    if (large_piece)
+        pwj_release(allocator, large_piece);
 }
 
-static bool run_tiles(const pwj_cpu *cpu, const pwj_job *job, int32_t threads) {
+static bool run_tiles(const pwj_cpu *cpu, const pwj_job *job, int32_t threads, bool cached) {
     tiling t;
     t.job = *job;
+    t.piece_allocator =
+        job->traversal.order == PWJ_ORDER_TILES && !cached ? &cpu->host->allocator : NULL;
     t.task_count = threads == 1 ? 1 : (int64_t)threads * TASKS_PER_THREAD;
     atomic_init(&t.overran, false);
     choose_tiles(&t);
@@ -198,7 +210,7 @@ static bool run_whole(const pwj_job *job) {
     const pwj_space *space = job->space;
     const uint32_t mode = pwj_processor_enter_ieee_mode();
     const bool finished = run_tile(job, origin, space->extents[space->rank - 1],
-                                   space->rank == 2 ? space->extents[0] : 1);
+                                   space->rank == 2 ? space->extents[0] : 1, NULL);
     pwj_processor_restore_mode(mode);
     return finished;
 }
@@ -214,11 +226,13 @@ pwj_status pwj_cpu_launch(const pwj_cpu *cpu, pwj_block_function function, pwj_c
                    .traversal = pwj_traversal_choose(space),
                    .in_place = is_in_place(space)};
     const double bytes = footprint(space);
-    job.streaming = should_stream(cpu, &job, bytes);
+    const bool cached = bytes <= (double)cpu->cache_bytes;
+    /* Outputs that the cache could not keep anyway are better not read into it first. */
+    job.streaming = !cached && can_stream(&job);
     const int32_t threads = count_threads(cpu, space, traits, bytes);
     const bool is_small =
-        threads == 1 && space->rank <= 2 && space->element_count <= TILE_ELEMENTS && !job.streaming;
-    if (is_small ? run_whole(&job) : run_tiles(cpu, &job, threads))
+        threads == 1 && space->rank <= 2 && space->element_count <= TILE_ELEMENTS && cached;
+    if (is_small ? run_whole(&job) : run_tiles(cpu, &job, threads, cached))
         return PWJ_OK;
     return PWJ_FAIL(PWJ_ERROR_ITERATIONS, "a loop passed its limit of rounds (max_iterations)");
 }

@@ -7,7 +7,6 @@
 #include <stdalign.h>
 
 enum {
-    CACHE_LINE = 64,
     /* A row's ends go through the cache, which only a long row makes up for. */
     LONG_ROW_BYTES = 4096,
 };
@@ -56,7 +55,7 @@ static int64_t padded_row_bytes(const pwj_job *job, uint32_t operand) {
 
 /* Padding repeats a row's last element, so it takes no path that a real lane does not. */
 static bool run_padded(const pwj_job *job, const pwj_block *block, int64_t row, int64_t rows) {
-    alignas(CACHE_LINE) char scratch[PWJ_VECTOR_ROOM];
+    alignas(PWJ_CACHE_LINE) char scratch[PWJ_VECTOR_ROOM];
     const int64_t columns = block->columns;
     pwj_block padded;
     cut(job, block, 0, columns, row, rows, &padded);
@@ -125,7 +124,8 @@ static bool fills_lines(const pwj_job *job, const pwj_block *block) {
         const int64_t row_bytes = block->columns * output->column_stride;
         const bool is_one_run = block->rows == 1 || output->row_stride == row_bytes;
         const uint64_t edges = output->base | (uint64_t)output->row_stride | (uint64_t)row_bytes;
-        if (edges % CACHE_LINE && row_bytes * (is_one_run ? block->rows : 1) < LONG_ROW_BYTES / 4)
+        if (edges % PWJ_CACHE_LINE &&
+            row_bytes * (is_one_run ? block->rows : 1) < LONG_ROW_BYTES / 4)
             return false;
     }
     return true;

@@ -1,5 +1,5 @@
 /* Staging: an operand that would make poor vectors is copied, a piece at a time, to a dense buffer
- * on the stack. A piece stays in the first-level cache, so memory is still crossed only once. */
+ * of a fixed size. A piece stays in the core's own cache, so memory is still crossed only once. */
 #include "backends/cpu/copy.h"
 #include "backends/cpu/job.h"
 
@@ -8,11 +8,11 @@
 
 enum {
     /* Holds a short row, or a vector, of the most operands that there can be. */
-    SCRATCH_BYTES = 32 << 10,
+    STACK_BYTES = 32 << 10,
     /* Small, so that the loads of one piece are still near the stores of the one before. */
     FLAT_PIECE_BYTES = 4 << 10,
-    TILE_PIECE_BYTES = 16 << 10,
-    TILE_PIECE_COLUMNS = 64,
+    SMALL_PIECE_BYTES = 24 << 10,
+    SMALL_PIECE_COLUMNS = 64,
 };
 
 typedef struct staging {
@@ -20,30 +20,43 @@ typedef struct staging {
     const pwj_block *tile;
     int64_t columns; /* of a whole piece */
     int64_t rows;
-    char *scratch;
+    int64_t row_padding; /* in bytes */
+    uint64_t scratch;
 } staging;
 
 static bool is_staged(const pwj_job *job, uint32_t operand) {
     return pwj_traversal_stages(&job->traversal, operand);
 }
 
-static void choose_piece(staging *s) {
-    const pwj_job *job = s->job;
+/* Of one element of all the staged operands. */
+static int64_t staged_bytes(const pwj_job *job) {
     int64_t bytes = 0;
     for (uint32_t i = 0; i < job->space->operand_count; i++)
         bytes += is_staged(job, i) ? pwj_job_element_size(job, i) : 0;
-    bytes = pwj_larger(bytes, 1);
+    return pwj_larger(bytes, 1);
+}
 
-    if (job->traversal.order == PWJ_ORDER_FLATTENED) {
-        s->columns = s->tile->columns;
-        /* As many rows as lanes make whole vectors, whatever their length. */
-        const int64_t wanted = FLAT_PIECE_BYTES / (bytes * s->columns) & -job->lanes;
-        s->rows = pwj_smaller(pwj_larger(wanted, job->lanes), SCRATCH_BYTES / (bytes * s->columns));
-    } else {
-        const int64_t elements = TILE_PIECE_BYTES / bytes;
-        s->rows = pwj_smaller(s->tile->rows, pwj_larger(elements / TILE_PIECE_COLUMNS, 1));
-        s->columns = pwj_larger(elements / s->rows & -job->lanes, job->lanes);
-    }
+/* As many rows as lanes make whole vectors, whatever their length. */
+static void choose_flat_piece(staging *s) {
+    const int64_t lanes = s->job->lanes;
+    const int64_t row_bytes = staged_bytes(s->job) * s->tile->columns;
+    s->columns = s->tile->columns;
+    s->rows = pwj_smaller(pwj_larger(FLAT_PIECE_BYTES / row_bytes & -lanes, lanes),
+                          STACK_BYTES / row_bytes);
+}
+
+/* Rows are padded by a line, or those of a column would all compete for a few cache sets. */
+static void choose_tile_piece(staging *s, int64_t room, int64_t columns) {
+    enum { SQUARE_ROWS = 16 };
+    const int64_t lanes = s->job->lanes;
+    const int64_t bytes = staged_bytes(s->job);
+    const int64_t padding =
+        (int64_t)PWJ_CACHE_LINE * __builtin_popcountll(s->job->traversal.staged);
+    const int64_t rows = room / (pwj_smaller(columns, s->tile->columns + lanes) * bytes + padding);
+    s->row_padding = PWJ_CACHE_LINE;
+    s->rows =
+        pwj_smaller(s->tile->rows, rows > SQUARE_ROWS ? rows & -SQUARE_ROWS : pwj_larger(rows, 1));
+    s->columns = (room / s->rows - padding) / bytes & -lanes;
 }
 
 static void write_positions(pwj_block_operand to, pwj_block_operand from, int64_t columns,
@@ -65,15 +78,15 @@ static bool run_piece(const staging *s, int64_t column, int64_t row) {
     pwj_block piece;
     piece.columns = flat ? columns * rows : columns;
     piece.rows = flat ? 1 : rows;
-    uint64_t room = (uintptr_t)s->scratch;
+    uint64_t room = s->scratch;
     for (uint32_t i = 0; i < space->operand_count; i++) {
         const pwj_block_operand source = pwj_operand_at(s->tile->operands[i], column, row);
         piece.operands[i] = source;
         if (!is_staged(job, i))
             continue;
         const unsigned size = pwj_job_element_size(job, i);
-        piece.operands[i] = (pwj_block_operand){room, size, s->columns * size};
-        room += (uint64_t)(s->columns * s->rows * size);
+        piece.operands[i] = (pwj_block_operand){room, size, s->columns * size + s->row_padding};
+        room += (uint64_t)(piece.operands[i].row_stride * s->rows);
         /* A short row that every row shares is still there from the first piece. */
         if (i < space->output_count || (flat && row > 0 && source.row_stride == 0))
             continue;
@@ -91,10 +104,17 @@ static bool run_piece(const staging *s, int64_t column, int64_t row) {
     return true;
 }
 
-bool pwj_run_staged(const pwj_job *job, const pwj_block *tile) {
-    alignas(64) char scratch[SCRATCH_BYTES];
-    staging s = {.job = job, .tile = tile, .scratch = scratch};
-    choose_piece(&s);
+bool pwj_run_staged(const pwj_job *job, const pwj_block *tile, void *large_piece) {
+    alignas(PWJ_CACHE_LINE) char stack[STACK_BYTES];
+    staging s = {.job = job, .tile = tile, .scratch = (uintptr_t)stack};
+    if (job->traversal.order == PWJ_ORDER_FLATTENED) {
+        choose_flat_piece(&s);
+    } else if (large_piece) {
+        s.scratch = (uintptr_t)large_piece + -(uintptr_t)large_piece % PWJ_CACHE_LINE;
+        choose_tile_piece(&s, PWJ_LARGE_PIECE_BYTES - PWJ_CACHE_LINE, PWJ_LARGE_PIECE_COLUMNS);
+    } else {
+        choose_tile_piece(&s, SMALL_PIECE_BYTES, SMALL_PIECE_COLUMNS);
+    }
     for (int64_t row = 0; row < tile->rows; row += s.rows)
         for (int64_t column = 0; column < tile->columns; column += s.columns)
             if (!run_piece(&s, column, row))
