@@ -16,7 +16,7 @@
 /* What is known of compiled code besides its address. */
 typedef struct pwj_code_traits {
     uint32_t lanes;
-    uint32_t cost; /* the program's */
+    uint32_t work; /* of one element, in about sixteenths of a cycle */
 } pwj_code_traits;
 
 typedef struct pwj_cpu {
@@ -33,7 +33,6 @@ typedef struct pwj_job {
     const pwj_plan *plan;
     const uint64_t *uniforms;
     pwj_traversal traversal;
-    bool in_place; /* no element may be computed twice */
     bool streaming;
 } pwj_job;
 
@@ -48,6 +47,9 @@ bool pwj_run_staged(const pwj_job *job, const pwj_block *tile, void *large_piece
 
 /* The block's operands are as the plan has them. It may be changed. */
 bool pwj_run_block(const pwj_job *job, pwj_block *block);
+
+/* Whether an output is an input too, so that no element may be computed twice. */
+bool pwj_is_in_place(const pwj_space *space);
 
 /* The size of an operand's elements in memory, where a staged position is too. */
 static inline unsigned pwj_job_element_size(const pwj_job *job, uint32_t operand) {

@@ -6,8 +6,8 @@
 #include "base/memory.h"
 
 enum {
-    /* The least work, in cycles, that is worth handing to another thread. */
-    THREAD_CYCLES = 25000,
+    /* The least that is worth handing to another thread: about 25,000 cycles. */
+    THREAD_WORK = 400000,
     TASKS_PER_THREAD = 8,
     TILE_ELEMENTS = 1 << 16,
     /* Rows of this length stay in cache for the next row to use. */
@@ -33,18 +33,6 @@ static int64_t divide_up(int64_t a, int64_t b) {
 
 /* ---- Choices --------------------------------------------------------------------------------- */
 
-/* An operand is in place if it starts within an element of an output. No other overlap gets here.
- */
-static bool is_in_place(const pwj_space *space) {
-    const uint32_t end = space->operand_count - space->position_count;
-    for (uint32_t output = 0; output < space->output_count; output++)
-        for (uint32_t input = space->output_count; input < end; input++)
-            if (space->bases[input] - space->bases[output] < space->element_sizes[output] ||
-                space->bases[output] - space->bases[input] < space->element_sizes[input])
-                return true;
-    return false;
-}
-
 /* How many bytes the operands cover. */
 static double footprint(const pwj_space *space) {
     double total = 0;
@@ -58,7 +46,7 @@ static double footprint(const pwj_space *space) {
 }
 
 static bool can_stream(const pwj_job *job) {
-    if (job->in_place)
+    if (pwj_is_in_place(job->space))
         return false;
     for (uint32_t i = 0; i < job->space->output_count; i++)
         if (job->plan->accesses[i] != PWJ_ACCESS_UNIT || pwj_traversal_stages(&job->traversal, i))
@@ -66,12 +54,9 @@ static bool can_stream(const pwj_job *job) {
     return true;
 }
 
-static int32_t count_threads(const pwj_cpu *cpu, const pwj_space *space, pwj_code_traits traits,
-                             double bytes) {
-    const double cycles = bytes / 16 + (double)space->element_count * traits.cost / 8;
+static int32_t count_threads(const pwj_cpu *cpu, int64_t work) {
     const int32_t allowed = atomic_load_explicit(&cpu->host->threads, memory_order_relaxed);
-    const double wanted = cycles / THREAD_CYCLES;
-    return wanted >= allowed ? allowed : (int32_t)pwj_larger((int64_t)wanted, 1);
+    return (int32_t)pwj_smaller(allowed, pwj_larger(work / THREAD_WORK, 1));
 }
 
 /* The length of equal parts of about `most` or less, in whole multiples of `unit`. */
@@ -111,31 +96,31 @@ static void choose_tiles(tiling *t) {
 
 /* ---- Running --------------------------------------------------------------------------------- */
 
-/* The tile of that size whose first element is at `origin`. */
-static bool run_tile(const pwj_job *job, const int64_t *origin, int64_t columns, int64_t rows,
-                     void *large_piece) {
-    const pwj_space *space = job->space;
-    const int32_t row_dimension = job->traversal.row_dimension;
-    pwj_block tile;
-    tile.columns = columns;
-    tile.rows = rows;
-    for (uint32_t i = 0; i < space->operand_count; i++) {
-        uint64_t base = space->bases[i];
-        for (int32_t d = 0; d < space->rank; d++)
-            base += (uint64_t)origin[d] * (uint64_t)pwj_space_stride(space, d, i);
-        tile.operands[i] =
-            (pwj_block_operand){base, pwj_space_stride(space, space->rank - 1, i),
-                                row_dimension < 0 ? 0 : pwj_space_stride(space, row_dimension, i)};
-    }
-    return job->traversal.order == PWJ_ORDER_ROWS ? pwj_run_block(job, &tile)
-                                                  : pwj_run_staged(job, &tile, large_piece);
-}
-
 static int64_t length_from(const tiling *t, const int64_t *origin, int32_t dimension) {
     if (dimension < 0)
         return 1;
     return pwj_smaller(tile_length(t, dimension),
                        t->job.space->extents[dimension] - origin[dimension]);
+}
+
+static void place_tile(const tiling *t, const int64_t *origin, pwj_block *tile) {
+    const pwj_space *space = t->job.space;
+    const int32_t row_dimension = t->job.traversal.row_dimension;
+    tile->columns = length_from(t, origin, space->rank - 1);
+    tile->rows = length_from(t, origin, row_dimension);
+    for (uint32_t i = 0; i < space->operand_count; i++) {
+        uint64_t base = space->bases[i];
+        for (int32_t d = 0; d < space->rank; d++)
+            base += (uint64_t)origin[d] * (uint64_t)pwj_space_stride(space, d, i);
+        tile->operands[i] =
+            (pwj_block_operand){base, pwj_space_stride(space, space->rank - 1, i),
+                                row_dimension < 0 ? 0 : pwj_space_stride(space, row_dimension, i)};
+    }
+}
+
+static bool run_tile(const pwj_job *job, pwj_block *tile, void *large_piece) {
+    return job->traversal.order == PWJ_ORDER_ROWS ? pwj_run_block(job, tile)
+                                                  : pwj_run_staged(job, tile, large_piece);
 }
 
 static void step_to_next_tile(const tiling *t, int64_t *origin) {
@@ -155,12 +140,11 @@ static int64_t first_tile_of(const tiling *t, int64_t task) {
 static void run_task(void *argument, size_t task) {
     tiling *t = argument;
     const pwj_job *job = &t->job;
-    const int32_t inner = job->space->rank - 1;
     const int64_t first = first_tile_of(t, (int64_t)task);
     const int64_t end = first_tile_of(t, (int64_t)task + 1);
-    int64_t origin[PWJ_MAX_RANK];
+    int64_t origin[PWJ_MAX_RANK] = {0};
     int64_t number = first;
-    for (int32_t d = inner; d >= 0; d--) {
+    for (int32_t d = job->space->rank - 1; d >= 0; d--) {
         origin[d] = number % t->counts[d] * tile_length(t, d);
         number /= t->counts[d];
     }
@@ -171,8 +155,9 @@ static void run_task(void *argument, size_t task) {
         allocator ? allocator->allocate(allocator->user, PWJ_LARGE_PIECE_BYTES) : NULL;
     const uint32_t mode = pwj_processor_enter_ieee_mode();
     for (int64_t i = first; i < end && !atomic_load(&t->overran); i++) {
-        if (!run_tile(job, origin, length_from(t, origin, inner),
-                      length_from(t, origin, job->traversal.row_dimension), large_piece))
+        pwj_block tile;
+        place_tile(t, origin, &tile);
+        if (!run_tile(job, &tile, large_piece))
             atomic_store(&t->overran, true);
         step_to_next_tile(t, origin);
     }
@@ -183,9 +168,12 @@ static void run_task(void *argument, size_t task) {
         pwj_release(allocator, large_piece);
 }
 
-static bool run_tiles(const pwj_cpu *cpu, const pwj_job *job, int32_t threads, bool cached) {
+static bool run_tiles(const pwj_cpu *cpu, const pwj_job *job, int32_t threads) {
+    const bool cached = footprint(job->space) <= (double)cpu->cache_bytes;
     tiling t;
     t.job = *job;
+    /* Outputs that the cache could not keep anyway are better not read into it first. */
+    t.job.streaming = !cached && can_stream(job);
     t.piece_allocator =
         job->traversal.order == PWJ_ORDER_TILES && !cached ? &cpu->host->allocator : NULL;
     t.task_count = threads == 1 ? 1 : (int64_t)threads * TASKS_PER_THREAD;
@@ -206,11 +194,16 @@ static bool run_tiles(const pwj_cpu *cpu, const pwj_job *job, int32_t threads, b
 
 /* A small call of up to two dimensions is one tile, and is spared the arithmetic of tiling. */
 static bool run_whole(const pwj_job *job) {
-    static const int64_t origin[2] = {0};
     const pwj_space *space = job->space;
+    const int32_t inner = space->rank == 2;
+    pwj_block tile;
+    tile.columns = space->extents[inner];
+    tile.rows = inner ? space->extents[0] : 1;
+    for (uint32_t i = 0; i < space->operand_count; i++)
+        tile.operands[i] = (pwj_block_operand){space->bases[i], pwj_space_stride(space, inner, i),
+                                               pwj_space_stride(space, 0, i)};
     const uint32_t mode = pwj_processor_enter_ieee_mode();
-    const bool finished = run_tile(job, origin, space->extents[space->rank - 1],
-                                   space->rank == 2 ? space->extents[0] : 1, NULL);
+    const bool finished = run_tile(job, &tile, NULL);
     pwj_processor_restore_mode(mode);
     return finished;
 }
@@ -218,21 +211,17 @@ static bool run_whole(const pwj_job *job) {
 pwj_status pwj_cpu_launch(const pwj_cpu *cpu, pwj_block_function function, pwj_code_traits traits,
                           const pwj_launch *launch) {
     const pwj_space *space = launch->space;
-    pwj_job job = {.function = function,
-                   .lanes = traits.lanes,
-                   .space = space,
-                   .plan = launch->plan,
-                   .uniforms = launch->uniforms,
-                   .traversal = pwj_traversal_choose(space),
-                   .in_place = is_in_place(space)};
-    const double bytes = footprint(space);
-    const bool cached = bytes <= (double)cpu->cache_bytes;
-    /* Outputs that the cache could not keep anyway are better not read into it first. */
-    job.streaming = !cached && can_stream(&job);
-    const int32_t threads = count_threads(cpu, space, traits, bytes);
-    const bool is_small =
-        threads == 1 && space->rank <= 2 && space->element_count <= TILE_ELEMENTS && cached;
-    if (is_small ? run_whole(&job) : run_tiles(cpu, &job, threads, cached))
+    const pwj_job job = {.function = function,
+                         .lanes = traits.lanes,
+                         .space = space,
+                         .plan = launch->plan,
+                         .uniforms = launch->uniforms,
+                         .traversal = pwj_traversal_choose(space)};
+    int64_t work;
+    if (__builtin_mul_overflow(space->element_count, traits.work, &work))
+        work = INT64_MAX;
+    const bool is_small = work / THREAD_WORK < 2 && space->rank <= 2;
+    if (is_small ? run_whole(&job) : run_tiles(cpu, &job, count_threads(cpu, work)))
         return PWJ_OK;
     return PWJ_FAIL(PWJ_ERROR_ITERATIONS, "a loop passed its limit of rounds (max_iterations)");
 }

@@ -23,7 +23,7 @@ typedef struct trial {
 
 static char *guarded_room(test_random *random) {
     char *pages = mmap(NULL, ROOM + 2 * PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    cr_assert(pages != MAP_FAILED && mprotect(pages + PAGE, ROOM, PROT_READ | PROT_WRITE) == 0);
+    cr_assert(mprotect(pages + PAGE, ROOM, PROT_READ | PROT_WRITE) == 0);
     for (size_t i = 0; i < ROOM / 8; i++)
         ((uint64_t *)(pages + PAGE))[i] = test_random_bits(random);
     return pages + PAGE;

@@ -95,7 +95,8 @@ static void expect_interpreters_bits(const char *level, pwj_dtype dtype) {
     build(&r, level, dtype, &forms);
     test_random random = {dtype};
     const size_t size = pwj_dtypes[dtype].size;
-    void *got[PWJ_MAX_OPERANDS], *wanted[PWJ_MAX_OPERANDS];
+    void **got = test_allocate(PWJ_MAX_OPERANDS * sizeof *got);
+    void **wanted = test_allocate(PWJ_MAX_OPERANDS * sizeof *wanted);
     for (uint32_t i = 0; i < forms.count + INPUTS; i++) {
         got[i] = test_allocate((size_t)8 * ELEMENTS);
         wanted[i] = i < forms.count ? test_allocate((size_t)8 * ELEMENTS) : got[i];
