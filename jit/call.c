@@ -111,22 +111,21 @@ void pwj_call_destroy(pwj_call *call) {
 
 /* ---- Launching ------------------------------------------------------------------------------- */
 
+/* Four at a time, rounding up: every array of a space has room, and most calls take one step. */
+static void copy_words(void *to, const void *from, size_t count) {
+    for (size_t i = 0; i < count; i += 4)
+        memcpy((uint64_t *)to + i, (const uint64_t *)from + i, 4 * sizeof(uint64_t));
+}
+
 static void place_space(const pwj_call *call, void *const *data, pwj_space *space) {
     const pwj_space *prepared = call->space;
-    const uint32_t view_count = prepared->operand_count - prepared->position_count;
-    space->rank = prepared->rank;
-    space->operand_count = prepared->operand_count;
-    space->output_count = prepared->output_count;
-    space->position_count = prepared->position_count;
-    space->element_count = prepared->element_count;
+    const size_t view_count = prepared->operand_count - prepared->position_count;
+    memcpy(space, prepared, offsetof(pwj_space, extents));
     memcpy(space->element_sizes, prepared->element_sizes, sizeof space->element_sizes);
-    for (uint32_t i = 0; i < prepared->operand_count; i++)
+    copy_words(space->extents, prepared->extents, (size_t)prepared->rank);
+    copy_words(space->strides, prepared->strides, (size_t)prepared->rank * prepared->operand_count);
+    for (size_t i = 0; i < prepared->operand_count; i++)
         space->bases[i] = i < view_count ? (uintptr_t)data[call->slots[i]] : prepared->bases[i];
-    for (int32_t d = 0; d < prepared->rank; d++) {
-        space->extents[d] = prepared->extents[d];
-        for (uint32_t i = 0; i < prepared->operand_count; i++)
-            pwj_space_strides(space, d)[i] = pwj_space_stride(prepared, d, i);
-    }
 }
 
 /* As try_run in dispatch.c. */

@@ -54,16 +54,26 @@ pwj_status pwj_read_call_options(const pwj_call_options *given, pwj_call_options
     return PWJ_OK;
 }
 
-static pwj_status check_casts(const pwj_typing *typing, const pwj_request *request) {
+static pwj_status check_cast(uint32_t output, pwj_dtype from, pwj_dtype to, pwj_casting casting) {
+    if (pwj_can_cast(from, to, casting))
+        return PWJ_OK;
+    return PWJ_FAIL(PWJ_ERROR_TYPE,
+                    "output %" PRIu32
+                    " is %s, and casting '%s' does not allow a result of %s in it",
+                    output, pwj_dtype_name(to), casting_names[casting], pwj_dtype_name(from));
+}
+
+static pwj_status check_output_forms(pwj_dispatch *dispatch, pwj_casting casting) {
+    const pwj_typing *typing = &dispatch->signature->typing;
+    const pwj_survey *survey = &dispatch->survey;
+    dispatch->is_usual = pwj_survey_is_dense(survey) && survey->device.kind == PWJ_DEVICE_CPU &&
+                         typing->position_count == 0;
     for (uint32_t i = 0; i < typing->output_count; i++) {
-        const pwj_dtype from = typing->outputs[i];
-        const pwj_dtype to = request->outputs[i].dtype;
-        if (from != to && !pwj_can_cast(from, to, request->options.casting))
-            return PWJ_FAIL(PWJ_ERROR_TYPE,
-                            "output %" PRIu32 " is %s, and casting '%s' does not allow a result of "
-                            "%s to be stored in it",
-                            i, pwj_dtype_name(to), casting_names[request->options.casting],
-                            pwj_dtype_name(from));
+        const pwj_form form = survey->output_forms[i];
+        if (form.dtype != typing->outputs[i] || form.flags) {
+            dispatch->is_usual = false;
+            PWJ_TRY(check_cast(i, typing->outputs[i], form.dtype, casting));
+        }
     }
     return PWJ_OK;
 }
@@ -95,7 +105,7 @@ pwj_status pwj_dispatch_check(pwj_dispatch *dispatch, pwj_kernel *kernel,
                         typing->output_count, typing->output_count == 1 ? "" : "s",
                         request->output_count);
     PWJ_TRY(pwj_survey_outputs(survey, request->outputs, typing->output_count));
-    PWJ_TRY(check_casts(typing, request));
+    PWJ_TRY(check_output_forms(dispatch, request->options.casting));
     return check_placing(dispatch, &request->options);
 }
 
@@ -111,8 +121,14 @@ pwj_status pwj_dispatch_check_scalars(const pwj_dispatch *dispatch, void *const 
 
 /* ---- Choosing the code ----------------------------------------------------------------------- */
 
+/* A plan, padded so that it can be read as the words of a key. */
+typedef union padded_plan {
+    pwj_plan plan;
+    uint64_t words[(sizeof(pwj_plan) + 7) / 8];
+} padded_plan;
+
 /* Gives the number of words. */
-static size_t pack_plan(const pwj_padded_plan *padded, uint64_t *words) {
+static size_t pack_plan(const padded_plan *padded, uint64_t *words) {
     const size_t size = pwj_plan_size(&padded->plan);
     const size_t last = (size - 1) / 8;
     for (size_t i = 0; i < last; i++)
@@ -121,29 +137,42 @@ static size_t pack_plan(const pwj_padded_plan *padded, uint64_t *words) {
     return last + 1;
 }
 
-pwj_status pwj_dispatch_choose(const pwj_dispatch *dispatch, const pwj_space *space,
-                               pwj_choice *choice) {
+static pwj_status plan_and_find(const pwj_dispatch *dispatch, const pwj_space *space,
+                                pwj_choice *choice) {
+    padded_plan padded;
     const pwj_survey *survey = &dispatch->survey;
     const pwj_device device = survey->device;
     pwj_variant_request request = {dispatch->kernel, dispatch->signature, survey, NULL, NULL};
-    uint64_t words[PWJ_MAX_FORM_WORDS + sizeof choice->padded / 8];
+    uint64_t words[PWJ_MAX_FORM_WORDS + sizeof padded / 8];
     pwj_key key = {words, pwj_pack_forms((uint16_t)(device.kind << 8 | (uint32_t)device.index),
                                          survey->output_forms, survey->output_count, words)};
     if (dispatch->kernel->backend != PWJ_BACKEND_INTERPRETER) {
         PWJ_TRY(pwj_context_device(dispatch->kernel->context, device, &request.device));
-        pwj_plan_choose(space, pwj_target_execution(&request.device->target), &choice->padded.plan);
-        request.plan = &choice->padded.plan;
-        key.count += pack_plan(&choice->padded, words + key.count);
+        pwj_plan_choose(space, pwj_target_execution(&request.device->target), &padded.plan);
+        request.plan = &padded.plan;
+        key.count += pack_plan(&padded, words + key.count);
     } else if (device.kind != PWJ_DEVICE_CPU) {
         return PWJ_FAIL(PWJ_ERROR_DEVICE,
                         "the interpreter runs on the CPU alone, and the operands are on %s",
                         pwj_phrase_device(device).text);
     }
-    choice->found = PWJ_COUNT_MEMORY_HIT;
     choice->variant = pwj_table_find(&dispatch->signature->variants, key);
     if (choice->variant)
         return PWJ_OK;
     return pwj_variant_add(&request, key, &choice->variant, &choice->found);
+}
+
+pwj_status pwj_dispatch_choose(const pwj_dispatch *dispatch, const pwj_space *space,
+                               pwj_choice *choice) {
+    pwj_signature *signature = dispatch->signature;
+    choice->found = PWJ_COUNT_MEMORY_HIT;
+    choice->variant = atomic_load_explicit(&signature->usual, memory_order_acquire);
+    if (dispatch->is_usual && choice->variant)
+        return PWJ_OK;
+    PWJ_TRY(plan_and_find(dispatch, space, choice));
+    if (dispatch->is_usual)
+        atomic_store_explicit(&signature->usual, choice->variant, memory_order_release);
+    return PWJ_OK;
 }
 
 /* ---- Launching ------------------------------------------------------------------------------- */
@@ -188,7 +217,7 @@ pwj_status pwj_dispatch_launch(const pwj_dispatch *dispatch, const pwj_space *sp
         return status;
     }
     count_launch(context, choice->found);
-    const pwj_launch launch = {space, &choice->padded.plan, uniforms, stream};
+    const pwj_launch launch = {space, &variant->plan, uniforms, stream};
     if (!variant->device)
         return interpret(variant, &launch);
     return variant->device->driver->launch(variant->device, variant->code, &launch);

@@ -19,20 +19,14 @@ typedef struct pwj_dispatch {
     pwj_kernel *kernel;
     pwj_signature *signature;
     pwj_placing placing;
+    bool is_usual; /* in the sense of pwj_signature */
     pwj_survey survey;
 } pwj_dispatch;
-
-/* A plan, padded so that it can be read as the words of a key. */
-typedef union pwj_padded_plan {
-    pwj_plan plan;
-    uint64_t words[(sizeof(pwj_plan) + 7) / 8];
-} pwj_padded_plan;
 
 /* The code for a space. */
 typedef struct pwj_choice {
     const pwj_variant *variant;
-    pwj_counter found; /* how */
-    pwj_padded_plan padded;
+    pwj_counter found; /* by a compile, a disk hit or a memory hit */
 } pwj_choice;
 
 pwj_status pwj_read_call_options(const pwj_call_options *given, pwj_call_options *options);

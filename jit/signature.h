@@ -15,6 +15,9 @@ typedef struct pwj_typing {
 
 typedef struct pwj_signature {
     pwj_table variants;
+    /* The one that most calls want, kept at hand: for dense operands on the CPU, and outputs of
+     * just the results' dtypes. */
+    _Atomic(const struct pwj_variant *) usual;
     pwj_typing typing;
 } pwj_signature;
 

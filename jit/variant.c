@@ -128,6 +128,7 @@ static pwj_status make_compiled(const pwj_variant_request *request, pwj_variant 
     const long start = microseconds();
     pwj_origin origin = PWJ_FROM_MAKER;
     variant->device = request->device;
+    memcpy(&variant->plan, request->plan, pwj_plan_size(request->plan));
     pwj_status status = fetch_and_load(*request, key, variant, &origin);
     /* An intact image can still be refused: a GPU's driver may be older than the one that made it.
      */

@@ -9,6 +9,7 @@ typedef struct pwj_variant {
     /* Of compiled code, which owns its prologue. */
     pwj_open_device *device;
     pwj_code *code;
+    pwj_plan plan;
     /* Of the interpreter, which has no device. */
     pwj_arena arena;
     pwj_lowered lowered;

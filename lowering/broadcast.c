@@ -116,7 +116,7 @@ static void fill_any(const pwj_survey *survey, const pwj_placing *placing, pwj_s
 }
 
 /* What fill_any would come to, without the sorting and merging. */
-static void fill_row_major(const pwj_survey *survey, pwj_space *space) {
+static void fill_dense(const pwj_survey *survey, pwj_space *space) {
     const uint32_t view_count = pwj_survey_operand_count(survey);
     space->rank = 1;
     space->extents[0] = survey->element_count;
@@ -131,8 +131,8 @@ void pwj_broadcast_space(const pwj_survey *survey, const pwj_placing *placing, p
     space->output_count = survey->output_count;
     space->position_count = placing->position_count;
     space->element_count = survey->element_count;
-    if (survey->row_major && placing->position_count == 0)
-        fill_row_major(survey, space);
+    if (pwj_survey_is_dense(survey) && placing->position_count == 0)
+        fill_dense(survey, space);
     else
         fill_any(survey, placing, space);
 }

@@ -109,7 +109,7 @@ static void torch_share_strides(const pwj_survey *survey, int64_t *strides) {
         shared[d] = 0;
         for (uint32_t t = 0; t < survey->tensor_count; t++) {
             const pwj_view *view = tensor(survey, t);
-            const int64_t stride = stride_of(view, d) / pwj_dtypes[view->dtype].size;
+            const int64_t stride = pwj_in_elements(view, stride_of(view, d));
             if (stride < 0 || stride > PWJ_MAX_ELEMENTS || (t > 0 && stride != shared[d]))
                 return;
             shared[d] = stride;
@@ -182,11 +182,22 @@ static void numpy_layout(const pwj_survey *survey, order *o, int64_t *strides) {
     lay_out(survey, o, strides);
 }
 
-void pwj_layout_outputs(const pwj_survey *survey, pwj_promotion library, int64_t *strides) {
-    if (survey->rank == 1) {
-        strides[0] = 1;
-        return;
+/* Inputs that are dense in one order pass it on, and the libraries' ways differ only in the strides
+ * of extents below 2. */
+static bool pass_order_on(const pwj_survey *survey, int64_t *strides) {
+    const pwj_view *pattern = survey->pattern;
+    int64_t row_major = 1;
+    for (int32_t d = survey->rank; d-- > 0; row_major *= survey->shape[d]) {
+        if (survey->shape[d] < 2)
+            return false;
+        strides[d] = pattern ? pwj_in_elements(pattern, pattern->strides[d]) : row_major;
     }
+    return true;
+}
+
+void pwj_layout_outputs(const pwj_survey *survey, pwj_promotion library, int64_t *strides) {
+    if (pwj_survey_is_dense(survey) && pass_order_on(survey, strides))
+        return;
     order o = {{0}};
     start_row_major(&o, survey->rank);
     switch (library) {

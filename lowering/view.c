@@ -1,5 +1,5 @@
 /* Every call passes through here, so the common case is kept short: a view that has the shape of
- * the one before it is neither counted nor broadcast again, and a row-major one needs no check of
+ * the one before it is neither counted nor broadcast again, and a dense one needs no check of
  * its strides. Messages are put together out of line. */
 #include "lowering/view.h"
 
@@ -84,11 +84,48 @@ static pwj_status check_span(const pwj_view *view) {
     return PWJ_OK;
 }
 
-INLINE pwj_status check_strides(pwj_survey *survey, const pwj_view *view, int64_t element_count) {
-    if (is_row_major(view))
-        return PWJ_OK;
+/* Whether the strides are those of a row-major view with its dimensions in some other order. */
+static bool is_dense(const pwj_view *view, int64_t element_count) {
+    const int64_t size = pwj_dtypes[view->dtype].size;
+    for (int64_t covered = size; covered != size * element_count;) {
+        int32_t d = 0;
+        while (d < view->rank && (view->strides[d] != covered || view->shape[d] == 1))
+            d++;
+        if (d == view->rank)
+            return false;
+        covered *= view->shape[d];
+    }
+    return true;
+}
+
+static bool follows(const pwj_view *view, const pwj_view *pattern) {
+    const int64_t size = pwj_dtypes[view->dtype].size;
+    for (int32_t d = 0; d < view->rank; d++)
+        if (view->shape[d] != 1 &&
+            view->strides[d] != pwj_in_elements(pattern, pattern->strides[d]) * size)
+            return false;
+    return true;
+}
+
+static pwj_status check_other_order(pwj_survey *survey, const pwj_view *view,
+                                    int64_t element_count) {
+    const bool is_first =
+        survey->tensor_count == 0 && (survey->output_count == 0 || view == survey->outputs);
     survey->row_major = false;
-    return element_count ? check_span(view) : PWJ_OK;
+    if (element_count == 0)
+        return PWJ_OK;
+    if (is_first && is_dense(view, element_count))
+        survey->pattern = view;
+    else if (survey->pattern && !follows(view, survey->pattern))
+        survey->pattern = NULL;
+    return survey->pattern ? PWJ_OK : check_span(view);
+}
+
+INLINE pwj_status check_strides(pwj_survey *survey, const pwj_view *view, int64_t element_count) {
+    if (!is_row_major(view))
+        return check_other_order(survey, view, element_count);
+    survey->pattern = NULL;
+    return PWJ_OK;
 }
 
 INLINE bool has_survey_shape(const pwj_survey *survey, const pwj_view *view) {
@@ -122,6 +159,7 @@ INLINE pwj_status adopt_shape(pwj_survey *survey, const pwj_view *view) {
 static pwj_status add_other_shape(pwj_survey *survey, const pwj_view *view) {
     int64_t element_count;
     survey->row_major = false;
+    survey->pattern = NULL;
     PWJ_TRY(pwj_count_elements(view->shape, view->rank, &element_count));
     PWJ_TRY(check_strides(survey, view, element_count));
     return pwj_broadcast_input(survey, view);
@@ -182,6 +220,7 @@ pwj_status pwj_survey_inputs(pwj_survey *survey, const pwj_source *source, const
     survey->shape = survey->broadcast_shape;
     survey->element_count = 1;
     survey->row_major = true;
+    survey->pattern = NULL;
     for (uint32_t i = 0; i < source->input_count; i++) {
         const pwj_status status = i < input_count ? add_input(survey, i) : leave_out(survey, i);
         if (status != PWJ_OK)
@@ -201,6 +240,7 @@ static pwj_status widen_to_output(pwj_survey *survey, uint32_t output) {
                         pwj_phrase_shape(survey->shape, survey->rank).text);
     PWJ_TRY(pwj_broadcast_check_output(survey, view));
     survey->row_major = survey->tensor_count == 0;
+    survey->pattern = NULL;
     return adopt_shape(survey, view);
 }
 

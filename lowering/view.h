@@ -5,7 +5,7 @@
 #include "lowering/lower.h"
 
 /* Far beyond any memory, and small enough that sums of offsets cannot overflow. */
-#define PWJ_MAX_ELEMENTS (INT64_C(1) << 58)
+#define PWJ_MAX_ELEMENTS (INT64_C(1) << 56)
 #define PWJ_MAX_SPAN (INT64_C(1) << 61)
 
 enum { PWJ_DEVICE_KIND_COUNT = PWJ_DEVICE_CUDA + 1, PWJ_MAX_DEVICES_OF_A_KIND = 256 };
@@ -32,7 +32,10 @@ typedef struct pwj_survey {
     int32_t rank;
     const int64_t *shape;
     int64_t element_count;
-    bool row_major; /* every view in memory has that very shape, and is row-major */
+    /* If every view in memory has that very shape and all are dense in one order, either that
+     * order is row-major or there is a view that shows it. */
+    bool row_major;
+    const pwj_view *pattern;
 
     pwj_form input_forms[PWJ_MAX_OPERANDS]; /* one for each of the source's inputs */
     pwj_form output_forms[PWJ_MAX_OPERANDS];
@@ -43,6 +46,10 @@ typedef struct pwj_survey {
 pwj_status pwj_survey_inputs(pwj_survey *survey, const pwj_source *source, const pwj_view *inputs,
                              size_t input_count);
 pwj_status pwj_survey_outputs(pwj_survey *survey, const pwj_view *outputs, uint32_t output_count);
+
+static inline bool pwj_survey_is_dense(const pwj_survey *survey) {
+    return survey->row_major || survey->pattern;
+}
 
 /* The views in memory are numbered as a program's operands are: outputs, then tensors. */
 static inline uint32_t pwj_survey_operand_count(const pwj_survey *survey) {
@@ -58,6 +65,11 @@ static inline const pwj_view *pwj_survey_operand(const pwj_survey *survey, uint3
 /* The view's stride along each of `rank` dimensions, with which its own last ones line up: 0 for
  * one that it lacks. Successive strides are stored `step` apart. */
 void pwj_view_strides(const pwj_view *view, int32_t rank, int64_t *strides, size_t step);
+
+/* A view's stride in elements, rounded down. Element sizes are powers of two. */
+static inline int64_t pwj_in_elements(const pwj_view *view, int64_t stride) {
+    return stride >> __builtin_ctz(pwj_dtypes[view->dtype].size);
+}
 
 static inline uint64_t pwj_magnitude(int64_t stride) {
     return stride < 0 ? 0 - (uint64_t)stride : (uint64_t)stride;

@@ -32,7 +32,7 @@ static pwj_status check_irregular_strides(const pwj_survey *survey, const pwj_sp
 
 pwj_status pwj_check_strides(const pwj_survey *survey, const pwj_space *space, pwj_hull *hulls) {
     const uint32_t count = pwj_survey_operand_count(survey);
-    if (survey->row_major) {
+    if (pwj_survey_is_dense(survey)) {
         for (uint32_t i = 0; i < count; i++)
             hulls[i] = (pwj_hull){0, (uint64_t)space->element_count * space->element_sizes[i]};
         return PWJ_OK;
@@ -42,40 +42,50 @@ pwj_status pwj_check_strides(const pwj_survey *survey, const pwj_space *space, p
     return check_irregular_strides(survey, space);
 }
 
-static pwj_status check_address(const pwj_survey *survey, const pwj_space *space, uint32_t operand,
-                                pwj_hull hull) {
-    const uint64_t base = space->bases[operand];
-    if (base <= hull.below || base - hull.below > UINT64_MAX - hull.size)
-        return PWJ_FAIL(base ? PWJ_ERROR_SHAPE : PWJ_ERROR_ARGUMENT, "%s %s",
-                        pwj_phrase_operand(survey, operand).text,
-                        base ? "reaches past an end of the address space" : "has NULL data");
-    if (survey->device.kind != PWJ_DEVICE_CPU && !is_aligned(space, operand, base))
-        return refuse_misaligned(survey, space, operand, "its address");
+static __attribute__((cold)) pwj_status refuse_address(const pwj_survey *survey, uint32_t operand,
+                                                       uint64_t base) {
+    return PWJ_FAIL(base ? PWJ_ERROR_SHAPE : PWJ_ERROR_ARGUMENT, "%s %s",
+                    pwj_phrase_operand(survey, operand).text,
+                    base ? "reaches past an end of the address space" : "has NULL data");
+}
+
+static pwj_status check_gpu_addresses(const pwj_survey *survey, const pwj_space *space) {
+    for (uint32_t i = 0; i < pwj_survey_operand_count(survey); i++)
+        if (!is_aligned(space, i, space->bases[i]))
+            return refuse_misaligned(survey, space, i, "its address");
     return PWJ_OK;
 }
 
-static bool hulls_meet(const pwj_space *space, const pwj_hull *hulls, uint32_t a, uint32_t b) {
-    const uint64_t start_a = space->bases[a] - hulls[a].below;
-    const uint64_t start_b = space->bases[b] - hulls[b].below;
-    return start_a < start_b + hulls[b].size && start_b < start_a + hulls[a].size;
+/* Of an output and a later operand whose hulls meet. Out of line, to keep the loop below tight. */
+static __attribute__((noinline)) pwj_status check_pair(const pwj_survey *survey,
+                                                       const pwj_space *space, uint32_t output,
+                                                       uint32_t other, uint64_t *clobbered) {
+    if (other < survey->output_count)
+        return pwj_operands_overlap(space, output, other)
+                   ? PWJ_FAIL(PWJ_ERROR_OVERLAP, "outputs %u and %u overlap", output, other)
+                   : PWJ_OK;
+    if (!pwj_operands_coincide(space, output, other) && pwj_operands_overlap(space, output, other))
+        *clobbered |= UINT64_C(1) << survey->tensors[other - survey->output_count];
+    return PWJ_OK;
 }
 
 pwj_status pwj_check_addresses(const pwj_survey *survey, const pwj_space *space,
                                const pwj_hull *hulls, uint64_t *clobbered) {
-    const uint32_t count = pwj_survey_operand_count(survey);
-    const uint32_t output_count = survey->output_count;
+    const size_t count = pwj_survey_operand_count(survey);
     *clobbered = 0;
-    for (uint32_t i = 0; i < count; i++) {
-        PWJ_TRY(check_address(survey, space, i, hulls[i]));
-        for (uint32_t output = 0; output < output_count && output < i; output++) {
-            if (!hulls_meet(space, hulls, output, i) ||
-                (i >= output_count && pwj_operands_coincide(space, output, i)) ||
-                !pwj_operands_overlap(space, output, i))
-                continue;
-            if (i < output_count)
-                return PWJ_FAIL(PWJ_ERROR_OVERLAP, "outputs %u and %u overlap", output, i);
-            *clobbered |= UINT64_C(1) << survey->tensors[i - output_count];
+    for (size_t i = 0; i < count; i++) {
+        const uint64_t start = space->bases[i] - hulls[i].below;
+        if (space->bases[i] <= hulls[i].below || start + hulls[i].size < start)
+            return refuse_address(survey, (uint32_t)i, space->bases[i]);
+    }
+    for (size_t output = 0; output < survey->output_count; output++) {
+        const uint64_t start = space->bases[output] - hulls[output].below;
+        const uint64_t end = start + hulls[output].size;
+        for (size_t i = output + 1; i < count; i++) {
+            const uint64_t other = space->bases[i] - hulls[i].below;
+            if (other < end && start < other + hulls[i].size)
+                PWJ_TRY(check_pair(survey, space, (uint32_t)output, (uint32_t)i, clobbered));
         }
     }
-    return PWJ_OK;
+    return survey->device.kind == PWJ_DEVICE_CPU ? PWJ_OK : check_gpu_addresses(survey, space);
 }
