@@ -72,7 +72,7 @@ static pwj_term conclude(pwj_builder *builder, pwj_status status) {
     if (status == PWJ_OK)
         return ++builder->last_term;
     builder->status = status;
-    strncat(builder->message, pwj_error_message(), sizeof builder->message - 1);
+    (void)snprintf(builder->message, sizeof builder->message, "%s", pwj_error_message());
     return 0;
 }
 

@@ -5,7 +5,6 @@
 #include "base/memory.h"
 #include "jit/arguments.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,9 +20,8 @@ static pwj_status read_number(const char *variable, uint64_t most, uint64_t *val
     const char *text = getenv(variable);
     if (!text || !text[0])
         return PWJ_OK;
-    errno = 0;
-    *value = strtoull(text, NULL, 10);
-    if (text[strspn(text, "0123456789")] || errno != 0 || *value > most)
+    *value = strtoull(text, NULL, 10); /* the largest there is, if it overflows */
+    if (strspn(text, "0123456789") != strlen(text) || *value > most)
         return PWJ_FAIL(PWJ_ERROR_ARGUMENT, "%s is '%s'; it must be a number from 0 to %" PRIu64,
                         variable, text, most);
     return PWJ_OK;

@@ -5,6 +5,7 @@
 #include "jit/slow_path.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -63,8 +64,8 @@ typedef struct visitor {
 
 /* The message is copied, since the visitor may call into pwjit. */
 static void visit_unavailable(visitor v, pwj_device device, const char *name) {
-    char why[512] = "";
-    strncat(why, pwj_error_message(), sizeof why - 1);
+    char why[512];
+    (void)snprintf(why, sizeof why, "%s", pwj_error_message());
     v.visit(v.user, &(pwj_device_info){device, false, name, "", why});
 }
 

@@ -130,7 +130,7 @@ TestEachDevice(disk, damaged_entries_are_replaced) {
     const pwj_context_options options = {.cache_dir = test_temporary_folder()};
     reopen(on, options);
     cr_expect(compiles(on));
-    glob_t entries;
+    glob_t entries = {0};
     cr_assert(chdir(options.cache_dir) == 0 && glob("*.pwj", 0, NULL, &entries) == 0);
     for (size_t i = 0; i < entries.gl_pathc; i++)
         cr_assert_eq(truncate(entries.gl_pathv[i], 100), 0);
