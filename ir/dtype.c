@@ -30,6 +30,11 @@ const pwj_dtype_traits pwj_dtypes[PWJ_DTYPE_COUNT] = {
     COMPLEX(PWJ_COMPLEX128, "complex128", 16, 53, 11, PWJ_FLOAT64, PWJ_COMPLEX128, PWJ_FLOAT64),
 };
 
+const char *pwj_kind_letter(pwj_kind kind) {
+    static const char *const letters[] = {"b", "u", "i", "f", "c"};
+    return letters[kind];
+}
+
 const char *pwj_dtype_name(pwj_dtype dtype) {
     return pwj_dtype_is_valid(dtype) ? pwj_dtypes[dtype].name : NULL;
 }

@@ -15,6 +15,9 @@ typedef enum pwj_kind {
     PWJ_KIND_COMPLEX,
 } pwj_kind;
 
+/* NumPy's letter for the kind, as a string. */
+const char *pwj_kind_letter(pwj_kind kind);
+
 typedef struct pwj_dtype_traits {
     const char *name;
     pwj_kind kind;

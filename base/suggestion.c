@@ -1,0 +1,51 @@
+#include "base/suggestion.h"
+
+#include "base/error.h"
+
+#include <string.h>
+
+enum { LONGEST_NAME = 48, EDIT = 4, SWAP = 3, CHANGE_OF_CASE = 1 };
+
+static size_t least(size_t a, size_t b) {
+    return a < b ? a : b;
+}
+
+/* The cheapest run of insertions, deletions, replacements and swaps of neighbours. */
+static size_t edit_distance(const char *a, size_t a_length, const char *b, size_t b_length) {
+    size_t rows[3][LONGEST_NAME + 1] = {{0}};
+    for (size_t i = 0; i <= a_length; i++) {
+        size_t *row = rows[i % 3];
+        const size_t *above = rows[(i + 2) % 3];
+        for (size_t j = 0; j <= b_length; j++) {
+            if (i == 0 || j == 0) {
+                row[j] = EDIT * (i + j);
+                continue;
+            }
+            const int differing_bits = a[i - 1] ^ b[j - 1];
+            const size_t replace = differing_bits == 0x20 ? CHANGE_OF_CASE
+                                   : differing_bits       ? EDIT
+                                                          : 0;
+            row[j] = least(above[j - 1] + replace, least(above[j], row[j - 1]) + EDIT);
+            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+                row[j] = least(row[j], rows[(i + 1) % 3][j - 2] + SWAP);
+        }
+    }
+    return rows[a_length % 3][b_length];
+}
+
+void pwj_suggest(pwj_suggestion *suggestion, const char *candidate) {
+    const size_t length = strlen(suggestion->wanted);
+    if (!candidate || length > LONGEST_NAME || strlen(candidate) > LONGEST_NAME)
+        return;
+    const size_t distance = edit_distance(suggestion->wanted, length, candidate, strlen(candidate));
+    const size_t allowed = length == 1 ? CHANGE_OF_CASE : EDIT * ((length + 2) / 3);
+    if (suggestion->nearest ? distance < suggestion->distance : distance <= allowed) {
+        suggestion->nearest = candidate;
+        suggestion->distance = distance;
+    }
+}
+
+void pwj_error_suggest(const pwj_suggestion *suggestion) {
+    if (suggestion->nearest)
+        pwj_error_set("%s; did you mean '%s'?", pwj_error_message(), suggestion->nearest);
+}

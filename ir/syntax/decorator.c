@@ -1,0 +1,118 @@
+#include "ir/syntax/decorator.h"
+
+#include <string.h>
+
+typedef struct reader {
+    pwj_arena *arena;
+    pwj_definition *function;
+} reader;
+
+#define REFUSE(r, at, ...)                                                                   \
+    PWJ_RAISE_AT((r)->arena, ((pwj_place){(r)->function->place.text, at}), PWJ_ERROR_SOURCE, \
+                 __VA_ARGS__)
+
+static bool has_keyword(const pwj_item *argument, const char *keyword) {
+    return argument->keyword && strcmp(argument->keyword, keyword) == 0;
+}
+
+static const char *read_string(const reader *r, const pwj_expression *value) {
+    if (value->kind != PWJ_EXPRESSION_STRING)
+        REFUSE(r, value->offset, "expected a string");
+    return value->name;
+}
+
+/* Which of the comma-separated `choices` the string is. */
+static unsigned read_choice(const reader *r, const pwj_expression *value, const char *choices) {
+    const char *string = read_string(r, value);
+    const char *rest = choices;
+    for (unsigned i = 0; *rest; i++, rest += strspn(rest, ", ")) {
+        const size_t length = strcspn(rest, ",");
+        if (length == strlen(string) && strncmp(rest, string, length) == 0)
+            return i;
+        rest += length;
+    }
+    REFUSE(r, value->offset, "expected one of: %s", choices);
+}
+
+static uint64_t read_literal(const reader *r, const pwj_expression *value, pwj_dtype dtype) {
+    if (value->kind != PWJ_EXPRESSION_NUMBER || value->dtype != dtype ||
+        (dtype != PWJ_BOOL && !value->word))
+        REFUSE(r, value->offset, "expected %s",
+               dtype == PWJ_BOOL ? "True or False" : "a positive integer");
+    return value->word;
+}
+
+static void keep(const reader *r, const pwj_expression *names) {
+    if (names->kind == PWJ_EXPRESSION_TUPLE) {
+        for (uint32_t i = 0; i < names->items.count; i++)
+            keep(r, names->items.items[i].value);
+        return;
+    }
+    const char *name = read_string(r, names);
+    for (uint32_t i = 0; i < r->function->parameters.count; i++) {
+        if (strcmp(name, r->function->parameters.items[i].name) == 0) {
+            r->function->parameters.items[i].kept = true;
+            return;
+        }
+    }
+    REFUSE(r, names->offset, "%s() has no parameter '%s'", r->function->name, name);
+}
+
+static void read_promote(const reader *r, const pwj_item *arguments, uint32_t count) {
+    pwj_definition *function = r->function;
+    function->promotion_class = PWJ_CLASS_COMMON;
+    function->kinds = "biuf";
+    for (const pwj_item *argument = arguments; argument < arguments + count; argument++) {
+        if (argument == arguments && !argument->keyword)
+            function->promotion_class +=
+                read_choice(r, argument->value, "common, number, float, divide");
+        else if (has_keyword(argument, "kinds"))
+            function->kinds = read_string(r, argument->value);
+        else if (has_keyword(argument, "keep"))
+            keep(r, argument->value);
+        else if (has_keyword(argument, "exact"))
+            function->exact = read_literal(r, argument->value, PWJ_BOOL);
+        else
+            REFUSE(r, argument->offset, "@promote takes a class, then kinds=, keep= and exact=");
+    }
+}
+
+static void read_kernel(const reader *r, const pwj_item *arguments, uint32_t count,
+                        pwj_semantics *semantics) {
+    for (const pwj_item *argument = arguments; argument < arguments + count; argument++) {
+        if (has_keyword(argument, "math"))
+            semantics->math = read_choice(r, argument->value, "precise, fast");
+        else if (has_keyword(argument, "promotion"))
+            semantics->promotion = read_choice(r, argument->value, "torch, numpy");
+        else if (has_keyword(argument, "rounding"))
+            semantics->rounding = read_choice(r, argument->value, "on_store, each_op");
+        else if (has_keyword(argument, "max_iterations"))
+            semantics->max_iterations = read_literal(r, argument->value, PWJ_INT64);
+        else
+            REFUSE(r, argument->offset,
+                   "in a kernel's text, this decorator takes math=, promotion=, rounding= and "
+                   "max_iterations=");
+    }
+}
+
+void pwj_read_decorators(pwj_arena *arena, pwj_definition *function, pwj_semantics *semantics) {
+    const reader r = {arena, function};
+    for (uint32_t i = 0; i < function->decorators.count; i++) {
+        const pwj_expression *decorator = function->decorators.items[i];
+        const pwj_item *arguments = NULL;
+        uint32_t count = 0;
+        if (decorator->kind == PWJ_EXPRESSION_CALL) {
+            arguments = decorator->items.items + 1;
+            count = decorator->items.count - 1;
+            decorator = decorator->items.items[0].value;
+        }
+        const char *name = decorator->name ? decorator->name : "";
+        if (strcmp(name, "promote") == 0)
+            read_promote(&r, arguments, count);
+        else if (strcmp(name, "kernel") == 0)
+            read_kernel(&r, arguments, count, semantics ? semantics : &(pwj_semantics){0});
+        else if (strcmp(name, "variant") != 0 || !function->in_library)
+            REFUSE(&r, decorator->offset,
+                   "the kernel language's decorators are @pwjit.kernel and @promote");
+    }
+}
