@@ -106,6 +106,12 @@ pwj_ref pwj_draft_result(pwj_draft *draft, pwj_ref call, pwj_dtype dtype, uint32
         (pwj_node){.op = PWJ_OP_RESULT, .dtype = dtype, .operands = {call}, .immediate = index});
 }
 
+pwj_ref pwj_draft_copy(pwj_draft *draft, pwj_node node, const pwj_ref *copies) {
+    for (int i = 0; i < 3; i++)
+        node.operands[i] = copies[node.operands[i]];
+    return pwj_draft_add(draft, node);
+}
+
 void pwj_draft_rewind(pwj_draft *draft, pwj_ref first) {
     while (draft->region >= first)
         draft->region = home_of(draft, draft->region);

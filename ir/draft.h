@@ -57,7 +57,14 @@ pwj_ref pwj_draft_result(pwj_draft *draft, pwj_ref call, pwj_dtype dtype, uint32
 /* Forgets the node `first` and all after it, with any region that they opened. */
 void pwj_draft_rewind(pwj_draft *draft, pwj_ref first);
 
-/* The graph of those results, with its name, parameters and `has_loop` left to the caller. */
+/* Adds another graph's node, whose operands `copies` maps into this draft. */
+pwj_ref pwj_draft_copy(pwj_draft *draft, pwj_node node, const pwj_ref *copies);
+
+/* Finishes such a copy of `original`, whose name, parameters and summary it keeps. */
+pwj_graph pwj_draft_finish_copy(const pwj_draft *draft, const pwj_graph *original,
+                                const pwj_ref *copies);
+
+/* The graph of those results, with its name, parameters and summary left to the caller. */
 pwj_graph pwj_draft_finish(const pwj_draft *draft, const pwj_ref *results, uint32_t result_count);
 
 #endif

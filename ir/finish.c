@@ -116,3 +116,16 @@ pwj_graph pwj_draft_finish(const pwj_draft *draft, const pwj_ref *results, uint3
         .result_count = result_count,
     };
 }
+
+pwj_graph pwj_draft_finish_copy(const pwj_draft *draft, const pwj_graph *original,
+                                const pwj_ref *copies) {
+    pwj_ref *results = PWJ_NEW(draft->arena, pwj_ref, original->result_count);
+    for (uint32_t i = 0; i < original->result_count; i++)
+        results[i] = copies[original->results[i]];
+    const pwj_graph finished = pwj_draft_finish(draft, results, original->result_count);
+    pwj_graph copy = *original;
+    copy.nodes = finished.nodes;
+    copy.node_count = finished.node_count;
+    copy.results = finished.results;
+    return copy;
+}

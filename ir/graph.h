@@ -15,7 +15,8 @@
  * A loop runs only for lanes that meet the conditions of all branches around it, callers' too.
  *     l = LOOP                  `immediate` is how many rounds it may make
  *         c = CARRY l, first    straight after LOOP. After the loop, c keeps its last value; no
- *         ...                   other node inside is visible there
+ *         ...                   other node inside is visible there. In a typed graph `first` may
+ *                               be absent, and is then zero
  *     WHILE l, condition        lanes that fail it are done; `immediate` is the END_LOOP
  *         ...
  *         NEXT c, value         one for each CARRY, straight before END_LOOP; all happen at once
@@ -53,7 +54,12 @@ typedef struct pwj_graph {
     /* Of a callee: each parameter's dtype, whether or not a node reads it. */
     const pwj_dtype *parameters;
     uint32_t parameter_count;
-    bool has_loop; /* itself, or in anything that it calls */
+    /* Of itself and all that it calls, as pwj_graph_summarize finds them. */
+    uint32_t size; /* how many operations inlining it would add, up to a large bound */
+    bool has_loop;
+    bool is_positional; /* it has a POSITION, EXTENT or CHECK_FITS, which no routine may */
 } pwj_graph;
+
+void pwj_graph_summarize(pwj_graph *graph, const pwj_graph *callees);
 
 #endif

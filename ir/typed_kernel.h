@@ -27,4 +27,12 @@ typedef struct pwj_typed_kernel {
 pwj_status pwj_type_kernel(pwj_arena *arena, const pwj_source *source, const pwj_type *inputs,
                            pwj_typed_kernel **kernel);
 
+/* The graphs that typed CALLs name. The array moves when more is typed. */
+const pwj_graph *pwj_typed_callees(const pwj_typed_kernel *kernel);
+
+/* The library's expansion of a primitive, typed for those operand nodes: a graph with a parameter
+ * for each. To be called under pwj_arena_run. */
+pwj_graph pwj_type_expansion(const pwj_typed_kernel *kernel, const pwj_node *primitive,
+                             const pwj_node *operands);
+
 #endif

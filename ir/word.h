@@ -31,6 +31,19 @@ static inline double pwj_word_double(uint64_t word) {
     return value;
 }
 
+/* From `size` bytes at any alignment, on a little-endian host. Sizes are spelled out so that each
+ * copy is one instruction. */
+static inline uint64_t pwj_word_load(const void *bytes, size_t size) {
+    uint64_t word = 0;
+    if (size == 8)
+        memcpy(&word, bytes, 8);
+    else if (size == 4)
+        memcpy(&word, bytes, 4);
+    else
+        memcpy(&word, bytes, size);
+    return word;
+}
+
 /* For a dtype that is float32 or float64. */
 static inline double pwj_word_real(pwj_dtype dtype, uint64_t word) {
     return dtype == PWJ_FLOAT32 ? pwj_word_float(word) : pwj_word_double(word);

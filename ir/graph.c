@@ -1,0 +1,22 @@
+#include "ir/graph.h"
+
+enum { LARGEST_SIZE = 1 << 30 };
+
+void pwj_graph_summarize(pwj_graph *graph, const pwj_graph *callees) {
+    uint64_t size = 0;
+    graph->has_loop = graph->is_positional = false;
+    for (const pwj_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
+        const pwj_op op = node->op;
+        size += pwj_op_is_primitive(op);
+        graph->has_loop |= op == PWJ_OP_LOOP;
+        graph->is_positional |=
+            op == PWJ_OP_POSITION || op == PWJ_OP_EXTENT || op == PWJ_OP_CHECK_FITS;
+        if (op == PWJ_OP_CALL) {
+            const pwj_graph *callee = &callees[node->immediate];
+            size += callee->size;
+            graph->has_loop |= callee->has_loop;
+            graph->is_positional |= callee->is_positional;
+        }
+    }
+    graph->size = size < LARGEST_SIZE ? (uint32_t)size : LARGEST_SIZE;
+}

@@ -1,0 +1,109 @@
+/* What stands after a dot. */
+#include "ir/typing/typer.h"
+
+#include "base/memory.h"
+#include "base/suggestion.h"
+#include "ir/narrow.h"
+#include "ir/word.h"
+
+#include <math.h>
+
+typedef struct attribute {
+    const char *name;
+    pwj_value value;
+} attribute;
+
+static pwj_value real(double value) {
+    return pwj_weak_constant(PWJ_FLOAT64, pwj_word_of_double(value));
+}
+
+static pwj_value integer(int64_t value) {
+    return pwj_weak_constant(PWJ_INT64, (uint64_t)value);
+}
+
+static pwj_value choose(const pwj_scope *scope, pwj_value object, const char *name,
+                        const attribute *attributes, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(name, attributes[i].name) == 0)
+            return attributes[i].value;
+    pwj_suggestion nearest = {.wanted = name};
+    for (size_t i = 0; i < count; i++)
+        pwj_suggest(&nearest, attributes[i].name);
+    pwj_error_set("%s has no attribute '%.100s'", pwj_value_description(object), name);
+    if (object.kind == PWJ_VALUE_NUMBER && pwj_library_is_public(&scope->typer->library, name))
+        pwj_error_set("%s; write %s(x)", pwj_error_message(), name);
+    else if (object.kind == PWJ_VALUE_NUMBER &&
+             (strcmp(name, "to") == 0 || strcmp(name, "astype") == 0))
+        pwj_error_set("%s; write cast(x, dtype)", pwj_error_message());
+    else
+        pwj_error_suggest(&nearest);
+    pwj_scope_unwind(scope, PWJ_ERROR_SOURCE);
+}
+
+static pwj_value number_attribute(pwj_scope *scope, pwj_value number, const char *name) {
+    const attribute attributes[] = {
+        {"dtype", pwj_dtype_value(number.dtype)},
+        {"real", pwj_part_value(scope, number, 0)},
+        {"imag", pwj_part_value(scope, number, 1)},
+    };
+    return choose(scope, number, name, attributes, PWJ_COUNT(attributes));
+}
+
+static pwj_value dtype_attribute(const pwj_scope *scope, pwj_value dtype, const char *name) {
+    const pwj_dtype_traits *traits = &pwj_dtypes[dtype.dtype];
+    const attribute attributes[] = {
+        {"kind", pwj_string_value(pwj_kind_letter(traits->kind))},
+        {"name", pwj_string_value(traits->name)},
+        {"itemsize", integer(traits->size)},
+        {"is_floating_point", pwj_bool_value(traits->kind == PWJ_KIND_FLOAT)},
+        {"is_complex", pwj_bool_value(traits->kind == PWJ_KIND_COMPLEX)},
+        {"is_signed", pwj_bool_value(traits->kind >= PWJ_KIND_SIGNED)},
+    };
+    return choose(scope, dtype, name, attributes, PWJ_COUNT(attributes));
+}
+
+static pwj_value integer_limit(const pwj_scope *scope, pwj_value limits, const char *name) {
+    const pwj_dtype dtype = limits.dtype;
+    const attribute attributes[] = {
+        {"dtype", pwj_dtype_value(dtype)},
+        {"bits", integer(pwj_dtype_bits(dtype))},
+        {"min", integer(pwj_dtype_lowest(dtype))},
+        {"max",
+         pwj_weak_constant(dtype == PWJ_UINT64 ? dtype : PWJ_INT64, pwj_dtype_highest(dtype))},
+    };
+    return choose(scope, limits, name, attributes, PWJ_COUNT(attributes));
+}
+
+static pwj_value float_limit(const pwj_scope *scope, pwj_value limits, const char *name) {
+    const pwj_dtype dtype = limits.dtype;
+    const int fraction_bits = pwj_dtypes[dtype].digits - 1;
+    const int lowest = pwj_float_lowest_exponent(dtype);
+    const double largest = pwj_float_largest(dtype);
+    const attribute attributes[] = {
+        {"dtype", pwj_dtype_value(dtype)},
+        {"bits", integer(pwj_dtype_bits(dtype))},
+        {"min", real(-largest)},
+        {"max", real(largest)},
+        {"eps", real(ldexp(1, -fraction_bits))},
+        {"tiny", real(ldexp(1, lowest))},
+        {"smallest_normal", real(ldexp(1, lowest))},
+        {"smallest_subnormal", real(ldexp(1, lowest - fraction_bits))},
+        {"nmant", integer(fraction_bits)},
+        {"minexp", integer(lowest)},
+        {"maxexp", integer(ilogb(largest) + 1)},
+    };
+    return choose(scope, limits, name, attributes, PWJ_COUNT(attributes));
+}
+
+pwj_value pwj_attribute(pwj_scope *scope, pwj_value object, const char *name) {
+    if (object.kind == PWJ_VALUE_NUMBER)
+        return number_attribute(scope, object, name);
+    if (object.kind == PWJ_VALUE_MODULE)
+        return pwj_look_up_member(scope, object.dialect, name);
+    if (object.kind == PWJ_VALUE_DTYPE)
+        return dtype_attribute(scope, object, name);
+    if (object.kind != PWJ_VALUE_LIMITS)
+        return choose(scope, object, name, NULL, 0);
+    return pwj_dtype_in(object.dtype, PWJ_INTEGER_SET) ? integer_limit(scope, object, name)
+                                                       : float_limit(scope, object, name);
+}

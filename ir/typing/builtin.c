@@ -1,0 +1,242 @@
+/* The functions that the op library cannot define, because they are what it is defined with. */
+#include "ir/typing/typer.h"
+
+#include "ir/word.h"
+
+#include <math.h>
+#include <strings.h>
+
+/* A dtype may also be given by name. */
+static pwj_value expect_dtype(const pwj_scope *scope, pwj_value value, const char *what) {
+    if (value.kind == PWJ_VALUE_STRING && pwj_dtype_from_name(value.string))
+        return pwj_dtype_value(pwj_dtype_from_name(value.string));
+    if (value.kind != PWJ_VALUE_DTYPE)
+        PWJ_REFUSE(scope, PWJ_ERROR_TYPE, "'%s' needs a dtype, not %s", what,
+                   pwj_value_description(value));
+    return value;
+}
+
+static pwj_type expect_type(const pwj_scope *scope, pwj_value value, const char *what) {
+    return pwj_type_of(value.kind == PWJ_VALUE_NUMBER ? value : expect_dtype(scope, value, what));
+}
+
+/* As Python's float("inf"). */
+static pwj_value spelled_float(const pwj_scope *scope, const char *string) {
+    const char *word = string + (*string == '-' || *string == '+');
+    const bool is_nan = strcasecmp(word, "nan") == 0;
+    if (!is_nan && strcasecmp(word, "inf") != 0 && strcasecmp(word, "infinity") != 0)
+        PWJ_REFUSE(scope, PWJ_ERROR_TYPE,
+                   "the only strings that can be cast are 'inf', '-inf' and 'nan'");
+    const double magnitude = is_nan ? NAN : INFINITY;
+    return pwj_weak_constant(PWJ_FLOAT64,
+                             pwj_word_of_double(*string == '-' ? -magnitude : magnitude));
+}
+
+/* A weak number that is given a dtype becomes a scalar of that dtype. */
+static pwj_value strengthen(pwj_value number) {
+    if (pwj_is_weak(number))
+        number.category = PWJ_CATEGORY_ZERO_DIM;
+    return number;
+}
+
+pwj_value pwj_cast(pwj_scope *scope, pwj_value value, pwj_value dtype) {
+    if (value.kind == PWJ_VALUE_STRING)
+        value = spelled_float(scope, value.string);
+    pwj_expect_number(scope, value, pwj_dtype_name(dtype.dtype));
+    const pwj_value result = pwj_convert_value(scope, PWJ_OP_CAST, value, dtype.dtype);
+    return pwj_is_weak(dtype) ? result : strengthen(result);
+}
+
+static pwj_value call_cast(pwj_scope *scope, const pwj_value *values) {
+    return pwj_cast(scope, values[0], expect_dtype(scope, values[1], "cast"));
+}
+
+static pwj_value call_bitcast(pwj_scope *scope, const pwj_value *values) {
+    pwj_value number = pwj_expect_number(scope, values[0], "bitcast");
+    const pwj_dtype to = expect_dtype(scope, values[1], "bitcast").dtype;
+    const size_t size = pwj_dtype_size(to);
+    if (pwj_is_weak(number) && pwj_dtype_in(number.dtype, PWJ_INTEGER_SET) && size <= 8)
+        number = pwj_convert_value(scope, PWJ_OP_PROMOTE, number,
+                                   PWJ_UINT8 + __builtin_ctz((unsigned)size));
+    else if (pwj_is_weak(number) && number.dtype == PWJ_FLOAT64 && size == 4)
+        number = pwj_convert_value(scope, PWJ_OP_PROMOTE, number, PWJ_FLOAT32);
+    if (pwj_dtype_size(number.dtype) != size || pwj_dtype_is_complex(number.dtype) ||
+        pwj_dtype_is_complex(to))
+        PWJ_REFUSE(scope, PWJ_ERROR_TYPE,
+                   "'bitcast' needs two real dtypes of one size, not %s and %s",
+                   pwj_dtype_name(number.dtype), pwj_dtype_name(to));
+    return strengthen(pwj_convert_value(scope, PWJ_OP_REINTERPRET, number, to));
+}
+
+static pwj_value call_unlikely(pwj_scope *scope, const pwj_value *values) {
+    pwj_value condition = pwj_truth(scope, values[0]);
+    condition.flags = condition.ref ? PWJ_VALUE_UNLIKELY : 0;
+    return condition;
+}
+
+static pwj_value call_result_type(pwj_scope *scope, const pwj_value *all) {
+    if (!all->count)
+        PWJ_REFUSE(scope, PWJ_ERROR_SOURCE, "'result_type' needs at least one argument");
+    pwj_type *types = PWJ_NEW(scope->typer->arena, pwj_type, all->count);
+    for (uint32_t i = 0; i < all->count; i++)
+        types[i] = expect_type(scope, all->items[i], "result_type");
+    const pwj_type type = pwj_promote(scope->rules, types, all->count);
+    return pwj_dtype_value(type.dtype);
+}
+
+static pwj_value call_is_constant(pwj_scope *scope, const pwj_value *values) {
+    (void)scope;
+    return pwj_bool_value(pwj_is_constant(values[0]));
+}
+
+static pwj_value limits(const pwj_scope *scope, pwj_value of, const char *name,
+                        bool wants_integer) {
+    const pwj_dtype dtype = expect_type(scope, of, name).dtype;
+    if (dtype == PWJ_BOOL || pwj_dtype_in(dtype, PWJ_INTEGER_SET) != wants_integer)
+        PWJ_REFUSE(scope, PWJ_ERROR_TYPE, "'%s' does not take %s", name, pwj_dtype_name(dtype));
+    return (pwj_value){.kind = PWJ_VALUE_LIMITS, .dtype = pwj_dtypes[dtype].part};
+}
+
+static pwj_value call_finfo(pwj_scope *scope, const pwj_value *values) {
+    return limits(scope, values[0], "finfo", false);
+}
+
+static pwj_value call_iinfo(pwj_scope *scope, const pwj_value *values) {
+    return limits(scope, values[0], "iinfo", true);
+}
+
+static pwj_value call_len(pwj_scope *scope, const pwj_value *values) {
+    if (values[0].kind != PWJ_VALUE_TUPLE)
+        PWJ_REFUSE(scope, PWJ_ERROR_TYPE, "'len' needs a tuple, not %s",
+                   pwj_value_description(values[0]));
+    return pwj_weak_constant(PWJ_INT64, values[0].count);
+}
+
+static pwj_value call_range(pwj_scope *scope, const pwj_value *all) {
+    (void)all;
+    PWJ_REFUSE(scope, PWJ_ERROR_SOURCE, "'range' can stand only after 'for ... in'");
+}
+
+/* Converts weak operands to the dtype of the others, which must agree. */
+static pwj_dtype agree(pwj_scope *scope, const char *name, pwj_value *operands, uint32_t count,
+                       pwj_dtype_set allowed) {
+    pwj_type types[3] = {0};
+    for (uint32_t i = 0; i < count; i++)
+        types[i] = pwj_type_of(pwj_expect_number(scope, operands[i], name));
+    const pwj_dtype dtype = pwj_promote(scope->rules, types, count).dtype;
+    for (uint32_t i = 0; i < count; i++) {
+        if (!pwj_dtype_in(dtype, allowed) ||
+            (!pwj_is_weak(operands[i]) && operands[i].dtype != dtype))
+            PWJ_REFUSE(scope, PWJ_ERROR_SOURCE, "'__%s' does not take %s with %s", name,
+                       pwj_dtype_name(operands[i].dtype), pwj_dtype_name(dtype));
+        operands[i] = pwj_convert_value(scope, PWJ_OP_PROMOTE, operands[i], dtype);
+    }
+    return dtype;
+}
+
+static bool can_give(pwj_op op, pwj_dtype from, pwj_dtype to) {
+    return pwj_dtype_in(to, op == PWJ_OP_SATURATE ? PWJ_INTEGER_SET : PWJ_NUMBER_SET) &&
+           (op != PWJ_OP_BITCAST || pwj_dtype_size(from) == pwj_dtype_size(to));
+}
+
+pwj_value pwj_call_primitive(pwj_scope *scope, pwj_op op, pwj_value arguments) {
+    const pwj_op_traits *traits = &pwj_ops[op];
+    const bool takes_dtype = traits->result == PWJ_RESULT_GIVEN;
+    if (arguments.count != traits->arity + takes_dtype)
+        PWJ_REFUSE(scope, PWJ_ERROR_SOURCE, "'__%s' takes %d arguments", traits->name,
+                   traits->arity + takes_dtype);
+    pwj_value values[3] = {0};
+    memcpy(values, arguments.items, arguments.count * sizeof *values);
+    const uint32_t first = op == PWJ_OP_SELECT;
+    if (first)
+        values[0] = pwj_truth(scope, values[0]);
+    const pwj_dtype dtype =
+        agree(scope, traits->name, values + first, traits->arity - first, traits->operands);
+    if (traits->result == PWJ_RESULT_SAME || traits->result == PWJ_BOOL)
+        return pwj_apply(scope, op, traits->result == PWJ_BOOL ? PWJ_BOOL : dtype, values);
+    const pwj_dtype result =
+        takes_dtype ? expect_dtype(scope, values[1], traits->name).dtype : traits->result;
+    if (!can_give(op, dtype, result))
+        PWJ_REFUSE(scope, PWJ_ERROR_SOURCE, "'__%s' cannot give %s", traits->name,
+                   pwj_dtype_name(result));
+    return strengthen(pwj_apply(scope, op, result, values));
+}
+
+static pwj_value call_complex(pwj_scope *scope, const pwj_value *values) {
+    pwj_value parts[] = {values[0], values[1]};
+    agree(scope, "complex", parts, 2, PWJ_FLOAT_SET);
+    return pwj_complex_value(scope, parts[0], parts[1]);
+}
+
+static pwj_value call_promote(pwj_scope *scope, const pwj_value *values) {
+    const pwj_value number = pwj_expect_number(scope, values[0], "__promote");
+    const pwj_dtype dtype = expect_dtype(scope, values[1], "__promote").dtype;
+    return number.dtype == dtype ? number : strengthen(pwj_promote_value(scope, number, dtype));
+}
+
+static pwj_value call_is_weak(pwj_scope *scope, const pwj_value *values) {
+    (void)scope;
+    return pwj_bool_value(values[0].kind == PWJ_VALUE_NUMBER && pwj_is_weak(values[0]));
+}
+
+static int8_t expect_dimension(const pwj_scope *scope, pwj_value value) {
+    const int64_t dimension = pwj_expect_constant_integer(scope, value, "a dimension");
+    if (dimension < -PWJ_MAX_RANK || dimension >= PWJ_MAX_RANK)
+        PWJ_REFUSE(scope, PWJ_ERROR_LIMIT, "a tensor has at most %d dimensions", PWJ_MAX_RANK);
+    const int32_t rank = (int32_t)(dimension < 0 ? -dimension : dimension + 1);
+    pwj_typed_kernel *kernel = scope->typer->kernel;
+    kernel->least_rank = rank > kernel->least_rank ? rank : kernel->least_rank;
+    return (int8_t)dimension;
+}
+
+static pwj_value position(pwj_scope *scope, int8_t dimension) {
+    pwj_typed_kernel *kernel = scope->typer->kernel;
+    if (!memchr(kernel->positions, dimension, kernel->position_count)) {
+        if (kernel->position_count == PWJ_MAX_OPERANDS)
+            PWJ_REFUSE(scope, PWJ_ERROR_LIMIT, "a kernel may use at most %d indices",
+                       PWJ_MAX_OPERANDS);
+        kernel->positions[kernel->position_count++] = dimension;
+    }
+    const pwj_ref leaf =
+        pwj_draft_leaf(&scope->draft, PWJ_OP_POSITION, PWJ_INT64, (uint64_t)dimension);
+    return pwj_node_value(scope, leaf, PWJ_CATEGORY_TENSOR);
+}
+
+static pwj_value call_index(pwj_scope *scope, const pwj_value *values) {
+    return position(scope, expect_dimension(scope, values[0]));
+}
+
+static pwj_value call_position(pwj_scope *scope, const pwj_value *all) {
+    (void)all;
+    return position(scope, PWJ_POSITION_LINEAR);
+}
+
+static pwj_value call_size(pwj_scope *scope, const pwj_value *values) {
+    const uint64_t dimension = (uint64_t)expect_dimension(scope, values[0]);
+    const pwj_ref leaf = pwj_draft_leaf(&scope->draft, PWJ_OP_EXTENT, PWJ_INT64, dimension);
+    return pwj_node_value(scope, leaf, PWJ_CATEGORY_ZERO_DIM);
+}
+
+#define ANY(function, handler) {function, "...", NULL, {{0}}, handler}
+#define ONE(function, a, handler) {function, #a, NULL, {{.name = #a}}, handler}
+#define TWO(function, a, b, handler, about) \
+    {function, #a ", " #b, about, {{.name = #a}, {.name = #b}}, handler}
+
+const pwj_builtin pwj_builtins[] = {
+    TWO("cast", x, dtype, call_cast, "x as another dtype, rounded once."),
+    TWO("bitcast", x, dtype, call_bitcast, "The bits of x, read as another dtype of that size."),
+    ONE("unlikely", condition, call_unlikely),
+    ANY("result_type", call_result_type),
+    ONE("is_constant", x, call_is_constant),
+    ONE("finfo", dtype, call_finfo),
+    ONE("iinfo", dtype, call_iinfo),
+    ONE("len", items, call_len),
+    ANY("range", call_range),
+    TWO("__complex", real, imag, call_complex, NULL),
+    TWO("__promote", x, dtype, call_promote, NULL),
+    ONE("__is_weak", x, call_is_weak),
+    ONE("__index", dim, call_index),
+    ONE("__size", dim, call_size),
+    ANY("__position", call_position),
+    {0},
+};

@@ -1,0 +1,237 @@
+/* Calls. A function is typed once for each list of argument types and constants, into an instance;
+ * a call is then a node that names the instance's graph and passes it the numbers that vary. */
+#include "ir/typing/typer.h"
+
+#include "base/memory.h"
+#include "base/suggestion.h"
+
+#include <string.h>
+
+/* What a call into the library counts for against PWJ_MAX_NODES, at most. Lowering keeps one copy
+ * of a large function that is called often. */
+enum { LIBRARY_CALL_SIZE = 32 };
+
+typedef struct pwj_instance {
+    const pwj_definition *function;
+    pwj_rules rules;
+    const pwj_value *arguments;
+    pwj_value result; /* in which a `ref` is one more than the number of a graph's result */
+    uint32_t callee;
+    uint64_t counted_size;
+    struct pwj_instance *next;
+} instance;
+
+typedef PWJ_LIST(pwj_ref) ref_list;
+typedef PWJ_LIST(pwj_dtype) dtype_list;
+
+static pwj_value make_parameter(pwj_scope *scope, pwj_value number, void *state) {
+    dtype_list *dtypes = state;
+    number.flags = 0;
+    if (number.ref) {
+        number.ref = pwj_draft_leaf(&scope->draft, PWJ_OP_PARAMETER, number.dtype, dtypes->count);
+        PWJ_PUSH(scope->typer->arena, *dtypes, number.dtype);
+    }
+    return number;
+}
+
+static pwj_value collect(pwj_scope *scope, pwj_value number, void *state) {
+    ref_list *refs = state;
+    if (number.ref) {
+        PWJ_PUSH(scope->typer->arena, *refs, number.ref);
+        number.ref = refs->count;
+    }
+    return number;
+}
+
+static pwj_value receive(pwj_scope *scope, pwj_value number, void *call) {
+    if (number.ref)
+        number.ref =
+            pwj_draft_result(&scope->draft, *(pwj_ref *)call, number.dtype, number.ref - 1);
+    return number;
+}
+
+static uint64_t counted_size(const pwj_typer *typer, const pwj_graph *graph) {
+    uint64_t size = 0;
+    for (const pwj_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++)
+        size += node->op == PWJ_OP_CALL ? 1 + typer->instances.items[node->immediate]->counted_size
+                                        : pwj_op_is_primitive(node->op);
+    return size;
+}
+
+static void finish_instance(pwj_scope *scope, instance *made, pwj_value result,
+                            const dtype_list *parameters) {
+    pwj_typer *typer = scope->typer;
+    ref_list results = {0};
+    made->result = pwj_map_numbers(scope, result, collect, &results);
+    pwj_graph graph = pwj_draft_finish(&scope->draft, results.items, results.count);
+    graph.name = made->function->name;
+    graph.parameters = parameters->items;
+    graph.parameter_count = parameters->count;
+    pwj_graph_summarize(&graph, typer->callees.items);
+    made->counted_size = counted_size(typer, &graph);
+    if (made->function->in_library && made->counted_size > LIBRARY_CALL_SIZE)
+        made->counted_size = LIBRARY_CALL_SIZE;
+    if (made->counted_size > PWJ_MAX_NODES)
+        PWJ_REFUSE(scope, PWJ_ERROR_LIMIT, "'%s' has more than %d nodes after inlining", graph.name,
+                   PWJ_MAX_NODES);
+    made->callee = typer->callees.count;
+    PWJ_PUSH(typer->arena, typer->callees, graph);
+    PWJ_PUSH(typer->arena, typer->instances, made);
+}
+
+static void type_instance(pwj_scope *caller, instance *made) {
+    const pwj_definition *function = made->function;
+    for (const pwj_scope *active = caller; active->caller && !function->in_library;
+         active = active->caller)
+        if (active->definition == function)
+            PWJ_REFUSE(caller, PWJ_ERROR_SOURCE,
+                       "'%s' calls itself, and the kernel language has no recursion; write a loop",
+                       function->name);
+
+    pwj_scope *scope = pwj_scope_new(caller->typer, caller, function);
+    scope->rules = made->rules;
+    dtype_list parameters = {0};
+    for (uint32_t i = 0; i < function->parameters.count; i++)
+        scope->slots[i] = pwj_map_numbers(scope, made->arguments[i], make_parameter, &parameters);
+    finish_instance(scope, made, pwj_type_body(scope), &parameters);
+}
+
+static bool serves(const instance *candidate, const pwj_definition *function, pwj_rules rules,
+                   const pwj_value *arguments) {
+    if (candidate->function != function || candidate->rules.promotion != rules.promotion ||
+        candidate->rules.default_float != rules.default_float)
+        return false;
+    for (uint32_t i = 0; i < function->parameters.count; i++)
+        if (!pwj_values_alike(candidate->arguments[i], arguments[i]))
+            return false;
+    return true;
+}
+
+static const instance *instantiate(pwj_scope *caller, const pwj_definition *function,
+                                   pwj_rules rules, const pwj_value *arguments) {
+    pwj_typer *typer = caller->typer;
+    uint64_t hash = function->place.offset;
+    for (uint32_t i = 0; i < function->parameters.count; i++)
+        hash = 31 * hash + pwj_value_hash(arguments[i]);
+    instance **bucket = &typer->buckets[hash % PWJ_COUNT(typer->buckets)];
+    for (const instance *candidate = *bucket; candidate; candidate = candidate->next)
+        if (serves(candidate, function, rules, arguments))
+            return candidate;
+
+    instance *made = PWJ_NEW(typer->arena, instance, 1);
+    *made = (instance){.function = function, .rules = rules, .arguments = arguments};
+    type_instance(caller, made);
+    made->next = *bucket;
+    return *bucket = made;
+}
+
+pwj_value pwj_call_function(pwj_scope *scope, const pwj_definition *function, pwj_value *values) {
+    for (uint32_t i = 0; i < function->parameters.count; i++)
+        if (values[i].kind == PWJ_VALUE_NOTHING)
+            values[i] = pwj_constant_expression(scope, function,
+                                                function->parameters.items[i].default_value);
+    const pwj_operation operation = pwj_promote_arguments(scope, function, values);
+    const pwj_rules rules =
+        operation.dtype && function->in_library ? PWJ_LIBRARY_RULES : scope->rules;
+    const instance *callee = instantiate(scope, function, rules, values);
+
+    pwj_value results = callee->result;
+    if (!pwj_is_constant(results)) {
+        ref_list arguments = {0};
+        for (uint32_t i = 0; i < function->parameters.count; i++)
+            if (!pwj_is_constant(values[i]))
+                pwj_map_numbers(scope, values[i], collect, &arguments);
+        pwj_ref call =
+            pwj_draft_call(&scope->draft, callee->callee, arguments.items, arguments.count);
+        results = pwj_map_numbers(scope, results, receive, &call);
+    }
+    return pwj_type_results(scope, operation, results);
+}
+
+typedef struct signature {
+    const char *name;
+    const char *text;
+    const pwj_parameter *parameters;
+    uint32_t count;
+} signature;
+
+static uint32_t find_keyword(const pwj_scope *scope, const signature *callee, const char *keyword) {
+    for (uint32_t i = 0; i < callee->count; i++)
+        if (strcmp(keyword, callee->parameters[i].name) == 0)
+            return i;
+    pwj_suggestion nearest = {.wanted = keyword};
+    for (uint32_t i = 0; i < callee->count; i++)
+        pwj_suggest(&nearest, callee->parameters[i].name);
+    pwj_error_set("%s(%s) has no parameter '%s'", callee->name, callee->text, keyword);
+    pwj_error_suggest(&nearest);
+    pwj_scope_unwind(scope, PWJ_ERROR_SOURCE);
+}
+
+/* One value for each parameter, with NOTHING where the default is to be taken. */
+static pwj_value *bind(pwj_scope *scope, const signature *callee, const pwj_argument *arguments,
+                       uint32_t count) {
+    pwj_value *values = PWJ_NEW(scope->typer->arena, pwj_value, callee->count);
+    for (uint32_t i = 0; i < count; i++) {
+        const char *keyword = arguments[i].keyword;
+        if (!keyword && (i >= callee->count || callee->parameters[i].keyword_only))
+            PWJ_REFUSE(scope, PWJ_ERROR_SOURCE, "too many arguments for %s(%s)", callee->name,
+                       callee->text);
+        const uint32_t at = keyword ? find_keyword(scope, callee, keyword) : i;
+        if (values[at].kind != PWJ_VALUE_NOTHING)
+            PWJ_REFUSE(scope, PWJ_ERROR_SOURCE, "%s() is given '%s' twice", callee->name,
+                       callee->parameters[at].name);
+        values[at] = arguments[i].value;
+    }
+    for (uint32_t i = 0; i < callee->count; i++)
+        if (values[i].kind == PWJ_VALUE_NOTHING && !callee->parameters[i].default_value)
+            PWJ_REFUSE(scope, PWJ_ERROR_SOURCE, "%s(%s) is missing '%s'", callee->name,
+                       callee->text, callee->parameters[i].name);
+    return values;
+}
+
+static pwj_value as_tuple(pwj_scope *scope, const char *name, const pwj_argument *arguments,
+                          uint32_t count) {
+    pwj_value *values = PWJ_NEW(scope->typer->arena, pwj_value, count);
+    for (uint32_t i = 0; i < count; i++) {
+        if (arguments[i].keyword)
+            PWJ_REFUSE(scope, PWJ_ERROR_SOURCE, "%s() takes no keyword arguments", name);
+        values[i] = arguments[i].value;
+    }
+    return pwj_tuple(scope, values, count);
+}
+
+static pwj_value call_builtin(pwj_scope *scope, const pwj_builtin *builtin,
+                              const pwj_argument *arguments, uint32_t count) {
+    const pwj_parameter *parameters = builtin->parameters;
+    if (!parameters[0].name) {
+        const pwj_value all = as_tuple(scope, builtin->name, arguments, count);
+        return builtin->call(scope, &all);
+    }
+    const signature callee = {builtin->name, builtin->signature, parameters,
+                              parameters[1].name ? 2 : 1};
+    return builtin->call(scope, bind(scope, &callee, arguments, count));
+}
+
+pwj_value pwj_call_value(pwj_scope *scope, pwj_value callee, const pwj_argument *arguments,
+                         uint32_t count) {
+    static const pwj_parameter operand = {.name = "x"};
+    if (callee.kind == PWJ_VALUE_BUILTIN)
+        return call_builtin(scope, callee.builtin, arguments, count);
+    if (callee.kind == PWJ_VALUE_PRIMITIVE)
+        return pwj_call_primitive(
+            scope, callee.primitive,
+            as_tuple(scope, pwj_ops[callee.primitive].name, arguments, count));
+    if (callee.kind == PWJ_VALUE_DTYPE) {
+        const signature cast = {pwj_dtype_name(callee.dtype), operand.name, &operand, 1};
+        return pwj_cast(scope, *bind(scope, &cast, arguments, count), callee);
+    }
+    if (callee.kind != PWJ_VALUE_FUNCTION)
+        PWJ_REFUSE(scope, PWJ_ERROR_SOURCE, "%s cannot be called%s", pwj_value_description(callee),
+                   callee.kind == PWJ_VALUE_NUMBER
+                       ? "; is a '*' missing, or does a variable hide the function?"
+                       : "");
+    const pwj_definition *function = callee.function;
+    const signature written = {function->name, function->signature, function->parameters.items,
+                               function->parameters.count};
+    return pwj_call_function(scope, function, bind(scope, &written, arguments, count));
+}

@@ -1,0 +1,204 @@
+#include "ir/typing/typer.h"
+
+#include <inttypes.h>
+
+static pwj_value type_item(pwj_scope *scope, const pwj_expression *parent, uint32_t i) {
+    const pwj_item *item = &parent->items.items[i];
+    const pwj_value value = pwj_type_expression(scope, item->value);
+    scope->offset = item->offset;
+    return value;
+}
+
+static pwj_value type_number(pwj_scope *scope, const pwj_expression *literal) {
+    (void)scope;
+    pwj_value number = pwj_weak_constant(literal->dtype, 0);
+    number.words[literal->dtype == PWJ_COMPLEX128] = literal->word;
+    return number;
+}
+
+static pwj_value type_word(pwj_scope *scope, const pwj_expression *literal) {
+    (void)scope;
+    return literal->name ? pwj_string_value(literal->name) : (pwj_value){.kind = PWJ_VALUE_NONE};
+}
+
+static pwj_value type_tuple(pwj_scope *scope, const pwj_expression *tuple) {
+    pwj_value *items = PWJ_NEW(scope->typer->arena, pwj_value, tuple->items.count);
+    for (uint32_t i = 0; i < tuple->items.count; i++)
+        items[i] = type_item(scope, tuple, i);
+    return pwj_tuple(scope, items, tuple->items.count);
+}
+
+static pwj_value type_unary(pwj_scope *scope, const pwj_expression *unary) {
+    return pwj_unary(scope, unary->items.items[0].sign, type_item(scope, unary, 0));
+}
+
+static pwj_value type_binary(pwj_scope *scope, const pwj_expression *list) {
+    pwj_value result = type_item(scope, list, 0);
+    for (uint32_t i = 1; i < list->items.count; i++)
+        result = pwj_binary(scope, list->items.items[i].sign, result, type_item(scope, list, i));
+    return result;
+}
+
+static pwj_value type_comparison(pwj_scope *scope, const pwj_expression *list) {
+    pwj_value left = type_item(scope, list, 0);
+    pwj_value all = pwj_bool_value(true);
+    for (uint32_t i = 1; i < list->items.count && !pwj_is_known(all, false); i++) {
+        const pwj_ref branch = pwj_open_branch(scope, all);
+        pwj_value right = type_item(scope, list, i);
+        pwj_close_branch(scope, branch);
+        right = pwj_escape(scope, branch, right);
+        all = pwj_and(scope, all, pwj_binary(scope, list->items.items[i].sign, left, right));
+        left = right;
+    }
+    return all;
+}
+
+/* `a or b` is `not (not a and not b)`. */
+static pwj_value type_logical(pwj_scope *scope, const pwj_expression *list) {
+    const bool is_and = list->items.items[1].sign == PWJ_TOKEN_AND;
+    pwj_value undecided = pwj_bool_value(true);
+    for (uint32_t i = 0; i < list->items.count; i++)
+        undecided = pwj_guarded_test(scope, undecided, list->items.items[i].value, is_and);
+    return is_and ? undecided : pwj_not(scope, undecided);
+}
+
+typedef struct choice {
+    pwj_value taken, value;
+} choice;
+
+static pwj_value type_conditional(pwj_scope *scope, const pwj_expression *list) {
+    const uint32_t count = list->items.count;
+    PWJ_LIST(choice) choices = {0};
+    pwj_value pending = pwj_bool_value(true);
+    for (uint32_t i = 0; i < count && !pwj_is_known(pending, false); i += 2) {
+        const pwj_value taken =
+            i + 1 < count ? pwj_guarded_test(scope, pending, list->items.items[i + 1].value, true)
+                          : pending;
+        if (pwj_is_known(taken, false))
+            continue;
+        const pwj_ref branch = pwj_open_branch(scope, taken);
+        pwj_value value = type_item(scope, list, i);
+        pwj_close_branch(scope, branch);
+        value = pwj_escape(scope, branch, value);
+        PWJ_PUSH(scope->typer->arena, choices, ((choice){taken, value}));
+        pending = pwj_and(scope, pending, pwj_not(scope, taken));
+    }
+    scope->offset = list->offset;
+    pwj_value result = {.kind = PWJ_VALUE_NOTHING};
+    for (uint32_t i = choices.count; i--;)
+        result = pwj_join(scope, choices.items[i].taken, choices.items[i].value, result);
+    if (result.kind == PWJ_VALUE_CONFLICT)
+        PWJ_REFUSE(
+            scope, PWJ_ERROR_TYPE,
+            "a condition that varies can choose only between numbers, or tuples of one length");
+    return result;
+}
+
+static pwj_value type_call(pwj_scope *scope, const pwj_expression *call) {
+    const pwj_value callee = type_item(scope, call, 0);
+    const uint32_t count = call->items.count - 1;
+    pwj_argument *arguments = PWJ_NEW(scope->typer->arena, pwj_argument, count);
+    for (uint32_t i = 0; i < count; i++)
+        arguments[i] =
+            (pwj_argument){call->items.items[i + 1].keyword, type_item(scope, call, i + 1)};
+    scope->offset = call->offset;
+    return pwj_call_value(scope, callee, arguments, count);
+}
+
+static pwj_value is_index(pwj_scope *scope, pwj_value index, uint64_t wanted) {
+    return pwj_binary(scope, PWJ_TOKEN_EQUAL, index, pwj_weak_constant(PWJ_INT64, wanted));
+}
+
+/* An index that varies chooses by comparison; one out of range gets the first item. */
+static pwj_value pick(pwj_scope *scope, pwj_value tuple, pwj_value index) {
+    if (index.kind != PWJ_VALUE_NUMBER || !pwj_dtype_in(index.dtype, PWJ_BITS_SET) || !tuple.count)
+        PWJ_REFUSE(scope, PWJ_ERROR_TYPE,
+                   "an index must be an integer, into a tuple that has items");
+    if (!index.ref) {
+        const int64_t at = pwj_expect_constant_integer(scope, index, "an index");
+        if (at >= tuple.count || at < -(int64_t)tuple.count)
+            PWJ_REFUSE(scope, PWJ_ERROR_SOURCE, "index %" PRId64 " is outside a tuple of %u items",
+                       at, tuple.count);
+        return tuple.items[at < 0 ? at + tuple.count : at];
+    }
+    pwj_value picked = tuple.items[0];
+    for (uint64_t i = 1; i < tuple.count; i++) {
+        const pwj_value from_start = is_index(scope, index, i);
+        const pwj_value either =
+            pwj_binary(scope, PWJ_TOKEN_BAR, from_start, is_index(scope, index, i - tuple.count));
+        picked = pwj_join(scope, either, tuple.items[i], picked);
+    }
+    if (picked.kind == PWJ_VALUE_CONFLICT)
+        PWJ_REFUSE(scope, PWJ_ERROR_TYPE,
+                   "an index that varies can choose only among numbers, or tuples of one length");
+    return picked;
+}
+
+static int64_t slice_bound(const pwj_scope *scope, pwj_value given, int64_t count, int64_t step,
+                           bool is_start) {
+    const int64_t first = step > 0 ? 0 : -1;
+    const int64_t last = first + count;
+    if (given.kind == PWJ_VALUE_NONE)
+        return is_start == (step > 0) ? first : last;
+    int64_t bound = pwj_expect_constant_integer(scope, given, "a slice's bound");
+    bound += bound < 0 ? count : 0;
+    return bound < first ? first : bound > last ? last : bound;
+}
+
+static pwj_value slice(pwj_scope *scope, pwj_value tuple, const pwj_value *bounds) {
+    const int64_t step = bounds[2].kind == PWJ_VALUE_NONE
+                             ? 1
+                             : pwj_expect_constant_integer(scope, bounds[2], "a slice's step");
+    if (step == 0)
+        PWJ_REFUSE(scope, PWJ_ERROR_SOURCE, "a slice's step cannot be 0");
+    const int64_t start = slice_bound(scope, bounds[0], tuple.count, step, true);
+    const int64_t span = slice_bound(scope, bounds[1], tuple.count, step, false) - start;
+    const bool is_empty = span == 0 || (span > 0) != (step > 0);
+    const int64_t count = is_empty ? 0 : (span - (step > 0 ? 1 : -1)) / step + 1;
+    pwj_value *items = PWJ_NEW(scope->typer->arena, pwj_value, (size_t)count);
+    for (int64_t i = 0; i < count; i++)
+        items[i] = tuple.items[start + i * step];
+    return pwj_tuple(scope, items, (uint32_t)count);
+}
+
+static pwj_value type_subscript(pwj_scope *scope, const pwj_expression *subscript) {
+    const pwj_value parts = type_tuple(scope, subscript);
+    const pwj_value object = parts.items[0];
+    if (object.kind != PWJ_VALUE_TUPLE)
+        PWJ_REFUSE(scope, PWJ_ERROR_TYPE, "only a tuple can be indexed, not %s%s",
+                   pwj_value_description(object),
+                   object.kind == PWJ_VALUE_NUMBER ? "; a kernel sees one element of each operand"
+                                                   : "");
+    return parts.count == 2 ? pick(scope, object, parts.items[1])
+                            : slice(scope, object, &parts.items[1]);
+}
+
+static pwj_value type_attribute(pwj_scope *scope, const pwj_expression *attribute) {
+    const pwj_value object = type_item(scope, attribute, 0);
+    scope->offset = attribute->offset;
+    return pwj_attribute(scope, object, attribute->name);
+}
+
+pwj_value pwj_type_expression(pwj_scope *scope, const pwj_expression *expression) {
+    /* A table, so that each level of nesting takes the stack of one kind of expression alone. */
+    static pwj_value (*const typers[])(pwj_scope *, const pwj_expression *) = {
+        [PWJ_EXPRESSION_NUMBER] = type_number,
+        [PWJ_EXPRESSION_STRING] = type_word,
+        [PWJ_EXPRESSION_NONE] = type_word,
+        [PWJ_EXPRESSION_NAME] = pwj_look_up,
+        [PWJ_EXPRESSION_TUPLE] = type_tuple,
+        [PWJ_EXPRESSION_UNARY] = type_unary,
+        [PWJ_EXPRESSION_BINARY] = type_binary,
+        [PWJ_EXPRESSION_COMPARISON] = type_comparison,
+        [PWJ_EXPRESSION_LOGICAL] = type_logical,
+        [PWJ_EXPRESSION_CONDITIONAL] = type_conditional,
+        [PWJ_EXPRESSION_CALL] = type_call,
+        [PWJ_EXPRESSION_ATTRIBUTE] = type_attribute,
+        [PWJ_EXPRESSION_SUBSCRIPT] = type_subscript,
+    };
+    scope->offset = expression->offset;
+    pwj_scope_descend(scope);
+    const pwj_value value = typers[expression->kind](scope, expression);
+    scope->depth--;
+    return value;
+}

@@ -1,0 +1,124 @@
+/* The typer's entry points. Each makes a small root graph that calls one function. */
+#include "ir/typing/typer.h"
+
+#include <stdio.h>
+
+static pwj_graph finish_root(pwj_scope *root, const pwj_ref *results, uint32_t count) {
+    pwj_graph graph = pwj_draft_finish(&root->draft, results, count);
+    graph.name = root->definition->name;
+    pwj_graph_summarize(&graph, root->typer->callees.items);
+    return graph;
+}
+
+static pwj_value parameter(pwj_scope *root, uint32_t number, pwj_type type) {
+    return pwj_node_value(root, pwj_draft_leaf(&root->draft, PWJ_OP_PARAMETER, type.dtype, number),
+                          type.category);
+}
+
+/* The entry function's parameters are the inputs, less those that `constants` binds. */
+static pwj_value *bind_inputs(pwj_scope *root, const pwj_type *inputs) {
+    const pwj_module *module = root->typer->kernel->source->module;
+    const pwj_definition *entry = module->entry;
+    pwj_value *values = PWJ_NEW(root->typer->arena, pwj_value, entry->parameters.count);
+    for (uint32_t i = 0, input = 0; i < entry->parameters.count; i++) {
+        const pwj_parameter *declared = &entry->parameters.items[i];
+        const pwj_definition *constant = pwj_names_get(&module->constants, declared->name);
+        if (constant)
+            values[i] = pwj_constant_expression(root, constant, constant->value);
+        else if (inputs[input].dtype)
+            values[i] = parameter(root, input, inputs[input]);
+        else if (!declared->default_value)
+            PWJ_RAISE(root->typer->arena, PWJ_ERROR_ARGUMENT, "the input '%s' is missing",
+                      declared->name);
+        input += !constant;
+    }
+    return values;
+}
+
+typedef struct request {
+    pwj_arena *arena;
+    const pwj_source *source;
+    const pwj_type *inputs;
+    pwj_typed_kernel *kernel;
+} request;
+
+static void type_kernel(void *argument) {
+    request *r = argument;
+    pwj_typer *typer = PWJ_NEW(r->arena, pwj_typer, 1);
+    pwj_typed_kernel *kernel = r->kernel = PWJ_NEW(r->arena, pwj_typed_kernel, 1);
+    *kernel = (pwj_typed_kernel){.source = r->source, .typer = typer};
+    typer->arena = r->arena;
+    typer->kernel = kernel;
+    pwj_library_open(&typer->library, r->arena);
+
+    const pwj_definition *entry = r->source->module->entry;
+    pwj_scope *root = pwj_scope_new(typer, NULL, entry);
+    const pwj_value returned = pwj_call_function(root, entry, bind_inputs(root, r->inputs));
+    const pwj_value outputs =
+        returned.kind == PWJ_VALUE_TUPLE ? returned : pwj_tuple(root, &returned, 1);
+    if (r->source->input_count + outputs.count + kernel->position_count > PWJ_MAX_OPERANDS)
+        PWJ_REFUSE(
+            root, PWJ_ERROR_LIMIT,
+            "a kernel may have %d operands, but this one has %u inputs, %u outputs and %u indices",
+            PWJ_MAX_OPERANDS, r->source->input_count, outputs.count, kernel->position_count);
+    if (!outputs.count)
+        PWJ_REFUSE(root, PWJ_ERROR_TYPE, "a kernel must return at least one number");
+
+    pwj_ref results[PWJ_MAX_OPERANDS];
+    for (uint32_t i = 0; i < outputs.count; i++) {
+        pwj_value output = outputs.items[i];
+        if (output.kind != PWJ_VALUE_NUMBER)
+            PWJ_REFUSE(root, PWJ_ERROR_TYPE, "a kernel's outputs must be numbers, but one is %s",
+                       pwj_value_description(output));
+        kernel->outputs[i] = pwj_settle(root->rules, pwj_type_of(output));
+        if (pwj_is_weak(output))
+            output = pwj_convert_value(root, PWJ_OP_CAST, output, kernel->outputs[i]);
+        results[i] = pwj_value_node(root, output);
+    }
+    kernel->output_count = outputs.count;
+    const pwj_graph graph = finish_root(root, results, outputs.count);
+    kernel->graph = pwj_arena_copy(r->arena, &graph, sizeof graph);
+}
+
+pwj_status pwj_type_kernel(pwj_arena *arena, const pwj_source *source, const pwj_type *inputs,
+                           pwj_typed_kernel **kernel) {
+    request r = {arena, source, inputs, NULL};
+    PWJ_TRY(pwj_arena_run(arena, type_kernel, &r));
+    *kernel = r.kernel;
+    return PWJ_OK;
+}
+
+const pwj_graph *pwj_typed_callees(const pwj_typed_kernel *kernel) {
+    return kernel->typer->callees.items;
+}
+
+pwj_graph pwj_type_expansion(const pwj_typed_kernel *kernel, const pwj_node *primitive,
+                             const pwj_node *operands) {
+    const pwj_op_traits *traits = &pwj_ops[primitive->op];
+    pwj_scope *root = pwj_scope_new(kernel->typer, NULL, kernel->source->module->entry);
+    root->rules = PWJ_LIBRARY_RULES;
+    kernel->typer->steps = 0;
+
+    pwj_argument arguments[4] = {0};
+    uint32_t count = 0;
+    for (; count < traits->arity; count++) {
+        pwj_value *value = &arguments[count].value;
+        *value = parameter(root, count, (pwj_type){operands[count].dtype, PWJ_CATEGORY_TENSOR});
+        if (operands[count].op == PWJ_OP_CONSTANT) {
+            value->ref = 0;
+            value->words[0] = operands[count].immediate;
+        }
+    }
+    if (traits->result == PWJ_RESULT_GIVEN)
+        arguments[count++].value = pwj_dtype_value(primitive->dtype);
+
+    char name[64];
+    (void)snprintf(name, sizeof name, "_expand_%s", traits->name);
+    const pwj_value value = pwj_call_value(root, pwj_look_up_library(root, name), arguments, count);
+    if (value.kind != PWJ_VALUE_NUMBER || (value.dtype != primitive->dtype && !pwj_is_weak(value)))
+        PWJ_REFUSE(root, PWJ_ERROR_COMPILER, "%s must give %s", name,
+                   pwj_dtype_name(primitive->dtype));
+    const pwj_ref result =
+        pwj_value_node(root, pwj_convert_value(root, PWJ_OP_PROMOTE, value, primitive->dtype));
+    return finish_root(root, &result, 1);
+}

@@ -1,0 +1,269 @@
+/* Loops. One over a tuple is unrolled. Any other becomes a LOOP that carries each variable assigned
+ * in it; if a round widens a variable's type, the loop is typed again with the wider one. */
+#include "ir/typing/typer.h"
+
+#include <string.h>
+
+enum { LIBRARY_ROUNDS = 100000 };
+
+typedef struct range {
+    pwj_value start, stop, step;
+} range;
+
+typedef struct carried {
+    uint32_t slot;
+    pwj_value first;   /* NOTHING if no round can read what the one before left */
+    pwj_value type;    /* covers `first` and what each round has left so far */
+    pwj_value current; /* its CARRYs */
+    pwj_value next;
+} carried;
+
+typedef struct loop {
+    const pwj_statement *statement;
+    bool is_counted;
+    range range;
+    PWJ_LIST(carried) variables;
+    carried stopped, counter;
+    pwj_ref node;
+    bool never_runs;
+    bool is_endless; /* only `break` or `return` leaves it */
+} loop;
+
+static uint32_t stored_slot(const pwj_scope *scope, uint32_t store) {
+    return scope->definition->stores.items[store]->slot;
+}
+
+static void type_unrolled(pwj_scope *scope, const pwj_statement *statement, pwj_value tuple) {
+    for (uint32_t i = 0; i < tuple.count; i++) {
+        pwj_type_block(scope, &statement->body, statement->targets.items[0], &tuple.items[i]);
+        if (!scope->round_was_left)
+            continue;
+        pwj_assign_control(scope, PWJ_CONTROL_LIVE,
+                           pwj_not(scope, pwj_control_value(scope, PWJ_CONTROL_STOPPED)));
+        for (uint32_t store = statement->first_store; store < statement->end_store; store++) {
+            pwj_value value = scope->slots[stored_slot(scope, store)];
+            value.flags |= value.flags & PWJ_VALUE_UNSET_IF_LEFT ? PWJ_VALUE_UNSET_HERE : 0;
+            pwj_assign(scope, stored_slot(scope, store), value);
+        }
+    }
+}
+
+/* Gives a constant its node now, for use where no other node may stand. */
+static pwj_value materialize(pwj_scope *scope, pwj_value number, void *state) {
+    (void)state;
+    number.ref = pwj_value_node(scope, number);
+    return number;
+}
+
+static pwj_value blank(pwj_scope *scope, pwj_value number, void *state) {
+    (void)scope, (void)state;
+    return (pwj_value){
+        .kind = PWJ_VALUE_NUMBER, .dtype = number.dtype, .category = number.category};
+}
+
+/* A blank number gives a CARRY with no first value, which starts as zero. */
+static pwj_value carry(pwj_scope *scope, pwj_value first, void *l) {
+    const pwj_ref ref =
+        PWJ_ADD(&scope->draft, PWJ_OP_CARRY, first.dtype, ((loop *)l)->node, first.ref);
+    return pwj_node_value(scope, ref, first.category);
+}
+
+static pwj_value pass_on(pwj_scope *scope, pwj_value next, pwj_value current, void *state) {
+    (void)state;
+    PWJ_ADD(&scope->draft, PWJ_OP_NEXT, PWJ_NO_DTYPE, current.ref, next.ref);
+    return next;
+}
+
+static bool has_first(const carried *variable) {
+    return variable->first.kind != PWJ_VALUE_NOTHING;
+}
+
+static void list_variables(pwj_scope *scope, loop *l) {
+    scope->visit++;
+    for (uint32_t store = l->statement->first_store; store < l->statement->end_store; store++) {
+        carried variable = {.slot = stored_slot(scope, store)};
+        if (!(scope->slots[variable.slot].flags & PWJ_VALUE_UNSET_HERE))
+            variable.first = variable.type = scope->slots[variable.slot];
+        if (pwj_first_visit(scope, variable.slot))
+            PWJ_PUSH(scope->typer->arena, l->variables, variable);
+    }
+    for (pwj_control control = PWJ_CONTROL_RETURNED; control <= PWJ_CONTROL_RESULT; control++)
+        PWJ_PUSH(scope->typer->arena, l->variables,
+                 ((carried){.slot = pwj_control_slot(scope, control)}));
+}
+
+static pwj_value is_in_range(pwj_scope *scope, const range *r, pwj_value counter) {
+    const pwj_value zero = pwj_weak_constant(PWJ_INT64, 0);
+    pwj_value rising = pwj_binary(scope, PWJ_TOKEN_GREATER, r->step, zero);
+    rising = pwj_and(scope, rising, pwj_binary(scope, PWJ_TOKEN_LESS, counter, r->stop));
+    pwj_value falling = pwj_binary(scope, PWJ_TOKEN_LESS, r->step, zero);
+    falling = pwj_and(scope, falling, pwj_binary(scope, PWJ_TOKEN_GREATER, counter, r->stop));
+    return pwj_binary(scope, PWJ_TOKEN_BAR, rising, falling);
+}
+
+static void open_loop(pwj_scope *scope, loop *l) {
+    uint64_t limit = pwj_scope_semantics(scope)->max_iterations;
+    if (scope->definition->in_library && limit < LIBRARY_ROUNDS)
+        limit = LIBRARY_ROUNDS;
+    for (carried *v = l->variables.items; v < l->variables.items + l->variables.count; v++)
+        v->current =
+            pwj_map_numbers(scope, pwj_conform(scope, v->first, v->type), materialize, NULL);
+    l->node = pwj_draft_add(&scope->draft, (pwj_node){.op = PWJ_OP_LOOP, .immediate = limit});
+    for (carried *v = l->variables.items; v < l->variables.items + l->variables.count; v++)
+        if (has_first(v))
+            pwj_assign(scope, v->slot, v->current = pwj_map_numbers(scope, v->current, carry, l));
+}
+
+static pwj_value type_test(pwj_scope *scope, loop *l) {
+    pwj_value running = pwj_bool_value(true);
+    if (l->statement->can_stop) {
+        l->stopped.current = carry(scope, pwj_bool_value(false), l);
+        running = pwj_not(scope, l->stopped.current);
+    }
+    if (l->is_counted) {
+        l->counter.current = carry(scope, materialize(scope, l->range.start, NULL), l);
+        return pwj_and(scope, running, is_in_range(scope, &l->range, l->counter.current));
+    }
+    const pwj_value test = pwj_guarded_test(scope, running, l->statement->value, true);
+    l->never_runs = pwj_is_known(test, false);
+    l->is_endless = test.ref == running.ref;
+    return test;
+}
+
+/* False if the round has widened the type of something that it read. */
+static bool types_hold(pwj_scope *scope, loop *l) {
+    bool hold = true;
+    for (carried *v = l->variables.items; v < l->variables.items + l->variables.count; v++) {
+        if (!has_first(v))
+            continue;
+        const pwj_value wider = pwj_unify(scope, v->type, scope->slots[v->slot]);
+        hold &= pwj_values_alike(pwj_map_numbers(scope, wider, blank, NULL),
+                                 pwj_map_numbers(scope, v->type, blank, NULL));
+        v->type = wider;
+    }
+    return hold;
+}
+
+static void close_loop(pwj_scope *scope, loop *l) {
+    for (carried *v = l->variables.items; v < l->variables.items + l->variables.count; v++) {
+        v->next = scope->slots[v->slot];
+        if (has_first(v))
+            v->next = v->next.kind == PWJ_VALUE_NOTHING ? v->current
+                                                        : pwj_conform(scope, v->next, v->type);
+        else
+            v->current =
+                pwj_map_numbers(scope, pwj_map_numbers(scope, v->next, blank, NULL), carry, l);
+        v->next = pwj_map_numbers(scope, v->next, materialize, NULL);
+    }
+    if (l->is_counted)
+        l->counter.next = pwj_binary(scope, PWJ_TOKEN_PLUS, l->counter.current, l->range.step);
+    if (l->statement->can_stop)
+        l->stopped.next = materialize(scope, pwj_control_value(scope, PWJ_CONTROL_STOPPED), NULL);
+
+    for (const carried *v = l->variables.items; v < l->variables.items + l->variables.count; v++)
+        pwj_zip_numbers(scope, v->next, v->current, pass_on, NULL);
+    pwj_zip_numbers(scope, l->counter.next, l->counter.current, pass_on, NULL);
+    pwj_zip_numbers(scope, l->stopped.next, l->stopped.current, pass_on, NULL);
+    PWJ_ADD(&scope->draft, PWJ_OP_END_LOOP, PWJ_NO_DTYPE, l->node);
+}
+
+/* Types the loop up to the end of its body; false if that must be taken back. */
+static bool try_loop(pwj_scope *scope, loop *l) {
+    const pwj_statement *statement = l->statement;
+    open_loop(scope, l);
+    const pwj_value test = type_test(scope, l);
+    if (l->never_runs)
+        return false;
+    PWJ_ADD(&scope->draft, PWJ_OP_WHILE, PWJ_NO_DTYPE, l->node, pwj_value_node(scope, test));
+    scope->round_was_left = false;
+    pwj_type_block(scope, &statement->body, l->is_counted ? statement->targets.items[0] : NULL,
+                   &l->counter.current);
+    scope->offset = statement->offset;
+    return types_hold(scope, l);
+}
+
+/* Gives each variable the value that it has after the loop. */
+static void leave_loop(pwj_scope *scope, const loop *l) {
+    const bool runs =
+        l->is_endless ||
+        (l->is_counted && pwj_is_known(is_in_range(scope, &l->range, l->range.start), true));
+    const uint8_t can_show = l->is_endless ? PWJ_VALUE_UNSET_IF_LEFT : PWJ_VALUE_UNSET;
+    for (const carried *v = l->variables.items; v < l->variables.items + l->variables.count; v++) {
+        const pwj_value last = scope->slots[v->slot];
+        pwj_value after = v->current;
+        after.flags = v->first.flags & PWJ_VALUE_UNSET;
+        if (v->slot < scope->definition->locals.count && !has_first(v) &&
+            (!runs || (last.flags & can_show)))
+            after.flags = PWJ_VALUE_UNSET_HERE;
+        if (v->slot == pwj_control_slot(scope, PWJ_CONTROL_RETURNED) && pwj_is_known(last, false))
+            after = last;
+        pwj_assign(scope, v->slot, after);
+    }
+    if (l->is_endless && !scope->round_was_left)
+        pwj_assign_control(scope, PWJ_CONTROL_RETURNED, pwj_bool_value(true));
+}
+
+static bool calls_range(pwj_scope *scope, const pwj_expression *items) {
+    if (items->kind != PWJ_EXPRESSION_CALL)
+        return false;
+    const pwj_value callee = pwj_type_expression(scope, items->items.items[0].value);
+    return callee.kind == PWJ_VALUE_BUILTIN && strcmp(callee.builtin->name, "range") == 0;
+}
+
+static void read_range(pwj_scope *scope, const pwj_expression *call, range *r) {
+    const uint32_t count = call->items.count - 1;
+    if (count < 1 || count > 3 || call->items.items[count].keyword)
+        PWJ_REFUSE(scope, PWJ_ERROR_SOURCE, "'range' takes one to three integers, by position");
+    r->start = pwj_weak_constant(PWJ_INT64, 0);
+    r->step = pwj_weak_constant(PWJ_INT64, 1);
+    for (uint32_t i = 0; i < count; i++) {
+        const pwj_item *item = &call->items.items[i + 1];
+        pwj_value *bound = count == 1 || i == 1 ? &r->stop : i == 0 ? &r->start : &r->step;
+        *bound = pwj_expect_number(scope, pwj_type_expression(scope, item->value), "range");
+        scope->offset = item->offset;
+        if (!pwj_dtype_in(bound->dtype, PWJ_BITS_SET))
+            PWJ_REFUSE(scope, PWJ_ERROR_TYPE, "'range' needs integers, not %s",
+                       pwj_dtype_name(bound->dtype));
+        *bound = pwj_convert_value(scope, PWJ_OP_PROMOTE, *bound, PWJ_INT64);
+        bound->category = PWJ_CATEGORY_WEAK;
+    }
+    if (pwj_is_known(r->step, false))
+        PWJ_REFUSE(scope, PWJ_ERROR_SOURCE, "the step of a 'range' cannot be 0");
+}
+
+static void type_rolled(pwj_scope *scope, const pwj_statement *statement) {
+    loop *l = PWJ_NEW(scope->typer->arena, loop, 1);
+    l->statement = statement;
+    l->is_counted = statement->kind == PWJ_STATEMENT_FOR;
+    if (l->is_counted)
+        read_range(scope, statement->value, &l->range);
+    list_variables(scope, l);
+    const uint32_t trail_count = scope->trail.count;
+    const pwj_ref first_node = scope->draft.nodes.count;
+    while (!try_loop(scope, l)) {
+        pwj_undo_assignments(scope, trail_count);
+        pwj_draft_rewind(&scope->draft, first_node);
+        if (l->never_runs)
+            return;
+    }
+    close_loop(scope, l);
+    leave_loop(scope, l);
+}
+
+void pwj_type_loop(pwj_scope *scope, const pwj_statement *statement) {
+    const bool outer_round_was_left = scope->round_was_left;
+    scope->round_was_left = false;
+    if (statement->kind == PWJ_STATEMENT_WHILE || calls_range(scope, statement->value)) {
+        type_rolled(scope, statement);
+    } else {
+        const pwj_value items = pwj_type_expression(scope, statement->value);
+        if (items.kind != PWJ_VALUE_TUPLE)
+            PWJ_REFUSE(scope, PWJ_ERROR_TYPE, "'for' needs range(...) or a tuple, not %s",
+                       pwj_value_description(items));
+        type_unrolled(scope, statement, items);
+    }
+    scope->round_was_left = outer_round_was_left;
+    const pwj_value returned = pwj_control_value(scope, PWJ_CONTROL_RETURNED);
+    pwj_assign_control(scope, PWJ_CONTROL_STOPPED, returned);
+    pwj_assign_control(scope, PWJ_CONTROL_LIVE, pwj_not(scope, returned));
+}

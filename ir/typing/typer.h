@@ -1,0 +1,219 @@
+/* The typer runs a function's syntax tree on values that are known only by type. What can be
+ * decided is decided, and each remaining operation becomes a node of that function's graph. */
+#ifndef PWJ_IR_TYPING_TYPER_H
+#define PWJ_IR_TYPING_TYPER_H
+
+#include "ir/draft.h"
+#include "ir/syntax/library.h"
+#include "ir/typed_kernel.h"
+#include "ir/typing/value.h"
+
+typedef struct pwj_typer {
+    pwj_arena *arena;
+    pwj_typed_kernel *kernel;
+    pwj_library library;
+    pwj_names constants[2]; /* the values of top-level names: the user's, then the library's */
+    PWJ_LIST(pwj_graph) callees;
+    PWJ_LIST(struct pwj_instance *) instances; /* one for each callee */
+    struct pwj_instance *buckets[1024];
+    uint32_t steps;
+} pwj_typer;
+
+/* After a function's locals come slots that say where each lane is, so that `break`, `continue` and
+ * `return` are assignments like any other. */
+typedef enum pwj_control {
+    PWJ_CONTROL_LIVE,     /* the lane is at the current statement */
+    PWJ_CONTROL_STOPPED,  /* it has left the innermost loop */
+    PWJ_CONTROL_RETURNED, /* it has left the function */
+    PWJ_CONTROL_RESULT,
+    PWJ_CONTROL_COUNT,
+} pwj_control;
+
+typedef struct pwj_binding {
+    uint32_t slot;
+    pwj_value value;
+} pwj_binding;
+
+/* One function being typed. */
+typedef struct pwj_scope {
+    pwj_typer *typer;
+    const struct pwj_scope *caller;
+    const pwj_definition *definition;
+    pwj_rules rules;
+    pwj_draft draft;
+    uint32_t offset; /* in the definition's text, of what is being typed */
+    uint32_t depth;  /* of nesting, callers' included */
+    pwj_value *slots;
+    PWJ_LIST(pwj_binding) trail; /* what each assignment replaced, so that it can be undone */
+    uint32_t *visits;            /* by slot, the last pass over slots to have met it */
+    uint32_t visit;
+    bool round_was_left; /* the innermost loop has had a `break` or `continue` so far */
+} pwj_scope;
+
+/* What the library's own arithmetic is typed under, whatever the kernel's rules are. */
+#define PWJ_LIBRARY_RULES ((pwj_rules){PWJ_PROMOTION_TORCH, PWJ_FLOAT32})
+
+/* ---- scope.c: variables and errors ----------------------------------------------------------- */
+
+/* With no caller, the scope is the root of a typing, and has the kernel's rules. */
+pwj_scope *pwj_scope_new(pwj_typer *typer, const pwj_scope *caller,
+                         const pwj_definition *definition);
+
+/* Counts a step of work against the limits. */
+void pwj_scope_step(const pwj_scope *scope);
+
+/* The same, with a level of nesting, which the caller takes off `depth` again. */
+void pwj_scope_descend(pwj_scope *scope);
+
+static inline const pwj_semantics *pwj_scope_semantics(const pwj_scope *scope) {
+    return &scope->typer->kernel->source->semantics;
+}
+
+static inline uint32_t pwj_control_slot(const pwj_scope *scope, pwj_control control) {
+    return scope->definition->locals.count + control;
+}
+
+static inline pwj_value pwj_control_value(const pwj_scope *scope, pwj_control control) {
+    return scope->slots[pwj_control_slot(scope, control)];
+}
+
+void pwj_assign(pwj_scope *scope, uint32_t slot, pwj_value value);
+void pwj_assign_control(pwj_scope *scope, pwj_control control, pwj_value value);
+void pwj_undo_assignments(pwj_scope *scope, uint32_t trail_count);
+
+/* Whether the current pass, begun by incrementing `visit`, meets that slot for the first time. */
+bool pwj_first_visit(pwj_scope *scope, uint32_t slot);
+
+/* Points the thread's message at the user's code that is being typed, and unwinds. */
+noreturn void pwj_scope_unwind(const pwj_scope *scope, pwj_status status);
+#define PWJ_REFUSE(scope, status, ...) pwj_scope_unwind(scope, PWJ_FAIL(status, __VA_ARGS__))
+
+/* ---- number.c: nodes and conversions --------------------------------------------------------- */
+
+/* `what` names the thing that wants one, in the refusal. */
+pwj_value pwj_expect_number(const pwj_scope *scope, pwj_value value, const char *what);
+int64_t pwj_expect_constant_integer(const pwj_scope *scope, pwj_value value, const char *what);
+
+pwj_value pwj_node_value(const pwj_scope *scope, pwj_ref ref, pwj_category category);
+pwj_ref pwj_value_node(pwj_scope *scope, pwj_value number);
+
+/* An operation on operands that are of its dtypes already. */
+pwj_value pwj_apply(pwj_scope *scope, pwj_op op, pwj_dtype result, const pwj_value *operands);
+
+/* A PROMOTE, CAST or REINTERPRET. The category stays. */
+pwj_value pwj_convert_value(pwj_scope *scope, pwj_op op, pwj_value number, pwj_dtype dtype);
+
+/* Converts an operand to its operation's dtype, and checks a weak integer if the rules ask. */
+pwj_value pwj_promote_value(pwj_scope *scope, pwj_value number, pwj_dtype dtype);
+
+pwj_value pwj_complex_value(pwj_scope *scope, pwj_value real, pwj_value imaginary);
+pwj_value pwj_part_value(pwj_scope *scope, pwj_value number, unsigned part);
+
+/* Conditions, with what is known of their likelihood. */
+pwj_value pwj_truth(pwj_scope *scope, pwj_value value);
+pwj_value pwj_not(pwj_scope *scope, pwj_value condition);
+pwj_value pwj_and(pwj_scope *scope, pwj_value a, pwj_value b);
+
+/* ---- join.c: where paths meet ---------------------------------------------------------------- */
+
+/* Keeps the pointer `items`. */
+pwj_value pwj_tuple(const pwj_scope *scope, const pwj_value *items, uint32_t count);
+
+/* The value with each number in it, at any depth, replaced. */
+typedef pwj_value pwj_mapper(pwj_scope *scope, pwj_value number, void *state);
+pwj_value pwj_map_numbers(pwj_scope *scope, pwj_value value, pwj_mapper *map, void *state);
+
+/* The same, with the matching number of another value of that shape. */
+typedef pwj_value pwj_zipper(pwj_scope *scope, pwj_value number, pwj_value other, void *state);
+pwj_value pwj_zip_numbers(pwj_scope *scope, pwj_value value, pwj_value other, pwj_zipper *zip,
+                          void *state);
+
+/* An IF, or 0 for a condition that is known to hold. */
+pwj_ref pwj_open_branch(pwj_scope *scope, pwj_value condition);
+void pwj_close_branch(pwj_scope *scope, pwj_ref branch);
+
+/* A value from inside a closed branch, as it is seen outside. */
+pwj_value pwj_escape(pwj_scope *scope, pwj_ref branch, pwj_value value);
+
+/* Where `guard` holds and the test has that truth. The test is computed only under the guard. */
+pwj_value pwj_guarded_test(pwj_scope *scope, pwj_value guard, const pwj_expression *test,
+                           bool truth);
+
+/* A value whose types cover those of both; its numbers mean nothing. */
+pwj_value pwj_unify(pwj_scope *scope, pwj_value a, pwj_value b);
+pwj_value pwj_conform(pwj_scope *scope, pwj_value value, pwj_value unified);
+
+/* `chosen` where the condition holds, and `other` elsewhere. */
+pwj_value pwj_join(pwj_scope *scope, pwj_value condition, pwj_value chosen, pwj_value other);
+
+/* ---- lookup.c and attribute.c ---------------------------------------------------------------- */
+
+pwj_value pwj_look_up(pwj_scope *scope, const pwj_expression *name);
+pwj_value pwj_look_up_member(pwj_scope *scope, pwj_dialect module, const char *name);
+pwj_value pwj_look_up_library(pwj_scope *scope, const char *name);
+pwj_value pwj_attribute(pwj_scope *scope, pwj_value object, const char *name);
+
+/* An expression that stands outside any function's body, such as a default. */
+pwj_value pwj_constant_expression(pwj_scope *scope, const pwj_definition *owner,
+                                  const pwj_expression *expression);
+
+/* Whether the language gives that bare name a value other than a function. */
+bool pwj_is_language_constant(const char *name);
+
+/* ---- expression.c and operator.c ------------------------------------------------------------- */
+
+pwj_value pwj_type_expression(pwj_scope *scope, const pwj_expression *expression);
+pwj_value pwj_unary(pwj_scope *scope, pwj_token_kind sign, pwj_value operand);
+pwj_value pwj_binary(pwj_scope *scope, pwj_token_kind sign, pwj_value left, pwj_value right);
+
+/* ---- call.c, class.c and builtin.c ----------------------------------------------------------- */
+
+typedef struct pwj_argument {
+    const char *keyword;
+    pwj_value value;
+} pwj_argument;
+
+pwj_value pwj_call_value(pwj_scope *scope, pwj_value callee, const pwj_argument *arguments,
+                         uint32_t count);
+
+/* Calls a function with one value for each of its parameters; NOTHING takes the default. Keeps the
+ * pointer `values`. */
+pwj_value pwj_call_function(pwj_scope *scope, const pwj_definition *function, pwj_value *values);
+
+/* What a function's promotion class made of one call. */
+typedef struct pwj_operation {
+    pwj_dtype dtype; /* PWJ_NO_DTYPE if the function has no class */
+    pwj_category category;
+    bool exact;
+} pwj_operation;
+
+pwj_operation pwj_promote_arguments(pwj_scope *scope, const pwj_definition *function,
+                                    pwj_value *values);
+pwj_value pwj_type_results(pwj_scope *scope, pwj_operation operation, pwj_value results);
+
+typedef struct pwj_builtin {
+    const char *name;
+    const char *signature;
+    const char *summary; /* of those that are listed among the language's functions */
+    /* With none, it takes any number of values by position, and gets them as one tuple. */
+    pwj_parameter parameters[2];
+    pwj_value (*call)(pwj_scope *scope, const pwj_value *values);
+} pwj_builtin;
+
+/* An entry without a name ends it. */
+extern const pwj_builtin pwj_builtins[];
+
+pwj_value pwj_cast(pwj_scope *scope, pwj_value value, pwj_value dtype);
+pwj_value pwj_call_primitive(pwj_scope *scope, pwj_op op, pwj_value arguments);
+
+/* ---- statement.c and loop.c ------------------------------------------------------------------ */
+
+/* What the function returns. */
+pwj_value pwj_type_body(pwj_scope *scope);
+
+/* If there is a `target`, it is first assigned `value`, in the lanes that are live. */
+void pwj_type_block(pwj_scope *scope, const pwj_block *block, const pwj_expression *target,
+                    const pwj_value *value);
+void pwj_type_loop(pwj_scope *scope, const pwj_statement *statement);
+
+#endif
