@@ -10,7 +10,7 @@ enum { ROW = 4096 };
 
 /* The shape ends at its first 0. */
 static workload_input dense(pwj_dtype dtype, const int64_t shape[MOST_DIMENSIONS]) {
-    workload_input input = {.dtype = dtype, .low = -2, .high = 2, .buffer_length = 1};
+    workload_input input = {.dtype = dtype, .low = -2, .high = 2, .buffer_length = 1, .rank = 1};
     while (input.rank < MOST_DIMENSIONS && shape[input.rank])
         input.rank++;
     for (int32_t d = input.rank - 1; d >= 0; d--) {

@@ -56,15 +56,15 @@ static bool take(reader *r, const char *word) {
 }
 
 static bool read_string(reader *r, char text[STRING_ROOM]) {
-    if (!take(r, "'") && !take(r, "\""))
+    const char *quote = take(r, "'") ? "'" : take(r, "\"") ? "\"" : NULL;
+    if (!quote)
         return malformed(r, "a string");
-    const char quote = r->next[-1];
     size_t length = 0;
-    while (r->next < r->end && *r->next != quote && isprint((unsigned char)*r->next) &&
+    while (r->next < r->end && *r->next != *quote && isprint((unsigned char)*r->next) &&
            length < STRING_ROOM - 1)
         text[length++] = *r->next++;
     text[length] = '\0';
-    return (r->next < r->end && *r->next++ == quote) || malformed(r, "a closing quote");
+    return take(r, quote) || malformed(r, "a closing quote");
 }
 
 /* Python 2 put an L after a long integer. */
@@ -231,7 +231,7 @@ bool npy_read(const char *path, const mapping *file, pwj_dtype named, array *res
 
 /* ---- Writing --------------------------------------------------------------------------------- */
 
-_Static_assert(NPY_HEADER_ROOM > 2 * DATA_ALIGNMENT + PWJ_MAX_RANK * sizeof "9223372036854775807, ",
+_Static_assert(NPY_HEADER_ROOM > 128 + PWJ_MAX_RANK * sizeof "9223372036854775807, ",
                "the longest header must fit");
 
 size_t npy_write_header(const array *a, char header[NPY_HEADER_ROOM]) {

@@ -290,13 +290,15 @@ static verdict run_case(test_runner *on, const property *p, uint64_t seed) {
 static void check_property(test_runner *on, const property *p) {
     const uint64_t first = test_environment_number("PWJIT_PROPERTY_SEED", 1);
     const uint64_t count = test_environment_number("PWJIT_PROPERTY_COUNT", p->default_count);
-    uint64_t tally[FAILED + 1] = {0};
+    uint64_t failed = 0, refused = 0;
     watch_for_crashes();
-    for (uint64_t i = 0; i < count && tally[FAILED] < MOST_FAILURES; i++)
-        tally[run_case(on, p, first + i)]++;
-    cr_log_info("%s: %" PRIu64 " cases agreed and %" PRIu64 " were refused", p->name, tally[AGREED],
-                tally[REFUSED]);
-    cr_expect_leq(tally[REFUSED], 2 + count / 5, "too many cases were refused to prove much");
+    for (uint64_t i = 0; i < count && failed < MOST_FAILURES; i++) {
+        const verdict result = run_case(on, p, first + i);
+        failed += result == FAILED;
+        refused += result == REFUSED;
+    }
+    cr_log_info("%s: %" PRIu64 " of %" PRIu64 " cases were refused", p->name, refused, count);
+    cr_expect_leq(refused, 2 + count / 5, "too many cases were refused to prove much");
 }
 
 TestEachDevice(property, kernels) {

@@ -12,7 +12,7 @@ typedef struct region {
     uintptr_t begin, end; /* on the host */
     bool has_output;
     void *allocation;
-    char *copy; /* of `begin` */
+    size_t lead; /* the allocation's bytes before the copy of `begin` */
 } region;
 
 typedef struct stage {
@@ -49,25 +49,30 @@ static void copy(const stage *s, void *destination, const void *source, size_t b
             pwj_device_copy(on->context, on->device, destination, source, bytes, on->call.stream));
 }
 
+static char *on_device(const region *r, uintptr_t host) {
+    return (char *)((uintptr_t)r->allocation + r->lead + (host - r->begin));
+}
+
 static void upload(const stage *s, region *r) {
     const size_t bytes = r->end - r->begin;
-    const size_t lead = s->margin + r->begin % KEPT_ALIGNMENT;
-    ASSERT_OK(pwj_device_allocate(s->on->context, s->on->device, lead + bytes + s->margin,
+    r->lead = s->margin + r->begin % KEPT_ALIGNMENT;
+    ASSERT_OK(pwj_device_allocate(s->on->context, s->on->device, r->lead + bytes + s->margin,
                                   &r->allocation));
-    r->copy = (char *)r->allocation + lead;
+    char *start = on_device(r, r->begin);
     unsigned char margin[MARGIN];
     memset(margin, MARGIN_BYTE, sizeof margin);
-    copy(s, r->copy - s->margin, margin, s->margin);
-    copy(s, r->copy, (const void *)r->begin, bytes);
-    copy(s, r->copy + bytes, margin, s->margin);
+    copy(s, start - s->margin, margin, s->margin);
+    copy(s, start, (const void *)r->begin, bytes);
+    copy(s, start + bytes, margin, s->margin);
 }
 
 static void download(const stage *s, const region *r) {
     const size_t bytes = r->end - r->begin;
+    const char *start = on_device(r, r->begin);
     unsigned char margins[2 * MARGIN] = {0};
-    copy(s, margins, r->copy - s->margin, s->margin);
-    copy(s, (void *)r->begin, r->copy, bytes);
-    copy(s, margins + s->margin, r->copy + bytes, s->margin);
+    copy(s, margins, start - s->margin, s->margin);
+    copy(s, (void *)r->begin, start, bytes);
+    copy(s, margins + s->margin, start + bytes, s->margin);
     size_t changed = 0;
     for (size_t i = 0; i < 2 * s->margin; i++)
         changed += margins[i] != MARGIN_BYTE;
@@ -78,7 +83,7 @@ static void *address_on_device(const stage *s, const void *host) {
     const uintptr_t address = (uintptr_t)host;
     for (size_t i = 0; i < s->region_count; i++)
         if (s->regions[i].begin <= address && address < s->regions[i].end)
-            return s->regions[i].copy + (address - s->regions[i].begin);
+            return on_device(&s->regions[i], address);
     return NULL;
 }
 
