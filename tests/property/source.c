@@ -348,7 +348,8 @@ void write_plain_kernel(FILE *out, test_random *random, const signature *s) {
                                    : " * ",
                     letter((input + i) % s->input_count));
         if (s->rank > 0 && below(&w, 8) == 0)
-            write_form(&w, " + {int8(index($d))|uint8(randbits(1, 2))}", INTEGER, 0);
+            write_form(&w, below(&w, 2) ? " + int8(index($d))" : " + uint8(randbits(1, 2))",
+                       INTEGER, 0);
     }
     fputc('\n', out);
 }
