@@ -1,0 +1,42 @@
+/* Complex edge values. tests/accuracy/ samples the functions' domains and Annex G's special values.
+ */
+#include "tests/support/support.h"
+
+TestEachBackend(complex_values, division_does_not_overflow_midway) {
+    EXPECT_VALUES(on, "a / b",
+                  "complex64[0+0j, 1e20+1e20j, 0.1+0.7j, 0x1p-149+0j] "
+                  "complex64[1e-36+0j, 1e20+1e20j, 0.1+0.7j, 0+0x1p-149j]",
+                  "complex64[0+0j, 1+0j, 1+0j, 0-1j]");
+    EXPECT_VALUES(on, "a / b", "complex128[0x1p1023+0x1p-1023j] complex128[0x1p677+0x1p-677j]",
+                  "complex128[0x1p346-0x1p-1008j]");
+    EXPECT_VALUES(on, "a / b", "complex64[1-1j, 1+1j, inf+infj] complex64[0+0j, inf+nanj, 1+0j]",
+                  "complex64[inf-infj, 0+0j, inf+infj]");
+}
+
+TestEachBackend(complex_values, the_sign_of_zero_picks_the_side_of_a_cut) {
+    EXPECT_VALUES(on, "sqrt(z)", "complex64[-1-0j, -4+0j]", "complex64[0-1j, 0+2j]");
+    EXPECT_CLOSE(on, "log(z)", "complex128[-1-0j, -1+0j]",
+                 "complex128[0-3.141592653589793j, 0+3.141592653589793j]", 1);
+}
+
+TestEachBackend(complex_values, simple_powers_are_exact) {
+    EXPECT_VALUES(on, "z ** w",
+                  "complex64[1+1j, nan+0j, 0+0j, 0+0j, inf+2j] "
+                  "complex64[2+0j, 0+0j, 0+0j, 1.5+1j, 1+0j]",
+                  "complex64[0+2j, 1+0j, 1+0j, 0+0j, inf+2j]");
+    EXPECT_VALUES(on, "z ** 0.5, z ** -1", "complex128[0+2j]",
+                  "complex128[1+1j] complex128[0-0.5j]");
+}
+
+TestEachBackend(complex_values, limits_at_infinity) {
+    EXPECT_VALUES(on, "sigmoid(z)", "complex64[inf+1j, -inf+1j, 1e30+0j, 0+0j]",
+                  "complex64[1+0j, 0+0j, 1+0j, 0.5+0j]");
+    EXPECT_VALUES(on, "logaddexp(a, b)",
+                  "complex64[-inf+1j, -inf+0j, inf+0j, 1e30+1j] "
+                  "complex64[2+3j, -inf+0j, inf+0j, -1e30+2j]",
+                  "complex64[2+3j, -inf+0j, inf+0j, 1e30+1j]");
+    EXPECT_VALUES(on, "exp2(z)", "complex64[inf+0j, -inf+0j, 3+0j, 1e30+0j]",
+                  "complex64[inf+0j, 0+0j, 8+0j, inf+0j]");
+    EXPECT_VALUES(on, "sgn(z)", "complex64[0+0j, inf+1j, 0-0x1p-149j]",
+                  "complex64[0+0j, 1+0j, 0-1j]");
+}
