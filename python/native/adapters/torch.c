@@ -1,0 +1,161 @@
+/* PyTorch's tensors, through DLPack's C exchange table, or through capsules where it has none.
+ * DLPack says nothing of autograd or of lazy conjugation and negation, so those are asked apart. */
+#include "adapters/dlpack.h"
+
+#define HELPERS "pwjit._adapters.torch"
+
+static struct {
+    const pwj_py_exchange *exchange;
+    PyObject *requires_grad, *current_level; /* names of attributes */
+    /* The rest are described in HELPERS. */
+    PyObject *exchange_capsule, *export, *current_stream, *allocators, *dtypes, *get_default_dtype;
+    PyObject *is_conj, *is_neg, *forward_ad, *check_autograd, *increment_version;
+} torch;
+
+static bool load(void) {
+    const pwj_py_binding bindings[] = {
+        {"exchange_capsule", &torch.exchange_capsule},
+        {"export", &torch.export},
+        {"current_stream", &torch.current_stream},
+        {"allocators", &torch.allocators},
+        {"dtypes", &torch.dtypes},
+        {"get_default_dtype", &torch.get_default_dtype},
+        {"is_conj", &torch.is_conj},
+        {"is_neg", &torch.is_neg},
+        {"forward_ad", &torch.forward_ad},
+        {"check_autograd", &torch.check_autograd},
+        {"increment_version", &torch.increment_version},
+        {NULL, NULL},
+    };
+    if (!pwj_py_bind(HELPERS, bindings))
+        return false;
+    torch.exchange = pwj_py_exchange_in(torch.exchange_capsule);
+    return pwj_py_intern("requires_grad", &torch.requires_grad) &&
+           pwj_py_intern("_current_level", &torch.current_level);
+}
+
+static bool describe_memory(PyObject *tensor, pwj_view *view, pwj_py_storage *storage) {
+    if (!torch.exchange)
+        return pwj_py_describe_exported(torch.export, tensor, view, storage);
+    pwj_py_dltensor borrowed;
+    return torch.exchange->borrow(tensor, &borrowed) == 0 &&
+           pwj_py_describe_dltensor(&borrowed, view, storage);
+}
+
+static bool lacks_memory(const pwj_view *view) {
+    bool lacks = !view->data;
+    for (int32_t d = 0; lacks && d < view->rank; d++)
+        lacks = view->shape[d] != 0;
+    return lacks;
+}
+
+static bool add_flag(PyObject *query, PyObject *tensor, uint32_t flag, pwj_view *view) {
+    PyObject *answer = PyObject_CallFunctionObjArgs(query, tensor, NULL);
+    if (answer == Py_True)
+        view->flags |= flag;
+    Py_XDECREF(answer);
+    return answer;
+}
+
+static bool in_dual_level(void) {
+    PyObject *level = PyDict_GetItem(torch.forward_ad, torch.current_level);
+    return !level || PyLong_AsLong(level) >= 0;
+}
+
+static bool check_autograd(PyObject *tensor) {
+    PyObject *requires_grad = PyObject_GetAttr(tensor, torch.requires_grad);
+    if (!requires_grad)
+        return false;
+    const bool suspect = requires_grad != Py_False || in_dual_level();
+    Py_DECREF(requires_grad);
+    return !suspect || pwj_py_tell(torch.check_autograd, tensor);
+}
+
+/* PyTorch's own messages speak of its internals, so the helpers are asked for a plainer one. */
+static bool refuse_unreadable(PyObject *tensor) {
+    PyObject *type, *reason, *traceback;
+    PyErr_Fetch(&type, &reason, &traceback);
+    PyObject *check_plain = pwj_py_import(HELPERS, "check_plain");
+    if (check_plain && pwj_py_tell(check_plain, tensor)) {
+        PyErr_Restore(type, reason, traceback);
+    } else {
+        Py_XDECREF(type);
+        Py_XDECREF(reason);
+        Py_XDECREF(traceback);
+    }
+    Py_XDECREF(check_plain);
+    return false;
+}
+
+static bool describe(PyObject *tensor, pwj_py_access access, pwj_view *view,
+                     pwj_py_storage *storage) {
+    (void)access;
+    if (!check_autograd(tensor))
+        return false;
+    if (!describe_memory(tensor, view, storage) ||
+        (lacks_memory(view) && !PWJ_PY_REFUSE("the tensor has no memory behind it")))
+        return refuse_unreadable(tensor);
+    const bool is_complex = view->dtype >= PWJ_COMPLEX32;
+    return add_flag(torch.is_neg, tensor, PWJ_VIEW_NEGATE, view) &&
+           (!is_complex || add_flag(torch.is_conj, tensor, PWJ_VIEW_CONJUGATE, view));
+}
+
+static PyObject *allocator_for(pwj_device device) {
+    PyObject *index = PyLong_FromLong(device.kind == PWJ_DEVICE_CPU ? -1 : device.index);
+    PyObject *allocator = index ? PyObject_GetItem(torch.allocators, index) : NULL;
+    Py_XDECREF(index);
+    return allocator;
+}
+
+static PyObject *allocate(const pwj_outputs *outputs, pwj_dtype dtype, PyObject *like,
+                          pwj_view *view, pwj_py_storage *storage) {
+    (void)like;
+    PyObject *empty = allocator_for(outputs->device);
+    PyObject *shape = empty ? pwj_py_tuple_of(outputs->shape, outputs->rank) : NULL;
+    PyObject *strides = shape ? pwj_py_tuple_of(outputs->element_strides, outputs->rank) : NULL;
+    PyObject *tensor =
+        strides ? PyObject_CallFunctionObjArgs(empty, shape, strides,
+                                               PyTuple_GetItem(torch.dtypes, dtype), NULL)
+                : NULL;
+    Py_XDECREF(empty);
+    Py_XDECREF(shape);
+    Py_XDECREF(strides);
+    if (tensor && !describe_memory(tensor, view, storage))
+        Py_CLEAR(tensor);
+    return tensor;
+}
+
+static bool default_float(pwj_dtype *dtype) {
+    static const pwj_dtype floats[] = {PWJ_FLOAT32, PWJ_FLOAT64, PWJ_FLOAT16, PWJ_BFLOAT16};
+    PyObject *current = PyObject_CallNoArgs(torch.get_default_dtype);
+    if (!current)
+        return false;
+    Py_DECREF(current); /* PyTorch's dtypes are never freed */
+    for (size_t i = 0; i < sizeof floats / sizeof *floats; i++) {
+        *dtype = floats[i];
+        if (current == PyTuple_GetItem(torch.dtypes, *dtype))
+            return true;
+    }
+    return PWJ_PY_REFUSE("%S is not supported as the default dtype", current);
+}
+
+static bool current_stream(pwj_device gpu, void **stream) {
+    if (torch.exchange)
+        return torch.exchange->current_stream(PWJ_PY_DLPACK_CUDA, gpu.index, stream) == 0;
+    return pwj_py_take_address(PyObject_CallFunction(torch.current_stream, "i", gpu.index), stream);
+}
+
+static bool mark_written(PyObject *tensor) {
+    return pwj_py_tell(torch.increment_version, tensor);
+}
+
+const pwj_py_adapter pwj_py_torch = {
+    .name = "torch",
+    .promotion = PWJ_PROMOTION_TORCH,
+    .load = load,
+    .describe = describe,
+    .allocate = allocate,
+    .default_float = default_float,
+    .current_stream = current_stream,
+    .mark_written = mark_written,
+};

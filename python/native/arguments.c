@@ -1,0 +1,133 @@
+/* Matches a call's arguments to the kernel's inputs, and reads `out`, `dtype` and `casting`. */
+#include "call.h"
+
+static bool equals(PyObject *string, const char *text) {
+    return PyUnicode_CompareWithASCIIString(string, text) == 0;
+}
+
+static bool read_casting(PyObject *name, pwj_casting *casting) {
+    static const struct {
+        const char *name;
+        pwj_casting casting;
+    } levels[] = {
+        {"same_kind", PWJ_CASTING_SAME_KIND},
+        {"safe", PWJ_CASTING_SAFE},
+        {"unsafe", PWJ_CASTING_UNSAFE},
+        {"no", PWJ_CASTING_NO},
+        {"equiv", PWJ_CASTING_NO},
+    };
+    for (size_t i = 0; PyUnicode_Check(name) && i < sizeof levels / sizeof *levels; i++) {
+        if (equals(name, levels[i].name)) {
+            *casting = levels[i].casting;
+            return true;
+        }
+    }
+    return PWJ_PY_REFUSE("casting must be 'no', 'equiv', 'safe', 'same_kind' or 'unsafe', not %R",
+                         name);
+}
+
+/* Raises `problem`, a new reference, followed by the names of the kernel's inputs. */
+static bool refuse_with_inputs(const pwj_py_call *call, PyObject *problem) {
+    PyObject *comma = problem ? PyUnicode_FromString(", ") : NULL;
+    PyObject *names = comma ? PyUnicode_Join(comma, call->dispatcher->positions) : NULL;
+    if (names)
+        PyErr_Format(pwj_py_error, "%U; the kernel's inputs are (%U)", problem, names);
+    Py_XDECREF(problem);
+    Py_XDECREF(comma);
+    Py_XDECREF(names);
+    return false;
+}
+
+static bool match_input(pwj_py_call *call, PyObject *name, PyObject *value) {
+    PyObject *position = PyDict_GetItem(call->dispatcher->positions, name);
+    if (!position)
+        return refuse_with_inputs(call, PyUnicode_FromFormat("no input is named %R", name));
+    PyObject **input = &call->objects[PyLong_AsSize_t(position)];
+    if (*input)
+        return PWJ_PY_REFUSE("input %R is given both by position and by name", name);
+    *input = value;
+    return true;
+}
+
+static bool match_keyword(pwj_py_call *call, PyObject *name, PyObject *value) {
+    if (!PyUnicode_Check(name))
+        return PWJ_PY_REFUSE("keywords must be strings, not %R", name);
+    if (equals(name, "out"))
+        call->out = value == Py_None ? NULL : value;
+    else if (equals(name, "dtype"))
+        call->dtype = value == Py_None ? NULL : value;
+    else if (equals(name, "casting"))
+        return read_casting(value, &call->casting);
+    else
+        return match_input(call, name, value);
+    return true;
+}
+
+static bool check_complete(const pwj_py_call *call, size_t first) {
+    const pwj_kernel *kernel = call->dispatcher->signature;
+    for (size_t i = first; i < call->input_count; i++) {
+        if (!call->objects[i] && !pwj_kernel_input_has_default(kernel, i))
+            return refuse_with_inputs(call, PyUnicode_FromFormat("input '%s' is missing",
+                                                                 pwj_kernel_input_name(kernel, i)));
+    }
+    return true;
+}
+
+static bool match_outputs(pwj_py_call *call) {
+    if (call->dtype)
+        return PWJ_PY_REFUSE("give out or dtype, not both: out has a dtype of its own");
+    const bool several = PyTuple_Check(call->out);
+    const size_t count = several ? (size_t)PyTuple_Size(call->out) : 1;
+    if (count == 0)
+        return PWJ_PY_REFUSE("out is an empty tuple");
+    if (count > PWJ_MAX_OPERANDS - call->input_count)
+        return PWJ_PY_REFUSE("inputs and outputs are more than the limit of %d", PWJ_MAX_OPERANDS);
+    for (size_t i = 0; i < count; i++)
+        call->objects[call->input_count + i] =
+            several ? PyTuple_GetItem(call->out, (Py_ssize_t)i) : call->out;
+    call->output_count = count;
+    return true;
+}
+
+bool pwj_py_match_arguments(pwj_py_call *call, const pwj_py_request *request) {
+    const size_t given = (size_t)PyTuple_Size(request->arguments);
+    call->input_count = call->dispatcher->input_count;
+    call->output_count = 0;
+    call->out = call->dtype = NULL;
+    call->casting = PWJ_CASTING_SAME_KIND;
+    if (given > call->input_count)
+        return refuse_with_inputs(call, PyUnicode_FromFormat("%zu arguments are too many", given));
+    for (size_t i = 0; i < call->input_count; i++)
+        call->objects[i] = i < given ? PyTuple_GetItem(request->arguments, (Py_ssize_t)i) : NULL;
+    PyObject *name, *value;
+    for (Py_ssize_t at = 0;
+         request->keywords && PyDict_Next(request->keywords, &at, &name, &value);)
+        if (!match_keyword(call, name, value))
+            return false;
+    return check_complete(call, given) && (!call->out || match_outputs(call));
+}
+
+static bool read_dtype(PyObject *object, pwj_dtype *dtype) {
+    static PyObject *dtype_number;
+    const pwj_py_binding bindings[] = {{"dtype_number", &dtype_number}, {NULL, NULL}};
+    if (!dtype_number && !pwj_py_bind("pwjit._values", bindings))
+        return false;
+    PyObject *number = PyObject_CallFunctionObjArgs(dtype_number, object, NULL);
+    if (number)
+        *dtype = (pwj_dtype)PyLong_AsLong(number);
+    Py_XDECREF(number);
+    return number;
+}
+
+bool pwj_py_apply_dtype(const pwj_py_call *call, pwj_outputs *outputs) {
+    const bool several = PyTuple_Check(call->dtype);
+    if (several && (size_t)PyTuple_Size(call->dtype) != outputs->count)
+        return PWJ_PY_REFUSE("dtype must have one entry for each of the kernel's %zu outputs",
+                             outputs->count);
+    for (size_t i = 0; i < outputs->count; i++) {
+        PyObject *object = several ? PyTuple_GetItem(call->dtype, (Py_ssize_t)i) : call->dtype;
+        if (!read_dtype(object, &outputs->dtypes[i]))
+            return false;
+    }
+    return true;
+}

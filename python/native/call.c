@@ -1,0 +1,142 @@
+/* The course of a call, and its results. */
+#include "call.h"
+
+#include "parse.h"
+
+static bool is_column_major(const pwj_view *view) {
+    int64_t expected = (int64_t)pwj_dtype_size(view->dtype);
+    for (int32_t d = 0; d < view->rank; d++) {
+        if (view->shape[d] != 1 && view->strides[d] != expected)
+            return false;
+        expected *= view->shape[d];
+    }
+    return true;
+}
+
+/* Lays the results out in NumPy's order 'C', 'F' or 'A'. */
+static void impose_order(const pwj_py_call *call, int order, pwj_outputs *outputs) {
+    bool column_major = order != 'C';
+    for (size_t i = 0; order == 'A' && i < call->input_count; i++)
+        column_major = column_major && is_column_major(&call->views[i]);
+    int64_t stride = 1;
+    for (int32_t i = 0; i < outputs->rank; i++) {
+        const int32_t d = column_major ? i : outputs->rank - 1 - i;
+        outputs->element_strides[d] = stride;
+        stride *= outputs->shape[d];
+    }
+}
+
+static bool infer_outputs(pwj_py_call *call, pwj_kernel *kernel, int order, pwj_outputs *outputs) {
+    const pwj_status status = pwj_kernel_infer(kernel, call->views, call->input_count, outputs);
+    if (!pwj_py_check_text(&call->dispatcher->base, status))
+        return false;
+    if (order != 'K')
+        impose_order(call, order, outputs);
+    call->output_count = outputs->count;
+    return !call->dtype || pwj_py_apply_dtype(call, outputs);
+}
+
+/* Takes the references to `results`. */
+static PyObject *hand_over(const pwj_py_adapter *adapter, PyObject **results, size_t count) {
+    if (count == 1)
+        return adapter->finish ? adapter->finish(results[0]) : results[0];
+    PyObject *tuple = PyTuple_New((Py_ssize_t)count);
+    for (size_t i = 0; i < count; i++) {
+        if (!tuple) {
+            Py_DECREF(results[i]);
+            continue;
+        }
+        PyObject *result = hand_over(adapter, &results[i], 1);
+        if (!result || PyTuple_SetItem(tuple, (Py_ssize_t)i, result) < 0)
+            Py_CLEAR(tuple);
+    }
+    return tuple;
+}
+
+static PyObject *run_into_new_arrays(pwj_py_call *call, pwj_kernel *kernel,
+                                     const pwj_outputs *outputs) {
+    PyObject **results = &call->objects[call->input_count];
+    size_t count = 0;
+    for (; count < outputs->count; count++) {
+        results[count] = call->adapter->allocate(outputs, outputs->dtypes[count], call->like,
+                                                 &call->views[call->input_count + count],
+                                                 pwj_py_next_storage(call));
+        if (!results[count])
+            break;
+    }
+    if (count == outputs->count && pwj_py_launch(call, kernel))
+        return hand_over(call->adapter, results, count);
+    while (count)
+        Py_DECREF(results[--count]);
+    return NULL;
+}
+
+/* Appends to the bytes object at `user`, which becomes NULL on failure. */
+static void collect(void *user, const void *bytes, size_t count) {
+    PyObject **text = user;
+    if (*text)
+        PyBytes_ConcatAndDel(text, PyBytes_FromStringAndSize(bytes, (Py_ssize_t)count));
+}
+
+static PyObject *explain(pwj_py_call *call, pwj_kernel *kernel, pwj_format format) {
+    PyObject *text = PyBytes_FromString("");
+    const pwj_status status =
+        pwj_kernel_emit(kernel, call->views, call->input_count, &call->views[call->input_count],
+                        call->output_count, NULL, format, collect, (void *)&text);
+    if (text && !pwj_py_check_text(&call->dispatcher->base, status))
+        Py_CLEAR(text);
+    return text;
+}
+
+static pwj_kernel *choose_kernel(const pwj_py_call *call) {
+    pwj_dtype default_float = PWJ_FLOAT32;
+    if (call->adapter->default_float && !call->adapter->default_float(&default_float))
+        return NULL;
+    return pwj_py_variant_for(call->dispatcher, call->adapter->promotion, default_float);
+}
+
+static PyObject *serve_views(pwj_py_call *call, const pwj_py_request *request) {
+    pwj_outputs outputs;
+    pwj_kernel *kernel = choose_kernel(call);
+    if (!kernel || (!call->out && !infer_outputs(call, kernel, request->order, &outputs)))
+        return NULL;
+    if (request->format != PWJ_PY_RUN) {
+        for (size_t i = 0; !call->out && i < outputs.count; i++)
+            pwj_py_describe_output(&outputs, outputs.dtypes[i], &call->views[call->input_count + i],
+                                   pwj_py_next_storage(call));
+        return explain(call, kernel, (pwj_format)request->format);
+    }
+    if (!call->out)
+        return run_into_new_arrays(call, kernel, &outputs);
+    if (!pwj_py_launch(call, kernel))
+        return NULL;
+    return Py_NewRef(call->output_count == 1 ? call->objects[call->input_count] : call->out);
+}
+
+static PyObject *serve_foreign(pwj_py_dispatcher *dispatcher, const pwj_py_request *request) {
+    return PyObject_CallMethod(&dispatcher->base, "_serve_foreign", "ONCi", request->arguments,
+                               request->keywords ? Py_NewRef(request->keywords) : PyDict_New(),
+                               request->order, request->format);
+}
+
+PyObject *pwj_py_serve(pwj_py_dispatcher *dispatcher, const pwj_py_request *request) {
+    pwj_py_call call;
+    call.dispatcher = dispatcher;
+    call.storage_count = 0;
+    if (!pwj_py_match_arguments(&call, request))
+        return NULL;
+    PyObject *result = NULL;
+    switch (pwj_py_read_operands(&call)) {
+    case PWJ_PY_READING_FAILED:
+        break;
+    case PWJ_PY_READING_DONE:
+        result = serve_views(&call, request);
+        break;
+    case PWJ_PY_READING_FOREIGN:
+        result = serve_foreign(dispatcher, request);
+        break;
+    }
+    for (size_t i = 0; i < call.storage_count; i++)
+        Py_XDECREF(call.storage[i].keeper);
+    return result;
+}

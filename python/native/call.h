@@ -1,0 +1,66 @@
+/* One call of a kernel, from Python's arguments to its results, in four steps:
+ *
+ *     arguments.c   matches arguments to inputs, and reads the options
+ *     operands.c    turns them into views, and settles which array library the call is in
+ *     call.c        allocates the results
+ *     launch.c      runs the kernel
+ *
+ * All of a call's state is on the stack, and only the part that it needs is ever touched. */
+#ifndef PWJ_PYTHON_CALL_H
+#define PWJ_PYTHON_CALL_H
+
+#include "adapters/adapter.h"
+#include "dispatcher.h"
+
+enum { PWJ_PY_RUN = -1 };
+
+typedef struct pwj_py_request {
+    PyObject *arguments; /* a tuple */
+    PyObject *keywords;  /* a dict, or NULL */
+    int order;           /* of allocated results, as NumPy's letter */
+    int format;          /* PWJ_PY_RUN, or the pwj_format to explain the call in */
+} pwj_py_request;
+
+/* Operands are numbered inputs first, then outputs. */
+typedef struct pwj_py_call {
+    pwj_py_dispatcher *dispatcher;
+    size_t input_count, output_count;
+    PyObject *out, *dtype; /* the options of these names; NULL if absent or None */
+    pwj_casting casting;
+    const pwj_py_adapter *adapter;
+    PyObject *like;       /* an array of that adapter, on the device that the call runs on */
+    pwj_device device;    /* that device */
+    size_t storage_count; /* how many of `storage` have a keeper, NULL or not */
+    PyObject *objects[PWJ_MAX_OPERANDS]; /* borrowed; NULL for an input that takes its default */
+    pwj_view views[PWJ_MAX_OPERANDS];
+    pwj_py_storage storage[PWJ_MAX_OPERANDS];
+} pwj_py_call;
+
+/* The storage of the next operand. */
+static inline pwj_py_storage *pwj_py_next_storage(pwj_py_call *call) {
+    pwj_py_storage *storage = &call->storage[call->storage_count++];
+    storage->keeper = NULL;
+    return storage;
+}
+
+/* Fills in the counts, the options and `objects`. */
+bool pwj_py_match_arguments(pwj_py_call *call, const pwj_py_request *request);
+
+/* Replaces the dtypes in `outputs` with those that the option `dtype` names. */
+bool pwj_py_apply_dtype(const pwj_py_call *call, pwj_outputs *outputs);
+
+typedef enum pwj_py_reading {
+    PWJ_PY_READING_FAILED,
+    PWJ_PY_READING_DONE,
+    PWJ_PY_READING_FOREIGN, /* an operand has no adapter, and must be converted or refused */
+} pwj_py_reading;
+
+/* Fills in the views of `objects`, and `adapter`, `like` and `device`. */
+pwj_py_reading pwj_py_read_operands(pwj_py_call *call);
+
+/* Runs the kernel on the call's views, on the array library's stream. */
+bool pwj_py_launch(pwj_py_call *call, pwj_kernel *kernel);
+
+PyObject *pwj_py_serve(pwj_py_dispatcher *dispatcher, const pwj_py_request *request);
+
+#endif

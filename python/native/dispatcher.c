@@ -1,0 +1,77 @@
+#include "dispatcher.h"
+
+#include "call.h"
+#include "parse.h"
+
+pwj_kernel *pwj_py_variant_for(pwj_py_dispatcher *self, pwj_promotion promotion,
+                               pwj_dtype default_float) {
+    pwj_py_variant *variant =
+        &self->variants[promotion == PWJ_PROMOTION_NUMPY ? PWJ_NO_DTYPE : default_float];
+    if (variant->kernel)
+        return variant->kernel;
+    PyObject *capsule =
+        PyObject_CallMethod(&self->base, "_variant", "ii", (int)promotion, (int)default_float);
+    pwj_kernel *kernel = capsule ? PyCapsule_GetPointer(capsule, PWJ_PY_KERNEL_CAPSULE) : NULL;
+    /* Another thread may have filled the slot meanwhile, and be using what it put there. */
+    if (kernel && !variant->kernel)
+        *variant = (pwj_py_variant){Py_NewRef(capsule), kernel};
+    Py_XDECREF(capsule);
+    return kernel ? variant->kernel : NULL;
+}
+
+static bool learn_inputs(pwj_py_dispatcher *self) {
+    const pwj_kernel *kernel = pwj_py_variant_for(self, PWJ_PROMOTION_NUMPY, PWJ_FLOAT32);
+    PyObject *positions = kernel ? pwj_py_inputs(NULL, self->variants[PWJ_NO_DTYPE].capsule) : NULL;
+    if (positions && !self->positions) {
+        self->positions = Py_NewRef(positions);
+        self->signature = kernel;
+        self->input_count = pwj_kernel_input_count(kernel);
+    }
+    Py_XDECREF(positions);
+    return positions;
+}
+
+static PyObject *serve(PyObject *object, const pwj_py_request *request) {
+    pwj_py_dispatcher *self = (pwj_py_dispatcher *)object;
+    return self->positions || learn_inputs(self) ? pwj_py_serve(self, request) : NULL;
+}
+
+static PyObject *dispatcher_call(PyObject *self, PyObject *arguments, PyObject *keywords) {
+    return serve(self, &(pwj_py_request){arguments, keywords, 'K', PWJ_PY_RUN});
+}
+
+static PyObject *dispatcher_serve(PyObject *self, PyObject *arguments) {
+    pwj_py_request request;
+    if (!PyArg_ParseTuple(arguments, "O!O!Ci", &PyTuple_Type, &request.arguments, &PyDict_Type,
+                          &request.keywords, &request.order, &request.format))
+        return NULL;
+    return serve(self, &request);
+}
+
+static void dispatcher_dealloc(PyObject *object) {
+    pwj_py_dispatcher *self = (pwj_py_dispatcher *)object;
+    PyTypeObject *type = Py_TYPE(object);
+    Py_XDECREF(self->positions);
+    for (size_t i = 0; i < PWJ_PY_DTYPE_LIMIT; i++)
+        Py_XDECREF(self->variants[i].capsule);
+    (__extension__(freefunc) PyType_GetSlot(type, Py_tp_free))(object);
+    Py_DECREF((PyObject *)type);
+}
+
+PyObject *pwj_py_dispatcher_type(void) {
+    static PyMethodDef methods[] = {{"_serve", dispatcher_serve, METH_VARARGS, NULL}, {0}};
+    /* ISO C has no conversion from a function's address to void *, and Python's slots need it. */
+    static PyType_Slot slots[] = {
+        {Py_tp_call, __extension__(void *) dispatcher_call},
+        {Py_tp_dealloc, __extension__(void *) dispatcher_dealloc},
+        {Py_tp_methods, methods},
+        {0, NULL},
+    };
+    static PyType_Spec specification = {
+        .name = "pwjit._native.Dispatcher",
+        .basicsize = sizeof(pwj_py_dispatcher),
+        .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
+        .slots = slots,
+    };
+    return PyType_FromSpec(&specification);
+}

@@ -1,0 +1,32 @@
+/* The base class of pwjit.Kernel: the part of a kernel that a call touches.
+ *
+ * The rule set and the default float are options of a C kernel, and in Python they follow the
+ * arguments. So a dispatcher holds one C kernel for each that it has met, and asks its subclass to
+ * make them. The subclass's methods are listed in pwjit/_native.pyi. */
+#ifndef PWJ_PYTHON_DISPATCHER_H
+#define PWJ_PYTHON_DISPATCHER_H
+
+#include "support.h"
+
+typedef struct pwj_py_variant {
+    PyObject *capsule; /* owns `kernel` */
+    pwj_kernel *kernel;
+} pwj_py_variant;
+
+typedef struct pwj_py_dispatcher {
+    PyObject base;
+    PyObject
+        *positions; /* a dict from each input's name to its position; NULL until first needed */
+    const pwj_kernel *signature; /* any of the variants: all have the same inputs */
+    size_t input_count;
+    uint64_t last_small_call; /* see launch.c */
+    /* The torch rules by their default float, and the numpy rules under PWJ_NO_DTYPE. */
+    pwj_py_variant variants[PWJ_PY_DTYPE_LIMIT];
+} pwj_py_dispatcher;
+
+PyObject *pwj_py_dispatcher_type(void);
+
+pwj_kernel *pwj_py_variant_for(pwj_py_dispatcher *self, pwj_promotion promotion,
+                               pwj_dtype default_float);
+
+#endif

@@ -1,0 +1,110 @@
+/* pwjit._native: the functions on the context, and the module itself. pwjit/_native.pyi says what
+ * each name is. */
+#include "dispatcher.h"
+#include "parse.h"
+
+/* Appends to the list at `user`, which becomes NULL on failure. */
+static void append_name(void *user, const char *name) {
+    PyObject **list = user;
+    PyObject *item = *list ? PyUnicode_FromString(name) : NULL;
+    if (!item || PyList_Append(*list, item) < 0)
+        Py_CLEAR(*list);
+    Py_XDECREF(item);
+}
+
+static void append_function(void *user, const pwj_function_info *function) {
+    append_name(user, function->name);
+}
+
+static void append_device(void *user, const pwj_device_info *device) {
+    if (device->available)
+        append_name(user, device->name);
+}
+
+static PyObject *ops(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing)) {
+    pwj_context *context = pwj_py_context();
+    PyObject *names = context ? PyList_New(0) : NULL;
+    if (names && !pwj_py_check(pwj_list_functions(context, append_function, (void *)&names)))
+        Py_CLEAR(names);
+    return names;
+}
+
+static PyObject *devices(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing)) {
+    pwj_context *context = pwj_py_context();
+    PyObject *names = context ? PyList_New(0) : NULL;
+    if (names && !pwj_py_check(pwj_list_devices(context, append_device, (void *)&names)))
+        Py_CLEAR(names);
+    return names;
+}
+
+static PyObject *dtypes(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing)) {
+    PyObject *names = PyList_New(0);
+    for (int dtype = PWJ_BOOL; dtype < PWJ_PY_DTYPE_LIMIT; dtype++)
+        append_name((void *)&names, pwj_dtype_name((pwj_dtype)dtype));
+    return names;
+}
+
+static PyObject *stats(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing)) {
+    const pwj_context *context = pwj_py_context();
+    pwj_stats counted = {.size = sizeof counted};
+    if (!context || !pwj_py_check(pwj_context_stats(context, &counted)))
+        return NULL;
+    typedef unsigned long long count;
+    return Py_BuildValue("{sKsKsKsKsK}", "compiles", (count)counted.compiles, "memory_hits",
+                         (count)counted.memory_hits, "disk_hits", (count)counted.disk_hits,
+                         "launches", (count)counted.launches, "fallbacks",
+                         (count)counted.fallbacks);
+}
+
+static PyObject *set_num_threads(PyObject *Py_UNUSED(module), PyObject *count) {
+    int threads;
+    if (!PyArg_Parse(count, "i", &threads)) {
+        pwj_py_blame("the number of threads");
+        return NULL;
+    }
+    pwj_context *context = pwj_py_context();
+    if (!context || !pwj_py_check(pwj_context_set_threads(context, threads)))
+        return NULL;
+    Py_RETURN_NONE;
+}
+
+static PyMethodDef functions[] = {
+    {"ops", ops, METH_NOARGS,
+     "ops()\n--\n\nEvery function name and alias of the kernel language, in alphabetical order."},
+    {"devices", devices, METH_NOARGS,
+     "devices()\n--\n\nThe names of the usable devices, such as 'cpu' and 'cuda:0'."},
+    {"stats", stats, METH_NOARGS,
+     "stats()\n--\n\nThis process's compiles, memory_hits, disk_hits, launches and fallbacks."},
+    {"set_num_threads", set_num_threads, METH_O,
+     "set_num_threads(count, /)\n--\n\nSets how many threads a CPU call may use; 0 restores the "
+     "default."},
+    {"dtypes", dtypes, METH_NOARGS, NULL},
+    {"parse", (PyCFunction)(void (*)(void))pwj_py_parse, METH_VARARGS | METH_KEYWORDS, NULL},
+    {"inputs", pwj_py_inputs, METH_O, NULL},
+    {0},
+};
+
+static bool populate(PyObject *module) {
+    pwj_py_error = PyErr_NewExceptionWithDoc(
+        "pwjit.Error", "A kernel, an argument or an option that pwjit refuses.", NULL, NULL);
+    PyObject *dispatcher = pwj_py_error ? pwj_py_dispatcher_type() : NULL;
+    const bool added = dispatcher && PyModule_AddObjectRef(module, "Dispatcher", dispatcher) == 0 &&
+                       PyModule_AddObjectRef(module, "Error", pwj_py_error) == 0 &&
+                       PyModule_AddStringConstant(module, "version", pwj_version()) == 0;
+    Py_XDECREF(dispatcher);
+    return added;
+}
+
+PyMODINIT_FUNC PyInit__native(void);
+
+PyMODINIT_FUNC PyInit__native(void) {
+    /* A size of -1 says that the module's state is the process's, as the context is. */
+    static PyModuleDef definition = {.m_base = PyModuleDef_HEAD_INIT,
+                                     .m_name = "pwjit._native",
+                                     .m_size = -1,
+                                     .m_methods = functions};
+    PyObject *module = PyModule_Create(&definition);
+    if (module && !populate(module))
+        Py_CLEAR(module);
+    return module;
+}

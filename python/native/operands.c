@@ -1,0 +1,72 @@
+/* Turns a call's objects into views. Its arrays must all be of one library, which then gives the
+ * rule set, the results and the stream. Numbers and NumPy's scalars go with any library. */
+#include "call.h"
+
+static pwj_py_reading blame_operand(const pwj_py_call *call, size_t operand) {
+    char subject[128];
+    if (operand < call->input_count)
+        PyOS_snprintf(subject, sizeof subject, "input '%s'",
+                      pwj_kernel_input_name(call->dispatcher->signature, operand));
+    else if (call->output_count > 1)
+        PyOS_snprintf(subject, sizeof subject, "out[%zu]", operand - call->input_count);
+    else
+        PyOS_snprintf(subject, sizeof subject, "out");
+    pwj_py_blame(subject);
+    return PWJ_PY_READING_FAILED;
+}
+
+static bool join_library(pwj_py_call *call, const pwj_py_adapter *adapter, size_t operand) {
+    if (call->adapter && call->adapter != adapter)
+        return PWJ_PY_REFUSE("a %s array cannot be mixed with %s arrays; convert one to the other",
+                             adapter->name, call->adapter->name);
+    call->adapter = adapter;
+    /* Operands on several devices are the library's to refuse. A CPU scalar goes with any. */
+    if (call->device.kind == PWJ_DEVICE_CPU) {
+        call->like = call->objects[operand];
+        call->device = call->views[operand].device;
+    }
+    return true;
+}
+
+static pwj_py_reading read_operand(pwj_py_call *call, size_t operand) {
+    PyObject *object = call->objects[operand];
+    pwj_view *view = &call->views[operand];
+    pwj_py_storage *storage = pwj_py_next_storage(call);
+    const pwj_py_access access = operand < call->input_count ? PWJ_PY_READ : PWJ_PY_WRITE;
+    if (!object) {
+        *view = (pwj_view){.dtype = PWJ_NO_DTYPE};
+        return PWJ_PY_READING_DONE;
+    }
+    if (access == PWJ_PY_READ && pwj_py_is_number(object))
+        return pwj_py_describe_number(object, view, storage) ? PWJ_PY_READING_DONE
+                                                             : blame_operand(call, operand);
+    const pwj_py_adapter *adapter;
+    if (!pwj_py_find_adapter(Py_TYPE(object), &adapter))
+        return blame_operand(call, operand);
+    if (!adapter)
+        return PWJ_PY_READING_FOREIGN;
+    if (!adapter->describe(object, access, view, storage))
+        return blame_operand(call, operand);
+    const bool is_numpy_scalar = adapter == &pwj_py_numpy && access == PWJ_PY_READ && !view->rank;
+    return is_numpy_scalar || join_library(call, adapter, operand) ? PWJ_PY_READING_DONE
+                                                                   : blame_operand(call, operand);
+}
+
+pwj_py_reading pwj_py_read_operands(pwj_py_call *call) {
+    call->adapter = NULL;
+    call->like = NULL;
+    call->device = (pwj_device){PWJ_DEVICE_CPU, 0};
+    for (size_t i = 0; i < call->input_count + call->output_count; i++) {
+        const pwj_py_reading reading = read_operand(call, i);
+        if (reading != PWJ_PY_READING_DONE)
+            return reading;
+    }
+    if (!call->adapter) {
+        call->adapter = &pwj_py_numpy;
+        if (!call->adapter->load()) {
+            pwj_py_blame("a call on scalars alone gives a NumPy scalar");
+            return PWJ_PY_READING_FAILED;
+        }
+    }
+    return PWJ_PY_READING_DONE;
+}

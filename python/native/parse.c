@@ -1,0 +1,106 @@
+#include "parse.h"
+
+bool pwj_py_check_text(PyObject *owner, pwj_status status) {
+    int line, column;
+    if (status == PWJ_OK || !pwj_error_position(&line, &column))
+        return pwj_py_check(status);
+    PyObject *error = PyObject_CallMethod(
+        owner, "_error_at", "Nii", PyUnicode_FromFormat("%s", pwj_error_message()), line, column);
+    if (error)
+        PyErr_SetObject(pwj_py_error, error);
+    Py_XDECREF(error);
+    return false;
+}
+
+static void destroy_kernel(PyObject *capsule) {
+    pwj_kernel_destroy(PyCapsule_GetPointer(capsule, PWJ_PY_KERNEL_CAPSULE));
+}
+
+/* The results of these two last as long as the tuple does, and are freed with PyMem_Free. */
+
+static const char **read_names(PyObject *tuple) {
+    const Py_ssize_t count = PyTuple_Size(tuple);
+    const char **names = (const char **)PyMem_Calloc((size_t)count, sizeof *names);
+    if (!names)
+        return (const char **)PyErr_NoMemory();
+    for (Py_ssize_t i = 0; i < count && !PyErr_Occurred(); i++)
+        PyArg_Parse(PyTuple_GetItem(tuple, i), "s", &names[i]);
+    return names;
+}
+
+static pwj_constant *read_constants(PyObject *tuple) {
+    const Py_ssize_t count = PyTuple_Size(tuple);
+    pwj_constant *constants = PyMem_Calloc((size_t)count, sizeof *constants);
+    if (!constants)
+        return (pwj_constant *)PyErr_NoMemory();
+    for (Py_ssize_t i = 0; i < count && !PyErr_Occurred(); i++)
+        PyArg_ParseTuple(PyTuple_GetItem(tuple, i), "ss", &constants[i].name, &constants[i].value);
+    return constants;
+}
+
+static PyObject *create(PyObject *owner, const char *text, size_t length,
+                        const pwj_kernel_options *options) {
+    pwj_context *context = pwj_py_context();
+    pwj_kernel *kernel = NULL;
+    if (!context ||
+        !pwj_py_check_text(owner, pwj_kernel_create(context, text, length, options, &kernel)))
+        return NULL;
+    PyObject *capsule = PyCapsule_New(kernel, PWJ_PY_KERNEL_CAPSULE, destroy_kernel);
+    if (!capsule)
+        pwj_kernel_destroy(kernel);
+    return capsule;
+}
+
+PyObject *pwj_py_parse(PyObject *module, PyObject *arguments, PyObject *keywords) {
+    (void)module;
+    static char *parameters[] = {"owner",         "text",        "backend",  "promotion",
+                                 "default_float", "math",        "rounding", "max_iterations",
+                                 "constants",     "bound_names", NULL};
+    pwj_kernel_options options = {.size = sizeof options};
+    PyObject *owner, *constant_tuple, *name_tuple;
+    const char *text;
+    Py_ssize_t length;
+    int promotion, default_float, math, rounding;
+    unsigned long long max_iterations;
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "Os#ziiiiKO!O!", parameters, &owner,
+                                     &text, &length, &options.backend, &promotion, &default_float,
+                                     &math, &rounding, &max_iterations, &PyTuple_Type,
+                                     &constant_tuple, &PyTuple_Type, &name_tuple)) {
+        pwj_py_blame("the kernel's text or options");
+        return NULL;
+    }
+    options.promotion = (pwj_promotion)promotion;
+    options.default_float = (pwj_dtype)default_float;
+    options.math = (pwj_math)math;
+    options.rounding = (pwj_rounding)rounding;
+    options.max_iterations = max_iterations;
+
+    pwj_constant *constants = read_constants(constant_tuple);
+    const char **names = PyErr_Occurred() ? NULL : read_names(name_tuple);
+    options.constants = constants;
+    options.constant_count = (size_t)PyTuple_Size(constant_tuple);
+    options.bound_names = names;
+    options.bound_name_count = (size_t)PyTuple_Size(name_tuple);
+    PyObject *capsule = NULL;
+    if (PyErr_Occurred())
+        pwj_py_blame("constants");
+    else
+        capsule = create(owner, text, (size_t)length, &options);
+    PyMem_Free(constants);
+    PyMem_Free((void *)names);
+    return capsule;
+}
+
+PyObject *pwj_py_inputs(PyObject *module, PyObject *capsule) {
+    (void)module;
+    const pwj_kernel *kernel = PyCapsule_GetPointer(capsule, PWJ_PY_KERNEL_CAPSULE);
+    PyObject *positions = kernel ? PyDict_New() : NULL;
+    for (size_t i = 0; positions && i < pwj_kernel_input_count(kernel); i++) {
+        PyObject *position = PyLong_FromSize_t(i);
+        if (!position ||
+            PyDict_SetItemString(positions, pwj_kernel_input_name(kernel, i), position) < 0)
+            Py_CLEAR(positions);
+        Py_XDECREF(position);
+    }
+    return positions;
+}

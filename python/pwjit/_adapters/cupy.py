@@ -1,0 +1,17 @@
+"""For native/adapters/cupy.c."""
+
+from typing import Any
+
+import cupy
+
+get_current_stream = cupy.cuda.get_current_stream
+
+
+def empty(shape: tuple[int, ...], strides: tuple[int, ...], dtype: Any, device: int) -> Any:
+    if cupy.cuda.runtime.getDevice() != device:
+        with cupy.cuda.Device(device):
+            return empty(shape, strides, dtype, device)
+    array = cupy.ndarray(shape, dtype)
+    if array.strides == strides or not array.size:
+        return array
+    return cupy.ndarray(shape, dtype, array.data, strides)

@@ -1,0 +1,19 @@
+"""For native/adapters/numpy.c."""
+
+import importlib
+from typing import Any
+
+import numpy as np
+
+from pwjit._native import Error
+
+
+def dtype_named(name: str) -> np.dtype[Any]:
+    """NumPy's dtype of that name, or the one that ml_dtypes adds."""
+    try:
+        module = np if hasattr(np, name) or name == "bool" else importlib.import_module("ml_dtypes")
+        return np.dtype(name if module is np else getattr(module, name))
+    except (ImportError, AttributeError):
+        raise Error(
+            f"NumPy has no {name} for the result: install a recent ml_dtypes, or pass dtype="
+        ) from None

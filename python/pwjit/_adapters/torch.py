@@ -1,0 +1,76 @@
+"""For native/adapters/torch.c, which binds the names here when it meets its first tensor."""
+
+from collections.abc import Callable
+
+import torch
+from torch.autograd import forward_ad as _forward_ad
+
+from pwjit._native import Error
+from pwjit._values import DTYPE_NUMBERS
+
+Allocator = Callable[[tuple[int, ...], tuple[int, ...], torch.dtype], torch.Tensor]
+
+dtypes = (None, *(getattr(torch, name) for name in DTYPE_NUMBERS))  # by the library's numbers
+get_default_dtype = torch.get_default_dtype
+is_conj = torch.Tensor.is_conj
+is_neg = torch.Tensor.is_neg
+increment_version = torch.autograd.graph.increment_version
+
+# Where the exchange table is missing, as before PyTorch 2.11, the two names after it do its work.
+exchange_capsule = getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)
+export = torch.utils.dlpack.to_dlpack
+
+
+def current_stream(index: int) -> int:
+    return int(torch.cuda.current_stream(index).cuda_stream)
+
+
+# Only while its `_current_level` is 0 or more can a tensor have a tangent.
+forward_ad = vars(_forward_ad)
+
+
+def check_autograd(tensor: torch.Tensor) -> None:
+    if tensor.requires_grad and torch.is_grad_enabled():
+        raise Error(
+            "the tensor requires grad, and kernels are not differentiable; "
+            "call under torch.no_grad(), or pass x.detach()"
+        )
+    if _forward_ad.unpack_dual(tensor).tangent is not None:
+        raise Error("the tensor has a forward-mode tangent, and kernels are not differentiable")
+
+
+def check_plain(tensor: torch.Tensor) -> None:
+    """Says why a tensor could not be read, if the reason is a common one."""
+    if tensor.is_nested or tensor.is_quantized or tensor.layout != torch.strided:
+        kind = (
+            "nested" if tensor.is_nested else "quantized" if tensor.is_quantized else tensor.layout
+        )
+        raise Error(f"{kind} tensors are not supported")
+    if tensor.device.type not in ("cpu", "cuda"):
+        raise Error(f"tensors on the device {tensor.device} are not supported")
+    if tensor.dtype not in dtypes:
+        raise Error(f"dtype {tensor.dtype} is not supported")
+    if torch._C._functorch.is_functorch_wrapped_tensor(tensor):
+        raise Error("kernels cannot be called inside torch.func transforms such as vmap")
+
+
+class _Allocators(dict[int, Allocator]):
+    """By the index of a GPU, or -1 for the CPU."""
+
+    def __missing__(self, index: int) -> Allocator:
+        device = torch.device("cpu") if index < 0 else torch.device("cuda", index)
+
+        def allocate(
+            shape: tuple[int, ...], strides: tuple[int, ...], dtype: torch.dtype
+        ) -> torch.Tensor:
+            return torch.empty_strided(shape, strides, dtype=dtype, device=device)
+
+        # Inductor's allocators skip the dispatcher and cost half as much, but take no device index.
+        shortcuts = getattr(getattr(torch._C, "_dynamo", None), "guards", None)
+        is_only_device = index < 0 or torch.cuda.device_count() == 1
+        shortcut = getattr(shortcuts, f"_empty_strided_{device.type}", None)
+        self[index] = shortcut if shortcut and is_only_device else allocate
+        return self[index]
+
+
+allocators = _Allocators()

@@ -1,0 +1,79 @@
+"""pwjit.evaluate, which is called as numexpr.evaluate is."""
+
+import functools
+import re
+import sys
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from pwjit._kernel import RUN, Kernel, text_kernel
+from pwjit._names import language_names
+from pwjit._native import Error
+from pwjit._options import Options, check_choice
+from pwjit._values import type_name
+
+_ORDERS = ("K", "C", "F", "A")
+_ELEMENTWISE = {"sum": "+", "prod": "*", "min": "minimum(a, b)", "max": "maximum(a, b)"}
+# A comment, a string, or a name that follows no dot together with the bracket that calls it.
+_TOKEN = re.compile(r"""#.*|'[^']*'|"[^"]*"|(?<![\w.])([^\W\d]\w*)\s*(\()?""")
+
+
+def evaluate(
+    ex: str,
+    local_dict: Mapping[str, Any] | None = None,
+    global_dict: Mapping[str, Any] | None = None,
+    out: Any = None,
+    order: Literal["K", "C", "F", "A"] = "K",
+    casting: Literal["no", "equiv", "safe", "same_kind", "unsafe"] = "same_kind",
+    **variables: Any,
+) -> Any:
+    """Computes the expression `ex`, element by element, in one pass.
+
+    A name is looked up in `variables`, then in `local_dict`, then in `global_dict`; the last two
+    are the caller's own variables by default. `order` is the layout of a result that is allocated,
+    and `casting` says which conversions into `out` are allowed; both are as in NumPy.
+    """
+    if not isinstance(ex, str):
+        raise Error(f"the expression must be a string, not a {type_name(ex)}")
+    check_choice("order", order, _ORDERS)
+    caller = sys._getframe(1)
+    scopes = (
+        variables,
+        caller.f_locals if local_dict is None else local_dict,
+        caller.f_globals if global_dict is None else global_dict,
+    )
+    hiding = tuple([name for name in _names_to_hide(ex) if _is_operand(name, scopes)])
+    kernel = _kernel_for(ex, hiding)
+    arguments = tuple([_look_up(name, scopes) for name in kernel._inputs])
+    return kernel._serve(arguments, {"out": out, "casting": casting}, order, RUN)
+
+
+@functools.lru_cache(maxsize=1024)
+def _names_to_hide(ex: str) -> tuple[str, ...]:
+    """The language's own names, such as `e` or `size`, that a variable would take the place of."""
+    uses = _TOKEN.findall(ex)
+    for name, bracket in uses:
+        if bracket and name in _ELEMENTWISE:
+            raise Error(
+                f"{name}() is a reduction in numexpr, and pwjit has none: apply np.{name} to the "
+                f"result, or write {_ELEMENTWISE[name]} to combine element by element"
+            )
+    names = {name for name, bracket in uses if not bracket}
+    return tuple(sorted(names & language_names()))
+
+
+@functools.lru_cache(maxsize=1024)
+def _kernel_for(ex: str, hiding: tuple[str, ...]) -> Kernel:
+    return text_kernel(ex.strip(), Options(), hiding)
+
+
+def _is_operand(name: str, scopes: tuple[Mapping[str, Any], ...]) -> bool:
+    """False also for a function or dtype that was imported under the language's name for it."""
+    return any(name in scope for scope in scopes) and not callable(_look_up(name, scopes))
+
+
+def _look_up(name: str, scopes: tuple[Mapping[str, Any], ...]) -> Any:
+    for scope in scopes:
+        if name in scope:
+            return scope[name]
+    raise Error(f"the expression uses {name!r}, which is not defined")

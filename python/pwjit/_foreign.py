@@ -1,0 +1,94 @@
+"""Operands that no adapter takes: each is converted to a NumPy array, or refused by name."""
+
+import importlib
+import sys
+from typing import Any
+
+from pwjit._adapters import library_of
+from pwjit._native import Error
+from pwjit._values import is_instance, type_name
+
+_NUMBERS: tuple[Any, ...] = (bool, int, float, complex)
+
+# Reading these as plain memory would drop something that gives the values their meaning. The first
+# match counts.
+_REFUSALS = (
+    (
+        "numpy.ma",
+        "MaskedArray",
+        "its mask would be lost; pass x.filled(value), or x.data and x.mask",
+    ),
+    ("numpy", "ndarray", "what the subclass adds would be lost; pass np.asarray(x)"),
+    ("torch._subclasses.fake_tensor", "FakeTensor", "a fake tensor has no data"),
+    ("torch", "Tensor", "the subclass's own operations would be bypassed; pass a plain tensor"),
+    ("jax.core", "Tracer", "a tracer has no data; call kernels outside jax.jit, grad and vmap"),
+    ("pandas", "DataFrame", "pass its columns, or x.to_numpy()"),
+    ("dask.array", "Array", "use dask.array.map_blocks(kernel, ...)"),
+    ("builtins", "bytes", "pass np.frombuffer(x, dtype)"),
+)
+
+
+class Converter:
+    """Converts one call's inputs, and gives its results back the labels that they had."""
+
+    def __init__(self) -> None:
+        self._series: list[Any] = []
+
+    def check_out(self, out: object) -> None:
+        for array in out if isinstance(out, tuple) else () if out is None else (out,):
+            if not library_of(type(array)):
+                reason = _reason_to_refuse(array) or "it must be a NumPy, PyTorch or CuPy array"
+                raise Error(f"out: {type_name(array)} is not supported: {reason}")
+
+    def convert(self, name: str, value: Any) -> object:
+        if type(value) in _NUMBERS or library_of(type(value)):
+            return value
+        reason = _reason_to_refuse(value)
+        if not reason:
+            try:
+                return self._convert(value)
+            except (BufferError, ImportError, RuntimeError, TypeError, ValueError) as error:
+                reason = str(error)
+        raise Error(f"input {name!r}: {type_name(value)} is not supported: {reason}")
+
+    def _convert(self, value: Any) -> object:
+        for number in _NUMBERS:
+            if isinstance(value, number):
+                return number(value)
+        if is_instance(value, "pandas", "Series"):
+            return self._convert_series(value)
+        if isinstance(value, list | tuple | range):
+            return importlib.import_module("numpy").asarray(value)
+        if hasattr(value, "__dlpack__"):
+            return importlib.import_module("numpy").from_dlpack(value)
+        try:
+            memory = memoryview(value)
+        except TypeError:
+            raise TypeError("it is neither a number nor an array") from None
+        return importlib.import_module("numpy").asarray(memory)
+
+    def _convert_series(self, series: Any) -> object:
+        if not is_instance(series.dtype, "numpy", "dtype"):
+            raise TypeError(f"its dtype {series.dtype} is not NumPy's; pass x.to_numpy(dtype)")
+        if self._series and not series.index.equals(self._series[0].index):
+            raise ValueError("its index differs from another input's; align them first")
+        self._series.append(series)
+        return series.to_numpy()
+
+    def restore(self, result: Any) -> object:
+        if not self._series:
+            return result
+        if isinstance(result, tuple):
+            return tuple(self.restore(array) for array in result)
+        first = self._series[0]
+        if result.shape != first.shape:
+            raise Error(
+                f"a Series of {len(first)} rows cannot hold a result of shape {result.shape}"
+            )
+        name = first.name if all(series.name == first.name for series in self._series) else None
+        return sys.modules["pandas"].Series(result, index=first.index, name=name, copy=False)
+
+
+def _reason_to_refuse(value: object) -> str | None:
+    reasons = (reason for module, kind, reason in _REFUSALS if is_instance(value, module, kind))
+    return next(reasons, None)

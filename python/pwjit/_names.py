@@ -1,0 +1,52 @@
+"""What the names in a decorated function stand for in the kernel language."""
+
+import builtins
+import functools
+import sys
+from types import FunctionType, ModuleType
+from typing import Final
+
+from pwjit import _native
+from pwjit._values import DTYPE_NUMBERS
+
+UNDEFINED: Final = object()
+
+# The modules that the language takes as prefixes. It alone decides what it has of each.
+_LIBRARIES = ("math", "numpy", "torch", "torch.special", "torch.nn.functional", "pwjit")
+
+
+@functools.cache
+def language_names() -> frozenset[str]:
+    """The names that mean something in a kernel that does not define them."""
+    constants = ["pi", "e", "inf", "nan", "math_mode"]
+    compile_time = ["finfo", "iinfo", "result_type", "is_constant", "unlikely"]
+    return frozenset([*_native.ops(), *DTYPE_NUMBERS, *constants, *compile_time, *vars(builtins)])
+
+
+def look_up(function: FunctionType, name: str) -> object:
+    """What a name that is not local to `function` holds now, in its closure or its globals."""
+    cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+    if name not in cells:
+        return function.__globals__.get(name, UNDEFINED)
+    try:
+        return cells[name].cell_contents
+    except ValueError:
+        return UNDEFINED
+
+
+def is_library(value: object) -> bool:
+    return isinstance(value, ModuleType) and value.__name__.partition(".")[0] in _LIBRARIES
+
+
+def library_function(value: object) -> str | None:
+    """The full name of a function that was imported from one of the libraries, under any name."""
+    if not callable(value):
+        return None
+    own_name = getattr(value, "__name__", None)
+    for library in ("builtins", *_LIBRARIES):
+        members = vars(sys.modules[library]) if sys.modules.get(library) else {}
+        names = [name for name, member in members.items() if member is value and name[0] != "_"]
+        if names:
+            name = own_name if own_name in names else names[0]
+            return f"{library}.{name}".removeprefix("builtins.")
+    return None

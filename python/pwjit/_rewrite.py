@@ -1,0 +1,146 @@
+"""Copies definitions out of a listing, replacing some of the names in them.
+
+The text is cut and not printed from the syntax tree, so every character keeps its place in the
+user's file, and a sum of thousands of terms needs no recursion.
+"""
+
+import ast
+from collections.abc import Callable, Iterator, Sequence
+
+from pwjit._listing import Listing, Span
+from pwjit._source import Definition
+
+Node = ast.stmt | ast.expr | ast.arg
+# Given a dotted name, such as ["np", "exp"], and its place: the text to put there instead, if any.
+Replacer = Callable[[list[str], Span], str | None]
+
+# The language has none of these, and its parser is to be the one that says so.
+_LEFT_ALONE = (
+    ast.FunctionDef
+    | ast.Lambda
+    | ast.ClassDef
+    | ast.JoinedStr
+    | ast.With
+    | ast.Try
+    | ast.Raise
+    | ast.ListComp
+    | ast.SetComp
+    | ast.DictComp
+    | ast.GeneratorExp
+)
+
+
+def start(listing: Listing, node: Node) -> int:
+    return listing.offset_of_byte(node.lineno, node.col_offset)
+
+
+def end(listing: Listing, node: Node) -> int:
+    return listing.offset_of_byte(node.end_lineno or 0, node.end_col_offset or 0)
+
+
+def assigned_names(node: ast.AST) -> list[str]:
+    """The parameters and the targets of assignments anywhere in `node`."""
+    parts = list(ast.walk(node))
+    return [part.arg for part in parts if isinstance(part, ast.arg)] + [
+        part.id for part in parts if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Store)
+    ]
+
+
+def default_nodes(node: Definition) -> dict[str, ast.expr]:
+    positional = [*node.args.posonlyargs, *node.args.args]
+    pairs = [
+        *zip(reversed(positional), reversed(node.args.defaults), strict=False),
+        *zip(node.args.kwonlyargs, node.args.kw_defaults, strict=True),
+    ]
+    return {parameter.arg: value for parameter, value in pairs if value}
+
+
+def _dotted_name(node: ast.AST) -> list[str] | None:
+    attributes: list[str] = []
+    while isinstance(node, ast.Attribute):
+        attributes.insert(0, node.attr)
+        node = node.value
+    return [node.id, *attributes] if isinstance(node, ast.Name) else None
+
+
+def _dotted_names(nodes: Sequence[Node]) -> Iterator[tuple[ast.expr, list[str]]]:
+    pending: list[ast.AST] = list(nodes)
+    while pending:
+        node = pending.pop()
+        if isinstance(node, ast.expr) and (path := _dotted_name(node)):
+            yield node, path
+        elif isinstance(node, ast.AnnAssign):
+            pending += [node.target, node.value] if node.value else []
+        elif not isinstance(node, _LEFT_ALONE):
+            pending += ast.iter_child_nodes(node)
+
+
+def copy(listing: Listing, nodes: Sequence[Node], replace: Replacer) -> list[Span]:
+    """The text from the first of `nodes` to the last."""
+    spans: list[Span] = []
+    copied = start(listing, nodes[0])
+    for node, path in sorted(_dotted_names(nodes), key=lambda use: start(listing, use[0])):
+        offset = start(listing, node)
+        text = replace(path, listing.at(offset))
+        if text is not None:
+            spans += [*listing.cut(copied, offset), listing.stand_in(offset, text)]
+            copied = end(listing, node)
+    return spans + listing.cut(copied, end(listing, nodes[-1]))
+
+
+def expression(
+    listing: Listing, node: Node, name: str, parameters: list[str], replace: Replacer
+) -> list[Span]:
+    """The definition of a function that returns the expression `node`."""
+    offset = start(listing, node)
+    return [
+        listing.stand_in(offset, f"def {name}({', '.join(parameters)}): return ("),
+        *copy(listing, [node], replace),
+        listing.stand_in(offset, ")\n"),
+    ]
+
+
+def function(
+    listing: Listing,
+    node: Definition,
+    name: str,
+    defaults: dict[str, str],
+    bound: dict[str, str],
+    replace: Replacer,
+) -> list[Span]:
+    """A definition under a new name, without decorators or annotations.
+
+    `defaults` and `bound` give text for parameters. Those in `bound` move to the end of the list.
+    """
+    parameters = _parameters(listing, node, defaults, bound)
+    if isinstance(node, ast.Lambda):
+        return expression(listing, node.body, name, parameters, replace)
+    offset, first = start(listing, node), node.body[0]
+    margin = listing.text[listing.offset(first.lineno) : start(listing, first)]
+    return [
+        listing.stand_in(offset, f"def {name}({', '.join(parameters)}):\n"),
+        listing.stand_in(offset, margin if margin.isspace() else " "),
+        *copy(listing, node.body, replace),
+        listing.stand_in(offset, "\n"),
+    ]
+
+
+def _parameters(
+    listing: Listing, node: Definition, defaults: dict[str, str], bound: dict[str, str]
+) -> list[str]:
+    if starred := node.args.vararg or node.args.kwarg:
+        place = listing.at(start(listing, starred))
+        raise place.error(
+            "a kernel's parameters must each have a name of their own, with no * or **"
+        )
+
+    def texts(parameters: list[ast.arg]) -> list[str]:
+        names = [parameter.arg for parameter in parameters if parameter.arg not in bound]
+        return [f"{name}={defaults[name]}" if name in defaults else name for name in names]
+
+    keyword_only = texts(node.args.kwonlyargs)
+    return [
+        *texts([*node.args.posonlyargs, *node.args.args]),
+        *(["*", *keyword_only] if keyword_only else []),
+        *(f"{name}={text}" for name, text in bound.items()),
+    ]

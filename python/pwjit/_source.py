@@ -1,0 +1,54 @@
+"""Finds a Python function's definition in its file or notebook cell."""
+
+import ast
+import functools
+import inspect
+from types import CodeType, FunctionType
+
+from pwjit._listing import Listing
+from pwjit._native import Error
+
+Definition = ast.FunctionDef | ast.Lambda
+
+
+def find_definition(function: FunctionType) -> tuple[Listing, Definition]:
+    """The file that defines `function`, and the definition's node in it."""
+    code = function.__code__
+    try:
+        listing, definitions = _parse_file(code.co_filename, "".join(inspect.findsource(code)[0]))
+    except (OSError, SyntaxError):
+        definitions = []
+    matches = [node for node in definitions if _defines(node, code)]
+    if not matches:
+        raise Error(
+            f"Python has no source for the function {function.__qualname__!r}, as happens at a "
+            "plain prompt, in exec() and when its file has changed; give the kernel as text: "
+            'pwjit.kernel("a * b + c") or pwjit.kernel("def f(a, b): ...")'
+        )
+    # Lambdas may nest, and then the innermost one that holds all the code is the one.
+    return listing, matches[-1]
+
+
+@functools.lru_cache(maxsize=8)
+def _parse_file(name: str, text: str) -> tuple[Listing, list[Definition]]:
+    definitions = [node for node in ast.walk(ast.parse(text)) if isinstance(node, Definition)]
+    return Listing.of_file(name, text), definitions
+
+
+def _defines(node: Definition, code: CodeType) -> bool:
+    if isinstance(node, ast.Lambda):
+        is_here = code.co_name == "<lambda>" and node.lineno == code.co_firstlineno
+        return is_here and _holds_instructions(node, code)
+    first_line = node.decorator_list[0].lineno if node.decorator_list else node.lineno
+    return node.name == code.co_name and first_line == code.co_firstlineno
+
+
+def _holds_instructions(node: ast.Lambda, code: CodeType) -> bool:
+    """Tells apart lambdas that start on one line."""
+    start, end = (node.lineno, node.col_offset), (node.end_lineno or 0, node.end_col_offset or 0)
+    places = [
+        (line, column)
+        for line, _, column, end_column in code.co_positions()
+        if line is not None and column is not None and end_column
+    ]
+    return bool(places) and all(start <= place < end for place in places)
