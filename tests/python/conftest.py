@@ -1,0 +1,22 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+# The same examples on every run. PWJIT_TEST_EXAMPLES asks for more of them.
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=int(os.environ.get("PWJIT_TEST_EXAMPLES", "250")),
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+# Set before pwjit reads them, which is at its first use, and inherited by child processes.
+os.environ["PWJIT_CACHE_DIR"] = ""
+os.environ.pop("PWJIT_BACKEND", None)
+os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+
+pytest.register_assert_rewrite("support")

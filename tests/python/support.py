@@ -1,0 +1,35 @@
+import os
+import subprocess
+import sys
+import textwrap
+
+import numpy as np
+import pytest
+
+import pwjit
+
+
+def refused(pattern):
+    return pytest.raises(pwjit.Error, match=pattern)
+
+
+def assert_same(actual, expected):
+    """Equal in type, dtype, shape and every value, NaN being equal to NaN."""
+    assert type(actual) is type(expected)
+    assert actual.dtype == expected.dtype
+    assert actual.shape == expected.shape
+    np.testing.assert_array_equal(np.array(actual.tolist()), np.array(expected.tolist()))
+
+
+def run_python(program, *, cwd=None, **environment):
+    """The output of a new interpreter that is given `program` with -c."""
+    done = subprocess.run(
+        [sys.executable, "-c", textwrap.dedent(program)],
+        cwd=cwd,
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout

@@ -1,0 +1,181 @@
+"""PyTorch, CuPy and JAX on an NVIDIA GPU. PWJIT_TEST_REQUIRE_GPU=1 makes a skip a failure."""
+
+import importlib.util
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import torch
+from support import assert_same, refused
+
+import pwjit
+
+add = pwjit.kernel("a + b")
+SPIN_CYCLES = 500_000_000  # far longer than it takes to queue a call
+
+
+def require(condition, reason):
+    if not condition:
+        (pytest.fail if os.environ.get("PWJIT_TEST_REQUIRE_GPU") == "1" else pytest.skip)(reason)
+
+
+@pytest.fixture(autouse=True)
+def gpu():
+    require("cuda:0" in pwjit.devices(), "there is no NVIDIA GPU")
+    require(torch.cuda.is_available(), "PyTorch was built without CUDA")
+
+
+@pytest.fixture
+def cupy():
+    require(importlib.util.find_spec("cupy"), "CuPy is not installed")
+    return importlib.import_module("cupy")
+
+
+@pytest.mark.parametrize("dtype", [torch.bool, torch.int64, torch.bfloat16, torch.complex64])
+def test_torch_layouts(dtype):
+    x = torch.arange(240, device="cuda").reshape(2, 4, 5, 6).to(dtype)
+    last = x.contiguous(memory_format=torch.channels_last)
+    for a, b in [
+        (x, x),
+        (last, x),
+        (x[..., 1::2], x[0, 0, :, :1]),
+        (x[:0], x[0]),
+        (x[0, 0, 0, 1], x),
+    ]:
+        result = add(a, b)
+        assert_same(result, a + b)
+        assert (result.device, result.stride()) == (x.device, (a + b).stride())
+
+
+def test_torch_results_come_from_its_allocator():
+    x = torch.ones(1024, device="cuda")
+    before = torch.cuda.memory_allocated()
+    result = add(x, x)
+    assert torch.cuda.memory_allocated() == before + result.nbytes
+
+
+def test_torch_flags_and_out():
+    z = torch.tensor([1 + 2j, 3j], device="cuda")
+    assert_same(add(z.conj(), z.conj().imag), z.conj() - z.imag)
+    x = torch.arange(4.0, device="cuda").reshape(2, 2)
+    assert add(x, x.T, out=x).tolist() == [[0, 3], [3, 6]]
+    assert x._version == 1
+
+
+def test_only_scalars_may_be_on_another_device():
+    x = torch.ones(3, device="cuda")
+    assert_same(add(torch.tensor(2.0), x), x + 2)
+    assert_same(add(x, np.float32(2)), x + 2)
+    assert_same(add(torch.tensor(2.0), x[0]), x[0] + 2)
+    for arguments, keywords in [
+        ((x, x.cpu()), {}),
+        ((x, x), {"out": x.cpu()}),
+        ((x.cpu(), x[0]), {}),
+    ]:
+        with refused("(?=.*cpu)(?=.*cuda:0)"):
+            add(*arguments, **keywords)
+
+
+def test_torch_side_stream():
+    x = torch.zeros(1000, device="cuda")
+    stream = torch.cuda.Stream()
+    with torch.cuda.stream(stream):
+        torch.cuda.synchronize()
+        add(x.fill_(0), 1)  # loads the kernels and fills the allocator's pool, which may wait
+        torch.cuda._sleep(SPIN_CYCLES)
+        x.fill_(5)
+        result = add(x, 1)
+        assert not stream.query()
+        assert result.tolist() == [6] * 1000
+
+
+def test_torch_graph_capture():
+    x, rate = torch.zeros(1000, device="cuda"), torch.tensor(1.0, device="cuda")
+    step = pwjit.kernel("x * rate + 1")  # first compiled during the capture
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        result = step(x, rate)
+    del step
+    for value in (2, 3):
+        x.fill_(value)
+        rate.fill_(value)
+        graph.replay()
+        assert result.tolist() == [value * value + 1] * 1000
+
+
+def test_a_call_from_a_new_thread():
+    x = torch.ones(3, device="cuda")
+    with ThreadPoolExecutor(1) as pool:
+        assert_same(pool.submit(add, x, x).result(), x + x)
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int8", "float16", "float64", "complex64"])
+def test_cupy_layouts(cupy, dtype):
+    x = np.arange(60).reshape(3, 4, 5).astype(dtype)
+    on_gpu = cupy.asarray(x)
+    views = [
+        lambda x: (x, x),
+        lambda x: (x.transpose(1, 2, 0), x[:, 0, 0]),
+        lambda x: (x[::-1, :, ::-2], 2.5),
+        lambda x: (x[:0], x[0]),
+    ]
+    for view in views:
+        result, expected = add(*view(on_gpu)), np.add(*view(x))
+        assert type(result) is cupy.ndarray
+        assert_same(result.get(), expected)
+        assert result.strides == expected.strides or not result.size
+    assert_same(add(on_gpu[1, 1, 1], on_gpu[0, 0, 1]), on_gpu[1, 1, 1] + on_gpu[0, 0, 1])
+
+
+def test_cupy_pool_out_and_mixing(cupy):
+    x = cupy.ones(1024, "float32")
+    before = cupy.get_default_memory_pool().used_bytes()
+    result = add(x, x)
+    assert cupy.get_default_memory_pool().used_bytes() == before + result.nbytes
+    assert add(x, 2, out=result) is result
+    assert_same(result, x + 2)
+    for other in (np.ones(1024), torch.ones(1024, device="cuda")):
+        with refused("cannot be mixed with cupy"):
+            add(x, other)
+
+
+def test_cupy_side_stream(cupy):
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        x = cupy.zeros(1000, "float32")
+        x.fill(1)
+        add(x, 1)
+        with torch.cuda.stream(torch.cuda.ExternalStream(stream.ptr)):
+            torch.cuda._sleep(SPIN_CYCLES)
+        x.fill(5)
+        result = add(x, 1)
+        assert not stream.done
+        assert result.tolist() == [6] * 1000
+
+
+def test_cupy_graph_capture(cupy):
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        x = cupy.zeros(1000, "float32")
+        add(x, 1)  # leaves a block in the pool, since nothing may be allocated during a capture
+        stream.begin_capture()
+        result = add(x, 1)
+        graph = stream.end_capture()
+        for value in (2, 3):
+            x.fill(value)
+            graph.launch(stream)
+            assert result.tolist() == [value + 1] * 1000
+
+
+def test_jax():
+    jax = importlib.import_module("jax")
+    require(jax.default_backend() == "gpu", "JAX was installed without CUDA")
+    x = jax.numpy.arange(2**24, dtype="int32")
+    result = add(x, x[::-1])
+    assert result.devices() == x.devices()
+    assert (result == 2**24 - 1).all()
+    scalar_on_cpu = jax.device_put(jax.numpy.int32(1), jax.devices("cpu")[0])
+    assert add(scalar_on_cpu, x).devices() == x.devices()
+
+
+def test_explain_shows_ptx():
+    assert ".entry" in add.explain(torch.ones(3, device="cuda"), 1, format="asm")
