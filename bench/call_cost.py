@@ -1,0 +1,89 @@
+"""The cost of one small call: `a + b` on 64 float32 elements, through pwjit and eagerly.
+
+    python bench/call_cost.py [build/bin/bench_call_cost]
+
+It measures each array library that is installed, and with the program's path also calls from C.
+A figure is the median of many short rounds, in which pwjit and the eager operation take turns. On a
+GPU it is the time to queue the work.
+"""
+
+import importlib.util
+import statistics
+import subprocess
+import sys
+import timeit
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import pwjit
+
+CALLS_A_ROUND = 500  # few enough that a GPU's queue of launches never fills
+VALUES = np.arange(64, dtype=np.float32)
+
+
+class Library(NamedTuple):
+    name: str
+    convert: Callable[[Any], Any]
+    wait: Callable[[], object] = lambda: None
+    rounds: int = 101
+
+
+def installed(name: str) -> Any:
+    return importlib.import_module(name) if importlib.util.find_spec(name) else None
+
+
+def libraries() -> Iterator[Library]:
+    has_gpu = "cuda:0" in pwjit.devices()
+    yield Library("NumPy", np.array)
+    if torch := installed("torch"):
+        yield Library("PyTorch, CPU", torch.tensor)
+        if has_gpu and torch.cuda.is_available():
+            yield Library("PyTorch, GPU", lambda x: torch.tensor(x).cuda(), torch.cuda.synchronize)
+    if has_gpu and (cupy := installed("cupy")):
+        yield Library("CuPy", cupy.array, cupy.cuda.runtime.deviceSynchronize)
+    if jax := installed("jax"):
+        yield Library(f"JAX, {jax.default_backend().upper()}", jax.numpy.array, rounds=5)
+
+
+def race(library: Library, statements: list[str]) -> list[float]:
+    """The microseconds that each statement takes."""
+    a, b = library.convert(VALUES), library.convert(VALUES)
+    names = {"pwjit": pwjit, "k": pwjit.kernel("a + b"), "a": a, "b": b}
+    for statement in statements:
+        if eval(statement, names).tolist() != (2 * VALUES).tolist():
+            sys.exit(f"call_cost: {statement} is wrong on {library.name}")
+    timers = [timeit.Timer(statement, globals=names) for statement in statements]
+    times: list[list[float]] = [[] for _ in timers]
+    for _ in range(library.rounds):
+        for timer, taken in zip(timers, times, strict=True):
+            taken.append(timer.timeit(CALLS_A_ROUND) / CALLS_A_ROUND * 1e6)
+            library.wait()
+    return [statistics.median(taken) for taken in times]
+
+
+def report_c(program: str, numpy_call: float) -> None:
+    lines = subprocess.check_output([program], text=True).splitlines()
+    times = {name: float(time) / 1000 for name, time in (line.split(":") for line in lines)}
+    print(f"\n{'from C':16}{'us':>8}")
+    for name, time in times.items():
+        if name.startswith("cpu"):
+            print(f"{name:16}{time:8.3f}   {time / numpy_call:.3f} of NumPy's a + b")
+        else:
+            print(f"{name:16}{time:8.3f}   {time - times['cuda bare']:+.3f} over the bare launch")
+
+
+def main() -> None:
+    print(f"{'us':16}{'a + b':>8}{'k(a, b)':>10}{'ratio':>8}{'evaluate':>10}")
+    eager_times = {}
+    for library in libraries():
+        eager, fused, evaluated = race(library, ["a + b", "k(a, b)", "pwjit.evaluate('a + b')"])
+        print(f"{library.name:16}{eager:8.2f}{fused:10.2f}{fused / eager:8.2f}{evaluated:10.2f}")
+        eager_times[library.name] = eager
+    if len(sys.argv) > 1:
+        report_c(sys.argv[1], eager_times["NumPy"])
+
+
+if __name__ == "__main__":
+    main()
