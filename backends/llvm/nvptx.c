@@ -109,5 +109,5 @@ const pwj_llvm_backend pwj_nvptx_backend = {
     .describe = describe,
     .emit_kernel = emit_kernel,
     .native = pwj_nvptx_primitive,
-    .any_lane = pwj_simt_any_lane,
+    .any_lane = pwj_nvptx_any_lane,
 };

@@ -4,8 +4,9 @@
 
 #include "backends/llvm/emitter.h"
 
-/* The backend's `native`. */
+/* The backend's `native` and `any_lane`. */
 LLVMValueRef pwj_nvptx_primitive(pwj_emitter *emitter, const pwj_node *node, pwj_dtype dtype,
                                  const LLVMValueRef *operands);
+LLVMValueRef pwj_nvptx_any_lane(pwj_emitter *emitter, LLVMValueRef mask);
 
 #endif

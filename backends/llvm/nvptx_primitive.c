@@ -26,16 +26,15 @@ static LLVMValueRef as_vector(const pwj_emitter *emitter, LLVMValueRef bits, LLV
     return LLVMBuildBitCast(emitter->builder, bits, LLVMVectorType(element, count), "");
 }
 
-/* An instruction on float32, once for each lane. */
-static LLVMValueRef each_lane(const pwj_emitter *emitter, const char *text,
+/* An instruction that gives a float32, once for each lane. */
+static LLVMValueRef each_lane(const pwj_emitter *emitter, const char *text, const char *constraints,
                               const LLVMValueRef *operands, unsigned arity) {
     LLVMValueRef result = LLVMGetPoison(pwj_vector_type(emitter, PWJ_FLOAT32));
     for (unsigned lane = 0; lane < emitter->lanes; lane++) {
         LLVMValueRef arguments[2];
         for (unsigned i = 0; i < arity; i++)
             arguments[i] = lane_of(emitter, operands[i], lane);
-        LLVMValueRef value = instruction(emitter, text, arity == 1 ? "=f,f" : "=f,f,f", PWJ_FLOAT32,
-                                         arguments, arity);
+        LLVMValueRef value = instruction(emitter, text, constraints, PWJ_FLOAT32, arguments, arity);
         result = LLVMBuildInsertElement(emitter->builder, result, value,
                                         pwj_scalar_constant(emitter, PWJ_INT32, lane), "");
     }
@@ -108,6 +107,31 @@ static LLVMValueRef from_float8_e5m2(const pwj_emitter *emitter, LLVMValueRef x)
                                               pwj_vector_constant(emitter, PWJ_UINT16, 8), ""));
 }
 
+/* A pair shares a register, so one is a shift away and the other a mask. */
+static LLVMValueRef from_bfloat16_pairs(const pwj_emitter *emitter, LLVMValueRef x) {
+    LLVMBuilderRef builder = emitter->builder;
+    pwj_emitter pairs = *emitter;
+    pairs.lanes /= 2;
+    LLVMValueRef words = LLVMBuildBitCast(builder, x, pwj_vector_type(&pairs, PWJ_UINT32), "");
+    LLVMValueRef even =
+        LLVMBuildShl(builder, words, pwj_vector_constant(&pairs, PWJ_UINT32, 16), "");
+    LLVMValueRef odd =
+        LLVMBuildAnd(builder, words, pwj_vector_constant(&pairs, PWJ_UINT32, 0xffff0000), "");
+    unsigned *order = PWJ_NEW(emitter->arena, unsigned, emitter->lanes);
+    for (unsigned lane = 0; lane < emitter->lanes; lane++)
+        order[lane] = lane / 2 + lane % 2 * pairs.lanes;
+    return LLVMBuildBitCast(builder, pwj_emit_shuffle(emitter, even, odd, order, emitter->lanes),
+                            pwj_vector_type(emitter, PWJ_FLOAT32), "");
+}
+
+/* From 32 bits the conversion runs on the main pipeline; from fewer, on one a quarter as wide. */
+static LLVMValueRef from_short_integer(const pwj_emitter *emitter, LLVMValueRef x,
+                                       pwj_dtype dtype) {
+    LLVMValueRef wide = LLVMBuildIntCast2(emitter->builder, x, pwj_vector_type(emitter, PWJ_INT32),
+                                          pwj_dtype_in(dtype, PWJ_SIGNED_SET), "");
+    return each_lane(emitter, "cvt.rn.f32.s32 $0, $1;", "=f,r", &wide, 1);
+}
+
 LLVMValueRef pwj_nvptx_primitive(pwj_emitter *emitter, const pwj_node *node, pwj_dtype dtype,
                                  const LLVMValueRef *operands) {
     /* None flushes subnormals, which costs each about three instructions. */
@@ -121,9 +145,15 @@ LLVMValueRef pwj_nvptx_primitive(pwj_emitter *emitter, const pwj_node *node, pwj
         [PWJ_OP_FAST_COS] = "cos.approx.f32 $0, $1;",
         [PWJ_OP_FAST_TANH] = "tanh.approx.f32 $0, $1;",
     };
-    (void)dtype;
+    const unsigned arity = pwj_ops[node->op].arity;
     if (approximations[node->op])
-        return each_lane(emitter, approximations[node->op], operands, pwj_ops[node->op].arity);
+        return each_lane(emitter, approximations[node->op], arity == 1 ? "=f,f" : "=f,f,f",
+                         operands, arity);
+    if (node->op == PWJ_OP_CONVERT && node->dtype == PWJ_FLOAT32 &&
+        pwj_dtype_in(dtype, PWJ_INTEGER_SET) && pwj_dtype_bits(dtype) < 32)
+        return from_short_integer(emitter, operands[0], dtype);
+    if (node->op == PWJ_OP_FROM_BFLOAT16 && emitter->lanes > 1)
+        return from_bfloat16_pairs(emitter, operands[0]);
     if (node->op == PWJ_OP_TO_FLOAT8_E4M3FN)
         return to_float8(emitter, "cvt.rn.satfinite.e4m3x2.f32 $0, $1, $2;", operands[0]);
     if (node->op == PWJ_OP_TO_FLOAT8_E5M2)
@@ -133,4 +163,15 @@ LLVMValueRef pwj_nvptx_primitive(pwj_emitter *emitter, const pwj_node *node, pwj
     if (node->op == PWJ_OP_FROM_FLOAT8_E5M2)
         return from_float8_e5m2(emitter, operands[0]);
     return NULL;
+}
+
+/* LLVM would turn an `or` of comparisons into a comparison of a maximum, and that of two float64
+ * takes six instructions. */
+LLVMValueRef pwj_nvptx_any_lane(pwj_emitter *emitter, LLVMValueRef mask) {
+    LLVMValueRef any = lane_of(emitter, mask, 0);
+    for (unsigned lane = 1; lane < emitter->lanes; lane++) {
+        LLVMValueRef pair[] = {any, lane_of(emitter, mask, lane)};
+        any = instruction(emitter, "or.pred $0, $1, $2;", "=b,b,b", PWJ_BOOL, pair, 2);
+    }
+    return any;
 }

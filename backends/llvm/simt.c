@@ -2,16 +2,6 @@
  * Neither has a loop: the hardware schedules blocks better than a grid-stride loop would. */
 #include "backends/llvm/simt_kernel.h"
 
-LLVMValueRef pwj_simt_any_lane(pwj_emitter *emitter, LLVMValueRef mask) {
-    LLVMValueRef any = NULL;
-    for (unsigned i = 0; i < LLVMGetVectorSize(LLVMTypeOf(mask)); i++) {
-        LLVMValueRef lane = LLVMBuildExtractElement(emitter->builder, mask,
-                                                    pwj_scalar_constant(emitter, PWJ_INT32, i), "");
-        any = any ? LLVMBuildOr(emitter->builder, any, lane, "") : lane;
-    }
-    return any;
-}
-
 /* All of a thread's loads come before its first store, so that they are in flight together. */
 static void emit_bulk_block(const pwj_simt_kernel *k) {
     const pwj_simt_schedule *schedule = &k->schedule;

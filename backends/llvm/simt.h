@@ -20,7 +20,4 @@ typedef struct pwj_simt_vendor {
 
 void pwj_emit_simt_kernel(pwj_emitter *emitter, const pwj_simt_vendor *vendor);
 
-/* Serves as a backend's `any_lane`. */
-LLVMValueRef pwj_simt_any_lane(pwj_emitter *emitter, LLVMValueRef mask);
-
 #endif
