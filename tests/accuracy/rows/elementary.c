@@ -2,7 +2,7 @@
  * poles, the ends of their ranges in both dtypes, and the seams of their algorithms. */
 #include "tests/accuracy/table.h"
 
-enum { GUARD_BITS = 32 };
+enum { GUARD_BITS = 48 };
 
 /* Unlike mpfr_rec_sqrt, this keeps the sign of -0. */
 static int rsqrt_reference(mpfr_ptr result, mpfr_srcptr x, mpfr_rnd_t rounding) {
@@ -80,13 +80,21 @@ static void logaddexp2_reference(mpfr_t *results, mpfr_t *arguments, pwj_dtype d
     log_of_sum(results[0], arguments[0], arguments[1], true);
 }
 
-static double larger_argument(const double *arguments) {
-    return fmax(arguments[0], arguments[1]);
+/* The sum can come closer to 1 than any fixed number of digits resolves. */
+static double sum_resolution_32(const double *arguments) {
+    return 0x1p-16 * fmax(arguments[0], arguments[1]);
 }
 
-static void steer_close_together(double *arguments, pwj_dtype dtype, double random) {
-    (void)dtype;
-    arguments[1] = arguments[0] - 40 * random * random * random;
+static double sum_resolution_64(const double *arguments) {
+    return 0x1p-40 * fmax(arguments[0], arguments[1]);
+}
+
+/* Close together; or so that the sum is near 1, in one of the two bases. */
+static void steer_sum(double *arguments, pwj_dtype dtype, double random) {
+    const double x = arguments[0];
+    const double unit = random < 0.5 ? 1 : M_LN2;
+    const double miss = exp2(-fmod(1e4 * random, pwj_dtypes[dtype].digits));
+    arguments[1] = x < 0 && x > -20 ? log(-expm1(x * unit)) / unit + miss : x - 40 * pow(random, 3);
 }
 
 static void steer_to_a_like_size(double *arguments, pwj_dtype dtype, double random) {
@@ -121,6 +129,9 @@ static void integer_power_reference(mpfr_t *results, mpfr_t *arguments, pwj_dtyp
 #define LOG_DOMAIN {{0, 4, NEAR(1, M_SQRT1_2, M_SQRT2, 0x1p-126, 0x1p126, 0x1p-1022, 0x1p1022)}}
 /* The two after the seams are the float32 and float64 that lie closest to a multiple of pi/2. */
 #define ANGLE_DOMAIN {{-6.28, 6.28, NEAR(0, 0x1p17, 0x1p30, 16367173 * 0x1p72, 6381956970095103 * 0x1p797), .period = M_PI_4}}
+#define SUM .arguments = "xx", .ulps = 2, .steer = steer_sum
+#define SUM_32 SUM, .dtypes = FLOATS & ~PWJ_SET(PWJ_FLOAT64), .scale = sum_resolution_32, .note = "floor 2^-16 |max(x, y)|"
+#define SUM_64 SUM, .dtypes = PWJ_SET(PWJ_FLOAT64), .scale = sum_resolution_64, .note = "floor 2^-40 |max(x, y)|"
 
 static const accuracy_row powers[] = {
     {"sqrt", .unary = mpfr_sqrt, .libm = sqrt, .domain = {{0, 100}}, .fast_ulps = 2},
@@ -150,12 +161,10 @@ static const accuracy_row exponentials[] = {
      .fast_ulps = 6, .fast_floor = 1},
     {"log1p", .unary = mpfr_log1p, .libm = log1p, .ulps = 2,
      .domain = {{-1, 2, NEAR(-1, M_SQRT1_2 - 1, 0, M_SQRT2 - 1, 0x1p24, 0x1p53)}}},
-    {"logaddexp", .arguments = "xx", .general = logaddexp_reference, .ulps = 2,
-     .steer = steer_close_together, .scale = larger_argument,
-     .note = "of max(x, y), where that is the larger"},
-    {"logaddexp2", .arguments = "xx", .general = logaddexp2_reference, .ulps = 2,
-     .steer = steer_close_together, .scale = larger_argument,
-     .note = "of max(x, y), where that is the larger"},
+    {"logaddexp", .general = logaddexp_reference, SUM_32},
+    {"logaddexp", .general = logaddexp_reference, SUM_64},
+    {"logaddexp2", .general = logaddexp2_reference, SUM_32},
+    {"logaddexp2", .general = logaddexp2_reference, SUM_64},
 };
 ACCURACY_FAMILY("Elementary: exponentials and logarithms", exponentials)
 
