@@ -14,6 +14,9 @@
 
 enum { WIDE_SAMPLES = 3000, OTHER_SAMPLES = 800, FEWEST_SAMPLES = 50, MAX_FAMILIES = 64 };
 
+/* Long enough that each thread of a GPU takes several elements. */
+enum { GPU_LENGTH = 400003 };
+
 /* Criterion copies a parameter into the test's own process, so it can hold no pointer. */
 typedef struct family_title {
     char text[80];
@@ -79,11 +82,16 @@ static int64_t first_difference(const columns *a, const columns *b) {
     return -1;
 }
 
-static void expect_bits_of_interpreter(const batch *samples, const executor *on) {
+static void expect_bits_of_interpreter(batch *samples, const executor *on) {
     const executor interpreter = {.context = on->context, .backend = "interpreter"};
     columns expected = {0};
     columns results = {0};
-    if (run(samples, &interpreter, &expected) && run(samples, on, &results)) {
+    const bool interpreted = run(samples, &interpreter, &expected);
+    if (on->device.kind != PWJ_DEVICE_CPU) {
+        columns_repeat(&samples->arguments, GPU_LENGTH);
+        columns_repeat(&expected, GPU_LENGTH);
+    }
+    if (interpreted && run(samples, on, &results)) {
         const int64_t i = first_difference(&expected, &results);
         if (i >= 0)
             cr_expect_fail("%s: %s gives %s, but %s in the interpreter", label(samples, on).text,

@@ -24,6 +24,21 @@ void columns_release(columns *arrays) {
     *arrays = (columns){0};
 }
 
+void columns_repeat(columns *arrays, int64_t length) {
+    columns longer = *arrays;
+    longer.length = length;
+    columns_allocate(&longer);
+    for (size_t i = 0; i < arrays->count; i++) {
+        const size_t step = column_bytes(arrays, i);
+        const size_t total = column_bytes(&longer, i);
+        for (size_t done = 0; done < total; done += step)
+            memcpy(longer.data[i] + done, arrays->data[i],
+                   total - done < step ? total - done : step);
+    }
+    columns_release(arrays);
+    *arrays = longer;
+}
+
 row_text columns_show(const columns *arrays, int64_t element) {
     row_text shown = {""};
     for (size_t i = 0; i < arrays->count; i++) {

@@ -15,6 +15,9 @@ typedef struct columns {
 void columns_allocate(columns *arrays);
 void columns_release(columns *arrays);
 
+/* Lengthens the arrays with copies of themselves. */
+void columns_repeat(columns *arrays, int64_t length);
+
 static inline void *columns_at(const columns *arrays, size_t column, int64_t element) {
     return arrays->data[column] + element * pwj_dtypes[arrays->dtypes[column]].size;
 }

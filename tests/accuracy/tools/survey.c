@@ -1,6 +1,7 @@
 /* The long run of the accuracy table: many samples through compiled code, for every row and dtype.
  *
- *     accuracy_survey [--samples N] [--seed N] [--device NAME] [--dtype NAME] [FUNCTION...] */
+ *     accuracy_survey [--samples N] [--seed N] [--device NAME] [--dtype NAME] [FUNCTION...]
+ *     accuracy_survey --list */
 #include "tests/accuracy/sampling.h"
 #include "tests/accuracy/tools/record.h"
 #include "tests/support/element.h"
@@ -8,6 +9,7 @@
 #include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* The narrow and integer dtypes have far fewer ways to go wrong, and get this part of the samples.
  */
@@ -82,7 +84,20 @@ static bool parse_options(int count, char **arguments, settings *chosen) {
     return chosen->samples > 0;
 }
 
+static void list_functions(void) {
+    for (const accuracy_family *family = accuracy_families(); family; family = family->next) {
+        EACH_ROW(row, family) {
+            if (row == find_row(row->name, 1) && row_has_reference(row))
+                puts(row->name);
+        }
+    }
+}
+
 int main(int count, char **arguments) {
+    if (count == 2 && strcmp(arguments[1], "--list") == 0) {
+        list_functions();
+        return 0;
+    }
     settings chosen = {.samples = 1 << 21, .seed = 1, .device = "cpu", .dtypes = REALS | COMPLEXES};
     if (!parse_options(count, arguments, &chosen)) {
         fputs("usage: accuracy_survey [--samples N] [--seed N] [--device NAME] [--dtype NAME] "

@@ -1,4 +1,4 @@
-/* Checks unary functions on all 2^32 float32 inputs.
+/* Checks the unary elementary functions on all 2^32 float32 inputs, and passes over any other.
  *
  *     accuracy_sweep [FUNCTION...]
  *
@@ -151,18 +151,13 @@ int main(int count, char **arguments) {
     (void)count;
     const executor on = open_executor("cpu");
     bool passed = true;
-    size_t rows = 0;
     for (const accuracy_family *family = accuracy_families(); family; family = family->next) {
         EACH_ROW(row, family) {
             const screen *by = screen_for(row);
-            if (!by || !is_listed(row->name, arguments + 1))
-                continue;
-            passed &= sweep(row, by, &on);
-            rows++;
+            if (by && is_listed(row->name, arguments + 1))
+                passed &= sweep(row, by, &on);
         }
     }
     pwj_context_destroy(on.context);
-    if (rows == 0)
-        fputs("accuracy_sweep: it checks the unary elementary functions only\n", stderr);
-    return !passed || rows == 0;
+    return !passed;
 }
