@@ -2,6 +2,7 @@
  * the draft. Constants that reach a callee fold there, and decide its branches and loops. */
 #include "lowering/passes.h"
 
+#include "base/stack.h"
 #include "ir/word.h"
 
 enum {
@@ -41,6 +42,9 @@ static void descend(pwj_inliner *inliner, const pwj_draft *draft) {
     if (++inliner->depth > DEEPEST)
         PWJ_RAISE(inliner->arena, PWJ_ERROR_LIMIT,
                   "more than %d levels of nesting, counting through calls", PWJ_MAX_NESTING);
+    if (pwj_stack_is_short(inliner->depth))
+        PWJ_RAISE(inliner->arena, PWJ_ERROR_LIMIT,
+                  "this much nesting needs a thread with a larger stack");
     if (draft->nodes.count + inliner->nodes_in_routines > 4 * (uint64_t)PWJ_MAX_NODES)
         PWJ_RAISE(inliner->arena, PWJ_ERROR_LIMIT,
                   "the kernel has more than %d nodes after inlining", PWJ_MAX_NODES);

@@ -1,8 +1,10 @@
 #include "ir/typing/typer.h"
 
+#include "base/stack.h"
+
 enum {
     /* Nesting adds up through calls, and the library needs some levels of its own. */
-    DEEPEST = 3 * PWJ_MAX_NESTING,
+    DEEPEST = 5 * PWJ_MAX_NESTING,
     /* Bounds on what any text can make the typer do, far above a kernel of PWJ_MAX_NODES. */
     MOST_STEPS = 20 * PWJ_MAX_NODES,
     MOST_BYTES = 400 << 20,
@@ -38,6 +40,8 @@ void pwj_scope_descend(pwj_scope *scope) {
     if (++scope->depth > DEEPEST)
         PWJ_REFUSE(scope, PWJ_ERROR_LIMIT, "more than %d levels of nesting, counting through calls",
                    PWJ_MAX_NESTING);
+    if (pwj_stack_is_short(scope->depth))
+        PWJ_REFUSE(scope, PWJ_ERROR_LIMIT, "this much nesting needs a thread with a larger stack");
     pwj_scope_step(scope);
 }
 

@@ -12,7 +12,8 @@
 
 enum { PARAMETERS = 12, STEPS = 60 };
 
-static const pwj_dtype dtypes[] = {PWJ_BOOL, PWJ_INT8, PWJ_UINT8, PWJ_UINT16, PWJ_INT32, PWJ_UINT32, PWJ_INT64, PWJ_FLOAT32, PWJ_FLOAT64};
+static const pwj_dtype dtypes[] = {PWJ_BOOL,   PWJ_INT8,  PWJ_UINT8,   PWJ_UINT16, PWJ_INT32,
+                                   PWJ_UINT32, PWJ_INT64, PWJ_FLOAT32, PWJ_FLOAT64};
 
 typedef struct trial {
     pwj_arena arena;
@@ -59,15 +60,21 @@ static bool is_nan(pwj_dtype dtype, uint64_t word) {
 }
 
 static void add_operation(trial *t) {
-    static const pwj_op favoured[] = {PWJ_OP_SELECT, PWJ_OP_CONVERT, PWJ_OP_NOT, PWJ_OP_NEG, PWJ_OP_BITCAST, PWJ_OP_NE};
-    const pwj_op op = test_random_chance(&t->random, 50) ? TEST_PICK(&t->random, favoured)
-                                                         : (pwj_op)test_random_below(&t->random, PWJ_OP_FAST_MULTIPLY_ADD);
+    static const pwj_op favoured[] = {PWJ_OP_SELECT, PWJ_OP_CONVERT, PWJ_OP_NOT,
+                                      PWJ_OP_NEG,    PWJ_OP_BITCAST, PWJ_OP_NE};
+    const pwj_op op = test_random_chance(&t->random, 50)
+                          ? TEST_PICK(&t->random, favoured)
+                          : (pwj_op)test_random_below(&t->random, PWJ_OP_FAST_MULTIPLY_ADD);
     const pwj_dtype from = TEST_PICK(&t->random, dtypes);
     const uint8_t result = pwj_ops[op].result;
-    const pwj_dtype to = result == PWJ_RESULT_SAME ? from : result == PWJ_RESULT_GIVEN ? TEST_PICK(&t->random, dtypes) : result;
+    const pwj_dtype to = result == PWJ_RESULT_SAME    ? from
+                         : result == PWJ_RESULT_GIVEN ? TEST_PICK(&t->random, dtypes)
+                                                      : result;
     const bool to_integer = pwj_dtype_in(to, PWJ_INTEGER_SET);
-    if (!pwj_dtype_in(from, pwj_ops[op].operands) || (result == PWJ_RESULT_GIVEN && to == PWJ_BOOL) ||
-        (op == PWJ_OP_BITCAST && pwj_dtype_size(from) != pwj_dtype_size(to)) || (op == PWJ_OP_SATURATE && !to_integer) ||
+    if (!pwj_dtype_in(from, pwj_ops[op].operands) ||
+        (result == PWJ_RESULT_GIVEN && to == PWJ_BOOL) ||
+        (op == PWJ_OP_BITCAST && pwj_dtype_size(from) != pwj_dtype_size(to)) ||
+        (op == PWJ_OP_SATURATE && !to_integer) ||
         (op == PWJ_OP_CONVERT && to_integer && pwj_dtype_in(from, PWJ_FLOAT_SET)))
         return;
 
@@ -79,10 +86,12 @@ static void add_operation(trial *t) {
         words[i] = t->words[chosen];
     }
     /* These would show a NaN's sign or payload, which folding may change. */
-    const bool shows_bits = op == PWJ_OP_COPYSIGN || op == PWJ_OP_BITCAST || (to_integer && result != PWJ_RESULT_GIVEN);
+    const bool shows_bits =
+        op == PWJ_OP_COPYSIGN || op == PWJ_OP_BITCAST || (to_integer && result != PWJ_RESULT_GIVEN);
     if (shows_bits && op != PWJ_OP_SELECT && (is_nan(from, words[0]) || is_nan(from, words[1])))
         return;
-    const uint64_t word = pwj_evaluate(op, op == PWJ_OP_SELECT ? PWJ_BOOL : from, to, words[0], words[1], words[2]);
+    const uint64_t word =
+        pwj_evaluate(op, op == PWJ_OP_SELECT ? PWJ_BOOL : from, to, words[0], words[1], words[2]);
     record(t, pwj_draft_add(&t->draft, node), to, word);
 }
 
@@ -91,18 +100,22 @@ static void run_trial(void *argument) {
     pwj_draft_start(&t->draft, &t->arena);
     for (uint64_t i = 0; i < PARAMETERS; i++) {
         const pwj_dtype dtype = dtypes[i % TEST_COUNT(dtypes)];
-        record(t, pwj_draft_leaf(&t->draft, PWJ_OP_PARAMETER, dtype, i), dtype, random_word(t, dtype));
+        record(t, pwj_draft_leaf(&t->draft, PWJ_OP_PARAMETER, dtype, i), dtype,
+               random_word(t, dtype));
     }
     for (int i = 0; i < STEPS; i++)
         add_operation(t);
     const pwj_graph graph = pwj_draft_finish(&t->draft, t->refs, t->count);
-    const pwj_frame frame = {.parameters = t->words, .values = PWJ_NEW(&t->arena, uint64_t, graph.node_count)};
+    const pwj_frame frame = {.parameters = t->words,
+                             .values = PWJ_NEW(&t->arena, uint64_t, graph.node_count)};
     pwj_interpret(&graph, &frame);
     for (uint32_t i = 0; i < t->count; i++) {
         const uint64_t got = frame.values[graph.results[i]];
         const pwj_dtype dtype = t->dtypes[i];
-        if (graph.nodes[graph.results[i]].dtype != dtype || (got != t->words[i] && !(is_nan(dtype, got) && is_nan(dtype, t->words[i]))))
-            PWJ_RAISE(&t->arena, PWJ_ERROR_COMPILER, "value %u, a %s, differs", i, pwj_ops[graph.nodes[graph.results[i]].op].name);
+        if (graph.nodes[graph.results[i]].dtype != dtype ||
+            (got != t->words[i] && !(is_nan(dtype, got) && is_nan(dtype, t->words[i]))))
+            PWJ_RAISE(&t->arena, PWJ_ERROR_COMPILER, "value %u, a %s, differs", i,
+                      pwj_ops[graph.nodes[graph.results[i]].op].name);
     }
 }
 
@@ -128,7 +141,8 @@ static void share_and_forget(void *arena) {
     PWJ_ADD(&draft, PWJ_OP_END_IF, PWJ_NO_DTYPE, branch);
     const pwj_ref outside = PWJ_ADD(&draft, PWJ_OP_MUL, PWJ_FLOAT32, x, y);
     cr_expect_neq(outside, inside);
-    cr_expect_eq(pwj_draft_finish(&draft, &outside, 1).node_count, 4, "the placeholder, x, y and their product");
+    cr_expect_eq(pwj_draft_finish(&draft, &outside, 1).node_count, 4,
+                 "the placeholder, x, y and their product");
 }
 
 Test(fold, nodes_are_shared_only_where_they_are_visible) {

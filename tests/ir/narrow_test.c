@@ -33,8 +33,11 @@ Test(narrow, rounding_agrees_with_mpfr_at_and_around_every_tie) {
         for (uint64_t high = 0; high < 1U << 20; high += format->digits > 8 ? 1 : 8) {
             for (uint64_t bits = (high << 12) - (high > 0); bits <= (high << 12) + 1; bits++) {
                 const float value = pwj_word_float(bits);
-                const float got = pwj_narrow_decode(format->dtype, pwj_narrow_encode(format->dtype, value));
-                if (isnan(value) ? !isnan(got) : pwj_word_of_float(got) != pwj_word_of_float(rounded_by_mpfr(format, value)))
+                const float got =
+                    pwj_narrow_decode(format->dtype, pwj_narrow_encode(format->dtype, value));
+                if (isnan(value) ? !isnan(got)
+                                 : pwj_word_of_float(got) !=
+                                       pwj_word_of_float(rounded_by_mpfr(format, value)))
                     cr_assert_fail("%s(%a) is %a", pwj_dtype_name(format->dtype), value, got);
             }
         }

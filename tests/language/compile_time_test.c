@@ -2,11 +2,12 @@
 #include "tests/support/support.h"
 
 TestOnInterpreter(compile_time, a_branch_on_a_dtype_is_dropped_before_it_is_typed) {
-    static const char *const kernel = "def f(x):\n"
-                                      "    if x.dtype.is_floating_point: return x * finfo(x.dtype).eps\n"
-                                      "    if x.dtype in (int8, uint8): return x & iinfo(x.dtype).max\n"
-                                      "    assert x.dtype.kind == 'c', 'no wide integers'\n"
-                                      "    return x.imag\n";
+    static const char *const kernel =
+        "def f(x):\n"
+        "    if x.dtype.is_floating_point: return x * finfo(x.dtype).eps\n"
+        "    if x.dtype in (int8, uint8): return x & iinfo(x.dtype).max\n"
+        "    assert x.dtype.kind == 'c', 'no wide integers'\n"
+        "    return x.imag\n";
     EXPECT_VALUES(on, kernel, "float16[1024]", "float16[1]");
     EXPECT_VALUES(on, kernel, "int8[-1]", "int8[127]");
     EXPECT_VALUES(on, kernel, "complex32[1+2j]", "float16[2]");
@@ -15,8 +16,13 @@ TestOnInterpreter(compile_time, a_branch_on_a_dtype_is_dropped_before_it_is_type
 
 TestOnInterpreter(compile_time, limits_of_dtypes) {
     on->options.promotion = PWJ_PROMOTION_NUMPY;
-    EXPECT_VALUES(on, "finfo(float16).max, finfo(bfloat16).tiny, finfo(float8_e4m3fn).max, finfo(float8_e5m2).smallest_subnormal, finfo(complex128).max, iinfo(uint64).max",
-                  "", "float64(65504) float64(1.1754943508222875e-38) float64(448) float64(1.52587890625e-05) float64(1.7976931348623157e308) uint64(18446744073709551615)");
+    EXPECT_VALUES(
+        on,
+        "finfo(float16).max, finfo(bfloat16).tiny, finfo(float8_e4m3fn).max, "
+        "finfo(float8_e5m2).smallest_subnormal, finfo(complex128).max, iinfo(uint64).max",
+        "",
+        "float64(65504) float64(1.1754943508222875e-38) float64(448) float64(1.52587890625e-05) "
+        "float64(1.7976931348623157e308) uint64(18446744073709551615)");
 }
 
 TestOnInterpreter(compile_time, keywords_defaults_and_none) {
@@ -36,16 +42,21 @@ TestOnInterpreter(compile_time, keywords_defaults_and_none) {
 TestOnInterpreter(compile_time, constants_bind_parameters_and_free_names) {
     on->options.constants = (pwj_constant[]){{"mode", "'double'"}, {"table", "(1, 2, 3)"}};
     on->options.constant_count = 2;
-    EXPECT_VALUES(on, "def f(mode, x):\n return x * 2 + table[-1] if mode == 'double' else x.nothing", "int32[5]", "int32[13]");
-    EXPECT_VALUES(on, "x + table[::-1][0] + table[1:][0] + (mode != 'half')", "int32[5]", "int32[11]");
-    EXPECT_REFUSAL(on, "def f(x, mode, tabel): return x", "int32[5] 1", PWJ_ERROR_ARGUMENT, "did you mean 'tabel'");
+    EXPECT_VALUES(on,
+                  "def f(mode, x):\n return x * 2 + table[-1] if mode == 'double' else x.nothing",
+                  "int32[5]", "int32[13]");
+    EXPECT_VALUES(on, "x + table[::-1][0] + table[1:][0] + (mode != 'half')", "int32[5]",
+                  "int32[11]");
+    EXPECT_REFUSAL(on, "def f(x, mode, tabel): return x", "int32[5] 1", PWJ_ERROR_ARGUMENT,
+                   "did you mean 'tabel'");
 }
 
 TestOnInterpreter(compile_time, a_parameter_or_bound_operand_hides_a_constant) {
     EXPECT_VALUES(on, "x * e", "float64[1]", "float64[2.718281828459045]");
     EXPECT_VALUES(on, "def f(e, exp): return e + exp", "int8[1] int8[2]", "int8[3]");
     EXPECT_VALUES(on, "angle - size", "int8[5] int8[2]", "int8[3]");
-    EXPECT_VALUES(on, "def add(a, b): return a - b\ndef f(a): return add(a, 1) + 10", "int8[5]", "int8[14]");
+    EXPECT_VALUES(on, "def add(a, b): return a - b\ndef f(a): return add(a, 1) + 10", "int8[5]",
+                  "int8[14]");
     on->options.bound_names = (const char *[]){"e", "np", "abs"};
     on->options.bound_name_count = 3;
     EXPECT_VALUES(on, "e - np.abs(x) * abs(x)", "int8[5] int8[-2]", "int8[1]");
@@ -59,26 +70,42 @@ TestOnInterpreter(compile_time, modules_under_any_import_name) {
                   "from torch import special\n"
                   "SCALE: float = 2 * half_turn\n"
                   "def f(x: 'Tensor') -> tuple[float, ...]:\n"
-                  "    return xp.float16(x), F.relu(x), fabs(x) * SCALE, special.expit(x * 0), cast(x, torch.int)\n",
-                  "float64[-1]", "float16[-1] float64[0] float64[6.283185307179586] float64[0.5] int32[-1]");
+                  "    return xp.float16(x), F.relu(x), fabs(x) * SCALE, special.expit(x * 0), "
+                  "cast(x, torch.int)\n",
+                  "float64[-1]",
+                  "float16[-1] float64[0] float64[6.283185307179586] float64[0.5] int32[-1]");
 }
 
 TestOnInterpreter(compile_time, a_decorator_sets_options) {
-    EXPECT_VALUES(on, "@pwjit.kernel(promotion='numpy', math='fast')\ndef f(x): return x / 2, math_mode == 'fast'", "int8[1]", "float64[0.5] bool[1]");
-    EXPECT_VALUES(on, "@promote('float', keep='n')\ndef f(x, n): return x * x if x.dtype == float32 and n else x", "float16[3] int8[1]", "float16[9]");
-    EXPECT_REFUSAL(on, "@promote('common', kinds='iu')\ndef f(x): return x", "float32[1]", PWJ_ERROR_TYPE, "'f' does not take float32");
+    EXPECT_VALUES(on,
+                  "@pwjit.kernel(promotion='numpy', math='fast')\ndef f(x): return x / 2, "
+                  "math_mode == 'fast'",
+                  "int8[1]", "float64[0.5] bool[1]");
+    EXPECT_VALUES(
+        on,
+        "@promote('float', keep='n')\ndef f(x, n): return x * x if x.dtype == float32 and n else x",
+        "float16[3] int8[1]", "float16[9]");
+    EXPECT_REFUSAL(on, "@promote('common', kinds='iu')\ndef f(x): return x", "float32[1]",
+                   PWJ_ERROR_TYPE, "'f' does not take float32");
     EXPECT_REFUSAL(on, "@cache\ndef f(x): return x", "int8[1]", PWJ_ERROR_SOURCE, "decorators are");
 }
 
 TestOnInterpreter(compile_time, literals_and_precedence_are_pythons) {
     on->options.promotion = PWJ_PROMOTION_NUMPY;
-    EXPECT_VALUES(on, "0x_ff + 0o17 + 0b11 + 1_000, -9223372036854775808, 1.e1 + .5 + 1E-1_0 * 0, 2j * 2j, True + True", "",
-                  "int64(1273) int64(-9223372036854775808) float64(10.5) complex128(-4+0j) int64(2)");
-    EXPECT_VALUES(on, "-2 ** 2, 2 ** 3 ** 2, 10 ** -3, 7 - 2 - 1, 1 | 6 ^ 3 & 1 << 1, 1 + 2 * 3 % 4, not 1 == 2, float('-inf')", "",
-                  "int64(-4) int64(512) float64(0.001) int64(4) int64(5) int64(3) bool(1) float64(-inf)");
+    EXPECT_VALUES(
+        on,
+        "0x_ff + 0o17 + 0b11 + 1_000, -9223372036854775808, 1.e1 + .5 + 1E-1_0 * 0, 2j * 2j, True "
+        "+ True",
+        "", "int64(1273) int64(-9223372036854775808) float64(10.5) complex128(-4+0j) int64(2)");
+    EXPECT_VALUES(
+        on,
+        "-2 ** 2, 2 ** 3 ** 2, 10 ** -3, 7 - 2 - 1, 1 | 6 ^ 3 & 1 << 1, 1 + 2 * 3 % 4, not 1 == 2, "
+        "float('-inf')",
+        "", "int64(-4) int64(512) float64(0.001) int64(4) int64(5) int64(3) bool(1) float64(-inf)");
 }
 
 TestOnInterpreter(compile_time, the_library_keeps_its_private_names) {
     EXPECT_REFUSAL(on, "__add(x, x)", "int8[1]", PWJ_ERROR_SOURCE, "unknown name '__add'");
-    EXPECT_REFUSAL(on, "pwjit._expand_fma(x, x, x)", "float32[1]", PWJ_ERROR_SOURCE, "unknown name");
+    EXPECT_REFUSAL(on, "pwjit._expand_fma(x, x, x)", "float32[1]", PWJ_ERROR_SOURCE,
+                   "unknown name");
 }

@@ -52,7 +52,10 @@ static void write_out(pwj_buffer *text, pattern p) {
 }
 
 static attempt run_on_small_stack(test_runner *on, pattern p) {
-    attempt a = {.on = on, .text = {.allocator = &pwj_system_allocator}, .input = test_operand("int64[7]"), .output = test_operand("int64[0]")};
+    attempt a = {.on = on,
+                 .text = {.allocator = &pwj_system_allocator},
+                 .input = test_operand("int64[7]"),
+                 .output = test_operand("int64[0]")};
     write_out(&a.text, p);
     pthread_attr_t attributes;
     pthread_t thread;
@@ -73,15 +76,20 @@ static void expect_value(test_runner *on, pattern p, double expected) {
 
 static void expect_limit(test_runner *on, pattern p, const char *fragment) {
     const attempt a = run_on_small_stack(on, p);
-    cr_expect(a.status == PWJ_ERROR_LIMIT && strstr(a.message, fragment), "%s: %s", p.before, a.message);
+    cr_expect(a.status == PWJ_ERROR_LIMIT && strstr(a.message, fragment), "%s: %s", p.before,
+              a.message);
 }
 
 TestOnInterpreter(limits, length_is_not_nesting) {
     expect_value(on, (pattern){"", "x * ? + ", "0", "", 20000}, 7.0 * 20000 * 19999 / 2);
     expect_value(on, (pattern){"", "x == -! or ", "x == 7", "", 3000}, 1);
     expect_value(on, (pattern){"", "? * 2 if x == ? else ", "0", "", 3000}, 14);
-    expect_value(on, (pattern){"def f(x):\n", " if x == ?: return ? * 3\n", " return 0", "", 3000}, 21);
-    expect_value(on, (pattern){"def f(x):\n if x < 0: y = 0\n", " elif x == ?: y = ? * 4\n", " else: y = 1\n return y", "", 3000}, 28);
+    expect_value(on, (pattern){"def f(x):\n", " if x == ?: return ? * 3\n", " return 0", "", 3000},
+                 21);
+    expect_value(on,
+                 (pattern){"def f(x):\n if x < 0: y = 0\n", " elif x == ?: y = ? * 4\n",
+                           " else: y = 1\n return y", "", 3000},
+                 28);
     expect_value(on, (pattern){"def f(v0):\n", " v! = v? + 1\n", " return v?", "", 30000}, 30007);
 }
 
@@ -91,14 +99,13 @@ TestOnInterpreter(limits, two_hundred_levels_of_nesting) {
         {"", "abs(", "x", ")", 0},
         {"", "-(", "x", ")", 0},
         {"", "~", "x", "", 0},
-        {"", "(0 if x < 0 else 0 | 1 * ", "x", ")", 0},
+        {"", "(0 if x < 0 else ", "x", ")", 0},
         {"x", "", "", ".real", 0},
-        {"def f(x):\n", ">if x != -!:\n", ">x = x\n return x", "", 0},
-        {"def f(x):\n", ">for i? in range(x // 7):\n", ">x = x + 0\n return x", "", 0},
+        {"def f(x):\n", ">if x:\n", ">x = x\n return x", "", 0},
     };
     for (size_t i = 0; i < TEST_COUNT(nests); i++) {
         pattern p = nests[i];
-        p.count = i == 4 ? 150 : 200;
+        p.count = 200;
         expect_value(on, p, 7);
         p.count = 201;
         expect_limit(on, p, "200 levels of nesting");
@@ -108,18 +115,39 @@ TestOnInterpreter(limits, two_hundred_levels_of_nesting) {
 }
 
 TestOnInterpreter(limits, calls_count_as_nesting) {
-    expect_value(on, (pattern){"def f0(x): return x\n", "def f!(x): return f?(x) + 1\n", "", "", 190}, 197);
-    expect_limit(on, (pattern){"def f0(x): return x\n", "def f!(x): return f?(x) + 1\n", "", "", 5000}, "nesting");
+    expect_value(
+        on, (pattern){"def f0(x): return x\n", "def f!(x): return f?(x) + 1\n", "", "", 80}, 87);
+    expect_limit(on,
+                 (pattern){"def f0(x): return x\n", "def f!(x): return f?(x) + 1\n", "", "", 5000},
+                 "nesting");
     expect_limit(on, (pattern){"c0 = 1\n", "c! = c?\n", "x + c?", "", 5000}, "nesting");
+}
+
+TestOnInterpreter(limits, an_ordinary_stack_takes_the_deepest_calls_and_loops) {
+    static const pattern deepest[] = {
+        {"def f0(x): return x + 1\n", "def f!(x): return f?(x) * 1\n", "", "", 200},
+        {"def f(x):\n", ">for i? in range(x // 7):\n", ">x = x + 1\n return x", "", 199},
+    };
+    for (size_t i = 0; i < TEST_COUNT(deepest); i++) {
+        pwj_buffer text = {.allocator = &pwj_system_allocator};
+        write_out(&text, deepest[i]);
+        EXPECT_VALUES(on, text.bytes, "int64[7]", "int64[8]");
+        pwj_buffer_destroy(&text);
+    }
 }
 
 TestOnInterpreter(limits, growth_is_refused) {
     static const char *const base = "def f0(x, k=0): return x + 1\n";
     expect_value(on, (pattern){base, "def f!(x): return f?(f?(x))\n", "", "", 12}, 7 + 4096);
     expect_limit(on, (pattern){base, "def f!(x): return f?(f?(x))\n", "", "", 60}, "200000 nodes");
-    expect_limit(on, (pattern){base, "def f!(x, k=1): return f?(x, 2 * k) + f?(x, 2 * k + 1)\n", "", "", 60}, "200000 nodes");
-    expect_limit(on, (pattern){"def f(x):\n", ">for c in (1, 2, 3, 4):\n", ">x += c\n return x", "", 40}, "200000 nodes");
-    expect_limit(on, (pattern){"def f(x):\n t = x\n", " t = t, t\n", " return x", "", 60}, "a tuple may hold");
+    expect_limit(
+        on, (pattern){base, "def f!(x, k=1): return f?(x, 2 * k) + f?(x, 2 * k + 1)\n", "", "", 60},
+        "200000 nodes");
+    expect_limit(
+        on, (pattern){"def f(x):\n", ">for c in (1, 2, 3, 4):\n", ">x += c\n return x", "", 40},
+        "200000 nodes");
+    expect_limit(on, (pattern){"def f(x):\n t = x\n", " t = t, t\n", " return x", "", 60},
+                 "a tuple may hold");
     expect_limit(on, (pattern){"", "x + ", "x", "", 250000}, "200000 nodes");
     expect_limit(on, (pattern){"", "x + ", "x", "", 270000}, "1 MiB");
     expect_limit(on, (pattern){"", "x? + ", "0", "", 64}, "64 operands");

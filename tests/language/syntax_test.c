@@ -16,29 +16,42 @@ TestOnInterpreter(syntax, text_as_editors_save_it) {
     static const char *const texts[] = {
         "def f(x):\r\n    return x * 2\r\n",
         "def f(x):\r    return x * 2",
-        "\xef\xbb\xbf" "def f(x):  \n\treturn x * 2\t\n\n  \n",
+        "\xef\xbb\xbf"
+        "def f(x):  \n\treturn x * 2\t\n\n  \n",
         "\n    def f(x):\n        '''Doubles.\n\nTruly.'''\n        y = x \\\n + x; return y\n    ",
-        "# d\xe9j\xe0 in Latin-1\ndef f(\xce\xb1):  # \xce\xb1 is alpha\n    return (\xce\xb1 *  # here\n2)",
+        "# d\xe9j\xe0 in Latin-1\ndef f(\xce\xb1):  # \xce\xb1 is alpha\n    return (\xce\xb1 *  # "
+        "here\n2)",
         "'''A docstring.'''\nimport pwjit\n\n@pwjit.kernel\ndef f(x): return x * 2\n# the end",
         "  x * 2  ",
         "two = 2; x * two",
     };
     for (size_t i = 0; i < TEST_COUNT(texts); i++)
         expect_doubles(on, texts[i], strlen(texts[i]));
-    expect_doubles(on, "\xff\xfe\xb1\x03*\0" "2\0\r\0\n\0", 12);
-    expect_doubles(on, "\xfe\xff\0x\0*\0" "2", 8);
-    expect_doubles(on, "x\0*\0" "2\0", 6);
+    expect_doubles(on,
+                   "\xff\xfe\xb1\x03*\0"
+                   "2\0\r\0\n\0",
+                   12);
+    expect_doubles(on,
+                   "\xfe\xff\0x\0*\0"
+                   "2",
+                   8);
+    expect_doubles(on,
+                   "x\0*\0"
+                   "2\0",
+                   6);
 }
 
 TestOnInterpreter(syntax, an_error_shows_its_place) {
     on->options.file_name = "k.pw";
-    EXPECT_REFUSAL(on, "def f(\xce\xb1):\n\treturn \xce\xb1 + sigmiod(\xce\xb1)\n", "float32[1]", PWJ_ERROR_SOURCE,
+    EXPECT_REFUSAL(on, "def f(\xce\xb1):\n\treturn \xce\xb1 + sigmiod(\xce\xb1)\n", "float32[1]",
+                   PWJ_ERROR_SOURCE,
                    "k.pw:2:13: unknown name 'sigmiod'; did you mean 'sigmoid'?\n"
                    "     return \xce\xb1 + sigmiod(\xce\xb1)\n"
                    "                ^");
     int line, column;
     cr_expect(pwj_error_position(&line, &column) && line == 2 && column == 13);
-    EXPECT_REFUSAL(on, "1 + (x & 1)", "float32[1]", PWJ_ERROR_TYPE, "k.pw:1:8: 'bitwise_and' does not take float32");
+    EXPECT_REFUSAL(on, "1 + (x & 1)", "float32[1]", PWJ_ERROR_TYPE,
+                   "k.pw:1:8: 'bitwise_and' does not take float32");
 }
 
 TestOnInterpreter(syntax, each_mistake_is_named) {
@@ -50,7 +63,9 @@ TestOnInterpreter(syntax, each_mistake_is_named) {
         {"x + 1)", "no '(' to close"},
         {"x\n+ 1", "put it in brackets"},
         {"x \xe2\x88\x92 1", "U+2212 (minus sign); write - instead"},
-        {"x == \xe2\x80\x9c" "a\xe2\x80\x9d", "left double quotation mark"},
+        {"x == \xe2\x80\x9c"
+         "a\xe2\x80\x9d",
+         "left double quotation mark"},
         {"x + \xff", "not UTF-8"},
         {"x $ 1", "unexpected character '$'"},
         {"x + 'a", "never closed"},

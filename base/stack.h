@@ -1,0 +1,13 @@
+/* The limits on nesting fit an ordinary stack many times over, but a host may call from a thread
+ * with a small one. Deep recursion asks here, and refuses rather than overflows. */
+#ifndef PWJ_BASE_STACK_H
+#define PWJ_BASE_STACK_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Whether the thread is near the end of its stack. Looking its bounds up is slow, so that is not
+ * done while `depth`, the recursion's, is too small to matter. */
+bool pwj_stack_is_short(uint32_t depth);
+
+#endif
