@@ -5,6 +5,10 @@
 enum {
     /* A shorter row would leave much of a vector empty. */
     SHORT_ROW = 32,
+    /* Up to here, the overlap of a ragged row's last vector is a noticeable share of the work. */
+    MIDDLING_ROW_BYTES = 1024,
+    /* Enough to pay for repeating a shared row. */
+    MANY_ROWS = 256,
     /* Fewer elements than this do not pay for a step of the host's outer loops. */
     SMALL_BLOCK = 128,
 };
@@ -51,6 +55,21 @@ static pwj_traversal flatten(const pwj_space *space) {
     return traversal;
 }
 
+/* Whether all that flattening stages is a few rows that every row shares, such as a bias. */
+static bool is_nearly_flat(const pwj_space *space, const pwj_traversal *flat) {
+    const int64_t columns = space->extents[space->rank - 1];
+    int64_t bytes = 0;
+    for (uint32_t i = 0; i < space->operand_count; i++) {
+        if (!pwj_traversal_stages(flat, i))
+            continue;
+        if (pwj_space_stride(space, flat->row_dimension, i) != 0 ||
+            direct_access(space, i) != PWJ_ACCESS_UNIT)
+            return false;
+        bytes += space->element_sizes[i];
+    }
+    return bytes > 0 && columns <= MIDDLING_ROW_BYTES / bytes;
+}
+
 /* The outer dimension in which a strided operand takes shorter steps than in the inner; or -1. */
 static int32_t faster_dimension(const pwj_space *space, uint32_t operand) {
     if (direct_access(space, operand) != PWJ_ACCESS_STRIDED ||
@@ -79,12 +98,18 @@ static pwj_traversal tile(const pwj_space *space, int32_t row_dimension) {
 pwj_traversal pwj_traversal_choose(const pwj_space *space) {
     if (space->rank == 1)
         return (pwj_traversal){PWJ_ORDER_ROWS, -1, 0};
-    if (space->extents[space->rank - 1] < SHORT_ROW)
+    const int64_t columns = space->extents[space->rank - 1];
+    if (columns < SHORT_ROW)
         return flatten(space);
     for (uint32_t i = 0; i < space->operand_count; i++) {
         const int32_t dimension = faster_dimension(space, i);
         if (dimension >= 0)
             return tile(space, dimension);
+    }
+    if (columns % SHORT_ROW != 0 && space->extents[space->rank - 2] >= MANY_ROWS) {
+        const pwj_traversal flat = flatten(space);
+        if (is_nearly_flat(space, &flat))
+            return flat;
     }
     return (pwj_traversal){PWJ_ORDER_ROWS, usual_row_dimension(space), 0};
 }

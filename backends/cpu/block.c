@@ -9,8 +9,12 @@
 #include "lowering/traversal.h"
 
 enum {
-    CHEAP_COST = 8,   /* up to here the loop's own instructions count */
-    HUGE_NODES = 1000 /* from here compile time does */
+    /* Past these sizes, compile time counts for more than the last tenth of speed. */
+    LARGE_NODES = 400,
+    HUGE_NODES = 1200,
+    /* Many operands with little work on each overlap well as it is, and would only spill. */
+    MANY_PARTS = 5,
+    LITTLE_COST_A_PART = 8,
 };
 
 pwj_dtype pwj_block_working_dtype(const pwj_program *program) {
@@ -33,7 +37,11 @@ pwj_dtype pwj_block_working_dtype(const pwj_program *program) {
 static unsigned registers_per_value(const pwj_program *program) {
     if (program->body.node_count >= HUGE_NODES)
         return 1;
-    return program->cost <= CHEAP_COST ? 4 : 2;
+    uint32_t parts = 0;
+    for (uint32_t i = 0; i < program->operand_count; i++)
+        parts += program->operands[i].parts;
+    const bool is_shallow = parts >= MANY_PARTS && program->cost < LITTLE_COST_A_PART * parts;
+    return is_shallow || program->body.node_count >= LARGE_NODES ? 2 : 4;
 }
 
 unsigned pwj_block_lanes(const pwj_program *program, const pwj_target *target) {

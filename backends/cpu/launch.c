@@ -83,6 +83,8 @@ static void choose_tiles(tiling *t) {
     int64_t most_columns = pwj_smaller(elements, rows > 1 ? TILE_COLUMNS : TILE_ELEMENTS);
     if (square)
         most_columns = pwj_larger(elements / rows, PWJ_LARGE_PIECE_COLUMNS);
+    else if (traversal.order == PWJ_ORDER_FLATTENED)
+        most_columns = columns;
     t->tile_columns = part_length(columns, most_columns, PWJ_MAX_LANES);
     t->tile_rows = part_length(rows, divide_up(elements, t->tile_columns),
                                traversal.order == PWJ_ORDER_ROWS ? 1 : t->job.lanes);

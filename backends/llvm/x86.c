@@ -4,6 +4,7 @@
 #include "backends/llvm/block.h"
 #include "backends/llvm/masks.h"
 
+#include <llvm-c/Support.h>
 #include <llvm-c/Target.h>
 
 #include <stdio.h>
@@ -13,6 +14,10 @@ static void initialize(void) {
     LLVMInitializeX86Target();
     LLVMInitializeX86TargetMC();
     LLVMInitializeX86AsmPrinter();
+    /* To save registers, the scheduler would put the chains of a wide vector one after another,
+     * and a long polynomial would wait on its own latency. */
+    static const char *const options[] = {"pwjit", "-enable-misched=false"};
+    LLVMParseCommandLineOptions(2, options, "");
 }
 
 static void describe(const pwj_emitter *emitter, pwj_llvm_machine *machine) {

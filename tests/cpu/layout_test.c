@@ -40,7 +40,7 @@ static void choose_shape(trial *t) {
             space->extents[d] = TEST_PICK(&t->random, extents);
             space->element_count *= space->extents[d];
         }
-    } while (space->element_count > 10000);
+    } while (space->element_count > 12000);
 }
 
 /* False if the operand would not fit its room. */
