@@ -142,7 +142,9 @@ static const accuracy_row powers[] = {
     {"pow", .binary = mpfr_pow, .ulps = 4, .steer = steer_power, .fast_ulps = 64,
      .domain = {{0.1, 4, NEAR(-1, 1, M_SQRT1_2, M_SQRT2)}, {-4, 4, .period = 1}}},
     {"pow", .arguments = "xx", .dtypes = INTEGERS, .general = integer_power_reference},
-    {"float_power", .binary = mpfr_pow, .dtypes = REALS, .ulps = 4, .slowness = 4},
+    /* A 64-bit integer would be rounded on its way to float64. */
+    {"float_power", .binary = mpfr_pow, .ulps = 4, .slowness = 4,
+     .dtypes = REALS & ~(PWJ_SET(PWJ_INT64) | PWJ_SET(PWJ_UINT64))},
 };
 ACCURACY_FAMILY("Elementary: roots and powers", powers)
 
