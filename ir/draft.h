@@ -7,8 +7,11 @@
 #include "base/arena.h"
 #include "ir/graph.h"
 
-/* Marks the other arm of an unlikely branch, until lowering turns it into selects. */
-enum { PWJ_NODE_LIKELY = 1 << 1 };
+/* Flags that mean nothing to a compiler. */
+enum {
+    PWJ_NODE_LIKELY = 1 << 1,  /* the other arm of an unlikely branch, which becomes selects */
+    PWJ_NODE_FUSIBLE = 1 << 2, /* an ADD or SUB that fast math lets swallow a product */
+};
 
 typedef struct pwj_placement {
     pwj_ref home; /* the IF or LOOP that the node stands in */

@@ -78,6 +78,19 @@ static pwj_ref fold_arithmetic(const site *s) {
     return 0;
 }
 
+static pwj_ref fuse(const site *s) {
+    const bool on_left = s->left.op == PWJ_OP_MUL;
+    if (!on_left && s->right.op != PWJ_OP_MUL)
+        return 0;
+    const pwj_ref *factors = on_left ? s->left.operands : s->right.operands;
+    pwj_ref terms[] = {factors[0], factors[1], on_left ? s->b : s->a};
+    if (s->op == PWJ_OP_SUB) {
+        pwj_ref *subtracted = &terms[on_left ? 2 : 1];
+        *subtracted = PWJ_ADD(s->draft, PWJ_OP_NEG, s->dtype, *subtracted);
+    }
+    return PWJ_ADD(s->draft, PWJ_OP_FAST_MULTIPLY_ADD, s->dtype, terms[0], terms[1], terms[2]);
+}
+
 static pwj_ref fold_bitwise(const site *s) {
     const uint64_t ones = pwj_word_mask(s->dtype);
     if (s->op == PWJ_OP_XOR) {
@@ -188,6 +201,14 @@ static bool is_literal_choice(const site *s, pwj_ref ref, int depth) {
     return node.op == PWJ_OP_CONSTANT;
 }
 
+/* For a conversion whose operand is a SELECT. */
+static pwj_ref convert_each_choice(const site *s) {
+    const pwj_ref *choice = s->left.operands;
+    const pwj_ref chosen = PWJ_ADD(s->draft, s->op, s->dtype, choice[1]);
+    const pwj_ref other = PWJ_ADD(s->draft, s->op, s->dtype, choice[2]);
+    return PWJ_ADD(s->draft, PWJ_OP_SELECT, s->dtype, choice[0], chosen, other);
+}
+
 static pwj_ref fold_convert(const site *s) {
     enum { DEEPEST_CHOICE = 8 };
     if (s->left.dtype == s->dtype)
@@ -196,12 +217,7 @@ static pwj_ref fold_convert(const site *s) {
     if (s->left.op == PWJ_OP_CONVERT &&
         keeps_every_value(node_at(s, inner[0]).dtype, s->left.dtype))
         return PWJ_ADD(s->draft, PWJ_OP_CONVERT, s->dtype, inner[0]);
-    if (s->left.op == PWJ_OP_SELECT && is_literal_choice(s, s->a, DEEPEST_CHOICE)) {
-        const pwj_ref chosen = PWJ_ADD(s->draft, PWJ_OP_CONVERT, s->dtype, inner[1]);
-        const pwj_ref other = PWJ_ADD(s->draft, PWJ_OP_CONVERT, s->dtype, inner[2]);
-        return PWJ_ADD(s->draft, PWJ_OP_SELECT, s->dtype, inner[0], chosen, other);
-    }
-    return 0;
+    return is_literal_choice(s, s->a, DEEPEST_CHOICE) ? convert_each_choice(s) : 0;
 }
 
 static pwj_ref fold_bitcast(const site *s) {
@@ -215,6 +231,17 @@ static pwj_ref fold_bitcast(const site *s) {
 /* The operand's own operand, if it is the operation `inverse`. */
 static pwj_ref undo(const site *s, pwj_op inverse) {
     return s->left.op == inverse ? s->left.operands[0] : 0;
+}
+
+/* A narrow float that is only passed along, or chosen among others, need never be widened. */
+static pwj_ref fold_narrowing(const site *s, pwj_op widening) {
+    if (s->left.op != PWJ_OP_SELECT)
+        return undo(s, widening);
+    const pwj_ref *choice = s->left.operands;
+    for (int i = 1; i < 3; i++)
+        if (node_at(s, choice[i]).op != widening && !pwj_draft_is_constant(s->draft, choice[i]))
+            return 0;
+    return convert_each_choice(s);
 }
 
 static pwj_ref fold_by_rule(const site *s) {
@@ -257,13 +284,13 @@ static pwj_ref fold_by_rule(const site *s) {
     case PWJ_OP_BITCAST:
         return fold_bitcast(s);
     case PWJ_OP_TO_FLOAT16:
-        return undo(s, PWJ_OP_FROM_FLOAT16);
+        return fold_narrowing(s, PWJ_OP_FROM_FLOAT16);
     case PWJ_OP_TO_BFLOAT16:
-        return undo(s, PWJ_OP_FROM_BFLOAT16);
+        return fold_narrowing(s, PWJ_OP_FROM_BFLOAT16);
     case PWJ_OP_TO_FLOAT8_E4M3FN:
-        return undo(s, PWJ_OP_FROM_FLOAT8_E4M3FN);
+        return fold_narrowing(s, PWJ_OP_FROM_FLOAT8_E4M3FN);
     case PWJ_OP_TO_FLOAT8_E5M2:
-        return undo(s, PWJ_OP_FROM_FLOAT8_E5M2);
+        return fold_narrowing(s, PWJ_OP_FROM_FLOAT8_E5M2);
     default: /* having no rule is always right */
         return 0;
     }
@@ -293,6 +320,8 @@ pwj_ref pwj_fold(pwj_draft *draft, pwj_node *node) {
         *pwj_draft_node(draft, operands[0]),
         *pwj_draft_node(draft, operands[1]),
     };
-    const pwj_ref constant = pwj_op_is_primitive(s.op) ? fold_constants(&s) : 0;
-    return constant ? constant : fold_by_rule(&s);
+    pwj_ref folded = pwj_op_is_primitive(s.op) ? fold_constants(&s) : 0;
+    if (!folded && (node->flags & PWJ_NODE_FUSIBLE))
+        folded = fuse(&s);
+    return folded ? folded : fold_by_rule(&s);
 }

@@ -1,5 +1,5 @@
 /* Simplifies a node as it is added to a draft. No rule changes a result's bits, a NaN's sign and
- * payload aside. */
+ * payload aside, unless the node is marked fusible. */
 #ifndef PWJ_IR_FOLD_H
 #define PWJ_IR_FOLD_H
 

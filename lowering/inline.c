@@ -192,6 +192,7 @@ static pwj_parts run_primitive(const frame *f, const pwj_node *node) {
         const pwj_node copy = {
             .op = node->op,
             .dtype = pwj_part_dtype(node->dtype),
+            .flags = node->flags,
             .operands = {operand(f, node, 0).part[0], operand(f, node, 1).part[part],
                          operand(f, node, 2).part[part]},
         };

@@ -51,8 +51,20 @@ pwj_ref pwj_value_node(pwj_scope *scope, pwj_value number) {
                                    : PWJ_ADD(&scope->draft, PWJ_OP_PROMOTE, number.dtype, ref);
 }
 
+/* The user's own sums may be fused, and so those of the functions behind their operators. The rest
+ * of the library relies on each rounding that it writes. */
+static bool is_fusible(const pwj_scope *scope, pwj_op op, pwj_dtype dtype) {
+    if ((op != PWJ_OP_ADD && op != PWJ_OP_SUB) || !pwj_dtype_in(dtype, PWJ_FLOAT_SET) ||
+        pwj_scope_semantics(scope)->math != PWJ_MATH_FAST)
+        return false;
+    const char *name = scope->definition->name;
+    return !scope->definition->in_library || strcmp(name, "add") == 0 || strcmp(name, "sub") == 0 ||
+           strcmp(name, "mul") == 0;
+}
+
 pwj_value pwj_apply(pwj_scope *scope, pwj_op op, pwj_dtype result, const pwj_value *operands) {
-    pwj_node node = {.op = op, .dtype = result};
+    pwj_node node = {
+        .op = op, .dtype = result, .flags = is_fusible(scope, op, result) ? PWJ_NODE_FUSIBLE : 0};
     pwj_category category = PWJ_CATEGORY_WEAK;
     for (unsigned i = 0; i < pwj_ops[op].arity; i++) {
         node.operands[i] = pwj_value_node(scope, operands[i]);
