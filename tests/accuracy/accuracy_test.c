@@ -35,15 +35,19 @@ static bool is_wide(pwj_dtype dtype) {
     return test_is_float(test_part_dtype(dtype)) && !pwj_dtype_is_narrow(dtype);
 }
 
-static batch quick_batch(const accuracy_row *row, pwj_dtype dtype, pwj_math math) {
+static int64_t quick_length(const accuracy_row *row, pwj_dtype dtype) {
     int64_t length = is_wide(dtype) ? WIDE_SAMPLES : OTHER_SAMPLES;
     const int64_t all = strlen(row_arguments(row)) == 1 ? count_all_inputs(row, dtype) : 0;
     if (all && test_is_float(dtype))
         length = all;
     if (row->slowness > 1 && !(all && row->libm))
         length = FEWEST_SAMPLES + length / row->slowness;
+    return length;
+}
+
+static batch quick_batch(const accuracy_row *row, pwj_dtype dtype, pwj_math math) {
     batch samples = {.row = row, .dtype = dtype, .math = math};
-    draw_samples(&samples, length, test_environment_number("PWJIT_TEST_SEED", 1));
+    draw_samples(&samples, quick_length(row, dtype), test_environment_number("PWJIT_TEST_SEED", 1));
     return samples;
 }
 
@@ -61,67 +65,76 @@ static bool run(const batch *samples, const executor *on, columns *results) {
     return status == PWJ_OK;
 }
 
-static void expect_within_bound(const batch *samples, const executor *on) {
-    columns results;
-    if (run(samples, on, &results)) {
-        verdict found = {0};
-        judge_batch(&found, samples, &results);
-        cr_expect_eq(found.failures, 0, "%s: %lld of %lld past %g ULP, by up to %.4g: %s",
-                     label(samples, on).text, (long long)found.failures, (long long)found.samples,
-                     found.bound, found.worst, found.worst_case);
-    }
-    columns_release(&results);
+static void expect_within_bound(const batch *samples, const executor *on, const columns *results) {
+    verdict found = {0};
+    judge_batch(&found, samples, results);
+    cr_expect_eq(found.failures, 0, "%s: %lld of %lld past %g ULP, by up to %.4g: %s",
+                 label(samples, on).text, (long long)found.failures, (long long)found.samples,
+                 found.bound, found.worst, found.worst_case);
 }
 
 static int64_t first_difference(const columns *a, const columns *b) {
-    for (size_t column = 0; column < a->count; column++)
+    for (size_t column = 0; column < a->count; column++) {
+        const pwj_dtype dtype = a->dtypes[column];
+        if (memcmp(a->data[column], b->data[column], (size_t)a->length * test_dtype_size(dtype)) ==
+            0)
+            continue;
         for (int64_t i = 0; i < a->length; i++)
-            if (!test_same_element(a->dtypes[column], columns_at(a, column, i),
-                                   columns_at(b, column, i)))
+            if (!test_same_element(dtype, columns_at(a, column, i), columns_at(b, column, i)))
                 return i;
+    }
     return -1;
 }
 
-static void expect_bits_of_interpreter(batch *samples, const executor *on) {
-    const executor interpreter = {.context = on->context, .backend = "interpreter"};
-    columns expected = {0};
-    columns results = {0};
-    const bool interpreted = run(samples, &interpreter, &expected);
-    if (on->device.kind != PWJ_DEVICE_CPU) {
-        columns_repeat(&samples->arguments, GPU_LENGTH);
-        columns_repeat(&expected, GPU_LENGTH);
-    }
-    if (interpreted && run(samples, on, &results)) {
-        const int64_t i = first_difference(&expected, &results);
-        if (i >= 0)
-            cr_expect_fail("%s: %s gives %s, but %s in the interpreter", label(samples, on).text,
-                           columns_show(&samples->arguments, i).text,
-                           columns_show(&results, i).text, columns_show(&expected, i).text);
-    }
+static void expect_same_bits(const batch *samples, const executor *on, const columns *expected,
+                             const columns *results) {
+    const int64_t i = first_difference(expected, results);
+    if (i >= 0)
+        cr_expect_fail("%s: %s gives %s, but %s in the interpreter", label(samples, on).text,
+                       columns_show(&samples->arguments, i).text, columns_show(results, i).text,
+                       columns_show(expected, i).text);
+}
+
+static executor interpreter_beside(const executor *on) {
+    return (executor){.context = on->context, .backend = "interpreter"};
+}
+
+/* The interpreter is slow, and repeats only the first samples. */
+static void expect_interpreter_to_agree(batch first, const executor *on, const columns *results) {
+    const executor interpreter = interpreter_beside(on);
+    if (first.arguments.length > WIDE_SAMPLES)
+        first.arguments.length = WIDE_SAMPLES;
+    columns expected;
+    if (run(&first, &interpreter, &expected))
+        expect_same_bits(&first, on, &expected, results);
     columns_release(&expected);
+}
+
+static void check_batch(const accuracy_row *row, pwj_dtype dtype, pwj_math math,
+                        const executor *on) {
+    batch samples = quick_batch(row, dtype, math);
+    columns results;
+    if (run(&samples, on, &results)) {
+        if (row_has_reference(row))
+            expect_within_bound(&samples, on, &results);
+        if (math == PWJ_MATH_PRECISE && strcmp(on->backend, "interpreter") != 0)
+            expect_interpreter_to_agree(samples, on, &results);
+    }
+    columns_release(&samples.arguments);
     columns_release(&results);
 }
 
-static void check_accuracy(const accuracy_row *row, const executor *on) {
-    TEST_EACH_DTYPE(dtype) {
-        if (!row_covers(row, dtype) || !row_has_reference(row))
-            continue;
-        batch samples = quick_batch(row, dtype, PWJ_MATH_PRECISE);
-        expect_within_bound(&samples, on);
-        columns_release(&samples.arguments);
-    }
-}
-
-/* Compiling takes most of the time, and the narrow and integer dtypes differ little from one
- * function to the next. So on the CPU each row takes one of them, and the seed moves the choice. */
-static pwj_dtype_set dtypes_to_compile(const accuracy_row *row, const executor *on) {
+/* Compiling takes most of the time, and the small dtypes differ little from one function to the
+ * next. So a row is compiled in the wide floats, in those dtypes that have too many samples to
+ * interpret, and in one other, which the seed chooses. */
+static pwj_dtype_set dtypes_to_compile(const accuracy_row *row) {
     pwj_dtype_set chosen = 0;
     pwj_dtype others[PWJ_DTYPE_COUNT];
     size_t other_count = 0;
-    const bool all =
-        on->device.kind != PWJ_DEVICE_CPU || test_environment_number("PWJIT_TEST_EVERY_DTYPE", 0);
+    const bool all = test_environment_number("PWJIT_TEST_EVERY_DTYPE", 0);
     TEST_EACH_DTYPE(dtype) {
-        if (row_covers(row, dtype) && (all || is_wide(dtype)))
+        if (row_covers(row, dtype) &&
+            (all || is_wide(dtype) || (row->ulps > 0 && quick_length(row, dtype) > WIDE_SAMPLES)))
             chosen |= PWJ_SET(dtype);
         else if (row_covers(row, dtype))
             others[other_count++] = dtype;
@@ -132,19 +145,33 @@ static pwj_dtype_set dtypes_to_compile(const accuracy_row *row, const executor *
     return other_count ? chosen | PWJ_SET(others[test_random_below(&random, other_count)]) : chosen;
 }
 
-static void check_compiled_code(const accuracy_row *row, const executor *on) {
-    const pwj_dtype_set dtypes = dtypes_to_compile(row, on);
+static void check_on_cpu(const accuracy_row *row, const executor *on) {
+    const executor interpreter = interpreter_beside(on);
+    const pwj_dtype_set compiled = dtypes_to_compile(row);
     TEST_EACH_DTYPE(dtype) {
-        if (!pwj_dtype_in(dtype, dtypes))
+        if (row_covers(row, dtype))
+            check_batch(row, dtype, PWJ_MATH_PRECISE,
+                        pwj_dtype_in(dtype, compiled) ? on : &interpreter);
+    }
+}
+
+static void check_on_gpu(const accuracy_row *row, const executor *on) {
+    const executor interpreter = interpreter_beside(on);
+    TEST_EACH_DTYPE(dtype) {
+        if (!row_covers(row, dtype))
             continue;
         batch samples = quick_batch(row, dtype, PWJ_MATH_PRECISE);
-        expect_bits_of_interpreter(&samples, on);
+        columns expected = {0};
+        columns results = {0};
+        if (run(&samples, &interpreter, &expected)) {
+            columns_repeat(&samples.arguments, GPU_LENGTH);
+            columns_repeat(&expected, GPU_LENGTH);
+            if (run(&samples, on, &results))
+                expect_same_bits(&samples, on, &expected, &results);
+        }
         columns_release(&samples.arguments);
-    }
-    if (row->fast_ulps > 0) {
-        batch samples = quick_batch(row, PWJ_FLOAT32, PWJ_MATH_FAST);
-        expect_within_bound(&samples, on);
-        columns_release(&samples.arguments);
+        columns_release(&expected);
+        columns_release(&results);
     }
 }
 
@@ -158,34 +185,29 @@ static void check_family(const family_title *title, test_backend backend,
     while (strcmp(family->title, title->text) != 0)
         family = family->next;
     EACH_ROW(row, family) {
-        if (!only || strcmp(only, row->name) == 0)
-            check(row, &on);
+        if (only && strcmp(only, row->name) != 0)
+            continue;
+        check(row, &on);
+        if (row->fast_ulps > 0)
+            check_batch(row, PWJ_FLOAT32, PWJ_MATH_FAST, &on);
     }
     test_runner_close(&runner);
 }
 
-ParameterizedTestParameters(accuracy, is_within_bounds_interpreter) {
+ParameterizedTestParameters(accuracy, is_within_bounds_and_as_interpreted_cpu) {
     return every_family();
 }
 
-ParameterizedTest(const family_title *title, accuracy, is_within_bounds_interpreter) {
-    check_family(title, TEST_ON_INTERPRETER, check_accuracy);
+ParameterizedTest(const family_title *title, accuracy, is_within_bounds_and_as_interpreted_cpu) {
+    check_family(title, TEST_ON_CPU, check_on_cpu);
 }
 
-ParameterizedTestParameters(accuracy, matches_the_interpreter_cpu) {
+ParameterizedTestParameters(accuracy, is_as_interpreted_cuda) {
     return every_family();
 }
 
-ParameterizedTest(const family_title *title, accuracy, matches_the_interpreter_cpu) {
-    check_family(title, TEST_ON_CPU, check_compiled_code);
-}
-
-ParameterizedTestParameters(accuracy, matches_the_interpreter_cuda) {
-    return every_family();
-}
-
-ParameterizedTest(const family_title *title, accuracy, matches_the_interpreter_cuda) {
-    check_family(title, TEST_ON_CUDA, check_compiled_code);
+ParameterizedTest(const family_title *title, accuracy, is_as_interpreted_cuda) {
+    check_family(title, TEST_ON_CUDA, check_on_gpu);
 }
 
 static void expect_a_row(void *rows_seen, const pwj_function_info *function) {

@@ -47,8 +47,9 @@ int64_t count_all_inputs(const accuracy_row *row, pwj_dtype dtype) {
     return bits <= 16 ? INT64_C(1) << bits : 0;
 }
 
+/* An odd step reaches every code, and makes the first few a fair sample of them all. */
 static void enumerate(const slots *list, const columns *arguments, int64_t element) {
-    uint64_t code = (uint64_t)element;
+    uint64_t code = (uint64_t)element * 40503;
     for (const slot *place = list->items; place < list->items + list->count; place++) {
         const uint64_t values = UINT64_C(1) << slot_bits(place);
         test_store_bits(place->dtype, slot_at(place, arguments, element), code % values);
