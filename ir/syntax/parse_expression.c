@@ -185,14 +185,6 @@ static pwj_expression *parse_prefixed(pwj_parser *parser, precedence lowest) {
         return parse_primary(parser);
     parser->token++;
     pwj_expression *operand = parse_right_nested(parser, negates ? NOT : SIGN);
-    /* The lowest int64 can only be written as the negation of a literal that is no int64. */
-    if (token->kind == PWJ_TOKEN_MINUS && operand->kind == PWJ_EXPRESSION_NUMBER &&
-        operand->dtype == PWJ_UINT64) {
-        if (operand->word != (uint64_t)INT64_MIN)
-            PWJ_REFUSE_SYNTAX(parser, token->offset, "this integer is below the lowest int64");
-        operand->dtype = PWJ_INT64;
-        return operand;
-    }
     pwj_expression *unary = pwj_expression_new(parser, PWJ_EXPRESSION_UNARY, token->offset);
     pwj_expression_append(parser, unary, (pwj_item){operand, token->kind, token->offset, NULL});
     return unary;

@@ -1,6 +1,7 @@
 #include "ir/typing/typer.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 static pwj_value type_item(pwj_scope *scope, const pwj_expression *parent, uint32_t i) {
     const pwj_item *item = &parent->items.items[i];
@@ -94,6 +95,31 @@ static pwj_value type_conditional(pwj_scope *scope, const pwj_expression *list) 
     return result;
 }
 
+/* Python's `max` and `min` take any number of values, or one tuple of them. */
+static bool is_pythons_extreme(const pwj_expression *call, pwj_value callee) {
+    const pwj_expression *name = call->items.items[0].value;
+    return name->kind == PWJ_EXPRESSION_NAME && callee.kind == PWJ_VALUE_FUNCTION &&
+           callee.function->in_library &&
+           (strcmp(name->name, "max") == 0 || strcmp(name->name, "min") == 0) &&
+           !call->items.items[call->items.count - 1].keyword;
+}
+
+static pwj_value reduce(pwj_scope *scope, pwj_value callee, const pwj_argument *arguments,
+                        uint32_t count) {
+    const pwj_value first = arguments[0].value;
+    const bool is_tuple = count == 1 && first.kind == PWJ_VALUE_TUPLE && first.count;
+    if (count == 1 && !is_tuple)
+        PWJ_REFUSE(
+            scope, PWJ_ERROR_TYPE,
+            "'max' and 'min' need several values; a kernel sees one element of each operand");
+    pwj_argument pair[2] = {{.value = is_tuple ? first.items[0] : first}};
+    for (uint32_t i = 1; i < (is_tuple ? first.count : count); i++) {
+        pair[1].value = is_tuple ? first.items[i] : arguments[i].value;
+        pair[0].value = pwj_call_value(scope, callee, pair, 2);
+    }
+    return pair[0].value;
+}
+
 static pwj_value type_call(pwj_scope *scope, const pwj_expression *call) {
     const pwj_value callee = type_item(scope, call, 0);
     const uint32_t count = call->items.count - 1;
@@ -102,7 +128,8 @@ static pwj_value type_call(pwj_scope *scope, const pwj_expression *call) {
         arguments[i] =
             (pwj_argument){call->items.items[i + 1].keyword, type_item(scope, call, i + 1)};
     scope->offset = call->offset;
-    return pwj_call_value(scope, callee, arguments, count);
+    return (count && is_pythons_extreme(call, callee) ? reduce : pwj_call_value)(scope, callee,
+                                                                                 arguments, count);
 }
 
 static pwj_value is_index(pwj_scope *scope, pwj_value index, uint64_t wanted) {

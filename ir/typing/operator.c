@@ -65,6 +65,14 @@ static bool is_primitive(const pwj_scope *scope, pwj_op op, const pwj_value *ope
            pwj_scope_semantics(scope)->math != PWJ_MATH_FAST;
 }
 
+/* A weak integer is uint64 only above the range of int64. */
+static pwj_value as_literal(pwj_value number) {
+    if (!number.ref && pwj_is_weak(number) && number.dtype == PWJ_UINT64 &&
+        number.words[0] <= INT64_MAX)
+        number.dtype = PWJ_INT64;
+    return number;
+}
+
 static pwj_value operate(pwj_scope *scope, const meaning *meant, const pwj_value *operands,
                          uint32_t count) {
     const pwj_type types[] = {pwj_type_of(operands[0]), pwj_type_of(operands[1])};
@@ -89,16 +97,23 @@ static void count_weak_bools(pwj_scope *scope, pwj_token_kind sign, pwj_value *o
         operands[0] = pwj_convert_value(scope, PWJ_OP_PROMOTE, operands[0], PWJ_INT64);
 }
 
+static bool is_real_literal(pwj_value number) {
+    return !number.ref && pwj_is_weak(number) && !pwj_dtype_is_complex(number.dtype);
+}
+
 pwj_value pwj_unary(pwj_scope *scope, pwj_token_kind sign, pwj_value operand) {
     if (sign == PWJ_TOKEN_NOT)
         return pwj_not(scope, pwj_truth(scope, operand));
     pwj_value operands[] = {pwj_expect_number(scope, operand, pwj_token_spellings[sign]), operand};
     count_weak_bools(scope, sign, operands);
+    /* The lowest int64 can only be written as the negation of a number that is no int64. */
+    if (sign == PWJ_TOKEN_MINUS && is_real_literal(operand) && operand.dtype == PWJ_UINT64) {
+        if (operand.words[0] > (uint64_t)INT64_MIN)
+            PWJ_REFUSE(scope, PWJ_ERROR_RANGE,
+                       "this integer is below the lowest int64; write it as a float");
+        return pwj_weak_constant(PWJ_INT64, -operand.words[0]);
+    }
     return operate(scope, &unary_meanings[sign], operands, 1);
-}
-
-static bool is_real_literal(pwj_value number) {
-    return !number.ref && pwj_is_weak(number) && !pwj_dtype_is_complex(number.dtype);
 }
 
 /* As Python has it, so that `10 ** -3` is 0.001 and `2.0 ** 60` is exact. */
@@ -110,12 +125,18 @@ static pwj_value power_of_literals(pwj_scope *scope, pwj_value base, pwj_value e
         return pwj_weak_constant(PWJ_FLOAT64,
                                  pwj_word_of_double(pow(pwj_word_double(x), pwj_word_double(y))));
     }
-    uint64_t power = 1;
-    for (uint64_t square = base.words[0], rest = exponent.words[0]; rest;
-         rest >>= 1, square *= square)
-        power *= rest & 1 ? square : 1;
-    const bool is_positive = !pwj_word_is_negative(base.dtype, base.words[0]);
-    return pwj_weak_constant(is_positive && power > INT64_MAX ? PWJ_UINT64 : PWJ_INT64, power);
+    const uint64_t magnitude = pwj_word_magnitude(base.dtype, base.words[0]);
+    const bool is_negative =
+        pwj_word_is_negative(base.dtype, base.words[0]) && exponent.words[0] % 2;
+    uint64_t power = magnitude <= 1 && exponent.words[0] ? magnitude : 1;
+    bool overflows = false;
+    for (uint64_t i = 0; magnitude > 1 && i < exponent.words[0] && !overflows; i++)
+        overflows = __builtin_mul_overflow(power, magnitude, &power);
+    if (overflows || (is_negative && power > (uint64_t)INT64_MIN))
+        PWJ_REFUSE(scope, PWJ_ERROR_RANGE,
+                   "this power has more than 64 bits; write its base as a float");
+    return is_negative ? pwj_weak_constant(PWJ_INT64, -power)
+                       : as_literal(pwj_weak_constant(PWJ_UINT64, power));
 }
 
 static pwj_value are_equal(pwj_scope *scope, pwj_value left, pwj_value right) {
@@ -167,5 +188,5 @@ pwj_value pwj_binary(pwj_scope *scope, pwj_token_kind sign, pwj_value left, pwj_
     if (sign == PWJ_TOKEN_POWER && is_real_literal(left) && is_real_literal(right))
         return power_of_literals(scope, left, right);
     count_weak_bools(scope, sign, operands);
-    return operate(scope, &binary_meanings[sign], operands, 2);
+    return as_literal(operate(scope, &binary_meanings[sign], operands, 2));
 }

@@ -104,6 +104,23 @@ TestOnInterpreter(compile_time, literals_and_precedence_are_pythons) {
         "", "int64(-4) int64(512) float64(0.001) int64(4) int64(5) int64(3) bool(1) float64(-inf)");
 }
 
+TestOnInterpreter(compile_time, literals_never_overflow_silently) {
+    EXPECT_VALUES(
+        on, "-2 ** 63, 2 ** 63 - 1, (-2) ** 63, 2 ** 63, (-1) ** 99999999999, 0 ** 0", "",
+        "int64(-9223372036854775808) int64(9223372036854775807) int64(-9223372036854775808) "
+        "uint64(9223372036854775808) int64(-1) int64(1)");
+    EXPECT_REFUSAL(on, "x * 10 ** 30", "float32[1]", PWJ_ERROR_RANGE, "write its base as a float");
+    EXPECT_REFUSAL(on, "x * (-3) ** 41", "float32[1]", PWJ_ERROR_RANGE, "more than 64 bits");
+    EXPECT_REFUSAL(on, "x * -9223372036854775809", "float32[1]", PWJ_ERROR_RANGE,
+                   "below the lowest int64");
+}
+
+TestOnInterpreter(compile_time, bare_max_and_min_take_any_number_of_values) {
+    EXPECT_VALUES(on, "max(x, 2, -x), min((x, 2, -x))", "int8[1, -3]", "int8[2, 3] int8[-1, -3]");
+    EXPECT_REFUSAL(on, "max(x)", "int8[1]", PWJ_ERROR_TYPE, "several values");
+    EXPECT_REFUSAL(on, "np.maximum(x, x, x)", "int8[1]", PWJ_ERROR_SOURCE, "too many arguments");
+}
+
 TestOnInterpreter(compile_time, the_library_keeps_its_private_names) {
     EXPECT_REFUSAL(on, "__add(x, x)", "int8[1]", PWJ_ERROR_SOURCE, "unknown name '__add'");
     EXPECT_REFUSAL(on, "pwjit._expand_fma(x, x, x)", "float32[1]", PWJ_ERROR_SOURCE,
