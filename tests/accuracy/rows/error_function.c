@@ -1,0 +1,63 @@
+/* The error functions, and the products with a logarithm. */
+#include "tests/accuracy/references/special.h"
+
+static double quick_ndtr(double x) {
+    return erfc(-x * M_SQRT1_2) / 2;
+}
+
+static int times_logarithm(mpfr_ptr result, mpfr_srcptr x, mpfr_srcptr y,
+                           unary_reference *logarithm) {
+    if (mpfr_zero_p(x) && !mpfr_nan_p(y))
+        return mpfr_set_ui(result, 0, MPFR_RNDN);
+    logarithm(result, y, MPFR_RNDN);
+    return mpfr_mul(result, result, x, MPFR_RNDN);
+}
+
+static int xlogy(mpfr_ptr result, mpfr_srcptr x, mpfr_srcptr y, mpfr_rnd_t rounding) {
+    (void)rounding;
+    return times_logarithm(result, x, y, mpfr_log);
+}
+
+static int xlog1py(mpfr_ptr result, mpfr_srcptr x, mpfr_srcptr y, mpfr_rnd_t rounding) {
+    (void)rounding;
+    return times_logarithm(result, x, y, mpfr_log1p);
+}
+
+static int entr(mpfr_ptr result, mpfr_srcptr x, mpfr_rnd_t rounding) {
+    if (mpfr_sgn(x) < 0)
+        return mpfr_set_d(result, -INFINITY, rounding);
+    WORKING(negated);
+    mpfr_neg(negated, x, rounding);
+    return xlogy(result, negated, x, rounding);
+}
+
+static double quick_entr(double x) {
+    if (x < 0)
+        return -INFINITY;
+    return x == 0 ? 0 : -x * log(x);
+}
+
+/* Where erfinv changes its polynomial. */
+#define ERFINV_SEAM 0.99903430668
+
+static const accuracy_row rows[] = {
+    {"erf", .unary = mpfr_erf, .libm = erf, .ulps = 2, .domain = {{NEAR(-1, 1, 4, 6)}}},
+    {"erfc", .unary = erfc_reference, .libm = erfc, .ulps = 4, .slowness = 4,
+     .domain = {{-2, 10, NEAR(9.2, 10.1, 26.5, 27.3)}}},
+    {"erfcx", .unary = erfcx_reference, .ulps = 4, .slowness = 8,
+     .domain = {{-4, 12, NEAR(-9.38, -26.63)}}},
+    {"erfinv", .unary = erfinv_reference, .ulps = 4, .slowness = 8,
+     .domain = {{-1, 1, NEAR(-1, 1, ERFINV_SEAM)}}, .fast_ulps = 16},
+    {"ndtr", .unary = ndtr_reference, .libm = quick_ndtr, .ulps = 5, .slowness = 4,
+     .domain = {{-14, 4, NEAR(-13, -14.2, -37.5, -38.5)}}},
+    {"ndtri", .unary = ndtri_reference, .ulps = 4, .slowness = 8,
+     .domain = {{0, 1, NEAR(0.5, 1, (1 - ERFINV_SEAM) / 2)}}, .fast_ulps = 16},
+    {"log_ndtr", .unary = log_ndtr_reference, .ulps = 6, .slowness = 8,
+     .domain = {{-8, 8, NEAR(13, 14.2, 37.5, 38.5)}}, .fast_ulps = 16},
+    {"entr", .unary = entr, .libm = quick_entr, .ulps = 3, .domain = {{0, 4, NEAR(1)}},
+     .fast_ulps = 16, .fast_floor = 1},
+    {"xlogy", .binary = xlogy, .ulps = 3, .domain = {{0}, {0, 4, NEAR(1)}}, .fast_ulps = 16,
+     .fast_floor = 1},
+    {"xlog1py", .binary = xlog1py, .ulps = 3, .domain = {{0}, {-1, 4, NEAR(-1)}}},
+};
+ACCURACY_FAMILY("Error functions and entropy", rows)
