@@ -81,8 +81,10 @@ int zeta_reference(mpfr_ptr result, mpfr_srcptr x, mpfr_srcptr y, mpfr_rnd_t rou
     const double q = mpfr_get_d(y, rounding);
     if (s == 1 || (!(s < 1) && q <= 0 && q == floor(q)))
         return mpfr_set_d(result, INFINITY, rounding);
-    if (!(s > 1) || !(q < INFINITY) || (q < 0 && s != floor(s)))
+    if (!(s > 1) || isnan(q) || (q < 0 && s != floor(s)))
         return set_nan(result);
+    if (q == INFINITY)
+        return mpfr_set_ui(result, 0, rounding);
     WORKING(sum);
     (q > 0 ? set_zeta_of_positive : set_zeta_of_negative)(sum, x, y);
     return mpfr_set(result, sum, rounding);
@@ -94,10 +96,7 @@ int polygamma_reference(mpfr_ptr result, mpfr_srcptr x, mpfr_srcptr y, mpfr_rnd_
         return digamma_reference(result, y, rounding);
     WORKING(t);
     mpfr_set_ui(t, n + 1, rounding);
-    if (mpfr_inf_p(y) && mpfr_sgn(y) > 0)
-        mpfr_set_zero(result, 1);
-    else
-        zeta_reference(result, t, y, rounding);
+    zeta_reference(result, t, y, rounding);
     mpfr_fac_ui(t, n, rounding);
     mpfr_setsign(t, t, n % 2 == 0, rounding);
     return mpfr_mul(result, result, t, rounding);

@@ -23,8 +23,9 @@ static double bessel_amplitude(const double *x) {
     return fabs(x[0]) < 0.5 ? 0 : sqrt(M_2_PI / fabs(x[0]));
 }
 
+/* Far to the left, the phase outgrows even the two words that hold it. */
 static double airy_amplitude(const double *x) {
-    return x[0] > -1 ? 0 : 1 / sqrt(M_PI * sqrt(-x[0]));
+    return x[0] > -1 ? 0 : fmax(1, pow(fmin(-x[0], 1e100) / 1e4, 1.25)) / sqrt(M_PI * sqrt(fmin(-x[0], 1e4)));
 }
 
 #define FIRST_KIND .slowness = 8, .domain = {{-20, 20, NEAR(3, 6.4, 8, 16, 91.9, 713.9)}}
@@ -50,6 +51,6 @@ static const accuracy_row rows[] = {
      .domain = {{-20, 20, .period = M_PI}}},
     {"airy_ai", .unary = airy_reference, .ulps = 6, .slowness = 16, .scale = airy_amplitude,
      .domain = {{-20, 20, NEAR(-2, -1, 1, 2, 26, 28, 104, 107)}},
-     .note = "below -1, in units of the amplitude"},
+     .note = "below -1, in units of the amplitude; below -10^4, times (x / -10^4)^1.5"},
 };
 ACCURACY_FAMILY("Bessel and Airy functions", rows)
