@@ -54,6 +54,11 @@ TestEachBackend(special, are_exact_at_their_landmarks) {
                   "float32[1] float32[1] float32[1] float32[1]");
 }
 
+TestEachBackend(special, zeta_survives_terms_that_overflow) {
+    EXPECT_CLOSE(on, "zeta(201, q)", "float32[-0.45,-0.55,-0.5]",
+                 "float32[-inf,inf,4.033266598795833e-36]", 2);
+}
+
 TestEachBackend(special, polygamma_takes_any_order) {
     EXPECT_CLOSE(
         on, "polygamma(n, x)", "int32[100,170,40,-1,171] float64[30,100,1e7,1,1]",

@@ -61,8 +61,7 @@ static void set_zeta_of_positive(mpfr_ptr sum, mpfr_srcptr s, mpfr_srcptr q) {
 static void set_zeta_of_negative(mpfr_ptr sum, mpfr_srcptr s, mpfr_srcptr q) {
     WORKING(start);
     WORKING(part);
-    mpfr_div_2ui(part, s, 1, MPFR_RNDN);
-    const long sign = mpfr_integer_p(part) ? 1 : -1;
+    const long sign = fmod(mpfr_get_d(s, MPFR_RNDN), 2) == 1 ? -1 : 1;
     mpfr_frac(start, q, MPFR_RNDN);
     mpfr_neg(start, start, MPFR_RNDN);
     set_zeta_of_positive(part, s, start);

@@ -25,7 +25,9 @@ static double bessel_amplitude(const double *x) {
 
 /* Far to the left, the phase outgrows even the two words that hold it. */
 static double airy_amplitude(const double *x) {
-    return x[0] > -1 ? 0 : fmax(1, pow(fmin(-x[0], 1e100) / 1e4, 1.25)) / sqrt(M_PI * sqrt(fmin(-x[0], 1e4)));
+    return x[0] > -1
+               ? 0
+               : fmax(1, pow(fmin(-x[0], 1e100) / 1e4, 1.25)) / sqrt(M_PI * sqrt(fmin(-x[0], 1e4)));
 }
 
 #define FIRST_KIND .slowness = 8, .domain = {{-20, 20, NEAR(3, 6.4, 8, 16, 91.9, 713.9)}}
