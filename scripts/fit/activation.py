@@ -21,7 +21,7 @@ def exp_reduced() -> None:
     problem = Problem(
         lambda r: mp.expm1(r) / r, (-REDUCED, REDUCED), lambda r: r / mp.exp(r)
     )
-    print_polynomial("_EXPM1_RATIO_SHORT", FLOAT32, problem.fit(4, FLOAT32))
+    print_polynomial("_EXP_SECANT_SHORT", FLOAT32, problem.fit(4, FLOAT32))
 
 
 def gelu(form: Format) -> None:

@@ -28,10 +28,13 @@ def erf_small(form: Format) -> None:
 
 
 def erf_large(form: Format) -> None:
-    """The fourth root of erfc(a), from 1 to where erf rounds to 1, weighted by its effect on erf."""
+    """The fourth root of erfc(a) from 1 on, weighted by its effect on erf.
+
+    A floor on the weight keeps the root small enough at the far end for erf to round to 1.
+    """
     end, degree = (4, 7) if form == FLOAT32 else (6, 20)
     problem = Problem(
-        lambda a: mp.erfc(a) ** 0.25, (1, end), lambda a: 4 * mp.erfc(a) ** 0.75
+        lambda a: mp.erfc(a) ** 0.25, (1, end), lambda a: 4 * (mp.erfc(a) + 2 * form.unit) ** 0.75
     )
     print_polynomial("_ERF_LARGE", form, problem.fit(degree, form))
 

@@ -69,6 +69,10 @@ static void set_zeta_of_negative(mpfr_ptr sum, mpfr_srcptr s, mpfr_srcptr q) {
     mpfr_ui_sub(start, 1, start, MPFR_RNDN);
     set_zeta_of_positive(sum, s, start);
     mpfr_add(sum, sum, part, MPFR_RNDN);
+    if (mpfr_nan_p(sum)) { /* both overflowed, and the nearer pole wins */
+        const int side = -mpfr_cmp_d(start, 0.5);
+        mpfr_set_d(sum, side == 0 ? 0 : copysign(INFINITY, side), MPFR_RNDN);
+    }
     mpfr_ui_sub(start, 1, q, MPFR_RNDN);
     set_zeta_of_positive(part, s, start);
     mpfr_mul_si(part, part, sign, MPFR_RNDN);
