@@ -14,6 +14,8 @@
 
 enum { BLOCK = 1 << 14 };
 
+static const uint32_t sign_bit = UINT32_C(1) << 31;
+
 /* In ULP: far above the screen's own error, and below what the docs show. */
 static const double margin = 1e-4;
 
@@ -41,37 +43,41 @@ static __m256d screen_rad2deg(__m256d x) {
     return x * (180 / M_PI);
 }
 
+/* Where it can, the screen of -x is taken from that of x. The kernel still gets both. */
+typedef enum parity { ODD = -1, NEITHER = 0, EVEN = 1 } parity;
+
 typedef struct screen {
     const char *name;
     __m256d (*routine)(__m256d x);
+    parity parity;
 } screen;
 
 static const screen screens[] = {
-    {"sqrt", screen_sqrt},
-    {"rsqrt", screen_rsqrt},
-    {"cbrt", Sleef_cbrtd4_u35avx2},
-    {"exp", Sleef_expd4_u10avx2},
-    {"exp2", Sleef_exp2d4_u35avx2},
-    {"expm1", Sleef_expm1d4_u10avx2},
-    {"log", Sleef_logd4_u35avx2},
-    {"log2", Sleef_log2d4_u35avx2},
-    {"log10", Sleef_log10d4_u10avx2},
-    {"log1p", Sleef_log1pd4_u10avx2},
-    {"sin", Sleef_sind4_u35avx2},
-    {"cos", Sleef_cosd4_u35avx2},
-    {"tan", Sleef_tand4_u35avx2},
-    {"asin", Sleef_asind4_u35avx2},
-    {"acos", Sleef_acosd4_u35avx2},
-    {"atan", Sleef_atand4_u35avx2},
-    {"sinc", screen_sinc},
-    {"deg2rad", screen_deg2rad},
-    {"rad2deg", screen_rad2deg},
-    {"sinh", Sleef_sinhd4_u35avx2},
-    {"cosh", Sleef_coshd4_u35avx2},
-    {"tanh", Sleef_tanhd4_u35avx2},
-    {"asinh", Sleef_asinhd4_u10avx2},
-    {"acosh", Sleef_acoshd4_u10avx2},
-    {"atanh", Sleef_atanhd4_u10avx2},
+    {"sqrt", screen_sqrt, NEITHER},
+    {"rsqrt", screen_rsqrt, NEITHER},
+    {"cbrt", Sleef_cbrtd4_u35avx2, ODD},
+    {"exp", Sleef_expd4_u10avx2, NEITHER},
+    {"exp2", Sleef_exp2d4_u35avx2, NEITHER},
+    {"expm1", Sleef_expm1d4_u10avx2, NEITHER},
+    {"log", Sleef_logd4_u35avx2, NEITHER},
+    {"log2", Sleef_log2d4_u35avx2, NEITHER},
+    {"log10", Sleef_log10d4_u10avx2, NEITHER},
+    {"log1p", Sleef_log1pd4_u10avx2, NEITHER},
+    {"sin", Sleef_sind4_u35avx2, ODD},
+    {"cos", Sleef_cosd4_u35avx2, EVEN},
+    {"tan", Sleef_tand4_u35avx2, ODD},
+    {"asin", Sleef_asind4_u35avx2, ODD},
+    {"acos", Sleef_acosd4_u35avx2, NEITHER},
+    {"atan", Sleef_atand4_u35avx2, ODD},
+    {"sinc", screen_sinc, EVEN},
+    {"deg2rad", screen_deg2rad, ODD},
+    {"rad2deg", screen_rad2deg, ODD},
+    {"sinh", Sleef_sinhd4_u35avx2, ODD},
+    {"cosh", Sleef_coshd4_u35avx2, EVEN},
+    {"tanh", Sleef_tanhd4_u35avx2, ODD},
+    {"asinh", Sleef_asinhd4_u10avx2, ODD},
+    {"acosh", Sleef_acoshd4_u10avx2, NEITHER},
+    {"atanh", Sleef_atanhd4_u10avx2, ODD},
 };
 
 static __m256d saturated(__m256d x) {
@@ -95,12 +101,34 @@ static int suspect_lanes(__m256d result, __m256d reference, double ulps) {
                                         (must_match & ((__m256i)result != (__m256i)reference))));
 }
 
+typedef struct sweeper {
+    const screen *by;
+    const executor *on;
+    pwj_kernel *kernel;
+    batch samples;
+    verdict found;
+    __m256d screened[BLOCK / 4];
+} sweeper;
+
+static void screen_block(sweeper *self, const float *inputs, bool negative) {
+    const screen *by = self->by;
+    for (int64_t i = 0; i < BLOCK / 4; i++) {
+        if (negative && by->parity != NEITHER)
+            self->screened[i] *= (double)by->parity;
+        else
+            self->screened[i] = by->routine(_mm256_cvtps_pd(_mm_loadu_ps(inputs + 4 * i)));
+    }
+}
+
 /* Moves the suspect inputs and their results to the front of their arrays, and counts them. */
-static int64_t keep_suspects(const screen *by, float *inputs, float *results, double ulps) {
+static int64_t keep_suspects(const sweeper *self, float *inputs, float *results) {
+    /* A correctly rounded result is half a unit off at most. */
+    const double bound = self->samples.row->ulps;
+    const double ulps = bound == 0 ? 0.5 : fmin(self->found.worst + margin, bound - margin);
     int64_t kept = 0;
     for (int64_t i = 0; i < BLOCK; i += 4) {
-        const __m256d reference = by->routine(_mm256_cvtps_pd(_mm_loadu_ps(inputs + i)));
-        int lanes = suspect_lanes(_mm256_cvtps_pd(_mm_loadu_ps(results + i)), reference, ulps);
+        int lanes =
+            suspect_lanes(_mm256_cvtps_pd(_mm_loadu_ps(results + i)), self->screened[i / 4], ulps);
         for (int64_t lane = i; lanes; lane++, lanes >>= 1) {
             if (lanes & 1) {
                 inputs[kept] = inputs[lane];
@@ -111,33 +139,35 @@ static int64_t keep_suspects(const screen *by, float *inputs, float *results, do
     return kept;
 }
 
-static bool sweep(const accuracy_row *row, const screen *by, const executor *on) {
-    batch samples = {.row = row,
-                     .dtype = PWJ_FLOAT32,
-                     .arguments = {.count = 1, .length = BLOCK, .dtypes = {PWJ_FLOAT32}}};
-    columns_allocate(&samples.arguments);
-    float *inputs = columns_at(&samples.arguments, 0, 0);
-    pwj_kernel *kernel = NULL;
-    require(batch_kernel(&samples, on, &kernel));
+static void sweep_block(sweeper *self, uint32_t first) {
+    float *inputs = columns_at(&self->samples.arguments, 0, 0);
+    for (uint32_t i = 0; i < BLOCK; i++)
+        memcpy(&inputs[i], &(uint32_t){first + i}, sizeof *inputs);
+    columns results;
+    require(batch_launch(&self->samples, self->on, self->kernel, &results));
+    screen_block(self, inputs, first >= sign_bit);
+    results.length = keep_suspects(self, inputs, columns_at(&results, 0, 0));
+    if (results.length > 0)
+        judge_batch(&self->found, &self->samples, &results);
+    columns_release(&results);
+}
 
-    verdict found = {0};
-    for (uint64_t first = 0; first <= UINT32_MAX; first += BLOCK) {
-        for (uint32_t i = 0; i < BLOCK; i++)
-            memcpy(&inputs[i], &(uint32_t){(uint32_t)first + i}, sizeof *inputs);
-        columns results;
-        samples.arguments.length = BLOCK;
-        require(batch_launch(&samples, on, kernel, &results));
-        /* A correctly rounded result is half a unit off at most. */
-        const double ulps = row->ulps == 0 ? 0.5 : fmin(found.worst + margin, row->ulps - margin);
-        results.length = keep_suspects(by, inputs, columns_at(&results, 0, 0), ulps);
-        if (results.length > 0 || first == 0)
-            judge_batch(&found, &samples, &results);
-        columns_release(&results);
+static bool sweep(const accuracy_row *row, const screen *by, const executor *on) {
+    sweeper self = {.by = by,
+                    .on = on,
+                    .samples = {.row = row, .dtype = PWJ_FLOAT32},
+                    .found = {.bound = row->ulps}};
+    self.samples.arguments = (columns){.count = 1, .length = BLOCK, .dtypes = {PWJ_FLOAT32}};
+    columns_allocate(&self.samples.arguments);
+    require(batch_kernel(&self.samples, on, &self.kernel));
+    for (uint32_t first = 0; first < sign_bit; first += BLOCK) {
+        sweep_block(&self, first);
+        sweep_block(&self, first | sign_bit);
     }
-    found.samples = INT64_C(1) << 32;
-    pwj_kernel_destroy(kernel);
-    columns_release(&samples.arguments);
-    return print_record(&samples, &found);
+    self.found.samples = INT64_C(1) << 32;
+    pwj_kernel_destroy(self.kernel);
+    columns_release(&self.samples.arguments);
+    return print_record(&self.samples, &self.found);
 }
 
 static const screen *screen_for(const accuracy_row *row) {
