@@ -7,6 +7,7 @@
  *     PWJIT_PROPERTY_COUNT       how many cases
  *     PWJIT_PROPERTY_ELEMENTS    about how large they may be
  *     PWJIT_PROPERTY_VERBOSE=1   also prints the kernels that are refused */
+#include "jit/context.h"
 #include "tests/property/layout.h"
 #include "tests/support/support.h"
 
@@ -26,6 +27,7 @@ typedef struct property {
     unsigned oddness;
 } property;
 
+/* The one refusal to expect is that of an integer scalar that does not fit, under NumPy's rules. */
 typedef enum verdict { AGREED, REFUSED, FAILED } verdict;
 
 /* One seed's kernel, which is run on two layouts of one kind. */
@@ -33,6 +35,7 @@ typedef struct test_case {
     test_runner *on;
     const property *property;
     uint64_t seed;
+    const pwj_target *target;
     char text[TEXT_ROOM];
     pwj_kernel *compiled, *interpreted;
     layout layout;
@@ -72,7 +75,7 @@ static void write_reproducer(const test_case *c, bool with_layout) {
     fprintf(out, "PWJIT_PROPERTY_ELEMENTS=%" PRId64, most_elements(c->property));
     fprintf(out, " test_property --filter 'property/%s_%s'\n", c->property->name,
             c->on->backend == TEST_ON_CUDA ? "cuda" : "cpu");
-    fprintf(out, "%s rules, default %s, rounding %s\n%s",
+    fprintf(out, "%s, %s rules, default %s, rounding %s\n%s", c->target->name,
             options->promotion == PWJ_PROMOTION_NUMPY ? "numpy" : "torch",
             pwj_dtype_name(options->default_float),
             options->rounding == PWJ_ROUNDING_EACH_OP ? "each_op" : "on_store", c->text);
@@ -113,6 +116,20 @@ static void choose_options(test_runner *on, test_random *random) {
     options->default_float = test_random_chance(random, 15) ? PWJ_FLOAT64 : PWJ_FLOAT32;
     on->call.casting = PWJ_CASTING_UNSAFE;
     on->scalars_on_device = test_random_chance(random, 50);
+}
+
+/* Half of a CPU's cases are compiled for an older processor, as far as this one can stand in. */
+static void choose_target(test_case *c) {
+    pwj_open_device *device;
+    ASSERT_OK(pwj_context_device(c->on->context, c->on->device, &device));
+    c->target = &device->target;
+    if (c->target->architecture != PWJ_ARCHITECTURE_X86_64)
+        return;
+    static const char *const names[] = {"host", "x86-64", "host", "x86-64-v2", "host", "x86-64-v3"};
+    pwj_target host, chosen;
+    ASSERT_OK(pwj_target_from_name("host", &host));
+    ASSERT_OK(pwj_target_from_name(names[c->seed % TEST_COUNT(names)], &chosen));
+    device->target = chosen.features & ~host.features ? host : chosen;
 }
 
 static void choose_shard(test_case *c) {
@@ -260,7 +277,7 @@ static verdict run_layout(test_case *c, bool against_the_end) {
     const pwj_status status = choose_outputs(c);
     if (status != PWJ_OK) {
         snprintf(c->problem, sizeof c->problem, "%s", pwj_error_message());
-        return status == PWJ_ERROR_TYPE || status == PWJ_ERROR_RANGE ? REFUSED : FAILED;
+        return status == PWJ_ERROR_RANGE ? REFUSED : FAILED;
     }
     choose_shard(c);
     layout_fill(&c->layout);
@@ -274,6 +291,7 @@ static verdict run_layout(test_case *c, bool against_the_end) {
 
 static verdict run_case(test_runner *on, const property *p, uint64_t seed) {
     test_case c = {.on = on, .property = p, .seed = seed};
+    choose_target(&c);
     verdict result = run_layout(&c, false);
     if (result == AGREED)
         result = run_layout(&c, true);
@@ -298,7 +316,7 @@ static void check_property(test_runner *on, const property *p) {
         refused += result == REFUSED;
     }
     cr_log_info("%s: %" PRIu64 " of %" PRIu64 " cases were refused", p->name, refused, count);
-    cr_expect_leq(refused, 2 + count / 5, "too many cases were refused to prove much");
+    cr_expect_leq(refused, 2 + count / 10, "too many cases were refused to prove much");
 }
 
 TestEachDevice(property, kernels) {
