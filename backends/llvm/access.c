@@ -34,6 +34,33 @@ static LLVMValueRef first_strided_address(const pwj_emitter *emitter, const pwj_
                    LLVMBuildMul(emitter->builder, column, row->column_stride, ""));
 }
 
+/* Which element a lane holds. Shuffles are cheap only within 16 bytes, and separating the parts of
+ * two registers in that way leaves runs of 8 bytes taken from each in turn. */
+static unsigned element_of_lane(const pwj_emitter *emitter, const pwj_row *row, unsigned lane) {
+    if (row->access == PWJ_ACCESS_REVERSED)
+        return emitter->lanes - 1 - lane;
+    if (!row->is_scrambled)
+        return lane;
+    const unsigned size = pwj_dtypes[row->dtype].size;
+    const unsigned in_register = emitter->register_bytes / size;
+    const unsigned in_run = 8 / size;
+    const unsigned run = lane % in_register / in_run;
+    return lane - lane % in_register + run % 2 * (in_register / 2) + run / 2 * in_run +
+           lane % in_run;
+}
+
+/* Where each part of each lane lies in a span of memory. */
+static void find_places(const pwj_emitter *emitter, const pwj_row *row, unsigned *places) {
+    for (unsigned p = 0; p < row->parts; p++)
+        for (unsigned lane = 0; lane < emitter->lanes; lane++)
+            places[p * emitter->lanes + lane] =
+                element_of_lane(emitter, row, lane) * row->parts + p;
+}
+
+static bool is_in_lane_order(const pwj_row *row) {
+    return row->parts == 1 && row->access != PWJ_ACCESS_REVERSED;
+}
+
 /* ---- Loads ----------------------------------------------------------------------------------- */
 
 static LLVMValueRef load(const pwj_emitter *emitter, LLVMTypeRef type, LLVMValueRef pointer) {
@@ -48,6 +75,18 @@ static void separate(const pwj_emitter *emitter, const pwj_row *row, LLVMValueRe
     for (unsigned p = 0; p < row->parts; p++)
         parts[p] =
             pwj_emit_slice(emitter, span, first * row->parts + p, step * (int)row->parts, count);
+}
+
+/* The same for a span that has just one element for each lane. */
+static void distribute(const pwj_emitter *emitter, const pwj_row *row, LLVMValueRef span,
+                       LLVMValueRef *parts) {
+    unsigned places[2 * PWJ_MAX_LANES];
+    find_places(emitter, row, places);
+    for (size_t p = 0; p < row->parts; p++)
+        parts[p] = is_in_lane_order(row)
+                       ? span
+                       : pwj_emit_shuffle(emitter, span, NULL, &places[p * emitter->lanes],
+                                          emitter->lanes);
 }
 
 /* Loads pieces of `step` times the elements wanted. The last piece starts early, so as to end with
@@ -93,20 +132,19 @@ void pwj_emit_load(const pwj_emitter *emitter, const pwj_row *row, LLVMValueRef 
     LLVMTypeRef whole = span_type(emitter, row, lanes);
     switch (row->access) {
     case PWJ_ACCESS_UNIT:
-        separate(emitter, row, load(emitter, whole, address(emitter, row, column, 1, 0)), 0, 1,
-                 lanes, parts);
+        distribute(emitter, row, load(emitter, whole, address(emitter, row, column, 1, 0)), parts);
         break;
     case PWJ_ACCESS_BROADCAST:
         separate(emitter, row, load(emitter, span_type(emitter, row, 1), row->start), 0, 0, lanes,
                  parts);
         break;
     case PWJ_ACCESS_STRIDED:
-        separate(emitter, row, gather(emitter, row, column), 0, 1, lanes, parts);
+        distribute(emitter, row, gather(emitter, row, column), parts);
         break;
     case PWJ_ACCESS_REVERSED:
-        separate(emitter, row,
-                 load(emitter, whole, address(emitter, row, column, -1, 1 - (int64_t)lanes)),
-                 lanes - 1, -1, lanes, parts);
+        distribute(emitter, row,
+                   load(emitter, whole, address(emitter, row, column, -1, 1 - (int64_t)lanes)),
+                   parts);
         break;
     case PWJ_ACCESS_STEP_2:
     case PWJ_ACCESS_STEP_3:
@@ -127,16 +165,15 @@ static LLVMValueRef store(const pwj_emitter *emitter, LLVMValueRef value, LLVMVa
 /* The elements as memory holds them. */
 static LLVMValueRef combine(const pwj_emitter *emitter, const pwj_row *row,
                             const LLVMValueRef *parts) {
-    const unsigned lanes = emitter->lanes;
-    const bool reversed = row->access == PWJ_ACCESS_REVERSED;
-    if (row->parts == 1 && !reversed)
+    if (is_in_lane_order(row))
         return parts[0];
+    const unsigned count = emitter->lanes * row->parts;
+    unsigned places[2 * PWJ_MAX_LANES] = {0};
     unsigned indices[2 * PWJ_MAX_LANES];
-    for (unsigned i = 0; i < lanes; i++)
-        for (unsigned p = 0; p < row->parts; p++)
-            indices[i * row->parts + p] = p * lanes + (reversed ? lanes - 1 - i : i);
-    return pwj_emit_shuffle(emitter, parts[0], row->parts == 2 ? parts[1] : NULL, indices,
-                            lanes * row->parts);
+    find_places(emitter, row, places);
+    for (unsigned i = 0; i < count; i++)
+        indices[places[i]] = i;
+    return pwj_emit_shuffle(emitter, parts[0], row->parts == 2 ? parts[1] : NULL, indices, count);
 }
 
 static void bypass_cache(const pwj_emitter *emitter, LLVMValueRef instruction) {
