@@ -138,8 +138,9 @@ SPECIALISED void transpose_square(operand to, operand from, unsigned size) {
 }
 
 SPECIALISED void prefetch_square(operand from, unsigned size) {
+    const int64_t n = VECTOR_BYTES / size;
 #pragma GCC unroll 16
-    for (int64_t i = 0; i < VECTOR_BYTES / size; i++)
+    for (int64_t i = 0; i < n; i++)
         __builtin_prefetch(element(from, i, 0), 0, 2);
 }
 

@@ -14,10 +14,15 @@ static void initialize(void) {
     LLVMInitializeX86Target();
     LLVMInitializeX86TargetMC();
     LLVMInitializeX86AsmPrinter();
-    /* To save registers, the scheduler would put the chains of a wide vector one after another,
-     * and a long polynomial would wait on its own latency. */
-    static const char *const options[] = {"pwjit", "-enable-misched=false"};
-    LLVMParseCommandLineOptions(2, options, "");
+    static const char *const options[] = {
+        "pwjit",
+        /* To save registers, the scheduler would put the chains of a wide vector one after
+         * another, and a long polynomial would wait on its own latency. */
+        "-enable-misched=false",
+        /* Quadratic in the number of branches, whose arms already hold what only they need. */
+        "-disable-machine-sink",
+    };
+    LLVMParseCommandLineOptions(sizeof options / sizeof options[0], options, "");
 }
 
 static void describe(const pwj_emitter *emitter, pwj_llvm_machine *machine) {
