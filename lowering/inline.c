@@ -6,8 +6,10 @@
 #include "ir/word.h"
 
 enum {
-    /* A callee this large is kept out of line when it is rare, or the draft is already long. */
+    /* A callee this large is kept out of line when it is rare. */
     ROUTINE_SIZE = 48,
+    /* So is a smaller one once the draft is long: register allocation is quadratic in branches. */
+    SMALL_ROUTINE_SIZE = 20,
     LONG_DRAFT = 2000,
     MOST_UNROLLED_ROUNDS = 64,
     MOST_UNROLLED_NODES = 1024,
@@ -134,9 +136,10 @@ static bool stays_out_of_line(const frame *callee) {
         return false;
     if (callee->callees) /* it is a routine already */
         return true;
+    if (callee->draft->nodes.count > LONG_DRAFT)
+        return callee->graph.size >= SMALL_ROUTINE_SIZE;
     /* Expansions are many and alike: a software fma stands for each step of a polynomial. */
-    return callee->graph.size >= ROUTINE_SIZE &&
-           (callee->rarity || inliner->capabilities || callee->draft->nodes.count > LONG_DRAFT);
+    return callee->graph.size >= ROUTINE_SIZE && (callee->rarity || inliner->capabilities);
 }
 
 static void run_call(frame *f, pwj_ref call) {
