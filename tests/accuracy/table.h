@@ -89,6 +89,8 @@ typedef struct accuracy_row {
     double (*scale)(const double *arguments); /* this, */
     bool normwise;                            /* and the other part of a complex result. */
     bool any_zero_sign;                       /* the sign of a zero result is unspecified */
+    /* For these arguments, the sign of a zero or infinite result is unspecified. */
+    bool (*any_sign)(const double *arguments);
     const char *note; /* for the docs: says in a few words what `scale` or `confined` means */
 
     /* For a function that math="fast" changes: its float32 bound and floor over low..high. */

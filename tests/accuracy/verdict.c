@@ -185,6 +185,10 @@ static double float_error(const judge *self, size_t i, double result) {
     const long double reference = self->references[i];
     if (isnan(result) || isnan(reference))
         return isnan(result) && isnan(reference) ? 0 : INFINITY;
+    const accuracy_row *row = self->samples->row;
+    if (row->any_sign && (result == 0 || isinf(result)) && result == -reference &&
+        row->any_sign(self->arguments))
+        return 0;
     if (reference == 0 && result == 0)
         return !signbit(result) == !signbit(reference) || self->samples->row->any_zero_sign
                    ? 0

@@ -19,6 +19,16 @@ TestEachBackend(complex_values, the_sign_of_zero_picks_the_side_of_a_cut) {
                  "complex128[0-3.141592653589793j, 0+3.141592653589793j]", 1);
 }
 
+TestEachBackend(complex_values, annex_g_fixes_some_signs_beside_a_nan) {
+    EXPECT_VALUES(on, "exp(z), sinh(z), tanh(z)", "complex64[nan-0j]",
+                  "complex64[nan-0j] complex64[nan-0j] complex64[nan-0j]");
+    EXPECT_VALUES(on, "sqrt(z), log(z), acosh(z)", "complex64[nan-infj]",
+                  "complex64[inf-infj] complex64[inf+nanj] complex64[inf+nanj]");
+    EXPECT_VALUES(on, "asinh(z), cosh(z)", "complex64[-inf+nanj]",
+                  "complex64[-inf+nanj] complex64[inf+nanj]");
+    EXPECT_VALUES(on, "atanh(z)", "complex64[-inf+nanj, -0+nanj]", "complex64[-0+nanj, -0+nanj]");
+}
+
 TestEachBackend(complex_values, simple_powers_are_exact) {
     EXPECT_VALUES(on, "z ** w",
                   "complex64[1+1j, nan+0j, 0+0j, 0+0j, inf+2j] "
