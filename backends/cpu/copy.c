@@ -137,11 +137,24 @@ SPECIALISED void transpose_square(operand to, operand from, unsigned size) {
         memcpy(element(to, 0, (int64_t)i), &lines[i], VECTOR_BYTES);
 }
 
-SPECIALISED void prefetch_square(operand from, unsigned size) {
+/* One square's width of columns, from top to bottom. */
+SPECIALISED void transpose_strip(operand to, operand from, int64_t rows, unsigned size) {
     const int64_t n = VECTOR_BYTES / size;
+    const int64_t line = PWJ_CACHE_LINE / size;
+    int64_t row = 0;
+    for (; row + line <= rows; row += line) {
 #pragma GCC unroll 16
-    for (int64_t i = 0; i < n; i++)
-        __builtin_prefetch(element(from, i, 0), 0, 2);
+        for (int64_t i = 0; i < n; i++)
+            __builtin_prefetch(element(from, COLUMNS_AHEAD + i, row), 0, 2);
+#pragma GCC unroll 4
+        for (int64_t i = 0; i < line; i += n)
+            transpose_square(pwj_operand_at(to, 0, row + i), pwj_operand_at(from, 0, row + i),
+                             size);
+    }
+    for (; row < rows; row += n) {
+        const int64_t start = row + n <= rows ? row : rows - n;
+        transpose_square(pwj_operand_at(to, 0, start), pwj_operand_at(from, 0, start), size);
+    }
 }
 
 /* `to` is dense along its rows and `from` down its columns. Both sides are at least a square long,
@@ -149,15 +162,9 @@ SPECIALISED void prefetch_square(operand from, unsigned size) {
 SPECIALISED void transpose(operand to, operand from, int64_t columns, int64_t rows, unsigned size) {
     const int64_t n = VECTOR_BYTES / size;
     to.column_stride = from.row_stride = size;
-    for (int64_t c = 0; c < columns; c += n) {
-        const int64_t column = c + n <= columns ? c : columns - n;
-        for (int64_t r = 0; r < rows; r += n) {
-            const int64_t row = r + n <= rows ? r : rows - n;
-            if (r * size % PWJ_CACHE_LINE == 0)
-                prefetch_square(pwj_operand_at(from, column + COLUMNS_AHEAD, row), size);
-            transpose_square(pwj_operand_at(to, column, row), pwj_operand_at(from, column, row),
-                             size);
-        }
+    for (int64_t column = 0; column < columns; column += n) {
+        const int64_t start = column + n <= columns ? column : columns - n;
+        transpose_strip(pwj_operand_at(to, start, 0), pwj_operand_at(from, start, 0), rows, size);
     }
 }
 

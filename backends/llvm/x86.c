@@ -3,6 +3,7 @@
 #include "backends/cpu/block.h"
 #include "backends/llvm/block.h"
 #include "backends/llvm/masks.h"
+#include "backends/llvm/quotient.h"
 
 #include <llvm-c/Support.h>
 #include <llvm-c/Target.h>
@@ -40,27 +41,10 @@ static void emit_kernel(pwj_emitter *emitter) {
     pwj_emit_block_kernel(emitter);
 }
 
-static LLVMValueRef convert(pwj_emitter *emitter, LLVMValueRef x, pwj_dtype from, pwj_dtype to) {
-    const pwj_node node = {.op = PWJ_OP_CONVERT, .dtype = (uint8_t)to};
-    return pwj_emit_primitive(emitter, &node, from, &x);
-}
-
-/* There is no vector integer division. A float with more digits than the integers have gives a
- * quotient that cannot round up to a whole number, so truncating it is exact. */
-static LLVMValueRef quotient(pwj_emitter *emitter, pwj_dtype dtype, const LLVMValueRef *operands) {
-    /* LLVM multiplies in place of dividing by a constant. */
-    if (pwj_dtype_bits(dtype) == 64 || LLVMIsConstant(operands[1]))
-        return NULL;
-    const pwj_dtype real = pwj_dtype_bits(dtype) == 32 ? PWJ_FLOAT64 : PWJ_FLOAT32;
-    LLVMValueRef ratio = LLVMBuildFDiv(emitter->builder, convert(emitter, operands[0], dtype, real),
-                                       convert(emitter, operands[1], dtype, real), "");
-    return convert(emitter, ratio, real, dtype);
-}
-
 static LLVMValueRef native(pwj_emitter *emitter, const pwj_node *node, pwj_dtype dtype,
                            const LLVMValueRef *operands) {
     if (node->op == PWJ_OP_QUOTIENT)
-        return quotient(emitter, dtype, operands);
+        return pwj_emit_quotient(emitter, dtype, operands, emitter->target->features & PWJ_X86_V2);
     return NULL;
 }
 

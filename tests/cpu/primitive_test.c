@@ -133,6 +133,33 @@ Test(primitives, give_the_interpreters_bits_at_each_level_that_this_processor_ru
         }
 }
 
+/* Whole vectors of operands near 2^51 fall on either side of the test for dividing as floats. */
+Test(primitives, wide_quotients_are_exact_around_the_limit_of_float_division) {
+    enum { RUN = 64, COUNT = 100 * RUN };
+    for (int is_signed = 0; is_signed < 2; is_signed++) {
+        const pwj_dtype dtype = is_signed ? PWJ_INT64 : PWJ_UINT64;
+        rig r;
+        rig_open(&r, "host", 1);
+        const pwj_ref x = rig_input(&r, PWJ_ROLE_INPUT, dtype, 1);
+        const pwj_ref y = rig_input(&r, PWJ_ROLE_INPUT, dtype, 1);
+        const pwj_ref quotient = PWJ_ADD(&r.draft, PWJ_OP_QUOTIENT, dtype, x, y);
+        rig_finish(&r, &quotient, 1);
+        static int64_t a[COUNT], b[COUNT], q[COUNT];
+        test_random random = {3};
+        for (int i = 0; i < COUNT; i++) {
+            const int64_t limit = ((int64_t)1 << (49 + i / RUN % 7)) - 1;
+            b[i] = test_random_between(&random, 1, limit >> test_random_below(&random, 48));
+            a[i] = limit / b[i] * b[i] - (int64_t)test_random_below(&random, 2);
+            a[i] *= is_signed && test_random_chance(&random, 50) ? -1 : 1;
+            b[i] *= is_signed && test_random_chance(&random, 50) ? -1 : 1;
+        }
+        ASSERT_OK(rig_run(&r, rig_dense_space(&r, (void *[]){q, a, b}, COUNT)));
+        for (int i = 0; i < COUNT; i++)
+            cr_assert_eq(q[i], a[i] / b[i], "%lld / %lld", (long long)a[i], (long long)b[i]);
+        rig_close(&r);
+    }
+}
+
 Test(primitives, compile_and_link_for_avx512_without_being_run) {
     TEST_EACH_DTYPE(dtype) {
         if (!pwj_dtype_in(dtype, PWJ_MACHINE_SET))
