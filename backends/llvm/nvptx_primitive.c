@@ -26,15 +26,14 @@ static LLVMValueRef as_vector(const pwj_emitter *emitter, LLVMValueRef bits, LLV
     return LLVMBuildBitCast(emitter->builder, bits, LLVMVectorType(element, count), "");
 }
 
-/* An instruction that gives a float32, once for each lane. */
 static LLVMValueRef each_lane(const pwj_emitter *emitter, const char *text, const char *constraints,
-                              const LLVMValueRef *operands, unsigned arity) {
-    LLVMValueRef result = LLVMGetPoison(pwj_vector_type(emitter, PWJ_FLOAT32));
+                              pwj_dtype dtype, const LLVMValueRef *operands, unsigned arity) {
+    LLVMValueRef result = LLVMGetPoison(pwj_vector_type(emitter, dtype));
     for (unsigned lane = 0; lane < emitter->lanes; lane++) {
         LLVMValueRef arguments[2];
         for (unsigned i = 0; i < arity; i++)
             arguments[i] = lane_of(emitter, operands[i], lane);
-        LLVMValueRef value = instruction(emitter, text, constraints, PWJ_FLOAT32, arguments, arity);
+        LLVMValueRef value = instruction(emitter, text, constraints, dtype, arguments, arity);
         result = LLVMBuildInsertElement(emitter->builder, result, value,
                                         pwj_scalar_constant(emitter, PWJ_INT32, lane), "");
     }
@@ -107,6 +106,8 @@ static LLVMValueRef from_float8_e5m2(const pwj_emitter *emitter, LLVMValueRef x)
                                               pwj_vector_constant(emitter, PWJ_UINT16, 8), ""));
 }
 
+/* ---- 16-bit floats --------------------------------------------------------------------------- */
+
 /* A pair shares a register, so one is a shift away and the other a mask. */
 static LLVMValueRef from_bfloat16_pairs(const pwj_emitter *emitter, LLVMValueRef x) {
     LLVMBuilderRef builder = emitter->builder;
@@ -124,13 +125,74 @@ static LLVMValueRef from_bfloat16_pairs(const pwj_emitter *emitter, LLVMValueRef
                             pwj_vector_type(emitter, PWJ_FLOAT32), "");
 }
 
-/* From 32 bits the conversion runs on the main pipeline; from fewer, on one a quarter as wide. */
-static LLVMValueRef from_short_integer(const pwj_emitter *emitter, LLVMValueRef x,
-                                       pwj_dtype dtype) {
-    LLVMValueRef wide = LLVMBuildIntCast2(emitter->builder, x, pwj_vector_type(emitter, PWJ_INT32),
-                                          pwj_dtype_in(dtype, PWJ_SIGNED_SET), "");
-    return each_lane(emitter, "cvt.rn.f32.s32 $0, $1;", "=f,r", &wide, 1);
+/* Whether a value that the body loads has its sign bit read before any arithmetic is done on it. */
+static bool shows_its_sign(const pwj_emitter *emitter, const pwj_node *widening) {
+    const pwj_graph *body = &emitter->program->body;
+    const size_t first = ((uintptr_t)widening - (uintptr_t)body->nodes) / sizeof *widening;
+    if (first >= body->node_count || body->nodes[widening->operands[0]].op != PWJ_OP_PARAMETER)
+        return false;
+    bool *is_copy = PWJ_NEW(emitter->arena, bool, body->node_count);
+    is_copy[first] = true;
+    for (size_t i = first + 1; i < body->node_count; i++) {
+        const pwj_op op = body->nodes[i].op;
+        const pwj_ref *from = body->nodes[i].operands;
+        if ((op == PWJ_OP_BITCAST && is_copy[from[0]]) ||
+            (op == PWJ_OP_COPYSIGN && is_copy[from[1]]))
+            return true;
+        if (op == PWJ_OP_CONVERT || op == PWJ_OP_SELECT || op == PWJ_OP_PHI)
+            is_copy[i] = is_copy[from[0]] || is_copy[from[1]] || is_copy[from[2]];
+    }
+    return false;
 }
+
+/* Widening makes every NaN positive. The sign is put back only where `signbit` or the like would
+ * see it, for that takes two instructions more. */
+static LLVMValueRef with_stored_sign(const pwj_emitter *emitter, const pwj_node *widening,
+                                     LLVMValueRef bits, LLVMValueRef value) {
+    if (!shows_its_sign(emitter, widening))
+        return value;
+    LLVMBuilderRef builder = emitter->builder;
+    LLVMValueRef extended = LLVMBuildSExt(builder, bits, pwj_vector_type(emitter, PWJ_INT32), "");
+    LLVMValueRef pair[] = {value, LLVMBuildBitCast(builder, extended, LLVMTypeOf(value), "")};
+    return pwj_emit_intrinsic(emitter, "llvm.copysign", LLVMTypeOf(value), pair, 2);
+}
+
+/* ---- Integers -------------------------------------------------------------------------------- */
+
+/* From 32 bits the conversion runs on the main pipeline; from fewer, on one a quarter as wide. */
+static LLVMValueRef from_short_integer(const pwj_emitter *emitter, LLVMValueRef x, pwj_dtype from) {
+    LLVMValueRef wide = LLVMBuildIntCast2(emitter->builder, x, pwj_vector_type(emitter, PWJ_INT32),
+                                          pwj_dtype_in(from, PWJ_SIGNED_SET), "");
+    return each_lane(emitter, "cvt.rn.f32.s32 $0, $1;", "=f,r", PWJ_FLOAT32, &wide, 1);
+}
+
+/* Left to itself, LLVM stores the low bytes straight from the wide register. If that holds a
+ * float's bits, NVIDIA's assembler (13.0) then converts the float's value to an integer instead. */
+static LLVMValueRef narrow_integer(const pwj_emitter *emitter, LLVMValueRef x, pwj_dtype from,
+                                   pwj_dtype to) {
+    if (pwj_dtype_bits(to) == 32)
+        return each_lane(emitter, "cvt.u32.u64 $0, $1;", "=r,l", to, &x, 1);
+    if (pwj_dtype_bits(from) == 64)
+        x = each_lane(emitter, "cvt.u16.u64 $0, $1;", "=h,l", PWJ_UINT16, &x, 1);
+    else if (pwj_dtype_bits(from) == 32)
+        x = each_lane(emitter, "cvt.u16.u32 $0, $1;", "=h,r", PWJ_UINT16, &x, 1);
+    else
+        x = each_lane(emitter, "cvt.u16.u16 $0, $1;", "=h,h", PWJ_UINT16, &x, 1);
+    return LLVMBuildTrunc(emitter->builder, x, pwj_vector_type(emitter, to), "");
+}
+
+static LLVMValueRef convert(const pwj_emitter *emitter, LLVMValueRef x, pwj_dtype from,
+                            pwj_dtype to) {
+    if (!pwj_dtype_in(from, PWJ_INTEGER_SET))
+        return NULL;
+    if (to == PWJ_FLOAT32 && pwj_dtype_bits(from) < 32)
+        return from_short_integer(emitter, x, from);
+    if (pwj_dtype_in(to, PWJ_INTEGER_SET) && pwj_dtype_bits(to) < pwj_dtype_bits(from))
+        return narrow_integer(emitter, x, from, to);
+    return NULL;
+}
+
+/* ---- The backend's hooks --------------------------------------------------------------------- */
 
 LLVMValueRef pwj_nvptx_primitive(pwj_emitter *emitter, const pwj_node *node, pwj_dtype dtype,
                                  const LLVMValueRef *operands) {
@@ -145,23 +207,26 @@ LLVMValueRef pwj_nvptx_primitive(pwj_emitter *emitter, const pwj_node *node, pwj
         [PWJ_OP_FAST_COS] = "cos.approx.f32 $0, $1;",
         [PWJ_OP_FAST_TANH] = "tanh.approx.f32 $0, $1;",
     };
-    const unsigned arity = pwj_ops[node->op].arity;
-    if (approximations[node->op])
-        return each_lane(emitter, approximations[node->op], arity == 1 ? "=f,f" : "=f,f,f",
+    const pwj_op op = node->op;
+    const unsigned arity = pwj_ops[op].arity;
+    LLVMValueRef x = operands[0];
+    if (approximations[op])
+        return each_lane(emitter, approximations[op], arity == 1 ? "=f,f" : "=f,f,f", PWJ_FLOAT32,
                          operands, arity);
-    if (node->op == PWJ_OP_CONVERT && node->dtype == PWJ_FLOAT32 &&
-        pwj_dtype_in(dtype, PWJ_INTEGER_SET) && pwj_dtype_bits(dtype) < 32)
-        return from_short_integer(emitter, operands[0], dtype);
-    if (node->op == PWJ_OP_FROM_BFLOAT16 && emitter->lanes > 1)
-        return from_bfloat16_pairs(emitter, operands[0]);
-    if (node->op == PWJ_OP_TO_FLOAT8_E4M3FN)
-        return to_float8(emitter, "cvt.rn.satfinite.e4m3x2.f32 $0, $1, $2;", operands[0]);
-    if (node->op == PWJ_OP_TO_FLOAT8_E5M2)
-        return to_float8_e5m2(emitter, operands[0]);
-    if (node->op == PWJ_OP_FROM_FLOAT8_E4M3FN)
-        return from_float8_e4m3fn(emitter, operands[0]);
-    if (node->op == PWJ_OP_FROM_FLOAT8_E5M2)
-        return from_float8_e5m2(emitter, operands[0]);
+    if (op == PWJ_OP_CONVERT)
+        return convert(emitter, x, dtype, node->dtype);
+    if (op == PWJ_OP_FROM_BFLOAT16 && emitter->lanes > 1)
+        return from_bfloat16_pairs(emitter, x);
+    if (op == PWJ_OP_FROM_FLOAT16)
+        return with_stored_sign(emitter, node, x, from_float16(emitter, x));
+    if (op == PWJ_OP_FROM_FLOAT8_E4M3FN)
+        return with_stored_sign(emitter, node, x, from_float8_e4m3fn(emitter, x));
+    if (op == PWJ_OP_FROM_FLOAT8_E5M2)
+        return with_stored_sign(emitter, node, x, from_float8_e5m2(emitter, x));
+    if (op == PWJ_OP_TO_FLOAT8_E4M3FN)
+        return to_float8(emitter, "cvt.rn.satfinite.e4m3x2.f32 $0, $1, $2;", x);
+    if (op == PWJ_OP_TO_FLOAT8_E5M2)
+        return to_float8_e5m2(emitter, x);
     return NULL;
 }
 

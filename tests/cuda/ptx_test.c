@@ -114,6 +114,16 @@ Test(ptx, narrow_floats_are_converted_in_pairs) {
     cr_expect_not_null(strstr(ptx, "cvt.rn.satfinite.e4m3x2.f32"));
 }
 
+/* The assembler would convert the float, where its low bytes are meant. */
+Test(ptx, no_store_narrows_a_floats_register) {
+    const char *ptx =
+        dense_ptx(RETURNING("int32(bitcast(a * b + c, int64))"), PWJ_FLOAT64, "sm_90");
+    const char *store = strstr(ptx, "st.global.b32");
+    store = store ? store : strstr(ptx, "st.global.u32");
+    cr_assert_not_null(store);
+    cr_expect_neq(strncmp(strchr(store, ','), ", %rd", 5), 0, "%.60s", store);
+}
+
 Test(ptx, the_version_is_the_oldest_that_serves) {
     const char *text = RETURNING("a + b + c");
     cr_expect_not_null(strstr(dense_ptx(text, PWJ_INT32, "sm_75"), ".version 7.0\n.target sm_75"));

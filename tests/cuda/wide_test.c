@@ -1,6 +1,7 @@
 /* A small call takes one element a thread, so these are the tests that reach whole chunks. */
 #include "backends/cuda/card.h"
 #include "base/memory.h"
+#include "jit/context.h"
 #include "tests/cuda/kernels.h"
 #include "tests/simt/specimen.h"
 #include "tests/support/support.h"
@@ -70,14 +71,26 @@ static void expect_the_cpus_bits(test_runner *gpu, test_runner *cpu, const sampl
     }
 }
 
-TestOnCuda(wide, every_primitive_gives_the_cpus_bits) {
+static void compare_samples(test_runner *gpu) {
     test_runner cpu;
     test_runner_open(&cpu, TEST_ON_CPU);
     for (size_t i = 0; i < TEST_COUNT(sample_kernels); i++) {
-        expect_the_cpus_bits(on, &cpu, &sample_kernels[i]);
+        expect_the_cpus_bits(gpu, &cpu, &sample_kernels[i]);
         test_release_memory();
     }
     test_runner_close(&cpu);
+}
+
+TestOnCuda(wide, every_primitive_gives_the_cpus_bits) {
+    compare_samples(on);
+}
+
+/* Any card runs the oldest one's PTX, expansions and all. */
+TestOnCuda(wide, so_does_the_code_for_the_oldest_card) {
+    pwj_open_device *card = NULL;
+    ASSERT_OK(pwj_context_device(on->context, on->device, &card));
+    ASSERT_OK(pwj_target_from_name("sm_75", &card->target));
+    compare_samples(on);
 }
 
 static void run_in_place(test_runner *on, const char *text, pwj_view view) {

@@ -100,15 +100,27 @@ static void check_before(const rewriter *r, LLVMValueRef check, LLVMValueRef acc
     LLVMBuildCall2(r->builder, LLVMGlobalGetValueType(check), check, arguments, 6, "");
 }
 
-static void add_checks(const rewriter *r) {
+/* The only inline PTX in a specimen narrows an integer. */
+static void replace_by_truncation(const rewriter *r, LLVMValueRef call) {
+    LLVMPositionBuilderBefore(r->builder, call);
+    LLVMReplaceAllUsesWith(
+        call, LLVMBuildTruncOrBitCast(r->builder, LLVMGetOperand(call, 0), LLVMTypeOf(call), ""));
+    LLVMInstructionEraseFromParent(call);
+}
+
+static void rewrite_kernel(const rewriter *r) {
     LLVMTypeRef words[] = {r->word, r->word, r->word, r->word, r->word, r->word};
     LLVMTypeRef nothing = LLVMVoidTypeInContext(LLVMGetModuleContext(r->module));
     LLVMValueRef check =
         LLVMAddFunction(r->module, "check", LLVMFunctionType(nothing, words, 6, 0));
     for (LLVMBasicBlockRef b = LLVMGetFirstBasicBlock(r->kernel); b; b = LLVMGetNextBasicBlock(b))
-        for (LLVMValueRef i = LLVMGetFirstInstruction(b); i; i = LLVMGetNextInstruction(i))
+        for (LLVMValueRef i = LLVMGetFirstInstruction(b), next; i; i = next) {
+            next = LLVMGetNextInstruction(i);
             if (LLVMIsALoadInst(i) || LLVMIsAStoreInst(i))
                 check_before(r, check, i);
+            else if (LLVMIsACallInst(i) && LLVMIsAInlineAsm(LLVMGetCalledValue(i)))
+                replace_by_truncation(r, i);
+        }
 }
 
 /* Adds "enter", which takes the parameters from a block of memory as a driver does. Returns that
@@ -206,7 +218,7 @@ void simulate(specimen *s, uint32_t least_bulk_blocks) {
                   .builder = LLVMCreateBuilderInContext(context),
                   .word = LLVMInt64TypeInContext(context)};
     r.kernel = LLVMGetNamedFunction(r.module, PWJ_SIMT_KERNEL_NAME);
-    add_checks(&r);
+    rewrite_kernel(&r);
     cr_assert_eq(add_entry_point(&r), pwj_simt_argument_bytes(&s->plan, &schedule));
     LLVMDisposeBuilder(r.builder);
 
