@@ -6,7 +6,7 @@
 
 pwj_status pwj_card_enter(const pwj_card *card, pwj_visit *visit) {
     pwj_cu_context current = NULL;
-    (void)card->api->current_context(&current);
+    PWJ_TRY(pwj_cuda_check(card->api, card->api->current_context(&current), "use the GPU"));
     *visit = (pwj_visit){.pushed_context = current != card->context};
     if (!visit->pushed_context)
         return PWJ_OK;

@@ -110,16 +110,11 @@ static void note_capture(pwj_card *card, cuda_code *code, pwj_cu_stream stream) 
     }
 }
 
-pwj_status pwj_cuda_launch(pwj_open_device *device, const pwj_code *code,
-                           const pwj_launch *launch) {
-    pwj_card *card = (pwj_card *)device;
-    cuda_code *loaded = (cuda_code *)code;
-    PWJ_TRY(pwj_card_take_overrun(card));
-
+static pwj_status queue(pwj_card *card, cuda_code *code, const pwj_launch *launch) {
     uint64_t arguments[PWJ_SIMT_MAX_ARGUMENT_WORDS];
     const pwj_simt_call call = {.space = launch->space,
                                 .plan = launch->plan,
-                                .schedule = &loaded->schedule,
+                                .schedule = &code->schedule,
                                 .uniforms = launch->uniforms,
                                 .overrun_flag = (uintptr_t)card->overrun,
                                 .least_bulk_blocks = card->multiprocessors};
@@ -127,17 +122,26 @@ pwj_status pwj_cuda_launch(pwj_open_device *device, const pwj_code *code,
     if (blocks > INT32_MAX)
         return PWJ_FAIL(PWJ_ERROR_LIMIT, "%lld elements are too many for one launch on a GPU",
                         (long long)launch->space->element_count);
-    size_t bytes = pwj_simt_argument_bytes(launch->plan, &loaded->schedule);
+    size_t bytes = pwj_simt_argument_bytes(launch->plan, &code->schedule);
     void *extra[] = {(void *)PWJ_CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT, arguments,
                      (void *)PWJ_CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT, &bytes,
                      (void *)PWJ_CU_LAUNCH_PARAM_END_AS_INT};
+    note_capture(card, code, launch->stream);
+    const pwj_cu_result result =
+        card->api->launch(code->function, (unsigned)blocks, 1, 1, code->schedule.threads, 1, 1, 0,
+                          launch->stream, NULL, extra);
+    return pwj_cuda_check(card->api, result, "launch a kernel on the GPU");
+}
 
+/* The driver is asked first. In a forked child it refuses, and the flag's page is not there. */
+pwj_status pwj_cuda_launch(pwj_open_device *device, const pwj_code *code,
+                           const pwj_launch *launch) {
+    pwj_card *card = (pwj_card *)device;
     pwj_visit visit;
     PWJ_TRY(pwj_card_enter(card, &visit));
-    note_capture(card, loaded, launch->stream);
-    const pwj_cu_result result =
-        card->api->launch(loaded->function, (unsigned)blocks, 1, 1, loaded->schedule.threads, 1, 1,
-                          0, launch->stream, NULL, extra);
+    pwj_status status = pwj_card_take_overrun(card);
+    if (status == PWJ_OK)
+        status = queue(card, (cuda_code *)code, launch);
     pwj_card_leave(card, &visit);
-    return pwj_cuda_check(card->api, result, "launch a kernel on the GPU");
+    return status;
 }

@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum { NON_BLOCKING = 1, CAPTURE_MODE_GLOBAL = 0 };
@@ -185,6 +186,25 @@ TestOnCuda(driver, a_loop_past_its_limit_is_reported_once_and_later) {
     cr_expect_eq(last_of(on, x, NULL), before + 1);
     pwj_kernel_destroy(endless);
     pwj_kernel_destroy(plain);
+}
+
+TestOnCuda(driver, a_forked_child_is_refused_and_can_clean_up) {
+    become_host(0);
+    const pwj_view x = upload(on);
+    pwj_kernel *kernel = create(on, "x + 1");
+    ASSERT_OK(run(kernel, x, x, NULL));
+    const pid_t child = fork();
+    if (child == 0) {
+        const pwj_status status = run(kernel, x, x, NULL);
+        pwj_kernel_destroy(kernel);
+        pwj_context_destroy(on->context);
+        _exit(status == PWJ_ERROR_DEVICE ? 0 : 1);
+    }
+    int status = -1;
+    cr_assert_eq(waitpid(child, &status, 0), child);
+    cr_expect_eq(status, 0);
+    cr_expect_eq(last_of(on, x, NULL), 5);
+    pwj_kernel_destroy(kernel);
 }
 
 TestOnCuda(driver, a_failure_comes_in_the_drivers_words) {
