@@ -8,7 +8,7 @@ enum {
     BLOCK_THREADS = 128,
     TILE_THREADS = 256,
     /* What a thread should have asked of memory before it waits, for the bus to stay full. */
-    BYTES_IN_FLIGHT = 32,
+    BYTES_IN_FLIGHT = 64,
     /* A thread's elements. */
     MAX_ELEMENTS = 32,
     TILE_ELEMENTS = 16,
@@ -154,16 +154,21 @@ static uint64_t pack_chunks(const pwj_simt_call *call, index_words words) {
     return bulk_blocks + (left ? pieces(left, (unsigned)__builtin_ctz(threads)) : 0);
 }
 
-static unsigned least_side_log2(uint32_t width) {
-    return log2_rounded_up(width > PWJ_SIMT_LEAST_TILE_SIDE ? width : PWJ_SIMT_LEAST_TILE_SIDE);
+/* A side holds a chunk; and the other side, which chunks of `other_width` run along, is no longer
+ * than the block covers in one round. */
+static unsigned least_side_log2(const pwj_simt_schedule *schedule, uint32_t width,
+                                uint32_t other_width) {
+    const uint32_t rounds = schedule->chunks * schedule->width / other_width;
+    const uint32_t side = width > rounds ? width : rounds;
+    return log2_rounded_up(side > PWJ_SIMT_LEAST_TILE_SIDE ? side : PWJ_SIMT_LEAST_TILE_SIDE);
 }
 
 /* A tile is square, unless the space is narrower than that one way. */
 static unsigned tile_columns_log2(const pwj_simt_schedule *schedule, uint64_t columns,
                                   uint64_t rows) {
     const unsigned area = log2_rounded_up(pwj_simt_block_elements(schedule));
-    const unsigned fewest = least_side_log2(schedule->width);
-    const unsigned most = area - least_side_log2(schedule->staged_width);
+    const unsigned fewest = least_side_log2(schedule, schedule->width, schedule->staged_width);
+    const unsigned most = area - least_side_log2(schedule, schedule->staged_width, schedule->width);
     unsigned side = (area + 1) / 2;
     while (side < most && area - side > log2_rounded_up(rows))
         side++;

@@ -214,14 +214,20 @@ static void set_width(const draft *d, uint32_t width) {
 
 /* ---- Interleaved ----------------------------------------------------------------------------- */
 
-/* Worth it when an operand is packed, and that leaves none to be gathered. */
+/* Worth it when an operand is packed, and that leaves none to be gathered. A packed output must
+ * also take one store a chunk: with several, each writes partial sectors. */
 static bool suits_folding(const draft *d) {
     bool has_packed = false;
     for (uint32_t i = 0; i < d->memory_count; i++) {
         const pwj_simt_pattern pattern = pattern_of(d, i);
         if (pattern == PWJ_SIMT_STRIDED)
             return false;
-        has_packed |= pattern == PWJ_SIMT_PACKED;
+        if (pattern != PWJ_SIMT_PACKED)
+            continue;
+        const uint32_t lane_bytes = (uint32_t)stride_of(d, d->inner, i);
+        if (i < d->space->output_count && pwj_simt_run_alignment(lane_bytes) != lane_bytes)
+            return false;
+        has_packed = true;
     }
     return has_packed;
 }

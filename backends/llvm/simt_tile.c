@@ -61,25 +61,31 @@ static tile find_tile(const pwj_simt_kernel *k) {
     return t;
 }
 
-/* This thread's chunk of that round, when chunks of `width` run along the `fast` axis. */
+/* This thread's chunk of that round, when chunks of `width` run along the `fast` axis. A round
+ * covers whole lines of the tile, so a thread keeps its place along them. */
 static place find_place(const tile *t, uint32_t round, int fast, uint32_t width) {
     const pwj_simt_kernel *k = t->k;
     LLVMBuilderRef builder = k->builder;
-    LLVMValueRef number = pwj_simt_scale(
-        k, k->thread, width, pwj_simt_index(k, (uint64_t)round * k->schedule.threads * width));
+    LLVMValueRef side_log2 = t->side_log2[fast];
+    LLVMValueRef number = pwj_simt_scale(k, k->thread, width, pwj_simt_index(k, 0));
+    LLVMValueRef first_line = LLVMBuildLShr(builder, number, side_log2, "");
+    LLVMValueRef lines_a_round = LLVMBuildLShr(
+        builder, pwj_simt_index(k, (uint64_t)k->schedule.threads * width), side_log2, "");
     place p = {.is_inside = pwj_scalar_constant(k->emitter, PWJ_BOOL, true)};
-    p.in_tile[!fast] = LLVMBuildLShr(builder, number, t->side_log2[fast], "");
-    p.in_tile[fast] = LLVMBuildSub(
-        builder, number, LLVMBuildShl(builder, p.in_tile[!fast], t->side_log2[fast], ""), "");
+    p.in_tile[fast] =
+        LLVMBuildSub(builder, number, LLVMBuildShl(builder, first_line, side_log2, ""), "");
+    p.in_tile[!fast] = pwj_simt_scale(k, lines_a_round, round, first_line);
     p.point.coordinates = pwj_arena_copy(k->emitter->arena, t->corner.coordinates,
                                          (k->last_record + 1) * sizeof(LLVMValueRef));
     for (int axis = ROW; axis <= COLUMN; axis++) {
-        LLVMValueRef wanted = LLVMBuildAdd(builder, t->origin[axis], p.in_tile[axis], "");
-        LLVMValueRef last =
-            LLVMBuildSub(builder, t->extent[axis], pwj_simt_index(k, axis == fast ? width : 1), "");
-        LLVMValueRef fits = LLVMBuildICmp(builder, LLVMIntULE, wanted, last, "");
-        p.point.coordinates[record_of(k, axis)] = LLVMBuildSelect(builder, fits, wanted, last, "");
+        LLVMValueRef pair[] = {
+            LLVMBuildAdd(builder, t->origin[axis], p.in_tile[axis], ""),
+            LLVMBuildSub(builder, t->extent[axis], pwj_simt_index(k, axis == fast ? width : 1), ""),
+        };
+        LLVMValueRef fits = LLVMBuildICmp(builder, LLVMIntULE, pair[0], pair[1], "");
         p.is_inside = LLVMBuildAnd(builder, p.is_inside, fits, "");
+        p.point.coordinates[record_of(k, axis)] =
+            pwj_emit_intrinsic(k->emitter, "llvm.umin", k->index_type, pair, 2);
     }
     return p;
 }
@@ -134,13 +140,8 @@ static void store_column(const tile *t, const transfer *column) {
                            pwj_simt_element_size(k, column->operand));
 }
 
-static void finish_row_chunk(const tile *t, const place *p, const pwj_simt_chunk *chunk) {
+static void load_row(const tile *t, const place *p, const pwj_simt_chunk *chunk) {
     const pwj_simt_kernel *k = t->k;
-    LLVMBasicBlockRef inside = pwj_add_block(k->emitter, "inside");
-    LLVMBasicBlockRef next = pwj_add_block(k->emitter, "next");
-    LLVMBuildCondBr(k->builder, p->is_inside, inside, next);
-
-    LLVMPositionBuilderAtEnd(k->builder, inside);
     for (uint32_t i = 0; i < k->program->operand_count; i++) {
         if (!is_staged(k, i))
             continue;
@@ -150,6 +151,14 @@ static void finish_row_chunk(const tile *t, const place *p, const pwj_simt_chunk
         pwj_simt_bind(k, chunk, 0, i,
                       pwj_simt_load_run(k, i, local_address(t, i, p, 0), chunk->lanes, alignment));
     }
+}
+
+static void finish_if_inside(const pwj_simt_kernel *k, const place *p,
+                             const pwj_simt_chunk *chunk) {
+    LLVMBasicBlockRef inside = pwj_add_block(k->emitter, "inside");
+    LLVMBasicBlockRef next = pwj_add_block(k->emitter, "next");
+    LLVMBuildCondBr(k->builder, p->is_inside, inside, next);
+    LLVMPositionBuilderAtEnd(k->builder, inside);
     pwj_simt_finish(k, chunk);
     LLVMBuildBr(k->builder, next);
     LLVMPositionBuilderAtEnd(k->builder, next);
@@ -168,6 +177,8 @@ void pwj_simt_emit_tile(const pwj_simt_kernel *k) {
         store_column(&t, &columns.items[i]);
     k->vendor->barrier(k->emitter);
     for (uint32_t i = 0; i < k->schedule.chunks; i++)
-        finish_row_chunk(&t, &places[i], &chunks[i]);
+        load_row(&t, &places[i], &chunks[i]);
+    for (uint32_t i = 0; i < k->schedule.chunks; i++)
+        finish_if_inside(k, &places[i], &chunks[i]);
     LLVMBuildBr(k->builder, k->exit);
 }
