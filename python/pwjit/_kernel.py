@@ -75,18 +75,14 @@ class Kernel(_native.Dispatcher):
         return Kernel._unpickle, (_PICKLE_VERSION, self.__name__, self.__doc__, spans, options)
 
     @staticmethod
-    @functools.lru_cache(maxsize=256)
     def _unpickle(version: int, *state: Any) -> "Kernel":
-        """A worker may be sent a kernel with every task, and keeps the code from the first."""
+        """Pickles name this method, so it must stay, and must go on reading every version."""
         if version != _PICKLE_VERSION:
             raise Error(
                 f"the kernel was pickled in format {version}, which pwjit {_native.version} cannot "
                 "read; use the same version of pwjit on both sides"
             )
-        name, documentation, spans, options = state
-        restored = Kernel(Listing(Span(*span) for span in spans), Options(**dict(options)))
-        restored.__name__, restored.__doc__ = name, documentation
-        return restored
+        return _restore(*state)
 
     def _listing(self) -> Listing:
         if not isinstance(self._source, Listing):
@@ -157,6 +153,14 @@ class Kernel(_native.Dispatcher):
             options = self._options._replace(constants=self._options.constants + constants)
             self._specialised[constants] = Kernel(self._listing(), options, self._bound_names)
         return self._specialised[constants]
+
+
+@functools.lru_cache(maxsize=256)
+def _restore(name: str, documentation: str | None, spans: Any, options: Any) -> Kernel:
+    """A worker may be sent a kernel with every task, and keeps the code from the first."""
+    restored = Kernel(Listing(Span(*span) for span in spans), Options(**dict(options)))
+    restored.__name__, restored.__doc__ = name, documentation
+    return restored
 
 
 def _is_fixed(value: object) -> bool:

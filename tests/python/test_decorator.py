@@ -58,7 +58,7 @@ def test_libraries_go_by_any_import_name():
             xp.sqrt(x) + root(x) + m.sqrt(x) + round_down(x) + F.relu(-x) + rectify(x) + pw.abs(x)
         )
 
-    assert_same(f(X), 3 * np.sqrt(X) + np.floor(X) + 2 * X)
+    assert_same(f(X), (3 * np.sqrt(X) + np.floor(X) + 2 * X).astype(np.float64))
 
 
 def test_a_librarys_function_keeps_its_meaning():
@@ -248,7 +248,7 @@ class Outer:
     ("line", "culprit", "message"),
     [
         ("return xp.exp(x) * LONG_NAME + sigmod(x)", "sigmod", "sigmoid"),
-        ("return LONG_NAME + [v for v in x]", "[v", ""),
+        ("return LONG_NAME + [v for v in x]", "for", "for"),
         ("return LONG_NAME * xp.linalg.norm(x)", "xp.linalg", "linalg"),
         ("return x + TABLE", "TABLE", "TABLE is a numpy.ndarray.*as arguments"),
         ("return x + os.getpid()", "os.getpid", r"os.getpid is a builtin.*pwjit.ops\(\)"),

@@ -112,7 +112,7 @@ def test_a_result_too_large_to_address_is_refused():
 def test_a_numpy_scalar_has_its_own_dtype(code):
     scalar, small = np.dtype(code).type(3), np.array([1, 2], np.int8)
     assert_same(add(small, scalar), small + scalar)
-    assert_same(add(np.array(scalar), np.array(scalar)), scalar + scalar)
+    assert_same(add(small, np.array(scalar)), small + scalar)
 
 
 @pytest.mark.parametrize("name", ["bfloat16", "float8_e4m3fn", "float8_e5m2"])

@@ -56,20 +56,17 @@ PyObject *pwj_py_dtype_to_numpy(pwj_dtype dtype) {
     return descriptor;
 }
 
-static bool describe_scalar(PyObject *scalar, pwj_view *view, pwj_py_storage *storage) {
-    *view = (pwj_view){.data = &storage->scalar};
-    PyObject *descriptor = (PyObject *)PyArray_DescrFromScalar(scalar);
-    const bool supported = descriptor && pwj_py_dtype_from_numpy(descriptor, &view->dtype);
-    Py_XDECREF(descriptor);
-    if (supported)
-        PyArray_ScalarAsCtype(scalar, &storage->scalar);
-    return supported;
-}
-
-/* Kernels read the host's byte order only, so this is the one input that is copied. */
-static PyArrayObject *in_native_order(PyArrayObject *array, pwj_py_storage *storage) {
-    PyArray_Descr *native = PyArray_DescrNewByteorder(PyArray_DESCR(array), NPY_NATIVE);
-    storage->keeper = native ? PyArray_FromArray(array, native, NPY_ARRAY_ENSUREARRAY) : NULL;
+/* The array to read: the object itself, or a copy of a scalar or of a byte-swapped array. */
+static PyArrayObject *readable(PyObject *object, pwj_py_storage *storage) {
+    PyArrayObject *array = (PyArrayObject *)object;
+    if (!PyArray_Check(object)) {
+        storage->keeper = PyArray_FromScalar(object, NULL);
+    } else if (PyArray_ISBYTESWAPPED(array)) {
+        PyArray_Descr *native = PyArray_DescrNewByteorder(PyArray_DESCR(array), NPY_NATIVE);
+        storage->keeper = native ? PyArray_FromArray(array, native, NPY_ARRAY_ENSUREARRAY) : NULL;
+    } else {
+        return array;
+    }
     return (PyArrayObject *)storage->keeper;
 }
 
@@ -87,15 +84,9 @@ static bool describe(PyObject *object, pwj_py_access access, pwj_view *view,
                      pwj_py_storage *storage) {
     if (access == PWJ_PY_WRITE && !check_writable(object))
         return false;
-    if (!PyArray_Check(object))
-        return describe_scalar(object, view, storage);
-    PyArrayObject *array = (PyArrayObject *)object;
+    PyArrayObject *array = readable(object, storage);
     pwj_dtype dtype;
-    if (!pwj_py_dtype_from_numpy((PyObject *)PyArray_DESCR(array), &dtype))
-        return false;
-    if (PyArray_ISBYTESWAPPED(array))
-        array = in_native_order(array, storage);
-    if (!array)
+    if (!array || !pwj_py_dtype_from_numpy((PyObject *)PyArray_DESCR(array), &dtype))
         return false;
     *view = (pwj_view){.data = PyArray_DATA(array),
                        .dtype = dtype,

@@ -2,6 +2,8 @@
  * DLPack says nothing of autograd or of lazy conjugation and negation, so those are asked apart. */
 #include "adapters/dlpack.h"
 
+#include <string.h>
+
 #define HELPERS "pwjit._adapters.torch"
 
 static struct {
@@ -9,7 +11,7 @@ static struct {
     PyObject *requires_grad, *current_level; /* names of attributes */
     /* The rest are described in HELPERS. */
     PyObject *exchange_capsule, *export, *current_stream, *allocators, *dtypes, *get_default_dtype;
-    PyObject *is_conj, *is_neg, *forward_ad, *check_autograd, *increment_version;
+    PyObject *forward_ad, *check_autograd, *increment_version;
 } torch;
 
 static bool load(void) {
@@ -20,8 +22,6 @@ static bool load(void) {
         {"allocators", &torch.allocators},
         {"dtypes", &torch.dtypes},
         {"get_default_dtype", &torch.get_default_dtype},
-        {"is_conj", &torch.is_conj},
-        {"is_neg", &torch.is_neg},
         {"forward_ad", &torch.forward_ad},
         {"check_autograd", &torch.check_autograd},
         {"increment_version", &torch.increment_version},
@@ -32,6 +32,29 @@ static bool load(void) {
     torch.exchange = pwj_py_exchange_in(torch.exchange_capsule);
     return pwj_py_intern("requires_grad", &torch.requires_grad) &&
            pwj_py_intern("_current_level", &torch.current_level);
+}
+
+/* A method of tensors that takes no arguments. Once it has proved to be a plain C function it is
+ * called as one, which saves a quarter of its cost. */
+typedef struct method {
+    const char *name;
+    PyCFunction function;
+} method;
+
+static method is_conj = {"is_conj", NULL}, is_neg = {"is_neg", NULL}, data_ptr = {"data_ptr", NULL};
+
+static PyObject *call_method(method *called, PyObject *tensor) {
+    if (called->function)
+        return called->function(tensor, NULL);
+    PyObject *bound = PyObject_GetAttrString(tensor, called->name);
+    if (!bound)
+        return NULL;
+    if (PyCFunction_Check(bound) && PyCFunction_GetFlags(bound) == METH_NOARGS &&
+        PyCFunction_GetSelf(bound) == tensor)
+        called->function = PyCFunction_GetFunction(bound);
+    PyObject *result = PyObject_CallNoArgs(bound);
+    Py_DECREF(bound);
+    return result;
 }
 
 static bool describe_memory(PyObject *tensor, pwj_view *view, pwj_py_storage *storage) {
@@ -49,8 +72,8 @@ static bool lacks_memory(const pwj_view *view) {
     return lacks;
 }
 
-static bool add_flag(PyObject *query, PyObject *tensor, uint32_t flag, pwj_view *view) {
-    PyObject *answer = PyObject_CallFunctionObjArgs(query, tensor, NULL);
+static bool add_flag(method *query, PyObject *tensor, uint32_t flag, pwj_view *view) {
+    PyObject *answer = call_method(query, tensor);
     if (answer == Py_True)
         view->flags |= flag;
     Py_XDECREF(answer);
@@ -96,31 +119,64 @@ static bool describe(PyObject *tensor, pwj_py_access access, pwj_view *view,
         (lacks_memory(view) && !PWJ_PY_REFUSE("the tensor has no memory behind it")))
         return refuse_unreadable(tensor);
     const bool is_complex = view->dtype >= PWJ_COMPLEX32;
-    return add_flag(torch.is_neg, tensor, PWJ_VIEW_NEGATE, view) &&
-           (!is_complex || add_flag(torch.is_conj, tensor, PWJ_VIEW_CONJUGATE, view));
+    return add_flag(&is_neg, tensor, PWJ_VIEW_NEGATE, view) &&
+           (!is_complex || add_flag(&is_conj, tensor, PWJ_VIEW_CONJUGATE, view));
 }
 
-static PyObject *allocator_for(pwj_device device) {
+/* The latest allocation. Most calls ask for the same again, and need not build its arguments. */
+static struct {
+    PyObject *allocator, *arguments;
+    pwj_device device;
+    pwj_dtype dtype;
+    int32_t rank;
+    int64_t shape[PWJ_MAX_RANK], strides[PWJ_MAX_RANK];
+} latest;
+
+static bool is_latest(const pwj_outputs *outputs, pwj_dtype dtype) {
+    bool same = latest.dtype == dtype && latest.rank == outputs->rank &&
+                latest.device.kind == outputs->device.kind &&
+                latest.device.index == outputs->device.index;
+    for (int32_t d = 0; same && d < outputs->rank; d++)
+        same = latest.shape[d] == outputs->shape[d] && latest.strides[d] == outputs->element_strides[d];
+    return same;
+}
+
+static bool make_latest(const pwj_outputs *outputs, pwj_dtype dtype) {
+    const pwj_device device = outputs->device;
     PyObject *index = PyLong_FromLong(device.kind == PWJ_DEVICE_CPU ? -1 : device.index);
     PyObject *allocator = index ? PyObject_GetItem(torch.allocators, index) : NULL;
+    PyObject *shape = allocator ? pwj_py_tuple_of(outputs->shape, outputs->rank) : NULL;
+    PyObject *strides = shape ? pwj_py_tuple_of(outputs->element_strides, outputs->rank) : NULL;
+    PyObject *arguments =
+        strides ? PyTuple_Pack(3, shape, strides, PyTuple_GetItem(torch.dtypes, dtype)) : NULL;
     Py_XDECREF(index);
-    return allocator;
+    Py_XDECREF(allocator); /* `allocators` keeps it */
+    Py_XDECREF(shape);
+    Py_XDECREF(strides);
+    if (!arguments)
+        return false;
+    Py_XDECREF(latest.arguments);
+    latest.allocator = allocator;
+    latest.arguments = arguments;
+    latest.device = device;
+    latest.dtype = dtype;
+    latest.rank = outputs->rank;
+    memcpy(latest.shape, outputs->shape, (size_t)outputs->rank * sizeof *latest.shape);
+    memcpy(latest.strides, outputs->element_strides, (size_t)outputs->rank * sizeof *latest.strides);
+    return true;
 }
 
 static PyObject *allocate(const pwj_outputs *outputs, pwj_dtype dtype, PyObject *like,
                           pwj_view *view, pwj_py_storage *storage) {
     (void)like;
-    PyObject *empty = allocator_for(outputs->device);
-    PyObject *shape = empty ? pwj_py_tuple_of(outputs->shape, outputs->rank) : NULL;
-    PyObject *strides = shape ? pwj_py_tuple_of(outputs->element_strides, outputs->rank) : NULL;
-    PyObject *tensor =
-        strides ? PyObject_CallFunctionObjArgs(empty, shape, strides,
-                                               PyTuple_GetItem(torch.dtypes, dtype), NULL)
-                : NULL;
-    Py_XDECREF(empty);
-    Py_XDECREF(shape);
-    Py_XDECREF(strides);
-    if (tensor && !describe_memory(tensor, view, storage))
+    if (!is_latest(outputs, dtype) && !make_latest(outputs, dtype))
+        return NULL;
+    /* The allocator may let other threads run, and they may replace `latest`. */
+    PyObject *arguments = Py_NewRef(latest.arguments);
+    PyObject *tensor = PyObject_Call(latest.allocator, arguments, NULL);
+    Py_DECREF(arguments);
+    pwj_py_describe_output(outputs, dtype, view, storage);
+    if (tensor && !pwj_py_take_address(call_method(&data_ptr, tensor), &view->data))
         Py_CLEAR(tensor);
     return tensor;
 }

@@ -12,8 +12,6 @@ Allocator = Callable[[tuple[int, ...], tuple[int, ...], torch.dtype], torch.Tens
 
 dtypes = (None, *(getattr(torch, name) for name in DTYPE_NUMBERS))  # by the library's numbers
 get_default_dtype = torch.get_default_dtype
-is_conj = torch.Tensor.is_conj
-is_neg = torch.Tensor.is_neg
 increment_version = torch.autograd.graph.increment_version
 
 # Where the exchange table is missing, as before PyTorch 2.11, the two names after it do its work.
@@ -69,8 +67,7 @@ class _Allocators(dict[int, Allocator]):
         shortcuts = getattr(getattr(torch._C, "_dynamo", None), "guards", None)
         is_only_device = index < 0 or torch.cuda.device_count() == 1
         shortcut = getattr(shortcuts, f"_empty_strided_{device.type}", None)
-        self[index] = shortcut if shortcut and is_only_device else allocate
-        return self[index]
+        return self.setdefault(index, shortcut if shortcut and is_only_device else allocate)
 
 
 allocators = _Allocators()
