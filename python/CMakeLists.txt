@@ -27,6 +27,7 @@ python_add_library(_native MODULE USE_SABI 3.11 WITH_SOABI ${sources})
 target_include_directories(_native PRIVATE native)
 # First, because Debian links its own NumPy's headers into Python's folder.
 target_include_directories(_native SYSTEM BEFORE PRIVATE ${Python_NumPy_INCLUDE_DIRS})
+target_compile_options(_native PRIVATE -fno-plt) # a call makes dozens into Python
 target_link_libraries(_native PRIVATE pwjit::pwjit)
 set_target_properties(_native PROPERTIES INSTALL_RPATH $ORIGIN/lib
                                          INTERPROCEDURAL_OPTIMIZATION_RELEASE ON)

@@ -96,7 +96,7 @@ bool pwj_py_match_arguments(pwj_py_call *call, const pwj_py_request *request) {
     call->out = call->dtype = NULL;
     call->casting = PWJ_CASTING_SAME_KIND;
     if (given > call->input_count)
-        return refuse_with_inputs(call, PyUnicode_FromFormat("%zu arguments are too many", given));
+        return refuse_with_inputs(call, PyUnicode_FromFormat("too many arguments (%zu)", given));
     for (size_t i = 0; i < call->input_count; i++)
         call->objects[i] = i < given ? PyTuple_GetItem(request->arguments, (Py_ssize_t)i) : NULL;
     PyObject *name, *value;

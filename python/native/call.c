@@ -26,13 +26,13 @@ static void impose_order(const pwj_py_call *call, int order, pwj_outputs *output
     }
 }
 
-static bool infer_outputs(pwj_py_call *call, pwj_kernel *kernel, int order, pwj_outputs *outputs) {
-    const pwj_status status = pwj_kernel_infer(kernel, call->views, call->input_count, outputs);
+static bool infer_outputs(pwj_py_call *call, int order, pwj_outputs *outputs) {
+    const pwj_status status =
+        pwj_kernel_infer(call->kernel, call->views, call->input_count, outputs);
     if (!pwj_py_check_text(&call->dispatcher->base, status))
         return false;
     if (order != 'K')
         impose_order(call, order, outputs);
-    call->output_count = outputs->count;
     return !call->dtype || pwj_py_apply_dtype(call, outputs);
 }
 
@@ -53,8 +53,7 @@ static PyObject *hand_over(const pwj_py_adapter *adapter, PyObject **results, si
     return tuple;
 }
 
-static PyObject *run_into_new_arrays(pwj_py_call *call, pwj_kernel *kernel,
-                                     const pwj_outputs *outputs) {
+static PyObject *run_into_new_arrays(pwj_py_call *call, const pwj_outputs *outputs) {
     PyObject **results = &call->objects[call->input_count];
     size_t count = 0;
     for (; count < outputs->count; count++) {
@@ -64,8 +63,11 @@ static PyObject *run_into_new_arrays(pwj_py_call *call, pwj_kernel *kernel,
         if (!results[count])
             break;
     }
-    if (count == outputs->count && pwj_py_launch(call, kernel))
+    call->output_count = count;
+    if (count == outputs->count && pwj_py_launch(call)) {
+        pwj_py_remember(call, outputs);
         return hand_over(call->adapter, results, count);
+    }
     while (count)
         Py_DECREF(results[--count]);
     return NULL;
@@ -78,39 +80,48 @@ static void collect(void *user, const void *bytes, size_t count) {
         PyBytes_ConcatAndDel(text, PyBytes_FromStringAndSize(bytes, (Py_ssize_t)count));
 }
 
-static PyObject *explain(pwj_py_call *call, pwj_kernel *kernel, pwj_format format) {
+static PyObject *explain(pwj_py_call *call, const pwj_py_request *request) {
+    pwj_outputs outputs;
+    pwj_view *output_views = &call->views[call->input_count];
+    if (!call->out) {
+        if (!infer_outputs(call, request->order, &outputs))
+            return NULL;
+        call->output_count = outputs.count;
+        for (size_t i = 0; i < outputs.count; i++)
+            pwj_py_describe_output(&outputs, outputs.dtypes[i], &output_views[i],
+                                   pwj_py_next_storage(call));
+    }
     PyObject *text = PyBytes_FromString("");
-    const pwj_status status =
-        pwj_kernel_emit(kernel, call->views, call->input_count, &call->views[call->input_count],
-                        call->output_count, NULL, format, collect, (void *)&text);
+    const pwj_status status = pwj_kernel_emit(call->kernel, call->views, call->input_count,
+                                              output_views, call->output_count, NULL,
+                                              (pwj_format)request->format, collect, (void *)&text);
     if (text && !pwj_py_check_text(&call->dispatcher->base, status))
         Py_CLEAR(text);
     return text;
 }
 
-static pwj_kernel *choose_kernel(const pwj_py_call *call) {
-    pwj_dtype default_float = PWJ_FLOAT32;
-    if (call->adapter->default_float && !call->adapter->default_float(&default_float))
-        return NULL;
-    return pwj_py_variant_for(call->dispatcher, call->adapter->promotion, default_float);
+static PyObject *run(pwj_py_call *call, int order) {
+    pwj_py_recognise(call, order);
+    if (call->out) {
+        if (!pwj_py_launch(call))
+            return NULL;
+        pwj_py_remember(call, NULL);
+        return Py_NewRef(call->output_count == 1 ? call->objects[call->input_count] : call->out);
+    }
+    if (call->habit)
+        return run_into_new_arrays(call, &call->habit->outputs);
+    pwj_outputs outputs;
+    return infer_outputs(call, order, &outputs) ? run_into_new_arrays(call, &outputs) : NULL;
 }
 
 static PyObject *serve_views(pwj_py_call *call, const pwj_py_request *request) {
-    pwj_outputs outputs;
-    pwj_kernel *kernel = choose_kernel(call);
-    if (!kernel || (!call->out && !infer_outputs(call, kernel, request->order, &outputs)))
+    pwj_dtype default_float = PWJ_FLOAT32;
+    if (call->adapter->default_float && !call->adapter->default_float(&default_float))
         return NULL;
-    if (request->format != PWJ_PY_RUN) {
-        for (size_t i = 0; !call->out && i < outputs.count; i++)
-            pwj_py_describe_output(&outputs, outputs.dtypes[i], &call->views[call->input_count + i],
-                                   pwj_py_next_storage(call));
-        return explain(call, kernel, (pwj_format)request->format);
-    }
-    if (!call->out)
-        return run_into_new_arrays(call, kernel, &outputs);
-    if (!pwj_py_launch(call, kernel))
+    call->kernel = pwj_py_variant_for(call->dispatcher, call->adapter->promotion, default_float);
+    if (!call->kernel)
         return NULL;
-    return Py_NewRef(call->output_count == 1 ? call->objects[call->input_count] : call->out);
+    return request->format == PWJ_PY_RUN ? run(call, request->order) : explain(call, request);
 }
 
 static PyObject *serve_foreign(pwj_py_dispatcher *dispatcher, const pwj_py_request *request) {
@@ -122,6 +133,7 @@ static PyObject *serve_foreign(pwj_py_dispatcher *dispatcher, const pwj_py_reque
 PyObject *pwj_py_serve(pwj_py_dispatcher *dispatcher, const pwj_py_request *request) {
     pwj_py_call call;
     call.dispatcher = dispatcher;
+    call.habit = NULL;
     call.storage_count = 0;
     if (!pwj_py_match_arguments(&call, request))
         return NULL;
@@ -136,6 +148,7 @@ PyObject *pwj_py_serve(pwj_py_dispatcher *dispatcher, const pwj_py_request *requ
         result = serve_foreign(dispatcher, request);
         break;
     }
+    pwj_py_habit_release(call.habit);
     for (size_t i = 0; i < call.storage_count; i++)
         Py_XDECREF(call.storage[i].keeper);
     return result;

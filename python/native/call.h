@@ -1,7 +1,8 @@
-/* One call of a kernel, from Python's arguments to its results, in four steps:
+/* One call of a kernel, from Python's arguments to its results, in five steps:
  *
  *     arguments.c   matches arguments to inputs, and reads the options
  *     operands.c    turns them into views, and settles which array library the call is in
+ *     habit.c       recognises a call that is like the last ones
  *     call.c        allocates the results
  *     launch.c      runs the kernel
  *
@@ -28,9 +29,13 @@ typedef struct pwj_py_call {
     PyObject *out, *dtype; /* the options of these names; NULL if absent or None */
     pwj_casting casting;
     const pwj_py_adapter *adapter;
-    PyObject *like;       /* an array of that adapter, on the device that the call runs on */
-    pwj_device device;    /* that device */
-    size_t storage_count; /* how many of `storage` have a keeper, NULL or not */
+    PyObject *like;    /* an array of that adapter, on the device that the call runs on */
+    pwj_device device; /* that device */
+    pwj_kernel *kernel;
+    pwj_py_habit *habit; /* the kernel's, if the call is in its manner */
+    bool is_familiar;    /* a recent call was in this manner, so the code is loaded */
+    pwj_py_manner manner;
+    size_t storage_count;                /* how many of `storage` have a keeper, NULL or not */
     PyObject *objects[PWJ_MAX_OPERANDS]; /* borrowed; NULL for an input that takes its default */
     pwj_view views[PWJ_MAX_OPERANDS];
     pwj_py_storage storage[PWJ_MAX_OPERANDS];
@@ -41,6 +46,15 @@ static inline pwj_py_storage *pwj_py_next_storage(pwj_py_call *call) {
     pwj_py_storage *storage = &call->storage[call->storage_count++];
     storage->keeper = NULL;
     return storage;
+}
+
+/* Of a call that has its outputs. */
+static inline uint64_t pwj_py_element_count(const pwj_py_call *call) {
+    const pwj_view *output = &call->views[call->input_count];
+    uint64_t count = 1;
+    for (int32_t d = 0; d < output->rank; d++)
+        count *= (uint64_t)output->shape[d];
+    return count;
 }
 
 /* Fills in the counts, the options and `objects`. */
@@ -59,7 +73,7 @@ typedef enum pwj_py_reading {
 pwj_py_reading pwj_py_read_operands(pwj_py_call *call);
 
 /* Runs the kernel on the call's views, on the array library's stream. */
-bool pwj_py_launch(pwj_py_call *call, pwj_kernel *kernel);
+bool pwj_py_launch(const pwj_py_call *call);
 
 PyObject *pwj_py_serve(pwj_py_dispatcher *dispatcher, const pwj_py_request *request);
 

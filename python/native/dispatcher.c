@@ -51,6 +51,7 @@ static PyObject *dispatcher_serve(PyObject *self, PyObject *arguments) {
 static void dispatcher_dealloc(PyObject *object) {
     pwj_py_dispatcher *self = (pwj_py_dispatcher *)object;
     PyTypeObject *type = Py_TYPE(object);
+    pwj_py_habit_release(self->history.habit);
     Py_XDECREF(self->positions);
     for (size_t i = 0; i < PWJ_PY_DTYPE_LIMIT; i++)
         Py_XDECREF(self->variants[i].capsule);

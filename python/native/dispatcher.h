@@ -6,7 +6,7 @@
 #ifndef PWJ_PYTHON_DISPATCHER_H
 #define PWJ_PYTHON_DISPATCHER_H
 
-#include "support.h"
+#include "habit.h"
 
 typedef struct pwj_py_variant {
     PyObject *capsule; /* owns `kernel` */
@@ -19,9 +19,9 @@ typedef struct pwj_py_dispatcher {
         *positions; /* a dict from each input's name to its position; NULL until first needed */
     const pwj_kernel *signature; /* any of the variants: all have the same inputs */
     size_t input_count;
-    uint64_t last_small_call; /* see launch.c */
     /* The torch rules by their default float, and the numpy rules under PWJ_NO_DTYPE. */
     pwj_py_variant variants[PWJ_PY_DTYPE_LIMIT];
+    pwj_py_history history;
 } pwj_py_dispatcher;
 
 PyObject *pwj_py_dispatcher_type(void);

@@ -51,8 +51,8 @@ static PyObject *stats(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing)
         return NULL;
     typedef unsigned long long count;
     return Py_BuildValue("{sKsKsKsKsK}", "compiles", (count)counted.compiles, "memory_hits",
-                         (count)counted.memory_hits, "disk_hits", (count)counted.disk_hits,
-                         "launches", (count)counted.launches, "fallbacks",
+                         (count)(counted.memory_hits - pwj_py_habits_formed()), "disk_hits",
+                         (count)counted.disk_hits, "launches", (count)counted.launches, "fallbacks",
                          (count)counted.fallbacks);
 }
 

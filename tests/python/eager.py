@@ -42,7 +42,9 @@ class NumPy(Library):
         return array.transpose(order)
 
     def element_strides(self, array):
-        return tuple(stride // array.itemsize for stride in np.asarray(array).strides)
+        """NumPy gives no meaning to the stride along an extent of 1."""
+        dimensions = zip(array.shape, array.strides, strict=True)
+        return [stride // array.itemsize for extent, stride in dimensions if extent != 1]
 
     def combine(self, arrays):
         """The result of one ufunc over all of the arrays."""

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
+import torch
 from eager import LIBRARIES, NoRule
 from hypothesis import given, reject
 from hypothesis import strategies as st
@@ -96,9 +97,15 @@ def text_of(tree, used):
     return f"({tree!r})"
 
 
-def differs_on_purpose(function, result):
-    """Complex functions are accurate to a bound, not rounded as either library's are."""
-    return "complex" in str(result.dtype) and function in ("divide", "sqrt", "abs")
+def differs_on_purpose(function, array):
+    """Complex functions are accurate to a bound, and not rounded as either library's are. Real
+    square roots are correctly rounded, and those of PyTorch with MKL are not. NumPy's conj turns
+    bool into int8."""
+    if str(array.dtype) == "bool" and function == "conj":
+        return True
+    if "complex" in str(array.dtype):
+        return function in ("divide", "sqrt", "abs")
+    return function == "sqrt" and isinstance(array, torch.Tensor)
 
 
 def eagerly(library, tree, arrays):

@@ -29,7 +29,7 @@ def test_an_expression_takes_its_names_in_order_of_first_use():
     ("arguments", "keywords", "message"),
     [
         ((A,), {}, r"'y' is missing.*\(x, y, alpha, beta\)"),
-        ((A, B, 1, 2, 3), {}, "5 arguments are too many"),
+        ((A, B, 1, 2, 3), {}, r"too many arguments \(5\)"),
         ((A, B), {"gamma": 1}, "no input is named 'gamma'"),
         ((A, B), {"x": A}, "'x' is given both"),
         ((A, B), {"casting": "maybe"}, "casting must be"),

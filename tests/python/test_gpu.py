@@ -104,6 +104,15 @@ def test_torch_graph_capture():
         assert result.tolist() == [value * value + 1] * 1000
 
 
+def test_a_repeated_call_follows_its_data_and_stream():
+    x = torch.arange(400_100, device="cuda", dtype=torch.float32)
+    torch.cuda.synchronize()
+    for offset in range(40):
+        with torch.cuda.stream(torch.cuda.Stream()):
+            part = x[offset : offset + 400_000]
+            assert torch.equal(add(part, offset), part + offset)
+
+
 def test_a_call_from_a_new_thread():
     x = torch.ones(3, device="cuda")
     with ThreadPoolExecutor(1) as pool:

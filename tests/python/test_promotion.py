@@ -22,6 +22,14 @@ UNARY = (
     *("conj", "angle", "isnan", "logical_not", "reciprocal"),
 )
 
+# Where the first operand is bool, as docs/differences.md lists: our dtype, and the library's.
+ON_PURPOSE = {
+    ("NumPy", "conj"): ("bool", "int8"),
+    ("NumPy", "round"): ("bool", "float16"),
+    ("NumPy", "angle"): ("float16", "float64"),
+    ("PyTorch", "power"): ("torch.int8", "torch.bool"),
+}
+
 each_library = pytest.mark.parametrize("library", LIBRARIES, ids=repr)
 
 
@@ -35,7 +43,7 @@ def pairs(library):
     return [pair for pair in every if any(hasattr(operand, "dtype") for operand in pair)]
 
 
-def disagreements(expression, cases, expected_dtype):
+def disagreements(expression, cases, expected_dtype, on_purpose=None):
     kernel = pwjit.kernel(expression, backend="interpreter")
     found, compared = [], 0
     for arguments in cases:
@@ -48,32 +56,40 @@ def disagreements(expression, cases, expected_dtype):
         except pwjit.Error as error:
             actual = str(error).partition("\n")[0]
         compared += 1
-        if str(actual) != str(expected):
+        is_listed = (str(actual), str(expected)) == on_purpose and "bool" in str(arguments[0].dtype)
+        if str(actual) != str(expected) and not is_listed:
             names = [f"{x.dtype}{list(x.shape)}" if hasattr(x, "dtype") else x for x in arguments]
             found.append(f"{names}: {actual}, not {expected}")
     assert compared > len(cases) / 10
     return found
 
 
+def function_disagreements(library, function, parameters, cases):
+    def expected(*arguments):
+        return library.apply(function, *arguments).dtype
+
+    on_purpose = ON_PURPOSE.get((repr(library), function))
+    return disagreements(f"{function}({parameters})", cases, expected, on_purpose)
+
+
 @each_library
 @pytest.mark.parametrize("function", BINARY)
 def test_binary_functions(library, function):
-    apply = functools.partial(library.apply, function)
-    assert not disagreements(f"{function}(a, b)", pairs(library), lambda a, b: apply(a, b).dtype)
+    assert not function_disagreements(library, function, "a, b", pairs(library))
 
 
 @each_library
 @pytest.mark.parametrize("function", UNARY)
 def test_unary_functions(library, function):
     cases = [(x,) for x in operands(library) if hasattr(x, "dtype")]
-    assert not disagreements(f"{function}(a)", cases, lambda a: library.apply(function, a).dtype)
+    assert not function_disagreements(library, function, "a", cases)
 
 
 @each_library
 def test_where(library):
     condition = library.array([True], "bool")
     cases = [(condition, *pair) for pair in itertools.product(operands(library), repeat=2)]
-    assert not disagreements("where(c, a, b)", cases, lambda *xs: library.apply("where", *xs).dtype)
+    assert not function_disagreements(library, "where", "c, a, b", cases)
 
 
 @pytest.mark.parametrize("default", [torch.float32, torch.float64])

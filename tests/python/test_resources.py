@@ -79,8 +79,9 @@ def test_a_million_calls_leak_nothing():
         (5_000, refusals),
     ]
     watched = (add, x, y, t, u, swapped, scalar, values, x.dtype, torch.float32)
-    for _, call in calls:
-        call()
+    for _, call in calls * 2:
+        for _ in range(50):
+            call()
     references, memory = [sys.getrefcount(item) for item in watched], memory_in_use()
     for count, call in calls:
         for _ in range(count):
@@ -95,6 +96,8 @@ def test_a_million_calls_leak_nothing():
 def test_a_kernel_is_freed():
     def use_one():
         kernel = pwjit.kernel("a + 1", backend="interpreter")
+        for _ in range(20):
+            kernel(np.ones(1))
         kernel(torch.ones(1))
         return weakref.ref(kernel)
 

@@ -137,7 +137,8 @@ static bool is_latest(const pwj_outputs *outputs, pwj_dtype dtype) {
                 latest.device.kind == outputs->device.kind &&
                 latest.device.index == outputs->device.index;
     for (int32_t d = 0; same && d < outputs->rank; d++)
-        same = latest.shape[d] == outputs->shape[d] && latest.strides[d] == outputs->element_strides[d];
+        same = latest.shape[d] == outputs->shape[d] &&
+               latest.strides[d] == outputs->element_strides[d];
     return same;
 }
 
@@ -162,7 +163,8 @@ static bool make_latest(const pwj_outputs *outputs, pwj_dtype dtype) {
     latest.dtype = dtype;
     latest.rank = outputs->rank;
     memcpy(latest.shape, outputs->shape, (size_t)outputs->rank * sizeof *latest.shape);
-    memcpy(latest.strides, outputs->element_strides, (size_t)outputs->rank * sizeof *latest.strides);
+    memcpy(latest.strides, outputs->element_strides,
+           (size_t)outputs->rank * sizeof *latest.strides);
     return true;
 }
 
