@@ -1,0 +1,63 @@
+/* The shape of the code that kernels compile to, where speed depends on it. */
+#include "base/buffer.h"
+#include "base/memory.h"
+#include "tests/support/support.h"
+
+#include <string.h>
+
+static void keep(void *buffer, const void *bytes, size_t count) {
+    pwj_buffer_append(buffer, bytes, count);
+}
+
+static const char *emit(test_runner *on, const char *text, pwj_format format,
+                        const pwj_view *inputs, size_t input_count) {
+    pwj_kernel *kernel = NULL;
+    pwj_buffer code = {.allocator = &pwj_system_allocator};
+    ASSERT_OK(pwj_kernel_create(on->context, text, strlen(text), NULL, &kernel));
+    ASSERT_OK(
+        pwj_kernel_emit(kernel, inputs, input_count, NULL, 0, "x86-64-v3", format, keep, &code));
+    const char *kept = memcpy(test_allocate(code.size + 1), code.bytes, code.size);
+    pwj_buffer_destroy(&code);
+    pwj_kernel_destroy(kernel);
+    return kept;
+}
+
+TestOnCpu(code, what_is_constant_along_a_row_is_computed_outside_it) {
+    const char *ir = emit(on, "x * sin(sqrt(scale))", PWJ_FORMAT_LLVM,
+                          VIEWS(TENSOR(PWJ_FLOAT32, 8, 64), TENSOR(PWJ_FLOAT32, 8, 1)));
+    const char *columns = strstr(ir, "\ncolumn:");
+    cr_assert(columns, "%s", ir);
+    const char *root = strstr(ir, "@llvm.sqrt");
+    cr_expect(root && root < columns, "%s", ir);
+    const char *next_call = strstr(columns, " x float> @");
+    cr_expect(!next_call || next_call > strstr(columns, "\n}"), "%s", ir);
+}
+
+TestOnCpu(code, masks_are_not_packed_across_a_branch) {
+    const char *text = "def f(x):\n"
+                       "    if unlikely(0 < x and x < 5):\n"
+                       "        x = sqrt(x)\n"
+                       "    return x\n";
+    const char *code = emit(on, text, PWJ_FORMAT_ASSEMBLY, VIEWS(TENSOR(PWJ_FLOAT32, 999)));
+    cr_expect(strstr(code, "vblendvps") && !strstr(code, "vpack"), "%s", code);
+}
+
+TestOnCpu(code, narrow_integers_divide_in_vectors) {
+    for (pwj_dtype dtype = PWJ_INT8; dtype <= PWJ_INT32; dtype++) {
+        const pwj_view x = TENSOR(dtype, 999);
+        const char *code = emit(on, "a // b", PWJ_FORMAT_ASSEMBLY, VIEWS(x, x));
+        cr_expect(strstr(code, "vdivp") && !strstr(code, "idiv"), "%s", code);
+    }
+}
+
+TestOnCpu(code, every_second_element_is_loaded_in_wide_pieces) {
+    pwj_view x = TENSOR(PWJ_BFLOAT16, 999);
+    x.strides = DIMS(4);
+    const char *code = emit(on, "float32(x)", PWJ_FORMAT_ASSEMBLY, VIEWS(x));
+    cr_expect(strstr(code, "ymm") && !strstr(code, "vpinsr"), "%s", code);
+}
+
+TestOnCpu(code, unit_outputs_can_bypass_the_cache) {
+    const pwj_view x = TENSOR(PWJ_FLOAT32, 999);
+    cr_expect(strstr(emit(on, "a + b", PWJ_FORMAT_ASSEMBLY, VIEWS(x, x)), "vmovntps"));
+}
