@@ -34,6 +34,9 @@ set_target_properties(_native PROPERTIES INSTALL_RPATH $ORIGIN/lib
 
 install(TARGETS _native DESTINATION pwjit COMPONENT wheel)
 install(PROGRAMS ${built}/bin/pwjit DESTINATION pwjit/bin COMPONENT wheel)
+# In a build tree CMake pads the search path with an empty entry, which means the current folder.
+install(CODE [[file(RPATH_SET FILE "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/pwjit/bin/pwjit"
+                    NEW_RPATH "$ORIGIN/../lib")]] COMPONENT wheel)
 install(FILES ${built}/lib/libpwjit_llvm.so DESTINATION pwjit/lib COMPONENT wheel)
 # A wheel holds no symbolic links, so the library goes in under the name that the loader asks for.
 install(FILES ${built}/lib/libpwjit.so.${SKBUILD_PROJECT_VERSION} DESTINATION pwjit/lib

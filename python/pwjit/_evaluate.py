@@ -35,7 +35,11 @@ def evaluate(
     """
     if not isinstance(ex, str):
         raise Error(f"the expression must be a string, not a {type_name(ex)}")
-    check_choice("order", order, _ORDERS)
+    if order != "K":
+        check_choice("order", order, _ORDERS)
+    for given in (local_dict, global_dict):
+        if given is not None and not hasattr(given, "keys"):
+            raise Error(f"local_dict and global_dict must be mappings, not a {type_name(given)}")
     caller = sys._getframe(1)
     scopes = (
         variables,

@@ -72,7 +72,13 @@ class Kernel(_native.Dispatcher):
     def __reduce__(self) -> tuple[Any, ...]:
         spans = tuple(tuple(span) for span in self._listing().spans)
         options = tuple(self._options._asdict().items())
-        return Kernel._unpickle, (_PICKLE_VERSION, self.__name__, self.__doc__, spans, options)
+        return Kernel._unpickle, (
+            _PICKLE_VERSION,
+            self.__name__,
+            vars(self).get("__doc__"),
+            spans,
+            options,
+        )
 
     @staticmethod
     def _unpickle(version: int, *state: Any) -> "Kernel":

@@ -38,14 +38,6 @@ def end(listing: Listing, node: Node) -> int:
     return listing.offset_of_byte(node.end_lineno or 0, node.end_col_offset or 0)
 
 
-def assigned_names(node: ast.AST) -> list[str]:
-    """The parameters and the targets of assignments anywhere in `node`."""
-    parts = list(ast.walk(node))
-    return [part.arg for part in parts if isinstance(part, ast.arg)] + [
-        part.id for part in parts if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Store)
-    ]
-
-
 def default_nodes(node: Definition) -> dict[str, ast.expr]:
     positional = [*node.args.posonlyargs, *node.args.args]
     pairs = [

@@ -4,6 +4,7 @@ import ast
 import functools
 import inspect
 from types import CodeType, FunctionType
+from typing import NamedTuple
 
 from pwjit._listing import Listing
 from pwjit._native import Error
@@ -11,14 +12,20 @@ from pwjit._native import Error
 Definition = ast.FunctionDef | ast.Lambda
 
 
-def find_definition(function: FunctionType) -> tuple[Listing, Definition]:
+class File(NamedTuple):
+    listing: Listing
+    definitions: list[Definition]  # outer ones before inner ones
+    last_bindings: dict[str, int]  # the last line at which a top-level `def` or `=` binds each name
+
+
+def find_definition(function: FunctionType) -> tuple[File, Definition]:
     """The file that defines `function`, and the definition's node in it."""
     code = function.__code__
     try:
-        listing, definitions = _parse_file(code.co_filename, "".join(inspect.findsource(code)[0]))
+        file = _parse_file(code.co_filename, "".join(inspect.findsource(code)[0]))
+        matches = [node for node in file.definitions if _defines(node, code)]
     except (OSError, SyntaxError):
-        definitions = []
-    matches = [node for node in definitions if _defines(node, code)]
+        matches = []
     if not matches:
         raise Error(
             f"Python has no source for the function {function.__qualname__!r}, as happens at a "
@@ -26,16 +33,35 @@ def find_definition(function: FunctionType) -> tuple[Listing, Definition]:
             'pwjit.kernel("a * b + c") or pwjit.kernel("def f(a, b): ...")'
         )
     # Lambdas may nest, and then the innermost one that holds all the code is the one.
-    return listing, matches[-1]
+    return file, matches[-1]
 
 
 @functools.lru_cache(maxsize=8)
-def _parse_file(name: str, text: str) -> tuple[Listing, list[Definition]]:
-    definitions = [node for node in ast.walk(ast.parse(text)) if isinstance(node, Definition)]
-    return Listing.of_file(name, text), definitions
+def _parse_file(name: str, text: str) -> File:
+    tree = ast.parse(text)
+    definitions = [node for node in ast.walk(tree) if isinstance(node, Definition)]
+    bindings = {name: node.lineno for node in tree.body for name in _bound_names(node)}
+    return File(Listing.of_file(name, text), definitions, bindings)
+
+
+def assigned_names(node: ast.AST) -> list[str]:
+    """The parameters and the targets of assignments anywhere in `node`."""
+    parts = list(ast.walk(node))
+    return [part.arg for part in parts if isinstance(part, ast.arg)] + [
+        part.id for part in parts if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Store)
+    ]
+
+
+def _bound_names(node: ast.stmt) -> list[str]:
+    if isinstance(node, ast.FunctionDef):
+        return [node.name]
+    return assigned_names(node) if isinstance(node, ast.Assign | ast.AnnAssign) else []
 
 
 def _defines(node: Definition, code: CodeType) -> bool:
+    positional = tuple(parameter.arg for parameter in [*node.args.posonlyargs, *node.args.args])
+    if positional != code.co_varnames[: code.co_argcount]:
+        return False
     if isinstance(node, ast.Lambda):
         is_here = code.co_name == "<lambda>" and node.lineno == code.co_firstlineno
         return is_here and _holds_instructions(node, code)

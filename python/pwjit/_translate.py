@@ -15,7 +15,7 @@ from pwjit import _rewrite
 from pwjit._listing import Listing, Span
 from pwjit._names import UNDEFINED, is_library, language_names, library_function, look_up
 from pwjit._native import Error
-from pwjit._source import find_definition
+from pwjit._source import assigned_names, find_definition
 from pwjit._values import literal, type_name
 
 
@@ -63,7 +63,7 @@ class _Translator:
         """Adds a definition, after its helpers', under a name that is not in `hidden`."""
         if key in self._names:
             return self._names[key]
-        listing, node = find_definition(function)
+        (listing, _, last_bindings), node = find_definition(function)
         name = self._names[key] = self._fresh_name(function.__name__, hidden)
         local_names = {*function.__code__.co_varnames, *function.__code__.co_cellvars}
 
@@ -73,7 +73,8 @@ class _Translator:
             value = look_up(function, path[0])
             if value is not UNDEFINED:
                 return self._text_for_path(value, path, place, local_names)
-            self.is_complete &= path[0] in language_names()
+            is_bound_later = last_bindings.get(path[0], 0) > (node.end_lineno or 0)
+            self.is_complete &= path[0] in language_names() and not is_bound_later
             return None
 
         place = listing.at(_rewrite.start(listing, node))
@@ -135,12 +136,9 @@ class _Translator:
         functions = [node for node in statements if isinstance(node, ast.FunctionDef)]
         defined = [node.name for node in functions]
         defined += [
-            name
-            for node in statements
-            if node not in functions
-            for name in _rewrite.assigned_names(node)
+            name for node in statements if node not in functions for name in assigned_names(node)
         ]
-        local_names = {name for node in functions for name in _rewrite.assigned_names(node)}
+        local_names = {name for node in functions for name in assigned_names(node)}
         taken = {*hidden, *local_names, *helper.inputs}
         names = {name: self._fresh_name(name, taken) for name in defined}
 
@@ -158,7 +156,7 @@ class _Translator:
                     for parameter, value in _rewrite.default_nodes(node).items()
                 }
                 bound = helper.constants if node is functions[-1] else {}
-                replace = renamer(_rewrite.assigned_names(node))
+                replace = renamer(assigned_names(node))
                 self.spans += _rewrite.function(
                     listing, node, names[node.name], defaults, bound, replace
                 )

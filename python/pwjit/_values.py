@@ -37,11 +37,11 @@ def dtype_name(value: Any) -> str | None:
         name = str(value).removeprefix("torch.")
     elif is_instance(value, "numpy", "dtype") and value.isnative:
         name = value.name
-    elif isinstance(value, type) and hasattr(value, "dtype") and "numpy" in sys.modules:
-        try:
-            name = sys.modules["numpy"].dtype(value).name
-        except (TypeError, ValueError):  # an abstract type, such as np.floating
-            return None
+    elif isinstance(value, type) and (numpy := sys.modules.get("numpy")):
+        # A scalar type of NumPy's; or of JAX's or ml_dtypes', which has its dtype as an attribute.
+        is_numpys = value in numpy.sctypeDict.values()
+        descriptor = numpy.dtype(value) if is_numpys else getattr(value, "dtype", None)
+        return dtype_name(descriptor) if isinstance(descriptor, numpy.dtype) else None
     else:
         return None
     return name if name in DTYPE_NUMBERS else None

@@ -232,6 +232,11 @@ def test_a_long_sum_is_not_nesting(tmp_path):
     assert_same(pwjit.kernel(module.f)(X), X + 800)
 
 
+def test_a_later_definition_in_the_file_hides_the_languages(tmp_path):
+    text = "import pwjit\nf = pwjit.kernel(lambda x: relu(x) + e)\ndef relu(x): return -x\ne = 1\n"
+    assert_same(load(tmp_path, text).f(X), 1 - X)
+
+
 PRELUDE = """\
 import numpy as xp, os, pwjit
 LONG_NAME, TABLE = 1, xp.ones(3)

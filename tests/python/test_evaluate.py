@@ -67,6 +67,8 @@ def test_reductions_are_refused_by_name(call):
 def test_bad_arguments_are_refused():
     with refused("order must be"):
         pwjit.evaluate("a", order="Z")
+    with refused("must be mappings"):
+        pwjit.evaluate("a", a)
     with refused("must be a string"):
         pwjit.evaluate(a)
     with refused("<kernel>:1"):

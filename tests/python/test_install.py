@@ -61,6 +61,7 @@ def test_the_wheel_is_typed_and_on_the_stable_abi():
 
 def test_the_command(tmp_path):
     command = shutil.which("pwjit", path=sysconfig.get_path("scripts"))
+    (tmp_path / "libc.so.6").write_text("no library is to be looked for in the current folder")
     np.save(tmp_path / "x.npy", np.arange(3))
     subprocess.run([command, "run", "x * 2", "x=x.npy", "-o", "y.npy"], cwd=tmp_path, check=True)
     assert_same(np.load(tmp_path / "y.npy"), np.arange(3) * 2)

@@ -22,6 +22,7 @@ def test_results_are_jax_arrays(dtype):
     assert_same(result, x + x[1])
     assert result.devices() == x.devices()
     assert result.committed == x.committed
+    assert add(x, 0, dtype=jnp.float16, casting="unsafe").dtype == jnp.float16
     assert_same(result + result, (x + x[1]) + (x + x[1]))
 
 

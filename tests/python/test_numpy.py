@@ -1,7 +1,6 @@
 """NumPy's arrays in all their forms, and what is converted to them."""
 
 import array
-import types
 
 import ml_dtypes
 import numpy as np
@@ -33,6 +32,17 @@ def field(x):
     return records.view(np.recarray).value
 
 
+class Exporter:
+    def __init__(self, x):
+        self.x = x
+
+    def __dlpack__(self, **options):
+        return self.x.__dlpack__(**options)
+
+    def __dlpack_device__(self):
+        return self.x.__dlpack_device__()
+
+
 WRITABLE = {
     "unaligned": unaligned,
     "field": field,
@@ -44,9 +54,7 @@ READABLE = WRITABLE | {
     "byte-swapped": lambda x: x.astype(x.dtype.newbyteorder()),
     "list": np.ndarray.tolist,
     "memoryview": memoryview,
-    "DLPack": lambda x: types.SimpleNamespace(
-        __dlpack__=x.__dlpack__, __dlpack_device__=x.__dlpack_device__
-    ),
+    "DLPack": Exporter,
 }
 
 

@@ -20,19 +20,18 @@ def export(array: jax.Array) -> object:
 def empty(shape: tuple[int, ...], dtype: str, like: jax.Array) -> jax.Array:
     if not hasattr(jnp, dtype):
         raise Error(f"JAX has no {dtype} for the result; pass dtype=")
-    narrowed = jax.dtypes.canonicalize_dtype(getattr(jnp, dtype))
-    if narrowed.name != dtype:
+    wanted = getattr(jnp, dtype).dtype
+    narrowed = jax.dtypes.canonicalize_dtype(wanted)
+    if narrowed != wanted:
         raise Error(
-            f"the result is {dtype}, which JAX would narrow to {narrowed.name}; "
+            f"the result is {dtype}, which JAX would narrow to {narrowed}; "
             "enable jax_enable_x64, cast in the kernel, or pass dtype="
         )
-    (device,) = like.devices()
-    with jax.default_device(device):
-        array: jax.Array = _zeros(shape, dtype)
-    return jax.device_put(array, device) if like.committed else array
+    return _zeros_beside(like, shape, dtype)
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
-def _zeros(shape: tuple[int, ...], dtype: str) -> jax.Array:
-    """Compiled, because only a computation's result is sure to share its buffer with nothing."""
+@functools.partial(jax.jit, static_argnums=(1, 2), keep_unused=True)
+def _zeros_beside(like: jax.Array, shape: tuple[int, ...], dtype: str) -> jax.Array:
+    """Only a computation's result is sure to share its buffer with nothing, and JAX places it as it
+    would any operation on `like`."""
     return jnp.zeros(shape, dtype)
