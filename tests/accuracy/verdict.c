@@ -223,8 +223,11 @@ static double bound_of(const judge *self) {
     return pwj_dtype_is_narrow(self->parts[0].dtype) && self->ulps > 0 ? 1 : self->ulps;
 }
 
-static void describe_case(verdict *so_far, const judge *self, size_t i, int64_t element) {
-    snprintf(so_far->worst_case, sizeof so_far->worst_case, "%s gives %s; number %zu is %.21Lg",
+static void describe_case(verdict *so_far, judge *self, size_t i, int64_t element) {
+    load_arguments(self, element);
+    evaluate_reference(self);
+    snprintf(so_far->worst_case, sizeof so_far->worst_case,
+             "%s gives %s; the reference for number %zu is %.21Lg",
              columns_show(&self->samples->arguments, element).text,
              columns_show(self->results, element).text, i + 1, self->references[i]);
 }
@@ -234,6 +237,8 @@ void judge_batch(verdict *so_far, const batch *samples, const columns *results) 
     judge_open(&self, samples, results);
     so_far->bound = bound_of(&self);
     so_far->samples += results->length;
+    int64_t worst_element = -1;
+    size_t worst_part = 0;
     for (int64_t element = 0; element < results->length; element++) {
         load_arguments(&self, element);
         evaluate_reference(&self);
@@ -242,9 +247,12 @@ void judge_batch(verdict *so_far, const batch *samples, const columns *results) 
             so_far->failures += !(error <= so_far->bound);
             if (!(error <= so_far->worst)) {
                 so_far->worst = error;
-                describe_case(so_far, &self, i, element);
+                worst_element = element;
+                worst_part = i;
             }
         }
     }
+    if (worst_element >= 0)
+        describe_case(so_far, &self, worst_part, worst_element);
     judge_close(&self);
 }

@@ -3,7 +3,8 @@
  *     accuracy_sweep [FUNCTION...]
  *
  * MPFR would take hours a function, so SLEEF's float64 vector routines screen the results, and only
- * those that look worse than the worst so far go to the row's own reference. */
+ * those that look worse than the worst so far go to the row's own reference. Over a short
+ * run of floats a function is nearly always a parabola, and then four of its values will do. */
 #include "tests/accuracy/tools/record.h"
 #include "tests/support/random.h"
 
@@ -12,12 +13,18 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { BLOCK = 1 << 14 };
+enum { BLOCK = 1 << 13, RUN = 256 };
+
+/* The places in a run that stand for it. */
+static const int probes[] = {0, 55, 128, RUN - 1};
 
 static const uint32_t sign_bit = UINT32_C(1) << 31;
 
 /* In ULP: far above the screen's own error, and below what the docs show. */
 static const double margin = 1e-4;
+
+/* In ULP: what a parabola may be off by, its rounding included. */
+static const double parabola_slack = 0.01;
 
 static __m256d screen_sqrt(__m256d x) {
     return _mm256_sqrt_pd(x);
@@ -101,6 +108,58 @@ static int suspect_lanes(__m256d result, __m256d reference, double ulps) {
                                         (must_match & ((__m256i)result != (__m256i)reference))));
 }
 
+/* A float's bits, continued between the floats of the binade that `bits` lies in, less `bits`. */
+static __m256d steps_from(uint32_t bits, __m256d values) {
+    float base;
+    memcpy(&base, &bits, sizeof base);
+    const int field = (int)(bits >> 23 & 0xff);
+    return (values - base) * copysign(ldexp(1, 150 - (field ? field : 1)), base);
+}
+
+/* Whether a run's results all lie within `ulps` of the parabola through three of its probes, and
+ * the fourth probe shows that parabola to be the function. */
+static bool follows_parabola(const float *results, __m256d probed, double ulps) {
+    uint32_t first;
+    memcpy(&first, results, sizeof first);
+    const __m256d y = steps_from(first, probed);
+    const double rise = (y[2] - y[0]) / probes[2];
+    const double bend = ((y[3] - y[0]) / probes[3] - rise) / (probes[3] - probes[2]);
+    const double slope = rise - bend * probes[2];
+    const double misfit = y[0] + probes[1] * (slope + probes[1] * bend) - y[1];
+    const double place = first & 0x7fffff;
+    const bool in_binade = place + fmin(y[0], y[3]) >= 0 && place + fmax(y[0], y[3]) < 0x1p23;
+    if (!(fabs(misfit) < 0.2 * parabola_slack && fabs(slope) < 32 && in_binade))
+        return false;
+
+    const __m256i base = _mm256_set1_epi32((int)first);
+    const __m256 limit = _mm256_set1_ps((float)(ulps - parabola_slack));
+    __m256 t = {0, 1, 2, 3, 4, 5, 6, 7};
+    __m256 worst = _mm256_setzero_ps();
+    __m256i changed = _mm256_setzero_si256();
+    for (int i = 0; i < RUN; i += 8, t += 8) {
+        const __m256i bits = _mm256_loadu_si256((const void *)(results + i));
+        const __m256 error = _mm256_cvtepi32_ps(_mm256_sub_epi32(bits, base)) -
+                             ((float)y[0] + t * ((float)slope + t * (float)bend));
+        worst = _mm256_max_ps(worst, _mm256_andnot_ps(_mm256_set1_ps(-0.0F), error));
+        changed |= bits ^ base;
+    }
+    return !_mm256_movemask_ps((__m256)(worst > limit)) &&
+           _mm256_testz_si256(changed, _mm256_set1_epi32(~0x7fffff));
+}
+
+static __m256d at_probes(const float *run) {
+    return (__m256d){run[probes[0]], run[probes[1]], run[probes[2]], run[probes[3]]};
+}
+
+/* Clears most runs for the price of one call to the screen. */
+static bool is_clear(const screen *by, const float *inputs, const float *results, double ulps) {
+    const __m256d probed = by->routine(at_probes(inputs));
+    /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): the bits are what must be the same */
+    if (memcmp(results, results + 1, (RUN - 1) * sizeof *results) == 0)
+        return !suspect_lanes(at_probes(results), probed, ulps);
+    return follows_parabola(results, probed, ulps);
+}
+
 typedef struct sweeper {
     const screen *by;
     const executor *on;
@@ -108,31 +167,39 @@ typedef struct sweeper {
     batch samples;
     verdict found;
     __m256d screened[BLOCK / 4];
+    uint32_t screened_from[BLOCK / RUN]; /* the bits of each run's first input there, plus 1 */
 } sweeper;
 
-static void screen_block(sweeper *self, const float *inputs, bool negative) {
+static void screen_run(sweeper *self, const float *inputs, uint32_t first, int64_t start) {
     const screen *by = self->by;
-    for (int64_t i = 0; i < BLOCK / 4; i++) {
-        if (negative && by->parity != NEITHER)
-            self->screened[i] *= (double)by->parity;
+    uint32_t *from = &self->screened_from[start / RUN];
+    const bool mirrors = by->parity != NEITHER && *from == (first ^ sign_bit) + 1;
+    for (int64_t i = start; i < start + RUN; i += 4) {
+        if (mirrors)
+            self->screened[i / 4] *= (double)by->parity;
         else
-            self->screened[i] = by->routine(_mm256_cvtps_pd(_mm_loadu_ps(inputs + 4 * i)));
+            self->screened[i / 4] = by->routine(_mm256_cvtps_pd(_mm_loadu_ps(inputs + i)));
     }
+    *from = first + 1;
 }
 
 /* Moves the suspect inputs and their results to the front of their arrays, and counts them. */
-static int64_t keep_suspects(const sweeper *self, float *inputs, float *results) {
+static int64_t keep_suspects(sweeper *self, uint32_t first, float *inputs, float *results) {
     /* A correctly rounded result is half a unit off at most. */
     const double bound = self->samples.row->ulps;
-    const double ulps = bound == 0 ? 0.5 : fmin(self->found.worst + margin, bound - margin);
+    const double ulps = fmax(0.5, fmin(self->found.worst + margin, bound - margin));
     int64_t kept = 0;
-    for (int64_t i = 0; i < BLOCK; i += 4) {
-        int lanes =
-            suspect_lanes(_mm256_cvtps_pd(_mm_loadu_ps(results + i)), self->screened[i / 4], ulps);
-        for (int64_t lane = i; lanes; lane++, lanes >>= 1) {
-            if (lanes & 1) {
+    for (int64_t start = 0; start < BLOCK; start += RUN) {
+        if (is_clear(self->by, inputs + start, results + start, ulps))
+            continue;
+        screen_run(self, inputs, first + (uint32_t)start, start);
+        for (int64_t i = start; i < start + RUN; i += 4) {
+            int lanes = suspect_lanes(_mm256_cvtps_pd(_mm_loadu_ps(results + i)),
+                                      self->screened[i / 4], ulps);
+            for (int64_t lane = i; lanes; lane++, lanes >>= 1) {
                 inputs[kept] = inputs[lane];
-                results[kept++] = results[lane];
+                results[kept] = results[lane];
+                kept += lanes & 1;
             }
         }
     }
@@ -145,8 +212,7 @@ static void sweep_block(sweeper *self, uint32_t first) {
         memcpy(&inputs[i], &(uint32_t){first + i}, sizeof *inputs);
     columns results;
     require(batch_launch(&self->samples, self->on, self->kernel, &results));
-    screen_block(self, inputs, first >= sign_bit);
-    results.length = keep_suspects(self, inputs, columns_at(&results, 0, 0));
+    results.length = keep_suspects(self, first, inputs, columns_at(&results, 0, 0));
     if (results.length > 0)
         judge_batch(&self->found, &self->samples, &results);
     columns_release(&results);
