@@ -5,9 +5,11 @@
 enum {
     /* A shorter row would leave much of a vector empty. */
     SHORT_ROW = 32,
-    /* Up to here, the overlap of a ragged row's last vector is a noticeable share of the work. */
-    MIDDLING_ROW_BYTES = 1024,
-    /* Enough to pay for repeating a shared row. */
+    /* A ragged row's last vector repeats work: a quarter or more of it, in a row under this. */
+    WASTEFUL_ROW = 48,
+    /* The most that one row of all staged operands may come to, unless rows are short. */
+    MOST_STAGED_ROW_BYTES = 1024,
+    /* Enough to pay for flattening ragged rows. */
     MANY_ROWS = 256,
     /* Fewer elements than this do not pay for a step of the host's outer loops. */
     SMALL_BLOCK = 128,
@@ -55,19 +57,20 @@ static pwj_traversal flatten(const pwj_space *space) {
     return traversal;
 }
 
-/* Whether all that flattening stages is a few rows that every row shares, such as a bias. */
-static bool is_nearly_flat(const pwj_space *space, const pwj_traversal *flat) {
+/* Staging a row that every row shares, such as a bias, costs almost nothing. */
+static bool pays_for_ragged_rows(const pwj_space *space, const pwj_traversal *flat) {
     const int64_t columns = space->extents[space->rank - 1];
     int64_t bytes = 0;
     for (uint32_t i = 0; i < space->operand_count; i++) {
         if (!pwj_traversal_stages(flat, i))
             continue;
-        if (pwj_space_stride(space, flat->row_dimension, i) != 0 ||
-            direct_access(space, i) != PWJ_ACCESS_UNIT)
+        const bool is_shared = pwj_space_stride(space, flat->row_dimension, i) == 0 &&
+                               direct_access(space, i) == PWJ_ACCESS_UNIT;
+        if (!is_shared && columns >= WASTEFUL_ROW)
             return false;
-        bytes += space->element_sizes[i];
+        bytes += pwj_space_is_position(space, i) ? 8 : space->element_sizes[i];
     }
-    return bytes > 0 && columns <= MIDDLING_ROW_BYTES / bytes;
+    return bytes > 0 && columns <= MOST_STAGED_ROW_BYTES / bytes;
 }
 
 /* The outer dimension in which a strided operand takes shorter steps than in the inner; or -1. */
@@ -108,7 +111,7 @@ pwj_traversal pwj_traversal_choose(const pwj_space *space) {
     }
     if (columns % SHORT_ROW != 0 && space->extents[space->rank - 2] >= MANY_ROWS) {
         const pwj_traversal flat = flatten(space);
-        if (is_nearly_flat(space, &flat))
+        if (pays_for_ragged_rows(space, &flat))
             return flat;
     }
     return (pwj_traversal){PWJ_ORDER_ROWS, usual_row_dimension(space), 0};

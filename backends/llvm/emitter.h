@@ -1,5 +1,5 @@
-/* Turns a program into explicit vector IR. Every value is a vector of `lanes` elements (bools are
- * vectors of i1, and one lane is still a vector), which a CPU keeps in vector registers and a GPU
+/* Turns a program into explicit vector IR. Every value is a vector of `lanes` elements (even
+ * one lane is a vector), which a CPU keeps in vector registers and a GPU
  * in one thread's scalars. A backend supplies the kernel around it: the loops, loads and stores.
  *
  * All of this runs under pwj_arena_run, so a failure is raised and never returned. */

@@ -67,11 +67,13 @@ Test(plans, small_steps_and_short_rows_are_interleaved) {
     expect_plan(SPACE(DIMS(100, 3), DIMS(3, 1), DIMS(4, 1)), "plan: interleaved", PWJ_ACCESS_UNIT);
 }
 
-Test(plans, many_ragged_rows_are_flattened_if_only_a_shared_row_is_in_the_way) {
+Test(plans, many_ragged_rows_are_flattened_where_that_pays) {
     expect_plan(SPACE(DIMS(900, 50), DIMS(50, 1), DIMS(0, 1)), "plan: interleaved",
                 PWJ_ACCESS_UNIT);
     expect_plan(SPACE(DIMS(900, 64), DIMS(64, 1), DIMS(0, 1)), "plan: rows", PWJ_ACCESS_UNIT);
     expect_plan(SPACE(DIMS(900, 999), DIMS(999, 1), DIMS(0, 1)), "plan: rows", PWJ_ACCESS_UNIT);
+    expect_plan(SPACE(DIMS(900, 33), DIMS(33, 1), DIMS(1, 0)), "plan: interleaved",
+                PWJ_ACCESS_UNIT);
     expect_plan(SPACE(DIMS(900, 50), DIMS(50, 1), DIMS(1, 0)), "plan: rows", PWJ_ACCESS_BROADCAST);
 }
 
