@@ -18,6 +18,20 @@ TestEachBackend(layouts, a_negative_stride_reads_backwards) {
     EXPECT_ELEMENTS(y, 3, 2, 1, 0, 7, 6, 5, 4, 11, 10, 9, 8);
 }
 
+TestEachBackend(layouts, operands_of_several_sizes_may_be_dense_in_any_order) {
+    const pwj_view a = SLICE(counting(PWJ_INT8, 6), 0, (2, 1, 3), (1, 7, 2));
+    const pwj_view b = SLICE(counting(PWJ_INT64, 6), 0, (2, 1, 3), (1, 0, 2));
+    const pwj_view gaps = SLICE(counting(PWJ_INT8, 48), 0, (2, 1, 3), (8, 0, 16));
+    const pwj_view y = SLICE(TENSOR(PWJ_INT64, 6), 0, (2, 1, 3), (1, 2, 2));
+    pwj_kernel *kernel = make_kernel(on, "a + b * 100");
+    ASSERT_OK(test_launch(on, kernel, VIEWS(a, b), VIEWS(y)));
+    EXPECT_ELEMENTS(y, 0, 202, 404, 101, 303, 505);
+    /* The same strides in bytes are not the same order. */
+    ASSERT_OK(test_launch(on, kernel, VIEWS(gaps, b), VIEWS(y)));
+    EXPECT_ELEMENTS(y, 0, 216, 432, 108, 324, 540);
+    pwj_kernel_destroy(kernel);
+}
+
 TestEachBackend(layouts, an_output_has_a_zero_stride_only_on_a_unit_extent) {
     const pwj_view x = test_operand("int32[5, 6, 7]");
     const pwj_view y = TENSOR(PWJ_INT32, 3);
@@ -181,6 +195,40 @@ TestEachBackend(overlap, in_place_and_interleaved_views_take_no_copy) {
     ASSERT_OK(test_run(on, "def swap(a, b):\n    return b, a", VIEWS(even, odd), VIEWS(even, odd)));
     EXPECT_ELEMENTS(x, 1, 0, 3, 2, 5, 4, 7, 6);
     cr_expect_eq(stats_of(on).launches, 1);
+}
+
+enum { POOL = 400 };
+
+/* A view of `pool` that does not overlap itself, in any order, at times with gaps or reversed. */
+static pwj_view draw_view(test_random *random, pwj_view pool, const int64_t shape[3]) {
+    static const int orders[][3] = {{2, 1, 0}, {0, 1, 2}, {1, 2, 0}};
+    const int *order = TEST_PICK(random, orders);
+    const bool is_dense = test_random_chance(random, 60);
+    int64_t strides[3];
+    int64_t step = is_dense ? 1 : 2;
+    for (int i = 0; i < 3; step *= shape[order[i++]])
+        strides[order[i]] = !is_dense && test_random_chance(random, 30) ? -step : step;
+    return slice(pool, POOL / 2 + 3 * test_random_between(random, -2, 2), 3, shape, strides);
+}
+
+TestEachBackend(overlap, any_views_of_one_array_act_as_if_read_first) {
+    test_random random = {3};
+    pwj_kernel *kernel = make_kernel(on, "a * 1000 + b");
+    for (int trial = 0; trial < 300; trial++) {
+        int64_t shape[3];
+        for (int d = 0; d < 3; d++)
+            shape[d] = test_random_between(&random, 1, 4);
+        const pwj_view pool = counting(PWJ_INT32, POOL);
+        const pwj_view expected = counting(PWJ_INT32, POOL);
+        const pwj_view a = draw_view(&random, pool, shape);
+        const pwj_view b = draw_view(&random, pool, shape);
+        const pwj_view y = draw_view(&random, pool, shape);
+        for (int64_t i = 0; i < test_element_count(&y); i++)
+            test_set(&expected, (int64_t)test_get(&y, i), test_get(&a, i) * 1000 + test_get(&b, i));
+        ASSERT_OK(test_launch(on, kernel, VIEWS(a, b), VIEWS(y)));
+        cr_assert_eq(test_first_difference(&pool, &expected), -1, "trial %d", trial);
+    }
+    pwj_kernel_destroy(kernel);
 }
 
 TestEachBackend(overlap, outputs_may_not_share_a_byte) {
