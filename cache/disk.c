@@ -11,6 +11,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 /* A relative XDG_CACHE_HOME is to be ignored, says its specification. */
@@ -114,16 +115,25 @@ static pwj_status make(pwj_maker maker, pwj_buffer *bytes, pwj_origin *origin) {
     return pwj_buffer_status(bytes);
 }
 
+/* Writing past the process's limit on file size would raise a signal that kills it. */
+static bool may_write(uint64_t size) {
+    struct rlimit limit;
+    return size <= PWJ_MAX_ENTRY_FILE_SIZE && getrlimit(RLIMIT_FSIZE, &limit) == 0 &&
+           size <= limit.rlim_cur;
+}
+
 static void store(pwj_disk *disk, const pwj_ledger *ledger, pwj_digest key,
                   const pwj_buffer *bytes) {
     const uint64_t size = pwj_entry_file_size(bytes);
     if (size > disk->max_bytes)
         return;
-    const int error = pwj_entry_write(ledger->folder, key, bytes);
+    int error = may_write(size) ? 0 : EFBIG;
+    if (!error)
+        error = pwj_ledger_reserve(ledger, size, disk->max_bytes, disk->allocator);
+    if (!error)
+        error = pwj_entry_write(ledger->folder, key, bytes);
     if (error)
         warn_of_error(disk, "cannot write to", error);
-    else
-        pwj_ledger_charge(ledger, size, disk->max_bytes, disk->allocator);
 }
 
 /* The entry is looked for again once the key is ours, since whoever held it has just written it. */

@@ -10,15 +10,13 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
 
 #define ENTRY_SUFFIX ".pwj"
 #define DRAFT_SUFFIX ".tmp"
 
-/* A larger file is damaged, and not worth the memory to find that out. */
-enum { KEY_DIGITS = 32, DRAFT_DIGITS = 16, MAX_FILE_SIZE = 256 << 20 };
+enum { KEY_DIGITS = 32, DRAFT_DIGITS = 16 };
 
 const char *pwj_distrust(const struct stat *status) {
     if (status->st_uid != geteuid() && status->st_uid != 0)
@@ -90,7 +88,7 @@ static bool read_checked(int file, pwj_digest key, pwj_buffer *bytes) {
     struct stat status;
     pwj_digest stored;
     if (fstat(file, &status) != 0 || !S_ISREG(status.st_mode) || pwj_distrust(&status) ||
-        status.st_size < (off_t)sizeof stored || status.st_size > MAX_FILE_SIZE)
+        status.st_size < (off_t)sizeof stored || status.st_size > PWJ_MAX_ENTRY_FILE_SIZE)
         return false;
     const size_t size = (size_t)status.st_size - sizeof stored;
     void *contents = pwj_buffer_extend(bytes, size);
@@ -119,15 +117,7 @@ uint64_t pwj_entry_file_size(const pwj_buffer *bytes) {
     return sizeof(pwj_digest) + bytes->size;
 }
 
-/* Writing past the process's limit on file size would raise a signal that kills it. */
-static bool may_write(uint64_t size) {
-    struct rlimit limit;
-    return size <= MAX_FILE_SIZE && getrlimit(RLIMIT_FSIZE, &limit) == 0 && size <= limit.rlim_cur;
-}
-
 int pwj_entry_write(int folder, pwj_digest key, const pwj_buffer *bytes) {
-    if (!may_write(pwj_entry_file_size(bytes)))
-        return EFBIG;
     const pwj_file_name draft = draft_name(key, current_time());
     const int file =
         openat(folder, draft.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);

@@ -7,6 +7,9 @@
 
 #include <sys/stat.h>
 
+/* A larger file is damaged, and not worth the memory to find that out. */
+enum { PWJ_MAX_ENTRY_FILE_SIZE = 256 << 20 };
+
 /* Why code must not be loaded from this file or folder; NULL if it may be. */
 const char *pwj_distrust(const struct stat *status);
 

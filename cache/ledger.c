@@ -1,7 +1,7 @@
-/* The total is an estimate: it runs high when entries are replaced or deleted by hand, and low by
- * one entry when a writer dies. The folder is scanned only when the total passes the cap or is
- * unreadable, and the scan corrects it. Eviction then leaves a margin, so the next scan is far off.
- */
+/* An entry is counted before it is written, and under the same lock, so the total can only run
+ * high: when an entry is replaced or deleted by hand, or its writer dies. The folder is scanned
+ * only when the total would pass the cap or is unreadable, and the scan corrects it. Eviction then
+ * leaves a margin, so the next scan is far off. */
 #include "cache/ledger.h"
 
 #include "cache/entry.h"
@@ -17,7 +17,6 @@
 enum {
     PATIENCE_MICROSECONDS = 20 * 1000 * 1000,
     LONGEST_NAP_MICROSECONDS = 4000,
-    ABANDONED_AFTER_SECONDS = 3600,
     MARGIN_DIVISOR = 8,
     TOTAL_LOCK = 0, /* the byte that guards the total; a key's lies beyond */
 };
@@ -72,7 +71,7 @@ static int compare_by_use(const void *a, const void *b) {
     return (x.tv_nsec > y.tv_nsec) - (x.tv_nsec < y.tv_nsec);
 }
 
-/* Lists an entry, and removes a draft that its writer abandoned. */
+/* Lists an entry, and removes a draft: its writer would hold the lock if it were alive. */
 static void visit_file(int folder, const char *name, pwj_buffer *list) {
     const pwj_file_kind kind = pwj_file_kind_of(name);
     struct stat status;
@@ -83,7 +82,7 @@ static void visit_file(int folder, const char *name, pwj_buffer *list) {
         listed entry = {.used = status.st_mtim, .size = (uint64_t)status.st_size};
         memcpy(entry.name.text, name, strlen(name));
         pwj_buffer_append(list, &entry, sizeof entry);
-    } else if (status.st_mtime < time(NULL) - ABANDONED_AFTER_SECONDS) {
+    } else {
         (void)unlinkat(folder, name, 0);
     }
 }
@@ -104,37 +103,45 @@ static bool list_entries(int folder, pwj_buffer *list) {
 }
 
 /* Gives the size of what is left. */
-static uint64_t evict(int folder, listed *entries, size_t count, uint64_t max_bytes) {
+static uint64_t evict(int folder, listed *entries, size_t count, uint64_t goal) {
     uint64_t total = 0;
     for (size_t i = 0; i < count; i++)
         total += entries[i].size;
-    const uint64_t goal = max_bytes - max_bytes / MARGIN_DIVISOR;
     if (total <= goal)
         return total;
     qsort(entries, count, sizeof *entries, compare_by_use);
-    for (size_t i = 0; i < count && total > (i + 1 < count ? goal : max_bytes); i++)
+    for (size_t i = 0; i < count && total > goal; i++)
         if (unlinkat(folder, entries[i].name.text, 0) == 0 || errno == ENOENT)
             total -= entries[i].size;
     return total;
 }
 
-void pwj_ledger_charge(const pwj_ledger *ledger, uint64_t size, uint64_t max_bytes,
+/* UINT64_MAX if the folder cannot be listed. */
+static uint64_t shrink(int folder, uint64_t goal, const pwj_allocator *allocator) {
+    pwj_buffer list = {.allocator = allocator};
+    uint64_t total = UINT64_MAX;
+    if (list_entries(folder, &list))
+        total = evict(folder, (listed *)list.bytes, list.size / sizeof(listed), goal);
+    pwj_buffer_destroy(&list);
+    return total;
+}
+
+/* The file holds the total and its complement. UINT64_MAX if they disagree. */
+static uint64_t read_total(const pwj_ledger *ledger) {
+    uint64_t stored[2];
+    const bool is_whole = pread(ledger->file, stored, sizeof stored, 0) == sizeof stored;
+    return is_whole && stored[0] == ~stored[1] ? stored[0] : UINT64_MAX;
+}
+
+int pwj_ledger_reserve(const pwj_ledger *ledger, uint64_t size, uint64_t max_bytes,
                        const pwj_allocator *allocator) {
     lock_byte(ledger, TOTAL_LOCK);
-    uint64_t stored[2]; /* the total and its complement */
-    uint64_t total = UINT64_MAX;
-    if (pread(ledger->file, stored, sizeof stored, 0) == sizeof stored && stored[0] == ~stored[1] &&
-        stored[0] < max_bytes)
-        total = stored[0] + size;
-    if (total > max_bytes) {
-        pwj_buffer list = {.allocator = allocator};
-        if (list_entries(ledger->folder, &list))
-            total =
-                evict(ledger->folder, (listed *)list.bytes, list.size / sizeof(listed), max_bytes);
-        pwj_buffer_destroy(&list);
-    }
-    stored[0] = total;
-    stored[1] = ~total;
-    if (pwrite(ledger->file, stored, sizeof stored, 0) != sizeof stored)
-        (void)unlinkat(ledger->folder, PWJ_LEDGER_NAME, 0); /* so that the next writer scans */
+    const uint64_t room = max_bytes - size;
+    uint64_t total = read_total(ledger);
+    if (total > room)
+        total = shrink(ledger->folder, room - room / MARGIN_DIVISOR, allocator);
+    if (total > room)
+        return EDQUOT;
+    const uint64_t stored[2] = {total + size, ~(total + size)};
+    return pwrite(ledger->file, stored, sizeof stored, 0) < 0 ? errno : 0;
 }

@@ -22,8 +22,10 @@ void pwj_ledger_close(pwj_ledger *ledger);
  * no locks or the holder seems stuck, which at worst makes the entry twice. */
 void pwj_ledger_claim(const pwj_ledger *ledger, pwj_digest key);
 
-/* Counts a file just written. If that passes the cap, evicts the least recently used entries. */
-void pwj_ledger_charge(const pwj_ledger *ledger, uint64_t size, uint64_t max_bytes,
+/* Counts an entry that is about to be written, of at most `max_bytes`, evicting the least recently
+ * used to make room for it. Other writers then wait until the ledger is closed. Gives 0 or an
+ * errno. */
+int pwj_ledger_reserve(const pwj_ledger *ledger, uint64_t size, uint64_t max_bytes,
                        const pwj_allocator *allocator);
 
 #endif

@@ -195,17 +195,13 @@ Test(cap, the_least_recently_used_entries_go) {
 
 Test(cap, eviction_takes_abandoned_drafts_and_nothing_foreign) {
     static const char abandoned[] = "0123456789abcdef0123456789abcdef0000000100000001.tmp";
-    static const char *const kept[] = {"0123456789abcdef0123456789abcdef0000000200000002.tmp",
-                                       "notes.pwj", "0123456789abcdef0123456789abcdef.txt"};
-    const struct timespec long_ago[2] = {{1, 0}, {1, 0}};
+    static const char *const kept[] = {"notes.pwj", "0123456789abcdef0123456789abcdef.txt",
+                                       "a.tmp"};
     const char *folder = test_temporary_folder();
     cr_assert_eq(chdir(folder), 0);
     write_file(abandoned, "", 0);
-    cr_assert_eq(utimensat(AT_FDCWD, abandoned, long_ago, 0), 0);
-    for (size_t i = 0; i < TEST_COUNT(kept); i++) {
+    for (size_t i = 0; i < TEST_COUNT(kept); i++)
         write_file(kept[i], "", 0);
-        cr_assert(i == 0 || utimensat(AT_FDCWD, kept[i], long_ago, 0) == 0);
-    }
     pwj_cache *cache = open_cache(folder, CAP);
     for (int i = 0; i < 2 * ROOM; i++)
         get(cache, i);

@@ -3,6 +3,7 @@
 #include "tests/cache/fixture.h"
 
 #include <pthread.h>
+#include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -30,6 +31,35 @@ Test(sharing, many_processes_make_an_entry_once) {
     cr_expect_eq(made, 1);
     cr_expect_eq(read, CROWD - 1);
     pwj_cache_destroy(cache);
+}
+
+static pid_t start_churning(const char *folder, uint64_t cap, int first) {
+    const pid_t child = fork();
+    if (child != 0) {
+        cr_assert_gt(child, 0);
+        return child;
+    }
+    pwj_cache *cache = open_cache(folder, cap);
+    for (int number = first; get(cache, number) != -1;)
+        number++;
+    _exit(1);
+}
+
+Test(sharing, writers_killed_at_any_point_never_break_the_cap) {
+    enum { WRITERS = 4, ROOM = 10 };
+    const char *folder = test_temporary_folder();
+    for (int round = 0; round < 30; round++) {
+        pid_t writers[WRITERS];
+        for (int i = 0; i < WRITERS; i++)
+            writers[i] = start_churning(folder, (uint64_t)ROOM * ENTRY_FILE_BYTES,
+                                        (round * WRITERS + i) << 16);
+        usleep(5000);
+        for (int i = 0; i < WRITERS; i++)
+            kill(writers[i], SIGKILL);
+        for (int status; wait(&status) > 0;)
+            cr_assert(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL);
+        cr_assert_leq(count_files(folder, ".pwj") + count_files(folder, ".tmp"), ROOM);
+    }
 }
 
 typedef struct getter {
