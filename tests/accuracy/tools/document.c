@@ -47,10 +47,11 @@ static void read_records(manual *self) {
     char line[2048];
     while (fgets(line, sizeof line, stdin)) {
         if (self->record_count == MAX_RECORDS ||
-            !parse_record(line, &self->records[self->record_count++])) {
-            fprintf(stderr, "accuracy_document: cannot use line %zu\n", self->record_count);
+            !parse_record(line, &self->records[self->record_count])) {
+            fprintf(stderr, "accuracy_document: cannot use line %zu\n", self->record_count + 1);
             exit(1);
         }
+        self->record_count++;
     }
 }
 
@@ -131,17 +132,37 @@ static void describe_functions(manual *self, const accuracy_family *family) {
 
 /* ---- How accurate it is ---------------------------------------------------------------------- */
 
-/* Rounded up, so that no figure is below what was seen. */
-static void print_worst(const manual *self, const accuracy_row *row, pwj_dtype_set dtypes,
+/* The largest error and the largest run among the matching records; no samples if there are none.
+ */
+static record summarize(const manual *self, const accuracy_row *row, pwj_dtype_set dtypes,
                         pwj_math math) {
-    double worst = -1;
-    for (const record *found = self->records; found < self->records + self->record_count; found++)
-        if (found->row == row && found->math == math && pwj_dtype_in(found->dtype, dtypes))
-            worst = fmax(worst, found->worst);
-    if (worst >= 100)
-        printf(" %.0f", ceil(worst));
-    else if (worst >= 0)
-        printf(" %.2f", ceil(100 * worst - 1e-6) / 100);
+    record summary = {0};
+    for (const record *found = self->records; found < self->records + self->record_count; found++) {
+        if (found->row == row && found->math == math && pwj_dtype_in(found->dtype, dtypes)) {
+            summary.worst = fmax(summary.worst, found->worst);
+            summary.samples = fmax(summary.samples, found->samples);
+        }
+    }
+    return summary;
+}
+
+/* Rounded up, so that no figure is below what was seen. */
+static void print_worst(record summary) {
+    if (summary.worst >= 100)
+        printf(" %.0f", ceil(summary.worst));
+    else if (summary.samples > 0)
+        printf(" %.2f", fabs(ceil(100 * summary.worst - 1e-6) / 100));
+}
+
+static void print_sample_count(double samples) {
+    if (samples >= 0x1p32)
+        printf(" (all)");
+    else if (samples >= 1e6)
+        printf(" (%.0fM)", floor(samples / 1e6));
+    else if (samples >= 1e3)
+        printf(" (%.0fk)", floor(samples / 1e3));
+    else if (samples > 0)
+        printf(" (%.0f)", samples);
 }
 
 static void print_bound(const accuracy_row *row) {
@@ -159,7 +180,7 @@ static void print_bound(const accuracy_row *row) {
 }
 
 static void print_fast(const manual *self, const accuracy_row *row) {
-    print_worst(self, row, PWJ_SET(PWJ_FLOAT32), PWJ_MATH_FAST);
+    print_worst(summarize(self, row, PWJ_SET(PWJ_FLOAT32), PWJ_MATH_FAST));
     printf(" (bound %g", row->fast_ulps);
     if (row->fast_floor > 0)
         printf(", floor %g", row->fast_floor);
@@ -188,7 +209,10 @@ static void describe_errors(const manual *self, const accuracy_family *family) {
         print_bound(row);
         for (size_t i = 0; i < 3; i++) {
             printf(" |");
-            print_worst(self, row, widths[i], PWJ_MATH_PRECISE);
+            const record summary = summarize(self, row, widths[i], PWJ_MATH_PRECISE);
+            print_worst(summary);
+            if (i > 0)
+                print_sample_count(summary.samples);
         }
         printf(" |");
         if (row->fast_ulps > 0)

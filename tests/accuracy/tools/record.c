@@ -37,6 +37,7 @@ bool parse_record(char *line, record *parsed) {
         .row = find_row(fields[NAME], strtol(fields[ORDINAL], NULL, 10)),
         .dtype = pwj_dtype_from_name(fields[DTYPE]),
         .math = strcmp(fields[MATH], "fast") == 0 ? PWJ_MATH_FAST : PWJ_MATH_PRECISE,
+        .samples = strtod(fields[SAMPLES], NULL),
         .worst = strtod(fields[WORST], NULL),
     };
     return parsed->row && parsed->dtype != PWJ_NO_DTYPE;

@@ -11,6 +11,7 @@ typedef struct record {
     const accuracy_row *row;
     pwj_dtype dtype;
     pwj_math math;
+    double samples;
     double worst;
 } record;
 

@@ -8,9 +8,10 @@
 #include "tests/accuracy/tools/record.h"
 #include "tests/support/random.h"
 
+#include <dlfcn.h>
 #include <immintrin.h>
-#include <sleef.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { BLOCK = 1 << 13, RUN = 256 };
@@ -26,6 +27,23 @@ static const double margin = 1e-4;
 /* In ULP: what a parabola may be off by, its rounding included. */
 static const double parabola_slack = 0.01;
 
+typedef __m256d vector_routine(__m256d x);
+
+/* SLEEF is loaded at run time, so that nothing else needs it installed. */
+static vector_routine *sleef_routine(const char *name, const char *grade) {
+    char symbol[64];
+    snprintf(symbol, sizeof symbol, "Sleef_%sd4_%savx2", name, grade);
+    void *library = dlopen("libsleef.so.3", RTLD_NOW);
+    void *address = library ? dlsym(library, symbol) : NULL;
+    if (!address) {
+        fprintf(stderr, "accuracy_sweep: %s\n", dlerror());
+        exit(1);
+    }
+    vector_routine *routine;
+    memcpy((void *)&routine, (const void *)&address, sizeof routine);
+    return routine;
+}
+
 static __m256d screen_sqrt(__m256d x) {
     return _mm256_sqrt_pd(x);
 }
@@ -35,9 +53,12 @@ static __m256d screen_rsqrt(__m256d x) {
 }
 
 static __m256d screen_sinc(__m256d x) {
+    static vector_routine *sine;
+    if (!sine)
+        sine = sleef_routine("sin", "u35");
     const __m256d whole = _mm256_round_pd(x, _MM_FROUND_TO_NEAREST_INT);
     const __m256d turn = x - 2 * _mm256_round_pd(0.5 * x, _MM_FROUND_TO_NEAREST_INT);
-    const __m256d sinc = Sleef_sind4_u35avx2(M_PI * turn) / (M_PI * x);
+    const __m256d sinc = sine(M_PI * turn) / (M_PI * x);
     const __m256d at_whole = _mm256_and_pd((__m256d)(x == 0), _mm256_set1_pd(1));
     return _mm256_blendv_pd(sinc, at_whole, (__m256d)(x - whole == 0));
 }
@@ -55,36 +76,37 @@ typedef enum parity { ODD = -1, NEITHER = 0, EVEN = 1 } parity;
 
 typedef struct screen {
     const char *name;
-    __m256d (*routine)(__m256d x);
     parity parity;
+    const char *grade; /* of the SLEEF routine of that name, unless there is one here */
+    vector_routine *routine;
 } screen;
 
 static const screen screens[] = {
-    {"sqrt", screen_sqrt, NEITHER},
-    {"rsqrt", screen_rsqrt, NEITHER},
-    {"cbrt", Sleef_cbrtd4_u35avx2, ODD},
-    {"exp", Sleef_expd4_u10avx2, NEITHER},
-    {"exp2", Sleef_exp2d4_u35avx2, NEITHER},
-    {"expm1", Sleef_expm1d4_u10avx2, NEITHER},
-    {"log", Sleef_logd4_u35avx2, NEITHER},
-    {"log2", Sleef_log2d4_u35avx2, NEITHER},
-    {"log10", Sleef_log10d4_u10avx2, NEITHER},
-    {"log1p", Sleef_log1pd4_u10avx2, NEITHER},
-    {"sin", Sleef_sind4_u35avx2, ODD},
-    {"cos", Sleef_cosd4_u35avx2, EVEN},
-    {"tan", Sleef_tand4_u35avx2, ODD},
-    {"asin", Sleef_asind4_u35avx2, ODD},
-    {"acos", Sleef_acosd4_u35avx2, NEITHER},
-    {"atan", Sleef_atand4_u35avx2, ODD},
-    {"sinc", screen_sinc, EVEN},
-    {"deg2rad", screen_deg2rad, ODD},
-    {"rad2deg", screen_rad2deg, ODD},
-    {"sinh", Sleef_sinhd4_u35avx2, ODD},
-    {"cosh", Sleef_coshd4_u35avx2, EVEN},
-    {"tanh", Sleef_tanhd4_u35avx2, ODD},
-    {"asinh", Sleef_asinhd4_u10avx2, ODD},
-    {"acosh", Sleef_acoshd4_u10avx2, NEITHER},
-    {"atanh", Sleef_atanhd4_u10avx2, ODD},
+    {"sqrt", NEITHER, .routine = screen_sqrt},
+    {"rsqrt", NEITHER, .routine = screen_rsqrt},
+    {"cbrt", ODD, .grade = "u35"},
+    {"exp", NEITHER, .grade = "u10"},
+    {"exp2", NEITHER, .grade = "u35"},
+    {"expm1", NEITHER, .grade = "u10"},
+    {"log", NEITHER, .grade = "u35"},
+    {"log2", NEITHER, .grade = "u35"},
+    {"log10", NEITHER, .grade = "u10"},
+    {"log1p", NEITHER, .grade = "u10"},
+    {"sin", ODD, .grade = "u35"},
+    {"cos", EVEN, .grade = "u35"},
+    {"tan", ODD, .grade = "u35"},
+    {"asin", ODD, .grade = "u35"},
+    {"acos", NEITHER, .grade = "u35"},
+    {"atan", ODD, .grade = "u35"},
+    {"sinc", EVEN, .routine = screen_sinc},
+    {"deg2rad", ODD, .routine = screen_deg2rad},
+    {"rad2deg", ODD, .routine = screen_rad2deg},
+    {"sinh", ODD, .grade = "u35"},
+    {"cosh", EVEN, .grade = "u35"},
+    {"tanh", ODD, .grade = "u35"},
+    {"asinh", ODD, .grade = "u10"},
+    {"acosh", NEITHER, .grade = "u10"},
+    {"atanh", ODD, .grade = "u10"},
 };
 
 static __m256d saturated(__m256d x) {
@@ -218,8 +240,10 @@ static void sweep_block(sweeper *self, uint32_t first) {
     columns_release(&results);
 }
 
-static bool sweep(const accuracy_row *row, const screen *by, const executor *on) {
-    sweeper self = {.by = by,
+static bool sweep(const accuracy_row *row, screen by, const executor *on) {
+    if (by.grade)
+        by.routine = sleef_routine(by.name, by.grade);
+    sweeper self = {.by = &by,
                     .on = on,
                     .samples = {.row = row, .dtype = PWJ_FLOAT32},
                     .found = {.bound = row->ulps}};
@@ -251,7 +275,7 @@ int main(int count, char **arguments) {
         EACH_ROW(row, family) {
             const screen *by = screen_for(row);
             if (by && is_listed(row->name, arguments + 1))
-                passed &= sweep(row, by, &on);
+                passed &= sweep(row, *by, &on);
         }
     }
     pwj_context_destroy(on.context);
