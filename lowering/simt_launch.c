@@ -8,7 +8,7 @@ enum {
     BLOCK_THREADS = 128,
     TILE_THREADS = 256,
     /* What a thread should have asked of memory before it waits, for the bus to stay full. */
-    BYTES_IN_FLIGHT = 64,
+    BYTES_IN_FLIGHT = 32,
     /* A thread's elements. */
     MAX_ELEMENTS = 32,
     TILE_ELEMENTS = 16,
@@ -36,13 +36,19 @@ static uint32_t lane_size(const pwj_program *program, const pwj_plan *plan) {
     return size * plan->simt.planes;
 }
 
-/* What a lane fetches from memory; an operand that stands still is soon in the cache. */
+/* What a lane fetches from memory. Beside a linear input, one that is not is often a bias or a
+ * mask, which comes from the cache. */
 static uint32_t lane_bytes(const pwj_program *program, const pwj_plan *plan) {
-    uint32_t bytes = 0;
-    for (uint32_t i = program->output_count; i < program->operand_count; i++)
-        if (program->operands[i].role == PWJ_ROLE_INPUT &&
-            pwj_simt_access_of(plan, i).pattern != PWJ_SIMT_BROADCAST)
-            bytes += element_size(&program->operands[i]);
+    uint32_t moving = 0;
+    uint32_t linear = 0;
+    for (uint32_t i = program->output_count; i < program->operand_count; i++) {
+        const pwj_simt_access access = pwj_simt_access_of(plan, i);
+        if (program->operands[i].role != PWJ_ROLE_INPUT || access.pattern == PWJ_SIMT_BROADCAST)
+            continue;
+        moving += element_size(&program->operands[i]);
+        linear += access.is_linear ? element_size(&program->operands[i]) : 0;
+    }
+    const uint32_t bytes = linear ? linear : moving;
     return (bytes ? bytes : element_size(&program->operands[0])) * plan->simt.planes;
 }
 

@@ -334,6 +334,22 @@ static bool gathers(const draft *d) {
     return false;
 }
 
+/* The commonest call by far, which the steps below would plan alike in ten times as long. */
+static bool try_aligned_and_dense(const draft *d) {
+    if (d->space->rank != 1 || d->space->position_count != 0)
+        return false;
+    uint32_t widest = 1;
+    for (uint32_t i = 0; i < d->memory_count; i++) {
+        if (stride_of(d, 0, i) != size_of(d, i) || d->space->bases[i] % PWJ_SIMT_ACCESS_BYTES != 0)
+            return false;
+        if (size_of(d, i) > widest)
+            widest = (uint32_t)size_of(d, i);
+        d->plan->accesses[i] = PWJ_SIMT_UNIT | LINEAR;
+    }
+    d->plan->simt.width = (uint8_t)(PWJ_SIMT_ACCESS_BYTES >> __builtin_ctz(widest));
+    return true;
+}
+
 void pwj_simt_plan_choose(const pwj_space *space, pwj_plan *plan) {
     const draft d = {.space = space,
                      .plan = plan,
@@ -344,6 +360,8 @@ void pwj_simt_plan_choose(const pwj_space *space, pwj_plan *plan) {
     plan->operand_count = (uint8_t)space->operand_count;
     plan->simt = (pwj_simt_layout){
         .rank = (uint8_t)space->rank, .index_bytes = needs_64_bits(space) ? 8 : 4, .planes = 1};
+    if (try_aligned_and_dense(&d))
+        return;
     classify(&d);
     find_weaves(&d);
     const uint32_t natural = natural_width(&d);
