@@ -77,11 +77,11 @@ pwj_simt_schedule pwj_simt_schedule_choose(const pwj_program *program, const pwj
     uint32_t lanes = width;
     while (lanes < most && (is_tiled || lanes * lane_bytes(program, plan) < BYTES_IN_FLIGHT))
         lanes *= 2;
-    while (local_bytes(program, plan, threads * lanes) > LOCAL_BYTES)
+    while (lanes > 1 && local_bytes(program, plan, threads * lanes) > LOCAL_BYTES)
         lanes /= 2;
     return (pwj_simt_schedule){.threads = threads,
                                .width = least(width, lanes),
-                               .chunks = lanes / least(width, lanes),
+                               .chunks = lanes > width ? lanes / width : 1,
                                .staged_width = least(plan->simt.staged_width, lanes),
                                .uniform_count = program->uniform_count,
                                .has_loop = program->body.has_loop};
@@ -114,7 +114,7 @@ static uint64_t pieces(uint64_t count, unsigned piece_log2) {
 static uint64_t multiplier(uint64_t divisor, unsigned shift, bool is_long) {
     __extension__ typedef unsigned __int128 uint128;
     const uint64_t excess = ((uint64_t)1 << shift) - divisor;
-    if (excess == 0)
+    if (divisor <= 1 || excess == 0)
         return 0;
     return (is_long ? (uint64_t)(((uint128)excess << 64) / divisor) : (excess << 32) / divisor) + 1;
 }
@@ -164,9 +164,11 @@ static uint64_t pack_chunks(const pwj_simt_call *call, index_words words) {
  * than the block covers in one round. */
 static unsigned least_side_log2(const pwj_simt_schedule *schedule, uint32_t width,
                                 uint32_t other_width) {
-    const uint32_t rounds = schedule->chunks * schedule->width / other_width;
-    const uint32_t side = width > rounds ? width : rounds;
-    return log2_rounded_up(side > PWJ_SIMT_LEAST_TILE_SIDE ? side : PWJ_SIMT_LEAST_TILE_SIDE);
+    const unsigned rounds_log2 = log2_rounded_up((uint64_t)schedule->chunks * schedule->width) -
+                                 log2_rounded_up(other_width);
+    const unsigned side_log2 =
+        log2_rounded_up(width > PWJ_SIMT_LEAST_TILE_SIDE ? width : PWJ_SIMT_LEAST_TILE_SIDE);
+    return side_log2 > rounds_log2 ? side_log2 : rounds_log2;
 }
 
 /* A tile is square, unless the space is narrower than that one way. */

@@ -124,9 +124,11 @@ static bool try_weave(const draft *d, uint32_t first, unsigned weave) {
     const uint32_t begin = is_output ? 0 : d->space->output_count;
     const uint32_t end = is_output ? d->space->output_count : d->memory_count;
     uint32_t members[PWJ_SIMT_MAX_STEP] = {first};
-    for (unsigned member = 1; member < step; member++)
-        if ((members[member] = find_member(d, first, member, begin, end)) == end)
+    for (unsigned member = 1; member < step; member++) {
+        members[member] = find_member(d, first, member, begin, end);
+        if (members[member] == end)
             return false;
+    }
     for (unsigned member = 0; member < step; member++)
         d->plan->accesses[members[member]] = woven_code(weave, step, member);
     return true;
@@ -309,9 +311,13 @@ static bool try_crossing_rows(const draft *d, uint32_t width) {
     for (uint32_t i = 0; i < d->space->output_count; i++)
         if (!access_of(d, i).is_linear || !is_aligned(d, i, width))
             return false;
-    for (uint32_t i = 0; i < d->space->operand_count; i++)
-        if (!access_of(d, i).is_linear)
+    const bool has_long_rows = d->space->extents[d->inner] >= width;
+    for (uint32_t i = 0; i < d->space->operand_count; i++) {
+        const pwj_simt_access access = access_of(d, i);
+        if (!access.is_linear && !(has_long_rows && access.pattern == PWJ_SIMT_BROADCAST))
             d->plan->accesses[i] = PWJ_SIMT_STRIDED;
+    }
+    d->plan->simt.has_long_rows = has_long_rows;
     d->plan->kind = PWJ_PLAN_STRIDED;
     set_width(d, width);
     return true;

@@ -5,7 +5,7 @@
  *
  *     dense        one dimension; no coordinates are needed
  *     rows         a chunk lies within one row, so it has one set of coordinates
- *     strided      a chunk may cross rows, and each of its elements has coordinates of its own
+ *     strided      a chunk may cross rows: it has coordinates for each end, or for each element
  *     interleaved  as rows, but a chunk also takes all of one short dimension, the `across` one
  *     tiled        as rows, but inputs that run along the `across` dimension are read along it
  *                  and turned in local memory */
@@ -25,7 +25,7 @@ enum {
 /* Where an operand's elements of one chunk are. */
 typedef enum pwj_simt_pattern {
     PWJ_SIMT_UNIT,      /* side by side */
-    PWJ_SIMT_BROADCAST, /* all in one place */
+    PWJ_SIMT_BROADCAST, /* in one place for each row */
     PWJ_SIMT_STRIDED,   /* anywhere */
     PWJ_SIMT_PACKED,    /* side by side, the interleaved dimension fastest */
     PWJ_SIMT_STAGED,    /* in the block's tile */

@@ -72,6 +72,7 @@ static LLVMValueRef bytes_on(const pwj_simt_kernel *k, LLVMValueRef address, uns
 LLVMValueRef pwj_simt_load_run(const pwj_simt_kernel *k, uint32_t operand, LLVMValueRef address,
                                unsigned count, unsigned alignment) {
     const unsigned size = pwj_simt_element_size(k, operand);
+    /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): no element is empty */
     const unsigned piece_count = count * size / alignment;
     LLVMValueRef *pieces = PWJ_NEW(k->emitter->arena, LLVMValueRef, piece_count);
     for (unsigned i = 0; i < piece_count; i++) {
@@ -101,14 +102,34 @@ void pwj_simt_store_run(const pwj_simt_kernel *k, LLVMValueRef address, LLVMValu
 
 /* ---- Where a chunk is ------------------------------------------------------------------------ */
 
+static LLVMValueRef along_row(const pwj_simt_kernel *k, uint32_t operand, LLVMValueRef address,
+                              int lanes) {
+    return pwj_simt_advance(k, address, pwj_simt_index(k, (uint64_t)lanes),
+                            pwj_simt_stride(k, k->last_record, operand));
+}
+
+static bool may_be_in_either_row(const pwj_simt_chunk *chunk, unsigned lane) {
+    return chunk->lanes_in_first_row && lane > 0 && lane < chunk->lanes - 1;
+}
+
+static LLVMValueRef by_row(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk, unsigned lane,
+                           LLVMValueRef first, LLVMValueRef second) {
+    LLVMValueRef is_in_first = LLVMBuildICmp(k->builder, LLVMIntULT, pwj_simt_index(k, lane),
+                                             chunk->lanes_in_first_row, "");
+    return LLVMBuildSelect(k->builder, is_in_first, first, second, "");
+}
+
 static LLVMValueRef lane_address(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk,
                                  uint32_t operand, unsigned plane, unsigned lane) {
-    LLVMValueRef address =
-        pwj_simt_address(k, operand, chunk->each ? chunk->each[lane] : chunk->first);
-    address =
-        pwj_simt_advance(k, address, pwj_simt_index(k, plane), pwj_simt_stride(k, 0, operand));
-    return pwj_simt_advance(k, address, pwj_simt_index(k, chunk->each ? 0 : lane),
-                            pwj_simt_stride(k, k->last_record, operand));
+    if (chunk->each && !may_be_in_either_row(chunk, lane))
+        return pwj_simt_address(k, operand, chunk->each[lane]);
+    LLVMValueRef start = pwj_simt_advance(k, pwj_simt_address(k, operand, chunk->first),
+                                          pwj_simt_index(k, plane), pwj_simt_stride(k, 0, operand));
+    if (chunk->each) {
+        LLVMValueRef last = pwj_simt_address(k, operand, chunk->each[chunk->lanes - 1]);
+        start = by_row(k, chunk, lane, start, along_row(k, operand, last, 1 - (int)chunk->lanes));
+    }
+    return along_row(k, operand, start, (int)lane);
 }
 
 static unsigned run_alignment(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk,
@@ -145,13 +166,24 @@ static LLVMValueRef load_element(const pwj_simt_kernel *k, uint32_t operand, LLV
 
 static LLVMValueRef gather(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk, uint32_t operand,
                            unsigned plane) {
-    const bool moves = pwj_simt_access_of(k->plan, operand).pattern != PWJ_SIMT_BROADCAST;
     LLVMValueRef *elements = PWJ_NEW(k->emitter->arena, LLVMValueRef, chunk->lanes);
     for (unsigned lane = 0; lane < chunk->lanes; lane++)
-        elements[lane] =
-            lane == 0 || moves
-                ? load_element(k, operand, lane_address(k, chunk, operand, plane, lane))
-                : elements[0];
+        elements[lane] = load_element(k, operand, lane_address(k, chunk, operand, plane, lane));
+    return concatenate(k, elements, chunk->lanes);
+}
+
+static LLVMValueRef broadcast(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk,
+                              uint32_t operand, unsigned plane) {
+    const unsigned last = chunk->lanes - 1;
+    LLVMValueRef *elements = PWJ_NEW(k->emitter->arena, LLVMValueRef, chunk->lanes);
+    LLVMValueRef first = load_element(k, operand, lane_address(k, chunk, operand, plane, 0));
+    for (unsigned lane = 0; lane <= last; lane++)
+        elements[lane] = first;
+    if (chunk->each && !pwj_simt_access_of(k->plan, operand).is_linear) {
+        elements[last] = load_element(k, operand, lane_address(k, chunk, operand, plane, last));
+        for (unsigned lane = 1; lane < last; lane++)
+            elements[lane] = by_row(k, chunk, lane, first, elements[last]);
+    }
     return concatenate(k, elements, chunk->lanes);
 }
 
@@ -190,6 +222,9 @@ static void load_operand(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk, 
             pwj_simt_bind(k, chunk, plane, operand, load_whole(k, chunk, operand, plane));
         break;
     case PWJ_SIMT_BROADCAST:
+        for (unsigned plane = 0; plane < k->plan->simt.planes; plane++)
+            pwj_simt_bind(k, chunk, plane, operand, broadcast(k, chunk, operand, plane));
+        break;
     case PWJ_SIMT_STRIDED:
         for (unsigned plane = 0; plane < k->plan->simt.planes; plane++)
             pwj_simt_bind(k, chunk, plane, operand, gather(k, chunk, operand, plane));
@@ -206,23 +241,29 @@ static void load_operand(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk, 
     }
 }
 
-static const pwj_simt_point *locate_each(const pwj_simt_kernel *k, pwj_simt_point first,
-                                         unsigned lanes) {
-    pwj_simt_point *each = PWJ_NEW(k->emitter->arena, pwj_simt_point, lanes);
-    each[0] = first;
-    for (unsigned lane = 1; lane < lanes; lane++)
-        each[lane] = pwj_simt_locate(
-            k, LLVMBuildNUWAdd(k->builder, first.number, pwj_simt_index(k, lane), ""));
-    return each;
+static void locate_lanes(const pwj_simt_kernel *k, pwj_simt_chunk *chunk) {
+    if (k->plan->simt.has_long_rows) {
+        LLVMValueRef extent = k->words[pwj_simt_record(k->plan, k->last_record) + PWJ_SIMT_EXTENT];
+        chunk->lanes_in_first_row =
+            LLVMBuildSub(k->builder, extent, chunk->first.coordinates[k->last_record], "");
+    }
+    pwj_simt_point *each = PWJ_NEW(k->emitter->arena, pwj_simt_point, chunk->lanes);
+    each[0] = chunk->first;
+    for (unsigned lane = 1; lane < chunk->lanes; lane++)
+        if (!may_be_in_either_row(chunk, lane))
+            each[lane] = pwj_simt_locate(
+                k, LLVMBuildNUWAdd(k->builder, chunk->first.number, pwj_simt_index(k, lane), ""));
+    chunk->each = each;
 }
 
 pwj_simt_chunk pwj_simt_load(const pwj_simt_kernel *k, pwj_simt_point first, unsigned lanes) {
-    const pwj_simt_chunk chunk = {
+    pwj_simt_chunk chunk = {
         .lanes = lanes,
         .first = first,
-        .each = k->plan->kind == PWJ_PLAN_STRIDED ? locate_each(k, first, lanes) : NULL,
         .planes = PWJ_NEW(k->emitter->arena, pwj_evaluation, k->plan->simt.planes),
     };
+    if (k->plan->kind == PWJ_PLAN_STRIDED && lanes > 1)
+        locate_lanes(k, &chunk);
     for (uint32_t i = k->program->output_count; i < k->program->operand_count; i++)
         load_operand(k, &chunk, i);
     return chunk;

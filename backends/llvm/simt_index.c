@@ -6,7 +6,8 @@
 #include "backends/llvm/simt_kernel.h"
 
 LLVMValueRef pwj_simt_index(const pwj_simt_kernel *k, uint64_t value) {
-    return LLVMConstInt(k->index_type, value, false);
+    const unsigned unused_bits = 64 - LLVMGetIntTypeWidth(k->index_type);
+    return LLVMConstInt(k->index_type, value & UINT64_MAX >> unused_bits, false);
 }
 
 LLVMValueRef pwj_simt_scale(const pwj_simt_kernel *k, LLVMValueRef index, uint64_t factor,

@@ -35,8 +35,11 @@ typedef struct pwj_simt_point {
 typedef struct pwj_simt_chunk {
     unsigned lanes;
     pwj_simt_point first;
-    const pwj_simt_point *each; /* by lane, if the chunk may cross rows */
-    pwj_evaluation *planes;     /* one, or one for each step of an interleaved dimension */
+    /* For a chunk that may cross rows, each lane's point. If it can cross only one row's end, those
+     * but the last are left out, and an index counts the lanes in the first row. */
+    const pwj_simt_point *each;
+    LLVMValueRef lanes_in_first_row;
+    pwj_evaluation *planes; /* one, or one for each step of an interleaved dimension */
 } pwj_simt_chunk;
 
 /* ---- Indices and addresses (simt_index.c) ---------------------------------------------------- */

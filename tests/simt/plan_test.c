@@ -54,6 +54,8 @@ Test(simt_plan, misalignment_keeps_the_stores_wide) {
     cr_expect_eq(pwj_simt_head(&space, 8), 7);
     CHOOSE(SHAPE(9, 1001), {2, 0, {1001, 1}}, {2, 0, {1001, 1}}, {2, 0, {0, 1}});
     expect_plan(PWJ_PLAN_STRIDED, 8, "1: unit, linear\noperand 2: strided\n");
+    CHOOSE(SHAPE(64, 49), {2, 0, {49, 1}}, {2, 0, {1, 0}});
+    expect_plan(PWJ_PLAN_STRIDED, 8, "1: broadcast\n");
 }
 
 Test(simt_plan, only_a_whole_weave_is_loaded_with_its_gaps) {
