@@ -18,9 +18,7 @@ REDUCED = 0.3467
 
 def exp_reduced() -> None:
     """expm1(r) / r for a reduced argument, one term shorter than exp's own, for sigmoid."""
-    problem = Problem(
-        lambda r: mp.expm1(r) / r, (-REDUCED, REDUCED), lambda r: r / mp.exp(r)
-    )
+    problem = Problem(lambda r: mp.expm1(r) / r, (-REDUCED, REDUCED), lambda r: r / mp.exp(r))
     print_polynomial("_EXP_SECANT_SHORT", FLOAT32, problem.fit(4, FLOAT32))
 
 
@@ -43,9 +41,7 @@ def gelu(form: Format) -> None:
 
 def gelu_fast() -> None:
     """log2(ndtr(-a)), weighted by its effect on ndtr."""
-    problem = Problem(
-        lambda a: mp.log(mp.ncdf(-a), 2), (0, 6), lambda a: mp.ncdf(-a) * mp.ln2
-    )
+    problem = Problem(lambda a: mp.log(mp.ncdf(-a), 2), (0, 6), lambda a: mp.ncdf(-a) * mp.ln2)
     print_polynomial("_GELU_FAST", FLOAT32, problem.fit(5, FLOAT32, fixed=[-1]))
 
 
@@ -62,9 +58,7 @@ def gelu_tanh(form: Format) -> None:
 
 def log1p_unit(form: Format) -> None:
     """(log1p(y) - y) / y^2 up to 1."""
-    problem = Problem(
-        lambda y: (mp.log1p(y) - y) / y**2, (0, 1), lambda y: y**2 / mp.log1p(y)
-    )
+    problem = Problem(lambda y: (mp.log1p(y) - y) / y**2, (0, 1), lambda y: y**2 / mp.log1p(y))
     print_polynomial("_LOG1P_UNIT", form, problem.shortest(form))
 
 

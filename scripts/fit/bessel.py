@@ -1,6 +1,6 @@
 """Prints ir/library/bessel_tables.pw.
 
-A NEAR table is a polynomial in s = x^2 for a function's regular part: for order 1, that part over x.
+A NEAR table is a polynomial in s = x^2 for a function's regular part, over x for order 1.
 A FAR table is pieces in u = 1 / x of what is left when the leading asymptotic term is divided out.
 """
 
@@ -20,9 +20,7 @@ from minimax import (
 )
 
 
-def print_near(
-    name: str, form: Format, part: Function, end: float, *fixed: float
-) -> None:
+def print_near(name: str, form: Format, part: Function, end: float, *fixed: float) -> None:
     """Fits a function of x up to `end` by its absolute error, as a polynomial in x^2."""
     problem = Problem(lambda s: part(mp.sqrt(s)), (0, end**2), lambda _: mp.mpf(1))
     print_polynomial(name, form, problem.shortest(form, units=0.1, fixed=fixed))
@@ -63,7 +61,7 @@ def second_modified(form: Format, order: int) -> None:
 
 @cache
 def hankel(order: int, u: Real) -> Real:
-    """(P + iQ) / sqrt(pi), where J + iY = sqrt(2 / (pi x)) (P + iQ) exp(i (x - (2 order + 1) pi / 4))."""
+    """(P + iQ) / sqrt(pi), where J + iY = sqrt(2 / (pi x)) (P + iQ) exp(i phase)."""
     phase = 1 / u - (2 * order + 1) * mp.pi / 4
     return mp.hankel1(order, 1 / u) * mp.expj(-phase) / mp.sqrt(2 * u)
 
@@ -110,12 +108,7 @@ def airy(form: Format) -> None:
     @cache
     def wave(v: Real) -> Real:
         x = magnitude(v)
-        return (
-            x**0.25
-            * mp.mpc(mp.airyai(-x), -mp.airybi(-x))
-            * mp.expj(-1 / v)
-            / mp.mpc(1, -1)
-        )
+        return x**0.25 * mp.mpc(mp.airyai(-x), -mp.airybi(-x)) * mp.expj(-1 / v) / mp.mpc(1, -1)
 
     limits = (0, 0.53125)
     print_pieces("_AIRY_MIDDLE", form, mp.airyai, (-2, -1, 1, 2))

@@ -22,9 +22,7 @@ def erf_small(form: Format) -> None:
         (0, 1),
         lambda s: mp.sqrt(s) / min(mp.erf(mp.sqrt(s)), 0.5),
     )
-    print_polynomial(
-        "_ERF_SMALL", form, problem.fit(5 if form == FLOAT32 else 11, form)
-    )
+    print_polynomial("_ERF_SMALL", form, problem.fit(5 if form == FLOAT32 else 11, form))
 
 
 def erf_large(form: Format) -> None:
@@ -61,9 +59,7 @@ def erfinv(form: Format) -> None:
     """erfinv_ratio in w - 3, and in the tail in sqrt(w), out to ndtri of the least subnormal."""
     problem = Problem(erfinv_ratio, (0, ERFINV_TAIL**2), centre=3)
     print_polynomial("_ERFINV_MIDDLE", form, problem.shortest(form))
-    limits = (
-        (ERFINV_TAIL, 4.5, 10.25) if form == FLOAT32 else (ERFINV_TAIL, 4.5, 10.5, 27.5)
-    )
+    limits = (ERFINV_TAIL, 4.5, 10.25) if form == FLOAT32 else (ERFINV_TAIL, 4.5, 10.5, 27.5)
     print_pieces("_ERFINV_TAIL", form, lambda s: erfinv_ratio(s * s), limits)
 
 

@@ -17,7 +17,7 @@ ASYMPTOTIC = 8
 
 
 def lgamma_near_two(form: Format) -> None:
-    """lgamma(2 + t) for |t| <= 1/2: the words of t's and t^2's coefficients, then the rest / t^3."""
+    """lgamma(2 + t) for |t| <= 1/2: the t^2 and t coefficients' words, then the rest / t^3."""
     linear, square = 1 - mp.euler, (mp.zeta(2) - 1) / 2
     print_values("_LGAMMA_HEAD", form, (*form.split(square), *form.split(linear)))
     problem = Problem(
@@ -75,9 +75,7 @@ def temme(form: Format) -> None:
     count = 14 if form == FLOAT32 else 30
     m = [mp.mpf(0), mp.mpf(1)]
     for n in range(2, count + 2):
-        m.append(
-            m[n - 1] / (n + 1) - mp.fsum(m[k] * m[n + 1 - k] for k in range(2, n)) / 2
-        )
+        m.append(m[n - 1] / (n + 1) - mp.fsum(m[k] * m[n + 1 - k] for k in range(2, n)) / 2)
     quotient = [mp.mpf(1)]
     for n in range(1, count + 1):
         quotient.append(-mp.fsum(m[k + 1] * quotient[n - k] for k in range(1, n + 1)))

@@ -89,15 +89,11 @@ class Problem:
         )
         self.offsets = np.array([x - centre for x in points])
         self.values = np.array([function(x) for x in points])
-        self.weights = abs(
-            np.array([weight(x) for x in points]) if weight else 1 / self.values
-        )
+        self.weights = abs(np.array([weight(x) for x in points]) if weight else 1 / self.values)
 
     def fit(self, degree: int, form: Format, fixed: Sequence[float] = ()) -> Polynomial:
         """The best polynomial of a degree whose lowest coefficients are `fixed`."""
-        powers = np.array(
-            [mp.mpf(c) for c in fixed] + [mp.mpf(0)] * (degree + 1 - len(fixed))
-        )
+        powers = np.array([mp.mpf(c) for c in fixed] + [mp.mpf(0)] * (degree + 1 - len(fixed)))
         self._improve(powers, len(fixed))
         for k in range(len(fixed), degree + 1):
             self._improve(powers, k)
@@ -105,9 +101,7 @@ class Problem:
         error = float(max(abs(self._residual(powers))))
         return Polynomial([float(c) for c in powers[::-1]], self.centre, error)
 
-    def shortest(
-        self, form: Format, units: float = 0.3, fixed: Sequence[float] = ()
-    ) -> Polynomial:
+    def shortest(self, form: Format, units: float = 0.3, fixed: Sequence[float] = ()) -> Polynomial:
         """The fit of least degree that errs by at most `units` roundings before it is rounded."""
         powers = np.array([mp.mpf(0)])
         for degree in range(1, MAX_DEGREE):
@@ -139,7 +133,7 @@ def _lawson(basis: np.ndarray, target: np.ndarray) -> np.ndarray:
         solution = np.linalg.lstsq(basis * root[:, None], target * root, rcond=None)[0]
         emphasis *= abs(basis @ solution - target) + 1e-300
         emphasis = emphasis / emphasis.max() + 1e-12
-    return solution
+    return np.asarray(solution)
 
 
 def _wrap(values: Iterable[float], form: Format, indent: int) -> str:
@@ -163,9 +157,7 @@ def print_heading(subject: str, script: str) -> None:
     print(f"# scripts/fit/{script}, which says what each table approximates.")
 
 
-def print_values(
-    name: str, form: Format, values: Iterable[Real], note: str = ""
-) -> None:
+def print_values(name: str, form: Format, values: Iterable[Real], note: str = "") -> None:
     comment = f"  # {note}" if note else ""
     rounded = (form.round(value) for value in values)
     print(f"\n{name}_{form.width} = ({comment}\n{_wrap(rounded, form, 4)}\n)")

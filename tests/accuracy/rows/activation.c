@@ -1,5 +1,6 @@
 /* The activations, each against its definition. Points to approach are their corners, and where
  * their tails turn subnormal and vanish. */
+#include "tests/accuracy/references/complex.h"
 #include "tests/accuracy/references/special.h"
 
 #define REFERENCE(name) static int name(mpfr_ptr y, mpfr_srcptr x, mpfr_rnd_t rounding)
@@ -153,6 +154,22 @@ GATED(mish, mish_gate)
 GATED(gelu, ndtr_reference)
 GATED(gelu_tanh, gelu_tanh_gate)
 
+static GENERAL_REFERENCE(complex_softsign) {
+    WORKING(divisor);
+    mpfr_hypot(divisor, in[0], in[1], MPFR_RNDN);
+    mpfr_add_ui(divisor, divisor, 1, MPFR_RNDN);
+    for (int i = 0; i < 2; i++)
+        mpfr_div(out[i], in[i], divisor, MPFR_RNDN);
+}
+
+static GENERAL_REFERENCE(complex_silu) {
+    WORKING(real_part);
+    complex_sigmoid(out, in, dtype);
+    mpfr_fmms(real_part, in[0], out[0], in[1], out[1], MPFR_RNDN);
+    mpfr_fmma(out[1], in[0], out[1], in[1], out[0], MPFR_RNDN);
+    mpfr_set(out[0], real_part, MPFR_RNDN);
+}
+
 static double quick_elu(double x) {
     return x > 0 ? x : expm1(x);
 }
@@ -193,6 +210,9 @@ static double quick_gelu_tanh(double x) {
     return x * quick_sigmoid(sqrt(8 / M_PI) * (x + (0.044715 * x * x * x)));
 }
 
+#define COMPLEX(limit)                                                              \
+    .arguments = "x", .dtypes = COMPLEXES, .normwise = true, .any_zero_sign = true, \
+    .domain = {{WITHIN(limit), NEAR(0)}}, .note = "parts up to " #limit
 #define LOGISTIC -12, 12, NEAR(40, -87, -104, -708, -745)
 
 static const accuracy_row rows[] = {
@@ -207,6 +227,7 @@ static const accuracy_row rows[] = {
     {"softshrink", .unary = softshrink, .domain = {{NEAR(-0.5, 0.5)}}},
     {"threshold", .ternary = threshold, .dtypes = INTEGERS | FLOATS},
     {"softsign", .unary = softsign, .ulps = 2},
+    {"softsign", .general = complex_softsign, .ulps = 4, COMPLEX(1000)},
     {"elu", .unary = elu, .libm = quick_elu, .ulps = 2},
     {"selu", .unary = selu, .libm = quick_selu, .ulps = 4},
     {"celu", .binary = celu, .ulps = 4, .domain = {{0}, {0.01, 100, .confined = true}},
@@ -214,6 +235,7 @@ static const accuracy_row rows[] = {
     {"sigmoid", .unary = sigmoid, .libm = quick_sigmoid, .ulps = 4, .domain = {{LOGISTIC}},
      .fast_ulps = 24},
     {"silu", .unary = silu, .libm = quick_silu, .ulps = 4, .domain = {{LOGISTIC}}, .fast_ulps = 24},
+    {"silu", .general = complex_silu, .ulps = 6, COMPLEX(80)},
     {"mish", .unary = mish, .libm = quick_mish, .ulps = 4, .domain = {{LOGISTIC}}, .fast_ulps = 24},
     {"softplus", .unary = softplus, .libm = quick_softplus, .ulps = 4, .domain = {{LOGISTIC}},
      .fast_ulps = 24},

@@ -23,6 +23,12 @@ static double polygamma_scale(const double *x) {
     return x[0] == 0 ? digamma_scale(x + 1) : tgamma(x[0] + 1) * largest_term(x[0] + 1, x[1]);
 }
 
+static int trigamma(mpfr_ptr result, mpfr_srcptr x, mpfr_rnd_t rounding) {
+    WORKING(order);
+    mpfr_set_ui(order, 1, rounding);
+    return polygamma_reference(result, order, x, rounding);
+}
+
 /* Only a whole exponent has a value at a negative q. */
 static void make_exponent_whole(double *x, pwj_dtype dtype, double random) {
     (void)dtype;
@@ -52,6 +58,8 @@ static const accuracy_row rows[] = {
     {"polygamma", .binary = polygamma_reference, .arguments = "ix", .ulps = 8, .slowness = 10,
      .scale = polygamma_scale, .domain = {{0, 12, .confined = true}, {-6, 20, .period = 1}},
      .note = "n up to 12; below 0, in units of the largest term"},
+    {"polygamma", .call = "polygamma(1, x)", .unary = trigamma, .ulps = 6, .slowness = 40,
+     .domain = {{-6, 20, .period = 1}}},
     {"zeta", .binary = zeta_reference, .ulps = 6, .slowness = 10, .scale = zeta_scale,
      .steer = make_exponent_whole, .domain = {{1, 20, NEAR(1)}, {-6, 20, .period = 1}},
      .note = "for q below 0, in units of the largest term"},
