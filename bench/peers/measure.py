@@ -1,0 +1,189 @@
+"""Checks and times the contenders, in the process that holds the data."""
+
+import importlib
+import math
+import re
+import statistics
+import time
+import warnings
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+
+import pwjit
+
+from .contenders import CONTENDERS, Job, Runner, kernel_text
+from .functions import UnsupportedError, as_tuple, in_torch, instantiate, to_double
+from .report import Row, Setup, Timing
+from .workloads import Buffer, Workload, from_user
+
+CHECKED_ELEMENTS = 1 << 16
+SHORTEST_SAMPLE = 0.01  # seconds; quicker calls are timed in batches
+SETTLING = 0.003  # seconds for the last contender's threads to stop spinning
+
+# ---- Data and checks -----------------------------------------------------------------------------
+
+
+def _fill(buffer: Buffer, device: str) -> Any:
+    dtype = getattr(torch, buffer.dtype)
+    if not (dtype.is_floating_point or dtype.is_complex):
+        integers = torch.randint(int(buffer.low), int(buffer.high), buffer.shape, device=device)
+        return integers.to(dtype)
+    drawn = dtype if dtype.itemsize >= 4 else torch.float32
+    values = torch.empty(buffer.shape, dtype=drawn, device=device)
+    return values.uniform_(buffer.low, buffer.high).to(dtype)
+
+
+def make_job(workload: Workload, device: str) -> Job:
+    torch.manual_seed(0)
+    buffers = [_fill(buffer, device) for buffer in workload.buffers]
+    inputs = workload.views(*buffers)
+    shape = tuple(torch.broadcast_shapes(*(x.shape for x in inputs)))
+    samples = [torch.ones(1).to(x.dtype) for x in inputs]
+    results = as_tuple(pwjit.kernel(kernel_text(workload), backend="interpreter")(*samples))
+    return Job(workload, buffers, inputs, shape, [y.dtype for y in results])
+
+
+class Reference:
+    """The kernel in float64, by eager PyTorch, at random positions and at both ends."""
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        count = math.prod(job.shape)
+        ends = torch.tensor([0, count - 1])
+        positions = torch.cat([ends, torch.randint(count, (min(count, CHECKED_ELEMENTS),))])
+        self.indices = [
+            i.to(job.inputs[0].device) for i in torch.unravel_index(positions, job.shape)
+        ]
+        inputs = [self.sample(x.expand(job.shape)) for x in job.inputs]
+        self.largest_input = max(x.abs().max().item() for x in inputs if x.dtype != torch.bool)
+        function = instantiate(job.workload, partial(in_torch, widen=to_double))
+        self.results = as_tuple(function(*inputs))
+
+    def sample(self, tensor: Any) -> Any:
+        bits = tensor.view(torch.uint8) if tensor.dtype.itemsize == 1 else tensor
+        picked = bits[tuple(self.indices)].cpu().view(tensor.dtype)
+        return picked.to(to_double(tensor.dtype))
+
+    def allowance(self, expected: Any, dtype: Any) -> Any:
+        """Wide enough for rounding after every operation and for the hardware's approximations."""
+        steps = {1: 0.5, 2: 4}.get(dtype.to_real().itemsize, 128)
+        scale = min(self.largest_input, expected.abs().nanmean().item())
+        return steps * torch.finfo(dtype).eps * (expected.abs() + scale)
+
+    def check(self, outputs: Sequence[Any]) -> None:
+        for got, expected, dtype in zip(outputs, self.results, self.job.dtypes, strict=True):
+            if (got.dtype, got.shape, got.is_contiguous()) != (dtype, self.job.shape, True):
+                raise ValueError(f"a result is {got.dtype} {got.shape} with strides {got.stride()}")
+            values = self.sample(got)
+            right = values == expected
+            if dtype.is_floating_point or dtype.is_complex:
+                right |= (values - expected).abs() <= self.allowance(expected, dtype)
+                right |= values.isnan() & expected.isnan()
+            if not right.all():
+                raise ValueError(
+                    f"got {values[~right][0].item()}, not {expected[~right][0].item()}"
+                )
+
+
+# ---- Timing --------------------------------------------------------------------------------------
+
+
+def _run(runner: Runner, device: str, count: int) -> tuple[Any, float]:
+    """The last results, and the seconds that each call took."""
+    call = runner.call
+    start = time.perf_counter()
+    for _ in range(count - 1):
+        call()
+    results = call()
+    runner.wait(results)
+    if device != "cpu":
+        torch.cuda.synchronize()
+    return results, (time.perf_counter() - start) / count
+
+
+def _race(runners: dict[str, Runner], device: str, samples: int) -> dict[str, float]:
+    """The contenders take turns, so that whatever else the machine does slows them alike."""
+    batches = dict.fromkeys(runners, 1)
+    for name, runner in runners.items():
+        while batches[name] * _run(runner, device, batches[name])[1] < SHORTEST_SAMPLE:
+            batches[name] *= 2
+    times: dict[str, list[float]] = {name: [] for name in runners}
+    for _ in range(samples):
+        for name, runner in runners.items():
+            time.sleep(SETTLING)
+            times[name].append(_run(runner, device, batches[name])[1])
+    return {name: statistics.median(taken) for name, taken in times.items()}
+
+
+def _enter(name: str, job: Job, reference: Reference, device: str) -> tuple[Runner | None, Timing]:
+    if not CONTENDERS[name].installed:
+        return None, Timing(absence="missing")
+    try:
+        start = time.perf_counter()
+        runner = CONTENDERS[name].prepare(job)
+        results, _ = _run(runner, device, 1)
+        first_call = time.perf_counter() - start
+        reference.check([runner.to_torch(y) for y in as_tuple(results)])
+    except UnsupportedError as error:
+        return None, Timing(absence="n/a", reason=str(error))
+    except Exception as error:  # Whatever a peer raises, the others still run.
+        return None, Timing(absence="failed", reason=f"{type(error).__name__}: {error}"[:1000])
+    return runner, Timing(first_call=first_call)
+
+
+def measure(workload: Workload, size: int, setup: Setup, samples: int) -> Row:
+    job = make_job(workload, setup.device)
+    reference = Reference(job)
+    entries = {name: _enter(name, job, reference, setup.device) for name in setup.versions}
+    runners = {name: runner for name, (runner, _) in entries.items() if runner}
+
+    moved = sum(buffer.nbytes for buffer in job.buffers)
+    moved += math.prod(job.shape) * sum(dtype.itemsize for dtype in job.dtypes)
+    source, destination = torch.ones(2, max(1, moved // 8), device=setup.device)
+    runners["copy"] = Runner(partial(destination.copy_, source))
+
+    seconds = _race(runners, setup.device, samples)
+    timings = {name: timing for name, (_, timing) in entries.items()}
+    for name, timing in timings.items():
+        timing.seconds = seconds.get(name)
+    return Row(workload.name, size, setup.threads, moved, seconds["copy"], timings)
+
+
+# ---- Setting up ----------------------------------------------------------------------------------
+
+
+def _hardware(device: str) -> str:
+    if device != "cpu":
+        return str(torch.cuda.get_device_name(device))
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return model[1] if model else "unknown"
+
+
+def _version(module: str) -> str:
+    try:
+        return str(importlib.import_module(module).__version__)
+    except Exception as error:  # A peer may be installed and still fail to load.
+        return "missing" if isinstance(error, ModuleNotFoundError) else f"broken: {error}"
+
+
+def set_up(device: str, threads: int, chosen: Sequence[str]) -> Setup:
+    """Also gives each library its first kernel, whose cost is no workload's."""
+    warnings.simplefilter("ignore")
+    torch.set_grad_enabled(False)
+    setup = Setup(device, threads, _hardware(device), {})
+    if device != "cpu":
+        torch.cuda.set_device(torch.empty(1, device=device).device)
+    for name, contender in CONTENDERS.items():
+        wanted = not chosen or name.startswith("pwjit") or name.lower() in chosen
+        if wanted and device.partition(":")[0] in contender.devices:
+            setup.versions[name] = _version(contender.module)
+    measure(from_user("a - b", ["a=float32", "b=float32"], 1 << 16), 1 << 16, setup, 1)
+    if device == "cpu" and "Inductor" in setup.versions:
+        from torch._inductor.cpu_vec_isa import pick_vec_isa
+
+        setup.versions["Inductor"] += f" ({pick_vec_isa() if pick_vec_isa() else 'NOT VECTORISED'})"
+    return setup
