@@ -13,7 +13,7 @@
 
 /* The narrow and integer dtypes have far fewer ways to go wrong, and get this part of the samples.
  */
-enum { BATCH_LENGTH = 1 << 16, OTHER_SHARE = 64 };
+enum { BATCH_LENGTH = 1 << 16, OTHER_SHARE = 16 };
 
 typedef struct settings {
     int64_t samples;
@@ -28,7 +28,9 @@ static int64_t samples_for(const batch *kind, const settings *chosen) {
         test_is_float(test_part_dtype(kind->dtype)) && !pwj_dtype_is_narrow(kind->dtype);
     const int64_t share = wide && kind->math == PWJ_MATH_PRECISE ? 1 : OTHER_SHARE;
     const int64_t slowness = kind->row->slowness ? kind->row->slowness : 1;
-    return all ? all : 1 + chosen->samples / share / slowness;
+    if (all && (kind->row->libm || all <= chosen->samples))
+        return all;
+    return 1 + chosen->samples / (all ? 1 : share) / slowness;
 }
 
 static bool survey(batch samples, const executor *on, const settings *chosen) {
