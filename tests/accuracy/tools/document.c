@@ -180,11 +180,13 @@ static void print_bound(const accuracy_row *row) {
 }
 
 static void print_fast(const manual *self, const accuracy_row *row) {
-    print_worst(summarize(self, row, PWJ_SET(PWJ_FLOAT32), PWJ_MATH_FAST));
-    printf(" (bound %g", row->fast_ulps);
+    const record summary = summarize(self, row, PWJ_SET(PWJ_FLOAT32), PWJ_MATH_FAST);
+    print_worst(summary);
+    print_sample_count(summary.samples);
+    printf("; bound %g", row->fast_ulps);
     if (row->fast_floor > 0)
         printf(", floor %g", row->fast_floor);
-    printf(") on");
+    printf(", on");
     for (size_t i = 0; row_arguments(row)[i]; i++) {
         const accuracy_domain domain = row_domain(row, i);
         printf("%s %g..%g", i ? "," : "", domain.low, domain.high);
