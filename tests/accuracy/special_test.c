@@ -54,7 +54,9 @@ TestEachBackend(special, are_exact_at_their_landmarks) {
                   "float32[1] float32[1] float32[1] float32[1]");
 }
 
-TestEachBackend(special, zeta_survives_terms_that_overflow) {
+TestEachBackend(special, zeta_takes_a_large_exponent_at_a_negative_q) {
+    EXPECT_CLOSE(on, "zeta(200, q)", "float64[-0.4990000000000001]",
+                 "float64[3.4758234039806085e+60]", 2);
     EXPECT_CLOSE(on, "zeta(201, q)", "float32[-0.45,-0.55,-0.5]",
                  "float32[-inf,inf,4.033266598795833e-36]", 2);
 }

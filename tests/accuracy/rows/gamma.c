@@ -44,7 +44,7 @@ static void approach_the_mean(double *x, pwj_dtype dtype, double random) {
 }
 
 #define INCOMPLETE                              \
-    .slowness = 10, .steer = approach_the_mean, \
+    .slowness = 50, .steer = approach_the_mean, \
     .domain = {{0, 40, NEAR(0.5, 1, 8, 16, 1000)}, {0, 100, NEAR(1)}}
 
 static const accuracy_row rows[] = {
