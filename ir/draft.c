@@ -43,7 +43,7 @@ static pwj_ref *find_entry(const pwj_draft *draft, const pwj_node *node) {
 static void grow_shared(pwj_draft *draft) {
     const pwj_ref *old = draft->shared;
     const uint32_t old_capacity = draft->shared_capacity;
-    draft->shared_capacity = old ? 4 * old_capacity : FIRST_SHARED_CAPACITY;
+    draft->shared_capacity = old_capacity ? 4 * old_capacity : FIRST_SHARED_CAPACITY;
     draft->shared = PWJ_NEW(draft->arena, pwj_ref, draft->shared_capacity);
     for (uint32_t i = 0; i < old_capacity; i++)
         if (old[i] && old[i] < draft->nodes.count)

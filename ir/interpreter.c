@@ -16,7 +16,8 @@ static bool call(const pwj_graph *graph, const pwj_frame *frame, pwj_ref at) {
     const pwj_node *nodes = graph->nodes;
     const pwj_graph *callee = &frame->routines[nodes[at].immediate];
     uint64_t *arguments = frame->values + graph->node_count;
-    const pwj_frame inner = {frame->routines, arguments, NULL, arguments + callee->parameter_count};
+    const pwj_frame inner = {frame->routines, arguments, frame->uniforms,
+                             arguments + callee->parameter_count};
 
     for (pwj_ref link = nodes[at].operands[0]; link; link = nodes[link].operands[1])
         *arguments++ = frame->values[nodes[link].operands[0]];

@@ -153,8 +153,9 @@ static void match_bracket(lexer *l, pwj_token_kind kind) {
         PWJ_PUSH(l->arena, l->brackets, l->at);
     } else if (kind == PWJ_TOKEN_CLOSE_ROUND || kind == PWJ_TOKEN_CLOSE_SQUARE) {
         const char opener = kind == PWJ_TOKEN_CLOSE_ROUND ? '(' : '[';
-        if (!l->brackets.count || bytes[l->brackets.items[--l->brackets.count]] != opener)
+        if (!l->brackets.count || bytes[l->brackets.items[l->brackets.count - 1]] != opener)
             REFUSE(l, l->at, "this '%c' has no '%c' to close", bytes[l->at], opener);
+        l->brackets.count--;
     }
 }
 
