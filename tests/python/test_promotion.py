@@ -24,7 +24,6 @@ UNARY = (
 
 # Where the first operand is bool, as docs/differences.md lists: our dtype, and the library's.
 ON_PURPOSE = {
-    ("NumPy", "conj"): ("bool", "int8"),
     ("NumPy", "round"): ("bool", "float16"),
     ("NumPy", "angle"): ("float16", "float64"),
     ("PyTorch", "power"): ("torch.int8", "torch.bool"),
