@@ -274,10 +274,11 @@ Test(expansions, fast_primitives_keep_their_stated_errors) {
             const float x = pwj_word_float(a);
             const float actual = pwj_word_float(run(&e, a, b, 0));
             const float exact = pwj_word_float(pwj_evaluate(e.op, e.from, e.to, a, b, 0));
-            const double allowed = (bounds[i].relative * fabs(exact)) + bounds[i].absolute;
+            const double allowed = (bounds[i].relative * fabsf(exact)) + bounds[i].absolute;
             const bool close = isfinite(exact) && fabs((double)actual - exact) <= allowed;
-            const bool beyond = isfinite(x) && fabs(x) > bounds[i].limit;
-            if (beyond ? !(fabs(actual) <= 1) : !close && !test_same_element(e.to, &actual, &exact))
+            const bool beyond = isfinite(x) && fabsf(x) > bounds[i].limit;
+            if (beyond ? !(fabsf(actual) <= 1)
+                       : !close && !test_same_element(e.to, &actual, &exact))
                 cr_assert_fail("%s(%a) is %a, not %a", pwj_ops[e.op].name, x, actual, exact);
         }
         pwj_arena_destroy(&e.arena);

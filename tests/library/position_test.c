@@ -44,7 +44,7 @@ TestEachBackend(positions, flip_is_a_negative_stride) {
     const pwj_view y = TENSOR(PWJ_FLOAT32, 3, 37);
     ASSERT_OK(test_run(on, flip_example, VIEWS(x), VIEWS(y)));
     for (int64_t i = 0; i < test_element_count(&y); i++)
-        cr_assert_eq(test_get(&y, i), (i / 37 * 37) + 37 - (i % 37));
+        cr_assert_eq(test_get(&y, i), i + 37 - (2 * (i % 37)));
 }
 
 TestEachBackend(positions, rotary_turns_each_pair_in_place) {

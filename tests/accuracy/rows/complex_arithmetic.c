@@ -11,7 +11,7 @@ static bool is_equal(mpfr_t *z, mpfr_t *w) {
 #define EACH_PART(name, step)        \
     static GENERAL_REFERENCE(name) { \
         for (int i = 0; i < 2; i++)  \
-            step;                    \
+            (step);                  \
     }
 
 EACH_PART(sum, mpfr_add(out[i], in[i], in[2 + i], MPFR_RNDN))
