@@ -1,0 +1,118 @@
+"""Where pwjit's values differ from a library's on purpose. docs/differences.md says why."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import mpmath
+import numpy as np
+
+import pwjit
+
+
+class Elements(NamedTuple):
+    """Those of one call at which the two disagree, as flat arrays."""
+
+    inputs: list[np.ndarray]
+    ours: np.ndarray
+    theirs: np.ndarray
+    dtype: str  # of the inputs
+
+    @property
+    def x(self):
+        return self.inputs[0]
+
+    @property
+    def y(self):
+        return self.inputs[1]
+
+
+class Difference(NamedTuple):
+    names: str
+    applies: Callable[[Elements], np.ndarray]
+
+
+def has_complex_extreme(case):
+    """An operand is complex and infinite or NaN."""
+    return np.iscomplexobj(case.ours) & np.any([~np.isfinite(x) for x in case.inputs], axis=0)
+
+
+def is_complex_zero(x):
+    return np.iscomplexobj(x) & (x == 0)
+
+
+def ours_is_right_by(function):
+    def applies(case):
+        exact = [float(function(x)) for x in case.x.tolist()]
+        return np.isclose(case.ours, exact, rtol=1e-13, atol=1e-15)
+
+    return applies
+
+
+def is_pole(x):
+    return (x <= 0) & (x == np.floor(x))
+
+
+def polygamma_cancels(case):
+    """Between two poles their terms cancel; this allows each library 4 float32 ULP of one term."""
+    term = np.array([math.factorial(n) * 2.0 ** (n + 1) for n in case.y.tolist()])
+    return (case.x < 0) & (abs(case.ours - case.theirs) <= term * 2.0**-20)
+
+
+CHEBYSHEV = " ".join(name for name in pwjit.ops() if "chebyshev" in name)
+RECURRENCES = (
+    "hermite_polynomial_h hermite_polynomial_he laguerre_polynomial_l legendre_polynomial_p"
+)
+POLYNOMIALS = f"{CHEBYSHEV} {RECURRENCES}"
+
+BOTH = [
+    Difference("pow power float_power __rpow__", has_complex_extreme),
+    Difference("pow power float_power __rpow__", lambda c: is_complex_zero(c.x)),
+    Difference("div divide true_divide __rdiv__ reciprocal expm1", has_complex_extreme),
+    Difference("div divide true_divide reciprocal", lambda c: is_complex_zero(c.inputs[-1])),
+]
+
+PYTORCH = [
+    *BOTH,
+    Difference("add sub rsub __radd__ __rsub__ sgn logaddexp sigmoid silu", has_complex_extreme),
+    Difference("rsqrt", has_complex_extreme),
+    Difference("square", lambda c: np.iscomplexobj(c.x) & np.isinf(c.ours) & np.isinf(c.theirs)),
+    Difference("exp2", lambda c: abs(c.x.imag) > 2**20),
+    Difference("__rpow__", lambda c: np.iscomplexobj(c.x) & (abs(c.x * np.log(c.y)) > 2**20)),
+    Difference("sigmoid silu", lambda c: np.isnan(c.theirs) & (c.x.real < -88) & (c.ours == 0)),
+    Difference("gcd", lambda c: c.ours == -c.theirs),
+    Difference("igamma igammac", lambda c: np.isnan(c.x) | np.isnan(c.y)),
+    Difference("polygamma", lambda c: is_pole(c.x) & np.isinf(c.ours)),
+    Difference("polygamma", lambda c: (c.x == np.inf) & (c.ours == 0)),
+    Difference("polygamma", polygamma_cancels),
+    Difference("zeta", lambda c: np.isnan(c.theirs) & (c.x > 1e6)),
+    Difference(POLYNOMIALS, lambda c: np.isnan(c.theirs) & np.isinf(c.ours)),
+    Difference(POLYNOMIALS, lambda c: ~np.isfinite(c.y) & np.isnan(c.ours)),
+    Difference(CHEBYSHEV, lambda c: (abs(c.y) > 2**31) & np.isnan(c.ours)),
+    Difference(RECURRENCES, lambda c: (abs(c.y) > 2**16) & np.isnan(c.ours)),
+    Difference("airy_ai", ours_is_right_by(mpmath.airyai)),
+    Difference("bessel_j0", ours_is_right_by(lambda x: mpmath.besselj(0, x))),
+    Difference("bessel_j1", ours_is_right_by(lambda x: mpmath.besselj(1, x))),
+    Difference("bessel_y0", ours_is_right_by(lambda x: mpmath.bessely(0, x))),
+    Difference("bessel_y1", ours_is_right_by(lambda x: mpmath.bessely(1, x))),
+]
+
+NUMPY = [
+    *BOTH,
+    Difference("arcsin arcsinh arccosh", lambda c: np.iscomplexobj(c.x) & np.isnan(c.x)),
+    Difference("reciprocal", lambda c: (c.x == 0) & (c.ours == 0)),
+    Difference("spacing", lambda c: (c.ours.dtype == np.float16) & (c.x < 0)),
+]
+
+
+@np.errstate(all="ignore")
+def unexplained(differences, name, case):
+    """A message about the elements that no difference accounts for, in a list; or an empty list."""
+    wrong = np.ones(case.ours.shape, bool)
+    for difference in differences:
+        if name in difference.names.split():
+            wrong &= ~difference.applies(case)
+    if not wrong.any():
+        return []
+    *inputs, ours, theirs = (a[wrong][:4].tolist() for a in (*case.inputs, case.ours, case.theirs))
+    return [f"{name} of {case.dtype} {inputs} is {ours}, not {theirs}; {wrong.sum()} such"]
