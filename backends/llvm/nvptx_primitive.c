@@ -125,11 +125,22 @@ static LLVMValueRef from_bfloat16_pairs(const pwj_emitter *emitter, LLVMValueRef
                             pwj_vector_type(emitter, PWJ_FLOAT32), "");
 }
 
-/* Whether a value that the body loads has its sign bit read before any arithmetic is done on it. */
-static bool shows_its_sign(const pwj_emitter *emitter, const pwj_node *widening) {
+/* ---- The sign of a NaN that was loaded ------------------------------------------------------- */
+
+static bool is_loaded(const pwj_graph *body, pwj_ref value) {
+    const pwj_node *node = &body->nodes[value];
+    const bool widens = node->op == PWJ_OP_FROM_FLOAT16 || node->op == PWJ_OP_FROM_BFLOAT16 ||
+                        node->op == PWJ_OP_FROM_FLOAT8_E4M3FN ||
+                        node->op == PWJ_OP_FROM_FLOAT8_E5M2;
+    return body->nodes[widens ? node->operands[0] : value].op == PWJ_OP_PARAMETER;
+}
+
+/* Whether a node of the body takes a loaded value, and has its result's sign bit read before any
+ * arithmetic is done on it. */
+static bool shows_its_sign(const pwj_emitter *emitter, const pwj_node *node) {
     const pwj_graph *body = &emitter->program->body;
-    const size_t first = ((uintptr_t)widening - (uintptr_t)body->nodes) / sizeof *widening;
-    if (first >= body->node_count || body->nodes[widening->operands[0]].op != PWJ_OP_PARAMETER)
+    const size_t first = ((uintptr_t)node - (uintptr_t)body->nodes) / sizeof *node;
+    if (first >= body->node_count || !is_loaded(body, node->operands[0]))
         return false;
     bool *is_copy = PWJ_NEW(emitter->arena, bool, body->node_count);
     is_copy[first] = true;
@@ -139,7 +150,7 @@ static bool shows_its_sign(const pwj_emitter *emitter, const pwj_node *widening)
         if ((op == PWJ_OP_BITCAST && is_copy[from[0]]) ||
             (op == PWJ_OP_COPYSIGN && is_copy[from[1]]))
             return true;
-        if (op == PWJ_OP_CONVERT || op == PWJ_OP_SELECT || op == PWJ_OP_PHI)
+        if (op == PWJ_OP_NEG || op == PWJ_OP_CONVERT || op == PWJ_OP_SELECT || op == PWJ_OP_PHI)
             is_copy[i] = is_copy[from[0]] || is_copy[from[1]] || is_copy[from[2]];
     }
     return false;
@@ -155,6 +166,13 @@ static LLVMValueRef with_stored_sign(const pwj_emitter *emitter, const pwj_node 
     LLVMValueRef extended = LLVMBuildSExt(builder, bits, pwj_vector_type(emitter, PWJ_INT32), "");
     LLVMValueRef pair[] = {value, LLVMBuildBitCast(builder, extended, LLVMTypeOf(value), "")};
     return pwj_emit_intrinsic(emitter, "llvm.copysign", LLVMTypeOf(value), pair, 2);
+}
+
+/* `neg` is arithmetic, and so loses a NaN's sign too. */
+static LLVMValueRef flip_sign_bit(const pwj_emitter *emitter, LLVMValueRef x, pwj_dtype dtype) {
+    if (dtype == PWJ_FLOAT32)
+        return each_lane(emitter, "xor.b32 $0, $1, 0x80000000;", "=f,f", dtype, &x, 1);
+    return each_lane(emitter, "xor.b64 $0, $1, 0x8000000000000000;", "=d,d", dtype, &x, 1);
 }
 
 /* ---- Integers -------------------------------------------------------------------------------- */
@@ -179,6 +197,26 @@ static LLVMValueRef narrow_integer(const pwj_emitter *emitter, LLVMValueRef x, p
     else
         x = each_lane(emitter, "cvt.u16.u16 $0, $1;", "=h,h", PWJ_UINT16, &x, 1);
     return LLVMBuildTrunc(emitter->builder, x, pwj_vector_type(emitter, to), "");
+}
+
+/* Whether LLVM could make a 16-bit `neg` or `abs` of it. The assembler (13.0) does not wrap those,
+ * so that the negation of -32768 then compares, shifts and widens as 32768. */
+static bool may_negate_16_bits(pwj_op op, pwj_dtype dtype) {
+    return (dtype == PWJ_INT16 || dtype == PWJ_UINT16) &&
+           (op == PWJ_OP_NEG || op == PWJ_OP_ABS || op == PWJ_OP_ADD || op == PWJ_OP_SUB ||
+            op == PWJ_OP_MUL || op == PWJ_OP_QUOTIENT);
+}
+
+static LLVMValueRef in_32_bits(pwj_emitter *emitter, pwj_op op, pwj_dtype dtype,
+                               const LLVMValueRef *operands) {
+    const bool is_signed = dtype == PWJ_INT16;
+    const pwj_node wide = {.op = op, .dtype = is_signed ? PWJ_INT32 : PWJ_UINT32};
+    LLVMValueRef widened[3] = {0};
+    for (unsigned i = 0; i < pwj_ops[op].arity; i++)
+        widened[i] = LLVMBuildIntCast2(emitter->builder, operands[i],
+                                       pwj_vector_type(emitter, wide.dtype), is_signed, "");
+    return narrow_integer(emitter, pwj_emit_primitive(emitter, &wide, wide.dtype, widened),
+                          wide.dtype, dtype);
 }
 
 static LLVMValueRef convert(const pwj_emitter *emitter, LLVMValueRef x, pwj_dtype from,
@@ -215,6 +253,10 @@ LLVMValueRef pwj_nvptx_primitive(pwj_emitter *emitter, const pwj_node *node, pwj
                          operands, arity);
     if (op == PWJ_OP_CONVERT)
         return convert(emitter, x, dtype, node->dtype);
+    if (may_negate_16_bits(op, dtype))
+        return in_32_bits(emitter, op, dtype, operands);
+    if (op == PWJ_OP_NEG && pwj_dtype_in(dtype, PWJ_FLOAT_SET) && shows_its_sign(emitter, node))
+        return flip_sign_bit(emitter, x, dtype);
     if (op == PWJ_OP_FROM_BFLOAT16 && emitter->lanes > 1)
         return from_bfloat16_pairs(emitter, x);
     if (op == PWJ_OP_FROM_FLOAT16)

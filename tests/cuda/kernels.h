@@ -30,6 +30,8 @@ static const sample_kernel sample_kernels[] = {
     {RETURNING("signbit(a), copysign(b, c), copysign(float64(b), c)"), PWJ_FLOAT16, 3},
     {RETURNING("int8(bitcast(fmax(a * b, 0.5), int64)), int32(bitcast(fmax(c * c, 0.5), int64))"),
      PWJ_FLOAT64, 2},
+    {RETURNING("int32(-a), int64(abs(b)), -a < c, abs(a) // c, -b >> 1"), PWJ_INT16, 5},
+    {RETURNING("copysign(a, -b), signbit(-c)"), PWJ_FLOAT64, 2},
     {RETURNING("a & b | ~c, where(a, 1.5, -2.0)"), PWJ_BOOL, 2},
     {RETURNING("sin(a) + exp(b), fmod(a, c)"), PWJ_FLOAT32, 2},
     {RETURNING("a * conj(b) + c, abs(a)"), PWJ_COMPLEX32, 2},

@@ -124,6 +124,14 @@ Test(ptx, no_store_narrows_a_floats_register) {
     cr_expect_neq(strncmp(strchr(store, ','), ", %rd", 5), 0, "%.60s", store);
 }
 
+/* The assembler would not wrap the result. */
+Test(ptx, nothing_is_negated_in_16_bits) {
+    const char *text = RETURNING("-a, abs(a), 0 - b, b * -1, ~c + 1, trunc_divide(c, -1)");
+    const char *ptx = dense_ptx(text, PWJ_INT16, "sm_90");
+    cr_expect_null(strstr(ptx, "neg.s16"));
+    cr_expect_null(strstr(ptx, "abs.s16"));
+}
+
 Test(ptx, the_version_is_the_oldest_that_serves) {
     const char *text = RETURNING("a + b + c");
     cr_expect_not_null(strstr(dense_ptx(text, PWJ_INT32, "sm_75"), ".version 7.0\n.target sm_75"));
