@@ -40,9 +40,12 @@ def stirling(form: Format) -> None:
     print_polynomial("_STIRLING", form, problem.shortest(form))
 
 
-def log_pi(form: Format) -> None:
-    """The words of log(pi)."""
-    print_values("_LOG_PI", form, form.split(mp.log(mp.pi)))
+def sinc(form: Format) -> None:
+    """Its Taylor series in r^2: the r^4 and r^2 coefficients' words, then the rest / r^6."""
+    count = 7 if form == FLOAT32 else 12
+    terms = [(-(mp.pi**2)) ** k / mp.factorial(2 * k + 1) for k in range(count)]
+    print_values("_SINC_HEAD", form, (*form.split(terms[2]), *form.split(terms[1])))
+    print_values("_SINC_REST", form, terms[:2:-1])
 
 
 def digamma(form: Format) -> None:
@@ -58,6 +61,12 @@ def digamma(form: Format) -> None:
     print_pieces("_DIGAMMA_MIDDLE", form, lambda x: mp.digamma(x) / (x - zero), limits)
     problem = Problem(remainder, (0, ASYMPTOTIC**-2), lambda s: s)
     print_polynomial("_DIGAMMA_LARGE", form, problem.shortest(form))
+
+
+def exp_taylor(form: Format) -> None:
+    """The Taylor coefficients of e^r, down to r^3."""
+    degree = 8 if form == FLOAT32 else 14
+    print_values("_EXP_TAYLOR", form, (1 / mp.factorial(k) for k in range(degree, 2, -1)))
 
 
 def euler_maclaurin(form: Format) -> None:
@@ -84,7 +93,7 @@ def temme(form: Format) -> None:
 
 def main() -> None:
     print_heading("the gamma functions", "gamma.py")
-    for table in (lgamma_near_two, stirling, log_pi, digamma, euler_maclaurin, temme):
+    for table in (lgamma_near_two, stirling, sinc, digamma, exp_taylor, euler_maclaurin, temme):
         for form in FORMATS:
             table(form)
 

@@ -61,6 +61,15 @@ TestEachBackend(special, zeta_takes_a_large_exponent_at_a_negative_q) {
                  "float32[-inf,inf,4.033266598795833e-36]", 2);
 }
 
+TestEachBackend(special, zeta_overflows_where_q_plus_one_rounds_to_one) {
+    EXPECT_VALUES(on, "zeta(s, q)", "float64[1e103] float64[5e-17]", "float64[inf]");
+}
+
+TestEachBackend(special, polygamma_survives_cancellation_at_negative_halves) {
+    EXPECT_CLOSE(on, "polygamma(2, x)", "float32[-1.5,-1.5009765625]",
+                 "float32[-0.236204051642,-0.426240061688]", 1);
+}
+
 TestEachBackend(special, polygamma_takes_any_order) {
     EXPECT_CLOSE(
         on, "polygamma(n, x)", "int32[100,170,40,-1,171] float64[30,100,1e7,1,1]",

@@ -49,7 +49,7 @@ static const accuracy_row rows[] = {
     {"bessel_j1", .unary = j1_reference, .ulps = 5, OSCILLATING},
     {"bessel_y0", .unary = y0_reference, .ulps = 5, OSCILLATING},
     {"bessel_y1", .unary = y1_reference, .ulps = 5, OSCILLATING},
-    {"spherical_bessel_j0", .unary = spherical_j0, .ulps = 4, .slowness = 2,
+    {"spherical_bessel_j0", .unary = spherical_j0, .ulps = 2, .slowness = 2,
      .domain = {{-20, 20, .period = M_PI}}},
     {"airy_ai", .unary = airy_reference, .ulps = 6, .slowness = 16, .scale = airy_amplitude,
      .domain = {{-20, 20, NEAR(-2, -1, 1, 2, 26, 28, 104, 107)}},

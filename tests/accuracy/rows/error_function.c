@@ -54,10 +54,10 @@ static const accuracy_row rows[] = {
      .domain = {{0, 1, NEAR(0.5, 1, (1 - ERFINV_SEAM) / 2)}}, .fast_ulps = 16},
     {"log_ndtr", .unary = log_ndtr_reference, .ulps = 6, .slowness = 8,
      .domain = {{-8, 8, NEAR(13, 14.2, 37.5, 38.5)}}, .fast_ulps = 16},
-    {"entr", .unary = entr, .libm = quick_entr, .ulps = 3, .domain = {{0, 4, NEAR(1)}},
+    {"entr", .unary = entr, .libm = quick_entr, .ulps = 1, .domain = {{0, 4, NEAR(1)}},
      .fast_ulps = 16, .fast_floor = 1},
-    {"xlogy", .binary = xlogy, .ulps = 3, .domain = {{0}, {0, 4, NEAR(1)}}, .fast_ulps = 16,
+    {"xlogy", .binary = xlogy, .ulps = 1, .domain = {{0}, {0, 4, NEAR(1)}}, .fast_ulps = 16,
      .fast_floor = 1},
-    {"xlog1py", .binary = xlog1py, .ulps = 3, .domain = {{0}, {-1, 4, NEAR(-1)}}},
+    {"xlog1py", .binary = xlog1py, .ulps = 1, .domain = {{0}, {-1, 4, NEAR(-1)}}},
 };
 ACCURACY_FAMILY("Error functions and entropy", rows)

@@ -6,10 +6,6 @@ static double one_if_negative(const double *x) {
     return x[0] < 0 ? 1 : 0;
 }
 
-static double digamma_scale(const double *x) {
-    return x[0] < 0 ? log(3 - x[0]) : 0;
-}
-
 /* The term nearest to the pole. */
 static double largest_term(double s, double q) {
     return q < 0 ? pow(fabs(q - rint(q)), -s) : 0;
@@ -20,7 +16,7 @@ static double zeta_scale(const double *x) {
 }
 
 static double polygamma_scale(const double *x) {
-    return x[0] == 0 ? digamma_scale(x + 1) : tgamma(x[0] + 1) * largest_term(x[0] + 1, x[1]);
+    return x[0] == 0 ? one_if_negative(x + 1) : tgamma(x[0] + 1) * largest_term(x[0] + 1, x[1]);
 }
 
 static int trigamma(mpfr_ptr result, mpfr_srcptr x, mpfr_rnd_t rounding) {
@@ -52,15 +48,15 @@ static const accuracy_row rows[] = {
      .scale = one_if_negative,
      .domain = {{-10, 12, NEAR(-0.5, 0.5, 1, 1.5, 2, 2.5, 8, -2.457, -2.7477), .period = 1}},
      .note = "below 0, in units of at least 1"},
-    {"digamma", .unary = digamma_reference, .ulps = 4, .slowness = 10, .scale = digamma_scale,
+    {"digamma", .unary = digamma_reference, .ulps = 4, .slowness = 10, .scale = one_if_negative,
      .domain = {{-10, 12, NEAR(1, 1.4616321449683623, 2, 4, 8), .period = 1}},
-     .note = "below 0, in units of at least log(3 - x)"},
-    {"polygamma", .binary = polygamma_reference, .arguments = "ix", .ulps = 5, .slowness = 10,
+     .note = "below 0, in units of at least 1"},
+    {"polygamma", .binary = polygamma_reference, .arguments = "ix", .ulps = 4, .slowness = 10,
      .scale = polygamma_scale, .domain = {{0, 12, .confined = true}, {-6, 20, .period = 1}},
      .note = "n up to 12; below 0, in units of the largest term"},
-    {"polygamma", .call = "polygamma(1, x)", .unary = trigamma, .ulps = 5, .slowness = 40,
+    {"polygamma", .call = "polygamma(1, x)", .unary = trigamma, .ulps = 1, .slowness = 40,
      .domain = {{-6, 20, .period = 1}}},
-    {"zeta", .binary = zeta_reference, .ulps = 5, .slowness = 10, .scale = zeta_scale,
+    {"zeta", .binary = zeta_reference, .ulps = 1, .slowness = 10, .scale = zeta_scale,
      .steer = make_exponent_whole, .domain = {{1, 20, NEAR(1)}, {-6, 20, .period = 1}},
      .note = "for q below 0, in units of the largest term"},
     {"igamma", .binary = igamma_reference, .ulps = 16, INCOMPLETE},
