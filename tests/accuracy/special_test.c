@@ -65,6 +65,11 @@ TestEachBackend(special, zeta_overflows_where_q_plus_one_rounds_to_one) {
     EXPECT_VALUES(on, "zeta(s, q)", "float64[1e103] float64[5e-17]", "float64[inf]");
 }
 
+TestEachBackend(special, zeta_lets_its_first_term_outweigh_a_long_tail) {
+    EXPECT_CLOSE(on, "zeta(s, q)", "float64[1.0000000000000002] float64[1e-148]",
+                 "float64[1.00000000000007573e+148]", 1);
+}
+
 TestEachBackend(special, polygamma_survives_cancellation_at_negative_halves) {
     EXPECT_CLOSE(on, "polygamma(2, x)", "float32[-1.5,-1.5009765625]",
                  "float32[-0.236204051642,-0.426240061688]", 1);
