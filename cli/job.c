@@ -4,11 +4,12 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 
 static bool names_a_file(const char *kernel) {
     const char *extension = strrchr(kernel, '.');
     return extension && !strchr(kernel, '\n') &&
-           (strcmp(extension, ".pw") == 0 || strcmp(extension, ".py") == 0);
+           (strcasecmp(extension, ".pw") == 0 || strcasecmp(extension, ".py") == 0);
 }
 
 static bool create_kernel(pwj_context *context, const arguments *given, pwj_kernel **kernel) {

@@ -126,7 +126,7 @@ def test_math_mode(pwjit):
     assert pwjit.evaluate(kernel, "--math", "fast", "--threads", "1", x=np.zeros(1)) == 1
 
 
-@pytest.mark.parametrize("path", ["kernels.pw", "kernels.py"])
+@pytest.mark.parametrize("path", ["kernels.pw", "kernels.py", "KERNELS.PW"])
 def test_a_file_and_a_function_in_it(pwjit, path):
     Path(path).write_text("def first(x):\n    return x + 1\n\ndef last(x):\n    return x + 2\n")
     assert pwjit.evaluate(path, x=np.zeros(1)) == 2
