@@ -16,6 +16,7 @@
 
 #include <linux/futex.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdalign.h>
 #include <stdatomic.h>
@@ -39,6 +40,7 @@ typedef struct share {
 typedef struct job {
     void (*task)(void *argument, size_t i);
     void *argument;
+    int callers_cpu;
     size_t share_count;
     share shares[MAX_SHARES];
 } job;
@@ -132,12 +134,28 @@ static void work(job *j, size_t first_share) {
     }
 }
 
+/* The kernel often wakes a thread on its waker's CPU although another is idle, in a virtual machine
+ * above all, and leaves the two there for longer than a call takes. Barring that CPU for a moment
+ * moves the thread at once, and later wakes find it where it went. */
+static void step_aside(int callers_cpu) {
+    cpu_set_t allowed;
+    if (callers_cpu < 0 || sched_getcpu() != callers_cpu ||
+        sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+        return;
+    cpu_set_t others = allowed;
+    CPU_CLR(callers_cpu, &others);
+    if (sched_setaffinity(0, sizeof others, &others) == 0)
+        (void)sched_setaffinity(0, sizeof allowed, &allowed);
+}
+
 static void *serve(void *argument) {
     worker *w = argument;
     (void)pthread_setname_np(pthread_self(), "pwjit");
     while (atomic_load(&w->state) != DISMISSED) {
         if (change(w, OFFERED, WORKING)) {
-            work(atomic_load(&w->job), w->number);
+            job *j = atomic_load(&w->job);
+            step_aside(j->callers_cpu);
+            work(j, w->number);
             announce(w, IDLE);
         }
         wait_for_change(w, IDLE, ASLEEP);
@@ -253,6 +271,7 @@ void pwj_pool_run(pwj_pool *pool, int32_t threads, size_t count,
     job j; /* not zeroed: most of its shares are never touched */
     j.task = task;
     j.argument = argument;
+    j.callers_cpu = sched_getcpu();
     divide(&j, count, used);
     hire(pool, c, used - 1);
     offer(c, &j, used);
