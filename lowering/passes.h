@@ -60,6 +60,8 @@ uint32_t pwj_estimate_cost(const pwj_flat *flat);
  * `uniform_count` results are the body's new UNIFORMs, and the rest are its CHECK_FITS nodes. */
 pwj_graph pwj_split_prologue(pwj_arena *arena, pwj_flat *flat, uint32_t *uniform_count);
 
+/* ---- prune.c --------------------------------------------------------------------------------- */
+
 /* Drops the routines that nothing calls. */
 void pwj_prune_routines(pwj_arena *arena, pwj_flat *flat);
 
