@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "ir/interpreter.h"
+#include "ir/word.h"
 
 #include <string.h>
 
@@ -34,8 +35,8 @@ static void load(const pwj_program *program, const cursor *at, uint64_t *paramet
             parameters[2 * i] = at->addresses[i];
         else
             for (size_t part = 0; part < operand->parts; part++)
-                memcpy(&parameters[2 * i + part], (const char *)at->addresses[i] + part * size,
-                       size);
+                parameters[2 * i + part] =
+                    pwj_word_load((const char *)at->addresses[i] + part * size, size);
     }
 }
 

@@ -54,6 +54,10 @@ static inline bool pwj_dtype_in(pwj_dtype dtype, pwj_dtype_set set) {
     return (PWJ_SET(dtype) & set) != 0;
 }
 
+static inline bool pwj_dtype_is_machine_float(pwj_dtype dtype) {
+    return pwj_dtype_in(dtype, PWJ_FLOAT_SET);
+}
+
 static inline bool pwj_dtype_is_complex(pwj_dtype dtype) {
     return pwj_dtypes[dtype].kind == PWJ_KIND_COMPLEX;
 }

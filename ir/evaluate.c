@@ -7,12 +7,8 @@
 
 #include <math.h>
 
-static bool is_float(pwj_dtype dtype) {
-    return pwj_dtype_in(dtype, PWJ_FLOAT_SET);
-}
-
 static bool is_less(pwj_dtype dtype, uint64_t a, uint64_t b) {
-    if (is_float(dtype))
+    if (pwj_dtype_is_machine_float(dtype))
         return pwj_word_real(dtype, a) < pwj_word_real(dtype, b);
     if (pwj_dtypes[dtype].kind == PWJ_KIND_SIGNED)
         return (int64_t)pwj_word_extend(dtype, a) < (int64_t)pwj_word_extend(dtype, b);
@@ -20,7 +16,8 @@ static bool is_less(pwj_dtype dtype, uint64_t a, uint64_t b) {
 }
 
 static bool is_equal(pwj_dtype dtype, uint64_t a, uint64_t b) {
-    return is_float(dtype) ? pwj_word_real(dtype, a) == pwj_word_real(dtype, b) : a == b;
+    return pwj_dtype_is_machine_float(dtype) ? pwj_word_real(dtype, a) == pwj_word_real(dtype, b)
+                                             : a == b;
 }
 
 static uint64_t extreme(pwj_dtype dtype, uint64_t a, uint64_t b, bool greatest) {
@@ -67,11 +64,11 @@ static uint64_t saturate(double value, pwj_dtype to) {
 }
 
 static uint64_t convert(pwj_dtype from, pwj_dtype to, uint64_t word) {
-    if (is_float(from)) {
+    if (pwj_dtype_is_machine_float(from)) {
         const double value = pwj_word_real(from, word);
-        return is_float(to) ? pwj_word_of_real(to, value) : saturate(value, to);
+        return pwj_dtype_is_machine_float(to) ? pwj_word_of_real(to, value) : saturate(value, to);
     }
-    if (!is_float(to))
+    if (!pwj_dtype_is_machine_float(to))
         return pwj_word_extend(from, word);
     /* Straight to the float wanted: by way of double, a 64-bit integer would be rounded twice. */
     const uint64_t magnitude = pwj_word_magnitude(from, word);
@@ -87,7 +84,7 @@ static uint64_t widen(pwj_dtype dtype, uint64_t bits) {
 /* The result may have stray bits above its dtype's. */
 static uint64_t compute(pwj_op op, pwj_dtype from, pwj_dtype to, uint64_t a, uint64_t b,
                         uint64_t c) {
-    const bool real = is_float(from);
+    const bool real = pwj_dtype_is_machine_float(from);
     const double x = real ? pwj_word_real(from, a) : 0;
     const double y = real ? pwj_word_real(from, b) : 0;
     const uint64_t sign = pwj_word_sign_bit(from);

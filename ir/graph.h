@@ -60,6 +60,20 @@ typedef struct pwj_graph {
     bool is_positional; /* it has a POSITION, EXTENT or CHECK_FITS, which no routine may */
 } pwj_graph;
 
+/* The first node from `first` on that is not an `op`. */
+static inline pwj_ref pwj_end_of_run(const pwj_graph *graph, pwj_ref first, pwj_op op) {
+    while (first < graph->node_count && graph->nodes[first].op == op)
+        first++;
+    return first;
+}
+
+static inline pwj_ref pwj_while_of(const pwj_graph *graph, pwj_ref loop) {
+    pwj_ref ref = loop;
+    while (graph->nodes[ref].op != PWJ_OP_WHILE || graph->nodes[ref].operands[0] != loop)
+        ref++;
+    return ref;
+}
+
 void pwj_graph_summarize(pwj_graph *graph, const pwj_graph *callees);
 
 #endif

@@ -267,12 +267,9 @@ typedef struct loop {
 } loop;
 
 static loop find_loop(const frame *f, pwj_ref head) {
-    loop l = {.head = head, .test = head + 1};
-    while (node_at(f, l.test)->op == PWJ_OP_CARRY)
-        l.test++;
-    l.guard = l.test;
-    while (node_at(f, l.guard)->op != PWJ_OP_WHILE || node_at(f, l.guard)->operands[0] != head)
-        l.guard++;
+    loop l = {.head = head,
+              .test = pwj_end_of_run(&f->graph, head + 1, PWJ_OP_CARRY),
+              .guard = pwj_while_of(&f->graph, head)};
     l.nexts = l.end = (pwj_ref)node_at(f, l.guard)->immediate;
     while (node_at(f, l.nexts - 1)->op == PWJ_OP_NEXT)
         l.nexts--;

@@ -42,27 +42,13 @@ static LLVMValueRef any_lane(const walk *w, LLVMValueRef mask) {
     return w->emitter->backend->any_lane(w->emitter, mask);
 }
 
-/* The first node from `first` on that is not an `op`. */
-static pwj_ref end_of_run(const pwj_graph *graph, pwj_ref first, pwj_op op) {
-    while (first < graph->node_count && graph->nodes[first].op == op)
-        first++;
-    return first;
-}
-
-static pwj_ref while_of(const pwj_graph *graph, pwj_ref loop) {
-    pwj_ref i = loop;
-    while (graph->nodes[i].op != PWJ_OP_WHILE || graph->nodes[i].operands[0] != loop)
-        i++;
-    return i;
-}
-
 /* A statement is a whole branch with its phis, a whole loop, or any other single node. */
 static pwj_ref end_of_statement(const pwj_graph *graph, pwj_ref first) {
     const pwj_node *node = &graph->nodes[first];
     if (node->op == PWJ_OP_IF)
-        return end_of_run(graph, (pwj_ref)node->immediate + 1, PWJ_OP_PHI);
+        return pwj_end_of_run(graph, (pwj_ref)node->immediate + 1, PWJ_OP_PHI);
     if (node->op == PWJ_OP_LOOP)
-        return (pwj_ref)graph->nodes[while_of(graph, first)].immediate + 1;
+        return (pwj_ref)graph->nodes[pwj_while_of(graph, first)].immediate + 1;
     return first + 1;
 }
 
@@ -127,8 +113,8 @@ static void emit_loop(walk *w, pwj_ref start, pwj_ref end) {
     pwj_emitter *emitter = w->emitter;
     LLVMBuilderRef builder = emitter->builder;
     const pwj_node *nodes = w->graph->nodes;
-    const pwj_ref end_of_carries = end_of_run(w->graph, start + 1, PWJ_OP_CARRY);
-    const pwj_ref test = while_of(w->graph, start);
+    const pwj_ref end_of_carries = pwj_end_of_run(w->graph, start + 1, PWJ_OP_CARRY);
+    const pwj_ref test = pwj_while_of(w->graph, start);
     LLVMValueRef outer_mask = w->mask;
     LLVMBasicBlockRef before = here(w);
     LLVMBasicBlockRef head = pwj_add_block(emitter, "loop");

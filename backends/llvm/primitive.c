@@ -13,10 +13,6 @@ typedef struct operation {
     LLVMTypeRef result;
 } operation;
 
-static bool is_float(pwj_dtype dtype) {
-    return pwj_dtype_in(dtype, PWJ_FLOAT_SET);
-}
-
 static bool is_signed(pwj_dtype dtype) {
     return pwj_dtype_in(dtype, PWJ_SIGNED_SET);
 }
@@ -37,14 +33,14 @@ static LLVMValueRef total_intrinsic(const operation *o, const char *name) {
 
 static LLVMValueRef intrinsic_by_kind(const operation *o, const char *floats,
                                       const char *signed_integers, const char *unsigned_integers) {
-    if (is_float(o->from))
+    if (pwj_dtype_is_machine_float(o->from))
         return intrinsic(o, floats);
     return intrinsic(o, is_signed(o->from) ? signed_integers : unsigned_integers);
 }
 
 static LLVMValueRef compare(const operation *o, LLVMRealPredicate floats,
                             LLVMIntPredicate signed_integers, LLVMIntPredicate unsigned_integers) {
-    if (is_float(o->from))
+    if (pwj_dtype_is_machine_float(o->from))
         return LLVMBuildFCmp(o->builder, floats, o->operands[0], o->operands[1], "");
     return LLVMBuildICmp(o->builder, is_signed(o->from) ? signed_integers : unsigned_integers,
                          o->operands[0], o->operands[1], "");
@@ -69,13 +65,13 @@ static LLVMValueRef multiply_high(const operation *o) {
 
 static LLVMValueRef convert(const operation *o) {
     LLVMValueRef x = o->operands[0];
-    if (is_float(o->from) && is_float(o->to))
+    if (pwj_dtype_is_machine_float(o->from) && pwj_dtype_is_machine_float(o->to))
         return LLVMBuildFPCast(o->builder, x, o->result, "");
-    if (is_float(o->from)) {
+    if (pwj_dtype_is_machine_float(o->from)) {
         const LLVMOpcode opcode = is_signed(o->to) ? LLVMFPToSI : LLVMFPToUI;
         return LLVMBuildFreeze(o->builder, LLVMBuildCast(o->builder, opcode, x, o->result, ""), "");
     }
-    if (is_float(o->to))
+    if (pwj_dtype_is_machine_float(o->to))
         return LLVMBuildCast(o->builder, is_signed(o->from) ? LLVMSIToFP : LLVMUIToFP, x, o->result,
                              "");
     return LLVMBuildIntCast2(o->builder, x, o->result, is_signed(o->from), "");
@@ -105,7 +101,7 @@ static LLVMValueRef from_bfloat16(const operation *o) {
 static LLVMValueRef portable_form(const operation *o, pwj_op op) {
     LLVMContextRef context = o->emitter->context;
     LLVMValueRef x = o->operands[0];
-    const bool floats = is_float(o->from);
+    const bool floats = pwj_dtype_is_machine_float(o->from);
     switch (op) {
     case PWJ_OP_ADD:
         return binary(o, floats ? LLVMFAdd : LLVMAdd);
