@@ -65,8 +65,9 @@ pwj_status pwj_compiler_open(const char *name, const pwj_compiler **compiler) {
 pwj_status pwj_compile(const pwj_compiler *compiler, const pwj_compile_request *request,
                        pwj_buffer *output) {
     if (request->target->architecture == PWJ_ARCHITECTURE_UNSUPPORTED)
-        return PWJ_FAIL(PWJ_ERROR_COMPILER, "pwjit compiles for x86-64 processors, and this is not "
-                                            "one; the interpreter backend runs anywhere");
+        return PWJ_FAIL(
+            PWJ_ERROR_COMPILER,
+            "pwjit does not compile for this processor; the interpreter backend runs anywhere");
     const pwj_status status = compiler->compile(request, output);
     return status == PWJ_OK ? PWJ_OK : PWJ_FAIL(status, "%s", compiler->error_message());
 }

@@ -5,58 +5,50 @@
 #include "backends/cuda/capabilities.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
-static bool find_x86_level(const char *name, pwj_target *target) {
-    for (uint64_t features = 0; features < 2 * (uint64_t)PWJ_X86_V4; features = 2 * features + 1) {
-        *target = pwj_x86_target(features);
-        if (strcmp(name, target->name) == 0)
-            return true;
-    }
-    return false;
+static void assume_everything(const pwj_target *target, pwj_capabilities *capabilities) {
+    (void)target;
+    *capabilities = (pwj_capabilities){0};
 }
 
-static bool find_nvidia_generation(const char *name, pwj_target *target) {
-    if (strncmp(name, "sm_", 3) != 0)
-        return false;
-    const unsigned long generation = strtoul(name + 3, NULL, 10);
-    if (generation < 10 || generation > 999)
-        return false;
-    *target =
-        (pwj_target){.architecture = PWJ_ARCHITECTURE_NVPTX, .generation = (uint32_t)generation};
-    (void)snprintf(target->name, sizeof target->name, "sm_%lu", generation);
-    return strcmp(name, target->name) == 0;
-}
+static const pwj_target_family unsupported = {.execution = PWJ_EXECUTION_VECTOR,
+                                              .capabilities = assume_everything};
+
+static const pwj_target_family *const families[PWJ_ARCHITECTURE_COUNT] = {
+    [PWJ_ARCHITECTURE_X86_64] = &pwj_x86_family,
+
+    [PWJ_ARCHITECTURE_NVPTX] = &pwj_cuda_family,
+
+    [PWJ_ARCHITECTURE_UNSUPPORTED] = &unsupported,
+};
 
 pwj_status pwj_target_from_name(const char *name, pwj_target *target) {
     if (strcmp(name, "host") == 0) {
         *target = pwj_processor_target();
         return PWJ_OK;
     }
-    if (find_x86_level(name, target) || find_nvidia_generation(name, target))
-        return PWJ_OK;
-    return PWJ_FAIL(PWJ_ERROR_ARGUMENT,
-                    "unknown target '%s'; the targets are host, x86-64, x86-64-v2, x86-64-v3, "
-                    "x86-64-v4 and sm_NN, such as sm_90",
-                    name);
+    char names[256] = "host";
+    for (size_t i = 0; i < PWJ_ARCHITECTURE_COUNT; i++) {
+        if (!families[i] || !families[i]->find)
+            continue;
+        if (families[i]->find(name, target))
+            return PWJ_OK;
+        const size_t length = strlen(names);
+        (void)snprintf(names + length, sizeof names - length, ", %s", families[i]->names);
+    }
+    return PWJ_FAIL(PWJ_ERROR_ARGUMENT, "unknown target '%s'; the targets are %s", name, names);
 }
 
 pwj_execution pwj_target_execution(const pwj_target *target) {
-    return target->architecture == PWJ_ARCHITECTURE_NVPTX ? PWJ_EXECUTION_SIMT
-                                                          : PWJ_EXECUTION_VECTOR;
+    return families[target->architecture]->execution;
 }
 
 void pwj_target_capabilities(const pwj_target *target, pwj_capabilities *capabilities) {
-    switch ((pwj_architecture)target->architecture) {
-    case PWJ_ARCHITECTURE_X86_64:
-        pwj_x86_capabilities(target, capabilities);
-        break;
-    case PWJ_ARCHITECTURE_NVPTX:
-        pwj_cuda_capabilities(target, capabilities);
-        break;
-    case PWJ_ARCHITECTURE_UNSUPPORTED:
-        *capabilities = (pwj_capabilities){0};
-        break;
-    }
+    families[target->architecture]->capabilities(target, capabilities);
+}
+
+bool pwj_target_step_down(pwj_target *target) {
+    const pwj_target_family *family = families[target->architecture];
+    return family->step_down && family->step_down(target);
 }

@@ -7,8 +7,13 @@
 
 typedef enum pwj_architecture {
     PWJ_ARCHITECTURE_X86_64,
+    PWJ_ARCHITECTURE_AARCH64,
+    PWJ_ARCHITECTURE_RISCV64,
     PWJ_ARCHITECTURE_NVPTX,
+    PWJ_ARCHITECTURE_AMDGPU,
+    PWJ_ARCHITECTURE_SPIRV,
     PWJ_ARCHITECTURE_UNSUPPORTED, /* a host that only the interpreter runs on */
+    PWJ_ARCHITECTURE_COUNT,
 } pwj_architecture;
 
 /* Bytes without padding, all of which go into the disk key. */
@@ -19,10 +24,25 @@ typedef struct pwj_target {
     uint64_t features;     /* bits that the architecture defines */
 } pwj_target;
 
+/* All that the library knows of an architecture's targets. Each is a row of a table in target.c. */
+typedef struct pwj_target_family {
+    const char *names; /* for messages: "sm_NN" */
+    pwj_execution execution;
+    /* False if the name is none of this family's. */
+    bool (*find)(const char *name, pwj_target *target);
+    void (*capabilities)(const pwj_target *target, pwj_capabilities *capabilities);
+    /* As pwj_target_step_down; NULL if a target runs no code but its own. */
+    bool (*step_down)(pwj_target *target);
+} pwj_target_family;
+
 /* Fails with a message that lists the names there are. */
 pwj_status pwj_target_from_name(const char *name, pwj_target *target);
 
 pwj_execution pwj_target_execution(const pwj_target *target);
 void pwj_target_capabilities(const pwj_target *target, pwj_capabilities *capabilities);
+
+/* Changes a target to the best other one that has a name and whose code it runs, as x86-64-v3 does
+ * that of x86-64-v2. False if there is none. */
+bool pwj_target_step_down(pwj_target *target);
 
 #endif

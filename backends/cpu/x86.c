@@ -2,14 +2,17 @@
 
 #include "base/memory.h"
 
+#include <string.h>
+
 /* About what a test, a jump and its share of mispredictions cost. */
 enum { BRANCH_COST = 24 };
+
+enum { LEVELS = PWJ_X86_V2 | PWJ_X86_V3 | PWJ_X86_V4 };
 
 pwj_target pwj_x86_target(uint64_t features) {
     static const pwj_target levels[] = {
         {.name = "x86-64"}, {.name = "x86-64-v2"}, {.name = "x86-64-v3"}, {.name = "x86-64-v4"}};
-    pwj_target target =
-        levels[__builtin_popcountll(features & (PWJ_X86_V2 | PWJ_X86_V3 | PWJ_X86_V4))];
+    pwj_target target = levels[__builtin_popcountll(features & LEVELS)];
     target.architecture = PWJ_ARCHITECTURE_X86_64;
     target.features = features;
     return target;
@@ -21,7 +24,22 @@ unsigned pwj_x86_register_bytes(const pwj_target *target) {
     return target->features & PWJ_X86_V3 ? 32 : 16;
 }
 
-void pwj_x86_capabilities(const pwj_target *target, pwj_capabilities *capabilities) {
+static bool find(const char *name, pwj_target *target) {
+    for (uint64_t features = 0; features <= LEVELS; features = 2 * features + 1) {
+        *target = pwj_x86_target(features);
+        if (strcmp(name, target->name) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool step_down(pwj_target *target) {
+    const uint64_t features = target->features;
+    *target = pwj_x86_target(features & ~(uint64_t)LEVELS ? features & LEVELS : features >> 1);
+    return features != 0;
+}
+
+static void find_capabilities(const pwj_target *target, pwj_capabilities *capabilities) {
     /* Without its feature, LLVM would make each a library call or a loop over the lanes. */
     enum { NEVER = 1 << 30 };
     static const struct {
@@ -44,3 +62,11 @@ void pwj_x86_capabilities(const pwj_target *target, pwj_capabilities *capabiliti
         if (!(target->features & needs[i].feature))
             capabilities->lacks[needs[i].op] = pwj_ops[needs[i].op].operands;
 }
+
+const pwj_target_family pwj_x86_family = {
+    .names = "x86-64, x86-64-v2, x86-64-v3, x86-64-v4",
+    .execution = PWJ_EXECUTION_VECTOR,
+    .find = find,
+    .capabilities = find_capabilities,
+    .step_down = step_down,
+};

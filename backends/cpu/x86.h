@@ -17,6 +17,7 @@ enum {
 pwj_target pwj_x86_target(uint64_t features);
 
 unsigned pwj_x86_register_bytes(const pwj_target *target);
-void pwj_x86_capabilities(const pwj_target *target, pwj_capabilities *capabilities);
+
+extern const pwj_target_family pwj_x86_family;
 
 #endif

@@ -22,6 +22,6 @@ static inline bool pwj_cuda_has_float8(const pwj_target *target) {
            (target->generation == PWJ_CUDA_ADA && !(target->features & PWJ_CUDA_BEFORE_PTX_81));
 }
 
-void pwj_cuda_capabilities(const pwj_target *target, pwj_capabilities *capabilities);
+extern const pwj_target_family pwj_cuda_family;
 
 #endif

@@ -41,6 +41,7 @@ typedef struct pwj_llvm_backend {
 } pwj_llvm_backend;
 
 extern const pwj_llvm_backend pwj_x86_backend;
+
 extern const pwj_llvm_backend pwj_nvptx_backend;
 
 struct pwj_emitter {

@@ -20,14 +20,16 @@ typedef struct compilation {
     char *message; /* from LLVM */
 } compilation;
 
-static const pwj_llvm_backend *const backends[] = {
+static const pwj_llvm_backend *const backends[PWJ_ARCHITECTURE_COUNT] = {
     [PWJ_ARCHITECTURE_X86_64] = &pwj_x86_backend,
+
     [PWJ_ARCHITECTURE_NVPTX] = &pwj_nvptx_backend,
 };
 
 static void initialize_backends(void) {
-    for (size_t i = 0; i < sizeof backends / sizeof backends[0]; i++)
-        backends[i]->initialize();
+    for (size_t i = 0; i < PWJ_ARCHITECTURE_COUNT; i++)
+        if (backends[i])
+            backends[i]->initialize();
 }
 
 static noreturn void fail(const compilation *c, const char *step) {
@@ -146,6 +148,9 @@ static void dispose(const compilation *c) {
 static pwj_status compile(const pwj_compile_request *request, pwj_buffer *output) {
     static pthread_once_t initialized = PTHREAD_ONCE_INIT;
     pthread_once(&initialized, initialize_backends);
+    if (!backends[request->target->architecture])
+        return PWJ_FAIL(PWJ_ERROR_COMPILER, "the LLVM module has no code generator for %s",
+                        request->target->name);
 
     pwj_arena arena = {.allocator = output->allocator};
     compilation c = {.emitter = {.arena = &arena,

@@ -1,7 +1,10 @@
 /* Naming targets, knowing the processor and finding the compiler. */
+#include "backends/cpu/x86.h"
+#include "backends/cuda/capabilities.h"
 #include "tests/cpu/rig.h"
 
 #include <dlfcn.h>
+#include <stdio.h>
 #include <string.h>
 
 Test(targets, are_found_by_name) {
@@ -24,6 +27,26 @@ Test(targets, an_unknown_name_is_refused_with_the_known_ones) {
         cr_expect_eq(pwj_target_from_name(names[i], &target), PWJ_ERROR_ARGUMENT, "%s", names[i]);
         cr_expect(strstr(pwj_error_message(), "x86-64-v3"));
     }
+}
+
+static void expect_steps(pwj_target target, const char *expected) {
+    char names[256] = "";
+    while (pwj_target_step_down(&target)) {
+        pwj_target named;
+        ASSERT_OK(pwj_target_from_name(target.name, &named));
+        cr_expect_arr_eq(&target, &named, sizeof named);
+        const size_t length = strlen(names);
+        (void)snprintf(names + length, sizeof names - length, " %s", target.name);
+    }
+    cr_expect_str_eq(names, expected);
+}
+
+Test(targets, step_down_through_the_named_ones_whose_code_they_run) {
+    expect_steps(pwj_x86_target(PWJ_X86_V2 | PWJ_X86_V3 | PWJ_X86_V4 | PWJ_X86_VBMI),
+                 " x86-64-v4 x86-64-v3 x86-64-v2 x86-64");
+    expect_steps(pwj_x86_target(PWJ_X86_V2), " x86-64");
+    expect_steps(pwj_cuda_target(77, 13000), " sm_76 sm_75");
+    expect_steps(pwj_cuda_target(76, 11000), " sm_76 sm_75");
 }
 
 #if defined(__x86_64__)
