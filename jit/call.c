@@ -1,5 +1,6 @@
 /* A prepared call keeps everything that does not depend on where the data lies. It is never changed
  * afterwards, so several threads may launch it at once. */
+#include "backends/cpu/shortcut.h"
 #include "base/memory.h"
 #include "jit/arguments.h"
 #include "jit/dispatch.h"
@@ -12,6 +13,8 @@ struct pwj_call {
     pwj_dispatch dispatch;
     pwj_choice choice;
     bool plan_follows_data;
+    bool has_shortcut;
+    pwj_shortcut shortcut;
     uint8_t slots[PWJ_MAX_OPERANDS]; /* of each operand, in a launch's `data` */
     pwj_hull hulls[PWJ_MAX_OPERANDS];
     pwj_arena arena;  /* holds the views */
@@ -64,6 +67,9 @@ static pwj_status plan_call(pwj_call *call) {
 
     const pwj_open_device *device = call->choice.variant->device;
     call->plan_follows_data = device && pwj_target_execution(&device->target) == PWJ_EXECUTION_SIMT;
+    call->has_shortcut =
+        device && survey->device.kind == PWJ_DEVICE_CPU &&
+        pwj_cpu_find_shortcut(call->choice.variant->code, call->space, &call->shortcut);
     for (uint32_t i = 0; i < survey->output_count; i++)
         call->slots[i] = (uint8_t)(call->request.input_count + i);
     memcpy(call->slots + survey->output_count, survey->tensors, survey->tensor_count);
@@ -160,9 +166,38 @@ static pwj_status launch_on_copies(const pwj_call *call, void *const *data, void
     return pwj_run_on_copies(call->dispatch.kernel, &request, clobbered);
 }
 
+/* False where the addresses need a closer look, which is for pwj_check_addresses to take. */
+static bool find_separate_bases(const pwj_call *call, void *const *data, uint64_t *bases) {
+    const size_t output_count = call->dispatch.survey.output_count;
+    for (size_t i = 0; i < call->shortcut.view_count; i++) {
+        bases[i] = (uintptr_t)data[call->slots[i]];
+        if (!pwj_hull_fits(call->hulls[i], bases[i]))
+            return false;
+        for (size_t output = 0; output < i && output < output_count; output++)
+            if (pwj_hulls_meet(call->hulls, bases, output, i))
+                return false;
+    }
+    return true;
+}
+
+static pwj_status take_shortcut(const pwj_call *call, void *const *data, const uint64_t *bases) {
+    const pwj_dispatch *dispatch = &call->dispatch;
+    const pwj_prologue *prologue = call->choice.variant->prologue;
+    uint64_t uniforms[PWJ_MAX_UNIFORMS];
+    if (dispatch->survey.scalars)
+        PWJ_TRY(pwj_dispatch_check_scalars(dispatch, data));
+    if (prologue)
+        PWJ_TRY(pwj_dispatch_run_prologue(dispatch, prologue, data, uniforms));
+    pwj_count(dispatch->kernel->context, PWJ_COUNT_HIT_AND_LAUNCH);
+    return pwj_cpu_take_shortcut(&call->shortcut, bases, uniforms);
+}
+
 pwj_status pwj_call_launch(pwj_call *call, void *const *data, void *stream) {
     PWJ_REQUIRE(call);
     PWJ_REQUIRE(data);
+    uint64_t bases[PWJ_MAX_OPERANDS];
+    if (call->has_shortcut && find_separate_bases(call, data, bases))
+        return take_shortcut(call, data, bases);
     if (!call->space)
         return PWJ_OK;
     uint64_t clobbered = 0;

@@ -183,10 +183,8 @@ static void count_launch(pwj_context *context, pwj_counter found) {
     pwj_count(context, found == PWJ_COUNT_MEMORY_HIT ? PWJ_COUNT_HIT_AND_LAUNCH : PWJ_COUNT_LAUNCH);
 }
 
-/* Compiled code sees to the floating-point mode itself; these two are C. */
-
-static pwj_status run_prologue(const pwj_dispatch *dispatch, const pwj_prologue *prologue,
-                               void *const *data, uint64_t *uniforms) {
+pwj_status pwj_dispatch_run_prologue(const pwj_dispatch *dispatch, const pwj_prologue *prologue,
+                                     void *const *data, uint64_t *uniforms) {
     const pwj_kernel *kernel = dispatch->kernel;
     const pwj_prologue_arguments arguments = {data, dispatch->placing.global_shape,
                                               dispatch->survey.rank};
@@ -211,7 +209,8 @@ pwj_status pwj_dispatch_launch(const pwj_dispatch *dispatch, const pwj_space *sp
     const pwj_variant *variant = choice->variant;
     uint64_t uniforms[PWJ_MAX_UNIFORMS];
     const pwj_status status =
-        variant->prologue ? run_prologue(dispatch, variant->prologue, data, uniforms) : PWJ_OK;
+        variant->prologue ? pwj_dispatch_run_prologue(dispatch, variant->prologue, data, uniforms)
+                          : PWJ_OK;
     if (status != PWJ_OK) {
         pwj_count(context, choice->found);
         return status;

@@ -41,6 +41,9 @@ pwj_status pwj_dispatch_choose(const pwj_dispatch *dispatch, const pwj_space *sp
 
 /* `data` has a pointer for each input that is a scalar. */
 pwj_status pwj_dispatch_check_scalars(const pwj_dispatch *dispatch, void *const *data);
+pwj_status pwj_dispatch_run_prologue(const pwj_dispatch *dispatch, const pwj_prologue *prologue,
+                                     void *const *data, uint64_t *uniforms);
+/* Runs the prologue too. */
 pwj_status pwj_dispatch_launch(const pwj_dispatch *dispatch, const pwj_space *space,
                                const pwj_choice *choice, void *const *data, void *stream);
 

@@ -21,6 +21,19 @@ static inline pwj_hull pwj_hull_of(const pwj_space *space, uint32_t operand) {
     return hull;
 }
 
+/* False for a null base, and for a hull that would pass an end of the address space. */
+static inline bool pwj_hull_fits(pwj_hull hull, uint64_t base) {
+    return base > hull.below && base - hull.below + hull.size >= base - hull.below;
+}
+
+/* Of hulls that fit. */
+static inline bool pwj_hulls_meet(const pwj_hull *hulls, const uint64_t *bases, size_t a,
+                                  size_t b) {
+    const uint64_t start_a = bases[a] - hulls[a].below;
+    const uint64_t start_b = bases[b] - hulls[b].below;
+    return start_a < start_b + hulls[b].size && start_b < start_a + hulls[a].size;
+}
+
 /* Whether the two have the same element at every point of the space. */
 static inline bool pwj_operands_coincide(const pwj_space *space, uint32_t a, uint32_t b) {
     if (space->bases[a] != space->bases[b] || space->element_sizes[a] != space->element_sizes[b])

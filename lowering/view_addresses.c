@@ -73,19 +73,12 @@ pwj_status pwj_check_addresses(const pwj_survey *survey, const pwj_space *space,
                                const pwj_hull *hulls, uint64_t *clobbered) {
     const size_t count = pwj_survey_operand_count(survey);
     *clobbered = 0;
-    for (size_t i = 0; i < count; i++) {
-        const uint64_t start = space->bases[i] - hulls[i].below;
-        if (space->bases[i] <= hulls[i].below || start + hulls[i].size < start)
+    for (size_t i = 0; i < count; i++)
+        if (!pwj_hull_fits(hulls[i], space->bases[i]))
             return refuse_address(survey, (uint32_t)i, space->bases[i]);
-    }
-    for (size_t output = 0; output < survey->output_count; output++) {
-        const uint64_t start = space->bases[output] - hulls[output].below;
-        const uint64_t end = start + hulls[output].size;
-        for (size_t i = output + 1; i < count; i++) {
-            const uint64_t other = space->bases[i] - hulls[i].below;
-            if (other < end && start < other + hulls[i].size)
+    for (size_t output = 0; output < survey->output_count; output++)
+        for (size_t i = output + 1; i < count; i++)
+            if (pwj_hulls_meet(hulls, space->bases, output, i))
                 PWJ_TRY(check_pair(survey, space, (uint32_t)output, (uint32_t)i, clobbered));
-        }
-    }
     return survey->device.kind == PWJ_DEVICE_CPU ? PWJ_OK : check_gpu_addresses(survey, space);
 }

@@ -1,7 +1,6 @@
 /* The CPU as a device. Its image is the code's traits followed by the linker's image. */
 #include "backends/cpu/job.h"
 #include "backends/cpu/processor.h"
-#include "backends/linker/image.h"
 #include "backends/linker/linker.h"
 #include "base/memory.h"
 
@@ -9,11 +8,6 @@
 #include <string.h>
 
 enum { MEMORY_ALIGNMENT = 64 };
-
-struct pwj_code {
-    pwj_mapping mapping;
-    pwj_code_traits traits;
-};
 
 static const pwj_allocator *allocator_of(const pwj_open_device *device) {
     return &((const pwj_cpu *)device)->host->allocator;
@@ -91,8 +85,7 @@ static void unload_code(pwj_open_device *device, pwj_code *code) {
 
 static pwj_status launch_code(pwj_open_device *device, const pwj_code *code,
                               const pwj_launch *launch) {
-    return pwj_cpu_launch((const pwj_cpu *)device, (pwj_block_function)code->mapping.entry,
-                          code->traits, launch);
+    return pwj_cpu_launch((const pwj_cpu *)device, code, launch);
 }
 
 /* The allocator's own pointer is kept just before the aligned one. */

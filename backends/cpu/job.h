@@ -11,6 +11,7 @@
 #include "backends/cpu/block.h"
 #include "backends/cpu/pool.h"
 #include "backends/device.h"
+#include "backends/linker/image.h"
 #include "lowering/traversal.h"
 
 /* What is known of compiled code besides its address. */
@@ -18,6 +19,11 @@ typedef struct pwj_code_traits {
     uint32_t lanes;
     uint32_t work; /* of one element, in about sixteenths of a cycle */
 } pwj_code_traits;
+
+struct pwj_code {
+    pwj_mapping mapping;
+    pwj_code_traits traits;
+};
 
 typedef struct pwj_cpu {
     pwj_open_device device;
@@ -36,8 +42,7 @@ typedef struct pwj_job {
     bool streaming;
 } pwj_job;
 
-pwj_status pwj_cpu_launch(const pwj_cpu *cpu, pwj_block_function function, pwj_code_traits traits,
-                          const pwj_launch *launch);
+pwj_status pwj_cpu_launch(const pwj_cpu *cpu, const pwj_code *code, const pwj_launch *launch);
 
 /* Transposing from memory is quicker in pieces that are too large for a stack. */
 enum { PWJ_LARGE_PIECE_BYTES = 512 << 10, PWJ_LARGE_PIECE_COLUMNS = 512 };

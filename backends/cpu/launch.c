@@ -3,6 +3,7 @@
  * evenly among threads and each thread keeps to its own stretch of memory. */
 #include "backends/cpu/job.h"
 #include "backends/cpu/processor.h"
+#include "backends/cpu/shortcut.h"
 #include "base/memory.h"
 
 enum {
@@ -194,36 +195,64 @@ static bool run_tiles(const pwj_cpu *cpu, const pwj_job *job, int32_t threads) {
     return !atomic_load(&t.overran);
 }
 
-/* A small call of up to two dimensions is one tile, and is spared the arithmetic of tiling. */
-static bool run_whole(const pwj_job *job) {
-    const pwj_space *space = job->space;
+/* ---- Small calls ----------------------------------------------------------------------------- */
+
+static int64_t work_in(const pwj_code *code, const pwj_space *space) {
+    int64_t work;
+    return __builtin_mul_overflow(space->element_count, code->traits.work, &work) ? INT64_MAX
+                                                                                  : work;
+}
+
+/* Such a call is spared the arithmetic of tiling. */
+static bool is_one_tile(const pwj_code *code, const pwj_space *space) {
+    return work_in(code, space) / THREAD_WORK < 2 && space->rank <= 2;
+}
+
+static void place_only_tile(const pwj_space *space, pwj_block *tile) {
     const int32_t inner = space->rank == 2;
-    pwj_block tile;
-    tile.columns = space->extents[inner];
-    tile.rows = inner ? space->extents[0] : 1;
+    tile->columns = space->extents[inner];
+    tile->rows = inner ? space->extents[0] : 1;
     for (uint32_t i = 0; i < space->operand_count; i++)
-        tile.operands[i] = (pwj_block_operand){space->bases[i], pwj_space_stride(space, inner, i),
-                                               pwj_space_stride(space, 0, i)};
+        tile->operands[i] = (pwj_block_operand){space->bases[i], pwj_space_stride(space, inner, i),
+                                                pwj_space_stride(space, 0, i)};
+}
+
+static bool run_only_tile(const pwj_job *job) {
+    pwj_block tile;
+    place_only_tile(job->space, &tile);
     const uint32_t mode = pwj_processor_enter_ieee_mode();
     const bool finished = run_tile(job, &tile, NULL);
     pwj_processor_restore_mode(mode);
     return finished;
 }
 
-pwj_status pwj_cpu_launch(const pwj_cpu *cpu, pwj_block_function function, pwj_code_traits traits,
-                          const pwj_launch *launch) {
+bool pwj_cpu_find_shortcut(const pwj_code *code, const pwj_space *space, pwj_shortcut *shortcut) {
+    if (!is_one_tile(code, space) || pwj_traversal_choose(space).order != PWJ_ORDER_ROWS ||
+        space->extents[space->rank - 1] < code->traits.lanes)
+        return false;
+    shortcut->function = (pwj_block_function)code->mapping.entry;
+    shortcut->operand_count = space->operand_count;
+    shortcut->view_count = space->operand_count - space->position_count;
+    place_only_tile(space, &shortcut->block);
+    return true;
+}
+
+/* ---- Any call -------------------------------------------------------------------------------- */
+
+pwj_status pwj_cpu_report_overrun(void) {
+    return PWJ_FAIL(PWJ_ERROR_ITERATIONS, "a loop passed its limit of rounds (max_iterations)");
+}
+
+pwj_status pwj_cpu_launch(const pwj_cpu *cpu, const pwj_code *code, const pwj_launch *launch) {
     const pwj_space *space = launch->space;
-    const pwj_job job = {.function = function,
-                         .lanes = traits.lanes,
+    const pwj_job job = {.function = (pwj_block_function)code->mapping.entry,
+                         .lanes = code->traits.lanes,
                          .space = space,
                          .plan = launch->plan,
                          .uniforms = launch->uniforms,
                          .traversal = pwj_traversal_choose(space)};
-    int64_t work;
-    if (__builtin_mul_overflow(space->element_count, traits.work, &work))
-        work = INT64_MAX;
-    const bool is_small = work / THREAD_WORK < 2 && space->rank <= 2;
-    if (is_small ? run_whole(&job) : run_tiles(cpu, &job, count_threads(cpu, work)))
-        return PWJ_OK;
-    return PWJ_FAIL(PWJ_ERROR_ITERATIONS, "a loop passed its limit of rounds (max_iterations)");
+    const bool finished = is_one_tile(code, space)
+                              ? run_only_tile(&job)
+                              : run_tiles(cpu, &job, count_threads(cpu, work_in(code, space)));
+    return finished ? PWJ_OK : pwj_cpu_report_overrun();
 }
