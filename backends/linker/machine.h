@@ -16,6 +16,8 @@ typedef struct pwj_relocation {
     bool (*apply)(unsigned char *bytes, int64_t place, int64_t target);
 } pwj_relocation;
 
+#define PWJ_RELOCATION(relocation) .type = (relocation), .name = #relocation
+
 typedef struct pwj_machine {
     uint16_t number; /* ELF's */
     uint8_t filler;  /* a byte that traps, for the gaps between sections */
@@ -24,5 +26,6 @@ typedef struct pwj_machine {
 } pwj_machine;
 
 extern const pwj_machine pwj_x86_64_machine;
+extern const pwj_machine pwj_amdgpu_machine;
 
 #endif

@@ -18,20 +18,18 @@ static bool relative_64(unsigned char *bytes, int64_t place, int64_t target) {
     return true;
 }
 
-#define NAMED(relocation) .type = (relocation), .name = #relocation
-
 static const pwj_relocation relocations[] = {
-    {NAMED(R_X86_64_PC32), .width = 4, .apply = relative_32},
-    {NAMED(R_X86_64_PLT32), .width = 4, .apply = relative_32},
-    {NAMED(R_X86_64_PC64), .width = 8, .apply = relative_64},
-    {NAMED(R_X86_64_64)},
-    {NAMED(R_X86_64_32)},
-    {NAMED(R_X86_64_32S)},
-    {NAMED(R_X86_64_GOTPCREL)},
-    {NAMED(R_X86_64_GOTPCRELX)},
-    {NAMED(R_X86_64_REX_GOTPCRELX)},
-    {NAMED(R_X86_64_GOTOFF64)},
-    {NAMED(R_X86_64_GOTPC64)},
+    {PWJ_RELOCATION(R_X86_64_PC32), .width = 4, .apply = relative_32},
+    {PWJ_RELOCATION(R_X86_64_PLT32), .width = 4, .apply = relative_32},
+    {PWJ_RELOCATION(R_X86_64_PC64), .width = 8, .apply = relative_64},
+    {PWJ_RELOCATION(R_X86_64_64)},
+    {PWJ_RELOCATION(R_X86_64_32)},
+    {PWJ_RELOCATION(R_X86_64_32S)},
+    {PWJ_RELOCATION(R_X86_64_GOTPCREL)},
+    {PWJ_RELOCATION(R_X86_64_GOTPCRELX)},
+    {PWJ_RELOCATION(R_X86_64_REX_GOTPCRELX)},
+    {PWJ_RELOCATION(R_X86_64_GOTOFF64)},
+    {PWJ_RELOCATION(R_X86_64_GOTPC64)},
 };
 
 const pwj_machine pwj_x86_64_machine = {
