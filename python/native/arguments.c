@@ -93,8 +93,11 @@ bool pwj_py_match_arguments(pwj_py_call *call, const pwj_py_request *request) {
     const size_t given = (size_t)PyTuple_Size(request->arguments);
     call->input_count = call->dispatcher->input_count;
     call->output_count = 0;
-    call->out = call->dtype = NULL;
-    call->casting = PWJ_CASTING_SAME_KIND;
+    call->out = request->out;
+    call->dtype = NULL;
+    call->casting = request->is_bare ? PWJ_CASTING_UNSAFE : PWJ_CASTING_SAME_KIND;
+    call->is_bare = request->is_bare;
+    call->shard = request->shard;
     if (given > call->input_count)
         return refuse_with_inputs(call, PyUnicode_FromFormat("too many arguments (%zu)", given));
     for (size_t i = 0; i < call->input_count; i++)
@@ -105,6 +108,22 @@ bool pwj_py_match_arguments(pwj_py_call *call, const pwj_py_request *request) {
         if (!match_keyword(call, name, value))
             return false;
     return check_complete(call, given) && (!call->out || match_outputs(call));
+}
+
+bool pwj_py_read_shard(PyObject *pair, pwj_py_shard *shard) {
+    PyObject *shape, *origin;
+    if (!PyArg_Parse(pair, "(O!O!)", &PyTuple_Type, &shape, &PyTuple_Type, &origin))
+        return false;
+    const Py_ssize_t rank = PyTuple_Size(shape);
+    if (rank > PWJ_MAX_RANK || PyTuple_Size(origin) != rank)
+        return PWJ_PY_REFUSE("a shard's origin %R does not suit the shape %R", origin, shape);
+    shard->rank = (int32_t)rank;
+    for (Py_ssize_t d = 0; d < rank; d++) {
+        if (!PyArg_Parse(PyTuple_GetItem(shape, d), "L", &shard->global_shape[d]) ||
+            !PyArg_Parse(PyTuple_GetItem(origin, d), "L", &shard->origin[d]))
+            return false;
+    }
+    return true;
 }
 
 static bool read_dtype(PyObject *object, pwj_dtype *dtype) {

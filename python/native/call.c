@@ -145,7 +145,10 @@ PyObject *pwj_py_serve(pwj_py_dispatcher *dispatcher, const pwj_py_request *requ
         result = serve_views(&call, request);
         break;
     case PWJ_PY_READING_FOREIGN:
-        result = serve_foreign(dispatcher, request);
+        if (request->is_bare)
+            (void)PWJ_PY_REFUSE("an operand is not a plain array");
+        else
+            result = serve_foreign(dispatcher, request);
         break;
     }
     pwj_py_habit_release(call.habit);

@@ -15,11 +15,22 @@
 
 enum { PWJ_PY_RUN = -1 };
 
+/* The part of a larger tensor that a call covers. */
+typedef struct pwj_py_shard {
+    int32_t rank;
+    int64_t global_shape[PWJ_MAX_RANK], origin[PWJ_MAX_RANK];
+} pwj_py_shard;
+
 typedef struct pwj_py_request {
     PyObject *arguments; /* a tuple */
     PyObject *keywords;  /* a dict, or NULL */
     int order;           /* of allocated results, as NumPy's letter */
     int format;          /* PWJ_PY_RUN, or the pwj_format to explain the call in */
+    /* A bare call comes from inside the array library, which has done its own bookkeeping: no
+     * gradient is recorded, no write is announced, and `out` may have any dtype. */
+    bool is_bare;
+    PyObject *out;             /* of a bare call, or NULL */
+    const pwj_py_shard *shard; /* or NULL */
 } pwj_py_request;
 
 /* Operands are numbered inputs first, then outputs. */
@@ -28,6 +39,8 @@ typedef struct pwj_py_call {
     size_t input_count, output_count;
     PyObject *out, *dtype; /* the options of these names; NULL if absent or None */
     pwj_casting casting;
+    bool is_bare;
+    const pwj_py_shard *shard;
     const pwj_py_adapter *adapter;
     PyObject *like;    /* an array of that adapter, on the device that the call runs on */
     pwj_device device; /* that device */
@@ -59,6 +72,9 @@ static inline uint64_t pwj_py_element_count(const pwj_py_call *call) {
 
 /* Fills in the counts, the options and `objects`. */
 bool pwj_py_match_arguments(pwj_py_call *call, const pwj_py_request *request);
+
+/* Reads a pair of tuples: the global shape and the origin. */
+bool pwj_py_read_shard(PyObject *pair, pwj_py_shard *shard);
 
 /* Replaces the dtypes in `outputs` with those that the option `dtype` names. */
 bool pwj_py_apply_dtype(const pwj_py_call *call, pwj_outputs *outputs);

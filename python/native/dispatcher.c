@@ -37,14 +37,33 @@ static PyObject *serve(PyObject *object, const pwj_py_request *request) {
 }
 
 static PyObject *dispatcher_call(PyObject *self, PyObject *arguments, PyObject *keywords) {
-    return serve(self, &(pwj_py_request){arguments, keywords, 'K', PWJ_PY_RUN});
+    const pwj_py_request request = {
+        .arguments = arguments, .keywords = keywords, .order = 'K', .format = PWJ_PY_RUN};
+    return serve(self, &request);
 }
 
 static PyObject *dispatcher_serve(PyObject *self, PyObject *arguments) {
-    pwj_py_request request;
+    pwj_py_request request = {0};
     if (!PyArg_ParseTuple(arguments, "O!O!Ci", &PyTuple_Type, &request.arguments, &PyDict_Type,
                           &request.keywords, &request.order, &request.format))
         return NULL;
+    return serve(self, &request);
+}
+
+static PyObject *dispatcher_launch(PyObject *self, PyObject *const *arguments, Py_ssize_t count) {
+    if (count < 1 || count > 3 || !PyTuple_Check(arguments[0]))
+        return PyErr_Format(PyExc_TypeError, "_launch takes a tuple of inputs, out and shard");
+    pwj_py_shard shard;
+    if (count > 2 && !pwj_py_read_shard(arguments[2], &shard))
+        return NULL;
+    const pwj_py_request request = {
+        .arguments = arguments[0],
+        .order = 'K',
+        .format = PWJ_PY_RUN,
+        .is_bare = true,
+        .out = count > 1 && arguments[1] != Py_None ? arguments[1] : NULL,
+        .shard = count > 2 ? &shard : NULL,
+    };
     return serve(self, &request);
 }
 
@@ -60,7 +79,11 @@ static void dispatcher_dealloc(PyObject *object) {
 }
 
 PyObject *pwj_py_dispatcher_type(void) {
-    static PyMethodDef methods[] = {{"_serve", dispatcher_serve, METH_VARARGS, NULL}, {0}};
+    static PyMethodDef methods[] = {
+        {"_serve", dispatcher_serve, METH_VARARGS, NULL},
+        {"_launch", (PyCFunction)(void (*)(void))dispatcher_launch, METH_FASTCALL, NULL},
+        {0},
+    };
     /* ISO C has no conversion from a function's address to void *, and Python's slots need it. */
     static PyType_Slot slots[] = {
         {Py_tp_call, __extension__(void *) dispatcher_call},

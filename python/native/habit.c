@@ -28,7 +28,7 @@ static void describe_manner(const pwj_py_call *call, int order, pwj_py_manner *m
         }
     }
     /* What the option `dtype` names is known only after inferring. */
-    manner->count = call->dtype ? 0 : (size_t)(word - manner->words);
+    manner->count = call->dtype || call->shard ? 0 : (size_t)(word - manner->words);
 }
 
 static bool same_manner(const pwj_py_manner *a, const pwj_py_manner *b) {

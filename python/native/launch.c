@@ -16,7 +16,12 @@ static pwj_status run(const pwj_py_call *call, void *stream) {
         return pwj_call_launch(call->habit->prepared, data, stream);
     }
     const pwj_call_options options = {
-        .size = sizeof options, .stream = stream, .casting = call->casting};
+        .size = sizeof options,
+        .stream = stream,
+        .casting = call->casting,
+        .global_shape = call->shard ? call->shard->global_shape : NULL,
+        .origin = call->shard ? call->shard->origin : NULL,
+    };
     return pwj_kernel_run(call->kernel, call->views, call->input_count,
                           &call->views[call->input_count], call->output_count, &options);
 }
@@ -42,6 +47,8 @@ static bool mark_written(const pwj_py_call *call) {
 bool pwj_py_launch(const pwj_py_call *call) {
     const pwj_py_adapter *adapter = call->adapter;
     const bool on_gpu = call->device.kind != PWJ_DEVICE_CPU;
+    if (call->shard && call->shard->rank != call->views[call->input_count].rank)
+        return PWJ_PY_REFUSE("a shard must have the rank of the whole tensor");
     void *stream = NULL;
     if (on_gpu && adapter->current_stream && !adapter->current_stream(call->device, &stream))
         return false;
@@ -49,6 +56,6 @@ bool pwj_py_launch(const pwj_py_call *call) {
         !on_gpu && call->is_familiar && pwj_py_element_count(call) <= SMALL_CALL_ELEMENTS;
     const pwj_status status = is_quick ? run(call, stream) : run_without_gil(call, stream);
     const bool has_written = status == PWJ_OK || status == PWJ_ERROR_ITERATIONS;
-    return (!has_written || mark_written(call)) &&
+    return (!has_written || call->is_bare || mark_written(call)) &&
            (status == PWJ_OK || pwj_py_check_text(&call->dispatcher->base, status));
 }

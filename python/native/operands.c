@@ -45,7 +45,9 @@ static pwj_py_reading read_operand(pwj_py_call *call, size_t operand) {
         return blame_operand(call, operand);
     if (!adapter)
         return PWJ_PY_READING_FOREIGN;
-    if (!adapter->describe(object, access, view, storage))
+    const bool is_checked = !call->is_bare && adapter->check_autograd;
+    if ((is_checked && !adapter->check_autograd(object)) ||
+        !adapter->describe(object, access, view, storage))
         return blame_operand(call, operand);
     const bool is_numpy_scalar = adapter == &pwj_py_numpy && access == PWJ_PY_READ && !view->rank;
     return is_numpy_scalar || join_library(call, adapter, operand) ? PWJ_PY_READING_DONE

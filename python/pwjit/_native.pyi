@@ -14,6 +14,18 @@ class Dispatcher:
     ) -> Any:
         """A call with its results in NumPy's `order`; or, as bytes, its explanation in `format`."""
 
+    def _launch(
+        self,
+        inputs: tuple[Any, ...],
+        out: Any = None,
+        shard: tuple[tuple[int, ...], tuple[int, ...]] = ...,
+        /,
+    ) -> Any:
+        """A call from below autograd: it bumps no version counter, and casts freely to `out`.
+
+        `shard` is the shape of the whole tensor, and the origin in it of the part that is covered.
+        """
+
     # What a subclass provides.
     def _variant(self, promotion: int, default_float: int) -> object:
         """What `parse` gives for the rules that a call's arrays ask for."""

@@ -42,6 +42,9 @@ typedef struct pwj_py_adapter {
     bool (*default_float)(pwj_dtype *dtype);
     bool (*current_stream)(pwj_device gpu, void **stream);
 
+    /* Refuses an array whose gradient would be lost. */
+    bool (*check_autograd)(PyObject *array);
+
     /* Tells the library that an array given as `out` has changed. */
     bool (*mark_written)(PyObject *array);
 

@@ -113,8 +113,6 @@ static bool refuse_unreadable(PyObject *tensor) {
 static bool describe(PyObject *tensor, pwj_py_access access, pwj_view *view,
                      pwj_py_storage *storage) {
     (void)access;
-    if (!check_autograd(tensor))
-        return false;
     if (!describe_memory(tensor, view, storage) ||
         (lacks_memory(view) && !PWJ_PY_REFUSE("the tensor has no memory behind it")))
         return refuse_unreadable(tensor);
@@ -215,5 +213,6 @@ const pwj_py_adapter pwj_py_torch = {
     .allocate = allocate,
     .default_float = default_float,
     .current_stream = current_stream,
+    .check_autograd = check_autograd,
     .mark_written = mark_written,
 };
