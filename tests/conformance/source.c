@@ -1,6 +1,6 @@
 /* Expressions are grown from the top by kind (bool, integer, float or complex), so nearly all are
  * well typed, while dtypes within a kind mix freely. */
-#include "tests/property/source.h"
+#include "tests/conformance/source.h"
 
 #include "tests/support/element.h"
 

@@ -1,6 +1,6 @@
 /* Random kernels, as text. */
-#ifndef PWJ_TESTS_PROPERTY_SOURCE_H
-#define PWJ_TESTS_PROPERTY_SOURCE_H
+#ifndef PWJ_TESTS_CONFORMANCE_SOURCE_H
+#define PWJ_TESTS_CONFORMANCE_SOURCE_H
 
 #include "tests/support/random.h"
 
@@ -13,6 +13,7 @@ typedef struct signature {
     pwj_dtype dtypes[MOST_INPUTS];
     size_t input_count, output_count;
     int32_t rank;
+    uint64_t subject; /* which function or casts, for the writers of functions.h */
 } signature;
 
 /* Operators, functions, casts and control flow. */

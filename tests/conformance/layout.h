@@ -1,39 +1,40 @@
 /* Random operands, in memory that has an unreadable page on either side. */
-#ifndef PWJ_TESTS_PROPERTY_LAYOUT_H
-#define PWJ_TESTS_PROPERTY_LAYOUT_H
+#ifndef PWJ_TESTS_CONFORMANCE_LAYOUT_H
+#define PWJ_TESTS_CONFORMANCE_LAYOUT_H
 
-#include "tests/property/source.h"
+#include "tests/conformance/source.h"
 
 enum { MOST_DIMENSIONS = 6, MOST_OPERANDS = MOST_INPUTS + MOST_OUTPUTS };
 
-typedef struct buffer {
+typedef struct layout_buffer {
     char *bytes; /* whole pages, between the guards */
     size_t size;
     bool has_output;
-} buffer;
+} layout_buffer;
 
-typedef struct operand {
+typedef struct layout_operand {
     pwj_view view;
     int64_t shape[MOST_DIMENSIONS], strides[MOST_DIMENSIONS];
     size_t buffer;  /* the operand whose buffer this one lies in */
     int64_t offset; /* from that operand's data */
-} operand;
+} layout_operand;
 
 typedef struct layout {
     /* Set by the caller. With `choices` the same, two layouts are of one kind, and share code. */
     test_random choices;
     test_random sizes;
     int64_t most_elements;
-    unsigned oddness;     /* the percentage of operands that are other than dense */
-    bool any_alignment;   /* or else that of the element */
+    unsigned oddness;   /* the percentage of operands that are other than dense */
+    bool is_plain;      /* each operand is a dense vector of its own, of nearly the most elements */
+    bool any_alignment; /* or else that of the element */
     bool against_the_end; /* of its buffer, or else against the start */
 
     int32_t rank;
     int64_t shape[MOST_DIMENSIONS];
-    int32_t order[MOST_DIMENSIONS];  /* of a dense operand's dimensions, fastest first */
-    operand operands[MOST_OPERANDS]; /* inputs, then outputs */
+    int32_t order[MOST_DIMENSIONS];         /* of a dense operand's dimensions, fastest first */
+    layout_operand operands[MOST_OPERANDS]; /* inputs, then outputs */
     size_t input_count, operand_count;
-    buffer buffers[MOST_OPERANDS];
+    layout_buffer buffers[MOST_OPERANDS];
 } layout;
 
 void layout_choose_shape(layout *l);

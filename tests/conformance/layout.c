@@ -1,4 +1,4 @@
-#include "tests/property/layout.h"
+#include "tests/conformance/layout.h"
 
 #include "tests/support/element.h"
 #include "tests/support/tensor.h"
@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 static bool chance(layout *l, unsigned percent) {
-    return test_random_chance(&l->choices, percent);
+    return !l->is_plain && test_random_chance(&l->choices, percent);
 }
 
 static int64_t between(layout *l, int64_t lowest, int64_t highest) {
@@ -42,6 +42,11 @@ static int64_t long_extent(layout *l, int64_t most) {
 
 void layout_choose_shape(layout *l) {
     static const int32_t ranks[] = {0, 1, 1, 1, 1, 2, 2, 2, 2, 2, 2, 3, 3, 3, 3, 4, 4, 5, 6};
+    if (l->is_plain) {
+        l->rank = 1;
+        l->shape[0] = l->most_elements - test_random_between(&l->sizes, 0, l->most_elements / 8);
+        return;
+    }
     l->rank = TEST_PICK(&l->choices, ranks);
     for (int32_t i = 0; i < l->rank; i++)
         l->order[i] = l->rank - 1 - i;
@@ -67,9 +72,9 @@ void layout_choose_shape(layout *l) {
 
 /* ---- Operands -------------------------------------------------------------------------------- */
 
-static operand *add_operand(layout *l, pwj_dtype dtype) {
-    operand *o = &l->operands[l->operand_count];
-    *o = (operand){
+static layout_operand *add_operand(layout *l, pwj_dtype dtype) {
+    layout_operand *o = &l->operands[l->operand_count];
+    *o = (layout_operand){
         .view = {.dtype = dtype, .rank = l->rank, .shape = o->shape, .strides = o->strides},
         .buffer = l->operand_count++,
     };
@@ -77,17 +82,17 @@ static operand *add_operand(layout *l, pwj_dtype dtype) {
     return o;
 }
 
-static int64_t element_size(const operand *o) {
+static int64_t element_size(const layout_operand *o) {
     return (int64_t)test_dtype_size(o->view.dtype);
 }
 
 /* A count of bytes that the device allows between elements. */
-static int64_t gap(layout *l, const operand *o) {
+static int64_t gap(layout *l, const layout_operand *o) {
     const int64_t count = between(l, 1, 5);
     return chance(l, 25) && l->any_alignment ? count : count * element_size(o);
 }
 
-static void choose_strides(layout *l, operand *o, bool odd) {
+static void choose_strides(layout *l, layout_operand *o, bool odd) {
     int32_t order[MOST_DIMENSIONS];
     memcpy(order, l->order, sizeof order);
     if (odd && chance(l, 30))
@@ -107,7 +112,7 @@ static void choose_strides(layout *l, operand *o, bool odd) {
 }
 
 /* By an extent of 1, a stride of 0, or a missing dimension. */
-static void broadcast(layout *l, operand *o) {
+static void broadcast(layout *l, layout_operand *o) {
     for (int32_t d = 0; d < l->rank; d++)
         if (chance(l, 50))
             o->shape[d] = 1;
@@ -123,7 +128,7 @@ static void broadcast(layout *l, operand *o) {
     memmove(o->strides, o->strides + missing, (size_t)o->view.rank * sizeof *o->strides);
 }
 
-static void make_scalar(layout *l, operand *o) {
+static void make_scalar(layout *l, layout_operand *o) {
     o->view.rank = 0;
     if (chance(l, 40))
         return;
@@ -136,7 +141,7 @@ static void make_scalar(layout *l, operand *o) {
 }
 
 /* Makes `o` the view that `other` is, `shift` elements further on. */
-static void share(operand *o, const operand *other, int64_t shift) {
+static void share(layout_operand *o, const layout_operand *other, int64_t shift) {
     *o = *other;
     o->view.shape = o->shape;
     o->view.strides = o->strides;
@@ -145,14 +150,14 @@ static void share(operand *o, const operand *other, int64_t shift) {
 }
 
 /* Whether an output could be laid out like this. */
-static bool covers_the_shape(const layout *l, const operand *o) {
+static bool covers_the_shape(const layout *l, const layout_operand *o) {
     for (int32_t d = 0; d < o->view.rank; d++)
         if (o->shape[d] != l->shape[d] || o->strides[d] == 0)
             return false;
     return o->view.rank == l->rank && l->rank > 0;
 }
 
-static void choose_flags(layout *l, operand *o, unsigned percent) {
+static void choose_flags(layout *l, layout_operand *o, unsigned percent) {
     const bool conjugate = chance(l, 3 * percent);
     const bool negate = chance(l, percent);
     if (conjugate && test_is_complex(o->view.dtype))
@@ -162,7 +167,7 @@ static void choose_flags(layout *l, operand *o, unsigned percent) {
 }
 
 void layout_add_input(layout *l, pwj_dtype suggested) {
-    operand *o = add_operand(l, suggested);
+    layout_operand *o = add_operand(l, suggested);
     const bool is_first = l->input_count++ == 0;
     const bool odd = chance(l, l->oddness);
     if (chance(l, is_first ? 2 : 15))
@@ -185,7 +190,7 @@ static bool holds_an_output(const layout *l, size_t buffer_index) {
 }
 
 /* Whether the element after each of `o`'s is free, as the odd columns are beside the even ones. */
-static bool has_room_beside(const layout *l, const operand *o) {
+static bool has_room_beside(const layout *l, const layout_operand *o) {
     for (int32_t d = 0; d < l->rank; d++)
         if (o->strides[d] % (2 * element_size(o)) != 0)
             return false;
@@ -193,8 +198,8 @@ static bool has_room_beside(const layout *l, const operand *o) {
 }
 
 void layout_add_output(layout *l, pwj_dtype suggested) {
-    operand *o = add_operand(l, suggested);
-    const operand *input = &l->operands[between(l, 0, (int64_t)l->input_count - 1)];
+    layout_operand *o = add_operand(l, suggested);
+    const layout_operand *input = &l->operands[between(l, 0, (int64_t)l->input_count - 1)];
     const bool follows_an_output = l->operand_count > l->input_count + 1;
     const bool odd = chance(l, l->oddness);
     const int64_t shift = odd && chance(l, 30) ? between(l, -2, 2) : 0;
@@ -215,7 +220,7 @@ static size_t page_size(void) {
 
 static test_span span_of_buffer(const layout *l, size_t owner) {
     test_span whole = {INT64_MAX, INT64_MIN};
-    for (const operand *o = l->operands; o < l->operands + l->operand_count; o++) {
+    for (const layout_operand *o = l->operands; o < l->operands + l->operand_count; o++) {
         if (o->buffer != owner)
             continue;
         const test_span span = test_span_of(&o->view);
@@ -230,7 +235,7 @@ static void map_buffer(layout *l, size_t owner) {
     const test_span span = span_of_buffer(l, owner);
     const int64_t slack = l->operands[owner].offset;
     const size_t page = page_size();
-    buffer *b = &l->buffers[owner];
+    layout_buffer *b = &l->buffers[owner];
     b->size = ((size_t)(span.end - span.begin + slack) / page + 1) * page;
     char *pages = mmap(NULL, b->size + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     cr_assert(pages != MAP_FAILED && mprotect(pages + page, b->size, PROT_READ | PROT_WRITE) == 0);
@@ -264,13 +269,13 @@ void layout_fill(layout *l) {
             map_buffer(l, i);
     for (size_t i = 0; i < l->input_count; i++)
         fill_input(l, &l->operands[i].view);
-    for (const buffer *b = l->buffers; b < l->buffers + l->operand_count; b++)
+    for (const layout_buffer *b = l->buffers; b < l->buffers + l->operand_count; b++)
         if (b->bytes && !b->has_output)
             cr_assert_eq(mprotect(b->bytes, b->size, PROT_READ), 0);
 }
 
 void layout_release(layout *l) {
-    for (const buffer *b = l->buffers; b < l->buffers + l->operand_count; b++)
+    for (const layout_buffer *b = l->buffers; b < l->buffers + l->operand_count; b++)
         if (b->bytes)
             munmap(b->bytes - page_size(), b->size + 2 * page_size());
 }
@@ -286,7 +291,7 @@ static void print_numbers(FILE *out, const char *label, const int64_t *numbers, 
 
 void layout_print(FILE *out, const layout *l) {
     for (size_t i = 0; i < l->operand_count; i++) {
-        const operand *o = &l->operands[i];
+        const layout_operand *o = &l->operands[i];
         if (i < l->input_count)
             fprintf(out, "%c: %s", (char)('a' + i), pwj_dtype_name(o->view.dtype));
         else

@@ -1,15 +1,9 @@
-/* Compiled code against the interpreter, bit for bit, on random kernels and layouts.
- *
- * The interpreter gets dense copies of the inputs, so broadcasting, dimension merging and the
- * overlap rules are checked too, although both backends share them.
- *
- *     PWJIT_PROPERTY_SEED        the first case; the others follow from it by ones
- *     PWJIT_PROPERTY_COUNT       how many cases
- *     PWJIT_PROPERTY_ELEMENTS    about how large they may be
- *     PWJIT_PROPERTY_VERBOSE=1   also prints the kernels that are refused */
-#include "jit/context.h"
-#include "tests/property/layout.h"
-#include "tests/support/support.h"
+/* The interpreter gets dense copies of the inputs, so broadcasting, dimension merging and the
+ * overlap rules are checked too, although it shares them with every target. */
+#include "tests/conformance/case.h"
+
+#include "base/buffer.h"
+#include "base/memory.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -17,25 +11,15 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MOST_FAILURES = 8, TEXT_ROOM = 1 << 15 };
-
-typedef struct property {
-    const char *name;
-    void (*write_kernel)(FILE *out, test_random *random, const signature *s);
-    uint64_t default_count;
-    uint64_t default_elements;
-    unsigned oddness;
-} property;
-
-/* The one refusal to expect is that of an integer scalar that does not fit, under NumPy's rules. */
-typedef enum verdict { AGREED, REFUSED, FAILED } verdict;
+enum { TEXT_ROOM = 1 << 15 };
 
 /* One seed's kernel, which is run on two layouts of one kind. */
 typedef struct test_case {
+    target *target;
     test_runner *on;
     const property *property;
     uint64_t seed;
-    const pwj_target *target;
+    uint64_t attempt; /* at a layout that has the plan wanted */
     char text[TEXT_ROOM];
     pwj_kernel *compiled, *interpreted;
     layout layout;
@@ -48,7 +32,7 @@ typedef struct test_case {
 #define PROBLEM(c, ...) (snprintf((c)->problem, sizeof(c)->problem, __VA_ARGS__), FAILED)
 
 static int64_t most_elements(const property *p) {
-    return (int64_t)test_environment_number("PWJIT_PROPERTY_ELEMENTS", p->default_elements);
+    return (int64_t)test_environment_number("PWJIT_CONFORMANCE_ELEMENTS", p->elements);
 }
 
 /* ---- Reproducers ----------------------------------------------------------------------------- */
@@ -61,7 +45,7 @@ static void report_crash(int number) {
         raise(number);
 }
 
-static void watch_for_crashes(void) {
+void watch_for_crashes(void) {
     static const int fatal[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP};
     const struct sigaction action = {.sa_handler = report_crash, .sa_flags = SA_RESETHAND};
     for (size_t i = 0; i < TEST_COUNT(fatal); i++)
@@ -71,11 +55,11 @@ static void watch_for_crashes(void) {
 static void write_reproducer(const test_case *c, bool with_layout) {
     const pwj_kernel_options *options = &c->on->options;
     FILE *out = fmemopen(reproducer, sizeof reproducer, "w");
-    fprintf(out, "PWJIT_PROPERTY_SEED=%" PRIu64 " PWJIT_PROPERTY_COUNT=1 ", c->seed);
-    fprintf(out, "PWJIT_PROPERTY_ELEMENTS=%" PRId64, most_elements(c->property));
-    fprintf(out, " test_property --filter 'property/%s_%s'\n", c->property->name,
-            c->on->backend == TEST_ON_CUDA ? "cuda" : "cpu");
-    fprintf(out, "%s, %s rules, default %s, rounding %s\n%s", c->target->name,
+    fprintf(out, "PWJIT_CONFORMANCE_SEED=%" PRIu64 " PWJIT_CONFORMANCE_COUNT=1 ", c->seed);
+    fprintf(out, "PWJIT_CONFORMANCE_ELEMENTS=%" PRId64, most_elements(c->property));
+    fprintf(out, " test_conformance --filter 'conformance/%s_%s'\n", c->property->name,
+            c->target->row.name);
+    fprintf(out, "%s, %s rules, default %s, rounding %s\n%s", c->target->machine,
             options->promotion == PWJ_PROMOTION_NUMPY ? "numpy" : "torch",
             pwj_dtype_name(options->default_float),
             options->rounding == PWJ_ROUNDING_EACH_OP ? "each_op" : "on_store", c->text);
@@ -96,6 +80,12 @@ static void choose_inputs(test_case *c, signature *s) {
     layout *l = &c->layout;
     layout_choose_shape(l);
     *s = (signature){.rank = l->rank, .output_count = 1};
+    if (c->property->choose_subject) {
+        c->property->choose_subject(c->seed, s);
+        for (size_t i = 0; i < s->input_count; i++)
+            layout_add_input(l, s->dtypes[i]);
+        return;
+    }
     s->input_count = (size_t)test_random_between(&l->choices, 1, 3);
     if (test_random_chance(&l->choices, 10))
         s->input_count = MOST_INPUTS;
@@ -116,20 +106,6 @@ static void choose_options(test_runner *on, test_random *random) {
     options->default_float = test_random_chance(random, 15) ? PWJ_FLOAT64 : PWJ_FLOAT32;
     on->call.casting = PWJ_CASTING_UNSAFE;
     on->scalars_on_device = test_random_chance(random, 50);
-}
-
-/* Half of a CPU's cases are compiled for an older processor, as far as this one can stand in. */
-static void choose_target(test_case *c) {
-    pwj_open_device *device;
-    ASSERT_OK(pwj_context_device(c->on->context, c->on->device, &device));
-    c->target = &device->target;
-    if (c->target->architecture != PWJ_ARCHITECTURE_X86_64)
-        return;
-    static const char *const names[] = {"host", "x86-64", "host", "x86-64-v2", "host", "x86-64-v3"};
-    pwj_target host, chosen;
-    ASSERT_OK(pwj_target_from_name("host", &host));
-    ASSERT_OK(pwj_target_from_name(names[c->seed % TEST_COUNT(names)], &chosen));
-    device->target = chosen.features & ~host.features ? host : chosen;
 }
 
 static void choose_shard(test_case *c) {
@@ -174,9 +150,28 @@ static pwj_status choose_outputs(test_case *c) {
     const pwj_status status = pwj_kernel_infer(c->interpreted, c->views, l->input_count, &inferred);
     for (size_t i = 0; status == PWJ_OK && i < inferred.count; i++) {
         const pwj_dtype other = any_dtype(&l->choices);
-        layout_add_output(l, test_random_chance(&l->choices, 10) ? other : inferred.dtypes[i]);
+        const bool is_cast = !l->is_plain && test_random_chance(&l->choices, 10);
+        layout_add_output(l, is_cast ? other : inferred.dtypes[i]);
     }
     return status;
+}
+
+static void append(void *text, const void *bytes, size_t count) {
+    pwj_buffer_append(text, bytes, count);
+}
+
+static bool has_plan_wanted(const test_case *c) {
+    static const char *const plans[] = {"plan: dense", "plan: rows", "plan: interleaved",
+                                        "plan: tiled", "plan: strided"};
+    const layout *l = &c->layout;
+    pwj_buffer text = {.allocator = &pwj_system_allocator};
+    const bool has =
+        pwj_kernel_emit(c->interpreted, c->views, l->input_count, c->views + l->input_count,
+                        l->operand_count - l->input_count, c->target->machine, PWJ_FORMAT_PLAN,
+                        append, &text) == PWJ_OK &&
+        strstr(text.bytes, plans[c->seed % TEST_COUNT(plans)]);
+    pwj_buffer_destroy(&text);
+    return has;
 }
 
 /* ---- Judging it ------------------------------------------------------------------------------ */
@@ -230,7 +225,7 @@ static verdict compare_output(test_case *c, size_t output, char *before) {
 
 static verdict compare_buffers(test_case *c, char *const *before) {
     for (size_t i = 0; i < c->layout.operand_count; i++) {
-        const buffer *b = &c->layout.buffers[i];
+        const layout_buffer *b = &c->layout.buffers[i];
         for (size_t byte = 0; before[i] && byte < b->size; byte++)
             if (before[i][byte] != b->bytes[byte])
                 return PROBLEM(c, "byte %zu of buffer %zu was written, but is no output's", byte,
@@ -243,16 +238,14 @@ static verdict run_both(test_case *c) {
     const layout *l = &c->layout;
     char *before[MOST_OPERANDS] = {0};
     for (size_t i = 0; i < l->operand_count; i++) {
-        const buffer *b = &l->buffers[i];
+        const layout_buffer *b = &l->buffers[i];
         if (b->has_output)
             before[i] = memcpy(test_allocate(b->size), b->bytes, b->size);
     }
     const pwj_status expected = interpret(c);
     if (expected != PWJ_OK && expected != PWJ_ERROR_RANGE)
         return PROBLEM(c, "the interpreter failed: %s", pwj_error_message());
-    const pwj_status status =
-        test_launch(c->on, c->compiled, c->views, l->input_count, c->views + l->input_count,
-                    l->operand_count - l->input_count);
+    const pwj_status status = target_launch(c->target, c->compiled, c->text, l, c->views);
     if (status != expected)
         return PROBLEM(c, "status %d, but %d in the interpreter: %s", status, expected,
                        pwj_error_message());
@@ -263,10 +256,11 @@ static verdict run_both(test_case *c) {
 }
 
 static verdict run_layout(test_case *c, bool against_the_end) {
-    test_random seeds = {c->seed << 8 | c->property->oddness};
+    test_random seeds = {c->attempt << 48 ^ c->seed << 8 ^ c->property->oddness};
     c->layout = (layout){.choices = {test_random_bits(&seeds)},
                          .most_elements = most_elements(c->property),
                          .oddness = c->property->oddness,
+                         .is_plain = c->property->choose_subject != NULL,
                          .any_alignment = c->on->device.kind == PWJ_DEVICE_CPU,
                          .against_the_end = against_the_end};
     c->layout.sizes.state = test_random_bits(&seeds) + against_the_end;
@@ -277,59 +271,43 @@ static verdict run_layout(test_case *c, bool against_the_end) {
     const pwj_status status = choose_outputs(c);
     if (status != PWJ_OK) {
         snprintf(c->problem, sizeof c->problem, "%s", pwj_error_message());
+        if (status == PWJ_ERROR_TYPE && c->property->choose_subject)
+            return REFUSED;
         return status == PWJ_ERROR_RANGE ? REFUSED : FAILED;
     }
     choose_shard(c);
     layout_fill(&c->layout);
     collect_views(c);
     write_reproducer(c, true);
-    const verdict result = run_both(c);
+    const bool is_wanted = !c->property->takes_each_plan || against_the_end || has_plan_wanted(c);
+    const verdict result = is_wanted ? run_both(c) : UNSUITABLE;
     layout_release(&c->layout);
     test_release_memory();
     return result;
 }
 
-static verdict run_case(test_runner *on, const property *p, uint64_t seed) {
-    test_case c = {.on = on, .property = p, .seed = seed};
-    choose_target(&c);
-    verdict result = run_layout(&c, false);
+static verdict attempt_case(test_case *c) {
+    c->compiled = c->interpreted = NULL;
+    verdict result = run_layout(c, false);
     if (result == AGREED)
-        result = run_layout(&c, true);
-    /* Criterion cuts a long message short. */
-    if (result == FAILED ||
-        (result == REFUSED && test_environment_number("PWJIT_PROPERTY_VERBOSE", 0)))
-        fprintf(stderr, "%s%s\n\n", reproducer, c.problem);
-    cr_expect_neq(result, FAILED, "case %" PRIu64 " failed", seed);
-    pwj_kernel_destroy(c.compiled);
-    pwj_kernel_destroy(c.interpreted);
+        result = run_layout(c, true);
+    pwj_kernel_destroy(c->compiled);
+    pwj_kernel_destroy(c->interpreted);
     return result;
 }
 
-static void check_property(test_runner *on, const property *p) {
-    const uint64_t first = test_environment_number("PWJIT_PROPERTY_SEED", 1);
-    const uint64_t count = test_environment_number("PWJIT_PROPERTY_COUNT", p->default_count);
-    uint64_t failed = 0, refused = 0;
-    watch_for_crashes();
-    for (uint64_t i = 0; i < count && failed < MOST_FAILURES; i++) {
-        const verdict result = run_case(on, p, first + i);
-        failed += result == FAILED;
-        refused += result == REFUSED;
-    }
-    cr_log_info("%s: %" PRIu64 " of %" PRIu64 " cases were refused", p->name, refused, count);
-    cr_expect_leq(refused, 2 + count / 10, "too many cases were refused to prove much");
-}
-
-TestEachDevice(property, kernels) {
-    check_property(on, &(property){"kernels", write_intricate_kernel, 120, 400, 20});
-}
-
-TestEachDevice(property, layouts) {
-    check_property(on, &(property){"layouts", write_plain_kernel, 160, 6000, 70});
-}
-
-/* Large enough for a CPU to use threads, and for a GPU's threads to take several elements each. */
-TestEachDevice(property, large) {
-    const uint64_t count = on->backend == TEST_ON_CUDA ? 48 : 10;
-    ASSERT_OK(pwj_context_set_threads(on->context, 3));
-    check_property(on, &(property){"large", write_plain_kernel, count, 700000, 60});
+verdict run_case(target *t, const property *p, uint64_t seed) {
+    enum { MOST_ATTEMPTS = 5000 };
+    test_case c = {.target = t, .on = &t->runner, .property = p, .seed = seed};
+    target_begin_case(t, seed);
+    verdict result = UNSUITABLE;
+    for (; result == UNSUITABLE && c.attempt < MOST_ATTEMPTS; c.attempt++)
+        result = attempt_case(&c);
+    if (result == UNSUITABLE)
+        result = PROBLEM(&c, "no layout has this case's plan");
+    /* Criterion cuts a long message short. */
+    if (result == FAILED ||
+        (result == REFUSED && test_environment_number("PWJIT_CONFORMANCE_VERBOSE", 0)))
+        fprintf(stderr, "%s%s\n\n", reproducer, c.problem);
+    return result;
 }

@@ -1,0 +1,87 @@
+/* Every target against the interpreter, bit for bit. docs/development.md lists the variables. */
+#include "tests/conformance/case.h"
+#include "tests/conformance/functions.h"
+
+#include <inttypes.h>
+
+enum { MOST_FAILURES = 8 };
+
+/* How many cases there are in a quick sample and in a full run. */
+static uint64_t count_cases(const target_row *row, uint64_t quick, uint64_t full) {
+    const uint64_t sample = quick * (row->samples ? row->samples : 1);
+    const bool is_full = sample > full || test_environment_number("PWJIT_CONFORMANCE_FULL", 0);
+    return test_environment_number("PWJIT_CONFORMANCE_COUNT", is_full ? full : sample);
+}
+
+static void check(target_row row, const property *p, uint64_t quick, uint64_t full) {
+    target t;
+    target_open(&t, row);
+    ASSERT_OK(pwj_context_set_threads(t.runner.context, 3));
+    watch_for_crashes();
+    const uint64_t first = test_environment_number("PWJIT_CONFORMANCE_SEED", 1);
+    const uint64_t count = count_cases(&row, quick, full);
+    uint64_t failed = 0, refused = 0;
+    for (uint64_t seed = first; seed < first + count && failed < MOST_FAILURES; seed++) {
+        const verdict result = run_case(&t, p, seed);
+        cr_expect_neq(result, FAILED, "case %" PRIu64 " failed", seed);
+        failed += result == FAILED;
+        refused += result == REFUSED;
+    }
+    cr_log_info("%s on %s: %" PRIu64 " cases, %" PRIu64 " refused; %" PRIu64
+                " runs of compiled code, %" PRIu64 " fallbacks",
+                p->name, row.name, count, refused, t.compiled_runs, t.fallbacks);
+    cr_expect_leq(refused, 2 + count / (p->choose_subject ? 3 : 10),
+                  "too many cases were refused to prove much");
+    cr_expect_leq(t.fallbacks, 4 + 3 * t.compiled_runs, "too many cases fell back to prove much");
+    target_close(&t);
+}
+
+static void ops(target_row row) {
+    const property p = {"ops", choose_function, write_function_kernel, .elements = 500};
+    check(row, &p, 8, count_function_cases());
+}
+
+static void dtypes(target_row row) {
+    const property p = {"dtypes", choose_casts, write_cast_kernel, .elements = 500};
+    check(row, &p, 3, count_cast_cases());
+}
+
+static void kernels(target_row row) {
+    const property p = {"kernels", NULL, write_intricate_kernel, .elements = 400, .oddness = 20};
+    check(row, &p, 8, 240);
+}
+
+static void layouts(target_row row) {
+    const property p = {"layouts", NULL, write_plain_kernel, .elements = 6000, .oddness = 70};
+    check(row, &p, 8, 240);
+}
+
+static void plans(target_row row) {
+    const property p = {"plans",          NULL,          write_plain_kernel,
+                        .elements = 9000, .oddness = 50, .takes_each_plan = true};
+    check(row, &p, 5, 40);
+}
+
+/* Large enough for a CPU to use threads, and for a GPU's threads to take several elements each. */
+static void large(target_row row) {
+    const property p = {"large", NULL, write_plain_kernel, .elements = 700000, .oddness = 60};
+    check(row, &p, 1, row.device ? 32 : 10);
+}
+
+#define CONFORMS_IN(family, target_name, ...)                    \
+    Test(conformance, family##_##target_name) {                  \
+        family((target_row){.name = #target_name, __VA_ARGS__}); \
+    }
+
+/* Takes a name and the fields of a target_row. */
+#define CONFORMS(...)                 \
+    CONFORMS_IN(ops, __VA_ARGS__)     \
+    CONFORMS_IN(dtypes, __VA_ARGS__)  \
+    CONFORMS_IN(kernels, __VA_ARGS__) \
+    CONFORMS_IN(layouts, __VA_ARGS__) \
+    CONFORMS_IN(plans, __VA_ARGS__)   \
+    CONFORMS_IN(large, __VA_ARGS__)
+
+CONFORMS(llvm, .samples = 12)
+
+CONFORMS(cuda, .device = "cuda:0", .samples = 12)

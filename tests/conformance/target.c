@@ -1,0 +1,85 @@
+#include "tests/conformance/target.h"
+
+#include "jit/context.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Counters do not tell compiled code from the interpreter's program, but the log does. */
+static void count_loads(void *user, pwj_log_level level, const char *line) {
+    (void)level;
+    target *t = user;
+    char phrase[64];
+    snprintf(phrase, sizeof phrase, " for %s in ", t->machine);
+    t->loads += strstr(line, phrase) != NULL;
+}
+
+static pwj_open_device *device_of(const target *t) {
+    pwj_open_device *device;
+    ASSERT_OK(pwj_context_device(t->runner.context, t->runner.device, &device));
+    return device;
+}
+
+void target_open(target *t, target_row row) {
+    *t = (target){.row = row, .machine = ""};
+    if (row.prepare)
+        row.prepare();
+    if (row.plugin)
+        setenv("PWJIT_PLUGINS", row.plugin, true);
+    test_runner *on = &t->runner;
+    const bool is_cuda = row.device && strncmp(row.device, "cuda", 4) == 0;
+    test_runner_open(on, is_cuda ? TEST_ON_CUDA : TEST_ON_CPU);
+    on->context->host.log = (pwj_log_sink){count_loads, t};
+    if (row.backend)
+        on->options.backend = row.backend;
+    if (row.device)
+        ASSERT_OK(pwj_device_find(on->context, row.device, &on->device));
+    t->machine = device_of(t)->target.name;
+}
+
+void target_close(target *t) {
+    test_runner_close(&t->runner);
+    test_release_memory();
+}
+
+/* Half of a CPU's cases are compiled for an older processor, as far as this one can stand in. */
+void target_begin_case(target *t, uint64_t seed) {
+    t->case_has_code = false;
+    if (t->runner.device.kind != PWJ_DEVICE_CPU)
+        return;
+    pwj_target chosen;
+    ASSERT_OK(pwj_target_from_name("host", &chosen));
+    pwj_target older = chosen;
+    for (uint64_t steps = seed % 2 ? seed / 2 % 3 + 1 : 0; steps && pwj_target_step_down(&older);
+         steps--)
+        chosen = older;
+    device_of(t)->target = chosen;
+}
+
+static pwj_stats read_stats(const target *t) {
+    pwj_stats stats = {.size = sizeof stats};
+    ASSERT_OK(pwj_context_stats(t->runner.context, &stats));
+    return stats;
+}
+
+pwj_status target_launch(target *t, pwj_kernel *kernel, const char *text, const layout *l,
+                         const pwj_view *views) {
+    const pwj_stats before = read_stats(t);
+    const uint64_t loads_before = t->loads;
+    const pwj_status status =
+        test_launch(&t->runner, kernel, views, l->input_count, views + l->input_count,
+                    l->operand_count - l->input_count);
+    const pwj_stats after = read_stats(t);
+    t->case_has_code |= t->loads > loads_before;
+    if (status != PWJ_OK || test_element_count(&views[l->input_count]) == 0)
+        return status;
+    if (after.fallbacks > before.fallbacks) {
+        cr_expect(t->row.lacks_float64, "this fell back to the CPU:\n%s", text);
+        t->fallbacks++;
+    } else {
+        cr_expect(after.launches > before.launches && t->case_has_code,
+                  "no code for %s ran this:\n%s", t->machine, text);
+        t->compiled_runs++;
+    }
+    return status;
+}

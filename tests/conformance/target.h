@@ -1,0 +1,37 @@
+/* What the suite runs on, and the proof that it was compiled code that ran. */
+#ifndef PWJ_TESTS_CONFORMANCE_TARGET_H
+#define PWJ_TESTS_CONFORMANCE_TARGET_H
+
+#include "tests/conformance/layout.h"
+#include "tests/support/support.h"
+
+typedef struct target_row {
+    const char *name;
+    const char *backend;   /* default: "llvm" */
+    const char *device;    /* default: the CPU */
+    const char *plugin;    /* a path for PWJIT_PLUGINS */
+    void (*prepare)(void); /* called first; it may set variables, or skip the test */
+    bool lacks_float64;    /* so that a kernel which needs it may fall back to the CPU */
+    unsigned samples;      /* how many times the quick sample to take; default: 1 */
+} target_row;
+
+typedef struct target {
+    target_row row;
+    test_runner runner;
+    const char *machine; /* what the current case is compiled for, such as "sm_90" */
+    uint64_t loads;      /* of code for that machine, as the log tells of them */
+    bool case_has_code;
+    uint64_t compiled_runs, fallbacks;
+} target;
+
+void target_open(target *t, target_row row);
+void target_close(target *t);
+
+void target_begin_case(target *t, uint64_t seed);
+
+/* As test_launch, on the layout's operands, and fails the test unless compiled code did the work.
+ */
+pwj_status target_launch(target *t, pwj_kernel *kernel, const char *text, const layout *l,
+                         const pwj_view *views);
+
+#endif
