@@ -5,6 +5,15 @@
 #include <stdalign.h>
 #include <string.h>
 
+/* AddressSanitizer sees only whole blocks, unless it is told where each allocation ends. */
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+enum { GAP = 16 };
+#else
+#define ASAN_POISON_MEMORY_REGION(start, bytes) ((void)0)
+enum { GAP = 0 };
+#endif
+
 enum { SMALLEST_BLOCK = 4 << 10, LARGEST_BLOCK = 1 << 20 };
 
 typedef struct pwj_arena_block {
@@ -57,12 +66,13 @@ void *pwj_arena_allocate(pwj_arena *arena, size_t count, size_t item_size) {
     size_t bytes;
     if (__builtin_mul_overflow(count, item_size, &bytes) || bytes > SIZE_MAX / 2)
         PWJ_RAISE(arena, PWJ_ERROR_MEMORY, "out of memory: %zu items are too many", count);
-    bytes = (bytes + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
-    if (bytes > arena->room || !arena->next)
-        add_block(arena, bytes);
-    void *memory = arena->next;
-    arena->next += bytes;
-    arena->room -= bytes;
+    const size_t padded = (bytes + GAP + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
+    if (padded > arena->room || !arena->next)
+        add_block(arena, padded);
+    char *memory = arena->next;
+    arena->next += padded;
+    arena->room -= padded;
+    ASAN_POISON_MEMORY_REGION(memory + bytes, padded - bytes);
     return memset(memory, 0, bytes);
 }
 

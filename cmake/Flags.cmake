@@ -20,4 +20,6 @@ endif()
 if(PWJIT_SANITIZE)
   add_compile_options(-fsanitize=${PWJIT_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${PWJIT_SANITIZE})
+  # That check reads the bytes before a function, and a kernel's code may start its mapping.
+  add_compile_options($<$<C_COMPILER_ID:Clang>:-fno-sanitize=function>)
 endif()

@@ -29,7 +29,7 @@ typedef struct pwj_item {
     const char *keyword; /* of an argument, if it has one */
 } pwj_item;
 
-enum { PWJ_NOT_LOCAL = UINT32_MAX };
+#define PWJ_NOT_LOCAL UINT32_MAX
 
 typedef struct pwj_expression {
     pwj_expression_kind kind;

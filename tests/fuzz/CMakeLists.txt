@@ -1,0 +1,28 @@
+# With PWJIT_SANITIZE=fuzzer-no-link,... each target is a libFuzzer program, as scripts/fuzz builds
+# it. In any build, its test replays its corpus.
+add_library(fuzz_support STATIC fuzz.c specimen.c)
+target_link_libraries(fuzz_support PUBLIC test_elements pwjit_internal)
+add_library(fuzz_mutator OBJECT EXCLUDE_FROM_ALL mutator.c)
+target_link_libraries(fuzz_mutator PRIVATE fuzz_support)
+
+function(add_fuzz_target name corpus)
+  add_executable(fuzz_${name} ${name}_target.c ${ARGN})
+  target_link_libraries(fuzz_${name} PRIVATE fuzz_support)
+  if(PWJIT_SANITIZE MATCHES fuzzer)
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+    if(corpus STREQUAL kernels)
+      target_link_libraries(fuzz_${name} PRIVATE fuzz_mutator)
+    endif()
+  else()
+    target_sources(fuzz_${name} PRIVATE replay.c)
+  endif()
+  file(GLOB inputs CONFIGURE_DEPENDS corpus/${corpus}/*)
+  add_project_test(fuzz_${name} fuzz_${name} ${inputs})
+endfunction()
+
+add_fuzz_target(source kernels)
+add_fuzz_target(agreement kernels)
+add_fuzz_target(views views)
+add_fuzz_target(entry entry)
+add_fuzz_target(npy npy ${PROJECT_SOURCE_DIR}/cli/npy.c ${PROJECT_SOURCE_DIR}/cli/array.c)
+add_dependencies(fuzz_agreement pwjit_llvm)

@@ -1,0 +1,28 @@
+/* Any text, through the parser, the typer and lowering: printed for a target, or interpreted. */
+#include "tests/fuzz/specimen.h"
+
+static void lower(specimen *s, pwj_kernel *kernel) {
+    static const char *const targets[] = {NULL, "x86-64", NULL, "x86-64-v4", NULL, "sm_75"};
+    pwj_outputs inferred;
+    pwj_view outputs[PWJ_MAX_OPERANDS];
+    specimen_choose_inputs(s, kernel, 1, 2);
+    if (!specimen_passes(pwj_kernel_infer(kernel, s->inputs, s->input_count, &inferred)))
+        return;
+    const char *target = CHOOSE(&s->choices, targets);
+    if (target || !specimen_is_brief(s))
+        specimen_passes(pwj_kernel_emit(kernel, s->inputs, s->input_count, NULL, 0, target,
+                                        PWJ_FORMAT_IR, fuzz_discard, NULL));
+    else
+        specimen_passes(specimen_run(s, kernel, &inferred, outputs));
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
+    specimen s;
+    specimen_read(&s, bytes, size);
+    pwj_kernel *kernel = specimen_kernel(&s, "interpreter");
+    if (kernel)
+        lower(&s, kernel);
+    pwj_kernel_destroy(kernel);
+    test_release_memory();
+    return 0;
+}
