@@ -3,6 +3,8 @@
 #include "backends/cpu/processor.h"
 #include "backends/cpu/x86.h"
 #include "backends/cuda/capabilities.h"
+#include "backends/hip/capabilities.h"
+#include "backends/opencl/capabilities.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -19,6 +21,8 @@ static const pwj_target_family *const families[PWJ_ARCHITECTURE_COUNT] = {
     [PWJ_ARCHITECTURE_X86_64] = &pwj_x86_family,
 
     [PWJ_ARCHITECTURE_NVPTX] = &pwj_cuda_family,
+    [PWJ_ARCHITECTURE_AMDGPU] = &pwj_hip_family,
+    [PWJ_ARCHITECTURE_SPIRV] = &pwj_opencl_family,
 
     [PWJ_ARCHITECTURE_UNSUPPORTED] = &unsupported,
 };

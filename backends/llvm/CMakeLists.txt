@@ -21,17 +21,27 @@ if(llvm_version VERSION_LESS 19)
 endif()
 llvm_config(llvm_includes --includedir)
 
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+set(components x86codegen nvptxcodegen amdgpucodegen passes)
+
+# SPIR-V was experimental before LLVM 20, and packages leave it out.
+llvm_config(llvm_targets --targets-built)
+if("SPIRV" IN_LIST llvm_targets)
+  list(APPEND components spirvcodegen)
+  set_source_files_properties(module.c PROPERTIES COMPILE_DEFINITIONS PWJ_HAS_SPIRV)
+else()
+  list(FILTER sources EXCLUDE REGEX "/spirv[^/]*$")
+endif()
+
 if(PWJIT_SHARED_LLVM)
   llvm_config(llvm_libraries --link-shared --libfiles)
 else()
-  set(components x86codegen nvptxcodegen passes)
   llvm_config(llvm_libraries --link-static --libfiles ${components})
   llvm_config(system_libraries --link-static --system-libs ${components})
   list(FILTER system_libraries EXCLUDE REGEX "z3|xml2")
   list(APPEND llvm_libraries ${system_libraries} stdc++)
 endif()
 
-file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(pwjit_llvm MODULE ${sources})
 target_include_directories(pwjit_llvm SYSTEM PRIVATE ${llvm_includes})
 # The archive gives the module its own copy of the little that it shares with the library.

@@ -26,7 +26,7 @@ typedef struct pwj_llvm_backend {
     const char *passes;      /* a pipeline as `opt` takes it; NULL for none */
     bool object_is_assembly; /* as PTX is */
 
-    /* Registers the target with LLVM; called once. */
+    /* Registers the target with LLVM; called once, when code for it is first wanted. */
     void (*initialize)(void);
     void (*describe)(const pwj_emitter *emitter, pwj_llvm_machine *machine);
     /* Sets `lanes` and adds the kernel to the module. */
@@ -38,11 +38,15 @@ typedef struct pwj_llvm_backend {
                            const LLVMValueRef *operands);
     /* An i1: whether any lane of a bool vector is set. */
     LLVMValueRef (*any_lane)(pwj_emitter *emitter, LLVMValueRef mask);
+    /* Appends to `output` what the device's driver loads; NULL if that is LLVM's object itself. */
+    pwj_status (*link)(const void *object, size_t size, pwj_buffer *output);
 } pwj_llvm_backend;
 
 extern const pwj_llvm_backend pwj_x86_backend;
 
 extern const pwj_llvm_backend pwj_nvptx_backend;
+extern const pwj_llvm_backend pwj_amdgpu_backend;
+extern const pwj_llvm_backend pwj_spirv_backend;
 
 struct pwj_emitter {
     pwj_arena *arena;

@@ -3,7 +3,7 @@
  * Lanes cannot go separate ways, so a branch runs its arm for all of them and selects, and jumps
  * over the arm when none needs it. A loop goes round until its last lane is done, while the others
  * keep their values. The mask of lanes that are really there serves only those two decisions. */
-#include "backends/llvm/emitter.h"
+#include "backends/llvm/lanes.h"
 
 #include <stdio.h>
 
@@ -148,16 +148,22 @@ static void emit_loop(walk *w, pwj_ref start, pwj_ref end) {
 
 /* ---- Routines -------------------------------------------------------------------------------- */
 
+/* A routine of one lane takes and returns scalars, since SPIR-V has no vectors of one. */
+static LLVMTypeRef passed_type(const pwj_emitter *emitter, pwj_dtype dtype) {
+    LLVMTypeRef vector = pwj_vector_type(emitter, dtype);
+    return emitter->lanes == 1 ? LLVMGetElementType(vector) : vector;
+}
+
 /* A routine returns a struct of its results. One with a loop also takes a mask after its
  * parameters, and returns after its results whether the loop passed its limit. */
 static LLVMTypeRef routine_type(const pwj_emitter *emitter, const pwj_graph *routine) {
     LLVMTypeRef *parameters = PWJ_NEW(emitter->arena, LLVMTypeRef, routine->parameter_count + 1);
     LLVMTypeRef *results = PWJ_NEW(emitter->arena, LLVMTypeRef, routine->result_count + 1);
     for (uint32_t i = 0; i < routine->parameter_count; i++)
-        parameters[i] = pwj_vector_type(emitter, routine->parameters[i]);
-    parameters[routine->parameter_count] = pwj_vector_type(emitter, PWJ_BOOL);
+        parameters[i] = passed_type(emitter, routine->parameters[i]);
+    parameters[routine->parameter_count] = passed_type(emitter, PWJ_BOOL);
     for (uint32_t i = 0; i < routine->result_count; i++)
-        results[i] = pwj_vector_type(emitter, routine->nodes[routine->results[i]].dtype);
+        results[i] = passed_type(emitter, routine->nodes[routine->results[i]].dtype);
     results[routine->result_count] = pwj_scalar_type(emitter, PWJ_BOOL);
     LLVMTypeRef result = LLVMStructTypeInContext(emitter->context, results,
                                                  routine->result_count + routine->has_loop, false);
@@ -171,6 +177,8 @@ static void define_routine(pwj_emitter *emitter, const pwj_graph *routine, LLVMV
     LLVMGetParams(function, parameters);
     LLVMPositionBuilderAtEnd(builder,
                              LLVMAppendBasicBlockInContext(emitter->context, function, "entry"));
+    for (uint32_t i = 0; i < routine->parameter_count + routine->has_loop; i++)
+        parameters[i] = pwj_emit_as_vector(emitter, parameters[i]);
     walk w = {.emitter = emitter,
               .graph = routine,
               .values = PWJ_NEW(emitter->arena, LLVMValueRef, routine->node_count),
@@ -182,7 +190,8 @@ static void define_routine(pwj_emitter *emitter, const pwj_graph *routine, LLVMV
     LLVMValueRef zeros = LLVMConstNull(LLVMGetReturnType(LLVMGlobalGetValueType(function)));
     LLVMValueRef results = zeros;
     for (uint32_t i = 0; i < routine->result_count; i++)
-        results = LLVMBuildInsertValue(builder, results, w.values[routine->results[i]], i, "");
+        results = LLVMBuildInsertValue(
+            builder, results, pwj_emit_unwrapped(emitter, w.values[routine->results[i]]), i, "");
     LLVMBuildRet(builder, results);
     if (routine->has_loop) {
         LLVMPositionBuilderAtEnd(builder, w.overrun);
@@ -226,7 +235,8 @@ static LLVMValueRef emit_call_of_slice(const walk *w, const pwj_node *call, unsi
     if (routine->has_loop)
         arguments[count++] = whole_mask(w);
     for (unsigned i = 0; i < count; i++)
-        arguments[i] = pwj_emit_slice(emitter, arguments[i], first_lane, 1, lanes);
+        arguments[i] = pwj_emit_unwrapped(
+            emitter, pwj_emit_slice(emitter, arguments[i], first_lane, 1, lanes));
 
     LLVMValueRef results = LLVMBuildCall2(emitter->builder, LLVMGlobalGetValueType(function),
                                           function, arguments, count, "");
@@ -258,9 +268,11 @@ static LLVMValueRef emit_result(const walk *w, const pwj_node *node) {
     LLVMValueRef slices = w->values[node->operands[0]];
     const unsigned count = (unsigned)LLVMGetArrayLength2(LLVMTypeOf(slices));
     LLVMValueRef *pieces = PWJ_NEW(w->emitter->arena, LLVMValueRef, count);
-    for (unsigned i = 0; i < count; i++)
-        pieces[i] = LLVMBuildExtractValue(builder, LLVMBuildExtractValue(builder, slices, i, ""),
-                                          (unsigned)node->immediate, "");
+    for (unsigned i = 0; i < count; i++) {
+        LLVMValueRef results = LLVMBuildExtractValue(builder, slices, i, "");
+        pieces[i] = pwj_emit_as_vector(
+            w->emitter, LLVMBuildExtractValue(builder, results, (unsigned)node->immediate, ""));
+    }
     return pwj_emit_join(w->emitter, pieces, count);
 }
 

@@ -3,12 +3,15 @@
 #include "backends/module.h"
 #include "backends/build_identity.h"
 #include "backends/llvm/emitter.h"
+#include "base/memory.h"
 
 #include <llvm-c/Analysis.h>
+#include <llvm-c/Support.h>
 #include <llvm-c/TargetMachine.h>
 #include <llvm-c/Transforms/PassBuilder.h>
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <string.h>
 
 /* Holds whatever must be disposed of, however the work ends. */
@@ -24,12 +27,41 @@ static const pwj_llvm_backend *const backends[PWJ_ARCHITECTURE_COUNT] = {
     [PWJ_ARCHITECTURE_X86_64] = &pwj_x86_backend,
 
     [PWJ_ARCHITECTURE_NVPTX] = &pwj_nvptx_backend,
+    [PWJ_ARCHITECTURE_AMDGPU] = &pwj_amdgpu_backend,
+#ifdef PWJ_HAS_SPIRV
+    [PWJ_ARCHITECTURE_SPIRV] = &pwj_spirv_backend,
+#endif
 };
 
-static void initialize_backends(void) {
-    for (size_t i = 0; i < PWJ_ARCHITECTURE_COUNT; i++)
-        if (backends[i])
-            backends[i]->initialize();
+/* LLVM's options hold for all targets. They are set before any is used, so that the code for one
+ * does not depend on which others were asked for. */
+static void set_options(void) {
+    static const char *const options[] = {
+        "pwjit",
+        /* To save registers, the scheduler would put the chains of a wide vector one after
+         * another, and a long polynomial would wait on its own latency. */
+        "-enable-misched=false",
+        /* Quadratic in the number of branches, whose arms already hold what only they need. */
+        "-disable-machine-sink",
+    };
+    LLVMParseCommandLineOptions(PWJ_COUNT(options), options, "");
+}
+
+/* A target is registered when it is first asked for. That changes lists which compiling reads
+ * without a lock, so it waits until no thread is compiling. */
+static pthread_rwlock_t registry = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+
+static void initialize(pwj_architecture architecture) {
+    static atomic_uint initialized; /* a bit for each architecture */
+    if (initialized >> architecture & 1)
+        return;
+    pthread_rwlock_wrlock(&registry);
+    if (!initialized)
+        set_options();
+    if (!(initialized >> architecture & 1))
+        backends[architecture]->initialize();
+    initialized |= 1U << architecture;
+    pthread_rwlock_unlock(&registry);
 }
 
 static noreturn void fail(const compilation *c, const char *step) {
@@ -102,17 +134,23 @@ static void write_ir(const compilation *c) {
 }
 
 static void write_code(compilation *c) {
-    const bool as_text = c->format == PWJ_FORMAT_ASSEMBLY || c->emitter.backend->object_is_assembly;
+    const pwj_llvm_backend *backend = c->emitter.backend;
+    const bool as_text = c->format == PWJ_FORMAT_ASSEMBLY || backend->object_is_assembly;
     LLVMMemoryBufferRef code;
     if (LLVMTargetMachineEmitToMemoryBuffer(c->machine, c->emitter.module,
                                             as_text ? LLVMAssemblyFile : LLVMObjectFile,
                                             &c->message, &code))
         fail(c, "generate code");
-    if (!c->message)
+    pwj_status status = PWJ_OK;
+    if (backend->link && !as_text)
+        status = backend->link(LLVMGetBufferStart(code), LLVMGetBufferSize(code), c->output);
+    else
         pwj_buffer_append(c->output, LLVMGetBufferStart(code), LLVMGetBufferSize(code));
     LLVMDisposeMemoryBuffer(code);
     if (c->message)
         fail(c, "generate code");
+    if (status != PWJ_OK)
+        pwj_arena_unwind(c->emitter.arena, status);
 }
 
 static void run_compilation(void *argument) {
@@ -146,11 +184,10 @@ static void dispose(const compilation *c) {
 }
 
 static pwj_status compile(const pwj_compile_request *request, pwj_buffer *output) {
-    static pthread_once_t initialized = PTHREAD_ONCE_INIT;
-    pthread_once(&initialized, initialize_backends);
     if (!backends[request->target->architecture])
         return PWJ_FAIL(PWJ_ERROR_COMPILER, "the LLVM module has no code generator for %s",
                         request->target->name);
+    initialize(request->target->architecture);
 
     pwj_arena arena = {.allocator = output->allocator};
     compilation c = {.emitter = {.arena = &arena,
@@ -160,8 +197,10 @@ static pwj_status compile(const pwj_compile_request *request, pwj_buffer *output
                                  .target = request->target},
                      .format = request->format,
                      .output = output};
+    pthread_rwlock_rdlock(&registry);
     const pwj_status status = pwj_arena_run(&arena, run_compilation, &c);
     dispose(&c);
+    pthread_rwlock_unlock(&registry);
     pwj_arena_destroy(&arena);
     return status == PWJ_OK ? pwj_buffer_status(output) : status;
 }

@@ -2,7 +2,14 @@
  * whose spelling is fixed, where LLVM renames its intrinsics from version to version. */
 #include "backends/llvm/nvptx.h"
 
+#include "backends/llvm/lanes.h"
+
 #include <string.h>
+
+static LLVMValueRef inline_ptx(LLVMTypeRef type, const char *text, const char *constraints) {
+    return LLVMGetInlineAsm(type, text, strlen(text), constraints, strlen(constraints), false,
+                            false, LLVMInlineAsmDialectATT, false);
+}
 
 static LLVMValueRef instruction(const pwj_emitter *emitter, const char *text,
                                 const char *constraints, pwj_dtype result, LLVMValueRef *arguments,
@@ -11,14 +18,8 @@ static LLVMValueRef instruction(const pwj_emitter *emitter, const char *text,
     for (unsigned i = 0; i < count; i++)
         types[i] = LLVMTypeOf(arguments[i]);
     LLVMTypeRef type = LLVMFunctionType(pwj_scalar_type(emitter, result), types, count, false);
-    LLVMValueRef code = LLVMGetInlineAsm(type, text, strlen(text), constraints, strlen(constraints),
-                                         false, false, LLVMInlineAsmDialectATT, false);
-    return LLVMBuildCall2(emitter->builder, type, code, arguments, count, "");
-}
-
-static LLVMValueRef lane_of(const pwj_emitter *emitter, LLVMValueRef vector, unsigned lane) {
-    return LLVMBuildExtractElement(emitter->builder, vector,
-                                   pwj_scalar_constant(emitter, PWJ_INT32, lane), "");
+    return LLVMBuildCall2(emitter->builder, type, inline_ptx(type, text, constraints), arguments,
+                          count, "");
 }
 
 static LLVMValueRef as_vector(const pwj_emitter *emitter, LLVMValueRef bits, LLVMTypeRef element,
@@ -28,16 +29,11 @@ static LLVMValueRef as_vector(const pwj_emitter *emitter, LLVMValueRef bits, LLV
 
 static LLVMValueRef each_lane(const pwj_emitter *emitter, const char *text, const char *constraints,
                               pwj_dtype dtype, const LLVMValueRef *operands, unsigned arity) {
-    LLVMValueRef result = LLVMGetPoison(pwj_vector_type(emitter, dtype));
-    for (unsigned lane = 0; lane < emitter->lanes; lane++) {
-        LLVMValueRef arguments[2];
-        for (unsigned i = 0; i < arity; i++)
-            arguments[i] = lane_of(emitter, operands[i], lane);
-        LLVMValueRef value = instruction(emitter, text, constraints, dtype, arguments, arity);
-        result = LLVMBuildInsertElement(emitter->builder, result, value,
-                                        pwj_scalar_constant(emitter, PWJ_INT32, lane), "");
-    }
-    return result;
+    LLVMTypeRef types[2];
+    for (unsigned i = 0; i < arity; i++)
+        types[i] = LLVMGetElementType(LLVMTypeOf(operands[i]));
+    LLVMTypeRef type = LLVMFunctionType(pwj_scalar_type(emitter, dtype), types, arity, false);
+    return pwj_emit_lane_by_lane(emitter, type, inline_ptx(type, text, constraints), operands);
 }
 
 /* ---- float8, which converts two lanes at a time ---------------------------------------------- */
@@ -59,7 +55,8 @@ static LLVMValueRef to_float8(const pwj_emitter *emitter, const char *text, LLVM
     LLVMValueRef *pairs = PWJ_NEW(emitter->arena, LLVMValueRef, pair_count(emitter));
     for (unsigned i = 0; i < pair_count(emitter); i++) {
         LLVMValueRef pair = pair_of(emitter, x, i);
-        LLVMValueRef high_first[] = {lane_of(emitter, pair, 1), lane_of(emitter, pair, 0)};
+        LLVMValueRef high_first[] = {pwj_emit_lane(emitter, pair, 1),
+                                     pwj_emit_lane(emitter, pair, 0)};
         pairs[i] =
             as_vector(emitter, instruction(emitter, text, "=h,f,f", PWJ_UINT16, high_first, 2),
                       pwj_scalar_type(emitter, PWJ_UINT8), 2);
@@ -275,9 +272,9 @@ LLVMValueRef pwj_nvptx_primitive(pwj_emitter *emitter, const pwj_node *node, pwj
 /* LLVM would turn an `or` of comparisons into a comparison of a maximum, and that of two float64
  * takes six instructions. */
 LLVMValueRef pwj_nvptx_any_lane(pwj_emitter *emitter, LLVMValueRef mask) {
-    LLVMValueRef any = lane_of(emitter, mask, 0);
+    LLVMValueRef any = pwj_emit_lane(emitter, mask, 0);
     for (unsigned lane = 1; lane < emitter->lanes; lane++) {
-        LLVMValueRef pair[] = {any, lane_of(emitter, mask, lane)};
+        LLVMValueRef pair[] = {any, pwj_emit_lane(emitter, mask, lane)};
         any = instruction(emitter, "or.pred $0, $1, $2;", "=b,b,b", PWJ_BOOL, pair, 2);
     }
     return any;

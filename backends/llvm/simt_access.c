@@ -4,6 +4,7 @@
  * them. Complex parts, the planes of a packed operand and the members of a weave are all shuffled
  * out of a run and back into one, which costs nothing, since a thread's vector is only so many
  * scalar registers. */
+#include "backends/llvm/lanes.h"
 #include "backends/llvm/simt_kernel.h"
 
 static const pwj_program_operand *operand_of(const pwj_simt_kernel *k, uint32_t operand) {
@@ -75,10 +76,14 @@ LLVMValueRef pwj_simt_load_run(const pwj_simt_kernel *k, uint32_t operand, LLVMV
     /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): no element is empty */
     const unsigned piece_count = count * size / alignment;
     LLVMValueRef *pieces = PWJ_NEW(k->emitter->arena, LLVMValueRef, piece_count);
+    LLVMTypeRef type = run_type(k, operand, alignment / size);
+    if (LLVMGetVectorSize(type) == 1) /* which SPIR-V does not have */
+        type = LLVMGetElementType(type);
     for (unsigned i = 0; i < piece_count; i++) {
-        pieces[i] = LLVMBuildLoad2(k->builder, run_type(k, operand, alignment / size),
-                                   bytes_on(k, address, i * alignment), "");
-        LLVMSetAlignment(pieces[i], alignment);
+        LLVMValueRef piece =
+            LLVMBuildLoad2(k->builder, type, bytes_on(k, address, i * alignment), "");
+        LLVMSetAlignment(piece, alignment);
+        pieces[i] = pwj_emit_as_vector(k->emitter, piece);
     }
     return concatenate(k, pieces, piece_count);
 }
@@ -94,7 +99,8 @@ void pwj_simt_store_run(const pwj_simt_kernel *k, LLVMValueRef address, LLVMValu
                         unsigned alignment) {
     const unsigned length = alignment / entry_bytes(run);
     for (unsigned i = 0; i < length_of(run) / length; i++) {
-        LLVMValueRef piece = pwj_emit_slice(k->emitter, run, i * length, 1, length);
+        LLVMValueRef piece =
+            pwj_emit_unwrapped(k->emitter, pwj_emit_slice(k->emitter, run, i * length, 1, length));
         LLVMSetAlignment(LLVMBuildStore(k->builder, piece, bytes_on(k, address, i * alignment)),
                          alignment);
     }
@@ -160,7 +166,7 @@ void pwj_simt_bind(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk, unsign
 
 static LLVMValueRef load_element(const pwj_simt_kernel *k, uint32_t operand, LLVMValueRef address) {
     if (operand_of(k, operand)->role == PWJ_ROLE_POSITION)
-        return LLVMBuildBitCast(k->builder, address, run_type(k, operand, 1), "");
+        return pwj_emit_as_vector(k->emitter, address);
     return pwj_simt_load_run(k, operand, address, 1, pwj_simt_element_size(k, operand));
 }
 

@@ -3,6 +3,7 @@
  * A coordinate times a stride is always widened to 64 bits, which GPUs do in the same instruction,
  * so 32-bit indices serve however many bytes an operand spans. Coordinates that no operand turns
  * out to need are left for LLVM to drop. */
+#include "backends/llvm/lanes.h"
 #include "backends/llvm/simt_kernel.h"
 
 LLVMValueRef pwj_simt_index(const pwj_simt_kernel *k, uint64_t value) {
@@ -16,17 +17,20 @@ LLVMValueRef pwj_simt_scale(const pwj_simt_kernel *k, LLVMValueRef index, uint64
     return LLVMBuildNUWAdd(k->builder, addend, product, "");
 }
 
+static LLVMValueRef multiply_high(const pwj_simt_kernel *k, LLVMValueRef a, LLVMValueRef b) {
+    const pwj_dtype dtype = k->plan->simt.index_bytes == sizeof(uint64_t) ? PWJ_UINT64 : PWJ_UINT32;
+    const pwj_node node = {.op = PWJ_OP_MUL_HIGH, .dtype = (uint8_t)dtype};
+    pwj_emitter one = *k->emitter;
+    one.lanes = 1;
+    const LLVMValueRef operands[] = {pwj_emit_as_vector(&one, a), pwj_emit_as_vector(&one, b)};
+    return pwj_emit_lane(&one, pwj_emit_primitive(&one, &node, dtype, operands), 0);
+}
+
 static LLVMValueRef divide(const pwj_simt_kernel *k, LLVMValueRef number,
                            const LLVMValueRef *record) {
     LLVMBuilderRef builder = k->builder;
-    const unsigned bits = LLVMGetIntTypeWidth(k->index_type);
-    LLVMTypeRef wide = LLVMIntTypeInContext(k->emitter->context, 2 * bits);
-    LLVMValueRef product =
-        LLVMBuildMul(builder, LLVMBuildZExt(builder, number, wide, ""),
-                     LLVMBuildZExt(builder, record[PWJ_SIMT_MULTIPLIER], wide, ""), "");
-    LLVMValueRef high = LLVMBuildLShr(builder, product, LLVMConstInt(wide, bits, false), "");
     LLVMValueRef sum =
-        LLVMBuildAdd(builder, LLVMBuildTrunc(builder, high, k->index_type, ""), number, "");
+        LLVMBuildAdd(builder, multiply_high(k, number, record[PWJ_SIMT_MULTIPLIER]), number, "");
     return LLVMBuildLShr(builder, sum, record[PWJ_SIMT_SHIFT], "");
 }
 

@@ -5,7 +5,6 @@
 #include "backends/llvm/masks.h"
 #include "backends/llvm/quotient.h"
 
-#include <llvm-c/Support.h>
 #include <llvm-c/Target.h>
 
 #include <stdio.h>
@@ -15,15 +14,6 @@ static void initialize(void) {
     LLVMInitializeX86Target();
     LLVMInitializeX86TargetMC();
     LLVMInitializeX86AsmPrinter();
-    static const char *const options[] = {
-        "pwjit",
-        /* To save registers, the scheduler would put the chains of a wide vector one after
-         * another, and a long polynomial would wait on its own latency. */
-        "-enable-misched=false",
-        /* Quadratic in the number of branches, whose arms already hold what only they need. */
-        "-disable-machine-sink",
-    };
-    LLVMParseCommandLineOptions(sizeof options / sizeof options[0], options, "");
 }
 
 static void describe(const pwj_emitter *emitter, pwj_llvm_machine *machine) {

@@ -1,0 +1,93 @@
+/* OpenCL as a vendor of the SIMT emitter. LLVM turns a call of an OpenCL C built-in, known by its
+ * mangled name, into SPIR-V's instruction for it. */
+#include "backends/llvm/lanes.h"
+#include "backends/llvm/simt.h"
+
+#include <llvm-c/Target.h>
+
+enum { LOCAL_MEMORY_FENCE = 1 };
+
+static void initialize(void) {
+    LLVMInitializeSPIRVTargetInfo();
+    LLVMInitializeSPIRVTarget();
+    LLVMInitializeSPIRVTargetMC();
+    LLVMInitializeSPIRVAsmPrinter();
+}
+
+static void describe(const pwj_emitter *emitter, pwj_llvm_machine *machine) {
+    (void)emitter;
+    (void)machine;
+}
+
+static void mark_kernel(pwj_emitter *emitter, LLVMValueRef function, unsigned threads) {
+    static const char kind[] = "reqd_work_group_size";
+    LLVMMetadataRef one = LLVMValueAsMetadata(pwj_scalar_constant(emitter, PWJ_INT32, 1));
+    LLVMMetadataRef sizes[] = {
+        LLVMValueAsMetadata(pwj_scalar_constant(emitter, PWJ_INT32, threads)), one, one};
+    LLVMSetFunctionCallConv(function, LLVMSPIRKERNELCallConv);
+    LLVMGlobalSetMetadata(function,
+                          LLVMGetMDKindIDInContext(emitter->context, kind, sizeof kind - 1),
+                          LLVMMDNodeInContext2(emitter->context, sizes, 3));
+}
+
+static LLVMValueRef builtin(const pwj_emitter *emitter, const char *name, LLVMTypeRef type) {
+    LLVMValueRef function = LLVMGetNamedFunction(emitter->module, name);
+    return function ? function : pwj_add_function(emitter, name, type);
+}
+
+static LLVMValueRef call_with_number(const pwj_emitter *emitter, const char *name,
+                                     LLVMTypeRef result, uint32_t number) {
+    LLVMValueRef argument = pwj_scalar_constant(emitter, PWJ_UINT32, number);
+    LLVMTypeRef type = LLVMFunctionType(result, (LLVMTypeRef[]){LLVMTypeOf(argument)}, 1, false);
+    return LLVMBuildCall2(emitter->builder, type, builtin(emitter, name, type), &argument, 1, "");
+}
+
+static LLVMValueRef first_dimension(const pwj_emitter *emitter, const char *name) {
+    LLVMValueRef index = call_with_number(emitter, name, pwj_scalar_type(emitter, PWJ_UINT64), 0);
+    return LLVMBuildTrunc(emitter->builder, index, pwj_scalar_type(emitter, PWJ_UINT32), "");
+}
+
+static LLVMValueRef thread_index(pwj_emitter *emitter) {
+    return first_dimension(emitter, "_Z12get_local_idj");
+}
+
+static LLVMValueRef block_index(pwj_emitter *emitter) {
+    return first_dimension(emitter, "_Z12get_group_idj");
+}
+
+static void barrier(pwj_emitter *emitter) {
+    (void)call_with_number(emitter, "_Z7barrierj", LLVMVoidTypeInContext(emitter->context),
+                           LOCAL_MEMORY_FENCE);
+}
+
+static void emit_kernel(pwj_emitter *emitter) {
+    static const pwj_simt_vendor opencl = {.global_space = 1,
+                                           .local_space = 3,
+                                           .mark_kernel = mark_kernel,
+                                           .thread_index = thread_index,
+                                           .block_index = block_index,
+                                           .barrier = barrier};
+    pwj_emit_simt_kernel(emitter, &opencl);
+}
+
+/* LLVM's form of this would need 128-bit integers. */
+static LLVMValueRef native(pwj_emitter *emitter, const pwj_node *node, pwj_dtype dtype,
+                           const LLVMValueRef *operands) {
+    if (node->op != PWJ_OP_MUL_HIGH || dtype != PWJ_UINT64)
+        return NULL;
+    LLVMTypeRef word = pwj_scalar_type(emitter, dtype);
+    LLVMTypeRef type = LLVMFunctionType(word, (LLVMTypeRef[]){word, word}, 2, false);
+    return pwj_emit_lane_by_lane(emitter, type, builtin(emitter, "_Z6mul_himm", type), operands);
+}
+
+/* SPIR-V has vectors of only a few lengths, so all are taken apart but those that are loaded or
+ * stored. Version 1.0 is the one that every driver takes. */
+const pwj_llvm_backend pwj_spirv_backend = {
+    .triple = "spirv64v1.0-unknown-unknown",
+    .passes = "scalarizer,early-cse,dce",
+    .initialize = initialize,
+    .describe = describe,
+    .emit_kernel = emit_kernel,
+    .native = native,
+    .any_lane = pwj_emit_or_of_lanes,
+};

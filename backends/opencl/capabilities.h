@@ -1,0 +1,11 @@
+/* SPIR-V for OpenCL: one target, whatever the device. */
+#ifndef PWJ_BACKENDS_OPENCL_CAPABILITIES_H
+#define PWJ_BACKENDS_OPENCL_CAPABILITIES_H
+
+#include "backends/target.h"
+
+#define PWJ_SPIRV_TARGET "spirv64"
+
+extern const pwj_target_family pwj_opencl_family;
+
+#endif
