@@ -44,22 +44,46 @@ pwj_status pwj_compiler_open_file(const char *path, const pwj_compiler **compile
     return PWJ_OK;
 }
 
-pwj_status pwj_compiler_open(const char *name, const pwj_compiler **compiler) {
+static pwj_status find_module(const char *name, char path[PATH_MAX]) {
     if (!own_folder[0])
         return PWJ_FAIL(PWJ_ERROR_COMPILER,
                         "cannot find the folder of libpwjit, where the %s compiler module is",
                         name);
     for (size_t i = 0; i < PWJ_COUNT(module_folders); i++) {
-        char path[PATH_MAX];
         const int length =
-            snprintf(path, sizeof path, "%s%s/libpwjit_%s.so", own_folder, module_folders[i], name);
-        if (length > 0 && (size_t)length < sizeof path && access(path, F_OK) == 0)
-            return pwj_compiler_open_file(path, compiler);
+            snprintf(path, PATH_MAX, "%s%s/libpwjit_%s.so", own_folder, module_folders[i], name);
+        if (length > 0 && length < PATH_MAX && access(path, F_OK) == 0)
+            return PWJ_OK;
     }
     return PWJ_FAIL(PWJ_ERROR_COMPILER,
                     "the kernel is not in the cache, and the compiler module libpwjit_%s.so is not "
-                    "in %s; install it there, or use the interpreter backend",
+                    "in %s",
                     name, own_folder);
+}
+
+pwj_status pwj_compiler_open(const char *name, const pwj_compiler **compiler) {
+    char path[PATH_MAX];
+    PWJ_TRY(find_module(name, path));
+    return pwj_compiler_open_file(path, compiler);
+}
+
+/* Takes over the module's message. */
+static pwj_status relay(const pwj_compiler *compiler, pwj_status status) {
+    return status == PWJ_OK ? PWJ_OK : PWJ_FAIL(status, "%s", compiler->error_message());
+}
+
+bool pwj_compiler_is_absent(const char *name) {
+    char path[PATH_MAX];
+    const pwj_compiler *compiler;
+    if (find_module(name, path) != PWJ_OK)
+        return true;
+    return pwj_compiler_open_file(path, &compiler) == PWJ_OK && compiler->check_system &&
+           relay(compiler, compiler->check_system()) == PWJ_ERROR_COMPILER;
+}
+
+void pwj_compiler_restrict(const pwj_compiler *compiler, pwj_capabilities *capabilities) {
+    for (size_t op = 0; op < PWJ_PRIMITIVE_COUNT; op++)
+        capabilities->lacks[op] |= compiler->lacks[op];
 }
 
 pwj_status pwj_compile(const pwj_compiler *compiler, const pwj_compile_request *request,
@@ -68,6 +92,5 @@ pwj_status pwj_compile(const pwj_compiler *compiler, const pwj_compile_request *
         return PWJ_FAIL(
             PWJ_ERROR_COMPILER,
             "pwjit does not compile for this processor; the interpreter backend runs anywhere");
-    const pwj_status status = compiler->compile(request, output);
-    return status == PWJ_OK ? PWJ_OK : PWJ_FAIL(status, "%s", compiler->error_message());
+    return relay(compiler, compiler->compile(request, output));
 }

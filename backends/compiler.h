@@ -20,6 +20,14 @@ typedef struct pwj_compiler pwj_compiler;
 pwj_status pwj_compiler_open(const char *name, const pwj_compiler **compiler);
 pwj_status pwj_compiler_open_file(const char *path, const pwj_compiler **compiler);
 
+/* Whether that module is not installed, or the system lacks what it needs; the thread's message
+ * then says which. A module that is damaged or of another build is not absent, and fails to open.
+ */
+bool pwj_compiler_is_absent(const char *name);
+
+/* Takes from a target's capabilities what the compiler cannot do. */
+void pwj_compiler_restrict(const pwj_compiler *compiler, pwj_capabilities *capabilities);
+
 /* Appends the result to `output`. Several threads may compile at once. */
 pwj_status pwj_compile(const pwj_compiler *compiler, const pwj_compile_request *request,
                        pwj_buffer *output);

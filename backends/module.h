@@ -9,8 +9,12 @@ struct pwj_compiler {
      * until it has been compared. */
     const char *identity;
     pwj_status (*compile)(const pwj_compile_request *request, pwj_buffer *output);
-    /* Why the calling thread's latest `compile` failed. */
+    /* Fails if the system lacks something that compiling takes. NULL if it takes nothing. */
+    pwj_status (*check_system)(void);
+    /* Why the calling thread's latest call of those two failed. */
     const char *(*error_message)(void);
+    /* As in pwj_capabilities: what this compiler has no form of, whatever the target has. */
+    pwj_dtype_set lacks[PWJ_PRIMITIVE_COUNT];
 };
 
 /* A module's one symbol. */

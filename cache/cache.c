@@ -127,21 +127,36 @@ static bool recall_or_claim(pwj_cache *cache, claim *mine, pwj_buffer *bytes) {
     return found != NULL;
 }
 
-pwj_status pwj_cache_get(pwj_cache *cache, pwj_digest key, pwj_maker maker, pwj_buffer *bytes,
-                         pwj_origin *origin) {
-    claim mine = {.key = key};
-    if (recall_or_claim(cache, &mine, bytes)) {
-        *origin = PWJ_FROM_MEMORY;
-        return pwj_buffer_status(bytes);
-    }
-    pwj_status status = pwj_disk_get(&cache->disk, key, maker, bytes, origin);
+/* `bytes` is NULL if there are none to remember. */
+static pwj_status end_claim(pwj_cache *cache, const claim *mine, const pwj_buffer *bytes) {
     pthread_mutex_lock(&cache->mutex);
-    if (status == PWJ_OK)
-        status = remember(cache, key, bytes);
-    *find_claim(cache, key) = mine.next;
+    const pwj_status status = bytes ? remember(cache, mine->key, bytes) : PWJ_OK;
+    *find_claim(cache, mine->key) = mine->next;
     pthread_cond_broadcast(&cache->claim_ended);
     pthread_mutex_unlock(&cache->mutex);
     return status;
+}
+
+pwj_status pwj_cache_get(pwj_cache *cache, pwj_digest key, pwj_maker maker, pwj_buffer *bytes,
+                         pwj_origin *origin) {
+    claim mine = {.key = key};
+    *origin = PWJ_FROM_MEMORY;
+    if (recall_or_claim(cache, &mine, bytes))
+        return pwj_buffer_status(bytes);
+    const pwj_status status = pwj_disk_get(&cache->disk, key, maker, bytes, origin);
+    const pwj_status ended = end_claim(cache, &mine, status == PWJ_OK ? bytes : NULL);
+    return status == PWJ_OK ? ended : status;
+}
+
+bool pwj_cache_find(pwj_cache *cache, pwj_digest key, pwj_buffer *bytes, pwj_origin *origin) {
+    claim mine = {.key = key};
+    *origin = PWJ_FROM_MEMORY;
+    if (recall_or_claim(cache, &mine, bytes))
+        return !bytes->failed;
+    *origin = PWJ_FROM_DISK;
+    const bool found = pwj_disk_find(&cache->disk, key, bytes);
+    bytes->failed |= end_claim(cache, &mine, found ? bytes : NULL) != PWJ_OK;
+    return found && !bytes->failed;
 }
 
 void pwj_cache_forget(pwj_cache *cache, pwj_digest key) {

@@ -31,6 +31,9 @@ typedef struct pwj_maker {
 pwj_status pwj_cache_get(pwj_cache *cache, pwj_digest key, pwj_maker maker, pwj_buffer *bytes,
                          pwj_origin *origin);
 
+/* The same for bytes that are there already: false if they are not, or if `bytes` has failed. */
+bool pwj_cache_find(pwj_cache *cache, pwj_digest key, pwj_buffer *bytes, pwj_origin *origin);
+
 /* Drops bytes that have turned out to be of no use, so that they are made again. */
 void pwj_cache_forget(pwj_cache *cache, pwj_digest key);
 

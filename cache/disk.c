@@ -169,6 +169,15 @@ pwj_status pwj_disk_get(pwj_disk *disk, pwj_digest key, pwj_maker maker, pwj_buf
     return status;
 }
 
+bool pwj_disk_find(pwj_disk *disk, pwj_digest key, pwj_buffer *bytes) {
+    const int folder = open_trusted_folder(disk);
+    if (folder < 0)
+        return false;
+    const bool found = pwj_entry_read(folder, key, bytes) == PWJ_ENTRY_SOUND;
+    close(folder);
+    return found;
+}
+
 void pwj_disk_remove(pwj_disk *disk, pwj_digest key) {
     const int folder = open_trusted_folder(disk);
     if (folder < 0)

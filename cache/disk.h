@@ -18,9 +18,10 @@ typedef struct pwj_disk {
 pwj_status pwj_disk_create(pwj_disk *disk, const pwj_cache_options *options);
 void pwj_disk_destroy(pwj_disk *disk);
 
-/* As pwj_cache_get, with no memory. */
+/* As pwj_cache_get and pwj_cache_find, with no memory. */
 pwj_status pwj_disk_get(pwj_disk *disk, pwj_digest key, pwj_maker maker, pwj_buffer *bytes,
                         pwj_origin *origin);
+bool pwj_disk_find(pwj_disk *disk, pwj_digest key, pwj_buffer *bytes);
 void pwj_disk_remove(pwj_disk *disk, pwj_digest key);
 
 #endif

@@ -18,7 +18,8 @@ enum { FOR_RUN = 1 << COMMAND_RUN, FOR_EMIT = 1 << COMMAND_EMIT, FOR_BOTH = FOR_
     X(OUTPUT, "--output", FOR_BOTH, "FILE", \
       "or -o; run takes one for each output, and converts it if FILE ends in :DTYPE") \
     X(DEVICE, "--device", FOR_RUN, "DEVICE", "cpu (the default), cuda or cuda:N") \
-    X(BACKEND, "--backend", FOR_RUN, "NAME", "llvm (the default) or interpreter") \
+    X(BACKEND, "--backend", FOR_BOTH, "NAME", \
+      "llvm, gccjit or interpreter; by default the first that is installed") \
     X(THREADS, "--threads", FOR_RUN, "N", "the most threads to use") \
     X(CASTING, "--casting", FOR_RUN, "same_kind|no|safe|unsafe", \
       "which conversions to an output's :DTYPE are allowed") \

@@ -4,12 +4,10 @@
 
 #include "backends/device.h"
 #include "cache/cache.h"
+#include "jit/backend.h"
 #include "lowering/view.h"
 
 #include <pthread.h>
-
-typedef enum pwj_backend { PWJ_BACKEND_LLVM, PWJ_BACKEND_INTERPRETER } pwj_backend;
-enum { PWJ_BACKEND_COUNT = PWJ_BACKEND_INTERPRETER + 1 };
 
 typedef enum pwj_counter {
     PWJ_COUNT_COMPILE,
@@ -30,6 +28,7 @@ struct pwj_context {
     pwj_host host;
     int32_t default_threads;
     pwj_cache *cache;
+    _Atomic(struct pwj_workspace *) workspace; /* see workspace.h */
     /* Both are filled when first needed, under the mutex, and read without it. */
     _Atomic(pwj_open_device *) devices[PWJ_DEVICE_KIND_COUNT][PWJ_MAX_DEVICES_OF_A_KIND];
     _Atomic(pwj_kernel *) copiers[PWJ_BACKEND_COUNT];

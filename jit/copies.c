@@ -28,10 +28,10 @@ static pwj_status find_copier(const pwj_kernel *kernel, pwj_kernel **copier) {
     *copier = *slot;
     if (*copier)
         return PWJ_OK;
-    const pwj_kernel_options options = {.size = sizeof options,
-                                        .backend = pwj_kernel_backend_name(kernel)};
+    const pwj_kernel_options options = {.size = sizeof options, .backend = "interpreter"};
     pwj_kernel *made;
     PWJ_TRY(pwj_kernel_create(kernel->context, text, strlen(text), &options, &made));
+    made->backend = kernel->backend; /* the automatic choice has no name to ask for */
     if (atomic_compare_exchange_strong(slot, copier, made))
         *copier = made;
     else

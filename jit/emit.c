@@ -4,6 +4,7 @@
 #include "jit/arguments.h"
 #include "jit/dispatch.h"
 #include "jit/slow_path.h"
+#include "jit/workspace.h"
 #include "lowering/view_addresses.h"
 
 /* Too large for the stack beneath a compiler. */
@@ -16,7 +17,7 @@ typedef struct emission {
     int64_t output_strides[PWJ_MAX_OPERANDS][PWJ_MAX_RANK];
     pwj_target target;
     pwj_plan plan;
-    pwj_arena arena;
+    pwj_workspace *workspace;
     pwj_buffer result;
 } emission;
 
@@ -75,24 +76,31 @@ static pwj_status print_plan(emission *e) {
     return PWJ_OK;
 }
 
+static pwj_status lower(emission *e, const pwj_compiler *compiler) {
+    const pwj_survey *survey = &e->dispatch.survey;
+    PWJ_TRY(pwj_workspace_open(e->dispatch.kernel, survey->input_forms, &e->workspace));
+    return pwj_workspace_lower(e->workspace, survey->output_forms, &e->target, compiler);
+}
+
+/* GCC has fewer primitives than its target, and only its module says which. */
 static pwj_status print_ir(emission *e) {
-    pwj_typed_kernel *typed;
-    pwj_lowered lowered;
-    PWJ_TRY(pwj_lower_for_survey(&e->arena, &e->dispatch.survey, &e->target, &typed, &lowered));
-    pwj_print_lowered(&e->result, typed, &lowered);
+    const pwj_compiler *compiler = NULL;
+    if (pwj_backend_for_target(e->dispatch.kernel->backend, &e->target) == PWJ_BACKEND_GCCJIT)
+        PWJ_TRY(pwj_backend_open(PWJ_BACKEND_GCCJIT, &e->target, &compiler));
+    PWJ_TRY(lower(e, compiler));
+    pwj_print_lowered(&e->result, e->workspace->typed, &e->workspace->lowered);
     return PWJ_OK;
 }
 
 static pwj_status compile(emission *e, pwj_format format) {
     if (e->dispatch.survey.element_count == 0)
         return PWJ_FAIL(PWJ_ERROR_SHAPE, "a call with no elements compiles to nothing");
-    pwj_typed_kernel *typed;
-    pwj_lowered lowered;
     const pwj_compiler *compiler;
     PWJ_TRY(plan(e));
-    PWJ_TRY(pwj_lower_for_survey(&e->arena, &e->dispatch.survey, &e->target, &typed, &lowered));
-    PWJ_TRY(pwj_compiler_open("llvm", &compiler));
-    const pwj_compile_request request = {&lowered.program, &e->plan, &e->target, format};
+    PWJ_TRY(pwj_backend_open(e->dispatch.kernel->backend, &e->target, &compiler));
+    PWJ_TRY(lower(e, compiler));
+    const pwj_compile_request request = {&e->workspace->lowered.program, &e->plan, &e->target,
+                                         format};
     return pwj_compile(compiler, &request, &e->result);
 }
 
@@ -125,7 +133,7 @@ pwj_status pwj_kernel_emit(pwj_kernel *kernel, const pwj_view *inputs, size_t in
     emission *e = pwj_allocate(allocator, sizeof *e);
     if (!e)
         return PWJ_ERROR_MEMORY;
-    e->arena = (pwj_arena){.allocator = allocator};
+    e->workspace = NULL;
     e->result = (pwj_buffer){.allocator = allocator};
     const pwj_request request = {
         inputs, input_count, outputs, output_count, {.casting = PWJ_CASTING_UNSAFE}};
@@ -139,7 +147,7 @@ pwj_status pwj_kernel_emit(pwj_kernel *kernel, const pwj_view *inputs, size_t in
     if (status == PWJ_OK)
         write(user, e->result.bytes, e->result.size);
     pwj_buffer_destroy(&e->result);
-    pwj_arena_destroy(&e->arena);
+    pwj_workspace_destroy(e->workspace);
     pwj_release(allocator, e);
     return status;
 }

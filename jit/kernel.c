@@ -5,30 +5,9 @@
 #include "jit/arguments.h"
 #include "jit/signature.h"
 #include "jit/slow_path.h"
+#include "jit/workspace.h"
 
-#include <stdlib.h>
 #include <string.h>
-
-static const char *const backend_names[PWJ_BACKEND_COUNT] = {
-    [PWJ_BACKEND_LLVM] = "llvm",
-    [PWJ_BACKEND_INTERPRETER] = "interpreter",
-};
-
-const char *pwj_kernel_backend_name(const pwj_kernel *kernel) {
-    return backend_names[kernel->backend];
-}
-
-static pwj_status find_backend(const char *given, pwj_backend *backend) {
-    const char *name = given ? given : getenv("PWJIT_BACKEND");
-    *backend = PWJ_BACKEND_LLVM;
-    if (!name || (!given && !name[0]))
-        return PWJ_OK;
-    for (; (int)*backend < PWJ_BACKEND_COUNT; ++*backend)
-        if (strcmp(name, backend_names[*backend]) == 0)
-            return PWJ_OK;
-    return PWJ_FAIL(PWJ_ERROR_ARGUMENT, "there is no backend '%s'%s; choose llvm or interpreter",
-                    name, given ? "" : ", which PWJIT_BACKEND names");
-}
 
 pwj_status pwj_kernel_create(pwj_context *context, const char *text, size_t length,
                              const pwj_kernel_options *options, pwj_kernel **kernel) {
@@ -39,7 +18,7 @@ pwj_status pwj_kernel_create(pwj_context *context, const char *text, size_t leng
     pwj_kernel_options whole;
     pwj_backend backend;
     PWJ_TRY(pwj_sized_read("pwj_kernel_options", options, &whole, sizeof whole));
-    PWJ_TRY(find_backend(whole.backend, &backend));
+    PWJ_TRY(pwj_backend_find(whole.backend, &backend));
 
     pwj_kernel *made = pwj_allocate(&context->host.allocator, sizeof *made);
     if (!made)
@@ -65,6 +44,7 @@ void pwj_kernel_destroy(pwj_kernel *kernel) {
     const pwj_allocator *allocator = &kernel->context->host.allocator;
     pwj_slow_path path;
     pwj_slow_path_enter(&path);
+    pwj_workspace_keep(kernel->context, NULL); /* it may be this kernel's */
     pwj_table_destroy(&kernel->signatures, allocator, pwj_signature_destroy, kernel->context);
     pwj_slow_path_leave(&path);
     pwj_arena_destroy(&kernel->arena);

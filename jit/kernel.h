@@ -19,9 +19,6 @@ struct pwj_kernel {
     pwj_arena arena;       /* holds the source */
 };
 
-/* The kernel's backend as pwj_kernel_options names it. */
-const char *pwj_kernel_backend_name(const pwj_kernel *kernel);
-
 /* Adds `*value` to one of the kernel's tables. If another thread has got there first, `*value`
  * becomes that thread's. */
 pwj_status pwj_kernel_publish(pwj_kernel *kernel, pwj_table *table, pwj_key key, void **value);

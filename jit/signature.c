@@ -1,25 +1,11 @@
 #include "jit/signature.h"
 
-#include "base/log.h"
 #include "base/memory.h"
 #include "jit/slow_path.h"
 #include "jit/variant.h"
+#include "jit/workspace.h"
 
 #include <string.h>
-
-static pwj_category category_of(pwj_form form) {
-    if (form.flags & PWJ_VIEW_WEAK)
-        return PWJ_CATEGORY_WEAK;
-    return form.flags & PWJ_FORM_ZERO_DIM ? PWJ_CATEGORY_ZERO_DIM : PWJ_CATEGORY_TENSOR;
-}
-
-pwj_status pwj_type_for_forms(pwj_arena *arena, const pwj_source *source,
-                              const pwj_form *input_forms, pwj_typed_kernel **typed) {
-    pwj_type types[PWJ_MAX_OPERANDS];
-    for (uint32_t i = 0; i < source->input_count; i++)
-        types[i] = (pwj_type){input_forms[i].dtype, category_of(input_forms[i])};
-    return pwj_type_kernel(arena, source, types, typed);
-}
 
 typedef struct request {
     const pwj_kernel *kernel;
@@ -28,22 +14,22 @@ typedef struct request {
 
 static pwj_status make_typing(void *user, pwj_buffer *bytes) {
     const request *r = user;
-    const pwj_host *host = &r->kernel->context->host;
-    pwj_log(&host->log, PWJ_LOG_DEBUG, "typing %s", r->kernel->source->name);
-    pwj_arena arena = {.allocator = &host->allocator};
-    pwj_typed_kernel *typed;
-    const pwj_status status = pwj_type_for_forms(&arena, r->kernel->source, r->input_forms, &typed);
-    if (status == PWJ_OK) {
-        pwj_typing typing = {.output_count = typed->output_count,
-                             .position_count = typed->position_count,
-                             .least_rank = typed->least_rank};
-        for (uint32_t i = 0; i < typed->output_count; i++)
-            typing.outputs[i] = (uint8_t)typed->outputs[i];
-        memcpy(typing.positions, typed->positions, typed->position_count);
-        pwj_buffer_append(bytes, &typing, sizeof typing);
+    pwj_workspace *workspace;
+    const pwj_status status = pwj_workspace_open(r->kernel, r->input_forms, &workspace);
+    if (status != PWJ_OK) {
+        pwj_workspace_destroy(workspace);
+        return status;
     }
-    pwj_arena_destroy(&arena);
-    return status;
+    const pwj_typed_kernel *typed = workspace->typed;
+    pwj_typing typing = {.output_count = typed->output_count,
+                         .position_count = typed->position_count,
+                         .least_rank = typed->least_rank};
+    for (uint32_t i = 0; i < typed->output_count; i++)
+        typing.outputs[i] = (uint8_t)typed->outputs[i];
+    memcpy(typing.positions, typed->positions, typed->position_count);
+    pwj_buffer_append(bytes, &typing, sizeof typing);
+    pwj_workspace_keep(r->kernel->context, workspace);
+    return PWJ_OK;
 }
 
 static pwj_status fetch_typing(const pwj_kernel *kernel, const pwj_form *input_forms,

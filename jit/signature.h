@@ -35,8 +35,4 @@ static inline pwj_status pwj_signature_find(pwj_kernel *kernel, const pwj_form *
 /* For pwj_table_destroy. */
 void pwj_signature_destroy(void *context, void *signature);
 
-/* Types the kernel in `arena`. */
-pwj_status pwj_type_for_forms(pwj_arena *arena, const pwj_source *source,
-                              const pwj_form *input_forms, pwj_typed_kernel **typed);
-
 #endif

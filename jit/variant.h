@@ -31,9 +31,4 @@ pwj_status pwj_variant_add(const pwj_variant_request *request, pwj_key key,
 /* For pwj_table_destroy. */
 void pwj_variant_destroy(void *context, void *variant);
 
-/* Types and lowers a kernel in `arena`, for a target or else for the interpreter. */
-pwj_status pwj_lower_for_survey(pwj_arena *arena, const pwj_survey *survey,
-                                const pwj_target *target, pwj_typed_kernel **typed,
-                                pwj_lowered *lowered);
-
 #endif

@@ -176,7 +176,7 @@ TestOnCpu(refusal, of_context_and_kernel_options) {
     cr_expect_null(context);
     on->options.backend = "gcc";
     EXPECT_FAILURE(pwj_kernel_create(on->context, "x", 1, &on->options, &kernel), bad,
-                   "there is no backend 'gcc'; choose llvm or interpreter");
+                   "there is no backend 'gcc'; choose llvm, gccjit or interpreter");
     setenv("PWJIT_BACKEND", "tcc", 1);
     EXPECT_FAILURE(pwj_kernel_create(on->context, "x", 1, NULL, &kernel), bad,
                    "'tcc', which PWJIT_BACKEND names");

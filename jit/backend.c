@@ -1,0 +1,42 @@
+#include "jit/backend.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const char *const names[PWJ_BACKEND_COUNT] = {
+    [PWJ_BACKEND_LLVM] = "llvm",
+    [PWJ_BACKEND_GCCJIT] = "gccjit",
+    [PWJ_BACKEND_INTERPRETER] = "interpreter",
+};
+
+pwj_status pwj_backend_find(const char *given, pwj_backend *backend) {
+    const char *name = given ? given : getenv("PWJIT_BACKEND");
+    *backend = PWJ_BACKEND_AUTOMATIC;
+    if (!name || (!given && !name[0]))
+        return PWJ_OK;
+    for (*backend = PWJ_BACKEND_LLVM; (int)*backend < PWJ_BACKEND_COUNT; ++*backend)
+        if (strcmp(name, names[*backend]) == 0)
+            return PWJ_OK;
+    return PWJ_FAIL(PWJ_ERROR_ARGUMENT,
+                    "there is no backend '%s'%s; choose llvm, gccjit or interpreter", name,
+                    given ? "" : ", which PWJIT_BACKEND names");
+}
+
+const char *pwj_backend_name(pwj_backend backend) {
+    return names[backend];
+}
+
+pwj_backend pwj_backend_for_target(pwj_backend backend, const pwj_target *target) {
+    return pwj_target_execution(target) == PWJ_EXECUTION_SIMT ? PWJ_BACKEND_LLVM : backend;
+}
+
+pwj_status pwj_backend_open(pwj_backend backend, const pwj_target *target,
+                            const pwj_compiler **compiler) {
+    backend = pwj_backend_for_target(backend, target);
+    if (backend == PWJ_BACKEND_AUTOMATIC || backend == PWJ_BACKEND_INTERPRETER) {
+        const bool only_gcc = pwj_compiler_is_absent(names[PWJ_BACKEND_LLVM]) &&
+                              !pwj_compiler_is_absent(names[PWJ_BACKEND_GCCJIT]);
+        backend = only_gcc ? PWJ_BACKEND_GCCJIT : PWJ_BACKEND_LLVM;
+    }
+    return pwj_compiler_open(names[backend], compiler);
+}
