@@ -1,10 +1,21 @@
-/* A kind of device is one table of functions. Any of them may be called from several threads. */
+/* A device as the library uses it: its driver (<pwjit/plugin.h>), and what is built on that. Any of
+ * these functions may be called from several threads. */
 #ifndef PWJ_BACKENDS_DEVICE_H
 #define PWJ_BACKENDS_DEVICE_H
 
 #include "backends/compiler.h"
+#include "backends/usage.h"
+
+#include <pwjit/plugin.h>
 
 #include <stdatomic.h>
+
+/* A driver that names one of our targets may claim them all, and is left with what the target has.
+ */
+enum {
+    PWJ_CAN_ALL =
+        PWJ_CAN_FLOAT64 | PWJ_CAN_INT64 | PWJ_CAN_FMA | PWJ_CAN_FLOAT16 | PWJ_CAN_BFLOAT16,
+};
 
 /* What a context lends to its devices. It outlives them. */
 typedef struct pwj_host {
@@ -14,15 +25,52 @@ typedef struct pwj_host {
     _Atomic int32_t threads;     /* how many a CPU call may use; at least 1 */
 } pwj_host;
 
-/* The first member of each kind's own state. */
 typedef struct pwj_open_device {
-    const struct pwj_driver *driver;
+    const struct pwj_runner *driver;
+    const pwj_driver *table;
+    void *state; /* the driver's */
+    const pwj_host *host;
     pwj_device device;
     pwj_target target;
-    char description[128];
+    pwj_device_traits traits;
+    pwj_device_info info;
+    char name[24];
+    pwj_usage usage;
 } pwj_open_device;
 
-/* Code that is ready to launch; each kind has its own. */
+/* A kind of device. */
+typedef struct pwj_vendor {
+    const pwj_driver *driver;
+    /* Optional, and for built-in kinds alone: amends a device that has just been opened, as by a
+     * target that is more exact than a name can be. */
+    void (*amend)(pwj_open_device *device);
+} pwj_vendor;
+
+/* `*opened` is released by pwj_device_close. */
+pwj_status pwj_device_open(const pwj_vendor *vendor, const pwj_host *host, pwj_device device,
+                           pwj_open_device **opened);
+void pwj_device_close(pwj_open_device *device);
+
+/* Makes a driver's failure ours, with its message. */
+pwj_status pwj_driver_failure(const pwj_driver *driver, pwj_status status);
+
+static inline pwj_status pwj_driver_check(const pwj_driver *driver, pwj_status status) {
+    return status == PWJ_OK ? PWJ_OK : pwj_driver_failure(driver, status);
+}
+
+/* Calls one of a device's driver functions that return a status. */
+#define PWJ_DRIVE(device, function, ...) \
+    pwj_driver_check((device)->table, (device)->table->function((device)->state, __VA_ARGS__))
+
+/* Memory for one call, in the stream's order. */
+pwj_status pwj_device_allocate_temporary(pwj_open_device *device, size_t bytes, void *stream,
+                                         void **memory);
+void pwj_device_release_temporary(pwj_open_device *device, void *memory, size_t bytes,
+                                  void *stream);
+
+/* ---- Code ------------------------------------------------------------------------------------ */
+
+/* Code that is ready to launch; each runner has its own. */
 typedef struct pwj_code pwj_code;
 
 typedef struct pwj_launch {
@@ -32,15 +80,10 @@ typedef struct pwj_launch {
     void *stream;
 } pwj_launch;
 
-typedef struct pwj_driver {
-    const char *name; /* "cpu", "cuda" */
-
-    /* Fails, saying why, if there are none. */
-    pwj_status (*count)(int32_t *count);
-    pwj_status (*open)(const pwj_host *host, int32_t index, pwj_open_device **device);
-    void (*close)(pwj_open_device *device);
-
-    /* Turns a compiler's object into an image: all that `load` needs, and what the disk holds. */
+/* How code of one pwj_execution gets from the compiler to the hardware. */
+typedef struct pwj_runner {
+    /* Turns a compiler's object into an image: all that `load` needs, and what the disk holds. With
+     * no device, the image is one for any device of the request's target. */
     pwj_status (*link)(pwj_open_device *device, const pwj_compile_request *request,
                        const pwj_buffer *object, pwj_buffer *image);
     /* Keeps no pointer into `image`, which is aligned to 8 bytes. */
@@ -49,20 +92,14 @@ typedef struct pwj_driver {
     /* PWJ_ERROR_ITERATIONS if a loop passed its limit: in this launch on a CPU, in an earlier one
      * on a GPU. */
     pwj_status (*launch)(pwj_open_device *device, const pwj_code *code, const pwj_launch *launch);
+} pwj_runner;
 
-    pwj_status (*allocate)(pwj_open_device *device, size_t bytes, void **memory);
-    void (*release)(pwj_open_device *device, void *memory);
-    /* The same in a stream's order and with no host wait, for the one call that needs a temporary.
-     */
-    pwj_status (*allocate_temporary)(pwj_open_device *device, size_t bytes, void *stream,
-                                     void **memory);
-    void (*release_temporary)(pwj_open_device *device, void *memory, void *stream);
-    pwj_status (*copy)(pwj_open_device *device, void *destination, const void *source, size_t bytes,
-                       void *stream);
-    pwj_status (*synchronize)(pwj_open_device *device, void *stream);
-} pwj_driver;
+/* The CPU's walks the space itself, on the host's threads. Every other device is given grids. */
+extern const pwj_runner pwj_cpu_runner;
+extern const pwj_runner pwj_grid_runner;
 
-extern const pwj_driver pwj_cpu_driver;
-extern const pwj_driver pwj_cuda_driver;
+static inline const pwj_runner *pwj_runner_for(const pwj_target *target) {
+    return pwj_target_execution(target) == PWJ_EXECUTION_SIMT ? &pwj_grid_runner : &pwj_cpu_runner;
+}
 
 #endif

@@ -33,3 +33,23 @@ void pwj_release(const pwj_allocator *allocator, void *memory) {
     if (memory)
         allocator->release(allocator->user, memory);
 }
+
+/* The allocator's own pointer is kept just before the aligned one. */
+void *pwj_allocate_aligned(const pwj_allocator *allocator, size_t bytes) {
+    enum { ALIGNMENT = 64, EXTRA = ALIGNMENT + sizeof(void *) };
+    if (bytes > SIZE_MAX / 2) {
+        pwj_error_set("out of memory: cannot allocate %zu bytes", bytes);
+        return NULL;
+    }
+    char *start = pwj_allocate(allocator, bytes + EXTRA);
+    if (!start)
+        return NULL;
+    char *aligned = start + EXTRA - (uintptr_t)(start + EXTRA) % ALIGNMENT;
+    ((void **)aligned)[-1] = start;
+    return aligned;
+}
+
+void pwj_release_aligned(const pwj_allocator *allocator, void *memory) {
+    if (memory)
+        pwj_release(allocator, ((void **)memory)[-1]);
+}

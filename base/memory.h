@@ -16,4 +16,8 @@ void *pwj_allocate_zeroed(const pwj_allocator *allocator, size_t bytes);
 /* NULL is ignored. */
 void pwj_release(const pwj_allocator *allocator, void *memory);
 
+/* The same, aligned to 64 bytes. */
+void *pwj_allocate_aligned(const pwj_allocator *allocator, size_t bytes);
+void pwj_release_aligned(const pwj_allocator *allocator, void *memory);
+
 #endif

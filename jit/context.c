@@ -115,13 +115,11 @@ pwj_status pwj_context_stats(const pwj_context *context, pwj_stats *stats) {
     PWJ_TRY(pwj_sized_check("pwj_stats", stats));
     const uint64_t both = total(context, PWJ_COUNT_HIT_AND_LAUNCH);
     const pwj_stats ours = {
-        .size = stats->size,
         .compiles = total(context, PWJ_COUNT_COMPILE),
         .memory_hits = total(context, PWJ_COUNT_MEMORY_HIT) + both,
         .disk_hits = total(context, PWJ_COUNT_DISK_HIT),
         .launches = total(context, PWJ_COUNT_LAUNCH) + both,
     };
-    memset(stats, 0, ours.size);
-    memcpy(stats, &ours, ours.size < sizeof ours ? ours.size : sizeof ours);
+    pwj_sized_write(stats, &ours, sizeof ours);
     return PWJ_OK;
 }

@@ -56,4 +56,8 @@ static inline pwj_status pwj_context_device(pwj_context *context, pwj_device dev
     return *open ? PWJ_OK : pwj_context_open_device(context, device, open);
 }
 
+/* The same, for a device that comes straight from a caller. */
+pwj_status pwj_context_checked_device(pwj_context *context, pwj_device device,
+                                      pwj_open_device **open);
+
 #endif

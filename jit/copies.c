@@ -8,6 +8,7 @@
 
 typedef struct copy {
     void *memory;
+    size_t bytes;
     int64_t shape[PWJ_MAX_RANK];
     int64_t strides[PWJ_MAX_RANK];
 } copy;
@@ -65,7 +66,8 @@ static pwj_status copy_input(copying *c, pwj_view *input) {
     PWJ_TRY(pwj_kernel_infer(c->copier, &from, 1, &layout));
     for (int32_t d = 0; d < input->rank; d++)
         made->strides[d] = layout.element_strides[d] * pwj_dtypes[input->dtype].size;
-    PWJ_TRY(c->device->driver->allocate_temporary(c->device, bytes, c->stream, &made->memory));
+    PWJ_TRY(pwj_device_allocate_temporary(c->device, bytes, c->stream, &made->memory));
+    made->bytes = bytes;
     c->copy_count++;
 
     pwj_view to = from;
@@ -96,7 +98,7 @@ pwj_status pwj_run_on_copies(pwj_kernel *kernel, const pwj_request *request, uin
     c->copy_count = 0;
     const pwj_status status = copy_and_run(c, kernel, *request, clobbered);
     for (size_t i = 0; i < c->copy_count; i++)
-        c->device->driver->release_temporary(c->device, c->copies[i].memory, c->stream);
+        pwj_device_release_temporary(c->device, c->copies[i].memory, c->copies[i].bytes, c->stream);
     pwj_release(allocator, c);
     return status;
 }

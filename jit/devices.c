@@ -1,5 +1,6 @@
 /* A device is opened when it is first used, so a program that stays on the CPU never loads a GPU's
  * driver. */
+#include "backends/registry.h"
 #include "jit/arguments.h"
 #include "jit/context.h"
 #include "jit/slow_path.h"
@@ -9,28 +10,37 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const pwj_driver *const drivers[PWJ_DEVICE_KIND_COUNT] = {
-    [PWJ_DEVICE_CPU] = &pwj_cpu_driver,
-    [PWJ_DEVICE_CUDA] = &pwj_cuda_driver,
-};
-
-static pwj_status count_devices(pwj_device_kind kind, int32_t *count) {
+static const pwj_vendor *find_vendor(pwj_device_kind kind) {
     pwj_slow_path path;
     pwj_slow_path_enter(&path);
-    const pwj_status status = drivers[kind]->count(count);
+    const pwj_vendor *vendor = pwj_vendor_of(kind);
     pwj_slow_path_leave(&path);
-    if (status == PWJ_OK && *count > PWJ_MAX_DEVICES_OF_A_KIND)
+    return vendor;
+}
+
+static pwj_status count_devices(const pwj_driver *driver, int32_t *count) {
+    *count = 0;
+    pwj_slow_path path;
+    pwj_slow_path_enter(&path);
+    const pwj_status status = pwj_driver_check(driver, driver->count(count));
+    pwj_slow_path_leave(&path);
+    if (status == PWJ_OK && *count <= 0)
+        return PWJ_FAIL(PWJ_ERROR_DEVICE, "the %s driver finds no device", driver->name);
+    if (*count > PWJ_MAX_DEVICES_OF_A_KIND)
         *count = PWJ_MAX_DEVICES_OF_A_KIND;
     return status;
 }
 
 static pwj_status open_new(pwj_context *context, pwj_device device, pwj_open_device **open) {
+    const pwj_vendor *vendor = find_vendor(device.kind);
+    if (!vendor)
+        return PWJ_FAIL(PWJ_ERROR_DEVICE, "there is no device of kind %d", (int)device.kind);
     int32_t count;
-    PWJ_TRY(count_devices(device.kind, &count));
+    PWJ_TRY(count_devices(vendor->driver, &count));
     if (device.index >= count)
         return PWJ_FAIL(PWJ_ERROR_DEVICE, "this machine has %" PRId32 " such device%s", count,
                         count == 1 ? "" : "s");
-    PWJ_TRY(drivers[device.kind]->open(&context->host, device.index, open));
+    PWJ_TRY(pwj_device_open(vendor, &context->host, device, open));
     context->devices[device.kind][device.index] = *open;
     return PWJ_OK;
 }
@@ -54,7 +64,7 @@ void pwj_context_close_devices(pwj_context *context) {
     for (size_t kind = 0; kind < PWJ_DEVICE_KIND_COUNT; kind++)
         for (size_t index = 0; index < PWJ_MAX_DEVICES_OF_A_KIND; index++)
             if (context->devices[kind][index])
-                drivers[kind]->close(context->devices[kind][index]);
+                pwj_device_close(context->devices[kind][index]);
 }
 
 typedef struct visitor {
@@ -66,7 +76,8 @@ typedef struct visitor {
 static void visit_unavailable(visitor v, pwj_device device, const char *name) {
     char why[512];
     (void)snprintf(why, sizeof why, "%s", pwj_error_message());
-    v.visit(v.user, &(pwj_device_info){device, false, name, "", why});
+    v.visit(v.user,
+            &(pwj_device_info){.device = device, .name = name, .target = "", .description = why});
 }
 
 static pwj_status visit_device(pwj_context *context, visitor v, pwj_device device) {
@@ -76,8 +87,7 @@ static pwj_status visit_device(pwj_context *context, visitor v, pwj_device devic
     if (status == PWJ_ERROR_MEMORY)
         return status;
     if (status == PWJ_OK)
-        v.visit(v.user,
-                &(pwj_device_info){device, true, name.text, open->target.name, open->description});
+        v.visit(v.user, &open->info);
     else
         visit_unavailable(v, device, name.text);
     return PWJ_OK;
@@ -89,9 +99,12 @@ pwj_status pwj_list_devices(pwj_context *context,
     PWJ_REQUIRE(visit);
     const visitor v = {visit, user};
     for (pwj_device_kind kind = 0; (int)kind < PWJ_DEVICE_KIND_COUNT; kind++) {
+        const pwj_vendor *vendor = find_vendor(kind);
         int32_t count;
-        if (count_devices(kind, &count) != PWJ_OK)
-            visit_unavailable(v, (pwj_device){kind, 0}, drivers[kind]->name);
+        if (!vendor)
+            continue;
+        if (count_devices(vendor->driver, &count) != PWJ_OK)
+            visit_unavailable(v, (pwj_device){kind, 0}, vendor->driver->name);
         else
             for (int32_t index = 0; index < count; index++)
                 PWJ_TRY(visit_device(context, v, (pwj_device){kind, index}));
@@ -109,64 +122,54 @@ static int32_t parse_index(const char *text) {
     return (int32_t)strtol(text + 1, NULL, 10);
 }
 
-static pwj_status open_checked(pwj_context *context, pwj_device device, pwj_open_device **open) {
-    if (!pwj_device_is_valid(device))
-        return PWJ_FAIL(PWJ_ERROR_DEVICE, "there is no device of kind %d and index %" PRId32,
-                        (int)device.kind, device.index);
-    return pwj_context_device(context, device, open);
+/* Gives PWJ_DEVICE_LAST_KIND if no kind has that name. Plugins are loaded only once the built-in
+ * kinds have been tried. */
+static pwj_device parse_device(const char *name) {
+    const size_t length = strcspn(name, ":");
+    for (pwj_device_kind kind = 0; (int)kind < PWJ_DEVICE_KIND_COUNT; kind++) {
+        const char *known = find_vendor(kind) ? pwj_device_kind_name(kind) : NULL;
+        if (known && strlen(known) == length && strncmp(name, known, length) == 0)
+            return (pwj_device){kind, parse_index(name + length)};
+    }
+    return (pwj_device){PWJ_DEVICE_LAST_KIND, 0};
+}
+
+static pwj_status refuse_name(const char *name) {
+    pwj_error_set("there is no device '%.64s'; a device is cpu", name);
+    for (pwj_device_kind kind = PWJ_DEVICE_CPU + 1; (int)kind < PWJ_DEVICE_KIND_COUNT; kind++)
+        if (find_vendor(kind) && pwj_device_kind_name(kind))
+            pwj_error_set("%s, %s or %s:N", pwj_error_message(), pwj_device_kind_name(kind),
+                          pwj_device_kind_name(kind));
+    return PWJ_ERROR_DEVICE;
 }
 
 pwj_status pwj_device_find(pwj_context *context, const char *name, pwj_device *device) {
     PWJ_REQUIRE(context);
     PWJ_REQUIRE(name);
     PWJ_REQUIRE(device);
-    for (pwj_device_kind kind = 0; (int)kind < PWJ_DEVICE_KIND_COUNT; kind++) {
-        const size_t length = strlen(drivers[kind]->name);
-        if (strncmp(name, drivers[kind]->name, length) != 0)
-            continue;
-        const pwj_device named = {kind, parse_index(name + length)};
-        if (!pwj_device_is_valid(named))
-            break;
-        pwj_open_device *open;
-        PWJ_TRY(pwj_context_device(context, named, &open));
-        *device = named;
-        return PWJ_OK;
-    }
-    return PWJ_FAIL(PWJ_ERROR_DEVICE, "there is no device '%s'; a device is cpu, cuda or cuda:N",
-                    name);
+    const pwj_device named = parse_device(name);
+    if (!pwj_device_is_valid(named))
+        return refuse_name(name);
+    pwj_open_device *open;
+    PWJ_TRY(pwj_context_device(context, named, &open));
+    *device = named;
+    return PWJ_OK;
 }
 
-pwj_status pwj_device_allocate(pwj_context *context, pwj_device device, size_t bytes,
-                               void **memory) {
+pwj_status pwj_context_checked_device(pwj_context *context, pwj_device device,
+                                      pwj_open_device **open) {
+    if (!pwj_device_is_valid(device))
+        return PWJ_FAIL(PWJ_ERROR_DEVICE, "there is no device of kind %d and index %" PRId32,
+                        (int)device.kind, device.index);
+    return pwj_context_device(context, device, open);
+}
+
+pwj_status pwj_device_describe(pwj_context *context, pwj_device device,
+                               const pwj_device_info **info) {
     PWJ_REQUIRE(context);
-    PWJ_REQUIRE(memory);
-    *memory = NULL;
+    PWJ_REQUIRE(info);
     pwj_open_device *open;
-    PWJ_TRY(open_checked(context, device, &open));
-    return open->driver->allocate(open, bytes ? bytes : 1, memory);
-}
-
-void pwj_device_release(pwj_context *context, pwj_device device, void *memory) {
-    pwj_open_device *open;
-    if (context && memory && open_checked(context, device, &open) == PWJ_OK)
-        open->driver->release(open, memory);
-}
-
-pwj_status pwj_device_copy(pwj_context *context, pwj_device device, void *destination,
-                           const void *source, size_t bytes, void *stream) {
-    PWJ_REQUIRE(context);
-    pwj_open_device *open;
-    PWJ_TRY(open_checked(context, device, &open));
-    if (bytes == 0)
-        return PWJ_OK;
-    PWJ_REQUIRE(destination);
-    PWJ_REQUIRE(source);
-    return open->driver->copy(open, destination, source, bytes, stream);
-}
-
-pwj_status pwj_device_synchronize(pwj_context *context, pwj_device device, void *stream) {
-    PWJ_REQUIRE(context);
-    pwj_open_device *open;
-    PWJ_TRY(open_checked(context, device, &open));
-    return open->driver->synchronize(open, stream);
+    PWJ_TRY(pwj_context_checked_device(context, device, &open));
+    *info = &open->info;
+    return PWJ_OK;
 }

@@ -2,19 +2,12 @@
 #ifndef PWJ_LOWERING_VIEW_H
 #define PWJ_LOWERING_VIEW_H
 
+#include "lowering/device_kinds.h"
 #include "lowering/lower.h"
 
 /* Far beyond any memory, and small enough that sums of offsets cannot overflow. */
 #define PWJ_MAX_ELEMENTS (INT64_C(1) << 56)
 #define PWJ_MAX_SPAN (INT64_C(1) << 61)
-
-enum { PWJ_DEVICE_KIND_COUNT = PWJ_DEVICE_CUDA + 1, PWJ_MAX_DEVICES_OF_A_KIND = 256 };
-
-/* Whether a machine could have such a device. */
-static inline bool pwj_device_is_valid(pwj_device device) {
-    return (uint32_t)device.kind < PWJ_DEVICE_KIND_COUNT &&
-           (uint32_t)device.index < (device.kind == PWJ_DEVICE_CPU ? 1 : PWJ_MAX_DEVICES_OF_A_KIND);
-}
 
 /* It lives on the caller's stack, and only the part in use is ever touched. */
 typedef struct pwj_survey {

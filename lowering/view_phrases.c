@@ -39,13 +39,12 @@ pwj_phrase pwj_phrase_shape(const int64_t *shape, int32_t rank) {
 
 pwj_phrase pwj_phrase_device(pwj_device device) {
     pwj_phrase phrase = {""};
-    switch (device.kind) {
-    case PWJ_DEVICE_CPU:
-        append(&phrase, "cpu");
-        break;
-    case PWJ_DEVICE_CUDA:
-        append(&phrase, "cuda:%" PRId32, device.index);
-        break;
-    }
+    const char *name = pwj_device_kind_name(device.kind);
+    if (device.kind == PWJ_DEVICE_CPU)
+        append(&phrase, "%s", name);
+    else if (name)
+        append(&phrase, "%s:%" PRId32, name, device.index);
+    else
+        append(&phrase, "device %" PRId32 " of kind %d", device.index, (int)device.kind);
     return phrase;
 }

@@ -1,46 +1,52 @@
 /* The CPU as a device. Its image is the code's traits followed by the linker's image. */
+#include "backends/cpu/affinity.h"
 #include "backends/cpu/job.h"
 #include "backends/cpu/processor.h"
 #include "backends/linker/linker.h"
+#include "backends/registry.h"
 #include "base/memory.h"
 
-#include <inttypes.h>
 #include <string.h>
-
-enum { MEMORY_ALIGNMENT = 64 };
-
-static const pwj_allocator *allocator_of(const pwj_open_device *device) {
-    return &((const pwj_cpu *)device)->host->allocator;
-}
+#include <unistd.h>
 
 static pwj_status count_devices(int32_t *count) {
     *count = 1;
     return PWJ_OK;
 }
 
-static pwj_status open_device(const pwj_host *host, int32_t index, pwj_open_device **device) {
-    if (index != 0)
-        return PWJ_FAIL(PWJ_ERROR_DEVICE,
-                        "there is no device cpu:%" PRId32 "; the CPU is one device", index);
-    pwj_cpu *cpu = pwj_allocate(&host->allocator, sizeof *cpu);
+static pwj_status open_device(const pwj_opening *opening, void **device,
+                              const pwj_device_traits **traits) {
+    pwj_cpu *cpu = pwj_allocate(opening->allocator, sizeof *cpu);
     if (!cpu)
         return PWJ_ERROR_MEMORY;
-    *cpu = (pwj_cpu){.device = {.driver = &pwj_cpu_driver, .target = pwj_processor_target()},
-                     .host = host,
-                     .cache_bytes = pwj_processor_cache_bytes()};
-    pwj_processor_describe(cpu->device.description, sizeof cpu->device.description);
-    const pwj_status status = pwj_pool_create(&host->allocator, &host->log, &cpu->pool);
+    *cpu = (pwj_cpu){.allocator = opening->allocator,
+                     .cache_bytes = pwj_processor_cache_bytes(),
+                     .traits = {.size = sizeof cpu->traits,
+                                .description = cpu->description,
+                                .memory_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) *
+                                                (uint64_t)sysconf(_SC_PAGESIZE),
+                                .capabilities = PWJ_CAN_ALL,
+                                .processors = (uint32_t)pwj_usable_cpus(),
+                                .target = "host"}};
+    pwj_processor_describe(cpu->description, sizeof cpu->description);
+    const pwj_status status = pwj_pool_create(opening->allocator, opening->log, &cpu->pool);
     if (status != PWJ_OK) {
-        pwj_release(&host->allocator, cpu);
+        pwj_release(opening->allocator, cpu);
         return status;
     }
-    *device = &cpu->device;
+    *device = cpu;
+    *traits = &cpu->traits;
     return PWJ_OK;
 }
 
-static void close_device(pwj_open_device *device) {
-    pwj_pool_destroy(((pwj_cpu *)device)->pool);
-    pwj_release(allocator_of(device), device);
+static void amend(pwj_open_device *device) {
+    ((pwj_cpu *)device->state)->host = device->host;
+}
+
+static void close_device(void *device) {
+    pwj_cpu *cpu = device;
+    pwj_pool_destroy(cpu->pool);
+    pwj_release(cpu->allocator, cpu);
 }
 
 /* A core moves about 16 bytes a cycle, or does a simple instruction on about 8 elements. */
@@ -69,7 +75,7 @@ static pwj_status load_image(pwj_open_device *device, const void *image, size_t 
     memcpy(&loaded.traits, image, sizeof loaded.traits);
     PWJ_TRY(pwj_image_map((const char *)image + sizeof loaded.traits, size - sizeof loaded.traits,
                           &loaded.mapping));
-    *code = pwj_allocate(allocator_of(device), sizeof loaded);
+    *code = pwj_allocate(&device->host->allocator, sizeof loaded);
     if (!*code) {
         pwj_image_unmap(&loaded.mapping);
         return PWJ_ERROR_MEMORY;
@@ -80,73 +86,54 @@ static pwj_status load_image(pwj_open_device *device, const void *image, size_t 
 
 static void unload_code(pwj_open_device *device, pwj_code *code) {
     pwj_image_unmap(&code->mapping);
-    pwj_release(allocator_of(device), code);
+    pwj_release(&device->host->allocator, code);
 }
 
 static pwj_status launch_code(pwj_open_device *device, const pwj_code *code,
                               const pwj_launch *launch) {
-    return pwj_cpu_launch((const pwj_cpu *)device, code, launch);
+    return pwj_cpu_launch(device->state, code, launch);
 }
 
-/* The allocator's own pointer is kept just before the aligned one. */
-static pwj_status allocate(pwj_open_device *device, size_t bytes, void **memory) {
-    const size_t extra = MEMORY_ALIGNMENT + sizeof(void *);
-    if (bytes > SIZE_MAX / 2)
-        return PWJ_FAIL(PWJ_ERROR_MEMORY, "out of memory: cannot allocate %zu bytes", bytes);
-    char *start = pwj_allocate(allocator_of(device), bytes + extra);
-    if (!start)
-        return PWJ_ERROR_MEMORY;
-    char *aligned = start + extra - (uintptr_t)(start + extra) % MEMORY_ALIGNMENT;
-    ((void **)aligned)[-1] = start;
-    *memory = aligned;
-    return PWJ_OK;
+const pwj_runner pwj_cpu_runner = {link_object, load_image, unload_code, launch_code};
+
+static pwj_status allocate(void *device, size_t bytes, void **memory) {
+    *memory = pwj_allocate_aligned(((pwj_cpu *)device)->allocator, bytes);
+    return *memory ? PWJ_OK : PWJ_ERROR_MEMORY;
 }
 
-static void release(pwj_open_device *device, void *memory) {
-    if (memory)
-        pwj_release(allocator_of(device), ((void **)memory)[-1]);
+static void release(void *device, void *memory) {
+    pwj_release_aligned(((pwj_cpu *)device)->allocator, memory);
 }
 
 /* The CPU has no streams: all work is done by the time its call returns. */
-static pwj_status allocate_temporary(pwj_open_device *device, size_t bytes, void *stream,
-                                     void **memory) {
-    (void)stream;
-    return allocate(device, bytes, memory);
-}
-
-static void release_temporary(pwj_open_device *device, void *memory, void *stream) {
-    (void)stream;
-    release(device, memory);
-}
-
-static pwj_status copy(pwj_open_device *device, void *destination, const void *source, size_t bytes,
+static pwj_status copy(void *device, void *destination, const void *source, size_t bytes,
                        void *stream) {
     (void)device;
     (void)stream;
-    if (bytes)
-        memmove(destination, source, bytes);
+    memmove(destination, source, bytes);
     return PWJ_OK;
 }
 
-static pwj_status synchronize(pwj_open_device *device, void *stream) {
+static pwj_status synchronize(void *device, void *stream) {
     (void)device;
     (void)stream;
     return PWJ_OK;
 }
 
-const pwj_driver pwj_cpu_driver = {
+/* It has no functions for code, since it is given no grids. */
+static const pwj_driver driver = {
+    .version = PWJ_PLUGIN_VERSION,
+    .size = sizeof driver,
     .name = "cpu",
+    .identity = "",
+    .error_message = pwj_error_message,
     .count = count_devices,
     .open = open_device,
     .close = close_device,
-    .link = link_object,
-    .load = load_image,
-    .unload = unload_code,
-    .launch = launch_code,
     .allocate = allocate,
     .release = release,
-    .allocate_temporary = allocate_temporary,
-    .release_temporary = release_temporary,
     .copy = copy,
     .synchronize = synchronize,
 };
+
+const pwj_vendor pwj_cpu_vendor = {&driver, amend};

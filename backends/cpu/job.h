@@ -26,10 +26,12 @@ struct pwj_code {
 };
 
 typedef struct pwj_cpu {
-    pwj_open_device device;
+    const pwj_allocator *allocator;
     const pwj_host *host;
     pwj_pool *pool;
     size_t cache_bytes; /* calls that move more than this stream their stores */
+    pwj_device_traits traits;
+    char description[128];
 } pwj_cpu;
 
 typedef struct pwj_job {

@@ -11,6 +11,7 @@ typedef int pwj_cu_device;
 typedef unsigned long long pwj_cu_address;
 typedef struct CUctx_st *pwj_cu_context;
 typedef struct CUstream_st *pwj_cu_stream;
+typedef struct CUevent_st *pwj_cu_event;
 typedef struct CUmod_st *pwj_cu_module;
 typedef struct CUfunc_st *pwj_cu_function;
 typedef struct CUlinkState_st *pwj_cu_link;
@@ -19,6 +20,7 @@ typedef struct CUlinkState_st *pwj_cu_link;
 #define PWJ_CUDA_CONSTANTS(X) \
     X(CUDA_SUCCESS, 0) \
     X(CUDA_ERROR_OUT_OF_MEMORY, 2) \
+    X(CUDA_ERROR_NOT_READY, 600) \
     X(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, 115) \
     X(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16) \
     X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75) \
@@ -30,6 +32,8 @@ typedef struct CUlinkState_st *pwj_cu_link;
     X(CU_JIT_INPUT_PTX, 1) \
     X(CU_STREAM_CAPTURE_MODE_RELAXED, 2) \
     X(CU_STREAM_CAPTURE_STATUS_NONE, 0) \
+    X(CU_STREAM_NON_BLOCKING, 1) \
+    X(CU_MEMHOSTALLOC_PORTABLE, 1) \
     X(CU_MEMHOSTALLOC_DEVICEMAP, 2) \
     X(CU_LAUNCH_PARAM_END_AS_INT, 0) \
     X(CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT, 1) \
@@ -44,6 +48,7 @@ typedef struct CUlinkState_st *pwj_cu_link;
     X(device_count, cuDeviceGetCount, (int *count)) \
     X(device_at, cuDeviceGet, (pwj_cu_device *device, int index)) \
     X(device_name, cuDeviceGetName, (char *name, int room, pwj_cu_device device)) \
+    X(device_memory, cuDeviceTotalMem_v2, (size_t *bytes, pwj_cu_device device)) \
     X(device_attribute, cuDeviceGetAttribute, \
       (int *value, pwj_cu_enum attribute, pwj_cu_device device)) \
     X(retain_context, cuDevicePrimaryCtxRetain, (pwj_cu_context *context, pwj_cu_device device)) \
@@ -54,6 +59,16 @@ typedef struct CUlinkState_st *pwj_cu_link;
     X(exchange_capture_mode, cuThreadExchangeStreamCaptureMode, (pwj_cu_enum *mode)) \
     X(capture_status, cuStreamIsCapturing, (pwj_cu_stream stream, pwj_cu_enum *status)) \
     X(synchronize, cuStreamSynchronize, (pwj_cu_stream stream)) \
+    X(stream_create, cuStreamCreate, (pwj_cu_stream *stream, unsigned flags)) \
+    X(stream_destroy, cuStreamDestroy_v2, (pwj_cu_stream stream)) \
+    X(stream_wait, cuStreamWaitEvent, (pwj_cu_stream stream, pwj_cu_event event, unsigned flags)) \
+    X(event_create, cuEventCreate, (pwj_cu_event *event, unsigned flags)) \
+    X(event_destroy, cuEventDestroy_v2, (pwj_cu_event event)) \
+    X(event_record, cuEventRecord, (pwj_cu_event event, pwj_cu_stream stream)) \
+    X(event_query, cuEventQuery, (pwj_cu_event event)) \
+    X(event_synchronize, cuEventSynchronize, (pwj_cu_event event)) \
+    X(event_elapsed, cuEventElapsedTime, \
+      (float *milliseconds, pwj_cu_event start, pwj_cu_event end)) \
     X(link_create, cuLinkCreate_v2, \
       (unsigned count, pwj_cu_enum *options, void **values, pwj_cu_link *link)) \
     X(link_add, cuLinkAddData_v2, \

@@ -3,20 +3,24 @@
 #define PWJ_BACKENDS_CUDA_CARD_H
 
 #include "backends/cuda/api.h"
+#include "backends/cuda/nvtx.h"
 #include "backends/device.h"
 
 typedef struct pwj_card {
-    pwj_open_device base;
-    const pwj_host *host;
+    const pwj_allocator *allocator;
+    int32_t index;
     const pwj_cuda_api *api;
     pwj_cu_device handle;
-    pwj_cu_context context; /* the primary one, which PyTorch, JAX and CuPy use too */
-    uint32_t multiprocessors;
-    uint32_t has_pools; /* memory can be allocated in a stream's order */
+    pwj_cu_context context;   /* the primary one, which PyTorch, JAX and CuPy use too */
+    const pwj_nvtx *profiler; /* NULL unless one is attached */
+    uint32_t has_pools;       /* memory can be allocated in a stream's order */
     /* Set by a kernel whose loop passes its limit. It is pinned host memory, so that looking at it
      * waits for nothing. */
     _Atomic uint32_t *overrun;
     atomic_bool was_captured; /* a graph may hold our code, and with it the flag's address */
+    pwj_device_traits traits;
+    pwj_target target;
+    char description[128];
 } pwj_card;
 
 /* What must be put back as the calling thread had it. */
@@ -38,20 +42,30 @@ void pwj_card_leave(const pwj_card *card, pwj_visit *visit);
 /* PWJ_ERROR_ITERATIONS, once, if a loop has passed its limit since the last look. */
 pwj_status pwj_card_take_overrun(const pwj_card *card);
 
-/* The driver's functions for code (code.c) and for memory (memory.c). */
-pwj_status pwj_cuda_link(pwj_open_device *device, const pwj_compile_request *request,
-                         const pwj_buffer *object, pwj_buffer *image);
-pwj_status pwj_cuda_load(pwj_open_device *device, const void *image, size_t size, pwj_code **code);
-void pwj_cuda_unload(pwj_open_device *device, pwj_code *code);
-pwj_status pwj_cuda_launch(pwj_open_device *device, const pwj_code *code, const pwj_launch *launch);
+/* The driver's functions for code (code.c), memory (memory.c) and streams (streams.c). */
+pwj_status pwj_cuda_link(void *device, const void *ptx, size_t size,
+                         void (*write)(void *user, const void *bytes, size_t count), void *user);
+pwj_status pwj_cuda_load(void *device, const void *image, size_t size, void **kernel);
+void pwj_cuda_unload(void *device, void *kernel);
+pwj_status pwj_cuda_launch(void *device, void *kernel, const pwj_grid *grid, void *stream);
 
-pwj_status pwj_cuda_allocate(pwj_open_device *device, size_t bytes, void **memory);
-void pwj_cuda_release(pwj_open_device *device, void *memory);
-pwj_status pwj_cuda_allocate_temporary(pwj_open_device *device, size_t bytes, void *stream,
-                                       void **memory);
-void pwj_cuda_release_temporary(pwj_open_device *device, void *memory, void *stream);
-pwj_status pwj_cuda_copy(pwj_open_device *device, void *destination, const void *source,
-                         size_t bytes, void *stream);
-pwj_status pwj_cuda_synchronize(pwj_open_device *device, void *stream);
+pwj_status pwj_cuda_allocate(void *device, size_t bytes, void **memory);
+void pwj_cuda_release(void *device, void *memory);
+pwj_status pwj_cuda_allocate_on_stream(void *device, size_t bytes, void *stream, void **memory);
+void pwj_cuda_release_on_stream(void *device, void *memory, void *stream);
+pwj_status pwj_cuda_allocate_pinned(void *device, size_t bytes, void **memory);
+void pwj_cuda_release_pinned(void *device, void *memory);
+pwj_status pwj_cuda_copy(void *device, void *destination, const void *source, size_t bytes,
+                         void *stream);
+
+pwj_status pwj_cuda_synchronize(void *device, void *stream);
+pwj_status pwj_cuda_create_stream(void *device, void **stream);
+void pwj_cuda_destroy_stream(void *device, void *stream);
+pwj_status pwj_cuda_create_event(void *device, void **event);
+void pwj_cuda_destroy_event(void *device, void *event);
+pwj_status pwj_cuda_record_event(void *device, void *event, void *stream);
+pwj_status pwj_cuda_queue_wait(void *device, void *event, void *stream);
+pwj_status pwj_cuda_query_event(void *device, void *event, bool wait, bool *finished);
+pwj_status pwj_cuda_time_events(void *device, void *start, void *end, double *seconds);
 
 #endif

@@ -1,41 +1,27 @@
-/* From PTX to a running kernel. An image is the schedule and then the cubin that the driver made,
- * so a disk hit pays for neither LLVM nor the driver's compiler. */
+/* From PTX to a running kernel. An image is the cubin that the driver made, so a disk hit pays for
+ * neither LLVM nor the driver's compiler; or it is PTX, if it was made where there is no card. */
 #include "backends/cuda/card.h"
 
 #include "base/memory.h"
-#include "lowering/simt_launch.h"
-
-#include <string.h>
-
-_Static_assert(sizeof(pwj_simt_schedule) % 8 == 0, "the cubin after it must stay aligned");
 
 typedef struct cuda_code {
-    pwj_simt_schedule schedule;
     pwj_cu_module module;
     pwj_cu_function function;
     atomic_bool was_captured;
 } cuda_code;
 
-static pwj_cu_result append_cubin(const pwj_cuda_api *api, pwj_cu_link link, const pwj_buffer *ptx,
-                                  pwj_buffer *image) {
-    /* The size includes the zero byte that ends a buffer's contents. */
-    pwj_cu_result result = api->link_add(link, PWJ_CU_JIT_INPUT_PTX, ptx->bytes, ptx->size + 1,
-                                         "pwjit", 0, NULL, NULL);
-    void *cubin = NULL;
-    size_t size = 0;
-    if (result == PWJ_CUDA_SUCCESS)
-        result = api->link_complete(link, &cubin, &size);
-    if (result == PWJ_CUDA_SUCCESS)
-        pwj_buffer_append(image, cubin, size);
-    return result;
+/* The cubin belongs to the link. */
+static pwj_cu_result make_cubin(const pwj_cuda_api *api, pwj_cu_link link, const void *ptx,
+                                size_t ptx_size, void **cubin, size_t *size) {
+    /* The size includes the zero byte that ends the text. */
+    const pwj_cu_result result = api->link_add(link, PWJ_CU_JIT_INPUT_PTX, (void *)ptx,
+                                               ptx_size + 1, "pwjit", 0, NULL, NULL);
+    return result == PWJ_CUDA_SUCCESS ? api->link_complete(link, cubin, size) : result;
 }
 
-pwj_status pwj_cuda_link(pwj_open_device *device, const pwj_compile_request *request,
-                         const pwj_buffer *object, pwj_buffer *image) {
-    const pwj_card *card = (pwj_card *)device;
-    const pwj_simt_schedule schedule = pwj_simt_schedule_choose(request->program, request->plan);
-    pwj_buffer_append(image, &schedule, sizeof schedule);
-
+pwj_status pwj_cuda_link(void *device, const void *ptx, size_t size,
+                         void (*write)(void *user, const void *bytes, size_t count), void *user) {
+    const pwj_card *card = device;
     char log[512] = "";
     pwj_cu_enum options[] = {PWJ_CU_JIT_ERROR_LOG_BUFFER, PWJ_CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
     void *values[] = {log, (void *)(sizeof log - 1)};
@@ -44,7 +30,11 @@ pwj_status pwj_cuda_link(pwj_open_device *device, const pwj_compile_request *req
     PWJ_TRY(pwj_card_enter_aside(card, &visit));
     pwj_cu_result result = card->api->link_create(PWJ_COUNT(options), options, values, &link);
     if (result == PWJ_CUDA_SUCCESS) {
-        result = append_cubin(card->api, link, object, image);
+        void *cubin = NULL;
+        size_t cubin_size = 0;
+        result = make_cubin(card->api, link, ptx, size, &cubin, &cubin_size);
+        if (result == PWJ_CUDA_SUCCESS)
+            write(user, cubin, cubin_size);
         (void)card->api->link_destroy(link);
     }
     pwj_card_leave(card, &visit);
@@ -52,7 +42,7 @@ pwj_status pwj_cuda_link(pwj_open_device *device, const pwj_compile_request *req
     const pwj_status status = pwj_cuda_check(card->api, result, "compile PTX for the GPU");
     if (status != PWJ_OK && log[0])
         return PWJ_FAIL(status, "%s: %s", pwj_error_message(), log);
-    return status == PWJ_OK ? pwj_buffer_status(image) : status;
+    return status;
 }
 
 static pwj_status load_module(const pwj_card *card, const void *cubin, cuda_code *code) {
@@ -61,7 +51,7 @@ static pwj_status load_module(const pwj_card *card, const void *cubin, cuda_code
     PWJ_TRY(pwj_card_enter_aside(card, &visit));
     pwj_cu_result result = api->module_load(&code->module, cubin);
     if (result == PWJ_CUDA_SUCCESS) {
-        result = api->module_function(&code->function, code->module, PWJ_SIMT_KERNEL_NAME);
+        result = api->module_function(&code->function, code->module, PWJ_KERNEL_SYMBOL);
         if (result != PWJ_CUDA_SUCCESS)
             (void)api->module_unload(code->module);
     }
@@ -69,33 +59,30 @@ static pwj_status load_module(const pwj_card *card, const void *cubin, cuda_code
     return pwj_cuda_check(api, result, "load a kernel onto the GPU");
 }
 
-pwj_status pwj_cuda_load(pwj_open_device *device, const void *image, size_t size, pwj_code **code) {
-    const pwj_card *card = (pwj_card *)device;
-    if (size <= sizeof(pwj_simt_schedule))
-        return PWJ_FAIL(PWJ_ERROR_COMPILER, "a kernel's image is cut short");
-    cuda_code *loaded = pwj_allocate_zeroed(&card->host->allocator, sizeof *loaded);
+pwj_status pwj_cuda_load(void *device, const void *image, size_t size, void **kernel) {
+    (void)size;
+    const pwj_card *card = device;
+    cuda_code *loaded = pwj_allocate_zeroed(card->allocator, sizeof *loaded);
     if (!loaded)
         return PWJ_ERROR_MEMORY;
-    memcpy(&loaded->schedule, image, sizeof loaded->schedule);
-    const pwj_status status =
-        load_module(card, (const char *)image + sizeof loaded->schedule, loaded);
+    const pwj_status status = load_module(card, image, loaded);
     if (status == PWJ_OK)
-        *code = (pwj_code *)loaded;
+        *kernel = loaded;
     else
-        pwj_release(&card->host->allocator, loaded);
+        pwj_release(card->allocator, loaded);
     return status;
 }
 
 /* Nothing tells us when a graph is gone, so code that one has captured stays for good. */
-void pwj_cuda_unload(pwj_open_device *device, pwj_code *code) {
-    const pwj_card *card = (pwj_card *)device;
-    cuda_code *loaded = (cuda_code *)code;
+void pwj_cuda_unload(void *device, void *kernel) {
+    const pwj_card *card = device;
+    cuda_code *loaded = kernel;
     pwj_visit visit;
     if (!atomic_load(&loaded->was_captured) && pwj_card_enter_aside(card, &visit) == PWJ_OK) {
         (void)card->api->module_unload(loaded->module);
         pwj_card_leave(card, &visit);
     }
-    pwj_release(&card->host->allocator, loaded);
+    pwj_release(card->allocator, loaded);
 }
 
 /* The legacy default stream cannot be captured. */
@@ -110,38 +97,29 @@ static void note_capture(pwj_card *card, cuda_code *code, pwj_cu_stream stream) 
     }
 }
 
-static pwj_status queue(pwj_card *card, cuda_code *code, const pwj_launch *launch) {
-    uint64_t arguments[PWJ_SIMT_MAX_ARGUMENT_WORDS];
-    const pwj_simt_call call = {.space = launch->space,
-                                .plan = launch->plan,
-                                .schedule = &code->schedule,
-                                .uniforms = launch->uniforms,
-                                .overrun_flag = (uintptr_t)card->overrun,
-                                .least_bulk_blocks = card->multiprocessors};
-    const uint64_t blocks = pwj_simt_pack(&call, arguments);
-    if (blocks > INT32_MAX)
-        return PWJ_FAIL(PWJ_ERROR_LIMIT, "%lld elements are too many for one launch on a GPU",
-                        (long long)launch->space->element_count);
-    size_t bytes = pwj_simt_argument_bytes(launch->plan, &code->schedule);
-    void *extra[] = {(void *)PWJ_CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT, arguments,
+static pwj_status queue(pwj_card *card, cuda_code *code, const pwj_grid *grid, void *stream) {
+    size_t bytes = grid->argument_bytes;
+    void *extra[] = {(void *)PWJ_CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT, (void *)grid->arguments,
                      (void *)PWJ_CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT, &bytes,
                      (void *)PWJ_CU_LAUNCH_PARAM_END_AS_INT};
-    note_capture(card, code, launch->stream);
-    const pwj_cu_result result =
-        card->api->launch(code->function, (unsigned)blocks, 1, 1, code->schedule.threads, 1, 1, 0,
-                          launch->stream, NULL, extra);
+    note_capture(card, code, stream);
+    if (card->profiler)
+        (void)card->profiler->push_range(grid->name);
+    const pwj_cu_result result = card->api->launch(code->function, grid->blocks, 1, 1,
+                                                   grid->threads, 1, 1, 0, stream, NULL, extra);
+    if (card->profiler)
+        (void)card->profiler->pop_range();
     return pwj_cuda_check(card->api, result, "launch a kernel on the GPU");
 }
 
 /* The driver is asked first. In a forked child it refuses, and the flag's page is not there. */
-pwj_status pwj_cuda_launch(pwj_open_device *device, const pwj_code *code,
-                           const pwj_launch *launch) {
-    pwj_card *card = (pwj_card *)device;
+pwj_status pwj_cuda_launch(void *device, void *kernel, const pwj_grid *grid, void *stream) {
+    pwj_card *card = device;
     pwj_visit visit;
     PWJ_TRY(pwj_card_enter(card, &visit));
     pwj_status status = pwj_card_take_overrun(card);
     if (status == PWJ_OK)
-        status = queue(card, (cuda_code *)code, launch);
+        status = queue(card, kernel, grid, stream);
     pwj_card_leave(card, &visit);
     return status;
 }

@@ -1,28 +1,28 @@
-/* A card's memory, and waiting for its streams. Host and device share one address space, so the
- * driver tells from a pointer which side it is on. */
+/* A card's memory. Host and device share one address space, so the driver tells from a pointer
+ * which side it is on. */
 #include "backends/cuda/card.h"
 
 static pwj_status finish_allocation(const pwj_card *card, pwj_cu_result result, size_t bytes) {
     const pwj_status status = pwj_cuda_check(card->api, result, "allocate GPU memory");
     if (status != PWJ_OK)
         return PWJ_FAIL(status, "%s; %zu bytes were asked of cuda:%d", pwj_error_message(), bytes,
-                        (int)card->base.device.index);
+                        (int)card->index);
     return PWJ_OK;
 }
 
-pwj_status pwj_cuda_allocate(pwj_open_device *device, size_t bytes, void **memory) {
-    const pwj_card *card = (pwj_card *)device;
+pwj_status pwj_cuda_allocate(void *device, size_t bytes, void **memory) {
+    const pwj_card *card = device;
     pwj_visit visit;
     pwj_cu_address address = 0;
     PWJ_TRY(pwj_card_enter_aside(card, &visit));
-    const pwj_cu_result result = card->api->allocate(&address, bytes ? bytes : 1);
+    const pwj_cu_result result = card->api->allocate(&address, bytes);
     pwj_card_leave(card, &visit);
     *memory = (void *)(uintptr_t)address;
     return finish_allocation(card, result, bytes);
 }
 
-void pwj_cuda_release(pwj_open_device *device, void *memory) {
-    const pwj_card *card = (pwj_card *)device;
+void pwj_cuda_release(void *device, void *memory) {
+    const pwj_card *card = device;
     pwj_visit visit;
     if (pwj_card_enter_aside(card, &visit) != PWJ_OK)
         return;
@@ -31,9 +31,8 @@ void pwj_cuda_release(pwj_open_device *device, void *memory) {
 }
 
 /* A card without memory pools, as some virtual ones are, falls back on plain memory and a wait. */
-pwj_status pwj_cuda_allocate_temporary(pwj_open_device *device, size_t bytes, void *stream,
-                                       void **memory) {
-    const pwj_card *card = (pwj_card *)device;
+pwj_status pwj_cuda_allocate_on_stream(void *device, size_t bytes, void *stream, void **memory) {
+    const pwj_card *card = device;
     pwj_visit visit;
     pwj_cu_address address = 0;
     PWJ_TRY(pwj_card_enter_aside(card, &visit));
@@ -45,8 +44,8 @@ pwj_status pwj_cuda_allocate_temporary(pwj_open_device *device, size_t bytes, vo
     return finish_allocation(card, result, bytes);
 }
 
-void pwj_cuda_release_temporary(pwj_open_device *device, void *memory, void *stream) {
-    const pwj_card *card = (pwj_card *)device;
+void pwj_cuda_release_on_stream(void *device, void *memory, void *stream) {
+    const pwj_card *card = device;
     pwj_visit visit;
     if (pwj_card_enter_aside(card, &visit) != PWJ_OK)
         return;
@@ -59,6 +58,25 @@ void pwj_cuda_release_temporary(pwj_open_device *device, void *memory, void *str
     pwj_card_leave(card, &visit);
 }
 
+pwj_status pwj_cuda_allocate_pinned(void *device, size_t bytes, void **memory) {
+    const pwj_card *card = device;
+    pwj_visit visit;
+    PWJ_TRY(pwj_card_enter_aside(card, &visit));
+    const pwj_cu_result result =
+        card->api->allocate_on_host(memory, bytes, PWJ_CU_MEMHOSTALLOC_PORTABLE);
+    pwj_card_leave(card, &visit);
+    return pwj_cuda_check(card->api, result, "allocate pinned memory");
+}
+
+void pwj_cuda_release_pinned(void *device, void *memory) {
+    const pwj_card *card = device;
+    pwj_visit visit;
+    if (pwj_card_enter_aside(card, &visit) != PWJ_OK)
+        return;
+    (void)card->api->release_on_host(memory);
+    pwj_card_leave(card, &visit);
+}
+
 static bool is_on_a_device(const pwj_cuda_api *api, const void *memory) {
     pwj_cu_enum attribute = PWJ_CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
     pwj_cu_enum type = 0;
@@ -67,9 +85,9 @@ static bool is_on_a_device(const pwj_cuda_api *api, const void *memory) {
     return type == PWJ_CU_MEMORYTYPE_DEVICE;
 }
 
-pwj_status pwj_cuda_copy(pwj_open_device *device, void *destination, const void *source,
-                         size_t bytes, void *stream) {
-    const pwj_card *card = (pwj_card *)device;
+pwj_status pwj_cuda_copy(void *device, void *destination, const void *source, size_t bytes,
+                         void *stream) {
+    const pwj_card *card = device;
     const pwj_cuda_api *api = card->api;
     pwj_visit visit;
     PWJ_TRY(pwj_card_enter(card, &visit));
@@ -79,14 +97,4 @@ pwj_status pwj_cuda_copy(pwj_open_device *device, void *destination, const void 
         result = api->synchronize(stream);
     pwj_card_leave(card, &visit);
     return pwj_cuda_check(api, result, "copy to or from the GPU");
-}
-
-pwj_status pwj_cuda_synchronize(pwj_open_device *device, void *stream) {
-    const pwj_card *card = (pwj_card *)device;
-    pwj_visit visit;
-    PWJ_TRY(pwj_card_enter(card, &visit));
-    const pwj_cu_result result = card->api->synchronize(stream);
-    pwj_card_leave(card, &visit);
-    PWJ_TRY(pwj_cuda_check(card->api, result, "finish the work on the GPU"));
-    return pwj_card_take_overrun(card);
 }

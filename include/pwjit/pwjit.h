@@ -150,7 +150,15 @@ PWJ_API pwj_status pwj_context_stats(const pwj_context *context, pwj_stats *stat
 
 /* ---- Devices --------------------------------------------------------------------------------- */
 
-typedef enum pwj_device_kind { PWJ_DEVICE_CPU = 0, PWJ_DEVICE_CUDA = 1 } pwj_device_kind;
+/* A plugin's kind has a number past these, which holds for one process: pwj_device_find gives it.
+ */
+typedef enum pwj_device_kind {
+    PWJ_DEVICE_CPU = 0,
+    PWJ_DEVICE_CUDA = 1,
+    PWJ_DEVICE_HIP = 2,
+    PWJ_DEVICE_OPENCL = 3,
+    PWJ_DEVICE_LAST_KIND = 255, /* keeps plugins' numbers within the type's range */
+} pwj_device_kind;
 
 /* All zeros is the CPU. */
 typedef struct pwj_device {
@@ -158,12 +166,27 @@ typedef struct pwj_device {
     int32_t index;
 } pwj_device;
 
+/* What a device's hardware does. A call that needs float64 or int64 arithmetic where there is none
+ * falls back to the CPU; the others only make code quicker. */
+enum {
+    PWJ_CAN_FLOAT64 = 1 << 0,
+    PWJ_CAN_INT64 = 1 << 1,
+    PWJ_CAN_FMA = 1 << 2,     /* a multiply-add that rounds once */
+    PWJ_CAN_FLOAT16 = 1 << 3, /* conversions to and from float32 */
+    PWJ_CAN_BFLOAT16 = 1 << 4,
+};
+
+/* Later versions may add fields at the end. Those after `description` are 0 if unavailable. */
 typedef struct pwj_device_info {
     pwj_device device;
     bool available;
     const char *name;        /* "cpu" or "cuda:0"; "cuda" for a kind with no usable device */
     const char *target;      /* what code is compiled for, such as "sm_90"; "" if unavailable */
     const char *description; /* the model, or why the kind is unavailable */
+    uint64_t memory_bytes;
+    uint64_t dtypes;       /* bit `dtype` is set for each that it computes with itself */
+    uint32_t capabilities; /* PWJ_CAN_* */
+    uint32_t processors;   /* the CPUs that we may use, or a GPU's multiprocessors */
 } pwj_device_info;
 
 /* Calls `visit` for each device, and once for each kind that has none. */
@@ -171,13 +194,34 @@ PWJ_API pwj_status pwj_list_devices(pwj_context *context,
                                     void (*visit)(void *user, const pwj_device_info *info),
                                     void *user);
 
-/* Finds the device named "cpu", "cuda" or "cuda:N", and checks that it can be used. */
+/* Finds a device by a name such as "cpu", "cuda" or "cuda:1", and checks that it can be used. */
 PWJ_API pwj_status pwj_device_find(pwj_context *context, const char *name, pwj_device *device);
+
+/* The description lasts as long as the context. */
+PWJ_API pwj_status pwj_device_describe(pwj_context *context, pwj_device device,
+                                       const pwj_device_info **info);
 
 /* Memory on a device, aligned to 64 bytes or more, for hosts with no allocator of their own. */
 PWJ_API pwj_status pwj_device_allocate(pwj_context *context, pwj_device device, size_t bytes,
                                        void **memory);
 PWJ_API void pwj_device_release(pwj_context *context, pwj_device device, void *memory);
+
+/* Host memory that the device copies to and from at full speed. */
+PWJ_API pwj_status pwj_device_allocate_pinned(pwj_context *context, pwj_device device, size_t bytes,
+                                              void **memory);
+PWJ_API void pwj_device_release_pinned(pwj_context *context, pwj_device device, void *memory);
+
+/* The bytes that the context holds on a device: from pwj_device_allocate, and calls' temporaries.
+ */
+typedef struct pwj_memory_stats {
+    size_t size;
+    uint64_t in_use;
+    uint64_t peak; /* since the context was created, or pwj_device_reset_peak */
+} pwj_memory_stats;
+
+PWJ_API pwj_status pwj_device_memory(pwj_context *context, pwj_device device,
+                                     pwj_memory_stats *stats);
+PWJ_API pwj_status pwj_device_reset_peak(pwj_context *context, pwj_device device);
 
 /* Copies between the host's and `device`'s memory, or within either, after the work already on
  * `stream`. Host memory may be read or reused on return. */
@@ -186,6 +230,32 @@ PWJ_API pwj_status pwj_device_copy(pwj_context *context, pwj_device device, void
 
 /* Waits for the work on `stream`, and reports a failure in it. */
 PWJ_API pwj_status pwj_device_synchronize(pwj_context *context, pwj_device device, void *stream);
+
+/* ---- Streams and events ---------------------------------------------------------------------- */
+
+/* A stream is the vendor's own handle, such as a cudaStream_t, so a host may bring its own. NULL is
+ * the default stream, and is what creating one gives on a device that has no other. */
+PWJ_API pwj_status pwj_stream_create(pwj_context *context, pwj_device device, void **stream);
+PWJ_API void pwj_stream_destroy(pwj_context *context, pwj_device device, void *stream);
+
+/* A point in the work on one of a device's streams. One never recorded counts as finished. Destroy
+ * a context's events, streams and memory before it. */
+typedef struct pwj_event pwj_event;
+
+PWJ_API pwj_status pwj_event_create(pwj_context *context, pwj_device device, pwj_event **event);
+PWJ_API void pwj_event_destroy(pwj_event *event);
+
+/* Moves the event to the end of the work now on `stream`. */
+PWJ_API pwj_status pwj_event_record(pwj_event *event, void *stream);
+
+/* Holds later work on `stream`, of the event's device, until the event; the host does not wait. */
+PWJ_API pwj_status pwj_event_queue_wait(const pwj_event *event, void *stream);
+
+PWJ_API pwj_status pwj_event_query(const pwj_event *event, bool *finished);
+PWJ_API pwj_status pwj_event_synchronize(const pwj_event *event);
+
+/* Waits for two recorded events of one device, and gives the time from the first to the second. */
+PWJ_API pwj_status pwj_event_elapsed(const pwj_event *start, const pwj_event *end, double *seconds);
 
 /* ---- Views ----------------------------------------------------------------------------------- */
 
@@ -287,7 +357,7 @@ typedef enum pwj_casting {
 
 typedef struct pwj_call_options {
     size_t size;
-    void *stream; /* a CUstream or cudaStream_t; default: the legacy default stream */
+    void *stream; /* default: the device's default stream, on CUDA the legacy one */
     pwj_casting casting;
     /* For a call that covers one shard of a larger tensor: that tensor's shape, and the
      * coordinates in it of the shard's first element. Both have the outputs' rank. */

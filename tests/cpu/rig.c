@@ -1,6 +1,7 @@
 #include "tests/cpu/rig.h"
 
 #include "backends/cpu/processor.h"
+#include "backends/registry.h"
 #include "base/memory.h"
 #include "ir/interpreter.h"
 
@@ -23,16 +24,15 @@ void rig_open(rig *r, const char *target, uint32_t output_count) {
         .program = {.name = "rig", .operand_count = output_count, .output_count = output_count},
         .host = {.allocator = pwj_system_allocator, .threads = 1}};
     pwj_draft_start(&r->draft, &r->arena);
-    pwj_open_device *device = NULL;
-    ASSERT_OK(pwj_cpu_driver.open(&r->host, 0, &device));
-    ASSERT_OK(pwj_target_from_name(target, &device->target));
-    r->cpu = (pwj_cpu *)device;
+    ASSERT_OK(pwj_device_open(&pwj_cpu_vendor, &r->host, (pwj_device){0}, &r->device));
+    ASSERT_OK(pwj_target_from_name(target, &r->device->target));
+    r->cpu = r->device->state;
 }
 
 void rig_close(rig *r) {
     for (uint32_t i = 0; i < r->loaded.count; i++)
-        pwj_cpu_driver.unload(&r->cpu->device, r->loaded.items[i].code);
-    pwj_cpu_driver.close(&r->cpu->device);
+        pwj_cpu_runner.unload(r->device, r->loaded.items[i].code);
+    pwj_device_close(r->device);
     pwj_arena_destroy(&r->arena);
 }
 
@@ -86,13 +86,13 @@ static const pwj_code *code_for(rig *r, const pwj_plan *plan) {
     for (uint32_t i = 0; i < r->loaded.count; i++)
         if (memcmp(&r->loaded.items[i].plan, plan, pwj_plan_size(plan)) == 0)
             return r->loaded.items[i].code;
-    pwj_open_device *device = &r->cpu->device;
+    pwj_open_device *device = r->device;
     const pwj_compile_request request = {&r->program, plan, &device->target, PWJ_FORMAT_OBJECT};
     pwj_buffer object = compile(&request);
     pwj_buffer image = {.allocator = &pwj_system_allocator};
     rig_code loaded = {.plan = *plan};
-    ASSERT_OK(pwj_cpu_driver.link(device, &request, &object, &image));
-    ASSERT_OK(pwj_cpu_driver.load(device, image.bytes, image.size, &loaded.code));
+    ASSERT_OK(pwj_cpu_runner.link(device, &request, &object, &image));
+    ASSERT_OK(pwj_cpu_runner.load(device, image.bytes, image.size, &loaded.code));
     pwj_buffer_destroy(&object);
     pwj_buffer_destroy(&image);
     PWJ_PUSH(&r->arena, r->loaded, loaded);
@@ -104,7 +104,7 @@ pwj_status rig_run(rig *r, const pwj_space *space) {
     pwj_plan plan = {0};
     pwj_space_simplify(&simplified);
     pwj_plan_choose(&simplified, PWJ_EXECUTION_VECTOR, &plan);
-    return pwj_cpu_driver.launch(&r->cpu->device, code_for(r, &plan),
+    return pwj_cpu_runner.launch(r->device, code_for(r, &plan),
                                  &(pwj_launch){.space = &simplified, .plan = &plan});
 }
 
@@ -113,7 +113,7 @@ const char *rig_assembly(rig *r, const pwj_space *space) {
     pwj_plan_choose(space, PWJ_EXECUTION_VECTOR, &plan);
     code_for(r, &plan);
     pwj_buffer text = compile(
-        &(pwj_compile_request){&r->program, &plan, &r->cpu->device.target, PWJ_FORMAT_ASSEMBLY});
+        &(pwj_compile_request){&r->program, &plan, &r->device->target, PWJ_FORMAT_ASSEMBLY});
     const char *kept = pwj_arena_copy(&r->arena, text.bytes, text.size);
     pwj_buffer_destroy(&text);
     return kept;

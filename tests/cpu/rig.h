@@ -16,6 +16,7 @@ typedef struct rig {
     pwj_draft draft;
     pwj_program program;
     pwj_host host;
+    pwj_open_device *device;
     pwj_cpu *cpu;
     PWJ_LIST(rig_code) loaded;
 } rig;

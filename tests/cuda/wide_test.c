@@ -1,5 +1,5 @@
 /* A small call takes one element a thread, so these are the tests that reach whole chunks. */
-#include "backends/cuda/card.h"
+#include "backends/registry.h"
 #include "base/memory.h"
 #include "jit/context.h"
 #include "tests/cuda/kernels.h"
@@ -7,23 +7,23 @@
 #include "tests/support/support.h"
 
 static void run_specimen(pwj_open_device *card, specimen *s) {
-    const pwj_driver *driver = card->driver;
+    const pwj_runner *runner = card->driver;
     const pwj_compile_request request = {&s->program, &s->plan, &card->target, PWJ_FORMAT_OBJECT};
     pwj_buffer ptx = specimen_compile(s, &card->target, PWJ_FORMAT_OBJECT);
     pwj_buffer image = {.allocator = &pwj_system_allocator};
     pwj_code *code = NULL;
     void *memory = NULL;
-    ASSERT_OK(driver->link(card, &request, &ptx, &image));
-    ASSERT_OK(driver->load(card, image.bytes, image.size, &code));
-    ASSERT_OK(driver->allocate(card, s->size, &memory));
+    ASSERT_OK(runner->link(card, &request, &ptx, &image));
+    ASSERT_OK(runner->load(card, image.bytes, image.size, &code));
+    ASSERT_OK(PWJ_DRIVE(card, allocate, s->size, &memory));
     for (uint32_t i = 0; i < s->space.operand_count - s->space.position_count; i++)
         s->space.bases[i] += (uintptr_t)memory - (uintptr_t)s->memory;
 
-    ASSERT_OK(driver->copy(card, memory, s->memory, s->size, NULL));
-    ASSERT_OK(driver->launch(card, code, &(pwj_launch){&s->space, &s->plan, &s->uniform, NULL}));
-    ASSERT_OK(driver->copy(card, s->memory, memory, s->size, NULL));
-    driver->release(card, memory);
-    driver->unload(card, code);
+    ASSERT_OK(PWJ_DRIVE(card, copy, memory, s->memory, s->size, NULL));
+    ASSERT_OK(runner->launch(card, code, &(pwj_launch){&s->space, &s->plan, &s->uniform, NULL}));
+    ASSERT_OK(PWJ_DRIVE(card, copy, s->memory, memory, s->size, NULL));
+    card->table->release(card->state, memory);
+    runner->unload(card, code);
     pwj_buffer_destroy(&image);
     pwj_buffer_destroy(&ptx);
 }
@@ -31,9 +31,9 @@ static void run_specimen(pwj_open_device *card, specimen *s) {
 Test(wide, random_layouts_are_right_cuda) {
     const pwj_host host = {.allocator = pwj_system_allocator};
     pwj_open_device *card = NULL;
-    if (pwj_cuda_driver.open(&host, 0, &card) != PWJ_OK)
+    if (pwj_device_open(&pwj_cuda_vendor, &host, (pwj_device){PWJ_DEVICE_CUDA, 0}, &card) != PWJ_OK)
         test_skip_without_gpu(pwj_error_message());
-    ((pwj_card *)card)->multiprocessors = 1;
+    card->traits.processors = 1;
     const uint64_t first = test_environment_number("PWJIT_SIMT_SEED", 0);
     const uint64_t count = test_environment_number("PWJIT_SIMT_COUNT", 120);
     for (uint64_t seed = first; seed < first + count; seed++) {
@@ -42,7 +42,7 @@ Test(wide, random_layouts_are_right_cuda) {
         specimen_check(s);
         test_release_memory();
     }
-    pwj_cuda_driver.close(card);
+    pwj_device_close(card);
 }
 
 static void expect_the_cpus_bits(test_runner *gpu, test_runner *cpu, const sample_kernel *k) {

@@ -188,12 +188,12 @@ static void note_device(void *listed, const pwj_device_info *info) {
     cr_expect(info->description[0] && info->available == (info->target[0] != 0));
     cr_expect(info->device.kind == PWJ_DEVICE_CPU
                   ? strcmp(info->name, "cpu") == 0 && info->available
-                  : strncmp(info->name, "cuda", 4) == 0);
+                  : strncmp(info->name, "cuda", 4) == 0 || info->device.kind != PWJ_DEVICE_CUDA);
     ((int *)listed)[info->device.kind]++;
 }
 
 TestOnCpu(host, every_kind_of_device_is_listed) {
-    int listed[2] = {0};
+    int listed[PWJ_DEVICE_LAST_KIND] = {0};
     ASSERT_OK(pwj_list_devices(on->context, note_device, listed));
     cr_expect(listed[PWJ_DEVICE_CPU] == 1 && listed[PWJ_DEVICE_CUDA] >= 1);
 }

@@ -1,4 +1,4 @@
-#include "jit/arguments.h"
+#include "base/sized.h"
 
 #include <string.h>
 
@@ -20,9 +20,16 @@ pwj_status pwj_sized_read(const char *name, const void *given, void *ours, size_
         for (size_t i = size; i < given_size; i++)
             if (((const char *)given)[i] != 0)
                 return PWJ_FAIL(PWJ_ERROR_ARGUMENT, "%s sets a field that pwjit %s does not have",
-                                name, pwj_version());
+                                name, PWJ_VERSION);
         memcpy(ours, given, given_size < size ? given_size : size);
     }
     *(size_t *)ours = size;
     return PWJ_OK;
+}
+
+void pwj_sized_write(void *given, const void *ours, size_t size) {
+    const size_t given_size = *(size_t *)given;
+    memset(given, 0, given_size);
+    memcpy(given, ours, given_size < size ? given_size : size);
+    *(size_t *)given = given_size;
 }

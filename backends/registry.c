@@ -1,0 +1,8 @@
+#include "backends/registry.h"
+
+#define VENDOR_ROW(kind, name) [kind] = &pwj_##name##_vendor,
+static const pwj_vendor *const built_in[PWJ_FIRST_PLUGIN_KIND] = {PWJ_BUILT_IN_KINDS(VENDOR_ROW)};
+
+const pwj_vendor *pwj_vendor_of(pwj_device_kind kind) {
+    return (uint32_t)kind < PWJ_FIRST_PLUGIN_KIND ? built_in[kind] : NULL;
+}
