@@ -47,14 +47,43 @@ static int32_t usual_row_dimension(const pwj_space *space) {
     return rows;
 }
 
-static pwj_traversal flatten(const pwj_space *space) {
-    pwj_traversal traversal = {PWJ_ORDER_FLATTENED, usual_row_dimension(space), 0};
-    const uint64_t columns = (uint64_t)space->extents[space->rank - 1];
+/* A bit for each operand whose step in `outer` does not go on from the end of `inner`. */
+static uint64_t find_breaks(const pwj_space *space, int32_t outer, int32_t inner) {
+    uint64_t breaks = 0;
     for (uint32_t i = 0; i < space->operand_count; i++)
-        if ((uint64_t)pwj_space_stride(space, traversal.row_dimension, i) !=
-            columns * (uint64_t)column_stride(space, i))
-            traversal.staged |= (uint64_t)1 << i;
+        if ((uint64_t)pwj_space_stride(space, outer, i) !=
+            (uint64_t)space->extents[inner] * (uint64_t)pwj_space_stride(space, inner, i))
+            breaks |= (uint64_t)1 << i;
+    return breaks;
+}
+
+static pwj_traversal flatten(const pwj_space *space) {
+    const int32_t rows = usual_row_dimension(space);
+    return (pwj_traversal){PWJ_ORDER_FLATTENED, rows, find_breaks(space, rows, space->rank - 1)};
+}
+
+/* Takes in as many dimensions as there is room for, but leaves one for the rows. */
+static int32_t folded_row_dimension(const pwj_space *space) {
+    const int64_t most = PWJ_MOST_FOLDED / space->operand_count;
+    int32_t d = space->rank - 2;
+    for (int64_t columns = space->extents[d + 1]; d > 0 && space->extents[d] <= most / columns; d--)
+        columns *= space->extents[d];
+    return d;
+}
+
+static pwj_traversal fold(const pwj_space *space, int32_t row_dimension) {
+    pwj_traversal traversal = {PWJ_ORDER_FOLDED, row_dimension, 0};
+    for (int32_t d = row_dimension; d < space->rank - 1; d++)
+        traversal.staged |= find_breaks(space, d, d + 1);
     return traversal;
+}
+
+static pwj_traversal join_short_rows(const pwj_space *space) {
+    const int32_t inner = space->rank - 1;
+    if (inner == 1 || space->extents[inner - 1] >= SMALL_BLOCK / space->extents[inner])
+        return flatten(space);
+    const int32_t rows = folded_row_dimension(space);
+    return rows < inner - 1 ? fold(space, rows) : flatten(space);
 }
 
 /* Staging a row that every row shares, such as a bias, costs almost nothing. */
@@ -103,7 +132,7 @@ pwj_traversal pwj_traversal_choose(const pwj_space *space) {
         return (pwj_traversal){PWJ_ORDER_ROWS, -1, 0};
     const int64_t columns = space->extents[space->rank - 1];
     if (columns < SHORT_ROW)
-        return flatten(space);
+        return join_short_rows(space);
     for (uint32_t i = 0; i < space->operand_count; i++) {
         const int32_t dimension = faster_dimension(space, i);
         if (dimension >= 0)

@@ -35,6 +35,9 @@ typedef struct pwj_block {
     /* If not 0, unit outputs bypass the cache. Each of their vectors must then start at a multiple
      * of PWJ_STREAM_ALIGNMENT, and the caller must fence. */
     int64_t streaming;
+    /* If either is not 0, the code may prefetch that far ahead: all but streamed outputs. */
+    int64_t columns_ahead;
+    int64_t rows_ahead;
     pwj_block_operand operands[PWJ_MAX_OPERANDS];
 } pwj_block;
 

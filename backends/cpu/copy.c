@@ -10,6 +10,8 @@ enum {
     VECTOR_BYTES = 16,
     /* A column of a transposed operand is too short a run for the hardware to prefetch. */
     COLUMNS_AHEAD = 16,
+    /* Loads stop while a piece is computed, and the hardware's prefetching with them. */
+    ROWS_AHEAD = 128,
 };
 
 typedef uint8_t vector __attribute__((vector_size(VECTOR_BYTES)));
@@ -89,6 +91,8 @@ SPECIALISED void move_rows(operand to, operand from, int64_t bytes, int64_t rows
     for (int64_t row = 0; row < rows; row++) {
         char *target = element(to, 0, row);
         const char *source = element(from, 0, row);
+        if (!repeated)
+            __builtin_prefetch(element(from, 0, row + ROWS_AHEAD));
         const vector pattern = repeated ? repeat(source, repeated) : (vector){0};
         memcpy(target, repeated ? (const char *)&pattern : source, width);
         for (int64_t at = width; width == VECTOR_BYTES && at < last; at += width)
@@ -113,25 +117,30 @@ SPECIALISED void copy_rows(operand to, operand from, int64_t bytes, int64_t rows
 
 /* ---- Transposing ----------------------------------------------------------------------------- */
 
-/* A square of n vectors is transposed by log2(n) rounds of zipping its halves. */
+/* Zips one half of `count` vectors with the other, log2(ways) times. Where `ways` is `count`, that
+ * interleaves their elements; where it is a vector's length, that undoes it. */
+SPECIALISED void zip(vector *lines, size_t count, size_t ways, unsigned size) {
+#pragma GCC unroll 4
+    for (size_t round = 1; round < ways; round *= 2) {
+        vector zipped[VECTOR_BYTES];
+#pragma GCC unroll 8
+        for (size_t i = 0; i < count / 2; i++) {
+            zipped[2 * i] = zip_low(lines[i], lines[i + count / 2], size);
+            zipped[2 * i + 1] = zip_high(lines[i], lines[i + count / 2], size);
+        }
+#pragma GCC unroll 16
+        for (size_t i = 0; i < count; i++)
+            lines[i] = zipped[i];
+    }
+}
+
 SPECIALISED void transpose_square(operand to, operand from, unsigned size) {
     const size_t n = VECTOR_BYTES / size;
     vector lines[VECTOR_BYTES];
 #pragma GCC unroll 16
     for (size_t i = 0; i < n; i++)
         memcpy(&lines[i], element(from, (int64_t)i, 0), VECTOR_BYTES);
-#pragma GCC unroll 4
-    for (size_t round = 1; round < n; round *= 2) {
-        vector zipped[VECTOR_BYTES];
-#pragma GCC unroll 8
-        for (size_t i = 0; i < n / 2; i++) {
-            zipped[2 * i] = zip_low(lines[i], lines[i + n / 2], size);
-            zipped[2 * i + 1] = zip_high(lines[i], lines[i + n / 2], size);
-        }
-#pragma GCC unroll 16
-        for (size_t i = 0; i < n; i++)
-            lines[i] = zipped[i];
-    }
+    zip(lines, n, n, size);
 #pragma GCC unroll 16
     for (size_t i = 0; i < n; i++)
         memcpy(element(to, 0, (int64_t)i), &lines[i], VECTOR_BYTES);
@@ -168,16 +177,110 @@ SPECIALISED void transpose(operand to, operand from, int64_t columns, int64_t ro
     }
 }
 
+/* ---- Planes and pixels ----------------------------------------------------------------------- */
+
+/* Transposes too thin for a square: `planes` is dense down each column, and `pixels` has its short
+ * rows end to end. A row is moved as if it had `width` columns, a power of two, and so runs into
+ * the next. Each function returns how many rows it has copied, which leaves at least the last. */
+
+SPECIALISED int64_t interleave(operand pixels, operand planes, int64_t columns, int64_t rows,
+                               int64_t width, unsigned size) {
+    const int64_t n = VECTOR_BYTES / size;
+    int64_t row = 0;
+    for (; row + n < rows; row += n) {
+        vector lines[VECTOR_BYTES];
+#pragma GCC unroll 16
+        for (int64_t i = 0; i < width; i++)
+            memcpy(&lines[i], element(planes, i < columns ? i : 0, row), VECTOR_BYTES);
+        zip(lines, (size_t)width, (size_t)width, size);
+        if (columns == width) {
+            memcpy(element(pixels, 0, row), lines, (size_t)width * VECTOR_BYTES);
+            continue;
+        }
+#pragma GCC unroll 16
+        for (int64_t i = 0; i < n; i++)
+            memcpy(element(pixels, 0, row + i), (char *)lines + i * width * size,
+                   (size_t)width * size);
+    }
+    return row;
+}
+
+SPECIALISED int64_t separate(operand planes, operand pixels, int64_t columns, int64_t rows,
+                             int64_t width, unsigned size) {
+    const int64_t n = VECTOR_BYTES / size;
+    int64_t row = 0;
+    for (; row + n < rows; row += n) {
+        vector lines[VECTOR_BYTES];
+#pragma GCC unroll 16
+        for (int64_t i = 0; i < n; i++)
+            memcpy((char *)lines + i * width * size, element(pixels, 0, row + i),
+                   (size_t)width * size);
+        zip(lines, (size_t)width, (size_t)n, size);
+#pragma GCC unroll 16
+        for (int64_t i = 0; i < width; i++)
+            if (i < columns)
+                memcpy(element(planes, i, row), &lines[i], VECTOR_BYTES);
+    }
+    return row;
+}
+
+/* Three words a pixel are common enough to be given whole stores. */
+static int64_t interleave_three_words(operand pixels, operand planes, int64_t rows) {
+    int64_t row = 0;
+    for (; row + 4 <= rows; row += 4) {
+        vector v[3];
+        for (int i = 0; i < 3; i++)
+            memcpy(&v[i], element(planes, i, row), VECTOR_BYTES);
+        for (int round = 0; round < 2; round++) {
+            const vector evens = SHUFFLE(vector32, v[0], v[1], 0, 2, 4, 6);
+            const vector mixed = SHUFFLE(vector32, v[2], v[0], 0, 2, 5, 7);
+            v[2] = SHUFFLE(vector32, v[1], v[2], 1, 3, 5, 7);
+            v[1] = mixed;
+            v[0] = evens;
+        }
+        for (size_t i = 0; i < 3; i++)
+            memcpy(element(pixels, 0, row) + i * VECTOR_BYTES, &v[i], VECTOR_BYTES);
+    }
+    return row;
+}
+
+SPECIALISED int64_t transpose_thin(operand to, operand from, int64_t columns, int64_t rows,
+                                   bool to_pixels, unsigned size) {
+    if (to_pixels && columns == 3 && size == 4)
+        return interleave_three_words(to, from, rows);
+#define AT_WIDTH(width)                                                 \
+    if (columns <= (width) && (width) * size <= VECTOR_BYTES)           \
+    return to_pixels ? interleave(to, from, columns, rows, width, size) \
+                     : separate(to, from, columns, rows, width, size)
+    AT_WIDTH(2);
+    AT_WIDTH(4);
+    AT_WIDTH(8);
+    AT_WIDTH(16);
+#undef AT_WIDTH
+    return 0;
+}
+
 /* ---- Choosing -------------------------------------------------------------------------------- */
 
 SPECIALISED void copy(operand to, operand from, int64_t columns, int64_t rows, unsigned size) {
-    const bool holds_square = (columns < rows ? columns : rows) * size >= VECTOR_BYTES;
-    if (to.column_stride == size && from.column_stride == 0)
+    const bool crosses = to.column_stride == size && from.row_stride == size;
+    const bool repeats = to.column_stride == size && from.column_stride == 0;
+    const bool is_thin = columns > 1 && columns * size < VECTOR_BYTES;
+    int64_t column = 0;
+    int64_t row = 0;
+    if (crosses && is_thin && to.row_stride == columns * size) {
+        row = transpose_thin(to, from, columns, rows, true, size);
+    } else if (repeats) {
         copy_rows(to, from, columns * size, rows, size);
-    else if (to.column_stride == size && from.row_stride == size && holds_square)
+        return;
+    } else if (crosses && (columns < rows ? columns : rows) * size >= VECTOR_BYTES) {
         transpose(to, from, columns, rows, size);
-    else
-        copy_along_longer_side(to, from, columns, rows, size);
+        return;
+    } else if (crosses && rows > 1 && from.column_stride == rows * size) {
+        column = transpose_thin(transposed(to), transposed(from), rows, columns, false, size);
+    }
+    copy_along_longer_side(pwj_operand_at(to, column, row), pwj_operand_at(from, column, row),
+                           columns - column, rows - row, size);
 }
 
 void pwj_copy_elements(operand to, operand from, int64_t columns, int64_t rows, unsigned size) {

@@ -1,6 +1,8 @@
 /* One launch on a CPU, from the whole space down to calls of compiled code:
  *
  *     launch.c   cuts the space into tiles and shares them among threads
+ *     traffic.c  chooses between streaming and prefetching
+ *     fold.c     makes one row of several tiny dimensions
  *     stage.c    stages a tile's transposed or short-rowed operands, a piece at a time
  *     run.c      fits a block to whole vectors: tails, and alignment for streaming stores
  *
@@ -34,6 +36,14 @@ typedef struct pwj_cpu {
     char description[128];
 } pwj_cpu;
 
+typedef struct pwj_traffic {
+    bool is_cached; /* the operands fit in the last-level cache */
+    bool streaming; /* stores should bypass it where they can */
+    /* How many elements ahead to prefetch, with ordinary stores and with streaming ones; or 0. */
+    int64_t ahead;
+    int64_t ahead_of_streams;
+} pwj_traffic;
+
 typedef struct pwj_job {
     pwj_block_function function;
     int64_t lanes;
@@ -41,10 +51,22 @@ typedef struct pwj_job {
     const pwj_plan *plan;
     const uint64_t *uniforms;
     pwj_traversal traversal;
-    bool streaming;
+    pwj_traffic traffic;
+    const uint64_t *offsets; /* NULL unless the space has been folded */
 } pwj_job;
 
 pwj_status pwj_cpu_launch(const pwj_cpu *cpu, const pwj_code *code, const pwj_launch *launch);
+
+pwj_traffic pwj_choose_traffic(const pwj_job *job, int64_t work, int32_t threads,
+                               size_t cache_bytes);
+
+/* Makes one dimension of all that lie inside the rows, and writes PWJ_MOST_FOLDED offsets or fewer.
+ */
+void pwj_fold_columns(const pwj_job *job, pwj_space *folded, uint64_t *offsets);
+
+/* Copies whole folded rows of an input to `staged`, or of an output from it. */
+void pwj_move_folded(const pwj_job *job, uint32_t operand, pwj_block_operand staged,
+                     pwj_block_operand memory, int64_t rows);
 
 /* Transposing from memory is quicker in pieces that are too large for a stack. */
 enum { PWJ_LARGE_PIECE_BYTES = 512 << 10, PWJ_LARGE_PIECE_COLUMNS = 512 };

@@ -34,27 +34,6 @@ static int64_t divide_up(int64_t a, int64_t b) {
 
 /* ---- Choices --------------------------------------------------------------------------------- */
 
-/* How many bytes the operands cover. */
-static double footprint(const pwj_space *space) {
-    double total = 0;
-    for (uint32_t i = 0; i < space->operand_count - space->position_count; i++) {
-        double bytes = space->element_sizes[i];
-        for (int32_t d = 0; d < space->rank; d++)
-            bytes *= pwj_space_stride(space, d, i) ? (double)space->extents[d] : 1;
-        total += bytes;
-    }
-    return total;
-}
-
-static bool can_stream(const pwj_job *job) {
-    if (pwj_is_in_place(job->space))
-        return false;
-    for (uint32_t i = 0; i < job->space->output_count; i++)
-        if (job->plan->accesses[i] != PWJ_ACCESS_UNIT || pwj_traversal_stages(&job->traversal, i))
-            return false;
-    return true;
-}
-
 static int32_t count_threads(const pwj_cpu *cpu, int64_t work) {
     const int32_t allowed = atomic_load_explicit(&cpu->host->threads, memory_order_relaxed);
     return (int32_t)pwj_smaller(allowed, pwj_larger(work / THREAD_WORK, 1));
@@ -165,20 +144,18 @@ static void run_task(void *argument, size_t task) {
         step_to_next_tile(t, origin);
     }
     pwj_processor_restore_mode(mode);
-    if (job->streaming)
+    if (job->traffic.streaming)
         pwj_processor_fence_streams();
     if (large_piece)
         pwj_release(allocator, large_piece);
 }
 
 static bool run_tiles(const pwj_cpu *cpu, const pwj_job *job, int32_t threads) {
-    const bool cached = footprint(job->space) <= (double)cpu->cache_bytes;
     tiling t;
     t.job = *job;
-    /* Outputs that the cache could not keep anyway are better not read into it first. */
-    t.job.streaming = !cached && can_stream(job);
-    t.piece_allocator =
-        job->traversal.order == PWJ_ORDER_TILES && !cached ? &cpu->host->allocator : NULL;
+    t.piece_allocator = job->traversal.order == PWJ_ORDER_TILES && !job->traffic.is_cached
+                            ? &cpu->host->allocator
+                            : NULL;
     t.task_count = threads == 1 ? 1 : (int64_t)threads * TASKS_PER_THREAD;
     atomic_init(&t.overran, false);
     choose_tiles(&t);
@@ -193,6 +170,17 @@ static bool run_tiles(const pwj_cpu *cpu, const pwj_job *job, int32_t threads) {
         pwj_pool_run(cpu->pool, threads, (size_t)t.task_count, run_task, &t);
     }
     return !atomic_load(&t.overran);
+}
+
+/* Never inlined, so that other calls are spared its frame. */
+static __attribute__((noinline)) bool run_folded(const pwj_cpu *cpu, pwj_job job, int32_t threads) {
+    pwj_space folded;
+    uint64_t offsets[PWJ_MOST_FOLDED];
+    pwj_fold_columns(&job, &folded, offsets);
+    job.space = &folded;
+    job.offsets = offsets;
+    job.traversal.order = PWJ_ORDER_FLATTENED;
+    return run_tiles(cpu, &job, threads);
 }
 
 /* ---- Small calls ----------------------------------------------------------------------------- */
@@ -243,16 +231,23 @@ pwj_status pwj_cpu_report_overrun(void) {
     return PWJ_FAIL(PWJ_ERROR_ITERATIONS, "a loop passed its limit of rounds (max_iterations)");
 }
 
+static bool run_many_tiles(const pwj_cpu *cpu, pwj_job *job, int64_t work) {
+    const int32_t threads = count_threads(cpu, work);
+    job->traffic = pwj_choose_traffic(job, work, threads, cpu->cache_bytes);
+    return job->traversal.order == PWJ_ORDER_FOLDED ? run_folded(cpu, *job, threads)
+                                                    : run_tiles(cpu, job, threads);
+}
+
 pwj_status pwj_cpu_launch(const pwj_cpu *cpu, const pwj_code *code, const pwj_launch *launch) {
     const pwj_space *space = launch->space;
-    const pwj_job job = {.function = (pwj_block_function)code->mapping.entry,
-                         .lanes = code->traits.lanes,
-                         .space = space,
-                         .plan = launch->plan,
-                         .uniforms = launch->uniforms,
-                         .traversal = pwj_traversal_choose(space)};
+    pwj_job job = {.function = (pwj_block_function)code->mapping.entry,
+                   .lanes = code->traits.lanes,
+                   .space = space,
+                   .plan = launch->plan,
+                   .uniforms = launch->uniforms,
+                   .traversal = pwj_traversal_choose(space)};
     const bool finished = is_one_tile(code, space)
                               ? run_only_tile(&job)
-                              : run_tiles(cpu, &job, count_threads(cpu, work_in(code, space)));
+                              : run_many_tiles(cpu, &job, work_in(code, space));
     return finished ? PWJ_OK : pwj_cpu_report_overrun();
 }

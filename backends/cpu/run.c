@@ -11,9 +11,18 @@ enum {
     LONG_ROW_BYTES = 4096,
 };
 
-static bool call(const pwj_job *job, pwj_block *block, bool streaming) {
+/* Prefetches `ahead` elements on, which for short rows means in a later row. */
+static bool call_with(const pwj_job *job, pwj_block *block, bool streaming, int64_t ahead) {
+    const bool by_rows = block->rows > 1 && block->columns <= 2 * ahead;
     block->streaming = streaming;
+    block->columns_ahead = by_rows ? 0 : ahead;
+    block->rows_ahead = by_rows ? (ahead - 1) / block->columns + 1 : 0;
     return job->function(block, job->uniforms) == 0;
+}
+
+static bool call(const pwj_job *job, pwj_block *block, bool streaming) {
+    return call_with(job, block, streaming,
+                     streaming ? job->traffic.ahead_of_streams : job->traffic.ahead);
 }
 
 /* Some of a block's columns and rows. */
@@ -78,7 +87,7 @@ static bool run_padded(const pwj_job *job, const pwj_block *block, int64_t row, 
         if (columns > 1)
             pwj_copy_elements(copy, source, columns - 1, rows, pwj_job_element_size(job, i));
     }
-    if (!call(job, &padded, false))
+    if (!call_with(job, &padded, false, 0))
         return false;
     for (uint32_t i = 0; i < job->space->output_count; i++)
         pwj_copy_elements(pwj_operand_at(block->operands[i], 0, row), padded.operands[i], columns,
@@ -147,26 +156,38 @@ static bool streams_whole(const pwj_job *job, const pwj_block *block) {
            is_aligned(job, block, 0, block->rows > 1) && fills_lines(job, block);
 }
 
-static bool run_columns(const pwj_job *job, const pwj_block *block, int64_t row, int64_t column,
-                        int64_t columns, bool streaming) {
+/* Without prefetches, which would bring in lines that are to be streamed. */
+static bool run_row_end(const pwj_job *job, const pwj_block *block, int64_t row, int64_t column,
+                        int64_t columns) {
     pwj_block part;
     cut(job, block, column, columns, row, 1, &part);
-    return call(job, &part, streaming);
+    return columns == 0 || call_with(job, &part, false, 0);
 }
 
-/* Streams the aligned middle of a row; a vector at either end overlaps it. */
+/* Streams the whole lines in the middle of a row. A line that also got an ordinary store would
+ * stall the core, so each end is made a vector long at least, and overlaps nothing. */
 static bool stream_row(const pwj_job *job, const pwj_block *block, int64_t row) {
-    const int64_t lanes = job->lanes;
-    int64_t head = 0;
-    while (head < PWJ_STREAM_ALIGNMENT && !is_aligned(job, block, head, row))
-        head++;
-    if (head == PWJ_STREAM_ALIGNMENT)
-        return run_columns(job, block, row, 0, block->columns, false);
-    const int64_t middle = (block->columns - head) & -lanes;
-    return (head == 0 || run_columns(job, block, row, 0, pwj_larger(head, lanes), false)) &&
-           run_columns(job, block, row, head, middle, true) &&
-           (head + middle == block->columns ||
-            run_columns(job, block, row, block->columns - lanes, lanes, false));
+    const int64_t size = block->operands[0].column_stride;
+    const int64_t unit = pwj_larger(job->lanes, PWJ_CACHE_LINE / size);
+    const uint64_t start = pwj_operand_at(block->operands[0], 0, row).base;
+    int64_t head = (int64_t)(-start % PWJ_CACHE_LINE) / size;
+    head += head && head < job->lanes ? unit : 0;
+    int64_t tail = (block->columns - head) & (unit - 1);
+    tail += tail && tail < job->lanes ? unit : 0;
+    const int64_t end = block->columns - tail;
+
+    pwj_block part;
+    if (!is_aligned(job, block, head, row)) {
+        cut(job, block, 0, block->columns, row, 1, &part);
+        return call(job, &part, false);
+    }
+    /* These lines hold the tail and, if rows adjoin, the next head. */
+    for (uint32_t i = 0; tail && i < job->space->output_count; i++)
+        for (int64_t at = end; at < block->columns + 2 * unit; at += PWJ_CACHE_LINE / size)
+            __builtin_prefetch((void *)(uintptr_t)pwj_operand_at(block->operands[i], at, row).base);
+    cut(job, block, head, end - head, row, 1, &part);
+    return run_row_end(job, block, row, 0, head) && call(job, &part, true) &&
+           run_row_end(job, block, row, end, tail);
 }
 
 static bool stream(const pwj_job *job, pwj_block *block) {
@@ -185,5 +206,5 @@ bool pwj_run_block(const pwj_job *job, pwj_block *block) {
         return run_narrow(job, block);
     if (block->columns & (job->lanes - 1) && pwj_is_in_place(job->space))
         return run_without_overlap(job, block);
-    return job->streaming ? stream(job, block) : call(job, block, false);
+    return job->traffic.streaming ? stream(job, block) : call(job, block, false);
 }

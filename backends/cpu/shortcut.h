@@ -25,7 +25,7 @@ static inline pwj_status pwj_cpu_take_shortcut(const pwj_shortcut *shortcut, con
     pwj_block block;
     block.columns = shortcut->block.columns;
     block.rows = shortcut->block.rows;
-    block.streaming = false;
+    block.streaming = block.columns_ahead = block.rows_ahead = 0;
     for (size_t i = 0; i < shortcut->operand_count; i++) {
         const pwj_block_operand *known = &shortcut->block.operands[i];
         block.operands[i] = (pwj_block_operand){i < shortcut->view_count ? bases[i] : known->base,

@@ -36,12 +36,13 @@ static int64_t staged_bytes(const pwj_job *job) {
     return pwj_larger(bytes, 1);
 }
 
-/* As many rows as lanes make whole vectors, whatever their length. */
+/* Its rows make whole vectors, if there is room for that many. */
 static void choose_flat_piece(staging *s) {
-    const int64_t lanes = s->job->lanes;
-    const int64_t row_bytes = staged_bytes(s->job) * s->tile->columns;
-    s->columns = s->tile->columns;
-    s->rows = pwj_smaller(pwj_larger(FLAT_PIECE_BYTES / row_bytes & -lanes, lanes),
+    const int64_t columns = s->tile->columns;
+    const int64_t row_bytes = staged_bytes(s->job) * columns;
+    const int64_t unit = pwj_larger(s->job->lanes >> __builtin_ctzll((uint64_t)columns), 1);
+    s->columns = columns;
+    s->rows = pwj_smaller(pwj_larger(FLAT_PIECE_BYTES / row_bytes & -unit, unit),
                           STACK_BYTES / row_bytes);
 }
 
@@ -69,6 +70,24 @@ static void write_positions(pwj_block_operand to, pwj_block_operand from, int64_
         }
 }
 
+static void copy_in(const pwj_job *job, uint32_t operand, pwj_block_operand staged,
+                    pwj_block_operand memory, int64_t columns, int64_t rows) {
+    if (job->offsets)
+        pwj_move_folded(job, operand, staged, memory, rows);
+    else if (pwj_space_is_position(job->space, operand))
+        write_positions(staged, memory, columns, rows);
+    else
+        pwj_copy_elements(staged, memory, columns, rows, job->space->element_sizes[operand]);
+}
+
+static void copy_out(const pwj_job *job, uint32_t operand, pwj_block_operand staged,
+                     pwj_block_operand memory, int64_t columns, int64_t rows) {
+    if (job->offsets)
+        pwj_move_folded(job, operand, staged, memory, rows);
+    else
+        pwj_copy_elements(memory, staged, columns, rows, job->space->element_sizes[operand]);
+}
+
 static bool run_piece(const staging *s, int64_t column, int64_t row) {
     const pwj_job *job = s->job;
     const pwj_space *space = job->space;
@@ -88,19 +107,16 @@ static bool run_piece(const staging *s, int64_t column, int64_t row) {
         piece.operands[i] = (pwj_block_operand){room, size, s->columns * size + s->row_padding};
         room += (uint64_t)(piece.operands[i].row_stride * s->rows);
         /* A short row that every row shares is still there from the first piece. */
-        if (i < space->output_count || (flat && row > 0 && source.row_stride == 0))
-            continue;
-        if (pwj_space_is_position(space, i))
-            write_positions(piece.operands[i], source, columns, rows);
-        else
-            pwj_copy_elements(piece.operands[i], source, columns, rows, size);
+        const bool is_kept = flat && row > 0 && source.row_stride == 0;
+        if (i >= space->output_count && !is_kept)
+            copy_in(job, i, piece.operands[i], source, columns, rows);
     }
     if (!pwj_run_block(job, &piece))
         return false;
     for (uint32_t i = 0; i < space->output_count; i++)
         if (is_staged(job, i))
-            pwj_copy_elements(pwj_operand_at(s->tile->operands[i], column, row), piece.operands[i],
-                              columns, rows, pwj_job_element_size(job, i));
+            copy_out(job, i, piece.operands[i], pwj_operand_at(s->tile->operands[i], column, row),
+                     columns, rows);
     return true;
 }
 

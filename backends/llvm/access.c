@@ -154,6 +154,31 @@ void pwj_emit_load(const pwj_emitter *emitter, const pwj_row *row, LLVMValueRef 
     }
 }
 
+/* ---- Prefetches ------------------------------------------------------------------------------ */
+
+static void prefetch(const pwj_emitter *emitter, LLVMValueRef pointer) {
+    enum { FOR_READING = 0, INTO_EVERY_LEVEL = 3, AS_DATA = 1 };
+    const LLVMValueRef arguments[] = {pointer, pwj_scalar_constant(emitter, PWJ_INT32, FOR_READING),
+                                      pwj_scalar_constant(emitter, PWJ_INT32, INTO_EVERY_LEVEL),
+                                      pwj_scalar_constant(emitter, PWJ_INT32, AS_DATA)};
+    pwj_emit_intrinsic(emitter, "llvm.prefetch", LLVMVoidTypeInContext(emitter->context), arguments,
+                       4);
+}
+
+void pwj_emit_prefetch(const pwj_emitter *emitter, const pwj_row *row, LLVMValueRef column,
+                       LLVMValueRef rows) {
+    if (row->access == PWJ_ACCESS_BROADCAST || row->access == PWJ_ACCESS_STRIDED)
+        return;
+    const int64_t direction = row->access == PWJ_ACCESS_REVERSED ? -1 : 1;
+    const int64_t step = row->access >= PWJ_ACCESS_STEP_2 ? pwj_access_step(row->access) : 1;
+    LLVMValueRef first = advance(emitter, address(emitter, row, column, direction * step, 0),
+                                 LLVMBuildMul(emitter->builder, rows, row->row_stride, ""));
+    for (int64_t at = 0; at < step * emitter->lanes * element_bytes(row); at += PWJ_CACHE_LINE)
+        prefetch(emitter,
+                 advance(emitter, first,
+                         pwj_scalar_constant(emitter, PWJ_INT64, (uint64_t)(direction * at))));
+}
+
 /* ---- Stores ---------------------------------------------------------------------------------- */
 
 static LLVMValueRef store(const pwj_emitter *emitter, LLVMValueRef value, LLVMValueRef pointer) {

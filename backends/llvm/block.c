@@ -3,7 +3,7 @@
  *     for each row:
  *         load the broadcast operands, and compute all that depends on them alone
  *         for column = 0, lanes, 2 * lanes, ..., columns - lanes:
- *             load, compute, store */
+ *             prefetch, load, compute, store */
 #include "backends/llvm/block.h"
 
 #include "backends/cpu/block.h"
@@ -13,6 +13,8 @@ typedef struct kernel {
     LLVMValueRef block; /* a pointer to the pwj_block */
     LLVMValueRef columns;
     LLVMValueRef streaming;
+    LLVMValueRef columns_ahead;
+    LLVMValueRef rows_ahead;
     pwj_row rows[PWJ_MAX_OPERANDS];
     pwj_evaluation evaluation;
 } kernel;
@@ -62,6 +64,7 @@ static void find_row(kernel *k, uint32_t i, LLVMValueRef row) {
         .dtype = emitter->program->operands[i].stored,
         .parts = emitter->program->operands[i].parts,
         .is_scrambled = may_scramble(emitter),
+        .row_stride = stride,
         .start =
             LLVMBuildIntToPtr(builder, start, LLVMPointerTypeInContext(emitter->context, 0), ""),
     };
@@ -129,6 +132,30 @@ static void emit_stores(const kernel *k, LLVMValueRef column) {
     LLVMPositionBuilderAtEnd(builder, stored);
 }
 
+static void prefetch_operands(const kernel *k, LLVMValueRef column, uint32_t first, uint32_t end) {
+    LLVMValueRef ahead = LLVMBuildAdd(k->emitter->builder, column, k->columns_ahead, "");
+    for (uint32_t i = first; i < end; i++)
+        if (k->emitter->program->operands[i].role != PWJ_ROLE_POSITION)
+            pwj_emit_prefetch(k->emitter, &k->rows[i], ahead, k->rows_ahead);
+}
+
+static void emit_prefetches(const kernel *k, LLVMValueRef column) {
+    const pwj_program *program = k->emitter->program;
+    LLVMBuilderRef builder = k->emitter->builder;
+    LLVMBasicBlockRef inputs = pwj_add_block(k->emitter, "prefetch_inputs");
+    LLVMBasicBlockRef outputs = pwj_add_block(k->emitter, "prefetch_outputs");
+    LLVMBasicBlockRef after = pwj_add_block(k->emitter, "load");
+    LLVMValueRef distance = LLVMBuildOr(builder, k->columns_ahead, k->rows_ahead, "");
+    LLVMBuildCondBr(builder, LLVMBuildIsNull(builder, distance, ""), after, inputs);
+    LLVMPositionBuilderAtEnd(builder, inputs);
+    prefetch_operands(k, column, program->output_count, program->operand_count);
+    LLVMBuildCondBr(builder, LLVMBuildIsNull(builder, k->streaming, ""), outputs, after);
+    LLVMPositionBuilderAtEnd(builder, outputs);
+    prefetch_operands(k, column, 0, program->output_count);
+    LLVMBuildBr(builder, after);
+    LLVMPositionBuilderAtEnd(builder, after);
+}
+
 /* Opens a loop and gives its counter, which starts at 0. */
 static LLVMValueRef begin_loop(const kernel *k, const char *name) {
     LLVMBuilderRef builder = k->emitter->builder;
@@ -154,6 +181,7 @@ static void emit_columns(kernel *k) {
     LLVMValueRef lanes = constant(k, k->emitter->lanes);
     LLVMValueRef last = LLVMBuildSub(builder, k->columns, lanes, "");
     LLVMValueRef column = begin_loop(k, "column");
+    emit_prefetches(k, column);
     load_inputs(k, column);
     pwj_emit_body(k->emitter, &k->evaluation);
     emit_stores(k, column);
@@ -181,6 +209,15 @@ static const LLVMValueRef *load_uniforms(const kernel *k, LLVMValueRef pointer) 
     return uniforms;
 }
 
+/* LLVM leaves spilled registers at the stack's own alignment, where half of them straddle lines. */
+static void align_stack(const pwj_emitter *emitter, LLVMValueRef function) {
+    static const char name[] = "alignstack";
+    const unsigned kind = LLVMGetEnumAttributeKindForName(name, sizeof name - 1);
+    LLVMAddAttributeAtIndex(
+        function, (LLVMAttributeIndex)LLVMAttributeFunctionIndex,
+        LLVMCreateEnumAttribute(emitter->context, kind, emitter->register_bytes));
+}
+
 void pwj_emit_block_kernel(pwj_emitter *emitter) {
     LLVMBuilderRef builder = emitter->builder;
     emitter->lanes = pwj_block_lanes(emitter->program, emitter->target);
@@ -190,12 +227,15 @@ void pwj_emit_block_kernel(pwj_emitter *emitter) {
     LLVMTypeRef type = LLVMFunctionType(pwj_scalar_type(emitter, PWJ_INT32),
                                         (LLVMTypeRef[]){pointer, pointer}, 2, false);
     LLVMValueRef function = pwj_add_function(emitter, PWJ_BLOCK_ENTRY, type);
+    align_stack(emitter, function);
     LLVMPositionBuilderAtEnd(builder,
                              LLVMAppendBasicBlockInContext(emitter->context, function, "entry"));
 
     kernel k = {.emitter = emitter, .block = LLVMGetParam(function, 0)};
     k.columns = load_word(&k, k.block, offsetof(pwj_block, columns));
     k.streaming = load_word(&k, k.block, offsetof(pwj_block, streaming));
+    k.columns_ahead = load_word(&k, k.block, offsetof(pwj_block, columns_ahead));
+    k.rows_ahead = load_word(&k, k.block, offsetof(pwj_block, rows_ahead));
     k.evaluation.uniforms = load_uniforms(&k, LLVMGetParam(function, 1));
     if (emitter->program->body.has_loop)
         k.evaluation.overrun = pwj_add_block(emitter, "overrun");

@@ -17,6 +17,7 @@ typedef struct pwj_row {
         is_scrambled; /* a unit complex operand, whose lanes are in the order cheapest to shuffle */
     LLVMValueRef start;         /* a pointer */
     LLVMValueRef column_stride; /* in bytes; only under PWJ_ACCESS_STRIDED */
+    LLVMValueRef row_stride;    /* in bytes */
 } pwj_row;
 
 /* Each moves a vector of every part, from `column` on. No alignment is assumed, and no byte before
@@ -25,5 +26,9 @@ void pwj_emit_load(const pwj_emitter *emitter, const pwj_row *row, LLVMValueRef 
                    LLVMValueRef *parts);
 void pwj_emit_store(const pwj_emitter *emitter, const pwj_row *row, LLVMValueRef column,
                     const LLVMValueRef *parts, bool streaming);
+
+/* Asks for the lines of the vector at that column, so many rows further on. */
+void pwj_emit_prefetch(const pwj_emitter *emitter, const pwj_row *row, LLVMValueRef column,
+                       LLVMValueRef rows);
 
 #endif

@@ -93,7 +93,7 @@ LLVMValueRef pwj_emit_join(const pwj_emitter *emitter, const LLVMValueRef *piece
 }
 
 /* The type that an overloaded intrinsic is named after is its first operand's, preceded by its
- * result's if it is a conversion. */
+ * result's if it is a conversion. No result counts as the same type. */
 static LLVMValueRef declare_intrinsic(const pwj_emitter *emitter, const char *name,
                                       LLVMTypeRef result, const LLVMValueRef *arguments,
                                       unsigned count) {
@@ -101,6 +101,8 @@ static LLVMValueRef declare_intrinsic(const pwj_emitter *emitter, const char *na
     if (!id)
         PWJ_RAISE(emitter->arena, PWJ_ERROR_COMPILER, "this LLVM has no intrinsic %s", name);
     LLVMTypeRef overloads[2] = {result, count ? LLVMTypeOf(arguments[0]) : result};
+    if (LLVMGetTypeKind(result) == LLVMVoidTypeKind)
+        overloads[0] = overloads[1];
     size_t overload_count = 0;
     if (LLVMIntrinsicIsOverloaded(id))
         overload_count = overloads[0] == overloads[1] ? 1 : 2;

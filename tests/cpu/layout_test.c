@@ -19,6 +19,7 @@ typedef struct trial {
     char *rooms[MOST_OPERANDS]; /* each between two guard pages */
     region regions[MOST_OPERANDS];
     pwj_space space;
+    bool streams; /* the program is cheap, and the spaces are large ones of long rows */
 } trial;
 
 static char *guarded_room(test_random *random) {
@@ -32,15 +33,29 @@ static char *guarded_room(test_random *random) {
 static void choose_shape(trial *t) {
     static const int64_t extents[] = {1,  2,  3,  4,  5,   7,   16,   31,
                                       32, 33, 64, 70, 131, 300, 1100, 4500};
+    enum { TINY_EXTENTS = 7 };
+    const bool is_tiny = test_random_chance(&t->random, 20);
     pwj_space *space = &t->space;
     do {
         space->rank = (int32_t)test_random_between(&t->random, 1, MOST_RANK);
         space->element_count = 1;
         for (int32_t d = 0; d < space->rank; d++) {
-            space->extents[d] = TEST_PICK(&t->random, extents);
+            space->extents[d] = is_tiny && d > 0
+                                    ? extents[test_random_between(&t->random, 0, TINY_EXTENTS - 1)]
+                                    : TEST_PICK(&t->random, extents);
             space->element_count *= space->extents[d];
         }
     } while (space->element_count > 12000);
+}
+
+/* Just large enough to be cut into tiles. */
+static void choose_long_rows(trial *t) {
+    pwj_space *space = &t->space;
+    const int64_t size = space->element_sizes[0];
+    space->rank = 2;
+    space->extents[1] = test_random_between(&t->random, 4096 / size, 9000 / size);
+    space->extents[0] = 500000 / (size + 1) / space->extents[1];
+    space->element_count = space->extents[0] * space->extents[1];
 }
 
 /* False if the operand would not fit its room. */
@@ -87,13 +102,13 @@ static void make_in_place(pwj_space *space) {
 
 static void run_one(trial *t, uint64_t number) {
     pwj_space *space = &t->space;
-    choose_shape(t);
+    (t->streams ? choose_long_rows : choose_shape)(t);
     for (uint32_t i = 0; i < space->operand_count; i++)
         while (!choose_strides(t, i))
             continue;
     if (test_random_chance(&t->random, 25))
         make_in_place(space);
-    t->rig.cpu->cache_bytes = test_random_chance(&t->random, 50) ? 0 : SIZE_MAX;
+    t->rig.cpu->cache_bytes = t->streams || test_random_chance(&t->random, 50) ? 0 : SIZE_MAX;
     t->rig.host.threads = (int32_t)test_random_between(&t->random, 1, 3);
 
     /* The interpreter works on copies of the outputs. */
@@ -112,9 +127,10 @@ static void run_one(trial *t, uint64_t number) {
     test_release_memory();
 }
 
-/* The program is given out as so costly that even small spaces are shared among threads. */
+/* Unless it is to stream, the program is given out as so costly that even small spaces are shared
+ * among threads. */
 static void run_layouts(trial *t, uint64_t count) {
-    t->rig.program.cost = 900;
+    t->rig.program.cost = t->streams ? 1 : 900;
     t->random = (test_random){test_environment_number("PWJIT_TEST_SEED", 1)};
     t->space = *rig_dense_space(&t->rig, NULL, 1);
     for (uint32_t i = 0; i < t->space.operand_count; i++)
@@ -128,8 +144,8 @@ static void run_layouts(trial *t, uint64_t count) {
 }
 
 /* Adds 1 to the first part and 2 to the second, so an element done twice in place shows. */
-static void run_increments(const char *target, pwj_dtype dtype, uint8_t parts) {
-    trial t;
+static void run_increments(const char *target, pwj_dtype dtype, uint8_t parts, bool streams) {
+    trial t = {.streams = streams};
     pwj_draft *draft = &t.rig.draft;
     rig_open(&t.rig, target, 1);
     pwj_ref values[2] = {rig_input(&t.rig, PWJ_ROLE_INPUT, dtype, parts),
@@ -138,26 +154,32 @@ static void run_increments(const char *target, pwj_dtype dtype, uint8_t parts) {
         values[p] =
             PWJ_ADD(draft, PWJ_OP_ADD, dtype, values[p], pwj_draft_constant(draft, dtype, p + 1));
     rig_finish(&t.rig, values, parts);
-    run_layouts(&t, 400);
+    run_layouts(&t, streams ? 16 : 400);
 }
 
 Test(layouts, of_each_element_size) {
     for (pwj_dtype dtype = PWJ_UINT8; dtype <= PWJ_UINT64; dtype++)
-        run_increments("host", dtype, 1);
+        run_increments("host", dtype, 1, false);
 }
 
 Test(layouts, of_elements_with_two_parts) {
     for (pwj_dtype dtype = PWJ_UINT16; dtype <= PWJ_UINT64; dtype++)
-        run_increments("host", dtype, 2);
+        run_increments("host", dtype, 2, false);
+}
+
+Test(layouts, whose_stores_are_streamed) {
+    for (pwj_dtype dtype = PWJ_UINT8; dtype <= PWJ_UINT64; dtype++)
+        run_increments("host", dtype, 1, true);
+    run_increments("host", PWJ_UINT64, 2, true);
 }
 
 Test(layouts, on_baseline_x86_64) {
-    run_increments("x86-64", PWJ_UINT16, 1);
-    run_increments("x86-64", PWJ_UINT64, 2);
+    run_increments("x86-64", PWJ_UINT16, 1, false);
+    run_increments("x86-64", PWJ_UINT64, 2, false);
 }
 
 Test(layouts, of_mixed_sizes_with_two_outputs_and_a_position) {
-    trial t;
+    trial t = {0};
     pwj_draft *draft = &t.rig.draft;
     rig_open(&t.rig, "host", 2);
     const pwj_ref a = rig_input(&t.rig, PWJ_ROLE_INPUT, PWJ_UINT32, 1);

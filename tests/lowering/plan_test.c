@@ -92,6 +92,15 @@ Test(plans, tiles_span_the_dimension_in_which_an_input_is_fastest) {
     cr_expect_eq(traversal.staged, 1 << 1);
 }
 
+Test(plans, tiny_inner_dimensions_are_folded_into_one_row) {
+    const pwj_space *space = SPACE(DIMS(5000, 3, 3), DIMS(9, 3, 1), DIMS(9, 1, 3));
+    expect_plan(space, "plan: interleaved", PWJ_ACCESS_UNIT);
+    const pwj_traversal traversal = pwj_traversal_choose(space);
+    cr_expect_eq(traversal.order, PWJ_ORDER_FOLDED);
+    cr_expect_eq(traversal.row_dimension, 0);
+    cr_expect_eq(traversal.staged, 1 << 1);
+}
+
 Test(plans, layouts_that_the_host_stages_share_the_dense_code) {
     const pwj_plan dense = plan_of(SPACE(DIMS(7), DIMS(1), DIMS(1)));
     const pwj_plan others[] = {
