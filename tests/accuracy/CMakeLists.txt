@@ -1,5 +1,5 @@
 # Objects rather than an archive, since nothing refers to a family of rows: it registers itself.
-file(GLOB table_sources CONFIGURE_DEPENDS *.c rows/*.c references/*.c)
+file(GLOB table_sources CONFIGURE_DEPENDS *.c rows/*.c references/*.c screens/*.c)
 file(GLOB test_sources CONFIGURE_DEPENDS *_test.c)
 list(REMOVE_ITEM table_sources ${test_sources})
 find_library(GMP_LIBRARY gmp REQUIRED)

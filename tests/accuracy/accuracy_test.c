@@ -40,7 +40,7 @@ static int64_t quick_length(const accuracy_row *row, pwj_dtype dtype) {
     const int64_t all = strlen(row_arguments(row)) == 1 ? count_all_inputs(row, dtype) : 0;
     if (all && test_is_float(dtype))
         length = all;
-    if (row->slowness > 1 && !(all && row->libm))
+    if (row->slowness > 1)
         length = FEWEST_SAMPLES + length / row->slowness;
     return length;
 }
@@ -71,6 +71,8 @@ static void expect_within_bound(const batch *samples, const executor *on, const 
     cr_expect_eq(found.failures, 0, "%s: %lld of %lld past %g ULP, by up to %.4g: %s",
                  label(samples, on).text, (long long)found.failures, (long long)found.samples,
                  found.bound, found.worst, found.worst_case);
+    cr_expect_eq(found.misjudged, 0, "%s: the screen is off at %s", label(samples, on).text,
+                 found.misjudged_case.text);
 }
 
 static int64_t first_difference(const columns *a, const columns *b) {

@@ -2,7 +2,7 @@
  * runs and docs/functions.md. Each file of rows/ holds one family:
  *
  *     static const accuracy_row rows[] = {
- *         {"log", .unary = mpfr_log, .libm = log, .ulps = 2, .domain = {{0, 4, NEAR(1)}}},
+ *         {"log", .unary = mpfr_log, .screen = logl, .ulps = 2, .domain = {{0, 4, NEAR(1)}}},
  *         {"atan2", .binary = mpfr_atan2, .ulps = 2},
  *         {"frexp", .arguments = "x", .general = frexp_reference},
  *         {"gelu", .call = "gelu(x, approximate='tanh')", .unary = gelu_tanh, .ulps = 4},
@@ -65,13 +65,17 @@ typedef struct accuracy_row {
     int (*ternary)(mpfr_ptr result, mpfr_srcptr x, mpfr_srcptr y, mpfr_srcptr z,
                    mpfr_rnd_t rounding);
     void (*general)(mpfr_t *results, mpfr_t *arguments, pwj_dtype dtype);
-    /* A quicker stand-in for `unary`, good to 30 bits, that serves the 8- and 16-bit floats. */
-    double (*libm)(double x);
+    /* A quick estimate of `unary` or `binary`, or NaN where it has none. It only clears samples: any
+     * that looks worse than the worst so far, or within a sixteenth of the bound, goes to the
+     * reference. So does one in 256 of the rest, to show that the screen is that accurate. */
+    long double (*screen)(long double x);
+    long double (*binary_screen)(long double x, long double y);
+    bool coarse_screen; /* it has too few digits for float64 */
     /* For a function with no reference here: the test file that checks its values. If the row has
      * `arguments`, devices are still compared. */
     const char *tested_in;
-    /* For a reference that takes far over 10 microseconds: the quick run takes 1/slowness of the
-     * samples. */
+    /* For a reference that takes far over 10 microseconds and has no screen: the quick run takes
+     * 1/slowness of the samples. */
     unsigned slowness;
 
     accuracy_domain domain[MAX_ARGUMENTS];

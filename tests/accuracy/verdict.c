@@ -5,7 +5,10 @@
 #include <float.h>
 #include <stdio.h>
 
-enum { GUARD_BITS = 24, INTEGER_BITS = 192 };
+enum { GUARD_BITS = 24, INTEGER_BITS = 192, AUDIT_PERIOD = 256 };
+
+/* What a screen may be off by, as a share of the bound. */
+static const double screen_slack = 1.0 / 16;
 
 /* One real number of the flat result list. */
 typedef struct result_part {
@@ -22,7 +25,7 @@ typedef struct judge {
     const columns *results;
     double ulps;
     double floor;
-    bool uses_libm;
+    bool screened;
     size_t part_count;
     result_part parts[2 * MAX_RESULTS];
     double arguments[2 * MAX_ARGUMENTS];
@@ -47,9 +50,8 @@ static void judge_open(judge *self, const batch *samples, const columns *results
                     .results = results,
                     .ulps = fast ? row->fast_ulps : row_ulps(row, samples->dtype),
                     .floor = fast ? row->fast_floor : row->floor,
-                    .uses_libm = row->libm && test_is_float(samples->dtype) &&
-                                 test_is_float(results->dtypes[0]) &&
-                                 test_dtype_size(results->dtypes[0]) <= 2};
+                    .screened = (row->screen || row->binary_screen) &&
+                                !(row->coarse_screen && results->dtypes[0] == PWJ_FLOAT64)};
     for (size_t column = 0; column < results->count; column++) {
         const pwj_dtype dtype = test_part_dtype(results->dtypes[column]);
         const size_t first = self->part_count;
@@ -76,8 +78,6 @@ static void judge_close(judge *self) {
 static void load_argument(judge *self, size_t flat, pwj_dtype dtype, const char *part) {
     const double value = test_load(dtype, part);
     self->arguments[flat] = value;
-    if (self->uses_libm)
-        return;
     if (dtype == PWJ_INT64)
         mpfr_set_si(self->exact_arguments[flat], (long)test_load_bits(dtype, part), MPFR_RNDN);
     else if (dtype == PWJ_UINT64)
@@ -104,10 +104,6 @@ static void evaluate_reference(judge *self) {
     const accuracy_row *row = self->samples->row;
     mpfr_t *in = self->exact_arguments;
     mpfr_t *out = self->exact_results;
-    if (self->uses_libm) {
-        self->references[0] = row->libm(self->arguments[0]);
-        return;
-    }
     if (row->unary)
         row->unary(out[0], in[0], MPFR_RNDN);
     else if (row->binary)
@@ -116,6 +112,10 @@ static void evaluate_reference(judge *self) {
         row->ternary(out[0], in[0], in[1], in[2], MPFR_RNDN);
     else
         row->general(out, in, self->samples->dtype);
+}
+
+static void round_references(judge *self) {
+    mpfr_t *out = self->exact_results;
     for (size_t i = 0; i < self->part_count; i++) {
         self->references[i] = mpfr_get_ld(out[i], MPFR_RNDN);
         /* What underflows even here is still not an exact zero. */
@@ -138,9 +138,7 @@ static bool is_right_integer(mpfr_srcptr exact, pwj_dtype dtype, const void *par
 
 static bool is_correctly_rounded(const judge *self, size_t i, const void *part) {
     const pwj_dtype dtype = self->parts[i].dtype;
-    double rounded = (double)self->references[i];
-    if (!self->uses_libm)
-        rounded = dtype == PWJ_FLOAT32 ? mpfr_get_flt(self->exact_results[i], MPFR_RNDN)
+    const double rounded = dtype == PWJ_FLOAT32 ? mpfr_get_flt(self->exact_results[i], MPFR_RNDN)
                                        : mpfr_get_d(self->exact_results[i], MPFR_RNDN);
     char expected[sizeof(double)];
     test_store(dtype, expected, rounded);
@@ -226,10 +224,26 @@ static double bound_of(const judge *self) {
 static void describe_case(verdict *so_far, judge *self, size_t i, int64_t element) {
     load_arguments(self, element);
     evaluate_reference(self);
+    round_references(self);
     snprintf(so_far->worst_case, sizeof so_far->worst_case,
              "%s gives %s; the reference for number %zu is %.21Lg",
              columns_show(&self->samples->arguments, element).text,
              columns_show(self->results, element).text, i + 1, self->references[i]);
+}
+
+/* The error by the row's screen, if that clears the sample; otherwise NaN. */
+static double cleared_error(judge *self, const verdict *so_far, int64_t element) {
+    const accuracy_row *row = self->samples->row;
+    const columns *arguments = &self->samples->arguments;
+    for (size_t i = 0; i < arguments->count; i++)
+        self->arguments[i] = test_load(arguments->dtypes[i], columns_at(arguments, i, element));
+    self->references[0] = row->screen ? row->screen(self->arguments[0])
+                                      : row->binary_screen(self->arguments[0], self->arguments[1]);
+    if (isnan(self->references[0]))
+        return NAN;
+    const double error = part_error(self, 0, element);
+    const double highest = fmin(so_far->worst + 1e-3, (1 - screen_slack) * so_far->bound);
+    return error <= highest ? error : NAN;
 }
 
 void judge_batch(verdict *so_far, const batch *samples, const columns *results) {
@@ -240,10 +254,18 @@ void judge_batch(verdict *so_far, const batch *samples, const columns *results) 
     int64_t worst_element = -1;
     size_t worst_part = 0;
     for (int64_t element = 0; element < results->length; element++) {
+        const double cleared = self.screened ? cleared_error(&self, so_far, element) : NAN;
+        /* Every second sample is steered, so the audit takes two in a row. */
+        if (!isnan(cleared) && element / 2 % AUDIT_PERIOD != 0)
+            continue;
         load_arguments(&self, element);
         evaluate_reference(&self);
+        if (self.ulps > 0)
+            round_references(&self);
         for (size_t i = 0; i < self.part_count; i++) {
             const double error = part_error(&self, i, element);
+            if (fabs(error - cleared) > screen_slack * so_far->bound && !so_far->misjudged++)
+                so_far->misjudged_case = columns_show(&samples->arguments, element);
             so_far->failures += !(error <= so_far->bound);
             if (!(error <= so_far->worst)) {
                 so_far->worst = error;

@@ -10,6 +10,8 @@ typedef struct verdict {
     int64_t samples;
     int64_t failures;
     char worst_case[640]; /* its arguments, result and reference */
+    int64_t misjudged;    /* samples on which the row's screen and its reference disagree */
+    row_text misjudged_case;
 } verdict;
 
 /* Adds a batch to the verdict, which starts as {0}. */

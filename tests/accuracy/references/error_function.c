@@ -1,6 +1,7 @@
 /* The error function's relatives. Inverses are found in long double, then refined by one of
  * Newton's steps, which doubles their digits. */
 #include "tests/accuracy/references/special.h"
+#include "tests/accuracy/screens/screens.h"
 
 /* From here on the asymptotic series reaches SERIES_BITS, and is far quicker than mpfr_erfc. */
 enum { ASYMPTOTIC = 9 };
@@ -81,20 +82,6 @@ int log_ndtr_reference(mpfr_ptr result, mpfr_srcptr x, mpfr_rnd_t rounding) {
     return mpfr_sub(result, result, z, rounding);
 }
 
-/* The y >= 0 with erf(y) = value and erfc(y) = complement, of which the smaller must be exact. */
-static long double estimate_inverse(long double value, long double complement) {
-    const bool central = value < 0.5L;
-    long double y = central ? value : sqrtl(-logl(complement));
-    for (int round = 0; round < 7; round++) {
-        const long double slope = 2 / sqrtl(acosl(-1)) * expl(-y * y);
-        if (central)
-            y -= (erfl(y) - value) / slope;
-        else
-            y += logl(erfcl(y) / complement) * erfcl(y) / slope;
-    }
-    return y;
-}
-
 static void invert(mpfr_ptr y, mpfr_srcptr value, mpfr_srcptr complement) {
     if (mpfr_nan_p(complement) || mpfr_sgn(complement) <= 0) {
         mpfr_set_d(y, mpfr_zero_p(complement) ? INFINITY : NAN, MPFR_RNDN);
@@ -103,7 +90,7 @@ static void invert(mpfr_ptr y, mpfr_srcptr value, mpfr_srcptr complement) {
     WORKING(step);
     WORKING(factor);
     mpfr_set_ld(y,
-                estimate_inverse(mpfr_get_ld(value, MPFR_RNDN), mpfr_get_ld(complement, MPFR_RNDN)),
+                estimate_inverse_erf(mpfr_get_ld(value, MPFR_RNDN), mpfr_get_ld(complement, MPFR_RNDN)),
                 MPFR_RNDN);
     if (mpfr_less_p(value, complement)) {
         mpfr_erf(step, y, MPFR_RNDN);

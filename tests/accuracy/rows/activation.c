@@ -2,6 +2,7 @@
  * their tails turn subnormal and vanish. */
 #include "tests/accuracy/references/complex.h"
 #include "tests/accuracy/references/special.h"
+#include "tests/accuracy/screens/screens.h"
 
 #define REFERENCE(name) static int name(mpfr_ptr y, mpfr_srcptr x, mpfr_rnd_t rounding)
 
@@ -170,44 +171,44 @@ static GENERAL_REFERENCE(complex_silu) {
     mpfr_set(out[0], real_part, MPFR_RNDN);
 }
 
-static double quick_elu(double x) {
-    return x > 0 ? x : expm1(x);
+static long double elu_screen(long double x) {
+    return x > 0 ? x : expm1l(x);
 }
 
-static double quick_selu(double x) {
-    return (double)(x > 0 ? SELU_SCALE : SELU_SCALE * SELU_ALPHA) * quick_elu(x);
+static long double selu_screen(long double x) {
+    return (x > 0 ? SELU_SCALE : SELU_SCALE * SELU_ALPHA) * elu_screen(x);
 }
 
-static double quick_sigmoid(double x) {
-    return 1 / (1 + exp(-x));
+static long double sigmoid_screen(long double x) {
+    return 1 / (1 + expl(-x));
 }
 
-static double quick_silu(double x) {
-    return x * quick_sigmoid(x);
+static long double silu_screen(long double x) {
+    return x * sigmoid_screen(x);
 }
 
-static double quick_softplus(double x) {
-    return x > 20 ? x : log1p(exp(x));
+static long double softplus_screen(long double x) {
+    return x > 20 ? x : log1pl(expl(x));
 }
 
-static double quick_log_sigmoid(double x) {
-    return -quick_softplus(-x);
+static long double log_sigmoid_screen(long double x) {
+    return x < 0 ? x - log1pl(expl(x)) : -log1pl(expl(-x));
 }
 
-static double quick_mish(double x) {
-    return x * tanh(quick_softplus(x));
+static long double mish_screen(long double x) {
+    return x * tanhl(softplus_screen(x));
 }
 
-static double quick_logit(double x) {
-    return log(x / (1 - x));
+static long double logit_screen(long double x) {
+    return x < 0.25L ? logl(x / (1 - x)) : log1pl((2 * x - 1) / (1 - x));
 }
 
-static double quick_gelu(double x) {
-    return x * erfc(-x * M_SQRT1_2) / 2;
+static long double gelu_screen(long double x) {
+    return x * ndtr_screen(x);
 }
 
-static double quick_gelu_tanh(double x) {
-    return x * quick_sigmoid(sqrt(8 / M_PI) * (x + (0.044715 * x * x * x)));
+static long double gelu_tanh_screen(long double x) {
+    return x * sigmoid_screen(sqrtl(8 / LONG_PI) * (x + (0.044715L * x * x * x)));
 }
 
 #define COMPLEX(limit)                                                              \
@@ -228,26 +229,26 @@ static const accuracy_row rows[] = {
     {"threshold", .ternary = threshold, .dtypes = INTEGERS | FLOATS},
     {"softsign", .unary = softsign, .ulps = 2},
     {"softsign", .general = complex_softsign, .ulps = 4, COMPLEX(1000)},
-    {"elu", .unary = elu, .libm = quick_elu, .ulps = 2},
-    {"selu", .unary = selu, .libm = quick_selu, .ulps = 4},
+    {"elu", .unary = elu, .screen = elu_screen, .ulps = 2},
+    {"selu", .unary = selu, .screen = selu_screen, .ulps = 4},
     {"celu", .binary = celu, .ulps = 4, .domain = {{0}, {0.01, 100, .confined = true}},
      .note = "alpha from 0.01 to 100"},
-    {"sigmoid", .unary = sigmoid, .libm = quick_sigmoid, .ulps = 4, .domain = {{LOGISTIC}},
+    {"sigmoid", .unary = sigmoid, .screen = sigmoid_screen, .ulps = 4, .domain = {{LOGISTIC}},
      .fast_ulps = 24},
-    {"silu", .unary = silu, .libm = quick_silu, .ulps = 4, .domain = {{LOGISTIC}}, .fast_ulps = 24},
+    {"silu", .unary = silu, .screen = silu_screen, .ulps = 4, .domain = {{LOGISTIC}}, .fast_ulps = 24},
     {"silu", .general = complex_silu, .ulps = 6, COMPLEX(80)},
-    {"mish", .unary = mish, .libm = quick_mish, .ulps = 4, .domain = {{LOGISTIC}}, .fast_ulps = 24},
-    {"softplus", .unary = softplus, .libm = quick_softplus, .ulps = 4, .domain = {{LOGISTIC}},
+    {"mish", .unary = mish, .screen = mish_screen, .ulps = 4, .domain = {{LOGISTIC}}, .fast_ulps = 24},
+    {"softplus", .unary = softplus, .screen = softplus_screen, .ulps = 4, .domain = {{LOGISTIC}},
      .fast_ulps = 24},
     {"softplus", .call = "softplus(x, y, threshold=inf)", .binary = softplus_with_beta, .ulps = 4,
      .domain = {{-800, 800, NEAR(0, 1, -1, -10), .confined = true}, {0.25, 4, .confined = true}},
      .note = "beta from 0.25 to 4"},
-    {"log_sigmoid", .unary = log_sigmoid, .libm = quick_log_sigmoid, .ulps = 4,
+    {"log_sigmoid", .unary = log_sigmoid, .screen = log_sigmoid_screen, .ulps = 4,
      .domain = {{-12, 12, NEAR(87, 104, 708, 745)}}, .fast_ulps = 24},
-    {"logit", .unary = logit, .libm = quick_logit, .ulps = 4, .domain = {{0, 1, NEAR(0.5, 1)}}},
-    {"gelu", .unary = gelu, .libm = quick_gelu, .ulps = 4, .slowness = 4,
+    {"logit", .unary = logit, .screen = logit_screen, .ulps = 4, .domain = {{0, 1, NEAR(0.5, 1)}}},
+    {"gelu", .unary = gelu, .screen = gelu_screen, .ulps = 4,
      .domain = {{-6, 6, NEAR(-13, -14.4, -37.5, -38.6)}}, .fast_ulps = 16, .fast_floor = 1},
-    {"gelu_tanh", .unary = gelu_tanh, .libm = quick_gelu_tanh, .ulps = 4,
+    {"gelu_tanh", .unary = gelu_tanh, .screen = gelu_tanh_screen, .coarse_screen = true, .ulps = 4,
      .domain = {{-6, 6, NEAR(9, -10, -10.8, -21.1, -21.6)}}, .fast_ulps = 4, .fast_floor = 1},
 };
 ACCURACY_FAMILY("Activations", rows)

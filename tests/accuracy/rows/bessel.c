@@ -1,5 +1,6 @@
 /* Bessel and Airy functions. Where one oscillates, errors are measured against its amplitude. */
 #include "tests/accuracy/references/special.h"
+#include "tests/accuracy/screens/screens.h"
 
 /* MPFR gives the limit at infinity, and PyTorch NaN. */
 #define NAN_AT_INFINITY(name, reference)                                         \
@@ -19,6 +20,10 @@ static int spherical_j0(mpfr_ptr result, mpfr_srcptr x, mpfr_rnd_t rounding) {
     return mpfr_div(result, result, x, rounding);
 }
 
+static long double spherical_j0_screen(long double x) {
+    return sinl(x) / x;
+}
+
 static double bessel_amplitude(const double *x) {
     return fabs(x[0]) < 0.5 ? 0 : sqrt(M_2_PI / fabs(x[0]));
 }
@@ -30,26 +35,26 @@ static double airy_amplitude(const double *x) {
                : fmax(1, pow(fmin(-x[0], 1e100) / 1e4, 1.25)) / sqrt(M_PI * sqrt(fmin(-x[0], 1e4)));
 }
 
-#define FIRST_KIND .slowness = 8, .domain = {{-20, 20, NEAR(3, 6.4, 8, 16, 91.9, 713.9)}}
-#define SECOND_KIND .slowness = 16, .domain = {{0, 12, NEAR(1, 4, 87, 102, 706, 743)}}
+#define FIRST_KIND .domain = {{-20, 20, NEAR(3, 6.4, 8, 16, 91.9, 713.9)}}
+#define SECOND_KIND .domain = {{0, 12, NEAR(1, 4, 87, 102, 706, 743)}}
 #define OSCILLATING                                                                 \
-    .slowness = 16, .scale = bessel_amplitude, .note = "in units of the amplitude", \
+    .scale = bessel_amplitude, .note = "in units of the amplitude", \
     .domain = {{-4, 30, NEAR(0.8936, 2, 2.4048)}}
 
 static const accuracy_row rows[] = {
-    {"i0", .unary = i0_reference, .ulps = 5, FIRST_KIND},
-    {"i0e", .unary = i0e_reference, .ulps = 5, FIRST_KIND},
-    {"i1", .unary = i1_reference, .ulps = 5, FIRST_KIND},
-    {"i1e", .unary = i1e_reference, .ulps = 5, FIRST_KIND},
-    {"modified_bessel_k0", .unary = k0_reference, .ulps = 5, SECOND_KIND},
-    {"modified_bessel_k1", .unary = k1_reference, .ulps = 5, SECOND_KIND},
-    {"scaled_modified_bessel_k0", .unary = k0e_reference, .ulps = 5, SECOND_KIND},
-    {"scaled_modified_bessel_k1", .unary = k1e_reference, .ulps = 5, SECOND_KIND},
-    {"bessel_j0", .unary = j0_reference, .ulps = 5, OSCILLATING},
-    {"bessel_j1", .unary = j1_reference, .ulps = 5, OSCILLATING},
-    {"bessel_y0", .unary = y0_reference, .ulps = 5, OSCILLATING},
-    {"bessel_y1", .unary = y1_reference, .ulps = 5, OSCILLATING},
-    {"spherical_bessel_j0", .unary = spherical_j0, .ulps = 2, .slowness = 2,
+    {"i0", .unary = i0_reference, .screen = i0_screen, .ulps = 5, FIRST_KIND},
+    {"i0e", .unary = i0e_reference, .screen = i0e_screen, .ulps = 5, FIRST_KIND},
+    {"i1", .unary = i1_reference, .screen = i1_screen, .ulps = 5, FIRST_KIND},
+    {"i1e", .unary = i1e_reference, .screen = i1e_screen, .ulps = 5, FIRST_KIND},
+    {"modified_bessel_k0", .unary = k0_reference, .screen = k0_screen, .ulps = 5, SECOND_KIND},
+    {"modified_bessel_k1", .unary = k1_reference, .screen = k1_screen, .ulps = 5, SECOND_KIND},
+    {"scaled_modified_bessel_k0", .unary = k0e_reference, .screen = k0e_screen, .ulps = 5, SECOND_KIND},
+    {"scaled_modified_bessel_k1", .unary = k1e_reference, .screen = k1e_screen, .ulps = 5, SECOND_KIND},
+    {"bessel_j0", .unary = j0_reference, .screen = j0l, .ulps = 5, OSCILLATING},
+    {"bessel_j1", .unary = j1_reference, .screen = j1l, .ulps = 5, OSCILLATING},
+    {"bessel_y0", .unary = y0_reference, .screen = y0l, .ulps = 5, OSCILLATING},
+    {"bessel_y1", .unary = y1_reference, .screen = y1l, .ulps = 5, OSCILLATING},
+    {"spherical_bessel_j0", .unary = spherical_j0, .screen = spherical_j0_screen, .ulps = 2,
      .domain = {{-20, 20, .period = M_PI}}},
     {"airy_ai", .unary = airy_reference, .ulps = 6, .slowness = 16, .scale = airy_amplitude,
      .domain = {{-20, 20, NEAR(-2, -1, 1, 2, 26, 28, 104, 107)}},

@@ -1,5 +1,6 @@
 /* The elementary functions of real arguments. Points to approach are the functions' own zeros and
  * poles, the ends of their ranges in both dtypes, and the seams of their algorithms. */
+#include "tests/accuracy/screens/screens.h"
 #include "tests/accuracy/table.h"
 
 enum { GUARD_BITS = 48 };
@@ -10,8 +11,8 @@ static int rsqrt_reference(mpfr_ptr result, mpfr_srcptr x, mpfr_rnd_t rounding) 
     return mpfr_ui_div(result, 1, result, rounding);
 }
 
-static double quick_rsqrt(double x) {
-    return 1 / sqrt(x);
+static long double rsqrt_screen(long double x) {
+    return 1 / sqrtl(x);
 }
 
 static int sinc_reference(mpfr_ptr result, mpfr_srcptr x, mpfr_rnd_t rounding) {
@@ -27,10 +28,11 @@ static int sinc_reference(mpfr_ptr result, mpfr_srcptr x, mpfr_rnd_t rounding) {
     return 0;
 }
 
-static double quick_sinc(double x) {
-    if (isfinite(x) && x == rint(x))
+static long double sinc_screen(long double x) {
+    if (isfinite(x) && x == rintl(x))
         return x == 0;
-    return sin(M_PI * remainder(x, 2)) / (M_PI * x);
+    const long double whole = rintl(x);
+    return (fmodl(whole, 2) == 0 ? 1 : -1) * sinl(LONG_PI * (x - whole)) / (LONG_PI * x);
 }
 
 static int deg2rad_reference(mpfr_ptr result, mpfr_srcptr x, mpfr_rnd_t rounding) {
@@ -39,8 +41,8 @@ static int deg2rad_reference(mpfr_ptr result, mpfr_srcptr x, mpfr_rnd_t rounding
     return mpfr_mul(result, result, x, rounding);
 }
 
-static double quick_deg2rad(double x) {
-    return x * M_PI / 180;
+static long double deg2rad_screen(long double x) {
+    return x * LONG_PI / 180;
 }
 
 static int rad2deg_reference(mpfr_ptr result, mpfr_srcptr x, mpfr_rnd_t rounding) {
@@ -49,8 +51,8 @@ static int rad2deg_reference(mpfr_ptr result, mpfr_srcptr x, mpfr_rnd_t rounding
     return mpfr_mul(result, result, x, rounding);
 }
 
-static double quick_rad2deg(double x) {
-    return x * 180 / M_PI;
+static long double rad2deg_screen(long double x) {
+    return x * 180 / LONG_PI;
 }
 
 static void log_of_sum(mpfr_ptr result, mpfr_srcptr x, mpfr_srcptr y, bool binary) {
@@ -134,12 +136,12 @@ static void integer_power_reference(mpfr_t *results, mpfr_t *arguments, pwj_dtyp
 #define SUM_64 SUM, .dtypes = PWJ_SET(PWJ_FLOAT64), .scale = sum_resolution_64, .note = "floor 2^-40 |max(x, y)|"
 
 static const accuracy_row powers[] = {
-    {"sqrt", .unary = mpfr_sqrt, .libm = sqrt, .domain = {{0, 100}}, .fast_ulps = 2},
-    {"rsqrt", .unary = rsqrt_reference, .libm = quick_rsqrt, .ulps = 2, .domain = {{0, 100}},
+    {"sqrt", .unary = mpfr_sqrt, .domain = {{0, 100}}, .fast_ulps = 2},
+    {"rsqrt", .unary = rsqrt_reference, .screen = rsqrt_screen, .ulps = 2, .domain = {{0, 100}},
      .fast_ulps = 3},
-    {"cbrt", .unary = mpfr_cbrt, .libm = cbrt, .ulps = 2, .domain = {{-8, 8}}},
+    {"cbrt", .unary = mpfr_cbrt, .screen = cbrtl, .ulps = 2, .domain = {{-8, 8}}},
     {"hypot", .binary = mpfr_hypot, .ulps = 2, .steer = steer_to_a_like_size, .fast_ulps = 4},
-    {"pow", .binary = mpfr_pow, .ulps = 4, .steer = steer_power, .fast_ulps = 64,
+    {"pow", .binary = mpfr_pow, .binary_screen = powl, .ulps = 4, .steer = steer_power, .fast_ulps = 64,
      .domain = {{0.1, 4, NEAR(-1, 1, M_SQRT1_2, M_SQRT2)}, {-4, 4, .period = 1}}},
     {"pow", .arguments = "xx", .dtypes = INTEGERS, .general = integer_power_reference},
     /* A 64-bit integer would be rounded on its way to float64. */
@@ -149,19 +151,19 @@ static const accuracy_row powers[] = {
 ACCURACY_FAMILY("Elementary: roots and powers", powers)
 
 static const accuracy_row exponentials[] = {
-    {"exp", .unary = mpfr_exp, .libm = exp, .ulps = 2, .fast_ulps = 24,
+    {"exp", .unary = mpfr_exp, .screen = expl, .ulps = 2, .fast_ulps = 24,
      .domain = {{-10, 10, NEAR(EXP_ENDS), .period = M_LN2 / 2}}},
-    {"exp2", .unary = mpfr_exp2, .libm = exp2, .ulps = 2, .fast_ulps = 4,
+    {"exp2", .unary = mpfr_exp2, .screen = exp2l, .ulps = 2, .fast_ulps = 4,
      .domain = {{-10, 10, NEAR(-1533, -1075, -1022, -189, -150, -126, 0, 126, 128, 1022, 1024), .period = 0.5}}},
-    {"expm1", .unary = mpfr_expm1, .libm = expm1, .ulps = 2,
+    {"expm1", .unary = mpfr_expm1, .screen = expm1l, .ulps = 2,
      .domain = {{-2, 2, NEAR(EXP_ENDS), .period = M_LN2 / 2}}},
-    {"log", .unary = mpfr_log, .libm = log, .ulps = 2, .domain = LOG_DOMAIN,
+    {"log", .unary = mpfr_log, .screen = logl, .ulps = 2, .domain = LOG_DOMAIN,
      .fast_ulps = 6, .fast_floor = 1},
-    {"log2", .unary = mpfr_log2, .libm = log2, .ulps = 2, .domain = LOG_DOMAIN,
+    {"log2", .unary = mpfr_log2, .screen = log2l, .ulps = 2, .domain = LOG_DOMAIN,
      .fast_ulps = 6, .fast_floor = 1},
-    {"log10", .unary = mpfr_log10, .libm = log10, .ulps = 2, .domain = LOG_DOMAIN,
+    {"log10", .unary = mpfr_log10, .screen = log10l, .ulps = 2, .domain = LOG_DOMAIN,
      .fast_ulps = 6, .fast_floor = 1},
-    {"log1p", .unary = mpfr_log1p, .libm = log1p, .ulps = 2,
+    {"log1p", .unary = mpfr_log1p, .screen = log1pl, .ulps = 2,
      .domain = {{-1, 2, NEAR(-1, M_SQRT1_2 - 1, 0, M_SQRT2 - 1, 0x1p24, 0x1p53)}}},
     {"logaddexp", .general = logaddexp_reference, SUM_32},
     {"logaddexp", .general = logaddexp_reference, SUM_64},
@@ -171,35 +173,35 @@ static const accuracy_row exponentials[] = {
 ACCURACY_FAMILY("Elementary: exponentials and logarithms", exponentials)
 
 static const accuracy_row trigonometric[] = {
-    {"sin", .unary = mpfr_sin, .libm = sin, .ulps = 2, .domain = ANGLE_DOMAIN,
+    {"sin", .unary = mpfr_sin, .screen = sinl, .ulps = 2, .domain = ANGLE_DOMAIN,
      .fast_ulps = 8, .fast_floor = 1},
-    {"cos", .unary = mpfr_cos, .libm = cos, .ulps = 2, .domain = ANGLE_DOMAIN,
+    {"cos", .unary = mpfr_cos, .screen = cosl, .ulps = 2, .domain = ANGLE_DOMAIN,
      .fast_ulps = 8, .fast_floor = 1},
-    {"tan", .unary = mpfr_tan, .libm = tan, .ulps = 4, .domain = ANGLE_DOMAIN},
-    {"asin", .unary = mpfr_asin, .libm = asin, .ulps = 2,
+    {"tan", .unary = mpfr_tan, .screen = tanl, .ulps = 4, .domain = ANGLE_DOMAIN},
+    {"asin", .unary = mpfr_asin, .screen = asinl, .ulps = 2,
      .domain = {{-1, 1, NEAR(-1, -0.5, 0, 0.5, 1)}}, .fast_ulps = 6},
-    {"acos", .unary = mpfr_acos, .libm = acos, .ulps = 2,
+    {"acos", .unary = mpfr_acos, .screen = acosl, .ulps = 2,
      .domain = {{-1, 1, NEAR(-1, -0.5, 0, 0.5, 1)}}, .fast_ulps = 6},
-    {"atan", .unary = mpfr_atan, .libm = atan, .ulps = 2, .domain = {{-2, 2, NEAR(-1, 0, 1)}}},
-    {"atan2", .binary = mpfr_atan2, .ulps = 2, .steer = steer_to_a_like_size},
-    {"sinc", .unary = sinc_reference, .libm = quick_sinc, .ulps = 2, .domain = {{.period = 0.5}}},
-    {"deg2rad", .unary = deg2rad_reference, .libm = quick_deg2rad, .ulps = 2},
-    {"rad2deg", .unary = rad2deg_reference, .libm = quick_rad2deg, .ulps = 2},
+    {"atan", .unary = mpfr_atan, .screen = atanl, .ulps = 2, .domain = {{-2, 2, NEAR(-1, 0, 1)}}},
+    {"atan2", .binary = mpfr_atan2, .binary_screen = atan2l, .ulps = 2, .steer = steer_to_a_like_size},
+    {"sinc", .unary = sinc_reference, .screen = sinc_screen, .ulps = 2, .domain = {{.period = 0.5}}},
+    {"deg2rad", .unary = deg2rad_reference, .screen = deg2rad_screen, .ulps = 2},
+    {"rad2deg", .unary = rad2deg_reference, .screen = rad2deg_screen, .ulps = 2},
 };
 ACCURACY_FAMILY("Elementary: trigonometric", trigonometric)
 
 static const accuracy_row hyperbolic[] = {
-    {"sinh", .unary = mpfr_sinh, .libm = sinh, .ulps = 2,
+    {"sinh", .unary = mpfr_sinh, .screen = sinhl, .ulps = 2,
      .domain = {{-3, 3, NEAR(EXP_ENDS, 89.416, 710.476), .period = M_LN2 / 2}}},
-    {"cosh", .unary = mpfr_cosh, .libm = cosh, .ulps = 2,
+    {"cosh", .unary = mpfr_cosh, .screen = coshl, .ulps = 2,
      .domain = {{-3, 3, NEAR(EXP_ENDS, 89.416, 710.476), .period = M_LN2 / 2}}},
-    {"tanh", .unary = mpfr_tanh, .libm = tanh, .ulps = 2, .fast_ulps = 8192,
+    {"tanh", .unary = mpfr_tanh, .screen = tanhl, .ulps = 2, .fast_ulps = 8192,
      .domain = {{-3, 3, NEAR(0, 0.55, 9, 19, 20), .period = M_LN2 / 4}}},
-    {"asinh", .unary = mpfr_asinh, .libm = asinh, .ulps = 2,
+    {"asinh", .unary = mpfr_asinh, .screen = asinhl, .ulps = 2,
      .domain = {{-2, 2, NEAR(0, 0x1p64, 0x1p512)}}},
-    {"acosh", .unary = mpfr_acosh, .libm = acosh, .ulps = 2,
+    {"acosh", .unary = mpfr_acosh, .screen = acoshl, .ulps = 2,
      .domain = {{1, 3, NEAR(1, 0x1p64, 0x1p512)}}},
-    {"atanh", .unary = mpfr_atanh, .libm = atanh, .ulps = 2, .domain = {{-1, 1, NEAR(-1, 0, 1)}}},
+    {"atanh", .unary = mpfr_atanh, .screen = atanhl, .ulps = 2, .domain = {{-1, 1, NEAR(-1, 0, 1)}}},
 };
 ACCURACY_FAMILY("Elementary: hyperbolic", hyperbolic)
 /* clang-format on */

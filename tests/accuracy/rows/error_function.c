@@ -1,9 +1,6 @@
 /* The error functions, and the products with a logarithm. */
 #include "tests/accuracy/references/special.h"
-
-static double quick_ndtr(double x) {
-    return erfc(-x * M_SQRT1_2) / 2;
-}
+#include "tests/accuracy/screens/screens.h"
 
 static int times_logarithm(mpfr_ptr result, mpfr_srcptr x, mpfr_srcptr y,
                            unary_reference *logarithm) {
@@ -31,30 +28,30 @@ static int entr(mpfr_ptr result, mpfr_srcptr x, mpfr_rnd_t rounding) {
     return xlogy(result, negated, x, rounding);
 }
 
-static double quick_entr(double x) {
+static long double entr_screen(long double x) {
     if (x < 0)
         return -INFINITY;
-    return x == 0 ? 0 : -x * log(x);
+    return x == 0 ? 0 : -x * logl(x);
 }
 
 /* Where erfinv changes its polynomial. */
 #define ERFINV_SEAM 0.99903430668
 
 static const accuracy_row rows[] = {
-    {"erf", .unary = mpfr_erf, .libm = erf, .ulps = 2, .domain = {{NEAR(-1, 1, 4, 6)}}},
-    {"erfc", .unary = erfc_reference, .libm = erfc, .ulps = 4, .slowness = 4,
+    {"erf", .unary = mpfr_erf, .screen = erfl, .ulps = 2, .domain = {{NEAR(-1, 1, 4, 6)}}},
+    {"erfc", .unary = erfc_reference, .screen = erfcl, .ulps = 4,
      .domain = {{-2, 10, NEAR(9.2, 10.1, 26.5, 27.3)}}},
-    {"erfcx", .unary = erfcx_reference, .ulps = 4, .slowness = 8,
+    {"erfcx", .unary = erfcx_reference, .screen = erfcx_screen, .ulps = 4,
      .domain = {{-4, 12, NEAR(-9.38, -26.63)}}},
-    {"erfinv", .unary = erfinv_reference, .ulps = 4, .slowness = 8,
+    {"erfinv", .unary = erfinv_reference, .screen = erfinv_screen, .ulps = 4,
      .domain = {{-1, 1, NEAR(-1, 1, ERFINV_SEAM)}}, .fast_ulps = 16},
-    {"ndtr", .unary = ndtr_reference, .libm = quick_ndtr, .ulps = 5, .slowness = 4,
+    {"ndtr", .unary = ndtr_reference, .screen = ndtr_screen, .ulps = 5,
      .domain = {{-14, 4, NEAR(-13, -14.2, -37.5, -38.5)}}},
-    {"ndtri", .unary = ndtri_reference, .ulps = 4, .slowness = 8,
+    {"ndtri", .unary = ndtri_reference, .screen = ndtri_screen, .ulps = 4,
      .domain = {{0, 1, NEAR(0.5, 1, (1 - ERFINV_SEAM) / 2)}}, .fast_ulps = 16},
-    {"log_ndtr", .unary = log_ndtr_reference, .ulps = 6, .slowness = 8,
+    {"log_ndtr", .unary = log_ndtr_reference, .screen = log_ndtr_screen, .ulps = 6,
      .domain = {{-8, 8, NEAR(13, 14.2, 37.5, 38.5)}}, .fast_ulps = 16},
-    {"entr", .unary = entr, .libm = quick_entr, .ulps = 1, .domain = {{0, 4, NEAR(1)}},
+    {"entr", .unary = entr, .screen = entr_screen, .ulps = 1, .domain = {{0, 4, NEAR(1)}},
      .fast_ulps = 16, .fast_floor = 1},
     {"xlogy", .binary = xlogy, .ulps = 1, .domain = {{0}, {0, 4, NEAR(1)}}, .fast_ulps = 16,
      .fast_floor = 1},

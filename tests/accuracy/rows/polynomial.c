@@ -40,9 +40,9 @@ static step legendre(long k) {
 }
 
 static int recur(mpfr_ptr result, mpfr_srcptr x, long degree, step (*step_at)(long), bool shifted) {
-    WORKING_LONG(previous);
-    WORKING_LONG(current);
-    WORKING_LONG(factor);
+    WORKING(previous);
+    WORKING(current);
+    WORKING(factor);
     mpfr_set_zero(previous, 1);
     mpfr_set_ui(current, degree >= 0, MPFR_RNDN);
     for (long k = 0; k < degree; k++) {
@@ -60,23 +60,39 @@ static int recur(mpfr_ptr result, mpfr_srcptr x, long degree, step (*step_at)(lo
     return mpfr_set(result, current, MPFR_RNDN);
 }
 
-#define REFERENCE(name, family, shifted)                                                  \
-    static int name(mpfr_ptr result, mpfr_srcptr x, mpfr_srcptr n, mpfr_rnd_t rounding) { \
-        return recur(result, x, mpfr_get_si(n, rounding), family, shifted);               \
+static long double recur_quickly(long double x, long degree, step (*step_at)(long), bool shifted) {
+    long double previous = 0;
+    long double current = degree >= 0;
+    for (long k = 0; k < degree && isfinite(current); k++) {
+        const step next = step_at(k);
+        const long double factor = (next.slope * (shifted ? (2 * x) - 1 : x)) + next.offset;
+        const long double following = (factor * current - next.lag * previous) / next.divisor;
+        previous = current;
+        current = following;
+    }
+    return isfinite(current) ? current : NAN;
+}
+
+#define REFERENCE(name, family, shifted) \
+    static int name##_reference(mpfr_ptr result, mpfr_srcptr x, mpfr_srcptr n, mpfr_rnd_t rounding) { \
+        return recur(result, x, mpfr_get_si(n, rounding), family, shifted); \
+    } \
+    static long double name##_screen(long double x, long double n) { \
+        return recur_quickly(x, (long)n, family, shifted); \
     }
 
-REFERENCE(t_reference, chebyshev_t, false)
-REFERENCE(u_reference, chebyshev_u, false)
-REFERENCE(v_reference, chebyshev_v, false)
-REFERENCE(w_reference, chebyshev_w, false)
-REFERENCE(shifted_t_reference, chebyshev_t, true)
-REFERENCE(shifted_u_reference, chebyshev_u, true)
-REFERENCE(shifted_v_reference, chebyshev_v, true)
-REFERENCE(shifted_w_reference, chebyshev_w, true)
-REFERENCE(h_reference, hermite_h, false)
-REFERENCE(he_reference, hermite_he, false)
-REFERENCE(laguerre_reference, laguerre, false)
-REFERENCE(legendre_reference, legendre, false)
+REFERENCE(t, chebyshev_t, false)
+REFERENCE(u, chebyshev_u, false)
+REFERENCE(v, chebyshev_v, false)
+REFERENCE(w, chebyshev_w, false)
+REFERENCE(shifted_t, chebyshev_t, true)
+REFERENCE(shifted_u, chebyshev_u, true)
+REFERENCE(shifted_v, chebyshev_v, true)
+REFERENCE(shifted_w, chebyshev_w, true)
+REFERENCE(h, hermite_h, false)
+REFERENCE(he, hermite_he, false)
+REFERENCE(laguerre, laguerre, false)
+REFERENCE(legendre, legendre, false)
 
 /* Near a zero, errors are measured against this share of the oscillation's amplitude. */
 #define SHARE (1.0 / 1024)
@@ -97,29 +113,30 @@ static double laguerre_scale(const double *x) {
     return SHARE * exp(fmin(x[0] / 2, 2 * x[1]));
 }
 
+#define BY(name) .binary = name##_reference, .binary_screen = name##_screen, .coarse_screen = true
 #define POLYNOMIAL(low, high, degree)                                            \
     .arguments = "xn", .ulps = 1, .any_zero_sign = true, .slowness = 4,          \
     .note = "n up to " #degree "; in units of at least 1/1024 of the amplitude", \
     .domain = {{low, high, NEAR(-1, 0, 1)}, {-2, degree}}
 
 static const accuracy_row rows[] = {
-    {"chebyshev_polynomial_t", .binary = t_reference, POLYNOMIAL(-1.1, 1.1, 100), .floor = SHARE},
-    {"chebyshev_polynomial_u", .binary = u_reference, POLYNOMIAL(-1.1, 1.1, 100), .floor = SHARE},
-    {"chebyshev_polynomial_v", .binary = v_reference, POLYNOMIAL(-1.1, 1.1, 100), .floor = SHARE},
-    {"chebyshev_polynomial_w", .binary = w_reference, POLYNOMIAL(-1.1, 1.1, 100), .floor = SHARE},
-    {"shifted_chebyshev_polynomial_t", .binary = shifted_t_reference, POLYNOMIAL(-0.1, 1.1, 100),
+    {"chebyshev_polynomial_t", BY(t), POLYNOMIAL(-1.1, 1.1, 100), .floor = SHARE},
+    {"chebyshev_polynomial_u", BY(u), POLYNOMIAL(-1.1, 1.1, 100), .floor = SHARE},
+    {"chebyshev_polynomial_v", BY(v), POLYNOMIAL(-1.1, 1.1, 100), .floor = SHARE},
+    {"chebyshev_polynomial_w", BY(w), POLYNOMIAL(-1.1, 1.1, 100), .floor = SHARE},
+    {"shifted_chebyshev_polynomial_t", BY(shifted_t), POLYNOMIAL(-0.1, 1.1, 100),
      .floor = SHARE},
-    {"shifted_chebyshev_polynomial_u", .binary = shifted_u_reference, POLYNOMIAL(-0.1, 1.1, 100),
+    {"shifted_chebyshev_polynomial_u", BY(shifted_u), POLYNOMIAL(-0.1, 1.1, 100),
      .floor = SHARE},
-    {"shifted_chebyshev_polynomial_v", .binary = shifted_v_reference, POLYNOMIAL(-0.1, 1.1, 100),
+    {"shifted_chebyshev_polynomial_v", BY(shifted_v), POLYNOMIAL(-0.1, 1.1, 100),
      .floor = SHARE},
-    {"shifted_chebyshev_polynomial_w", .binary = shifted_w_reference, POLYNOMIAL(-0.1, 1.1, 100),
+    {"shifted_chebyshev_polynomial_w", BY(shifted_w), POLYNOMIAL(-0.1, 1.1, 100),
      .floor = SHARE},
-    {"hermite_polynomial_h", .binary = h_reference, POLYNOMIAL(-10, 10, 40), .scale = h_scale},
-    {"hermite_polynomial_he", .binary = he_reference, POLYNOMIAL(-14, 14, 40), .scale = he_scale},
-    {"laguerre_polynomial_l", .binary = laguerre_reference, POLYNOMIAL(-4, 100, 40),
+    {"hermite_polynomial_h", BY(h), POLYNOMIAL(-10, 10, 40), .scale = h_scale},
+    {"hermite_polynomial_he", BY(he), POLYNOMIAL(-14, 14, 40), .scale = he_scale},
+    {"laguerre_polynomial_l", BY(laguerre), POLYNOMIAL(-4, 100, 40),
      .scale = laguerre_scale},
-    {"legendre_polynomial_p", .binary = legendre_reference, POLYNOMIAL(-1.1, 1.1, 100),
+    {"legendre_polynomial_p", BY(legendre), POLYNOMIAL(-1.1, 1.1, 100),
      .floor = SHARE},
 };
 ACCURACY_FAMILY("Orthogonal polynomials", rows)

@@ -23,7 +23,10 @@ bool print_record(const batch *samples, const verdict *found) {
            (long long)found->samples, found->worst, found->bound,
            found->failures ? "PAST THE BOUND: " : "", found->worst_case);
     fflush(stdout);
-    return found->failures == 0;
+    if (found->misjudged)
+        fprintf(stderr, "%s: the screen is off at %lld samples, such as %s\n", samples->row->name,
+                (long long)found->misjudged, found->misjudged_case.text);
+    return found->failures == 0 && found->misjudged == 0;
 }
 
 bool parse_record(char *line, record *parsed) {
@@ -31,7 +34,7 @@ bool parse_record(char *line, record *parsed) {
     const char *fields[FIELD_COUNT];
     for (size_t i = 0; i < FIELD_COUNT; i++)
         fields[i] = strsep(&line, "\t");
-    if (!line)
+    if (!fields[WORST])
         return false;
     *parsed = (record){
         .row = find_row(fields[NAME], strtol(fields[ORDINAL], NULL, 10)),

@@ -1,7 +1,9 @@
 /* Long runs print what they find, a line for each row and dtype, and the docs are made from such
  * lines. A line's fields, between tabs:
  *
- *     function, which of its rows, dtype, precise|fast, samples, worst error, bound, worst case */
+ *     function, which of its rows, dtype, precise|fast, samples, worst error, bound, worst case
+ *
+ * The last two may be left out. */
 #ifndef PWJ_TESTS_ACCURACY_TOOLS_RECORD_H
 #define PWJ_TESTS_ACCURACY_TOOLS_RECORD_H
 

@@ -27,10 +27,7 @@ static int64_t samples_for(const batch *kind, const settings *chosen) {
     const bool wide =
         test_is_float(test_part_dtype(kind->dtype)) && !pwj_dtype_is_narrow(kind->dtype);
     const int64_t share = wide && kind->math == PWJ_MATH_PRECISE ? 1 : OTHER_SHARE;
-    const int64_t slowness = kind->row->slowness ? kind->row->slowness : 1;
-    if (all && (kind->row->libm || all <= chosen->samples))
-        return all;
-    return 1 + chosen->samples / (all ? 1 : share) / slowness;
+    return all ? all : (chosen->samples + share - 1) / share;
 }
 
 static bool survey(batch samples, const executor *on, const settings *chosen) {

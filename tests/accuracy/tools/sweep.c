@@ -107,6 +107,7 @@ static const screen screens[] = {
     {"asinh", ODD, .grade = "u10"},
     {"acosh", NEITHER, .grade = "u10"},
     {"atanh", ODD, .grade = "u10"},
+    {"erf", ODD, .grade = "u10"},
 };
 
 static __m256d saturated(__m256d x) {
