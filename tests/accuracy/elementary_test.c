@@ -104,6 +104,18 @@ TestOnInterpreter(elementary, constant_exponents_keep_the_bound_and_special_valu
             expect_power_within_bound(&interpreter, wide_floats[i], 0.5 * halves);
 }
 
+/* The first pair of each is, of all float32 pairs, the one whose sum comes nearest to 1 for the
+ * size of its terms: 2^-56 and 2^-48. The values are mpmath's. */
+TestOnInterpreter(elementary, the_sums_nearest_to_one_keep_their_digits) {
+    EXPECT_CLOSE(on, "logaddexp(x, y)",
+                 "float32[-0x1.44e756p-1, -0x1.039ccap-8, -0x1.108a5ap-66] float32[-0x1.82beccp-1, "
+                 "-0x1.621f0cp+2, -0x1.6d7b18p+5]",
+                 "float32[-0x1.16b912p-57, -0x1.9c49eep-60, -0x1.03f64cp-117]", 1);
+    EXPECT_CLOSE(on, "logaddexp2(x, y)",
+                 "float32[-0x1.9cde48p-1, -0x1.950444p-7] float32[-0x1.3943acp+0, -0x1.b7e0f2p+2]",
+                 "float32[-0x1.dedf68p-50, 0x1.a267b0p-55]", 1);
+}
+
 TestEachBackend(elementary, integer_powers_wrap) {
     EXPECT_VALUES(on, "x ** 3", "int8[-2, 0, 5, 6]", "int8[-8, 0, 125, -40]");
     EXPECT_VALUES(on, "x ** -3", "int32[-2, -1, 0, 1, 2]", "int32[0, -1, 0, 1, 0]");
@@ -111,17 +123,36 @@ TestEachBackend(elementary, integer_powers_wrap) {
 }
 
 /* The verdict must be able to fail, in each of its ways. */
-static int64_t failures_of(test_runner *on, accuracy_row row, pwj_dtype dtype) {
+static verdict verdict_of(test_runner *on, accuracy_row row, pwj_dtype dtype) {
     const executor interpreter = {on->context, on->options.backend, on->device};
     batch samples = {.row = &row, .dtype = dtype};
-    draw_samples(&samples, 200, 1);
+    draw_samples(&samples, 4000, 1);
     columns results;
     ASSERT_OK(batch_run(&samples, &interpreter, &results));
     verdict found = {0};
     judge_batch(&found, &samples, &results);
     columns_release(&samples.arguments);
     columns_release(&results);
-    return found.failures;
+    return found;
+}
+
+static int64_t failures_of(test_runner *on, accuracy_row row, pwj_dtype dtype) {
+    return verdict_of(on, row, dtype).failures;
+}
+
+static long double rough_exp(long double x) {
+    return expl(x) * (1 + 0x1p-25L);
+}
+
+TestOnInterpreter(verdict, a_screen_hides_nothing) {
+    const accuracy_row wrong = {.call = "exp(x) * 1.000001", .unary = mpfr_exp, .ulps = 2};
+    accuracy_row screened = wrong;
+    screened.screen = expl;
+    cr_expect_gt(failures_of(on, wrong, PWJ_FLOAT32), 0);
+    cr_expect_eq(failures_of(on, screened, PWJ_FLOAT32), failures_of(on, wrong, PWJ_FLOAT32));
+
+    const accuracy_row rough = {"exp", .unary = mpfr_exp, .screen = rough_exp, .ulps = 2};
+    cr_expect_gt(verdict_of(on, rough, PWJ_FLOAT32).misjudged, 0);
 }
 
 TestOnInterpreter(verdict, a_wrong_function_fails) {

@@ -61,11 +61,9 @@ static void enumerate(const slots *list, const columns *arguments, int64_t eleme
 enum { SPECIAL_COUNT = 19, ANNEX_COUNT = 7 };
 
 static void store_special(pwj_dtype dtype, void *part, uint64_t which) {
-    const int highest = (1 << (pwj_dtypes[dtype].exponent_bits - 1)) - 1;
-    const double tiny = ldexp(1, 1 - highest);
-    const double largest = ldexp(2 - test_epsilon(dtype), highest);
-    const double magnitudes[] = {0,    INFINITY, 1, 2, 0.5, 3, tiny * test_epsilon(dtype),
-                                 tiny, largest};
+    const double tiny = ldexp(1, 1 - highest_exponent(dtype));
+    const double magnitudes[] = {
+        0, INFINITY, 1, 2, 0.5, 3, tiny * test_epsilon(dtype), tiny, largest_float(dtype)};
     test_store(dtype, part, which == 0 ? NAN : magnitudes[(which - 1) / 2] * (which % 2 ? 1 : -1));
 }
 
@@ -168,7 +166,9 @@ static void steer(const batch *samples, const slots *list, int64_t element, test
 
 static void confine(const slot *place, void *part, test_random *random) {
     const double value = test_load(place->dtype, part);
-    if (place->domain.confined && !(value >= place->domain.low && value <= place->domain.high))
+    const accuracy_domain *domain = &place->domain;
+    if ((domain->confined && !(value >= domain->low && value <= domain->high)) ||
+        (domain->finite && !isfinite(value)))
         test_store(place->dtype, part, ordinary(place, random));
 }
 

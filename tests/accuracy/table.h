@@ -38,6 +38,7 @@ typedef struct accuracy_domain {
     size_t near_count;
     double period; /* its multiples are approached likewise */
     bool confined; /* no sample lies outside low..high */
+    bool finite;   /* no sample is infinite or NaN */
 } accuracy_domain;
 
 #define NEAR(...)                          \
@@ -65,8 +66,8 @@ typedef struct accuracy_row {
     int (*ternary)(mpfr_ptr result, mpfr_srcptr x, mpfr_srcptr y, mpfr_srcptr z,
                    mpfr_rnd_t rounding);
     void (*general)(mpfr_t *results, mpfr_t *arguments, pwj_dtype dtype);
-    /* A quick estimate of `unary` or `binary`, or NaN where it has none. It only clears samples: any
-     * that looks worse than the worst so far, or within a sixteenth of the bound, goes to the
+    /* A quick estimate of `unary` or `binary`, or NaN where it has none. It only clears samples:
+     * any that looks worse than the worst so far, or within a sixteenth of the bound, goes to the
      * reference. So does one in 256 of the rest, to show that the screen is that accurate. */
     long double (*screen)(long double x);
     long double (*binary_screen)(long double x, long double y);
@@ -93,6 +94,8 @@ typedef struct accuracy_row {
     double (*scale)(const double *arguments); /* this, */
     bool normwise;                            /* and the other part of a complex result. */
     bool any_zero_sign;                       /* the sign of a zero result is unspecified */
+    /* For a function so ill-conditioned that the bound grows: by what factor, if that is over 1. */
+    double (*condition)(const double *arguments);
     /* For these arguments, the sign of a zero or infinite result is unspecified. */
     bool (*any_sign)(const double *arguments);
     const char *note; /* for the docs: says in a few words what `scale` or `confined` means */
@@ -113,6 +116,15 @@ accuracy_domain row_domain(const accuracy_row *row, size_t argument);
 bool row_has_reference(const accuracy_row *row);
 bool row_covers(const accuracy_row *row, pwj_dtype dtype);
 double row_ulps(const accuracy_row *row, pwj_dtype dtype);
+
+static inline int highest_exponent(pwj_dtype dtype) {
+    return (1 << (pwj_dtypes[dtype].exponent_bits - 1)) - 1;
+}
+
+static inline double largest_float(pwj_dtype dtype) {
+    const double significand = 2 - ldexp(1, 1 - pwj_dtypes[dtype].digits);
+    return dtype == PWJ_FLOAT8_E4M3FN ? 448 : ldexp(significand, highest_exponent(dtype));
+}
 
 typedef struct accuracy_family {
     const char *title;

@@ -139,16 +139,12 @@ static bool is_right_integer(mpfr_srcptr exact, pwj_dtype dtype, const void *par
 static bool is_correctly_rounded(const judge *self, size_t i, const void *part) {
     const pwj_dtype dtype = self->parts[i].dtype;
     const double rounded = dtype == PWJ_FLOAT32 ? mpfr_get_flt(self->exact_results[i], MPFR_RNDN)
-                                       : mpfr_get_d(self->exact_results[i], MPFR_RNDN);
+                                                : mpfr_get_d(self->exact_results[i], MPFR_RNDN);
     char expected[sizeof(double)];
     test_store(dtype, expected, rounded);
     if (self->samples->row->any_zero_sign && test_load(dtype, expected) == 0)
         return test_load(dtype, part) == 0;
     return test_same_element(dtype, expected, part);
-}
-
-static int highest_exponent(pwj_dtype dtype) {
-    return (1 << (pwj_dtypes[dtype].exponent_bits - 1)) - 1;
 }
 
 /* Where a value overflows: e4m3fn's largest, or the power of two that infinity stands in for. */
@@ -196,15 +192,19 @@ static double float_error(const judge *self, size_t i, double result) {
 
     const long double limit = overflow_point(dtype);
     const long double expected = saturated(reference, limit);
-    const long double distance = fabsl(saturated(result, limit) - expected);
+    const long double found = saturated(result, limit);
+    if (found == expected)
+        return 0;
     long double unit = unit_at(dtype, fabsl(expected) < limit ? expected : 0.75L * limit);
-    const long double scale = cancellation_scale(self, i);
+    long double scale = cancellation_scale(self, i);
+    if (row->condition)
+        scale = fmaxl(scale, fabsl(reference)) * fmax(1, row->condition(self->arguments));
     /* A narrow float is allowed no more for cancellation than the float32 it is rounded from. */
     if (scale > 0 && pwj_dtype_is_narrow(dtype))
         unit = fmaxl(unit, self->ulps * unit_at(PWJ_FLOAT32, scale));
     else if (scale > 0)
         unit = fmaxl(unit, unit_at(dtype, scale));
-    return (double)(distance / unit);
+    return (double)(fabsl(found - reference) / unit);
 }
 
 static double part_error(const judge *self, size_t i, int64_t element) {

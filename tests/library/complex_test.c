@@ -38,6 +38,13 @@ TestEachBackend(complex_values, simple_powers_are_exact) {
                   "complex128[1+1j] complex128[0-0.5j]");
 }
 
+TestOnInterpreter(complex_values, a_power_whose_exponent_overflows_has_the_right_size) {
+    EXPECT_VALUES(on, "abs(z ** w)",
+                  "complex64[0+1e16j, 0+1e16j, 1e30+0j] complex64[0+1e38j, 0-1e38j, 1e38+0j]",
+                  "float32[0, inf, inf]");
+    EXPECT_VALUES(on, "z ** w", "complex64[1e30+0j] complex64[1e38+0j]", "complex64[inf+0j]");
+}
+
 TestEachBackend(complex_values, limits_at_infinity) {
     EXPECT_VALUES(on, "sigmoid(z)", "complex64[inf+1j, -inf+1j, 1e30+0j, 0+0j]",
                   "complex64[1+0j, 0+0j, 1+0j, 0.5+0j]");

@@ -1,4 +1,4 @@
-"""Runs PyTorch's own OpInfo inputs through every unary and binary ufunc that pwjit has.
+"""Runs PyTorch's own OpInfo inputs through every op that pwjit has.
 
     by default             one dtype an op, in the interpreter, with the largest tensors thinned
     PWJIT_OPINFO=dtypes    the same for every dtype
@@ -16,6 +16,7 @@ import numpy as np
 import pytest
 import torch
 from differences import PYTORCH, Elements, unexplained
+from torch.testing._internal import common_utils
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.testing._internal.opinfo.core import BinaryUfuncInfo, UnaryUfuncInfo
 
@@ -36,7 +37,26 @@ CALLS = {
     "__rand__": "{1} & {0}",
     "__ror__": "{1} | {0}",
     "__rxor__": "{1} ^ {0}",
+    "where": "where({1}, {0}, {2})",
+    "bool": "bool({0})",
+    "byte": "uint8({0})",
+    "char": "int8({0})",
+    "short": "int16({0})",
+    "int": "int32({0})",
+    "long": "int64({0})",
+    "half": "float16({0})",
+    "bfloat16": "bfloat16({0})",
+    "float": "float32({0})",
+    "double": "float64({0})",
+    "chalf": "complex32({0})",
+    "cfloat": "complex64({0})",
+    "cdouble": "complex128({0})",
 }
+
+# Those that PyTorch does not class as ufuncs. Other ops of these names reduce, or hide a generator.
+OTHERS = {"addcmul", "addcdiv", "clamp", "lerp", "logaddexp2", "masked_fill", "where"}
+OTHERS |= {"ones_like", "zeros_like"}
+OTHERS |= {f"nn.functional.{name}" for name in ("gelu", "hardswish", "leaky_relu")}
 
 # Relative and absolute: those of torch.testing.assert_close.
 TOLERANCES = {
@@ -54,7 +74,8 @@ def name_of(op):
 def cases():
     known = {*pwjit.ops(), *CALLS}
     for op in op_db:
-        if isinstance(op, UnaryUfuncInfo | BinaryUfuncInfo) and name_of(op) in known:
+        is_ufunc = isinstance(op, UnaryUfuncInfo | BinaryUfuncInfo)
+        if (is_ufunc and name_of(op) in known) or op.name in OTHERS:
             dtypes = sorted(op.supported_dtypes("cpu"), key=str)
             if DEPTH not in ("dtypes", "all"):
                 dtypes = [dtypes[zlib.crc32(op.full_name.encode()) % len(dtypes)]]
@@ -69,9 +90,8 @@ def thinned(value):
 
 
 def samples(op, dtype):
-    """The reference inputs, which include the sample inputs."""
     torch.manual_seed(0)
-    for sample in op.reference_inputs("cpu", dtype):
+    for sample in [*op.sample_inputs("cpu", dtype), *op.reference_inputs("cpu", dtype)]:
         if any(torch.is_tensor(value) for value in (sample.input, *sample.args)):
             sample.input, sample.args = thinned(sample.input), tuple(map(thinned, sample.args))
             yield sample
@@ -85,6 +105,7 @@ def kernel(text):
 def as_call(op, sample):
     """The kernel's text and its operands by name."""
     arguments, options = [sample.input, *sample.args], dict(sample.kwargs)
+    options.pop("device", None)
     if name_of(op) == "polygamma" and "n" in options:
         arguments.append(options.pop("n"))
     if name_of(op) == "prelu":  # PyTorch lays the weight along dimension 1
@@ -94,7 +115,7 @@ def as_call(op, sample):
     operands = {f"x{i}": value for i, value in enumerate(arguments)}
     if name_of(op) in CALLS:
         return CALLS[name_of(op)].format(*operands), operands
-    words = [*operands, *(f"{key}={value!r}" for key, value in options.items())]
+    words = [*operands, *(f"{key}={value!r}".replace("torch.", "") for key, value in options.items())]
     return f"{name_of(op)}({', '.join(words)})", operands
 
 
@@ -110,10 +131,22 @@ def in_double_precision(op, sample, dtype):
     return op(*arguments, **options).to(dtype)
 
 
+def plainly_close(actual, expected, rtol, atol):
+    """A cheap test that settles most large tensors."""
+    if actual.is_complex():
+        actual, expected = torch.view_as_real(actual), torch.view_as_real(expected.resolve_conj())
+    if actual.dtype.itemsize < 4:
+        actual, expected = actual.float(), expected.float()
+    room = expected.abs().mul_(rtol / 2).add_(atol / 2).sub_((actual - expected).abs_())
+    return room.numel() == 0 or room.min() > 0
+
+
 def close(actual, expected):
     if not (actual.is_floating_point() or actual.is_complex()):
         return actual == expected
-    rtol, atol = TOLERANCES.get(actual.dtype.to_real(), (0, 0))
+    rtol, atol = TOLERANCES[actual.dtype.to_real()]
+    if plainly_close(actual, expected, rtol, atol):
+        return torch.ones(actual.shape, dtype=torch.bool)
     actual, expected = widened(actual), widened(expected)
     result = torch.isclose(actual, expected, rtol=rtol, atol=atol, equal_nan=True)
     if actual.is_complex():  # one part may be infinite
@@ -152,7 +185,9 @@ def problems(op, dtype, sample):
 
 
 @pytest.mark.parametrize(("op", "dtype"), list(cases()))
-def test_matches_eager(op, dtype):
+def test_matches_eager(op, dtype, monkeypatch):
+    # OpInfo searches the stack for a unittest case, which takes longer than the test.
+    monkeypatch.setattr(common_utils, "extract_test_fn", lambda: None)
     inputs = list(samples(op, dtype))
     found = [problem for sample in inputs for problem in problems(op, dtype, sample)]
     assert inputs

@@ -93,21 +93,31 @@ IN_LONG_DOUBLE(complex_atanh, catanhl(z))
 
 /* ---- From MPFR ------------------------------------------------------------------------------- */
 
-enum { PRECISION = 256, LIMBS = PRECISION / GMP_NUMB_BITS };
+enum { GUARD_BITS = 40, MOST_BITS = 1344 };
 
 /* A complex temporary on the stack. */
 typedef struct precise {
     mpfr_t parts[2];
-    mp_limb_t limbs[2][LIMBS];
+    mp_limb_t limbs[2][MOST_BITS / GMP_NUMB_BITS];
 } precise;
 
-static mpfr_t *start(precise *z) {
+static mpfr_t *start(precise *z, mpfr_prec_t bits) {
     for (int i = 0; i < 2; i++)
-        mpfr_custom_init_set(z->parts[i], MPFR_ZERO_KIND, 0, PRECISION, z->limbs[i]);
+        mpfr_custom_init_set(z->parts[i], MPFR_ZERO_KIND, 0, bits, z->limbs[i]);
     return z->parts;
 }
 
-#define TEMPORARY start(&(precise){0})
+/* With that many more bits than the complex value `z`. */
+#define TEMPORARY(z, more) start(&(precise){0}, mpfr_get_prec((z)[0]) + (more))
+
+/* How many bits lie before the point of the larger part. */
+static mpfr_prec_t whole_bits(mpfr_t *z) {
+    mpfr_exp_t most = 0;
+    for (int i = 0; i < 2; i++)
+        if (mpfr_regular_p(z[i]) && mpfr_get_exp(z[i]) > most)
+            most = mpfr_get_exp(z[i]);
+    return most;
+}
 
 /* In these, `result` is never an operand. */
 static void divide(mpfr_t *result, mpfr_t *z, mpfr_t *w) {
@@ -119,8 +129,8 @@ static void divide(mpfr_t *result, mpfr_t *z, mpfr_t *w) {
         store(result, load(z) / load(w));
         return;
     }
-    mpfr_t *top = TEMPORARY;
-    mpfr_t *norm = TEMPORARY;
+    mpfr_t *top = TEMPORARY(result, 0);
+    mpfr_t *norm = TEMPORARY(result, 0);
     mpfr_fmma(norm[0], w[0], w[0], w[1], w[1], MPFR_RNDN);
     mpfr_fmma(top[0], z[0], w[0], z[1], w[1], MPFR_RNDN);
     mpfr_fmms(top[1], z[1], w[0], z[0], w[1], MPFR_RNDN);
@@ -129,8 +139,8 @@ static void divide(mpfr_t *result, mpfr_t *z, mpfr_t *w) {
 }
 
 static void exponential(mpfr_t *result, mpfr_t *z) {
-    mpfr_t *direction = TEMPORARY;
-    mpfr_t *modulus = TEMPORARY;
+    mpfr_t *direction = TEMPORARY(result, 0);
+    mpfr_t *modulus = TEMPORARY(result, 0);
     mpfr_sin_cos(direction[1], direction[0], z[1], MPFR_RNDN);
     mpfr_exp(modulus[0], z[0], MPFR_RNDN);
     for (int i = 0; i < 2; i++)
@@ -140,8 +150,14 @@ static void exponential(mpfr_t *result, mpfr_t *z) {
             mpfr_mul(result[i], direction[i], modulus[0], MPFR_RNDN);
 }
 
+/* Holds an exponent where its power is beyond any float's help, but still within long double. */
+static void bound_growth(mpfr_t x) {
+    if (mpfr_cmpabs_ui(x, 5000) > 0)
+        mpfr_set_si(x, 5000L * mpfr_sgn(x), MPFR_RNDN);
+}
+
 static void logarithm(mpfr_t *result, mpfr_t *z) {
-    mpfr_t *modulus = TEMPORARY;
+    mpfr_t *modulus = TEMPORARY(result, 0);
     mpfr_hypot(modulus[0], z[0], z[1], MPFR_RNDN);
     mpfr_log(result[0], modulus[0], MPFR_RNDN);
     mpfr_atan2(result[1], z[1], z[0], MPFR_RNDN);
@@ -159,21 +175,25 @@ GENERAL_REFERENCE(complex_div) {
 }
 
 GENERAL_REFERENCE(complex_reciprocal) {
-    mpfr_t *one = TEMPORARY;
+    mpfr_t *one = TEMPORARY(out, GUARD_BITS);
     store(one, 1);
     divide(out, one, in);
 }
 
 GENERAL_REFERENCE(complex_exp2) {
-    mpfr_t *exponent = TEMPORARY;
+    mpfr_t *exponent = TEMPORARY(out, whole_bits(in) + mpfr_get_prec(out[0]));
+    if (mpfr_nan_p(in[0]) || !mpfr_number_p(in[1])) {
+        store(out, cexpl(load(in)));
+        return;
+    }
     times_constant(exponent, in, mpfr_const_log2);
     exponential(out, exponent);
 }
 
 GENERAL_REFERENCE(complex_pow) {
     mpfr_t *w = in + 2;
-    mpfr_t *log_z = TEMPORARY;
-    mpfr_t *exponent = TEMPORARY;
+    mpfr_t *log_z = TEMPORARY(out, whole_bits(w) + GUARD_BITS);
+    mpfr_t *exponent = TEMPORARY(log_z, 0);
     logarithm(log_z, in);
     if (load(in) == 0) {
         store(out, load(w) == 0 ? 1 : cexpl(of_parts(-INFINITY * creall(load(w)), NAN)));
@@ -181,43 +201,66 @@ GENERAL_REFERENCE(complex_pow) {
     }
     mpfr_fmms(exponent[0], w[0], log_z[0], w[1], log_z[1], MPFR_RNDN);
     mpfr_fmma(exponent[1], w[0], log_z[1], w[1], log_z[0], MPFR_RNDN);
+    bound_growth(exponent[0]);
     exponential(out, exponent);
+}
+
+/* log |1 + z| */
+static void log_modulus_near_one(mpfr_t result, mpfr_t *z) {
+    mpfr_t *excess = TEMPORARY(z, GUARD_BITS); /* of |1 + z|^2 over 1 */
+    mpfr_add_ui(excess[1], z[0], 2, MPFR_RNDN);
+    mpfr_fmma(excess[0], z[0], excess[1], z[1], z[1], MPFR_RNDN);
+    mpfr_log1p(result, excess[0], MPFR_RNDN);
+    mpfr_div_2ui(result, result, 1, MPFR_RNDN);
 }
 
 GENERAL_REFERENCE(complex_log1p) {
     const long double complex z = load(in);
     store(out, clogl(of_parts(1 + creall(z), cimagl(z))));
-    if (!(cabsl(z) < 0.5))
-        return;
-    mpfr_t *excess = TEMPORARY; /* of |1 + z|^2 over 1 */
-    mpfr_add_ui(excess[1], in[0], 2, MPFR_RNDN);
-    mpfr_fmma(excess[0], in[0], excess[1], in[1], in[1], MPFR_RNDN);
-    mpfr_log1p(out[0], excess[0], MPFR_RNDN);
-    mpfr_div_2ui(out[0], out[0], 1, MPFR_RNDN);
+    if (cabsl(z) < 0.5)
+        log_modulus_near_one(out[0], in);
 }
 
 GENERAL_REFERENCE(complex_sigmoid) {
-    mpfr_t *negated = TEMPORARY;
-    mpfr_t *bottom = TEMPORARY;
+    mpfr_t *negated = TEMPORARY(in, 0);
+    mpfr_t *bottom = TEMPORARY(out, mpfr_get_prec(out[0]));
     store(negated, -load(in));
+    bound_growth(negated[0]);
     exponential(bottom, negated);
     mpfr_add_ui(bottom[0], bottom[0], 1, MPFR_RNDN);
     complex_reciprocal(out, bottom, dtype);
+}
+
+/* larger + log(1 + exp(smaller - larger)), with that many guard bits. Returns how many it lost. */
+static double log_of_sum(mpfr_t *out, mpfr_t *larger, mpfr_t *smaller, mpfr_prec_t guard_bits) {
+    mpfr_t *gap = TEMPORARY(out, guard_bits + (mpfr_prec_t)fmax((double)whole_bits(larger),
+                                                                (double)whole_bits(smaller)));
+    mpfr_t *ratio = TEMPORARY(out, guard_bits);
+    mpfr_t *sum = TEMPORARY(ratio, 0);
+    mpfr_t *excess = TEMPORARY(ratio, 0);
+    for (int i = 0; i < 2; i++)
+        mpfr_sub(gap[i], smaller[i], larger[i], MPFR_RNDN);
+    exponential(ratio, gap);
+    mpfr_add_ui(sum[0], ratio[0], 1, MPFR_RNDN);
+    mpfr_set(sum[1], ratio[1], MPFR_RNDN);
+    const long double sum_size = cabsl(load(sum));
+    if (sum_size < 0.5) {
+        logarithm(excess, sum);
+    } else {
+        mpfr_atan2(excess[1], sum[1], sum[0], MPFR_RNDN);
+        log_modulus_near_one(excess[0], ratio);
+    }
+    for (int i = 0; i < 2; i++)
+        mpfr_add(out[i], larger[i], excess[i], MPFR_RNDN);
+    return (double)log2l(fmaxl(1, cabsl(load(excess)) / cabsl(load(out))) / fminl(1, sum_size));
 }
 
 GENERAL_REFERENCE(complex_logaddexp) {
     const bool swapped = mpfr_less_p(in[0], in[2]);
     mpfr_t *larger = swapped ? in + 2 : in;
     mpfr_t *smaller = swapped ? in : in + 2;
-    mpfr_t *gap = TEMPORARY;
-    mpfr_t *sum = TEMPORARY;
-    for (int i = 0; i < 2; i++)
-        mpfr_sub(gap[i], smaller[i], larger[i], MPFR_RNDN);
-    exponential(sum, gap);
-    mpfr_add_ui(sum[0], sum[0], 1, MPFR_RNDN);
-    logarithm(gap, sum);
-    for (int i = 0; i < 2; i++)
-        mpfr_add(out[i], larger[i], gap[i], MPFR_RNDN);
+    if (!(log_of_sum(out, larger, smaller, GUARD_BITS) < GUARD_BITS))
+        log_of_sum(out, larger, smaller, 200);
 }
 
 GENERAL_REFERENCE(complex_sinc) {
@@ -225,13 +268,16 @@ GENERAL_REFERENCE(complex_sinc) {
         store(out, 1);
         return;
     }
-    mpfr_t *angle = TEMPORARY;
-    mpfr_t *sine = TEMPORARY;
-    mpfr_t *growth = TEMPORARY;
+    mpfr_t *angle = TEMPORARY(out, GUARD_BITS);
+    mpfr_t *sine = TEMPORARY(out, GUARD_BITS);
+    mpfr_t *growth = TEMPORARY(out, GUARD_BITS);
     times_constant(angle, in, mpfr_const_pi);
     mpfr_sinpi(sine[0], in[0], MPFR_RNDN);
     mpfr_cospi(sine[1], in[0], MPFR_RNDN);
-    mpfr_sinh_cosh(growth[1], growth[0], angle[1], MPFR_RNDN);
+    mpfr_set(growth[1], angle[1], MPFR_RNDN);
+    bound_growth(growth[1]);
+    mpfr_cosh(growth[0], growth[1], MPFR_RNDN);
+    mpfr_sinh(growth[1], growth[1], MPFR_RNDN);
     for (int i = 0; i < 2; i++)
         mpfr_mul(sine[i], sine[i], growth[i], MPFR_RNDN);
     divide(out, sine, angle);

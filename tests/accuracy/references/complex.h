@@ -14,6 +14,10 @@
 /* A domain that holds all of its samples. */
 #define WITHIN(limit) -(limit), limit, .confined = true
 
+/* Every finite number, for a function whose special values no standard fixes. Ours are tested in
+ * tests/library/complex_test.c. */
+#define FINITE(limit) -(limit), limit, .finite = true
+
 typedef void complex_reference(mpfr_t *results, mpfr_t *arguments, pwj_dtype dtype);
 
 complex_reference complex_div, complex_reciprocal, complex_sign, complex_polar;

@@ -89,9 +89,9 @@ static void invert(mpfr_ptr y, mpfr_srcptr value, mpfr_srcptr complement) {
     }
     WORKING(step);
     WORKING(factor);
-    mpfr_set_ld(y,
-                estimate_inverse_erf(mpfr_get_ld(value, MPFR_RNDN), mpfr_get_ld(complement, MPFR_RNDN)),
-                MPFR_RNDN);
+    mpfr_set_ld(
+        y, estimate_inverse_erf(mpfr_get_ld(value, MPFR_RNDN), mpfr_get_ld(complement, MPFR_RNDN)),
+        MPFR_RNDN);
     if (mpfr_less_p(value, complement)) {
         mpfr_erf(step, y, MPFR_RNDN);
         mpfr_sub(step, value, step, MPFR_RNDN);

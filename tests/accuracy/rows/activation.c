@@ -211,9 +211,9 @@ static long double gelu_tanh_screen(long double x) {
     return x * sigmoid_screen(sqrtl(8 / LONG_PI) * (x + (0.044715L * x * x * x)));
 }
 
-#define COMPLEX(limit)                                                              \
+#define COMPLEX                                                                     \
     .arguments = "x", .dtypes = COMPLEXES, .normwise = true, .any_zero_sign = true, \
-    .domain = {{WITHIN(limit), NEAR(0)}}, .note = "parts up to " #limit
+    .domain = {{FINITE(12), NEAR(0, -60, -104, -170, -745, -1400), .period = M_PI_2}}
 #define LOGISTIC -12, 12, NEAR(40, -87, -104, -708, -745)
 
 static const accuracy_row rows[] = {
@@ -228,16 +228,18 @@ static const accuracy_row rows[] = {
     {"softshrink", .unary = softshrink, .domain = {{NEAR(-0.5, 0.5)}}},
     {"threshold", .ternary = threshold, .dtypes = INTEGERS | FLOATS},
     {"softsign", .unary = softsign, .ulps = 2},
-    {"softsign", .general = complex_softsign, .ulps = 4, COMPLEX(1000)},
+    {"softsign", .general = complex_softsign, .ulps = 4, COMPLEX},
     {"elu", .unary = elu, .screen = elu_screen, .ulps = 2},
     {"selu", .unary = selu, .screen = selu_screen, .ulps = 4},
     {"celu", .binary = celu, .ulps = 4, .domain = {{0}, {0.01, 100, .confined = true}},
      .note = "alpha from 0.01 to 100"},
     {"sigmoid", .unary = sigmoid, .screen = sigmoid_screen, .ulps = 4, .domain = {{LOGISTIC}},
      .fast_ulps = 24},
-    {"silu", .unary = silu, .screen = silu_screen, .ulps = 4, .domain = {{LOGISTIC}}, .fast_ulps = 24},
-    {"silu", .general = complex_silu, .ulps = 6, COMPLEX(80)},
-    {"mish", .unary = mish, .screen = mish_screen, .ulps = 4, .domain = {{LOGISTIC}}, .fast_ulps = 24},
+    {"silu", .unary = silu, .screen = silu_screen, .ulps = 4, .domain = {{LOGISTIC}},
+     .fast_ulps = 24},
+    {"silu", .general = complex_silu, .ulps = 4, COMPLEX},
+    {"mish", .unary = mish, .screen = mish_screen, .ulps = 4, .domain = {{LOGISTIC}},
+     .fast_ulps = 24},
     {"softplus", .unary = softplus, .screen = softplus_screen, .ulps = 4, .domain = {{LOGISTIC}},
      .fast_ulps = 24},
     {"softplus", .call = "softplus(x, y, threshold=inf)", .binary = softplus_with_beta, .ulps = 4,

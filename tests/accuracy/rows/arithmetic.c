@@ -1,4 +1,5 @@
 #include "tests/accuracy/references/complex.h"
+#include "tests/support/element.h"
 
 #include <gmp.h>
 
@@ -73,15 +74,6 @@ static GENERAL_REFERENCE(truncated_remainder) {
         mpfr_set_zero(out[0], 1);
 }
 
-static GENERAL_REFERENCE(floored_division) {
-    mpfr_set_zero(out[0], 1);
-    mpfr_set_zero(out[1], 1);
-    if (mpfr_zero_p(in[1]))
-        return;
-    on_integers(out, in, mpz_fdiv_q);
-    on_integers(out + 1, in, mpz_fdiv_r);
-}
-
 REFERENCE(nearest, mpfr_rint(out[0], in[0], MPFR_RNDN))
 REFERENCE(both_parts, mpfr_modf(out[1], out[0], in[0], MPFR_RNDN))
 REFERENCE(shifted,
@@ -97,6 +89,87 @@ static GENERAL_REFERENCE(taken_apart) {
     mpfr_exp_t exponent = 0;
     mpfr_frexp(&exponent, out[0], in[0], MPFR_RNDN);
     mpfr_set_si(out[1], mpfr_regular_p(in[0]) ? exponent : 0, MPFR_RNDN);
+}
+
+/* The unit in the last place of the floats just above a magnitude, or just below it. */
+static double unit_beside(double magnitude, pwj_dtype dtype, bool above) {
+    const int lowest = 1 - highest_exponent(dtype);
+    const int exponent = ilogb(above ? magnitude : magnitude * (1 - 0x1p-53));
+    return ldexp(1, (exponent > lowest ? exponent : lowest) + 1 - pwj_dtypes[dtype].digits);
+}
+
+static GENERAL_REFERENCE(neighbour) {
+    const double x = mpfr_get_d(in[0], MPFR_RNDN);
+    const double y = mpfr_get_d(in[1], MPFR_RNDN);
+    mpfr_set_d(out[0], isnan(x) ? x : y, MPFR_RNDN);
+    if (isinf(x) && islessgreater(x, y)) {
+        mpfr_set_d(out[0], copysign(largest_float(dtype), x), MPFR_RNDN);
+    } else if (islessgreater(x, y)) {
+        const double unit = unit_beside(fabs(x), dtype, (x < y) == (x > 0));
+        mpfr_add_d(out[0], in[0], x < y ? unit : -unit, MPFR_RNDN);
+        mpfr_setsign(out[0], out[0], signbit(x == 0 ? y : x), MPFR_RNDN);
+    }
+}
+
+/* After the largest float comes infinity, or in e4m3fn NaN. */
+static GENERAL_REFERENCE(step_outward) {
+    const double x = mpfr_get_d(in[0], MPFR_RNDN);
+    double unit = isfinite(x) ? unit_beside(fabs(x), dtype, true) : NAN;
+    if (fabs(x) == largest_float(dtype))
+        unit = dtype == PWJ_FLOAT8_E4M3FN ? NAN : INFINITY;
+    mpfr_set_d(out[0], x < 0 ? -unit : unit, MPFR_RNDN);
+}
+
+static GENERAL_REFERENCE(made_finite) {
+    for (size_t i = 0; i < pwj_dtype_parts(dtype); i++) {
+        if (mpfr_number_p(in[i]))
+            mpfr_set(out[i], in[i], MPFR_RNDN);
+        else
+            mpfr_set_d(out[i], sign_of(in[i]) * largest_float(test_part_dtype(dtype)), MPFR_RNDN);
+    }
+}
+
+/* isclose is defined by a formula, each step of which rounds to the dtype it is computed in. */
+static mpfr_ptr rounded(mpfr_ptr x, pwj_dtype dtype) {
+    const bool wide = test_part_dtype(dtype) == PWJ_FLOAT64;
+    mpfr_set_d(x, wide ? mpfr_get_d(x, MPFR_RNDN) : mpfr_get_flt(x, MPFR_RNDN), MPFR_RNDN);
+    return x;
+}
+
+static GENERAL_REFERENCE(is_close) {
+    MPFR_DECL_INIT(distance, 128);
+    MPFR_DECL_INIT(allowed, 128);
+    MPFR_DECL_INIT(t, 128);
+    const size_t parts = pwj_dtype_parts(dtype);
+    bool equal = true;
+    mpfr_set_zero(distance, 1);
+    mpfr_set_zero(allowed, 1);
+    for (size_t i = 0; i < parts; i++) {
+        equal &= mpfr_equal_p(in[i], in[parts + i]) != 0;
+        mpfr_sub(t, rounded(in[i], dtype), rounded(in[parts + i], dtype), MPFR_RNDN);
+        mpfr_hypot(distance, distance, rounded(t, dtype), MPFR_RNDN);
+        mpfr_hypot(allowed, allowed, in[parts + i], MPFR_RNDN);
+    }
+    mpfr_set_d(t, 1e-5, MPFR_RNDN);
+    mpfr_mul(allowed, rounded(allowed, dtype), rounded(t, dtype), MPFR_RNDN);
+    mpfr_set_d(t, 1e-8, MPFR_RNDN);
+    mpfr_add(allowed, rounded(allowed, dtype), rounded(t, dtype), MPFR_RNDN);
+    const bool near = mpfr_lessequal_p(rounded(distance, dtype), rounded(allowed, dtype));
+    mpfr_set_ui(out[0], equal || (near && mpfr_number_p(distance)), MPFR_RNDN);
+}
+
+static void to_the_tolerance(double *x, pwj_dtype dtype, double random) {
+    (void)dtype;
+    const double miss = exp2(-fmod(1e4 * random, 56)) * (random < 0.5 ? 1 : -1);
+    x[0] = x[1] + (copysign(1e-8 + (1e-5 * fabs(x[1])), x[0]) * (1 + miss));
+}
+
+/* A complex modulus is not correctly rounded, so these samples keep off the very edge. */
+static void around_the_tolerance(double *x, pwj_dtype dtype, double random) {
+    (void)dtype;
+    const double distance = (1e-8 + 1e-5 * hypot(x[2], x[3])) * (random < 0.5 ? 0.95 : 1.05);
+    x[0] = x[2] + (distance * cos(1e4 * random));
+    x[1] = x[3] + (distance * sin(1e4 * random));
 }
 
 /* Brings x next to a multiple of y, where a rounded quotient is off by one. */
@@ -122,7 +195,6 @@ static double larger_end(const double *x) {
 
 #define ON(letters, reference) .arguments = (letters), .general = (reference)
 #define OF_LARGER(largest) .ulps = 1.5, .scale = (largest), .any_zero_sign = true
-#define VALUES .tested_in = "tests/library/arithmetic_test.c"
 #define CASTS .tested_in = "tests/language/values_test.c"
 #define PLACES .tested_in = "tests/library/position_test.c"
 #define DRAWS .tested_in = "tests/library/random_test.c"
@@ -157,15 +229,14 @@ static const accuracy_row arithmetic[] = {
     {"isposinf", ON("x", is_top), .dtypes = REALS},
     {"isneginf", ON("x", is_bottom), .dtypes = REALS},
     {"masked_fill", ON("xbx", filled), .dtypes = REALS},
-    {"isclose", .arguments = "xx", .dtypes = REALS | COMPLEXES, VALUES},
-    {"nan_to_num", .arguments = "x", .dtypes = REALS | COMPLEXES, VALUES},
+    {"isclose", ON("xx", is_close), .dtypes = REALS, .steer = to_the_tolerance},
+    {"isclose", ON("xx", is_close), .dtypes = COMPLEXES, .steer = around_the_tolerance},
+    {"nan_to_num", ON("x", made_finite), .dtypes = REALS | COMPLEXES},
 };
 ACCURACY_FAMILY("Arithmetic", arithmetic)
 
 static const accuracy_row rounding[] = {
     {"fmod", ON("xx", truncated_remainder), .dtypes = NUMBERS, .steer = next_to_multiple},
-    {"divmod", ON("xx", floored_division), .dtypes = INTEGERS},
-    {"divmod", .arguments = "xx", VALUES},
     {"round", ON("x", nearest), .dtypes = NUMBERS, .domain = {{-8, 8, .period = 0.5}}},
     {"frac", ON("x", fraction), .domain = {{-8, 8, .period = 1}}},
     {"modf", ON("x", both_parts), .domain = {{-8, 8, .period = 1}}},
@@ -173,8 +244,8 @@ static const accuracy_row rounding[] = {
     {"ldexp", ON("xi", shifted), .steer = within_exponent_range},
     {"cast", .call = "cast(x, float16)", .arguments = "x", .dtypes = REALS | COMPLEXES, CASTS},
     {"bitcast", .dtypes = REALS, CASTS},
-    {"nextafter", .arguments = "xx", VALUES},
-    {"spacing", .arguments = "x", VALUES},
+    {"nextafter", ON("xx", neighbour)},
+    {"spacing", ON("x", step_outward)},
 };
 ACCURACY_FAMILY("Rounding and representation", rounding)
 

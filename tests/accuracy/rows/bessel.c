@@ -37,7 +37,7 @@ static double airy_amplitude(const double *x) {
 
 #define FIRST_KIND .domain = {{-20, 20, NEAR(3, 6.4, 8, 16, 91.9, 713.9)}}
 #define SECOND_KIND .domain = {{0, 12, NEAR(1, 4, 87, 102, 706, 743)}}
-#define OSCILLATING                                                                 \
+#define OSCILLATING                                                 \
     .scale = bessel_amplitude, .note = "in units of the amplitude", \
     .domain = {{-4, 30, NEAR(0.8936, 2, 2.4048)}}
 
@@ -48,8 +48,10 @@ static const accuracy_row rows[] = {
     {"i1e", .unary = i1e_reference, .screen = i1e_screen, .ulps = 5, FIRST_KIND},
     {"modified_bessel_k0", .unary = k0_reference, .screen = k0_screen, .ulps = 5, SECOND_KIND},
     {"modified_bessel_k1", .unary = k1_reference, .screen = k1_screen, .ulps = 5, SECOND_KIND},
-    {"scaled_modified_bessel_k0", .unary = k0e_reference, .screen = k0e_screen, .ulps = 5, SECOND_KIND},
-    {"scaled_modified_bessel_k1", .unary = k1e_reference, .screen = k1e_screen, .ulps = 5, SECOND_KIND},
+    {"scaled_modified_bessel_k0", .unary = k0e_reference, .screen = k0e_screen, .ulps = 5,
+     SECOND_KIND},
+    {"scaled_modified_bessel_k1", .unary = k1e_reference, .screen = k1e_screen, .ulps = 5,
+     SECOND_KIND},
     {"bessel_j0", .unary = j0_reference, .screen = j0l, .ulps = 5, OSCILLATING},
     {"bessel_j1", .unary = j1_reference, .screen = j1l, .ulps = 5, OSCILLATING},
     {"bessel_y0", .unary = y0_reference, .screen = y0l, .ulps = 5, OSCILLATING},

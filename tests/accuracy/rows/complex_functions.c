@@ -1,5 +1,8 @@
 #include "tests/accuracy/references/complex.h"
 
+#include <complex.h>
+#include <float.h>
+
 #define QUARTER_TURN 1.5707963267948966
 
 /* Onto the unit circle, where a logarithm's real part cancels. */
@@ -7,6 +10,32 @@ static void onto_circle(double *arguments, pwj_dtype dtype, double random) {
     (void)dtype;
     arguments[0] = cos(4 * QUARTER_TURN * random);
     arguments[1] = sin(4 * QUARTER_TURN * random);
+}
+
+static double power_condition(const double *x) {
+    const long double complex log_x = clogl(CMPLXL(x[0], x[1]));
+    return (double)fminl(cabsl(log_x * CMPLXL(x[2], x[3])) / 1024, DBL_MAX);
+}
+
+/* Spreads y log x over every size that leaves the result in range, and some that do not. */
+static void steer_power(double *x, pwj_dtype dtype, double random) {
+    if (random < 0.25)
+        onto_circle(x, dtype, 4 * random);
+    const double reach = ldexp(0.75, pwj_dtypes[pwj_dtypes[dtype].part].exponent_bits - 1);
+    const double complex product =
+        CMPLX(reach * cos(1e4 * random), exp2(14 * fmod(1e2 * random, 1)));
+    const double complex y = product / clog(CMPLX(x[0], x[1]));
+    x[2] = creal(y);
+    x[3] = cimag(y);
+}
+
+/* So that the sum is near 1 or near 0, at every distance down to the nearest floats. */
+static void steer_sum(double *x, pwj_dtype dtype, double random) {
+    const int digits = pwj_dtypes[pwj_dtypes[dtype].part].digits;
+    const double miss = exp2(-fmod(1e4 * random, digits + 8));
+    const long double complex other = clogl((random < 0.7) - cexpl(CMPLXL(x[0], x[1])));
+    x[2] = (double)creall(other) + (random < 0.85 ? miss : 0);
+    x[3] = (double)cimagl(other) + (4 * QUARTER_TURN * (fmod(1e2 * random, 1) < 0.25) * rint(x[3]));
 }
 
 /* Annex G leaves signs open beside a NaN, and where an infinite part would be an angle. Those that
@@ -34,25 +63,25 @@ static const accuracy_row rows[] = {
     {UNARY(sqrt), .any_sign = has_nan},
     {UNARY(rsqrt), .any_zero_sign = true},
     {COMPLEX(pow), .arguments = "xx", .normwise = true, .any_zero_sign = true, .slowness = 4,
-     .domain = {{WITHIN(100), NEAR(-1, 0, 1)}, {WITHIN(12), NEAR(1, 2)}}, .steer = onto_circle,
-     .note = "|y log x| up to 100"},
+     .domain = {{FINITE(100), NEAR(-1, 0, 1)}, {FINITE(12), NEAR(1, 2)}}, .steer = steer_power,
+     .condition = power_condition, .note = "times |y log x| / 1024, where that is over 1"},
     {UNARY(exp), PERIODIC},
-    {UNARY(exp2), .normwise = true, .domain = {{WITHIN(2000), NEAR(0, 127, 1023)}},
-     .note = "parts up to 2000"},
+    {UNARY(exp2), .any_sign = has_no_angle,
+     .domain = {{-12, 12, NEAR(127, -126, 1023, -1022), .period = QUARTER_TURN / M_LN2}}},
     {UNARY(expm1), PERIODIC, .normwise = true, .any_zero_sign = true},
     {UNARY(log), WITH_CUTS, .steer = onto_circle, .normwise = true},
     {UNARY(log2), WITH_CUTS, .steer = onto_circle, .normwise = true},
     {UNARY(log10), WITH_CUTS, .steer = onto_circle, .normwise = true},
     {UNARY(log1p), WITH_CUTS, .normwise = true, .any_zero_sign = true},
-    {COMPLEX(logaddexp), .arguments = "xx", .normwise = true, .floor = 1, .any_zero_sign = true,
-     .slowness = 4, .domain = {{WITHIN(20)}, {WITHIN(20)}}, .note = "parts up to 20"},
+    {COMPLEX(logaddexp), .arguments = "xx", .normwise = true, .any_zero_sign = true, .slowness = 4,
+     .domain = {{FINITE(4)}, {FINITE(4)}}, .steer = steer_sum},
     {UNARY(sigmoid), .normwise = true, .any_zero_sign = true,
-     .domain = {{WITHIN(120), NEAR(0), .period = QUARTER_TURN}}, .note = "parts up to 120"},
+     .domain = {{FINITE(12), NEAR(0, -87, -104, -708, -745), .period = QUARTER_TURN}}},
     {UNARY(sin), REAL_PERIODIC},
     {UNARY(cos), REAL_PERIODIC},
     {UNARY(tan), REAL_PERIODIC},
     {UNARY(sinc), .normwise = true, .any_zero_sign = true,
-     .domain = {{WITHIN(240), NEAR(0), .period = 1}}, .note = "parts up to 240"},
+     .domain = {{FINITE(12), NEAR(0, 28, 56, 226, 452), .period = 0.5}}},
     {UNARY(sinh), PERIODIC},
     {UNARY(cosh), PERIODIC},
     {UNARY(tanh), PERIODIC},

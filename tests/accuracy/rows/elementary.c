@@ -3,8 +3,6 @@
 #include "tests/accuracy/screens/screens.h"
 #include "tests/accuracy/table.h"
 
-enum { GUARD_BITS = 48 };
-
 /* Unlike mpfr_rec_sqrt, this keeps the sign of -0. */
 static int rsqrt_reference(mpfr_ptr result, mpfr_srcptr x, mpfr_rnd_t rounding) {
     mpfr_sqrt(result, x, rounding);
@@ -62,7 +60,10 @@ static void log_of_sum(mpfr_ptr result, mpfr_srcptr x, mpfr_srcptr y, bool binar
     }
     mpfr_srcptr larger = mpfr_greater_p(x, y) ? x : y;
     mpfr_t excess;
-    mpfr_init2(excess, mpfr_get_prec(result) + GUARD_BITS);
+    /* No two floats are expected to cancel much more than twice their digits. */
+    const double top = mpfr_get_d(larger, MPFR_RNDN);
+    mpfr_init2(excess,
+               top < 0 && top > -2 ? 3 * mpfr_get_prec(result) : mpfr_get_prec(result) + 16);
     mpfr_sub(excess, larger == x ? y : x, larger, MPFR_RNDN);
     (binary ? mpfr_exp2 : mpfr_exp)(excess, excess, MPFR_RNDN);
     (binary ? mpfr_log2p1 : mpfr_log1p)(excess, excess, MPFR_RNDN);
@@ -82,21 +83,20 @@ static void logaddexp2_reference(mpfr_t *results, mpfr_t *arguments, pwj_dtype d
     log_of_sum(results[0], arguments[0], arguments[1], true);
 }
 
-/* The sum can come closer to 1 than any fixed number of digits resolves. */
-static double sum_resolution_32(const double *arguments) {
-    return 0x1p-16 * fmax(arguments[0], arguments[1]);
-}
-
-static double sum_resolution_64(const double *arguments) {
-    return 0x1p-40 * fmax(arguments[0], arguments[1]);
-}
-
-/* Close together; or so that the sum is near 1, in one of the two bases. */
-static void steer_sum(double *arguments, pwj_dtype dtype, double random) {
+/* Close together; or so that the sum is near 1, at every distance down to the nearest float. */
+static void steer_sum(double *arguments, pwj_dtype dtype, double random, long double unit) {
     const double x = arguments[0];
-    const double unit = random < 0.5 ? 1 : M_LN2;
-    const double miss = exp2(-fmod(1e4 * random, pwj_dtypes[dtype].digits));
-    arguments[1] = x < 0 && x > -20 ? log(-expm1(x * unit)) / unit + miss : x - 40 * pow(random, 3);
+    const double miss = random < 0.5 ? 0 : exp2(-fmod(1e4 * random, pwj_dtypes[dtype].digits));
+    arguments[1] = x < 0 && x > -20 ? (double)(logl(-expm1l(x * unit)) / unit) + miss
+                                    : x - 40 * pow(random, 3);
+}
+
+static void steer_natural_sum(double *arguments, pwj_dtype dtype, double random) {
+    steer_sum(arguments, dtype, random, 1);
+}
+
+static void steer_binary_sum(double *arguments, pwj_dtype dtype, double random) {
+    steer_sum(arguments, dtype, random, logl(2));
 }
 
 static void steer_to_a_like_size(double *arguments, pwj_dtype dtype, double random) {
@@ -131,9 +131,6 @@ static void integer_power_reference(mpfr_t *results, mpfr_t *arguments, pwj_dtyp
 #define LOG_DOMAIN {{0, 4, NEAR(1, M_SQRT1_2, M_SQRT2, 0x1p-126, 0x1p126, 0x1p-1022, 0x1p1022)}}
 /* The two after the seams are the float32 and float64 that lie closest to a multiple of pi/2. */
 #define ANGLE_DOMAIN {{-6.28, 6.28, NEAR(0, 0x1p17, 0x1p30, 16367173 * 0x1p72, 6381956970095103 * 0x1p797), .period = M_PI_4}}
-#define SUM .arguments = "xx", .ulps = 2, .steer = steer_sum
-#define SUM_32 SUM, .dtypes = FLOATS & ~PWJ_SET(PWJ_FLOAT64), .scale = sum_resolution_32, .note = "floor 2^-16 |max(x, y)|"
-#define SUM_64 SUM, .dtypes = PWJ_SET(PWJ_FLOAT64), .scale = sum_resolution_64, .note = "floor 2^-40 |max(x, y)|"
 
 static const accuracy_row powers[] = {
     {"sqrt", .unary = mpfr_sqrt, .domain = {{0, 100}}, .fast_ulps = 2},
@@ -165,10 +162,10 @@ static const accuracy_row exponentials[] = {
      .fast_ulps = 6, .fast_floor = 1},
     {"log1p", .unary = mpfr_log1p, .screen = log1pl, .ulps = 2,
      .domain = {{-1, 2, NEAR(-1, M_SQRT1_2 - 1, 0, M_SQRT2 - 1, 0x1p24, 0x1p53)}}},
-    {"logaddexp", .general = logaddexp_reference, SUM_32},
-    {"logaddexp", .general = logaddexp_reference, SUM_64},
-    {"logaddexp2", .general = logaddexp2_reference, SUM_32},
-    {"logaddexp2", .general = logaddexp2_reference, SUM_64},
+    {"logaddexp", .arguments = "xx", .general = logaddexp_reference, .ulps = 2,
+     .steer = steer_natural_sum},
+    {"logaddexp2", .arguments = "xx", .general = logaddexp2_reference, .ulps = 2,
+     .steer = steer_binary_sum},
 };
 ACCURACY_FAMILY("Elementary: exponentials and logarithms", exponentials)
 

@@ -44,27 +44,28 @@ static void approach_the_mean(double *x, pwj_dtype dtype, double random) {
     x[1] = random < 0.5 ? x[0] * 6 * random : fabs(x[0] + (sqrt(x[0]) * 48 * (random - 0.75)));
 }
 
-#define INCOMPLETE                              \
-    .steer = approach_the_mean, \
-    .domain = {{0, 40, NEAR(0.5, 1, 8, 16, 1000)}, {0, 100, NEAR(1)}}
+#define INCOMPLETE \
+    .steer = approach_the_mean, .domain = {{0, 40, NEAR(0.5, 1, 8, 16, 1000)}, {0, 100, NEAR(1)}}
 
 static const accuracy_row rows[] = {
-    {"lgamma", .unary = lgamma_reference, .screen = lgammal, .ulps = 1,
-     .scale = one_if_negative,
+    {"lgamma", .unary = lgamma_reference, .screen = lgammal, .ulps = 1, .scale = one_if_negative,
      .domain = {{-10, 12, NEAR(-0.5, 0.5, 1, 1.5, 2, 2.5, 8, -2.457, -2.7477), .period = 1}},
      .note = "below 0, in units of at least 1"},
-    {"digamma", .unary = digamma_reference, .screen = digamma_screen, .ulps = 4, .scale = one_if_negative,
+    {"digamma", .unary = digamma_reference, .screen = digamma_screen, .ulps = 4,
+     .scale = one_if_negative,
      .domain = {{-10, 12, NEAR(1, 1.4616321449683623, 2, 4, 8), .period = 1}},
      .note = "below 0, in units of at least 1"},
-    {"polygamma", .binary = polygamma_reference, .binary_screen = polygamma_screen, .arguments = "ix", .ulps = 4,
-     .scale = polygamma_scale, .domain = {{0, 12, .confined = true}, {-6, 20, .period = 1}},
+    {"polygamma", .binary = polygamma_reference, .binary_screen = polygamma_screen,
+     .arguments = "ix", .ulps = 4, .scale = polygamma_scale,
+     .domain = {{0, 12, .confined = true}, {-6, 20, .period = 1}},
      .note = "n up to 12; below 0, in units of the largest term"},
-    {"polygamma", .call = "polygamma(1, x)", .unary = trigamma, .screen = trigamma_screen, .ulps = 1,
-     .domain = {{-6, 20, .period = 1}}},
+    {"polygamma", .call = "polygamma(1, x)", .unary = trigamma, .screen = trigamma_screen,
+     .ulps = 1, .domain = {{-6, 20, .period = 1}}},
     {"zeta", .binary = zeta_reference, .binary_screen = zeta_screen, .ulps = 1, .scale = zeta_scale,
      .steer = make_exponent_whole, .domain = {{1, 20, NEAR(1)}, {-6, 20, .period = 1}},
      .note = "for q below 0, in units of the largest term"},
     {"igamma", .binary = igamma_reference, .binary_screen = igamma_screen, .ulps = 16, INCOMPLETE},
-    {"igammac", .binary = igammac_reference, .binary_screen = igammac_screen, .ulps = 16, INCOMPLETE},
+    {"igammac", .binary = igammac_reference, .binary_screen = igammac_screen, .ulps = 16,
+     INCOMPLETE},
 };
 ACCURACY_FAMILY("Gamma and zeta functions", rows)

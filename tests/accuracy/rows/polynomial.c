@@ -73,12 +73,13 @@ static long double recur_quickly(long double x, long degree, step (*step_at)(lon
     return isfinite(current) ? current : NAN;
 }
 
-#define REFERENCE(name, family, shifted) \
-    static int name##_reference(mpfr_ptr result, mpfr_srcptr x, mpfr_srcptr n, mpfr_rnd_t rounding) { \
-        return recur(result, x, mpfr_get_si(n, rounding), family, shifted); \
-    } \
-    static long double name##_screen(long double x, long double n) { \
-        return recur_quickly(x, (long)n, family, shifted); \
+#define REFERENCE(name, family, shifted)                                       \
+    static int name##_reference(mpfr_ptr result, mpfr_srcptr x, mpfr_srcptr n, \
+                                mpfr_rnd_t rounding) {                         \
+        return recur(result, x, mpfr_get_si(n, rounding), family, shifted);    \
+    }                                                                          \
+    static long double name##_screen(long double x, long double n) {           \
+        return recur_quickly(x, (long)n, family, shifted);                     \
     }
 
 REFERENCE(t, chebyshev_t, false)
@@ -124,19 +125,13 @@ static const accuracy_row rows[] = {
     {"chebyshev_polynomial_u", BY(u), POLYNOMIAL(-1.1, 1.1, 100), .floor = SHARE},
     {"chebyshev_polynomial_v", BY(v), POLYNOMIAL(-1.1, 1.1, 100), .floor = SHARE},
     {"chebyshev_polynomial_w", BY(w), POLYNOMIAL(-1.1, 1.1, 100), .floor = SHARE},
-    {"shifted_chebyshev_polynomial_t", BY(shifted_t), POLYNOMIAL(-0.1, 1.1, 100),
-     .floor = SHARE},
-    {"shifted_chebyshev_polynomial_u", BY(shifted_u), POLYNOMIAL(-0.1, 1.1, 100),
-     .floor = SHARE},
-    {"shifted_chebyshev_polynomial_v", BY(shifted_v), POLYNOMIAL(-0.1, 1.1, 100),
-     .floor = SHARE},
-    {"shifted_chebyshev_polynomial_w", BY(shifted_w), POLYNOMIAL(-0.1, 1.1, 100),
-     .floor = SHARE},
+    {"shifted_chebyshev_polynomial_t", BY(shifted_t), POLYNOMIAL(-0.1, 1.1, 100), .floor = SHARE},
+    {"shifted_chebyshev_polynomial_u", BY(shifted_u), POLYNOMIAL(-0.1, 1.1, 100), .floor = SHARE},
+    {"shifted_chebyshev_polynomial_v", BY(shifted_v), POLYNOMIAL(-0.1, 1.1, 100), .floor = SHARE},
+    {"shifted_chebyshev_polynomial_w", BY(shifted_w), POLYNOMIAL(-0.1, 1.1, 100), .floor = SHARE},
     {"hermite_polynomial_h", BY(h), POLYNOMIAL(-10, 10, 40), .scale = h_scale},
     {"hermite_polynomial_he", BY(he), POLYNOMIAL(-14, 14, 40), .scale = he_scale},
-    {"laguerre_polynomial_l", BY(laguerre), POLYNOMIAL(-4, 100, 40),
-     .scale = laguerre_scale},
-    {"legendre_polynomial_p", BY(legendre), POLYNOMIAL(-1.1, 1.1, 100),
-     .floor = SHARE},
+    {"laguerre_polynomial_l", BY(laguerre), POLYNOMIAL(-4, 100, 40), .scale = laguerre_scale},
+    {"legendre_polynomial_p", BY(legendre), POLYNOMIAL(-1.1, 1.1, 100), .floor = SHARE},
 };
 ACCURACY_FAMILY("Orthogonal polynomials", rows)

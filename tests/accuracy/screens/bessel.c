@@ -33,8 +33,9 @@ static long double scaled_first_kind_far(int order, long double x) {
 
 static long double first_kind(long double x, int order, bool scaled) {
     const long double a = fabsl(x);
-    const long double y = a > ASYMPTOTIC ? scaled_first_kind_far(order, a) * (scaled ? 1 : expl(a))
-                                         : sum_power_series(order, a).plain * (scaled ? expl(-a) : 1);
+    const long double y = a > ASYMPTOTIC
+                              ? scaled_first_kind_far(order, a) * (scaled ? 1 : expl(a))
+                              : sum_power_series(order, a).plain * (scaled ? expl(-a) : 1);
     return isnan(x) ? x : order ? copysignl(y, x) : y;
 }
 

@@ -43,7 +43,7 @@ bool parse_record(char *line, record *parsed) {
         .samples = strtod(fields[SAMPLES], NULL),
         .worst = strtod(fields[WORST], NULL),
     };
-    return parsed->row && parsed->dtype != PWJ_NO_DTYPE;
+    return parsed->row && parsed->dtype != PWJ_NO_DTYPE && row_covers(parsed->row, parsed->dtype);
 }
 
 bool is_listed(const char *name, char *const *names) {
