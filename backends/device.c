@@ -51,7 +51,7 @@ static pwj_status adopt(pwj_open_device *d, const pwj_vendor *vendor,
     PWJ_TRY(pwj_target_from_name(d->traits.target, &d->target));
     if (vendor->amend)
         vendor->amend(d);
-    d->driver = pwj_runner_for(&d->target);
+    d->runner = pwj_runner_for(&d->target);
     describe(d);
     return PWJ_OK;
 }
@@ -61,10 +61,10 @@ pwj_status pwj_device_open(const pwj_vendor *vendor, const pwj_host *host, pwj_d
     pwj_open_device *d = pwj_allocate(&host->allocator, sizeof *d);
     if (!d)
         return PWJ_ERROR_MEMORY;
-    *d = (pwj_open_device){.table = vendor->driver, .host = host, .device = device};
+    *d = (pwj_open_device){.driver = vendor->driver, .host = host, .device = device};
     const pwj_opening opening = {sizeof opening, device.index, &host->allocator, &host->log};
     const pwj_device_traits *traits = NULL;
-    pwj_status status = pwj_driver_check(d->table, d->table->open(&opening, &d->state, &traits));
+    pwj_status status = pwj_driver_check(d->driver, d->driver->open(&opening, &d->state, &traits));
     if (status != PWJ_OK) {
         pwj_release(&host->allocator, d);
         return status;
@@ -79,14 +79,14 @@ pwj_status pwj_device_open(const pwj_vendor *vendor, const pwj_host *host, pwj_d
 }
 
 void pwj_device_close(pwj_open_device *device) {
-    device->table->close(device->state);
+    device->driver->close(device->state);
     pwj_usage_destroy(&device->usage);
     pwj_release(&device->host->allocator, device);
 }
 
 pwj_status pwj_device_allocate_temporary(pwj_open_device *device, size_t bytes, void *stream,
                                          void **memory) {
-    PWJ_TRY(device->table->allocate_on_stream
+    PWJ_TRY(device->driver->allocate_on_stream
                 ? PWJ_DRIVE(device, allocate_on_stream, bytes, stream, memory)
                 : PWJ_DRIVE(device, allocate, bytes, memory));
     pwj_usage_grow(&device->usage, bytes);
@@ -96,8 +96,8 @@ pwj_status pwj_device_allocate_temporary(pwj_open_device *device, size_t bytes, 
 void pwj_device_release_temporary(pwj_open_device *device, void *memory, size_t bytes,
                                   void *stream) {
     pwj_usage_shrink(&device->usage, bytes);
-    if (device->table->release_on_stream)
-        device->table->release_on_stream(device->state, memory, stream);
+    if (device->driver->release_on_stream)
+        device->driver->release_on_stream(device->state, memory, stream);
     else
-        device->table->release(device->state, memory);
+        device->driver->release(device->state, memory);
 }

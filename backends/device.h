@@ -26,8 +26,8 @@ typedef struct pwj_host {
 } pwj_host;
 
 typedef struct pwj_open_device {
-    const struct pwj_runner *driver;
-    const pwj_driver *table;
+    const struct pwj_runner *runner;
+    const pwj_driver *driver;
     void *state; /* the driver's */
     const pwj_host *host;
     pwj_device device;
@@ -60,7 +60,7 @@ static inline pwj_status pwj_driver_check(const pwj_driver *driver, pwj_status s
 
 /* Calls one of a device's driver functions that return a status. */
 #define PWJ_DRIVE(device, function, ...) \
-    pwj_driver_check((device)->table, (device)->table->function((device)->state, __VA_ARGS__))
+    pwj_driver_check((device)->driver, (device)->driver->function((device)->state, __VA_ARGS__))
 
 /* Memory for one call, in the stream's order. */
 pwj_status pwj_device_allocate_temporary(pwj_open_device *device, size_t bytes, void *stream,

@@ -54,7 +54,7 @@ static void append(void *image, const void *bytes, size_t count) {
 static pwj_status link_object(pwj_open_device *device, const pwj_compile_request *request,
                               const pwj_buffer *object, pwj_buffer *image) {
     append_header(request->program, request->plan, image);
-    if (device && device->table->link)
+    if (device && device->driver->link)
         PWJ_TRY(PWJ_DRIVE(device, link, object->bytes, object->size, append, image));
     else
         pwj_buffer_append(image, object->bytes, object->size);
@@ -83,7 +83,7 @@ static pwj_status load_image(pwj_open_device *device, const void *image, size_t 
 }
 
 static void unload_code(pwj_open_device *device, pwj_code *code) {
-    device->table->unload(device->state, ((grid_code *)code)->kernel);
+    device->driver->unload(device->state, ((grid_code *)code)->kernel);
     pwj_release(&device->host->allocator, code);
 }
 

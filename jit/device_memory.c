@@ -21,7 +21,7 @@ pwj_status pwj_device_allocate(pwj_context *context, pwj_device device, size_t b
     if (status == PWJ_OK)
         *memory = made;
     else
-        open->table->release(open->state, made);
+        open->driver->release(open->state, made);
     return status;
 }
 
@@ -34,7 +34,7 @@ void pwj_device_release(pwj_context *context, pwj_device device, void *memory) {
     const bool is_held = pwj_usage_remove(&open->usage, memory);
     pwj_slow_path_leave(&path);
     if (is_held)
-        open->table->release(open->state, memory);
+        open->driver->release(open->state, memory);
     else
         pwj_log(&context->host.log, PWJ_LOG_WARNING,
                 "not releasing %p, which this context does not hold on %s", memory, open->name);
@@ -47,7 +47,7 @@ pwj_status pwj_device_allocate_pinned(pwj_context *context, pwj_device device, s
     *memory = NULL;
     pwj_open_device *open;
     PWJ_TRY(pwj_context_checked_device(context, device, &open));
-    if (open->table->allocate_pinned)
+    if (open->driver->allocate_pinned)
         return PWJ_DRIVE(open, allocate_pinned, bytes ? bytes : 1, memory);
     *memory = pwj_allocate_aligned(&context->host.allocator, bytes);
     return *memory ? PWJ_OK : PWJ_ERROR_MEMORY;
@@ -57,8 +57,8 @@ void pwj_device_release_pinned(pwj_context *context, pwj_device device, void *me
     pwj_open_device *open;
     if (!context || !memory || pwj_context_checked_device(context, device, &open) != PWJ_OK)
         return;
-    if (open->table->release_pinned)
-        open->table->release_pinned(open->state, memory);
+    if (open->driver->release_pinned)
+        open->driver->release_pinned(open->state, memory);
     else
         pwj_release_aligned(&context->host.allocator, memory);
 }

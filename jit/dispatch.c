@@ -219,7 +219,7 @@ pwj_status pwj_dispatch_launch(const pwj_dispatch *dispatch, const pwj_space *sp
     const pwj_launch launch = {space, &variant->plan, uniforms, stream};
     if (!variant->device)
         return interpret(variant, &launch);
-    return variant->device->driver->launch(variant->device, variant->code, &launch);
+    return variant->device->runner->launch(variant->device, variant->code, &launch);
 }
 
 /* Launches nothing if it sets a bit in `clobbered`. It is never inlined, so that its frame is gone

@@ -26,18 +26,18 @@ pwj_status pwj_stream_create(pwj_context *context, pwj_device device, void **str
     *stream = NULL;
     pwj_open_device *open;
     PWJ_TRY(pwj_context_checked_device(context, device, &open));
-    return open->table->create_stream ? PWJ_DRIVE(open, create_stream, stream) : PWJ_OK;
+    return open->driver->create_stream ? PWJ_DRIVE(open, create_stream, stream) : PWJ_OK;
 }
 
 void pwj_stream_destroy(pwj_context *context, pwj_device device, void *stream) {
     pwj_open_device *open;
     if (context && stream && pwj_context_checked_device(context, device, &open) == PWJ_OK &&
-        open->table->destroy_stream)
-        open->table->destroy_stream(open->state, stream);
+        open->driver->destroy_stream)
+        open->driver->destroy_stream(open->state, stream);
 }
 
 static bool is_drivers(const pwj_event *event) {
-    return event->device->table->create_event;
+    return event->device->driver->create_event;
 }
 
 pwj_status pwj_event_create(pwj_context *context, pwj_device device, pwj_event **event) {
@@ -63,7 +63,7 @@ void pwj_event_destroy(pwj_event *event) {
     if (!event)
         return;
     if (is_drivers(event))
-        event->device->table->destroy_event(event->device->state, event->handle);
+        event->device->driver->destroy_event(event->device->state, event->handle);
     pwj_release(&event->device->host->allocator, event);
 }
 

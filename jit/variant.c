@@ -44,7 +44,7 @@ static pwj_status compile_into(compilation *c, pwj_backend backend, pwj_buffer *
                                          PWJ_FORMAT_OBJECT};
     PWJ_TRY(pwj_compile(compiler, &request, &c->object));
     PWJ_TRY(pwj_buffer_status(&c->object));
-    PWJ_TRY(device->driver->link(device, &request, &c->object, &c->image));
+    PWJ_TRY(device->runner->link(device, &request, &c->object, &c->image));
     PWJ_TRY(pwj_buffer_status(&c->image));
 
     const size_t prologue_size = pwj_prologue_size(lowered->prologue);
@@ -84,7 +84,7 @@ static pwj_status load(const miss *m, const pwj_buffer *bytes) {
     const pwj_prologue *prologue = (const pwj_prologue *)bytes->bytes;
     const size_t offset = image_offset(prologue);
     pwj_code *code;
-    PWJ_TRY(device->driver->load(device, bytes->bytes + offset, bytes->size - offset, &code));
+    PWJ_TRY(device->runner->load(device, bytes->bytes + offset, bytes->size - offset, &code));
     variant->device = device;
     variant->code = code;
     memcpy(&variant->plan, m->request->plan, pwj_plan_size(m->request->plan));
@@ -235,7 +235,7 @@ void pwj_variant_destroy(void *context, void *variant) {
     const pwj_allocator *allocator = &((pwj_context *)context)->host.allocator;
     pwj_variant *v = variant;
     if (v->code)
-        v->device->driver->unload(v->device, v->code);
+        v->device->runner->unload(v->device, v->code);
     if (v->device)
         pwj_release(allocator, (void *)v->prologue);
     pwj_arena_destroy(&v->arena);

@@ -7,7 +7,7 @@
 #include "tests/support/support.h"
 
 static void run_specimen(pwj_open_device *card, specimen *s) {
-    const pwj_runner *runner = card->driver;
+    const pwj_runner *runner = card->runner;
     const pwj_compile_request request = {&s->program, &s->plan, &card->target, PWJ_FORMAT_OBJECT};
     pwj_buffer ptx = specimen_compile(s, &card->target, PWJ_FORMAT_OBJECT);
     pwj_buffer image = {.allocator = &pwj_system_allocator};
@@ -22,7 +22,7 @@ static void run_specimen(pwj_open_device *card, specimen *s) {
     ASSERT_OK(PWJ_DRIVE(card, copy, memory, s->memory, s->size, NULL));
     ASSERT_OK(runner->launch(card, code, &(pwj_launch){&s->space, &s->plan, &s->uniform, NULL}));
     ASSERT_OK(PWJ_DRIVE(card, copy, s->memory, memory, s->size, NULL));
-    card->table->release(card->state, memory);
+    card->driver->release(card->state, memory);
     runner->unload(card, code);
     pwj_buffer_destroy(&image);
     pwj_buffer_destroy(&ptx);

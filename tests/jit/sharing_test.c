@@ -146,7 +146,7 @@ static pwj_status refuse_once(pwj_open_device *device, const void *image, size_t
     (void)image;
     (void)size;
     (void)code;
-    device->driver = &pwj_cpu_runner;
+    device->runner = &pwj_cpu_runner;
     return PWJ_FAIL(PWJ_ERROR_DEVICE, "the image is too new");
 }
 
@@ -157,7 +157,7 @@ TestOnCpu(disk, an_image_that_the_device_refuses_is_compiled_again) {
     reopen(on, options);
     pwj_runner fussy = pwj_cpu_runner;
     fussy.load = refuse_once;
-    device_of(on)->driver = &fussy;
+    device_of(on)->runner = &fussy;
     cr_expect(compiles(on));
 }
 
