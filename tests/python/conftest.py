@@ -20,3 +20,13 @@ os.environ.pop("PWJIT_BACKEND", None)
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 
 pytest.register_assert_rewrite("support")
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request):
+    """A PyTorch device."""
+    from support import require_torch_gpu
+
+    if request.param == "cuda":
+        require_torch_gpu()
+    return request.param

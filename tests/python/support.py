@@ -1,3 +1,4 @@
+import contextlib
 import os
 import subprocess
 import sys
@@ -11,6 +12,27 @@ import pwjit
 
 def refused(pattern):
     return pytest.raises(pwjit.Error, match=pattern)
+
+
+def require(condition, reason):
+    """For what a GPU test needs. PWJIT_TEST_REQUIRE_GPU=1 makes a skip a failure."""
+    if not condition:
+        (pytest.fail if os.environ.get("PWJIT_TEST_REQUIRE_GPU") == "1" else pytest.skip)(reason)
+
+
+def require_torch_gpu():
+    import torch
+
+    require("cuda:0" in pwjit.devices(), "there is no NVIDIA GPU")
+    require(torch.cuda.is_available(), "PyTorch was built without CUDA")
+
+
+@contextlib.contextmanager
+def counted():
+    """A dict that is filled, at the end of the block, with how far each counter moved."""
+    before, counts = pwjit.stats(), {}
+    yield counts
+    counts.update((name, count - before[name]) for name, count in pwjit.stats().items())
 
 
 def assert_same(actual, expected):

@@ -1,13 +1,12 @@
 """PyTorch, CuPy and JAX on an NVIDIA GPU. PWJIT_TEST_REQUIRE_GPU=1 makes a skip a failure."""
 
 import importlib.util
-import os
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 import torch
-from support import assert_same, refused
+from support import assert_same, refused, require, require_torch_gpu
 
 import pwjit
 
@@ -15,15 +14,9 @@ add = pwjit.kernel("a + b")
 SPIN_CYCLES = 500_000_000  # far longer than it takes to queue a call
 
 
-def require(condition, reason):
-    if not condition:
-        (pytest.fail if os.environ.get("PWJIT_TEST_REQUIRE_GPU") == "1" else pytest.skip)(reason)
-
-
 @pytest.fixture(autouse=True)
 def gpu():
-    require("cuda:0" in pwjit.devices(), "there is no NVIDIA GPU")
-    require(torch.cuda.is_available(), "PyTorch was built without CUDA")
+    require_torch_gpu()
 
 
 @pytest.fixture

@@ -1,1 +1,6 @@
 """pwjit inside PyTorch: a `torch.compile` backend, and kernels for eager's pointwise ops."""
+
+from pwjit.torch._eager import disable, enable
+from pwjit.torch._report import report
+
+__all__ = ["disable", "enable", "report"]

@@ -1,0 +1,152 @@
+"""What each pointwise aten op is in the kernel language. The backend and `enable` both read this.
+
+A row serves all of an op's overloads, in-place and `out=` ones too, and names the arguments of
+their schemas in braces. Tensors are first mentioned in the order that PyTorch's own kernel takes
+them, since that order decides the result's layout when theirs disagree.
+"""
+
+import functools
+import math
+
+import torch
+
+# These are the language's function of the same name, less any "special_", on all their arguments.
+_NAMESAKES = """
+    abs neg sign sgn signbit reciprocal add sub mul div floor_divide remainder fmod pow copysign
+    addcmul addcdiv lerp gcd lcm heaviside maximum minimum fmax fmin clamp clamp_min clamp_max
+    floor ceil trunc round frac frexp ldexp nextafter
+    eq ne lt le gt ge isnan isinf isposinf isneginf nan_to_num where masked_fill
+    logical_and logical_or logical_xor logical_not
+    bitwise_and bitwise_or bitwise_xor bitwise_not bitwise_left_shift bitwise_right_shift
+    sqrt rsqrt hypot exp exp2 expm1 log log2 log10 log1p logaddexp logaddexp2 xlogy
+    sin cos tan asin acos atan atan2 sinc deg2rad rad2deg sinh cosh tanh asinh acosh atanh
+    conj_physical angle complex polar
+    relu leaky_relu celu gelu silu mish sigmoid logit softplus threshold
+    hardtanh hardsigmoid hardswish hardshrink softshrink
+    erf erfc erfinv lgamma digamma igamma igammac i0
+    special_erfcx special_ndtri special_log_ndtr special_entr special_xlog1py special_zeta
+    special_i0e special_i1 special_i1e special_spherical_bessel_j0 special_airy_ai
+    special_bessel_j0 special_bessel_j1 special_bessel_y0 special_bessel_y1
+    special_modified_bessel_i0 special_modified_bessel_i1
+    special_modified_bessel_k0 special_modified_bessel_k1
+    special_scaled_modified_bessel_k0 special_scaled_modified_bessel_k1
+    special_chebyshev_polynomial_t special_shifted_chebyshev_polynomial_t
+    special_chebyshev_polynomial_u special_shifted_chebyshev_polynomial_u
+    special_chebyshev_polynomial_v special_shifted_chebyshev_polynomial_v
+    special_chebyshev_polynomial_w special_shifted_chebyshev_polynomial_w
+    special_hermite_polynomial_h special_hermite_polynomial_he
+    special_laguerre_polynomial_l special_legendre_polynomial_p
+"""
+
+# Both forms of gelu are x * gate(x), and each of these is gate(x) + x * gate'(x).
+_ERF_SLOPE = (
+    f"0.5 + 0.5 * erf({{self}} * {math.sqrt(0.5)})"
+    f" + {{self}} * exp(-0.5 * {{self}} * {{self}}) * {1 / math.sqrt(2 * math.pi)}"
+)
+_LINEAR = 2 * math.sqrt(2 / math.pi)
+_CUBIC = 0.044715 * _LINEAR
+_GATE = f"sigmoid({{self}} * ({_LINEAR} + {_CUBIC} * {{self}} * {{self}}))"
+_TANH_SLOPE = (
+    f"{_GATE} * (1 + (1 - {_GATE}) * {{self}} * ({_LINEAR} + {3 * _CUBIC} * {{self}} * {{self}}))"
+)
+
+_SPELLED_OUT = {
+    "clone": "{self}",
+    "_to_copy": "{self} if {dtype} is None else cast({self}, {dtype})",
+    "_conj_physical": "conj({self})",
+    "rsub": "sub({other}, {self}, {alpha})",
+    "__lshift__": "{self} << {other}",
+    "__rshift__": "{self} >> {other}",
+    "polygamma": "polygamma({n}, {self})",
+    "_prelu_kernel": "prelu({self}, {weight})",
+    "elu": (
+        "{self} * {scale} if {self} > 0 else {alpha} * {scale} * expm1({self} * {input_scale})"
+    ),
+    # The second result is for PyTorch's own backward kernel.
+    "log_sigmoid_forward": "log_sigmoid({self}), exp(-abs({self}))",
+    # What autograd calls.
+    "sigmoid_backward": "{grad_output} * conj((1 - {output}) * {output})",
+    "tanh_backward": "{grad_output} * conj(1 - {output} * {output})",
+    "gelu_backward": (
+        f"{{grad_output}} * ({_TANH_SLOPE} if {{approximate}} == 'tanh' else {_ERF_SLOPE})"
+    ),
+    "silu_backward": (
+        "{grad_output} * conj(sigmoid({self}) * (1 + {self} * (1 - sigmoid({self}))))"
+    ),
+    "mish_backward": (
+        "{grad_output} * (tanh(softplus({self}))"
+        " + {self} * sigmoid({self}) * (1 - tanh(softplus({self})) ** 2))"
+    ),
+    "softplus_backward": (
+        "{grad_output} if {self} * {beta} > {threshold}"
+        " else {grad_output} * sigmoid({self} * {beta})"
+    ),
+    "log_sigmoid_backward": "{grad_output} * sigmoid(-{self})",
+    "logit_backward": (
+        "{grad_output} / ({self} * (1 - {self}))"
+        " if not ({self} < 0 or {self} > 1 if {eps} is None"
+        " else {self} < {eps} or {self} > 1 - {eps})"
+        " else nan if {eps} is None else 0"
+    ),
+    "elu_backward": (
+        "{grad_output} * ({scale} if not {self_or_result} <= 0"
+        " else {input_scale} * ({self_or_result} + {alpha} * {scale}) if {is_result}"
+        " else {input_scale} * {alpha} * {scale} * exp({self_or_result} * {input_scale}))"
+    ),
+    "threshold_backward": "where({self} <= {threshold}, 0, {grad_output})",
+    "leaky_relu_backward": "where({self} > 0, {grad_output}, {grad_output} * {negative_slope})",
+    "_prelu_kernel_backward": (
+        "where({self} > 0, 1, {weight}) * {grad_output},"
+        " where({self} > 0, 0, {self} * {grad_output})"
+    ),
+    "hardtanh_backward": "{grad_output} if not ({self} <= {min_val} or {self} >= {max_val}) else 0",
+    "hardsigmoid_backward": "{grad_output} * (1 / 6) if -3 < {self} < 3 else 0",
+    "hardswish_backward": (
+        "{grad_output} * ({self} / 3 + 0.5) if -3 < {self} < 3"
+        " else 0 if {self} <= -3 else {grad_output}"
+    ),
+    "hardshrink_backward": "{grad_out} if not abs({self}) <= {lambd} else 0",
+    "softshrink_backward": "{grad_output} if not abs({self}) <= {lambd} else 0",
+    "native_dropout_backward": "{grad_output} * {mask} * {scale}",
+}
+
+NAMES = frozenset([*_NAMESAKES.split(), *_SPELLED_OUT])
+
+# Arguments for whose common values the language has quicker code, if they are constants.
+EXPONENTS = frozenset(["exponent", "n", "decimals"])
+
+
+def _in_place_name(name: str) -> str:
+    return f"__i{name[2:]}" if name.startswith("__") else f"{name}_"
+
+
+_ROW_OF = {spelling: name for name in NAMES for spelling in (name, _in_place_name(name))}
+
+
+def row_of(op: torch._ops.OpOverload) -> str | None:
+    """The name under which this table has `op`, if it does."""
+    return _ROW_OF.get(op.overloadpacket.__name__) if op.namespace == "aten" else None
+
+
+def expression_of(op: torch._ops.OpOverload) -> str:
+    name = _ROW_OF[op.overloadpacket.__name__]
+    if name in _SPELLED_OUT:
+        return _SPELLED_OUT[name]
+    fields = (f"{{{argument.name}}}" for argument in op._schema.arguments if not argument.is_out)
+    return f"{name.removeprefix('special_')}({', '.join(fields)})"
+
+
+@functools.cache
+def overloads(name: str) -> list[torch._ops.OpOverload]:
+    """Those that reach a kernel of PyTorch's for the CPU. The rest are written in terms of them."""
+    packets = [getattr(torch.ops.aten, word, None) for word in (name, _in_place_name(name))]
+    ops = [getattr(packet, key) for packet in packets if packet for key in packet.overloads()]
+    return [op for op in ops if has_kernel(op, "CPU")]
+
+
+def has_kernel(op: torch._ops.OpOverload, dispatch_key: str) -> bool:
+    # TorchScript has overloads on plain numbers that the dispatcher has never heard of.
+    return bool(
+        torch._C._dispatch_has_kernel(op.name())
+        and torch._C._dispatch_has_kernel_for_dispatch_key(op.name(), dispatch_key)
+    )

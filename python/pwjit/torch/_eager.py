@@ -1,0 +1,83 @@
+"""Puts kernels in the place of PyTorch's own for its pointwise ops, and takes them away again."""
+
+import contextlib
+import difflib
+import threading
+import warnings
+from collections.abc import Iterable
+
+import torch
+
+from pwjit._native import Error
+from pwjit.torch import _aten
+from pwjit.torch._override import Override, pytorchs_kernel
+
+_lock = threading.Lock()
+_library: torch.library.Library | None = None  # owns the registrations
+_enabled: frozenset[str] = frozenset()
+
+
+def enable(
+    *, include: Iterable[str] | None = None, exclude: Iterable[str] | None = None
+) -> contextlib.AbstractContextManager[object]:
+    """Runs eager PyTorch's pointwise ops as kernels, on every thread, until `disable`.
+
+    `include` and `exclude` list ops by their aten names, such as "add" or "gelu_backward". A name
+    covers all of the op's overloads and its in-place form. In a `with` statement, what was enabled
+    before is restored at the end.
+    """
+    chosen = _aten.NAMES if include is None else _checked("include", include)
+    before = _switch_to(chosen - _checked("exclude", () if exclude is None else exclude))
+    return _Restorer(before)
+
+
+def disable() -> None:
+    """Gives PyTorch its own kernels back."""
+    _switch_to(frozenset())
+
+
+class _Restorer(contextlib.AbstractContextManager[None]):
+    def __init__(self, names: frozenset[str]) -> None:
+        self._names = names
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *exception: object) -> None:
+        _switch_to(self._names)
+
+
+def _checked(option: str, names: Iterable[str]) -> frozenset[str]:
+    if isinstance(names, str) or not isinstance(names, Iterable):
+        raise Error(f"{option} must be a list of names, such as ['add', 'gelu'], not {names!r}")
+    names = list(names)
+    for name in names:
+        if not isinstance(name, str) or name not in _aten.NAMES:
+            nearest = difflib.get_close_matches(str(name), _aten.NAMES, n=1)
+            hint = f"; did you mean {nearest[0]!r}?" if nearest else ""
+            raise Error(f"{option}: {name!r} is not a pointwise op that pwjit has{hint}")
+    return frozenset(names)
+
+
+def _switch_to(names: frozenset[str]) -> frozenset[str]:
+    """Returns the names that were enabled until now."""
+    global _library, _enabled
+    with _lock:
+        before, _enabled = _enabled, names
+        if names != before:
+            if _library:
+                _library._destroy()
+            _library = _register(names) if names else None
+        return before
+
+
+def _register(names: frozenset[str]) -> torch.library.Library:
+    library = torch.library.Library("aten", "IMPL")
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
+        for op in (op for name in sorted(names) for op in _aten.overloads(name)):
+            for key in ("CPU", "CUDA"):
+                if _aten.has_kernel(op, key):
+                    override = Override(op, pytorchs_kernel(op, key))
+                    library.impl(op, override, key, with_keyset=True, allow_override=True)
+    return library

@@ -1,0 +1,187 @@
+"""Decides whether a kernel can stand in for one call of an aten op, and with what expression.
+
+PyTorch's rules about dtypes and scalars differ from op to op, device to device and release to
+release, so none is written down here. The op is tried on tiny tensors like the real ones, and is
+taken only if PyTorch accepts them and the kernel gives the same dtype.
+"""
+
+import bisect
+import functools
+import string
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import torch
+
+import pwjit
+from pwjit._values import DTYPE_NUMBERS, literal
+from pwjit.torch import _aten
+
+_NUMBERS = (bool, int, float, complex)
+_COMMON_NUMBERS = frozenset(half / 2 for half in range(-6, 11))
+
+
+class UncoveredError(Exception):
+    """The call is left to PyTorch, for the reason given."""
+
+
+class Formula(NamedTuple):
+    expression: str  # with "{0}" for the first operand, and so on
+    operands: tuple[int, ...]  # their places among the call's arguments and then its keywords
+    is_row_major: bool  # PyTorch's result is, whatever the operands' layouts
+
+    def kernel(self, backend: str | None = None) -> pwjit.Kernel:
+        names = [f"x{i}" for i in range(len(self.operands))]
+        text = f"def op({', '.join(names)}):\n    return {self.expression.format(*names)}\n"
+        return shared_kernel(text, backend=backend)
+
+
+@functools.lru_cache(maxsize=1024)
+def shared_kernel(text: str, **options: Any) -> pwjit.Kernel:
+    """A model's layers have the same text, and so share their code."""
+    return pwjit.kernel(text, **options)
+
+
+def _range_limits() -> list[float]:
+    dtypes = [getattr(torch, name) for name in DTYPE_NUMBERS if name != "bool"]
+    ranges = [
+        torch.finfo(dtype) if dtype.is_floating_point else torch.iinfo(dtype)
+        for dtype in dtypes
+        if not dtype.is_complex
+    ]
+    return sorted({abs(end) for info in ranges for end in (info.min, info.max)})
+
+
+_RANGE_LIMITS = _range_limits()
+
+
+def kind_of(value: Any) -> object:
+    """A key that holds all that `formula_of` depends on in an argument."""
+    kind = type(value)
+    if kind is torch.Tensor or kind is torch.nn.Parameter:
+        return value.dtype, value.device, value.dim() == 0
+    if kind is complex:
+        return kind_of(value.real), kind_of(value.imag)
+    if kind is int or kind is float:
+        if value in _COMMON_NUMBERS:
+            return kind, value
+        # PyTorch refuses some numbers for their sign, and some for overflowing a dtype.
+        return kind, value < 0, bisect.bisect_left(_RANGE_LIMITS, abs(value))
+    return kind if isinstance(value, torch.Tensor) else value
+
+
+def formula_of(
+    op: torch._ops.OpOverload,
+    arguments: Sequence[Any],
+    keywords: Mapping[str, Any],
+    reference: Callable[..., Any],
+) -> Formula:
+    """`reference` is PyTorch's own kernel. No tensor's elements are read."""
+    schema = {argument.name: argument for argument in op._schema.arguments}
+    given = dict(zip(schema, arguments, strict=False)) | dict(keywords)
+    expression, names = _bind(_aten.expression_of(op), schema, given)
+    operands = [given[name] for name in names]
+    _check_operands(operands)
+
+    trial = {name: _stand_in(value, schema[name].is_out) for name, value in given.items()}
+    try:
+        theirs = reference(
+            *list(trial.values())[: len(arguments)], **{name: trial[name] for name in keywords}
+        )
+    except Exception as error:
+        raise UncoveredError(f"PyTorch refuses it: {_first_line(error)}") from None
+    theirs = _as_tuple(theirs)
+    places = tuple(list(given).index(name) for name in names)
+    formula = Formula(expression, places, theirs[0].is_contiguous())
+
+    dtypes = _result_dtypes(formula, operands)
+    if not op._schema.is_mutable and dtypes != [result.dtype for result in theirs]:
+        raise UncoveredError(f"PyTorch gives {theirs[0].dtype} and the kernel {dtypes[0]}")
+    if any(result.dim() != theirs[0].dim() for result in theirs):
+        raise UncoveredError("its results differ in shape")
+    _check_value_errors(_aten.row_of(op), given, dtypes[0], theirs[0].device)
+    return formula
+
+
+def _bind(
+    row: str, schema: Mapping[str, Any], given: Mapping[str, Any]
+) -> tuple[str, tuple[str, ...]]:
+    """The row with its constants written in, and the names of the arguments that are left."""
+    fields: dict[str, str] = {}
+    operands: list[str] = []
+    for _, name, _, _ in string.Formatter().parse(row):
+        if name is None or name in fields:
+            continue
+        value = given.get(name, schema[name].default_value)
+        is_constant = (
+            name not in given
+            or not isinstance(value, (torch.Tensor, *_NUMBERS))
+            or isinstance(schema[name].type, torch.BoolType)
+            or (name in _aten.EXPONENTS and type(value) in _NUMBERS and value in _COMMON_NUMBERS)
+        )
+        if not is_constant:
+            fields[name] = f"{{{len(operands)}}}"
+            operands.append(name)
+        elif (text := literal(value)) is not None:
+            fields[name] = text
+        else:
+            raise UncoveredError(f"kernels have no {value}")
+    return row.format(**fields), tuple(operands)
+
+
+def _check_operands(operands: Sequence[Any]) -> None:
+    tensors = [operand for operand in operands if isinstance(operand, torch.Tensor)]
+    if not tensors:
+        raise UncoveredError("no operand is a tensor")
+    if any(type(tensor) not in (torch.Tensor, torch.nn.Parameter) for tensor in tensors):
+        raise UncoveredError("an operand is a tensor subclass")
+    # Kernels compare such a number exactly, and PyTorch wraps it first or refuses it.
+    ranges = [torch.iinfo(tensor.dtype) for tensor in tensors if _is_integer(tensor.dtype)]
+    integers = [operand for operand in operands if type(operand) is int]
+    if any(not info.min <= number <= info.max for info in ranges for number in integers):
+        raise UncoveredError("a number is outside the range of the tensor's dtype")
+
+
+def _check_value_errors(
+    row: str | None, given: Mapping[str, Any], dtype: torch.dtype, device: torch.device
+) -> None:
+    """Leaves the calls in which PyTorch may raise because of what a tensor holds."""
+    is_division = row in ("div", "floor_divide", "remainder", "fmod") and _is_integer(dtype)
+    if is_division and device.type == "cpu" and torch.is_tensor(given["other"]):
+        raise UncoveredError("an integer divisor may be zero, for which PyTorch raises")
+    if row == "masked_fill" and torch.is_tensor(given["value"]) and given["value"].dtype != dtype:
+        raise UncoveredError("the value may overflow the dtype, for which PyTorch raises")
+
+
+def _stand_in(value: Any, is_out: bool) -> Any:
+    """Tensors are transposed, to show whether the result follows their layout."""
+    if not isinstance(value, torch.Tensor):
+        return value
+    shape = (0,) if is_out else (2, 2) if value.dim() else ()
+    return torch.ones(shape, dtype=value.dtype, device=value.device).t()
+
+
+def _result_dtypes(formula: Formula, operands: Sequence[Any]) -> list[torch.dtype]:
+    empties = tuple(
+        torch.ones((0,) if operand.dim() else (), dtype=operand.dtype, device="cpu")
+        if isinstance(operand, torch.Tensor)
+        else operand
+        for operand in operands
+    )
+    try:
+        results = formula.kernel("interpreter")._launch(empties)
+    except pwjit.Error as error:
+        raise UncoveredError(f"the kernel refuses it: {_first_line(error)}") from None
+    return [result.dtype for result in _as_tuple(results)]
+
+
+def _as_tuple(results: Any) -> tuple[torch.Tensor, ...]:
+    return (results,) if isinstance(results, torch.Tensor) else tuple(results)
+
+
+def _is_integer(dtype: torch.dtype) -> bool:
+    return not (dtype.is_floating_point or dtype.is_complex or dtype == torch.bool)
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0]

@@ -1,0 +1,115 @@
+"""Which nodes of a traced graph are pointwise, going by the fake tensors that tracing left."""
+
+import operator
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import torch
+from torch._subclasses.fake_tensor import unset_fake_temporarily
+from torch.fx import Node
+from torch.utils._python_dispatch import _disable_current_modes
+
+from pwjit.torch import _aten
+from pwjit.torch._formula import Formula, UncoveredError, formula_of, kind_of
+from pwjit.torch._fusion import Pointwise
+
+# In place of the numbers that are known only at run time. None may be taken for a constant.
+_SAMPLE_NUMBERS = {torch.SymInt: 7, torch.SymFloat: 0.3, torch.SymBool: True}
+
+_formulas: dict[Hashable, Formula] = {}
+
+
+def classify(nodes: Sequence[Node]) -> tuple[dict[Node, Pointwise], dict[Node, str]]:
+    """The pointwise nodes, and why each other op is not among them."""
+    pointwise: dict[Node, Pointwise] = {}
+    reasons: dict[Node, str] = {}
+    for node in nodes:
+        if node.target is operator.getitem and node.args[0] in pointwise:
+            source, index = node.args
+            space = pointwise[source].space
+            pointwise[node] = Pointwise(f"{{0}}[{index}]", (source,), space, (source,))
+        elif isinstance(node.target, torch._ops.OperatorBase):
+            try:
+                pointwise[node] = _as_pointwise(node)
+            except UncoveredError as error:
+                reasons[node] = str(error)
+    return pointwise, reasons
+
+
+def tensor_of(node: Node) -> torch.Tensor:
+    """The node's fake result, or the first of them."""
+    value = node.meta["val"]
+    return value if isinstance(value, torch.Tensor) else value[0]
+
+
+def layout_of(node: Node) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
+    """Its shape and strides, in a form that can be compared without adding a guard."""
+    tensor = tensor_of(node)
+    strides = tensor.stride() if tensor.layout == torch.strided else ()
+    return tuple(map(_exactly, tensor.shape)), tuple(map(_exactly, strides))
+
+
+def _exactly(size: Any) -> Any:
+    if isinstance(size, int):
+        return size
+    return int(size.node.expr) if size.node.expr.is_number else size.node.expr
+
+
+def describe(group: Sequence[Node]) -> str:
+    names = [_aten.row_of(node.target) for node in group if node.target is not operator.getitem]
+    return f"{list(layout_of(group[0])[0])}: {' '.join(map(str, names))}"
+
+
+def _as_pointwise(node: Node) -> Pointwise:
+    op = node.target
+    if not isinstance(op, torch._ops.OpOverload) or not _aten.row_of(op):
+        is_pointwise = torch.Tag.pointwise in getattr(op, "tags", ())
+        raise UncoveredError("pwjit does not have it" if is_pointwise else "not pointwise")
+    if op._schema.is_mutable:
+        raise UncoveredError("it writes to its input")
+    if not all("val" in each.meta for each in (node, *node.all_input_nodes)):
+        raise UncoveredError("tracing did not record its shapes")
+    tensors = [each for each in node.all_input_nodes if torch.is_tensor(each.meta["val"])]
+    if not tensors:
+        raise UncoveredError("no operand is a tensor")
+    _check_placement(tensor_of(node), [tensor_of(each) for each in tensors])
+    if node.kwargs.get("pin_memory"):
+        raise UncoveredError("it pins memory")
+
+    formula = _formula(node)
+    values = (*node.args, *node.kwargs.values())
+    operands = tuple(values[place] for place in formula.operands)
+    shape = layout_of(node)[0]
+    whole = tuple(each for each in tensors if each in operands and layout_of(each)[0] == shape)
+    return Pointwise(formula.expression, operands, (tensor_of(node).device, shape), whole)
+
+
+def _check_placement(result: torch.Tensor, operands: Sequence[torch.Tensor]) -> None:
+    if any(tensor.layout != torch.strided or tensor.is_nested for tensor in (result, *operands)):
+        raise UncoveredError("a tensor is not strided")
+    if result.device.type not in ("cpu", "cuda"):
+        raise UncoveredError(f"pwjit has no kernels for {result.device.type}")
+    devices = {tensor.device for tensor in operands if tensor.dim() or not tensor.is_cpu}
+    if (devices or {torch.device("cpu")}) != {result.device}:
+        raise UncoveredError("it moves data between devices")
+    if any(not isinstance(stride, int) and stride.node.hint is None for stride in result.stride()):
+        raise UncoveredError("its layout depends on data")
+
+
+def _formula(node: Node) -> Formula:
+    with unset_fake_temporarily(), _disable_current_modes():
+        arguments = [_sample(value) for value in node.args]
+        keywords = {name: _sample(value) for name, value in node.kwargs.items()}
+        kinds = (*keywords, *map(kind_of, (*arguments, *keywords.values())))
+        key = (node.target, torch.get_default_dtype(), *kinds)
+        if key not in _formulas:
+            _formulas[key] = formula_of(node.target, arguments, keywords, node.target)
+    return _formulas[key]
+
+
+def _sample(argument: Any) -> Any:
+    """A real value of the kind that `argument` will have."""
+    value = argument.meta["val"] if isinstance(argument, Node) else argument
+    if isinstance(value, torch.Tensor):
+        return torch.empty((0,) if value.dim() else (), dtype=value.dtype, device=value.device)
+    return _SAMPLE_NUMBERS.get(type(value), value)
