@@ -105,7 +105,7 @@ def _run(runner: Runner, device: str, count: int) -> tuple[Any, float]:
     return results, (time.perf_counter() - start) / count
 
 
-def _race(runners: dict[str, Runner], device: str, samples: int) -> dict[str, float]:
+def race(runners: dict[str, Runner], device: str, samples: int) -> dict[str, float]:
     """The contenders take turns, so that whatever else the machine does slows them alike."""
     batches = dict.fromkeys(runners, 1)
     for name, runner in runners.items():
@@ -146,7 +146,7 @@ def measure(workload: Workload, size: int, setup: Setup, samples: int) -> Row:
     source, destination = torch.ones(2, max(1, moved // 8), device=setup.device)
     runners["copy"] = Runner(partial(destination.copy_, source))
 
-    seconds = _race(runners, setup.device, samples)
+    seconds = race(runners, setup.device, samples)
     timings = {name: timing for name, (_, timing) in entries.items()}
     for name, timing in timings.items():
         timing.seconds = seconds.get(name)
