@@ -3,6 +3,7 @@
 #include "backends/build_identity.h"
 #include "backends/module.h"
 #include "base/memory.h"
+#include "base/stack.h"
 
 #include <dlfcn.h>
 #include <limits.h>
@@ -10,7 +11,17 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+/* Above what LLVM was seen to take. It recurses along chains of instructions. */
+enum {
+    HEAP_BYTES = 16 << 20,
+    HEAP_BYTES_A_NODE = 3 << 10,
+    STACK_BYTES = 96 << 10,
+    STACK_BYTES_A_NODE = 1 << 10,
+};
 
 /* Beside libpwjit; or, for a program in bin/ that links the library statically, in lib/. */
 static const char *const module_folders[] = {"", "/../lib"};
@@ -30,8 +41,23 @@ __attribute__((constructor)) static void find_own_folder(void) {
     *(slash ? slash : own_folder) = '\0';
 }
 
+/* A compiler has its own allocator, and ends the process if that fails. So it is not started
+ * without the memory that it is likely to want. */
+static pwj_status check_headroom(size_t bytes) {
+    void *probe = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (probe == MAP_FAILED)
+        return PWJ_FAIL(PWJ_ERROR_MEMORY, "out of memory: the compiler needs %zu MiB", bytes >> 20);
+    (void)munmap(probe, bytes);
+    return PWJ_OK;
+}
+
 pwj_status pwj_compiler_open_file(const char *path, const pwj_compiler **compiler) {
-    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NOLOAD);
+    struct stat file;
+    if (!library && stat(path, &file) == 0)
+        PWJ_TRY(check_headroom((size_t)file.st_size + HEAP_BYTES));
+    if (!library)
+        library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     if (!library)
         return PWJ_FAIL(PWJ_ERROR_COMPILER, "cannot load the compiler module: %s", dlerror());
     const pwj_compiler *module = dlsym(library, "pwj_module");
@@ -86,11 +112,26 @@ void pwj_compiler_restrict(const pwj_compiler *compiler, pwj_capabilities *capab
         capabilities->lacks[op] |= compiler->lacks[op];
 }
 
+typedef struct compilation {
+    const pwj_compiler *compiler;
+    const pwj_compile_request *request;
+    pwj_buffer *output;
+} compilation;
+
+static pwj_status run_compiler(void *argument) {
+    const compilation *c = argument;
+    const size_t nodes = pwj_program_node_count(c->request->program);
+    PWJ_TRY(check_headroom(HEAP_BYTES + nodes * HEAP_BYTES_A_NODE));
+    return relay(c->compiler, c->compiler->compile(c->request, c->output));
+}
+
 pwj_status pwj_compile(const pwj_compiler *compiler, const pwj_compile_request *request,
                        pwj_buffer *output) {
     if (request->target->architecture == PWJ_ARCHITECTURE_UNSUPPORTED)
         return PWJ_FAIL(
             PWJ_ERROR_COMPILER,
             "pwjit does not compile for this processor; the interpreter backend runs anywhere");
-    return relay(compiler, compiler->compile(request, output));
+    const size_t nodes = pwj_program_node_count(request->program);
+    return pwj_stack_run(STACK_BYTES + nodes * STACK_BYTES_A_NODE, run_compiler,
+                         &(compilation){compiler, request, output});
 }

@@ -3,16 +3,14 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { MESSAGE_CAPACITY = 1024 };
-
 static _Thread_local struct {
-    char message[MESSAGE_CAPACITY];
+    char message[PWJ_MESSAGE_CAPACITY];
     int line;
     int column;
 } latest;
 
 void pwj_error_set_list(const char *format, va_list arguments) {
-    char message[MESSAGE_CAPACITY]; /* apart, since an argument may be the previous message */
+    char message[PWJ_MESSAGE_CAPACITY]; /* apart, since an argument may be the previous message */
     (void)vsnprintf(message, sizeof message, format, arguments);
     memcpy(latest.message, message, strlen(message) + 1);
     pwj_error_set_position(0, 0);

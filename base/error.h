@@ -6,6 +6,8 @@
 
 #include <stdarg.h>
 
+enum { PWJ_MESSAGE_CAPACITY = 1024 };
+
 #define PWJ_PRINTF(format_index, first_index) \
     __attribute__((format(printf, format_index, first_index)))
 

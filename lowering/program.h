@@ -39,4 +39,11 @@ typedef struct pwj_program {
     uint32_t cost;          /* of one element on the common path, in simple instructions */
 } pwj_program;
 
+static inline size_t pwj_program_node_count(const pwj_program *program) {
+    size_t count = program->body.node_count;
+    for (uint32_t i = 0; i < program->routine_count; i++)
+        count += program->routines[i].node_count;
+    return count;
+}
+
 #endif

@@ -76,6 +76,16 @@ static void keep_first_error(LLVMDiagnosticInfoRef diagnostic, void *argument) {
         c->message = LLVMGetDiagInfoDescription(diagnostic);
 }
 
+/* Hoisting constants and allocating registers well take time in the square of a program's length.
+ * A GPU's code has both done again by its driver. */
+static LLVMCodeGenOptLevel level_for(const pwj_emitter *emitter) {
+    enum { MOST_OPTIMIZED_NODES = 16000 };
+    return emitter->plan->execution == PWJ_EXECUTION_VECTOR &&
+                   pwj_program_node_count(emitter->program) > MOST_OPTIMIZED_NODES
+               ? LLVMCodeGenLevelNone
+               : LLVMCodeGenLevelDefault;
+}
+
 static void create_machine(compilation *c, const pwj_llvm_machine *description) {
     const char *triple = c->emitter.backend->triple;
     LLVMTargetRef target;
@@ -83,7 +93,7 @@ static void create_machine(compilation *c, const pwj_llvm_machine *description) 
         fail(c, "find a code generator");
     c->machine =
         LLVMCreateTargetMachine(target, triple, description->processor, description->features,
-                                LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall);
+                                level_for(&c->emitter), LLVMRelocPIC, LLVMCodeModelSmall);
     if (!c->machine)
         fail(c, "make a code generator");
 }

@@ -1,17 +1,10 @@
 /* Long kernels work and oversized ones are refused, both on a small stack. */
 #include "base/buffer.h"
 #include "base/memory.h"
+#include "tests/support/stack.h"
 #include "tests/support/support.h"
 
-#include <pthread.h>
 #include <string.h>
-
-/* AddressSanitizer's frames are several times as large. */
-#ifdef __SANITIZE_ADDRESS__
-enum { STACK_BYTES = 4 << 20 };
-#else
-enum { STACK_BYTES = 256 << 10 };
-#endif
 
 typedef struct attempt {
     test_runner *on;
@@ -57,13 +50,7 @@ static attempt run_on_small_stack(test_runner *on, pattern p) {
                  .input = test_operand("int64[7]"),
                  .output = test_operand("int64[0]")};
     write_out(&a.text, p);
-    pthread_attr_t attributes;
-    pthread_t thread;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    cr_assert_eq(pthread_create(&thread, &attributes, run, &a), 0);
-    pthread_join(thread, NULL);
-    pthread_attr_destroy(&attributes);
+    test_on_small_stack(run, &a);
     pwj_buffer_destroy(&a.text);
     return a;
 }
