@@ -7,7 +7,8 @@ enum { FIRST_SHARED_CAPACITY = 32 };
 
 static pwj_ref append(pwj_draft *draft, pwj_node node, pwj_ref home) {
     PWJ_PUSH(draft->arena, draft->nodes, node);
-    PWJ_PUSH(draft->arena, draft->placements, ((pwj_placement){.home = home}));
+    const pwj_placement placement = {.home = home, .origin = draft->origin ? *draft->origin : 0};
+    PWJ_PUSH(draft->arena, draft->placements, placement);
     return draft->nodes.count - 1;
 }
 

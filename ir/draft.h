@@ -15,7 +15,8 @@ enum {
 
 typedef struct pwj_placement {
     pwj_ref home; /* the IF or LOOP that the node stands in */
-    bool closed;  /* of an IF or LOOP: what stands in it can no longer be used */
+    uint32_t origin;
+    bool closed; /* of an IF or LOOP: what stands in it can no longer be used */
 } pwj_placement;
 
 typedef struct pwj_draft {
@@ -26,6 +27,7 @@ typedef struct pwj_draft {
     pwj_ref *shared; /* an open-addressed set of the nodes that can be shared */
     uint32_t shared_capacity;
     uint32_t shared_count;
+    const uint32_t *origin; /* if not NULL, each new node notes what this holds */
 } pwj_draft;
 
 void pwj_draft_start(pwj_draft *draft, pwj_arena *arena);

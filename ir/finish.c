@@ -99,6 +99,14 @@ static void copy_live(finisher *f) {
     }
 }
 
+static const uint32_t *copy_origins(const finisher *f) {
+    uint32_t *origins = PWJ_NEW(f->draft->arena, uint32_t, f->node_count);
+    for (pwj_ref ref = 1; ref < f->draft->nodes.count; ref++)
+        if (f->notes[ref].live)
+            origins[f->notes[ref].copy] = f->draft->placements.items[ref].origin;
+    return origins;
+}
+
 pwj_graph pwj_draft_finish(const pwj_draft *draft, const pwj_ref *results, uint32_t result_count) {
     finisher f = {.draft = draft, .notes = PWJ_NEW(draft->arena, notes, draft->nodes.count)};
     link_structure(&f);
@@ -114,6 +122,7 @@ pwj_graph pwj_draft_finish(const pwj_draft *draft, const pwj_ref *results, uint3
         .node_count = f.node_count,
         .results = copies,
         .result_count = result_count,
+        .origins = draft->origin ? copy_origins(&f) : NULL,
     };
 }
 
@@ -127,5 +136,6 @@ pwj_graph pwj_draft_finish_copy(const pwj_draft *draft, const pwj_graph *origina
     copy.nodes = finished.nodes;
     copy.node_count = finished.node_count;
     copy.results = finished.results;
+    copy.origins = finished.origins;
     return copy;
 }

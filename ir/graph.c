@@ -2,6 +2,16 @@
 
 enum { LARGEST_SIZE = 1 << 30 };
 
+pwj_loop pwj_loop_at(const pwj_graph *graph, pwj_ref head) {
+    pwj_loop loop = {.head = head,
+                     .test = pwj_end_of_run(graph, head + 1, PWJ_OP_CARRY),
+                     .guard = pwj_while_of(graph, head)};
+    loop.nexts = loop.end = (pwj_ref)graph->nodes[loop.guard].immediate;
+    while (graph->nodes[loop.nexts - 1].op == PWJ_OP_NEXT)
+        loop.nexts--;
+    return loop;
+}
+
 void pwj_graph_summarize(pwj_graph *graph, const pwj_graph *callees) {
     uint64_t size = 0;
     graph->has_loop = graph->is_positional = false;

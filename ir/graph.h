@@ -51,6 +51,7 @@ typedef struct pwj_graph {
     uint32_t node_count;
     const pwj_ref *results;
     uint32_t result_count;
+    const uint32_t *origins; /* by node, if its draft kept them: an offset in the user's text */
     /* Of a callee: each parameter's dtype, whether or not a node reads it. */
     const pwj_dtype *parameters;
     uint32_t parameter_count;
@@ -73,6 +74,13 @@ static inline pwj_ref pwj_while_of(const pwj_graph *graph, pwj_ref loop) {
         ref++;
     return ref;
 }
+
+/* Where the pieces of one loop start. `guard` is its WHILE. */
+typedef struct pwj_loop {
+    pwj_ref head, test, guard, nexts, end;
+} pwj_loop;
+
+pwj_loop pwj_loop_at(const pwj_graph *graph, pwj_ref head);
 
 void pwj_graph_summarize(pwj_graph *graph, const pwj_graph *callees);
 

@@ -169,7 +169,7 @@ static pwj_definition *find_entry(const reader *r) {
     pwj_suggestion nearest = {.wanted = wanted};
     for (uint32_t i = r->file.definitions.count; i--;) {
         pwj_definition *definition = r->file.definitions.items[i];
-        if (definition->kind != PWJ_DEFINITION_FUNCTION)
+        if (definition->kind != PWJ_DEFINITION_FUNCTION || definition->rule_of)
             continue;
         if (!wanted || strcmp(wanted, definition->name) == 0)
             return definition;
@@ -214,6 +214,15 @@ static void define_globals(reader *r) {
         define_constant(r, &r->options->constants[i]);
 }
 
+static void attach_rules(const reader *r) {
+    for (uint32_t i = 0; i < r->file.definitions.count; i++) {
+        const pwj_definition *rule = r->file.definitions.items[i];
+        if (rule->rule_of)
+            pwj_attach_rule(r->arena, rule,
+                            pwj_names_get(&r->module->globals, rule->rule_of->name));
+    }
+}
+
 static void read_source(void *argument) {
     reader *r = argument;
     pwj_source *source = r->source = PWJ_NEW(r->arena, pwj_source, 1);
@@ -223,6 +232,7 @@ static void read_source(void *argument) {
         decode(r, r->options->file_name ? r->options->file_name : "<kernel>", r->bytes, r->length);
     r->file = pwj_parse_file(r->arena, r->text, 0, r->text->length);
     define_globals(r);
+    attach_rules(r);
 
     pwj_definition *entry = find_entry(r);
     r->module->entry = entry;

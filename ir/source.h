@@ -21,6 +21,14 @@ typedef struct pwj_input {
     bool has_default;
 } pwj_input;
 
+/* What makes a kernel the gradient of another. Its inputs are the primal's, then the gradient of
+ * each `given` output; its outputs are the gradients of the `wanted` inputs. */
+typedef struct pwj_derivation {
+    const struct pwj_source *primal;
+    uint32_t wanted_count, given_count;
+    uint8_t wanted[PWJ_MAX_OPERANDS], given[PWJ_MAX_OPERANDS];
+} pwj_derivation;
+
 /* Never changed once parsed, so threads may share it. */
 typedef struct pwj_source {
     const char *name; /* the entry function's, or "kernel" for an expression */
@@ -29,12 +37,18 @@ typedef struct pwj_source {
     uint32_t input_count;
     pwj_digest digest; /* of the text, and of every option that bears on the code made from it */
     const struct pwj_module *module;
+    const pwj_derivation *derivation; /* NULL unless it is a gradient */
 } pwj_source;
 
 /* Checks `options`, which is a whole struct of this version, all but its `backend`. The result
  * lives in `arena` and points at nothing of the caller's. */
 pwj_status pwj_source_parse(pwj_arena *arena, const char *text, size_t length,
                             const pwj_kernel_options *options, const pwj_source **source);
+
+/* The source of a gradient of `primal`, which must outlive it. It lives in `arena`. */
+pwj_status pwj_source_derive(pwj_arena *arena, const pwj_source *primal, const size_t *wanted,
+                             size_t wanted_count, const size_t *given, size_t given_count,
+                             const pwj_source **gradient);
 
 /* Whether `text` is one identifier of the language and no keyword. */
 bool pwj_is_identifier(const char *text);

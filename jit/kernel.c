@@ -9,6 +9,26 @@
 
 #include <string.h>
 
+/* A kernel with no source yet; NULL if there is no memory for it. */
+static pwj_kernel *begin(pwj_context *context, pwj_backend backend) {
+    pwj_kernel *made = pwj_allocate(&context->host.allocator, sizeof *made);
+    if (made)
+        *made = (pwj_kernel){.context = context,
+                             .backend = backend,
+                             .mutex = PTHREAD_MUTEX_INITIALIZER,
+                             .arena = {.allocator = &context->host.allocator}};
+    return made;
+}
+
+/* Hands the kernel over, unless making its source has failed. */
+static pwj_status conclude(pwj_kernel *made, pwj_status status, pwj_kernel **kernel) {
+    if (status == PWJ_OK)
+        *kernel = made;
+    else
+        pwj_kernel_destroy(made);
+    return status;
+}
+
 pwj_status pwj_kernel_create(pwj_context *context, const char *text, size_t length,
                              const pwj_kernel_options *options, pwj_kernel **kernel) {
     PWJ_REQUIRE(kernel);
@@ -20,22 +40,27 @@ pwj_status pwj_kernel_create(pwj_context *context, const char *text, size_t leng
     PWJ_TRY(pwj_sized_read("pwj_kernel_options", options, &whole, sizeof whole));
     PWJ_TRY(pwj_backend_find(whole.backend, &backend));
 
-    pwj_kernel *made = pwj_allocate(&context->host.allocator, sizeof *made);
+    pwj_kernel *made = begin(context, backend);
     if (!made)
         return PWJ_ERROR_MEMORY;
-    *made = (pwj_kernel){.context = context,
-                         .backend = backend,
-                         .mutex = PTHREAD_MUTEX_INITIALIZER,
-                         .arena = {.allocator = &context->host.allocator}};
     pwj_slow_path path;
     pwj_slow_path_enter(&path);
     const pwj_status status = pwj_source_parse(&made->arena, text, length, &whole, &made->source);
     pwj_slow_path_leave(&path);
-    if (status == PWJ_OK)
-        *kernel = made;
-    else
-        pwj_kernel_destroy(made);
-    return status;
+    return conclude(made, status, kernel);
+}
+
+pwj_status pwj_kernel_gradient(pwj_kernel *kernel, const size_t *wanted, size_t wanted_count,
+                               const size_t *given, size_t given_count, pwj_kernel **gradient) {
+    PWJ_REQUIRE(gradient);
+    *gradient = NULL;
+    PWJ_REQUIRE(kernel);
+    pwj_kernel *made = begin(kernel->context, kernel->backend);
+    if (!made)
+        return PWJ_ERROR_MEMORY;
+    const pwj_status status = pwj_source_derive(&made->arena, kernel->source, wanted, wanted_count,
+                                                given, given_count, &made->source);
+    return conclude(made, status, gradient);
 }
 
 void pwj_kernel_destroy(pwj_kernel *kernel) {

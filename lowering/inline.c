@@ -261,22 +261,7 @@ static pwj_parts run_phi(const frame *f, const pwj_node *node) {
     return result;
 }
 
-/* Where the pieces of one loop start in its graph. */
-typedef struct loop {
-    pwj_ref head, test, guard, nexts, end;
-} loop;
-
-static loop find_loop(const frame *f, pwj_ref head) {
-    loop l = {.head = head,
-              .test = pwj_end_of_run(&f->graph, head + 1, PWJ_OP_CARRY),
-              .guard = pwj_while_of(&f->graph, head)};
-    l.nexts = l.end = (pwj_ref)node_at(f, l.guard)->immediate;
-    while (node_at(f, l.nexts - 1)->op == PWJ_OP_NEXT)
-        l.nexts--;
-    return l;
-}
-
-static void set_first_values(frame *f, const loop *l) {
+static void set_first_values(frame *f, const pwj_loop *l) {
     for (pwj_ref ref = l->head + 1; ref < l->test; ref++) {
         const pwj_node *carry = node_at(f, ref);
         for (unsigned part = 0; part < pwj_dtype_parts(carry->dtype); part++)
@@ -285,7 +270,7 @@ static void set_first_values(frame *f, const loop *l) {
 }
 
 /* Runs the loop here and now, if each round's condition folds and it ends soon. */
-static bool try_unrolling(frame *f, const loop *l) {
+static bool try_unrolling(frame *f, const pwj_loop *l) {
     const pwj_ref first_new = f->draft->nodes.count;
     set_first_values(f, l);
     for (uint64_t round = 0; f->inliner->wasted_nodes < PWJ_MAX_NODES; round++) {
@@ -309,7 +294,7 @@ static bool try_unrolling(frame *f, const loop *l) {
     return false;
 }
 
-static void copy_loop(frame *f, const loop *l) {
+static void copy_loop(frame *f, const pwj_loop *l) {
     set_first_values(f, l);
     const pwj_ref head = pwj_draft_add(f->draft, *node_at(f, l->head));
     for (pwj_ref ref = l->head + 1; ref < l->test; ref++) {
@@ -333,7 +318,7 @@ static void copy_loop(frame *f, const loop *l) {
 
 /* Returns its END_LOOP. A loop in a flat graph has had its chance to be unrolled. */
 static pwj_ref run_loop(frame *f, pwj_ref head) {
-    const loop l = find_loop(f, head);
+    const pwj_loop l = pwj_loop_at(&f->graph, head);
     descend(f->inliner, f->draft);
     if (f->callees || !try_unrolling(f, &l))
         copy_loop(f, &l);

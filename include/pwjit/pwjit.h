@@ -35,17 +35,18 @@ PWJ_API const char *pwj_version(void);
 
 typedef enum pwj_status {
     PWJ_OK = 0,
-    PWJ_ERROR_ARGUMENT = 1,   /* a null pointer, an unknown option, a wrong operand count */
-    PWJ_ERROR_SOURCE = 2,     /* the text is not in the kernel language */
-    PWJ_ERROR_TYPE = 3,       /* the kernel, or `casting`, does not allow these dtypes */
-    PWJ_ERROR_SHAPE = 4,      /* shapes that do not broadcast; a view that cannot be addressed */
-    PWJ_ERROR_OVERLAP = 5,    /* an output overlaps itself or another output */
-    PWJ_ERROR_RANGE = 6,      /* an integer scalar does not fit its operation's dtype */
-    PWJ_ERROR_LIMIT = 7,      /* past one of the documented limits */
-    PWJ_ERROR_ITERATIONS = 8, /* a loop passed max_iterations; outputs are partly written */
-    PWJ_ERROR_DEVICE = 9,     /* no such device, operands on several, or a driver's error */
-    PWJ_ERROR_COMPILER = 10,  /* the compiler module is missing, of another build, or failed */
-    PWJ_ERROR_MEMORY = 11,    /* an allocation failed */
+    PWJ_ERROR_ARGUMENT = 1,    /* a null pointer, an unknown option, a wrong operand count */
+    PWJ_ERROR_SOURCE = 2,      /* the text is not in the kernel language */
+    PWJ_ERROR_TYPE = 3,        /* the kernel, or `casting`, does not allow these dtypes */
+    PWJ_ERROR_SHAPE = 4,       /* shapes that do not broadcast; a view that cannot be addressed */
+    PWJ_ERROR_OVERLAP = 5,     /* an output overlaps itself or another output */
+    PWJ_ERROR_RANGE = 6,       /* an integer scalar does not fit its operation's dtype */
+    PWJ_ERROR_LIMIT = 7,       /* past one of the documented limits */
+    PWJ_ERROR_ITERATIONS = 8,  /* a loop passed max_iterations; outputs are partly written */
+    PWJ_ERROR_DEVICE = 9,      /* no such device, operands on several, or a driver's error */
+    PWJ_ERROR_COMPILER = 10,   /* the compiler module is missing, of another build, or failed */
+    PWJ_ERROR_MEMORY = 11,     /* an allocation failed */
+    PWJ_ERROR_DERIVATIVE = 12, /* a gradient must pass through what has no derivative */
 } pwj_status;
 
 /* Why the calling thread's latest failed call failed. Valid until its next call into pwjit. */
@@ -323,7 +324,16 @@ typedef struct pwj_kernel_options {
 PWJ_API pwj_status pwj_kernel_create(pwj_context *context, const char *text, size_t length,
                                      const pwj_kernel_options *options, pwj_kernel **kernel);
 
-/* Destroy the kernel's prepared calls first. */
+/* Makes the kernel that is another's backward pass, with the same options. It takes `kernel`'s
+ * inputs, then the gradient of each output that `given` numbers; those of the other outputs count
+ * as zero. It gives the gradient of each input that `wanted` numbers, element by element: summing
+ * that of a broadcast input is left to the caller. A missing derivative is reported with the errors
+ * that depend on dtypes, at the first call. */
+PWJ_API pwj_status pwj_kernel_gradient(pwj_kernel *kernel, const size_t *wanted,
+                                       size_t wanted_count, const size_t *given, size_t given_count,
+                                       pwj_kernel **gradient);
+
+/* Destroy the kernel's prepared calls and gradients first. */
 PWJ_API void pwj_kernel_destroy(pwj_kernel *kernel);
 
 /* The inputs, in the order that calls take them. Names last as long as the kernel; past the last

@@ -49,13 +49,10 @@ static void keep(const reader *r, const pwj_expression *names) {
         return;
     }
     const char *name = read_string(r, names);
-    for (uint32_t i = 0; i < r->function->parameters.count; i++) {
-        if (strcmp(name, r->function->parameters.items[i].name) == 0) {
-            r->function->parameters.items[i].kept = true;
-            return;
-        }
-    }
-    REFUSE(r, names->offset, "%s() has no parameter '%s'", r->function->name, name);
+    const uint32_t at = pwj_parameter_named(r->function, name);
+    if (at == PWJ_NOT_LOCAL)
+        REFUSE(r, names->offset, "%s() has no parameter '%s'", r->function->name, name);
+    r->function->parameters.items[at].kept = true;
 }
 
 static void read_promote(const reader *r, const pwj_item *arguments, uint32_t count) {
@@ -95,6 +92,38 @@ static void read_kernel(const reader *r, const pwj_item *arguments, uint32_t cou
     }
 }
 
+static void read_derivative(const reader *r, uint32_t offset, const pwj_item *arguments,
+                            uint32_t count) {
+    if (count != 1 || arguments->keyword || arguments->value->kind != PWJ_EXPRESSION_NAME)
+        REFUSE(r, offset, "@derivative takes the name of one function");
+    if (r->function->decorators.count > 1)
+        REFUSE(r, offset, "a @derivative can have no other decorator");
+    r->function->rule_of = arguments->value;
+}
+
+void pwj_attach_rule(pwj_arena *arena, const pwj_definition *rule, pwj_definition *function) {
+    const pwj_place named = {rule->place.text, rule->rule_of->offset};
+    if (!function || function->kind != PWJ_DEFINITION_FUNCTION)
+        PWJ_RAISE_AT(arena, named, PWJ_ERROR_SOURCE,
+                     "this text defines no function '%s'; to give one of the language's another "
+                     "derivative, call it from a function of your own",
+                     rule->rule_of->name);
+    if (function->rule)
+        PWJ_RAISE_AT(arena, named, PWJ_ERROR_SOURCE, "'%s' has a derivative already",
+                     function->name);
+    if (rule->parameters.count < 2 ||
+        pwj_parameter_named(function, rule->parameters.items[0].name) != PWJ_NOT_LOCAL)
+        PWJ_RAISE_AT(arena, rule->place, PWJ_ERROR_SOURCE,
+                     "a derivative takes the gradient of the result and then its function's "
+                     "parameters, as in (grad, %s)",
+                     function->signature);
+    for (uint32_t i = 1; i < rule->parameters.count; i++)
+        if (pwj_parameter_named(function, rule->parameters.items[i].name) == PWJ_NOT_LOCAL)
+            PWJ_RAISE_AT(arena, rule->place, PWJ_ERROR_SOURCE, "%s(%s) has no parameter '%s'",
+                         function->name, function->signature, rule->parameters.items[i].name);
+    function->rule = rule;
+}
+
 void pwj_read_decorators(pwj_arena *arena, pwj_definition *function, pwj_semantics *semantics) {
     const reader r = {arena, function};
     for (uint32_t i = 0; i < function->decorators.count; i++) {
@@ -111,8 +140,12 @@ void pwj_read_decorators(pwj_arena *arena, pwj_definition *function, pwj_semanti
             read_promote(&r, arguments, count);
         else if (strcmp(name, "kernel") == 0)
             read_kernel(&r, arguments, count, semantics ? semantics : &(pwj_semantics){0});
+        else if (strcmp(name, "derivative") == 0)
+            read_derivative(&r, decorator->offset, arguments, count);
+        else if (strcmp(name, "composite") == 0 && function->in_library)
+            function->is_composite = true;
         else if (strcmp(name, "variant") != 0 || !function->in_library)
             REFUSE(&r, decorator->offset,
-                   "the kernel language's decorators are @pwjit.kernel and @promote");
+                   "the kernel language's decorators are @pwjit.kernel, @promote and @derivative");
     }
 }

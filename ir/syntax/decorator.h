@@ -1,4 +1,5 @@
-/* The decorators that a function may have: @promote, @pwjit.kernel, and in the library @variant. */
+/* The decorators that a function may have: @promote, @derivative and @pwjit.kernel, and in the
+ * library @variant and @composite. */
 #ifndef PWJ_IR_SYNTAX_DECORATOR_H
 #define PWJ_IR_SYNTAX_DECORATOR_H
 
@@ -8,5 +9,9 @@
 /* Checks them all, and sets the function's promotion class. If there are `semantics`, the options
  * of a @pwjit.kernel(...) are written there. */
 void pwj_read_decorators(pwj_arena *arena, pwj_definition *function, pwj_semantics *semantics);
+
+/* Checks a @derivative against the definition that it names, which may be NULL, and makes it that
+ * function's rule. */
+void pwj_attach_rule(pwj_arena *arena, const pwj_definition *rule, pwj_definition *function);
 
 #endif

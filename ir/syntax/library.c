@@ -10,6 +10,7 @@ typedef struct entry {
     const pwj_text *text;
     uint32_t start;
     uint32_t end;
+    uint32_t rule; /* where its @derivative starts, which runs up to `end`; 0 if it has none */
     const char *variant; /* where its @variant's argument stands in the text, if it has one */
     pwj_definition *definition;
     struct entry *next; /* of the same name */
@@ -24,7 +25,8 @@ static uint32_t next_line(const pwj_text *text, uint32_t offset) {
     return end ? (uint32_t)(end + 1 - text->bytes) : text->length;
 }
 
-/* A definition starts in column 0, with its decorators, and runs up to the next. */
+/* A definition starts in column 0, with its decorators, and runs up to the next. A @derivative
+ * is part of the definition before it, and so costs nothing until a gradient is typed. */
 static void index_file(pwj_library *library, const pwj_text *text) {
     static const char variant[] = "@variant(\"";
     entry *current = NULL;
@@ -33,6 +35,11 @@ static void index_file(pwj_library *library, const pwj_text *text) {
         const char *line = text->bytes + offset;
         if (*line == ' ' || (*line != '@' && !pwj_scan_word(line)))
             continue;
+        if (current && *line == '@' && starts_with(line, "@derivative")) {
+            current->rule = offset;
+            offset = next_line(text, offset);
+            continue;
+        }
         if (named) {
             if (current)
                 current->end = offset;
@@ -84,22 +91,37 @@ static entry *choose(const pwj_library *library, const char *name, pwj_spelling 
     return best;
 }
 
+static pwj_definition *parse(const pwj_library *library, const pwj_text *text, uint32_t start,
+                             uint32_t end) {
+    pwj_definition *parsed = pwj_parse_file(library->arena, text, start, end).definitions.items[0];
+    parsed->in_library = true;
+    pwj_read_decorators(library->arena, parsed, NULL);
+    return parsed;
+}
+
 const pwj_definition *pwj_library_find(pwj_library *library, const char *name,
                                        pwj_spelling spelling) {
     entry *found = choose(library, name, spelling);
     if (!found)
         return NULL;
-    if (!found->definition) {
-        const pwj_file file = pwj_parse_file(library->arena, found->text, found->start, found->end);
-        file.definitions.items[0]->in_library = true;
-        pwj_read_decorators(library->arena, file.definitions.items[0], NULL);
-        found->definition = file.definitions.items[0];
-    }
+    if (!found->definition)
+        found->definition =
+            parse(library, found->text, found->start, found->rule ? found->rule : found->end);
     const pwj_expression *value = found->definition->value;
     const bool is_alias = value && value->kind == PWJ_EXPRESSION_NAME;
     const pwj_definition *target =
         is_alias ? pwj_library_find(library, value->name, spelling) : NULL;
     return target ? target : found->definition;
+}
+
+const pwj_definition *pwj_library_rule(pwj_library *library, const pwj_definition *function) {
+    const entry *found = pwj_names_get(&library->entries, function->name);
+    while (found->definition != function)
+        found = found->next;
+    if (found->rule && !function->rule)
+        pwj_attach_rule(library->arena, parse(library, found->text, found->rule, found->end),
+                        found->definition);
+    return function->rule;
 }
 
 bool pwj_library_is_public(const pwj_library *library, const char *name) {

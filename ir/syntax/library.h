@@ -22,6 +22,9 @@ void pwj_library_open(pwj_library *library, pwj_arena *arena);
 const pwj_definition *pwj_library_find(pwj_library *library, const char *name,
                                        pwj_spelling spelling);
 
+/* The @derivative of a function that the library has given; NULL if it has none. */
+const pwj_definition *pwj_library_rule(pwj_library *library, const pwj_definition *function);
+
 /* Whether users can write that name without a prefix. */
 bool pwj_library_is_public(const pwj_library *library, const char *name);
 

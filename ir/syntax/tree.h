@@ -6,6 +6,8 @@
 #include "base/names.h"
 #include "ir/syntax/token.h"
 
+#include <string.h>
+
 typedef enum pwj_expression_kind {
     PWJ_EXPRESSION_NUMBER,      /* `dtype` and `word`; of an imaginary literal, its one part */
     PWJ_EXPRESSION_STRING,      /* `name` holds the contents */
@@ -119,6 +121,9 @@ typedef struct pwj_definition {
     pwj_promotion_class promotion_class;
     const char *kinds;
     bool exact;
+    bool is_composite;                 /* of the library: it is differentiated through its body */
+    const struct pwj_definition *rule; /* its @derivative; see pwj_library_rule for the library's */
+    const pwj_expression *rule_of;     /* of a @derivative: the name of its function */
     PWJ_LIST(pwj_parameter) parameters;
     const char *signature; /* the parameters as written */
     const char *docstring;
@@ -126,6 +131,14 @@ typedef struct pwj_definition {
     PWJ_LIST(const char *) locals; /* by slot, the parameters first */
     pwj_expressions stores;        /* every name that is assigned to, in the text's order */
 } pwj_definition;
+
+/* The parameter's number, or PWJ_NOT_LOCAL. */
+static inline uint32_t pwj_parameter_named(const pwj_definition *function, const char *name) {
+    for (uint32_t i = 0; i < function->parameters.count; i++)
+        if (strcmp(name, function->parameters.items[i].name) == 0)
+            return i;
+    return PWJ_NOT_LOCAL;
+}
 
 /* A user's text. */
 typedef struct pwj_module {

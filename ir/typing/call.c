@@ -11,16 +11,6 @@
  * of a large function that is called often. */
 enum { LIBRARY_CALL_SIZE = 32 };
 
-typedef struct pwj_instance {
-    const pwj_definition *function;
-    pwj_rules rules;
-    const pwj_value *arguments;
-    pwj_value result; /* in which a `ref` is one more than the number of a graph's result */
-    uint32_t callee;
-    uint64_t counted_size;
-    struct pwj_instance *next;
-} instance;
-
 typedef PWJ_LIST(pwj_ref) ref_list;
 typedef PWJ_LIST(pwj_dtype) dtype_list;
 
@@ -58,7 +48,7 @@ static uint64_t counted_size(const pwj_typer *typer, const pwj_graph *graph) {
     return size;
 }
 
-static void finish_instance(pwj_scope *scope, instance *made, pwj_value result,
+static void finish_instance(pwj_scope *scope, pwj_instance *made, pwj_value result,
                             const dtype_list *parameters) {
     pwj_typer *typer = scope->typer;
     ref_list results = {0};
@@ -79,7 +69,7 @@ static void finish_instance(pwj_scope *scope, instance *made, pwj_value result,
     PWJ_PUSH(typer->arena, typer->instances, made);
 }
 
-static void type_instance(pwj_scope *caller, instance *made) {
+static void type_instance(pwj_scope *caller, pwj_instance *made) {
     const pwj_definition *function = made->function;
     for (const pwj_scope *active = caller; active->caller && !function->in_library;
          active = active->caller)
@@ -96,7 +86,7 @@ static void type_instance(pwj_scope *caller, instance *made) {
     finish_instance(scope, made, pwj_type_body(scope), &parameters);
 }
 
-static bool serves(const instance *candidate, const pwj_definition *function, pwj_rules rules,
+static bool serves(const pwj_instance *candidate, const pwj_definition *function, pwj_rules rules,
                    const pwj_value *arguments) {
     if (candidate->function != function || candidate->rules.promotion != rules.promotion ||
         candidate->rules.default_float != rules.default_float)
@@ -107,19 +97,19 @@ static bool serves(const instance *candidate, const pwj_definition *function, pw
     return true;
 }
 
-static const instance *instantiate(pwj_scope *caller, const pwj_definition *function,
-                                   pwj_rules rules, const pwj_value *arguments) {
+const pwj_instance *pwj_instantiate(pwj_scope *caller, const pwj_definition *function,
+                                    pwj_rules rules, const pwj_value *arguments) {
     pwj_typer *typer = caller->typer;
     uint64_t hash = function->place.offset;
     for (uint32_t i = 0; i < function->parameters.count; i++)
         hash = 31 * hash + pwj_value_hash(arguments[i]);
-    instance **bucket = &typer->buckets[hash % PWJ_COUNT(typer->buckets)];
-    for (const instance *candidate = *bucket; candidate; candidate = candidate->next)
+    pwj_instance **bucket = &typer->buckets[hash % PWJ_COUNT(typer->buckets)];
+    for (const pwj_instance *candidate = *bucket; candidate; candidate = candidate->next)
         if (serves(candidate, function, rules, arguments))
             return candidate;
 
-    instance *made = PWJ_NEW(typer->arena, instance, 1);
-    *made = (instance){.function = function, .rules = rules, .arguments = arguments};
+    pwj_instance *made = PWJ_NEW(typer->arena, pwj_instance, 1);
+    *made = (pwj_instance){.function = function, .rules = rules, .arguments = arguments};
     type_instance(caller, made);
     made->next = *bucket;
     return *bucket = made;
@@ -133,7 +123,7 @@ pwj_value pwj_call_function(pwj_scope *scope, const pwj_definition *function, pw
     const pwj_operation operation = pwj_promote_arguments(scope, function, values);
     const pwj_rules rules =
         operation.dtype && function->in_library ? PWJ_LIBRARY_RULES : scope->rules;
-    const instance *callee = instantiate(scope, function, rules, values);
+    const pwj_instance *callee = pwj_instantiate(scope, function, rules, values);
 
     pwj_value results = callee->result;
     if (!pwj_is_constant(results)) {

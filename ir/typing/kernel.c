@@ -1,16 +1,18 @@
 /* The typer's entry points. Each makes a small root graph that calls one function. */
 #include "ir/typing/typer.h"
 
+#include "ir/derivative/derivative.h"
+
 #include <stdio.h>
 
-static pwj_graph finish_root(pwj_scope *root, const pwj_ref *results, uint32_t count) {
+pwj_graph pwj_finish_root(pwj_scope *root, const pwj_ref *results, uint32_t count) {
     pwj_graph graph = pwj_draft_finish(&root->draft, results, count);
     graph.name = root->definition->name;
     pwj_graph_summarize(&graph, root->typer->callees.items);
     return graph;
 }
 
-static pwj_value parameter(pwj_scope *root, uint32_t number, pwj_type type) {
+pwj_value pwj_parameter_value(pwj_scope *root, uint32_t number, pwj_type type) {
     return pwj_node_value(root, pwj_draft_leaf(&root->draft, PWJ_OP_PARAMETER, type.dtype, number),
                           type.category);
 }
@@ -26,13 +28,54 @@ static pwj_value *bind_inputs(pwj_scope *root, const pwj_type *inputs) {
         if (constant)
             values[i] = pwj_constant_expression(root, constant, constant->value);
         else if (inputs[input].dtype)
-            values[i] = parameter(root, input, inputs[input]);
+            values[i] = pwj_parameter_value(root, input, inputs[input]);
         else if (!declared->default_value)
             PWJ_RAISE(root->typer->arena, PWJ_ERROR_ARGUMENT, "the input '%s' is missing",
                       declared->name);
         input += !constant;
     }
     return values;
+}
+
+static void check_operand_count(const pwj_scope *root, const pwj_source *source, uint32_t outputs) {
+    const uint32_t positions = root->typer->kernel->position_count;
+    if (source->input_count + outputs + positions > PWJ_MAX_OPERANDS)
+        PWJ_REFUSE(
+            root, PWJ_ERROR_LIMIT,
+            "a kernel may have %d operands, but this one has %u inputs, %u outputs and %u indices",
+            PWJ_MAX_OPERANDS, source->input_count, outputs, positions);
+}
+
+static pwj_graph type_text(pwj_scope *root, const pwj_source *source, const pwj_type *inputs) {
+    const pwj_value returned = pwj_call_function(root, root->definition, bind_inputs(root, inputs));
+    const pwj_value outputs =
+        returned.kind == PWJ_VALUE_TUPLE ? returned : pwj_tuple(root, &returned, 1);
+    check_operand_count(root, source, outputs.count);
+    if (!outputs.count)
+        PWJ_REFUSE(root, PWJ_ERROR_TYPE, "a kernel must return at least one number");
+
+    pwj_ref results[PWJ_MAX_OPERANDS];
+    for (uint32_t i = 0; i < outputs.count; i++) {
+        pwj_value output = outputs.items[i];
+        if (output.kind != PWJ_VALUE_NUMBER)
+            PWJ_REFUSE(root, PWJ_ERROR_TYPE, "a kernel's outputs must be numbers, but one is %s",
+                       pwj_value_description(output));
+        if (pwj_is_weak(output))
+            output = pwj_convert_value(root, PWJ_OP_CAST, output,
+                                       pwj_settle(root->rules, pwj_type_of(output)));
+        results[i] = pwj_value_node(root, output);
+    }
+    return pwj_finish_root(root, results, outputs.count);
+}
+
+/* A gradient's inputs start with those of its primal. */
+static pwj_graph type_source(pwj_scope *root, const pwj_source *source, const pwj_type *inputs) {
+    if (!source->derivation)
+        return type_text(root, source, inputs);
+    const pwj_graph primal = type_source(root, source->derivation->primal, inputs);
+    const pwj_graph gradient = pwj_differentiate(root->typer, source, &primal, inputs);
+    check_operand_count(root, source, gradient.result_count);
+    return gradient;
 }
 
 typedef struct request {
@@ -51,33 +94,12 @@ static void type_kernel(void *argument) {
     typer->kernel = kernel;
     pwj_library_open(&typer->library, r->arena);
 
-    const pwj_definition *entry = r->source->module->entry;
-    pwj_scope *root = pwj_scope_new(typer, NULL, entry);
-    const pwj_value returned = pwj_call_function(root, entry, bind_inputs(root, r->inputs));
-    const pwj_value outputs =
-        returned.kind == PWJ_VALUE_TUPLE ? returned : pwj_tuple(root, &returned, 1);
-    if (r->source->input_count + outputs.count + kernel->position_count > PWJ_MAX_OPERANDS)
-        PWJ_REFUSE(
-            root, PWJ_ERROR_LIMIT,
-            "a kernel may have %d operands, but this one has %u inputs, %u outputs and %u indices",
-            PWJ_MAX_OPERANDS, r->source->input_count, outputs.count, kernel->position_count);
-    if (!outputs.count)
-        PWJ_REFUSE(root, PWJ_ERROR_TYPE, "a kernel must return at least one number");
-
-    pwj_ref results[PWJ_MAX_OPERANDS];
-    for (uint32_t i = 0; i < outputs.count; i++) {
-        pwj_value output = outputs.items[i];
-        if (output.kind != PWJ_VALUE_NUMBER)
-            PWJ_REFUSE(root, PWJ_ERROR_TYPE, "a kernel's outputs must be numbers, but one is %s",
-                       pwj_value_description(output));
-        kernel->outputs[i] = pwj_settle(root->rules, pwj_type_of(output));
-        if (pwj_is_weak(output))
-            output = pwj_convert_value(root, PWJ_OP_CAST, output, kernel->outputs[i]);
-        results[i] = pwj_value_node(root, output);
-    }
-    kernel->output_count = outputs.count;
-    const pwj_graph graph = finish_root(root, results, outputs.count);
+    pwj_scope *root = pwj_scope_new(typer, NULL, r->source->module->entry);
+    const pwj_graph graph = type_source(root, r->source, r->inputs);
     kernel->graph = pwj_arena_copy(r->arena, &graph, sizeof graph);
+    kernel->output_count = graph.result_count;
+    for (uint32_t i = 0; i < graph.result_count; i++)
+        kernel->outputs[i] = graph.nodes[graph.results[i]].dtype;
 }
 
 pwj_status pwj_type_kernel(pwj_arena *arena, const pwj_source *source, const pwj_type *inputs,
@@ -103,7 +125,8 @@ pwj_graph pwj_type_expansion(const pwj_typed_kernel *kernel, const pwj_node *pri
     uint32_t count = 0;
     for (; count < traits->arity; count++) {
         pwj_value *value = &arguments[count].value;
-        *value = parameter(root, count, (pwj_type){operands[count].dtype, PWJ_CATEGORY_TENSOR});
+        *value = pwj_parameter_value(root, count,
+                                     (pwj_type){operands[count].dtype, PWJ_CATEGORY_TENSOR});
         if (operands[count].op == PWJ_OP_CONSTANT) {
             value->ref = 0;
             value->words[0] = operands[count].immediate;
@@ -120,5 +143,5 @@ pwj_graph pwj_type_expansion(const pwj_typed_kernel *kernel, const pwj_node *pri
                    pwj_dtype_name(primitive->dtype));
     const pwj_ref result =
         pwj_value_node(root, pwj_convert_value(root, PWJ_OP_PROMOTE, value, primitive->dtype));
-    return finish_root(root, &result, 1);
+    return pwj_finish_root(root, &result, 1);
 }

@@ -27,6 +27,9 @@ pwj_scope *pwj_scope_new(pwj_typer *typer, const pwj_scope *caller,
         .visits = PWJ_NEW(typer->arena, uint32_t, slot_count),
     };
     pwj_draft_start(&scope->draft, typer->arena);
+    /* Only differentiation finds fault with a node after it is typed. */
+    if (typer->kernel->source->derivation && !definition->in_library)
+        scope->draft.origin = &scope->offset;
     return scope;
 }
 

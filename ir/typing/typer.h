@@ -53,6 +53,11 @@ typedef struct pwj_scope {
 /* What the library's own arithmetic is typed under, whatever the kernel's rules are. */
 #define PWJ_LIBRARY_RULES ((pwj_rules){PWJ_PROMOTION_TORCH, PWJ_FLOAT32})
 
+/* ---- kernel.c: root graphs ------------------------------------------------------------------- */
+
+pwj_value pwj_parameter_value(pwj_scope *root, uint32_t number, pwj_type type);
+pwj_graph pwj_finish_root(pwj_scope *root, const pwj_ref *results, uint32_t count);
+
 /* ---- scope.c: variables and errors ----------------------------------------------------------- */
 
 /* With no caller, the scope is the root of a typing, and has the kernel's rules. */
@@ -179,6 +184,21 @@ pwj_value pwj_call_value(pwj_scope *scope, pwj_value callee, const pwj_argument 
 /* Calls a function with one value for each of its parameters; NOTHING takes the default. Keeps the
  * pointer `values`. */
 pwj_value pwj_call_function(pwj_scope *scope, const pwj_definition *function, pwj_value *values);
+
+/* A function, typed for one list of argument types and constants. */
+typedef struct pwj_instance {
+    const pwj_definition *function;
+    pwj_rules rules;
+    const pwj_value *arguments; /* the numbers in them that vary are the graph's parameters */
+    pwj_value result; /* in which a `ref` is one more than the number of a graph's result */
+    uint32_t callee;
+    uint64_t counted_size;
+    struct pwj_instance *next;
+} pwj_instance;
+
+/* For arguments as the function's body is to see them. Keeps the pointer `arguments`. */
+const pwj_instance *pwj_instantiate(pwj_scope *caller, const pwj_definition *function,
+                                    pwj_rules rules, const pwj_value *arguments);
 
 /* What a function's promotion class made of one call. */
 typedef struct pwj_operation {

@@ -1,6 +1,7 @@
 /* The op library is parsed and typed only where a kernel reaches it, so a slip elsewhere in it
  * would go unseen. These read all of it. */
 #include "base/memory.h"
+#include "ir/syntax/decorator.h"
 #include "ir/syntax/parser.h"
 #include "ir/typing/typer.h"
 
@@ -15,7 +16,7 @@ static pwj_names mentions;
 static const char *variant_of(const pwj_definition *definition) {
     for (uint32_t i = 0; i < definition->decorators.count; i++) {
         const pwj_item *call = definition->decorators.items[i]->items.items;
-        if (strcmp(call[0].value->name, "variant") == 0)
+        if (call && strcmp(call[0].value->name, "variant") == 0)
             return call[1].value->name;
     }
     return "";
@@ -25,6 +26,16 @@ static void read_file(const pwj_text *text) {
     const pwj_file file = pwj_parse_file(&arena, text, 0, text->length);
     for (uint32_t i = 0; i < file.definitions.count; i++) {
         pwj_definition *definition = file.definitions.items[i];
+        pwj_definition *before = i ? file.definitions.items[i - 1] : NULL;
+        definition->in_library = true;
+        pwj_read_decorators(&arena, definition, NULL);
+        if (definition->rule_of) {
+            const char *name = definition->rule_of->name;
+            cr_assert(before && strcmp(before->name, name) == 0 && !before->is_composite,
+                      "the derivative of %s must follow it, and it is then not @composite", name);
+            pwj_attach_rule(&arena, definition, before);
+            continue;
+        }
         char key[100];
         (void)snprintf(key, sizeof key, "%s %s", definition->name, variant_of(definition));
         const pwj_definition *earlier = pwj_names_get(&definitions, key);
@@ -46,7 +57,8 @@ static bool is_built_in(const char *name) {
         if (strncmp(name, "__", 2) == 0 && strcmp(name + 2, pwj_ops[op].name) == 0)
             return true;
     return pwj_is_language_constant(name) || pwj_dialect_named(name) ||
-           strcmp(name, "promote") == 0 || strcmp(name, "variant") == 0;
+           strcmp(name, "promote") == 0 || strcmp(name, "variant") == 0 ||
+           strcmp(name, "derivative") == 0 || strcmp(name, "composite") == 0;
 }
 
 static void check_names(void *unused) {
