@@ -22,8 +22,11 @@ pwj_status pwj_kernel_infer(pwj_kernel *kernel, const pwj_view *inputs, size_t i
     outputs->count = signature->typing.output_count;
     outputs->device = survey.device;
     outputs->rank = survey.rank;
-    for (size_t i = 0; i < outputs->count; i++)
+    outputs->positional = signature->typing.position_count || signature->typing.least_rank;
+    for (size_t i = 0; i < outputs->count; i++) {
         outputs->dtypes[i] = signature->typing.outputs[i];
+        outputs->originals[i] = signature->typing.originals[i];
+    }
     for (int32_t d = 0; d < survey.rank; d++)
         outputs->shape[d] = survey.shape[d];
     pwj_layout_outputs(&survey, kernel->source->semantics.promotion, outputs->element_strides);

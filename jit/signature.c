@@ -24,8 +24,12 @@ static pwj_status make_typing(void *user, pwj_buffer *bytes) {
     pwj_typing typing = {.output_count = typed->output_count,
                          .position_count = typed->position_count,
                          .least_rank = typed->least_rank};
-    for (uint32_t i = 0; i < typed->output_count; i++)
+    const pwj_ref *results = typed->graph->results;
+    for (uint32_t i = 0; i < typed->output_count; i++) {
         typing.outputs[i] = (uint8_t)typed->outputs[i];
+        while (results[typing.originals[i]] != results[i])
+            typing.originals[i]++;
+    }
     memcpy(typing.positions, typed->positions, typed->position_count);
     pwj_buffer_append(bytes, &typing, sizeof typing);
     pwj_workspace_keep(r->kernel->context, workspace);

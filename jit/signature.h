@@ -9,7 +9,8 @@ typedef struct pwj_typing {
     uint32_t output_count;
     uint32_t position_count;
     int32_t least_rank;
-    uint8_t outputs[PWJ_MAX_OPERANDS]; /* each a pwj_dtype */
+    uint8_t outputs[PWJ_MAX_OPERANDS];   /* each a pwj_dtype */
+    uint8_t originals[PWJ_MAX_OPERANDS]; /* as in pwj_outputs */
     int8_t positions[PWJ_MAX_OPERANDS];
 } pwj_typing;
 

@@ -350,6 +350,10 @@ typedef struct pwj_outputs {
     pwj_dtype dtypes[PWJ_MAX_OPERANDS];
     int64_t shape[PWJ_MAX_RANK];
     int64_t element_strides[PWJ_MAX_RANK]; /* dense; times an output's element size gives bytes */
+    /* For each output, the first that is known to hold the same values; itself if none before is.
+     */
+    uint8_t originals[PWJ_MAX_OPERANDS];
+    bool positional; /* the values depend on the call's shape or on where in it an element is */
 } pwj_outputs;
 
 /* Describes the outputs to allocate for these inputs, whose data is not read. Here and below,

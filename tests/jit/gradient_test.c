@@ -165,6 +165,19 @@ TestOnInterpreter(gradient, a_faulty_request_is_refused) {
     pwj_kernel_destroy(kernel);
 }
 
+TestOnInterpreter(gradient, equal_gradients_are_known_to_be) {
+    pwj_kernel *kernel = make_kernel(on, "gelu(a + b) * c * index(0)");
+    pwj_kernel *gradient;
+    pwj_outputs outputs;
+    ASSERT_OK(pwj_kernel_gradient(kernel, INDICES(2, 0, 1), INDICES(0), &gradient));
+    const pwj_view x = test_operand("bfloat16[1]");
+    ASSERT_OK(pwj_kernel_infer(gradient, VIEWS(x, x, x, x), &outputs));
+    cr_expect_arr_eq(outputs.originals, ((uint8_t[]){0, 1, 1}), 3);
+    cr_expect(outputs.positional);
+    pwj_kernel_destroy(gradient);
+    pwj_kernel_destroy(kernel);
+}
+
 TestOnCpu(gradient, it_is_cached_on_disk_apart_from_its_kernel) {
     const char *folder = test_temporary_folder();
     for (uint64_t run = 0; run < 2; run++) {
