@@ -1,6 +1,8 @@
 #include "backends/target.h"
 
+#include "backends/cpu/aarch64.h"
 #include "backends/cpu/processor.h"
+#include "backends/cpu/riscv.h"
 #include "backends/cpu/x86.h"
 #include "backends/cuda/capabilities.h"
 #include "backends/hip/capabilities.h"
@@ -19,7 +21,8 @@ static const pwj_target_family unsupported = {.execution = PWJ_EXECUTION_VECTOR,
 
 static const pwj_target_family *const families[PWJ_ARCHITECTURE_COUNT] = {
     [PWJ_ARCHITECTURE_X86_64] = &pwj_x86_family,
-
+    [PWJ_ARCHITECTURE_AARCH64] = &pwj_aarch64_family,
+    [PWJ_ARCHITECTURE_RISCV64] = &pwj_riscv_family,
     [PWJ_ARCHITECTURE_NVPTX] = &pwj_cuda_family,
     [PWJ_ARCHITECTURE_AMDGPU] = &pwj_hip_family,
     [PWJ_ARCHITECTURE_SPIRV] = &pwj_opencl_family,
@@ -50,6 +53,10 @@ pwj_execution pwj_target_execution(const pwj_target *target) {
 
 void pwj_target_capabilities(const pwj_target *target, pwj_capabilities *capabilities) {
     families[target->architecture]->capabilities(target, capabilities);
+}
+
+unsigned pwj_target_register_bytes(const pwj_target *target) {
+    return families[target->architecture]->register_bytes(target);
 }
 
 bool pwj_target_step_down(pwj_target *target) {

@@ -31,6 +31,8 @@ typedef struct pwj_target_family {
     /* False if the name is none of this family's. */
     bool (*find)(const char *name, pwj_target *target);
     void (*capabilities)(const pwj_target *target, pwj_capabilities *capabilities);
+    /* Of a vector register; NULL unless the execution is PWJ_EXECUTION_VECTOR. */
+    unsigned (*register_bytes)(const pwj_target *target);
     /* As pwj_target_step_down; NULL if a target runs no code but its own. */
     bool (*step_down)(pwj_target *target);
 } pwj_target_family;
@@ -40,6 +42,9 @@ pwj_status pwj_target_from_name(const char *name, pwj_target *target);
 
 pwj_execution pwj_target_execution(const pwj_target *target);
 void pwj_target_capabilities(const pwj_target *target, pwj_capabilities *capabilities);
+
+/* Of a processor that there is a compiler for. */
+unsigned pwj_target_register_bytes(const pwj_target *target);
 
 /* Changes a target to the best other one that has a name and whose code it runs, as x86-64-v3 does
  * that of x86-64-v2. False if there is none. */

@@ -8,7 +8,10 @@ file(RELATIVE_PATH pkgconfig_to_include ${pkgconfig_dir} ${CMAKE_INSTALL_FULL_IN
 
 set_target_properties(pwjit_cli PROPERTIES INSTALL_RPATH $ORIGIN/${bin_to_lib})
 install(TARGETS pwjit EXPORT pwjit)
-install(TARGETS pwjit_llvm pwjit_cli LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+install(TARGETS pwjit_cli)
+if(PWJIT_LLVM)
+  install(TARGETS pwjit_llvm LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+endif()
 install(DIRECTORY include/pwjit TYPE INCLUDE)
 
 install(EXPORT pwjit NAMESPACE pwjit:: FILE pwjitConfig.cmake DESTINATION ${package_dir})

@@ -5,7 +5,6 @@
  * price in registers and in compile time. */
 #include "backends/cpu/block.h"
 
-#include "backends/cpu/x86.h"
 #include "lowering/traversal.h"
 
 enum {
@@ -46,7 +45,7 @@ static unsigned registers_per_value(const pwj_program *program) {
 
 unsigned pwj_block_lanes(const pwj_program *program, const pwj_target *target) {
     const unsigned in_register =
-        pwj_x86_register_bytes(target) / pwj_dtypes[pwj_block_working_dtype(program)].size;
+        pwj_target_register_bytes(target) / pwj_dtypes[pwj_block_working_dtype(program)].size;
     /* Rows of 32 columns are not flattened, and should fill a vector. */
     const unsigned most = in_register > 32 ? in_register : 32;
     unsigned lanes = in_register * registers_per_value(program);

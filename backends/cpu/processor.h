@@ -1,4 +1,4 @@
-/* The processor that we run on. This is the one file whose code depends on its architecture. */
+/* The processor that we run on. Each architecture has a processor_*.c, which is empty on others. */
 #ifndef PWJ_BACKENDS_CPU_PROCESSOR_H
 #define PWJ_BACKENDS_CPU_PROCESSOR_H
 
@@ -6,11 +6,17 @@
 
 pwj_target pwj_processor_target(void);
 
+#define PWJ_UNSUPPORTED_TARGET                                              \
+    (pwj_target) {                                                          \
+        .name = "unsupported", .architecture = PWJ_ARCHITECTURE_UNSUPPORTED \
+    }
+
 /* The model's name. */
 void pwj_processor_describe(char *text, size_t capacity);
 
 /* The size of the last-level cache that one core can use; a guess if the processor does not say. */
 size_t pwj_processor_cache_bytes(void);
+enum { PWJ_GUESSED_CACHE_BYTES = 16 << 20 };
 
 /* Kernels round to nearest, keep subnormals and never trap, whatever mode the host program has put
  * this thread in. The first of these returns what the second puts back. */

@@ -1,11 +1,9 @@
 #include "backends/cpu/x86.h"
 
+#include "backends/cpu/capabilities.h"
 #include "base/memory.h"
 
 #include <string.h>
-
-/* About what a test, a jump and its share of mispredictions cost. */
-enum { BRANCH_COST = 24 };
 
 enum { LEVELS = PWJ_X86_V2 | PWJ_X86_V3 | PWJ_X86_V4 };
 
@@ -46,18 +44,13 @@ static void find_capabilities(const pwj_target *target, pwj_capabilities *capabi
         pwj_op op;
         uint64_t feature;
     } needs[] = {
-        {PWJ_OP_FLOOR, PWJ_X86_V2},         {PWJ_OP_CEIL, PWJ_X86_V2},
-        {PWJ_OP_TRUNC, PWJ_X86_V2},         {PWJ_OP_RINT, PWJ_X86_V2},
-        {PWJ_OP_FMA, PWJ_X86_V3},           {PWJ_OP_FROM_FLOAT16, PWJ_X86_V3},
-        {PWJ_OP_TO_FLOAT16, PWJ_X86_V3},    {PWJ_OP_SATURATE, NEVER},
+        {PWJ_OP_FLOOR, PWJ_X86_V2},      {PWJ_OP_CEIL, PWJ_X86_V2},
+        {PWJ_OP_TRUNC, PWJ_X86_V2},      {PWJ_OP_RINT, PWJ_X86_V2},
+        {PWJ_OP_FMA, PWJ_X86_V3},        {PWJ_OP_FROM_FLOAT16, PWJ_X86_V3},
+        {PWJ_OP_TO_FLOAT16, PWJ_X86_V3}, {PWJ_OP_SATURATE, NEVER},
         {PWJ_OP_TO_BFLOAT16, NEVER}, /* vcvtneps2bf16 flushes subnormals */
-        {PWJ_OP_FROM_FLOAT8_E4M3FN, NEVER}, {PWJ_OP_TO_FLOAT8_E4M3FN, NEVER},
-        {PWJ_OP_FROM_FLOAT8_E5M2, NEVER},   {PWJ_OP_TO_FLOAT8_E5M2, NEVER},
-        {PWJ_OP_FAST_RSQRT, NEVER},         {PWJ_OP_FAST_EXP2, NEVER},
-        {PWJ_OP_FAST_LOG2, NEVER},          {PWJ_OP_FAST_SIN, NEVER},
-        {PWJ_OP_FAST_COS, NEVER},           {PWJ_OP_FAST_TANH, NEVER},
     };
-    *capabilities = (pwj_capabilities){.branch_cost = BRANCH_COST};
+    *capabilities = pwj_cpu_capabilities();
     for (size_t i = 0; i < PWJ_COUNT(needs); i++)
         if (!(target->features & needs[i].feature))
             capabilities->lacks[needs[i].op] = pwj_ops[needs[i].op].operands;
@@ -68,5 +61,6 @@ const pwj_target_family pwj_x86_family = {
     .execution = PWJ_EXECUTION_VECTOR,
     .find = find,
     .capabilities = find_capabilities,
+    .register_bytes = pwj_x86_register_bytes,
     .step_down = step_down,
 };

@@ -7,6 +7,10 @@
 
 #if defined(__x86_64__)
 enum { HOST_MACHINE = EM_X86_64 };
+#elif defined(__aarch64__)
+enum { HOST_MACHINE = EM_AARCH64 };
+#elif defined(__riscv)
+enum { HOST_MACHINE = EM_RISCV };
 #else
 enum { HOST_MACHINE = EM_NONE };
 #endif

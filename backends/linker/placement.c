@@ -6,7 +6,8 @@
 
 enum { LEAST_PAGE_SIZE = 4096, MAX_SIZE = 1 << 30 };
 
-static const pwj_machine *const machines[] = {&pwj_x86_64_machine, &pwj_amdgpu_machine};
+static const pwj_machine *const machines[] = {&pwj_x86_64_machine, &pwj_aarch64_machine,
+                                              &pwj_riscv_machine, &pwj_amdgpu_machine};
 
 /* ---- Layout ---------------------------------------------------------------------------------- */
 
@@ -83,15 +84,44 @@ static const pwj_relocation *find_relocation(const pwj_machine *machine, uint32_
     return NULL;
 }
 
-static pwj_status relocate(const pwj_placement *p, size_t section, const Elf64_Rela *entry,
+static size_t entry_count(const Elf64_Shdr *table) {
+    return table->sh_size / sizeof(Elf64_Rela);
+}
+
+static Elf64_Rela entry_at(const pwj_placement *p, const Elf64_Shdr *table, size_t index) {
+    Elf64_Rela entry;
+    memcpy(&entry, p->object.bytes + table->sh_offset + index * sizeof entry, sizeof entry);
+    return entry;
+}
+
+/* Replaces a lower half by its upper half, which is nearly always the entry before it. */
+static pwj_status find_upper_half(const pwj_placement *p, const Elf64_Shdr *table, size_t index,
+                                  Elf64_Rela *entry) {
+    const Elf64_Sym mark = pwj_object_symbol(&p->object, ELF64_R_SYM(entry->r_info));
+    const size_t count = entry_count(table);
+    for (size_t back = 1; back < count && mark.st_shndx == table->sh_info; back++) {
+        *entry = entry_at(p, table, (index + count - back) % count);
+        if (entry->r_offset == mark.st_value)
+            return PWJ_OK;
+    }
+    return PWJ_REFUSE_OBJECT("a relocation against '%s' lacks its upper half",
+                             pwj_object_symbol_name(&p->object, &mark));
+}
+
+static pwj_status relocate(const pwj_placement *p, const Elf64_Shdr *table, size_t index,
                            unsigned char *contents) {
-    const Elf64_Sym symbol = pwj_object_symbol(&p->object, ELF64_R_SYM(entry->r_info));
+    const size_t section = table->sh_info;
+    Elf64_Rela entry = entry_at(p, table, index);
+    const uint64_t offset = entry.r_offset;
+    const uint32_t type = ELF64_R_TYPE(entry.r_info);
+    const pwj_relocation *relocation = find_relocation(p->machine, type);
+    if (relocation && relocation->is_lower_half)
+        PWJ_TRY(find_upper_half(p, table, index, &entry));
+
+    const Elf64_Sym symbol = pwj_object_symbol(&p->object, ELF64_R_SYM(entry.r_info));
     const char *name = pwj_object_symbol_name(&p->object, &symbol);
     int64_t target = 0;
     PWJ_TRY(locate(p, &symbol, &target));
-
-    const uint32_t type = ELF64_R_TYPE(entry->r_info);
-    const pwj_relocation *relocation = find_relocation(p->machine, type);
     if (!relocation)
         return PWJ_REFUSE_OBJECT("unknown relocation %u against '%s'", type, name);
     if (!relocation->apply)
@@ -99,11 +129,12 @@ static pwj_status relocate(const pwj_placement *p, size_t section, const Elf64_R
                                  name);
 
     const uint64_t room = pwj_object_section(&p->object, section).sh_size;
-    if (entry->r_offset > room || relocation->width > room - entry->r_offset)
+    if (offset > room || relocation->width > room - offset || entry.r_offset > room)
         return PWJ_REFUSE_OBJECT("relocation %s lies outside its section", relocation->name);
-    const int64_t place = p->places[section] + (int64_t)entry->r_offset;
-    if (entry->r_addend != (int32_t)entry->r_addend ||
-        !relocation->apply(contents + place, place, target + entry->r_addend))
+    const int64_t start = p->places[section];
+    if (entry.r_addend != (int32_t)entry.r_addend ||
+        !relocation->apply(contents + start + offset, start + (int64_t)entry.r_offset,
+                           target + entry.r_addend))
         return PWJ_REFUSE_OBJECT("relocation %s cannot reach '%s'", relocation->name, name);
     return PWJ_OK;
 }
@@ -117,11 +148,8 @@ static pwj_status relocate_sections(const pwj_placement *p, unsigned char *conte
         if (table.sh_type == SHT_REL)
             return PWJ_REFUSE_OBJECT("section %s has relocations without addends",
                                      pwj_object_section_name(object, &table));
-        for (size_t k = 0; k < table.sh_size / sizeof(Elf64_Rela); k++) {
-            Elf64_Rela entry;
-            memcpy(&entry, object->bytes + table.sh_offset + k * sizeof entry, sizeof entry);
-            PWJ_TRY(relocate(p, table.sh_info, &entry, contents));
-        }
+        for (size_t k = 0; k < entry_count(&table); k++)
+            PWJ_TRY(relocate(p, &table, k, contents));
     }
     return PWJ_OK;
 }

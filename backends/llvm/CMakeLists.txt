@@ -22,7 +22,7 @@ endif()
 llvm_config(llvm_includes --includedir)
 
 file(GLOB sources CONFIGURE_DEPENDS *.c)
-set(components x86codegen nvptxcodegen amdgpucodegen passes)
+set(components x86codegen aarch64codegen riscvcodegen nvptxcodegen amdgpucodegen passes)
 
 # SPIR-V was experimental before LLVM 20, and packages leave it out.
 llvm_config(llvm_targets --targets-built)

@@ -43,7 +43,8 @@ typedef struct pwj_llvm_backend {
 } pwj_llvm_backend;
 
 extern const pwj_llvm_backend pwj_x86_backend;
-
+extern const pwj_llvm_backend pwj_aarch64_backend;
+extern const pwj_llvm_backend pwj_riscv_backend;
 extern const pwj_llvm_backend pwj_nvptx_backend;
 extern const pwj_llvm_backend pwj_amdgpu_backend;
 extern const pwj_llvm_backend pwj_spirv_backend;

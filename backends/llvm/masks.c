@@ -6,6 +6,8 @@
 
 #include "backends/cpu/block.h"
 
+#include <string.h>
+
 static unsigned larger(unsigned a, unsigned b) {
     return a > b ? a : b;
 }
@@ -56,8 +58,7 @@ LLVMValueRef pwj_emit_on_masks(pwj_emitter *emitter, const pwj_node *node, pwj_d
     return node->op == PWJ_OP_EQ ? LLVMBuildNot(emitter->builder, mask, "") : mask;
 }
 
-/* Folds the mask down to one register, which a single instruction then tests. */
-LLVMValueRef pwj_emit_any_lane(pwj_emitter *emitter, LLVMValueRef mask) {
+LLVMValueRef pwj_emit_fold_mask(const pwj_emitter *emitter, LLVMValueRef mask) {
     LLVMBuilderRef builder = emitter->builder;
     const unsigned size = emitter->mask_dtype ? pwj_dtypes[emitter->mask_dtype].size : 4;
     unsigned lanes = emitter->lanes;
@@ -66,6 +67,22 @@ LLVMValueRef pwj_emit_any_lane(pwj_emitter *emitter, LLVMValueRef mask) {
         mask = LLVMBuildOr(builder, pwj_emit_slice(emitter, mask, 0, 1, lanes),
                            pwj_emit_slice(emitter, mask, lanes, 1, lanes), "");
     }
+    return mask;
+}
+
+LLVMValueRef pwj_emit_reduction(const pwj_emitter *emitter, const char *name, LLVMValueRef vector) {
+    LLVMTypeRef type = LLVMTypeOf(vector);
+    LLVMValueRef function = LLVMGetIntrinsicDeclaration(
+        emitter->module, LLVMLookupIntrinsicID(name, strlen(name)), &type, 1);
+    return LLVMBuildCall2(emitter->builder, LLVMGlobalGetValueType(function), function, &vector, 1,
+                          "");
+}
+
+/* A single instruction gathers a register's lanes into a word. */
+LLVMValueRef pwj_emit_any_lane(pwj_emitter *emitter, LLVMValueRef mask) {
+    LLVMBuilderRef builder = emitter->builder;
+    mask = pwj_emit_fold_mask(emitter, mask);
+    const unsigned lanes = LLVMGetVectorSize(LLVMTypeOf(mask));
     LLVMValueRef bits = emitter->mask_dtype ? to_bits(emitter, mask) : mask;
     LLVMTypeRef word = LLVMIntTypeInContext(emitter->context, lanes);
     return LLVMBuildIsNotNull(builder, LLVMBuildBitCast(builder, bits, word, ""), "");

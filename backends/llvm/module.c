@@ -25,7 +25,8 @@ typedef struct compilation {
 
 static const pwj_llvm_backend *const backends[PWJ_ARCHITECTURE_COUNT] = {
     [PWJ_ARCHITECTURE_X86_64] = &pwj_x86_backend,
-
+    [PWJ_ARCHITECTURE_AARCH64] = &pwj_aarch64_backend,
+    [PWJ_ARCHITECTURE_RISCV64] = &pwj_riscv_backend,
     [PWJ_ARCHITECTURE_NVPTX] = &pwj_nvptx_backend,
     [PWJ_ARCHITECTURE_AMDGPU] = &pwj_amdgpu_backend,
 #ifdef PWJ_HAS_SPIRV

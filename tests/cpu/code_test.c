@@ -9,17 +9,21 @@ static void keep(void *buffer, const void *bytes, size_t count) {
     pwj_buffer_append(buffer, bytes, count);
 }
 
-static const char *emit(test_runner *on, const char *text, pwj_format format,
-                        const pwj_view *inputs, size_t input_count) {
+static const char *emit_for(const char *target, test_runner *on, const char *text,
+                            pwj_format format, const pwj_view *inputs, size_t input_count) {
     pwj_kernel *kernel = NULL;
     pwj_buffer code = {.allocator = &pwj_system_allocator};
     ASSERT_OK(pwj_kernel_create(on->context, text, strlen(text), NULL, &kernel));
-    ASSERT_OK(
-        pwj_kernel_emit(kernel, inputs, input_count, NULL, 0, "x86-64-v3", format, keep, &code));
+    ASSERT_OK(pwj_kernel_emit(kernel, inputs, input_count, NULL, 0, target, format, keep, &code));
     const char *kept = memcpy(test_allocate(code.size + 1), code.bytes, code.size);
     pwj_buffer_destroy(&code);
     pwj_kernel_destroy(kernel);
     return kept;
+}
+
+static const char *emit(test_runner *on, const char *text, pwj_format format,
+                        const pwj_view *inputs, size_t input_count) {
+    return emit_for("x86-64-v3", on, text, format, inputs, input_count);
 }
 
 TestOnCpu(code, what_is_constant_along_a_row_is_computed_outside_it) {
@@ -60,4 +64,26 @@ TestOnCpu(code, every_second_element_is_loaded_in_wide_pieces) {
 TestOnCpu(code, unit_outputs_can_bypass_the_cache) {
     const pwj_view x = TENSOR(PWJ_FLOAT32, 999);
     cr_expect(strstr(emit(on, "a + b", PWJ_FORMAT_ASSEMBLY, VIEWS(x, x)), "vmovntps"));
+}
+
+TestOnCpu(code, other_processors_use_their_own_instructions) {
+    static const struct {
+        const char *text;
+        pwj_dtype dtype;
+        const char *aarch64, *riscv64;
+    } cases[] = {
+        {"fma(a, b, a)", PWJ_FLOAT32, "fmla\tv", "vfma"},
+        {"maximum(a, b)", PWJ_FLOAT64, "fmax\tv", "vfmax.vv"},
+        {"int32(a + b)", PWJ_FLOAT32, "fcvtzs\tv", "vfcvt.rtz.x.f.v"},
+        {"a + b", PWJ_FLOAT16, "fcvtn\tv", "vfadd.vv"},
+        {"a // b", PWJ_INT16, "fdiv\tv", "vdiv.vv"},
+        {"sin(a) + b", PWJ_FLOAT32, "umaxv\ts", "vcpop.m"},
+    };
+    for (size_t i = 0; i < TEST_COUNT(cases); i++) {
+        const pwj_view x = TENSOR(cases[i].dtype, 999);
+        const char *code = emit_for("aarch64", on, cases[i].text, PWJ_FORMAT_ASSEMBLY, VIEWS(x, x));
+        cr_expect(strstr(code, cases[i].aarch64), "%s", cases[i].text);
+        code = emit_for("riscv64", on, cases[i].text, PWJ_FORMAT_ASSEMBLY, VIEWS(x, x));
+        cr_expect(strstr(code, cases[i].riscv64), "%s", cases[i].text);
+    }
 }

@@ -1,4 +1,6 @@
 /* Naming targets, knowing the processor and finding the compiler. */
+#include "backends/cpu/aarch64.h"
+#include "backends/cpu/riscv.h"
 #include "backends/cpu/x86.h"
 #include "backends/cuda/capabilities.h"
 #include "tests/cpu/rig.h"
@@ -45,6 +47,9 @@ Test(targets, step_down_through_the_named_ones_whose_code_they_run) {
     expect_steps(pwj_x86_target(PWJ_X86_V2 | PWJ_X86_V3 | PWJ_X86_V4 | PWJ_X86_VBMI),
                  " x86-64-v4 x86-64-v3 x86-64-v2 x86-64");
     expect_steps(pwj_x86_target(PWJ_X86_V2), " x86-64");
+    expect_steps(pwj_aarch64_target(PWJ_AARCH64_BF16), " aarch64");
+    expect_steps(pwj_riscv_target(128), " riscv64");
+    expect_steps(pwj_riscv_target(16), "");
     expect_steps(pwj_cuda_target(77, 13000), " sm_76 sm_75");
     expect_steps(pwj_cuda_target(76, 11000), " sm_76 sm_75");
 }

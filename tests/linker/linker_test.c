@@ -101,6 +101,45 @@ Test(linker, other_relocations_are_named) {
     expect_refusal(&spoilt, "unknown relocation 999");
 }
 
+/* The expected instructions are as llvm-mc assembles them. */
+static void expect_linked(const object *made, const uint32_t expected[2]) {
+    destroy_image();
+    cr_assert_eq(pwj_link(made, sizeof *made, "entry", &image), PWJ_OK, "%s", pwj_error_message());
+    cr_expect_arr_eq(image.bytes + sizeof(pwj_image_header), expected, 2 * sizeof *expected);
+}
+
+static object foreign(uint16_t machine, const uint32_t instructions[2], Elf64_Rela first,
+                      Elf64_Rela second) {
+    object made = valid;
+    made.header.e_machine = machine;
+    memcpy(made.text, instructions, 2 * sizeof *instructions);
+    made.relocations[0] = first;
+    made.relocations[1] = second;
+    return made;
+}
+
+Test(linker, aarch64_counts_pages_only_where_it_must) {
+    /* adrp x8, answer; ldr s0, [x8, :lo12:answer] */
+    object made = foreign(EM_AARCH64, (uint32_t[]){0x90000008, 0xbd400100},
+                          (Elf64_Rela){0, ELF64_R_INFO(ANSWER, R_AARCH64_ADR_PREL_PG_HI21), 0x1000},
+                          (Elf64_Rela){4, ELF64_R_INFO(ANSWER, R_AARCH64_LDST32_ABS_LO12_NC), 0});
+    expect_linked(&made, (uint32_t[]){0x10008008, 0xbd404500}); /* adr x8, 4096; [x8, 68] */
+    made.relocations[0].r_addend = 0x101000;
+    expect_linked(&made, (uint32_t[]){0xb0000808, 0xbd404500}); /* adrp x8, 0x101000 */
+    made.relocations[1].r_addend = 1;
+    expect_refusal(&made, "cannot reach 'answer'");
+}
+
+Test(linker, riscv_takes_the_lower_half_of_a_distance_from_the_upper) {
+    /* helper: auipc a0, %pcrel_hi(answer + 2048); addi a0, a0, %pcrel_lo(helper) */
+    object made = foreign(EM_RISCV, (uint32_t[]){0x00000517, 0x00050513},
+                          (Elf64_Rela){4, ELF64_R_INFO(HELPER, R_RISCV_PCREL_LO12_I), 0},
+                          (Elf64_Rela){0, ELF64_R_INFO(ANSWER, R_RISCV_PCREL_HI20), 2048});
+    expect_linked(&made, (uint32_t[]){0x00001517, 0x84450513}); /* auipc a0, 1; addi -1980 */
+    made.relocations[1].r_offset = 8;
+    expect_refusal(&made, "lacks its upper half");
+}
+
 Test(linker, writable_data_is_refused) {
     object spoilt = valid;
     spoilt.sections[CONSTANTS].sh_flags |= SHF_WRITE;

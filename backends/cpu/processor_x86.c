@@ -1,15 +1,12 @@
 #include "backends/cpu/processor.h"
 
-#include "backends/cpu/x86.h"
-
-#include <stdio.h>
-#include <string.h>
-
-enum { GUESSED_CACHE_BYTES = 16 << 20 };
-
 #if defined(__x86_64__)
 
+#include "backends/cpu/x86.h"
+
 #include <cpuid.h>
+#include <stdio.h>
+#include <string.h>
 #include <xmmintrin.h>
 
 typedef struct cpuid_answer {
@@ -88,7 +85,7 @@ size_t pwj_processor_cache_bytes(void) {
     size_t bytes = largest_cache(4);
     if (!bytes)
         bytes = largest_cache(0x8000001d);
-    return bytes ? bytes : GUESSED_CACHE_BYTES;
+    return bytes ? bytes : PWJ_GUESSED_CACHE_BYTES;
 }
 
 /* MXCSR's lowest bits are flags, which do not change results. */
@@ -108,31 +105,6 @@ void pwj_processor_restore_mode(uint32_t mode) {
 
 void pwj_processor_fence_streams(void) {
     _mm_sfence();
-}
-
-#else
-
-pwj_target pwj_processor_target(void) {
-    return (pwj_target){.name = "unsupported", .architecture = PWJ_ARCHITECTURE_UNSUPPORTED};
-}
-
-void pwj_processor_describe(char *text, size_t capacity) {
-    (void)snprintf(text, capacity, "a processor that only the interpreter runs on");
-}
-
-size_t pwj_processor_cache_bytes(void) {
-    return GUESSED_CACHE_BYTES;
-}
-
-uint32_t pwj_processor_enter_ieee_mode(void) {
-    return 0;
-}
-
-void pwj_processor_restore_mode(uint32_t mode) {
-    (void)mode;
-}
-
-void pwj_processor_fence_streams(void) {
 }
 
 #endif

@@ -1,0 +1,39 @@
+#include "backends/cpu/processor.h"
+
+#if defined(__aarch64__)
+
+#include "backends/cpu/aarch64.h"
+
+#include <stdio.h>
+#include <sys/auxv.h>
+
+enum { HAS_BF16 = 1 << 14 }; /* of AT_HWCAP2; older headers have no name for it */
+
+pwj_target pwj_processor_target(void) {
+    return pwj_aarch64_target(getauxval(AT_HWCAP2) & HAS_BF16 ? PWJ_AARCH64_BF16 : 0);
+}
+
+void pwj_processor_describe(char *text, size_t capacity) {
+    (void)snprintf(text, capacity, "AArch64 with NEON%s",
+                   pwj_processor_target().features & PWJ_AARCH64_BF16 ? " and BF16" : "");
+}
+
+static void write_fpcr(uint64_t mode) {
+    __asm__ volatile("msr fpcr, %0" : : "r"(mode) : "memory");
+}
+
+/* Every bit of FPCR departs from IEEE 754 in some way, and its flags are in another register. */
+uint32_t pwj_processor_enter_ieee_mode(void) {
+    uint64_t mode;
+    __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
+    if (mode)
+        write_fpcr(0);
+    return (uint32_t)mode;
+}
+
+void pwj_processor_restore_mode(uint32_t mode) {
+    if (mode)
+        write_fpcr(mode);
+}
+
+#endif
