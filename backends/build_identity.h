@@ -8,7 +8,8 @@
  */
 extern const char pwj_module_identity[];
 
-/* The whole library, with the op library and the modules. It is part of every disk key. */
+/* The sources of the whole library, the op library and the modules, and nothing else: it is the
+ * same for any processor and with any compilers, or none. It is part of every disk key. */
 extern const char pwj_build_identity[];
 
 #endif

@@ -22,8 +22,7 @@ typedef struct copying {
     copy copies[];
 } copying;
 
-/* The context's kernel that gives its input back, on the same backend as `kernel`. */
-static pwj_status find_copier(const pwj_kernel *kernel, pwj_kernel **copier) {
+pwj_status pwj_find_copier(const pwj_kernel *kernel, pwj_kernel **copier) {
     static const char text[] = "def copy_overlapped_input(x):\n    return x\n";
     _Atomic(pwj_kernel *) *slot = &kernel->context->copiers[kernel->backend];
     *copier = *slot;
@@ -40,8 +39,7 @@ static pwj_status find_copier(const pwj_kernel *kernel, pwj_kernel **copier) {
     return PWJ_OK;
 }
 
-/* A dtype of the same size whose bits a kernel passes on untouched. */
-static pwj_dtype carrier_of(pwj_dtype dtype) {
+pwj_dtype pwj_carrier_of(pwj_dtype dtype) {
     pwj_dtype carrier = PWJ_UINT8;
     while (carrier <= PWJ_UINT64 && pwj_dtypes[carrier].size != pwj_dtypes[dtype].size)
         carrier++;
@@ -58,7 +56,7 @@ static pwj_status copy_input(copying *c, pwj_view *input) {
         bytes *= (size_t)made->shape[d];
     }
     pwj_view from = *input;
-    from.dtype = carrier_of(input->dtype);
+    from.dtype = pwj_carrier_of(input->dtype);
     from.shape = made->shape;
     from.flags = 0;
 
@@ -79,7 +77,7 @@ static pwj_status copy_input(copying *c, pwj_view *input) {
 
 static pwj_status copy_and_run(copying *c, pwj_kernel *kernel, pwj_request request,
                                uint64_t clobbered) {
-    PWJ_TRY(find_copier(kernel, &c->copier));
+    PWJ_TRY(pwj_find_copier(kernel, &c->copier));
     PWJ_TRY(pwj_context_device(kernel->context, request.outputs[0].device, &c->device));
     memcpy(c->inputs, request.inputs, request.input_count * sizeof *request.inputs);
     for (; clobbered; clobbered &= clobbered - 1)

@@ -53,4 +53,9 @@ pwj_status pwj_dispatch_run(pwj_kernel *kernel, const pwj_request *request);
 /* Runs a checked request on copies of the inputs that have a bit in `clobbered`. */
 pwj_status pwj_run_on_copies(pwj_kernel *kernel, const pwj_request *request, uint64_t clobbered);
 
+/* The context's kernel that makes those copies, on the same backend as `kernel`, and the dtype that
+ * it takes an input as: one of the same size, whose bits it passes on untouched. */
+pwj_status pwj_find_copier(const pwj_kernel *kernel, pwj_kernel **copier);
+pwj_dtype pwj_carrier_of(pwj_dtype dtype);
+
 #endif

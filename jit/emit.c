@@ -2,62 +2,20 @@
  * reads nor fills any cache of code. */
 #include "base/memory.h"
 #include "jit/arguments.h"
-#include "jit/dispatch.h"
+#include "jit/rehearsal.h"
 #include "jit/slow_path.h"
 #include "jit/workspace.h"
-#include "lowering/view_addresses.h"
 
-/* Too large for the stack beneath a compiler. */
 typedef struct emission {
-    pwj_dispatch dispatch;
-    pwj_space space;
-    pwj_hull hulls[PWJ_MAX_OPERANDS];
-    pwj_outputs inferred;
-    pwj_view outputs[PWJ_MAX_OPERANDS];
-    int64_t output_strides[PWJ_MAX_OPERANDS][PWJ_MAX_RANK];
+    pwj_rehearsal call;
     pwj_target target;
-    pwj_plan plan;
     pwj_workspace *workspace;
     pwj_buffer result;
 } emission;
 
-static pwj_status assume_outputs(emission *e, pwj_kernel *kernel, pwj_request *request) {
-    const pwj_outputs *inferred = &e->inferred;
-    PWJ_TRY(pwj_kernel_infer(kernel, request->inputs, request->input_count, &e->inferred));
-    for (size_t i = 0; i < inferred->count; i++) {
-        const pwj_dtype dtype = inferred->dtypes[i];
-        for (int32_t d = 0; d < inferred->rank; d++)
-            e->output_strides[i][d] = inferred->element_strides[d] * pwj_dtypes[dtype].size;
-        e->outputs[i] = (pwj_view){.dtype = dtype,
-                                   .rank = inferred->rank,
-                                   .shape = inferred->shape,
-                                   .strides = e->output_strides[i],
-                                   .device = inferred->device};
-    }
-    request->outputs = e->outputs;
-    request->output_count = inferred->count;
-    return PWJ_OK;
-}
-
-static pwj_status find_target(emission *e, const char *name) {
-    if (name)
-        return pwj_target_from_name(name, &e->target);
-    pwj_open_device *device;
-    PWJ_TRY(pwj_context_device(e->dispatch.kernel->context, e->dispatch.survey.device, &device));
-    e->target = device->target;
-    return PWJ_OK;
-}
-
-static pwj_status plan(emission *e) {
-    pwj_broadcast_space(&e->dispatch.survey, &e->dispatch.placing, &e->space);
-    PWJ_TRY(pwj_check_strides(&e->dispatch.survey, &e->space, e->hulls));
-    pwj_plan_choose(&e->space, pwj_target_execution(&e->target), &e->plan);
-    return PWJ_OK;
-}
-
 static pwj_status print_plan(emission *e) {
-    const pwj_typing *typing = &e->dispatch.signature->typing;
-    const pwj_survey *survey = &e->dispatch.survey;
+    const pwj_typing *typing = &e->call.dispatch.signature->typing;
+    const pwj_survey *survey = &e->call.dispatch.survey;
     pwj_buffer *text = &e->result;
     pwj_buffer_print(text, "results:");
     for (uint32_t i = 0; i < typing->output_count; i++) {
@@ -71,21 +29,21 @@ static pwj_status print_plan(emission *e) {
         pwj_buffer_print(text, "plan: none, since there are no elements\n");
         return PWJ_OK;
     }
-    PWJ_TRY(plan(e));
-    pwj_plan_print(text, &e->space, &e->plan);
+    PWJ_TRY(pwj_rehearsal_plan(&e->call, &e->target));
+    pwj_plan_print(text, &e->call.space, &e->call.plan);
     return PWJ_OK;
 }
 
 static pwj_status lower(emission *e, const pwj_compiler *compiler) {
-    const pwj_survey *survey = &e->dispatch.survey;
-    PWJ_TRY(pwj_workspace_open(e->dispatch.kernel, survey->input_forms, &e->workspace));
+    const pwj_survey *survey = &e->call.dispatch.survey;
+    PWJ_TRY(pwj_workspace_open(e->call.dispatch.kernel, survey->input_forms, &e->workspace));
     return pwj_workspace_lower(e->workspace, survey->output_forms, &e->target, compiler);
 }
 
 /* GCC has fewer primitives than its target, and only its module says which. */
 static pwj_status print_ir(emission *e) {
     const pwj_compiler *compiler = NULL;
-    if (pwj_backend_for_target(e->dispatch.kernel->backend, &e->target) == PWJ_BACKEND_GCCJIT)
+    if (pwj_backend_for_target(e->call.dispatch.kernel->backend, &e->target) == PWJ_BACKEND_GCCJIT)
         PWJ_TRY(pwj_backend_open(PWJ_BACKEND_GCCJIT, &e->target, &compiler));
     PWJ_TRY(lower(e, compiler));
     pwj_print_lowered(&e->result, e->workspace->typed, &e->workspace->lowered);
@@ -93,23 +51,21 @@ static pwj_status print_ir(emission *e) {
 }
 
 static pwj_status compile(emission *e, pwj_format format) {
-    if (e->dispatch.survey.element_count == 0)
+    if (e->call.dispatch.survey.element_count == 0)
         return PWJ_FAIL(PWJ_ERROR_SHAPE, "a call with no elements compiles to nothing");
     const pwj_compiler *compiler;
-    PWJ_TRY(plan(e));
-    PWJ_TRY(pwj_backend_open(e->dispatch.kernel->backend, &e->target, &compiler));
+    PWJ_TRY(pwj_rehearsal_plan(&e->call, &e->target));
+    PWJ_TRY(pwj_backend_open(e->call.dispatch.kernel->backend, &e->target, &compiler));
     PWJ_TRY(lower(e, compiler));
-    const pwj_compile_request request = {&e->workspace->lowered.program, &e->plan, &e->target,
+    const pwj_compile_request request = {&e->workspace->lowered.program, &e->call.plan, &e->target,
                                          format};
     return pwj_compile(compiler, &request, &e->result);
 }
 
 static pwj_status emit(emission *e, pwj_kernel *kernel, pwj_request request, const char *target,
                        pwj_format format) {
-    if (request.output_count == 0)
-        PWJ_TRY(assume_outputs(e, kernel, &request));
-    PWJ_TRY(pwj_dispatch_check(&e->dispatch, kernel, &request));
-    PWJ_TRY(find_target(e, target));
+    PWJ_TRY(pwj_rehearsal_check(&e->call, kernel, request));
+    PWJ_TRY(pwj_rehearsal_target(&e->call, target, &e->target));
     switch (format) {
     case PWJ_FORMAT_PLAN:
         return print_plan(e);

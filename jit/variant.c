@@ -1,9 +1,10 @@
-/* The way of a miss. The cache holds a variant as its prologue followed by the device's image, both
- * ready to use, so that a hit there types nothing, lowers nothing and opens no compiler. */
+/* The way of a miss. A variant that the cache holds is ready to use, so a hit there types nothing,
+ * lowers nothing and opens no compiler. */
 #include "jit/variant.h"
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "jit/recipe.h"
 #include "jit/slow_path.h"
 #include "jit/workspace.h"
 
@@ -14,80 +15,24 @@
 typedef struct miss {
     const pwj_variant_request *request;
     pwj_variant *variant;
-    pwj_backend backend; /* the one that is being tried */
+    pwj_recipe recipe; /* the one that is being tried */
+    pwj_target target;
+    pwj_plan general;
     pwj_origin origin;
 } miss;
 
-/* ---- Compiling ------------------------------------------------------------------------------- */
-
-typedef struct compilation {
-    const pwj_variant_request *request;
-    pwj_workspace *workspace;
-    pwj_buffer object;
-    pwj_buffer image;
-} compilation;
-
-/* Where the image starts in a cached variant. */
-static size_t image_offset(const pwj_prologue *prologue) {
-    return (pwj_prologue_size(prologue) + 7) & ~(size_t)7;
-}
-
-static pwj_status compile_into(compilation *c, pwj_backend backend, pwj_buffer *bytes) {
-    pwj_open_device *device = c->request->device;
-    const pwj_survey *survey = c->request->survey;
-    const pwj_compiler *compiler;
-    PWJ_TRY(pwj_compiler_open(pwj_backend_name(backend), &compiler));
-    PWJ_TRY(pwj_workspace_open(c->request->kernel, survey->input_forms, &c->workspace));
-    PWJ_TRY(pwj_workspace_lower(c->workspace, survey->output_forms, &device->target, compiler));
-    const pwj_lowered *lowered = &c->workspace->lowered;
-    const pwj_compile_request request = {&lowered->program, c->request->plan, &device->target,
-                                         PWJ_FORMAT_OBJECT};
-    PWJ_TRY(pwj_compile(compiler, &request, &c->object));
-    PWJ_TRY(pwj_buffer_status(&c->object));
-    PWJ_TRY(device->runner->link(device, &request, &c->object, &c->image));
-    PWJ_TRY(pwj_buffer_status(&c->image));
-
-    const size_t prologue_size = pwj_prologue_size(lowered->prologue);
-    pwj_buffer_append(bytes, lowered->prologue, prologue_size);
-    pwj_buffer_append(bytes, &(uint64_t){0}, image_offset(lowered->prologue) - prologue_size);
-    pwj_buffer_append(bytes, c->image.bytes, c->image.size);
-    return PWJ_OK;
-}
-
-static pwj_status compile(void *user, pwj_buffer *bytes) {
-    const miss *m = user;
-    compilation c = {.request = m->request,
-                     .object = {.allocator = bytes->allocator},
-                     .image = {.allocator = bytes->allocator}};
-    const pwj_status status = compile_into(&c, m->backend, bytes);
-    pwj_buffer_destroy(&c.image);
-    pwj_buffer_destroy(&c.object);
-    pwj_workspace_destroy(c.workspace);
-    return status;
-}
-
 /* ---- Loading --------------------------------------------------------------------------------- */
-
-static pwj_digest cache_key(const miss *m) {
-    const pwj_variant_request *request = m->request;
-    const pwj_survey *survey = request->survey;
-    pwj_digest key =
-        pwj_kernel_digest(request->kernel, pwj_backend_name(m->backend), survey->input_forms);
-    key = pwj_digest_add(key, survey->output_forms, survey->output_count * sizeof(pwj_form));
-    key = pwj_digest_add(key, request->plan, pwj_plan_size(request->plan));
-    return pwj_digest_add(key, &request->device->target, sizeof(pwj_target));
-}
 
 static pwj_status load(const miss *m, const pwj_buffer *bytes) {
     pwj_open_device *device = m->request->device;
     pwj_variant *variant = m->variant;
     const pwj_prologue *prologue = (const pwj_prologue *)bytes->bytes;
-    const size_t offset = image_offset(prologue);
+    const size_t offset = pwj_image_offset(prologue);
     pwj_code *code;
     PWJ_TRY(device->runner->load(device, bytes->bytes + offset, bytes->size - offset, &code));
     variant->device = device;
     variant->code = code;
-    memcpy(&variant->plan, m->request->plan, pwj_plan_size(m->request->plan));
+    memcpy(&variant->plan, m->recipe.plan, pwj_plan_size(m->recipe.plan));
     if (pwj_prologue_is_empty(prologue))
         return PWJ_OK;
     void *copy = pwj_allocate(bytes->allocator, offset);
@@ -108,17 +53,20 @@ static pwj_status load_if_cached(miss *m, pwj_digest key) {
     pwj_buffer_destroy(&bytes);
     if (status == PWJ_OK || status == PWJ_ERROR_MEMORY || m->origin != PWJ_FROM_DISK)
         return status;
-    pwj_log(&context->host.log, PWJ_LOG_WARNING, "compiling %s again: %s", kernel->source->name,
-            pwj_error_message());
-    pwj_cache_forget(context->cache, key);
+    const bool is_ours = !m->recipe.is_precompiled;
+    pwj_log(&context->host.log, PWJ_LOG_WARNING,
+            is_ours ? "compiling %s again: %s" : "passing over precompiled code for %s: %s",
+            kernel->source->name, pwj_error_message());
+    if (is_ours)
+        pwj_cache_forget(context->cache, key);
     return PWJ_OK;
 }
 
 static pwj_status compile_and_load(miss *m, pwj_digest key) {
     pwj_context *context = m->request->kernel->context;
     pwj_buffer bytes = {.allocator = &context->host.allocator};
-    pwj_status status =
-        pwj_cache_get(context->cache, key, (pwj_maker){compile, m}, &bytes, &m->origin);
+    pwj_status status = pwj_cache_get(context->cache, key, (pwj_maker){pwj_recipe_make, &m->recipe},
+                                      &bytes, &m->origin);
     if (status == PWJ_OK)
         status = load(m, &bytes);
     pwj_buffer_destroy(&bytes);
@@ -127,33 +75,65 @@ static pwj_status compile_and_load(miss *m, pwj_digest key) {
 
 /* ---- Choosing -------------------------------------------------------------------------------- */
 
-/* What a compiler made is used whether or not it is still there. If it `may_be_absent`, and is,
- * the variant is left without code. */
-static pwj_status try_compiler(miss *m, pwj_backend backend, bool may_be_absent) {
-    m->backend = backend;
-    const pwj_digest key = cache_key(m);
+static void aim(miss *m, pwj_backend backend, const pwj_plan *plan, bool is_precompiled) {
+    const pwj_variant_request *request = m->request;
+    m->target = request->device->target;
+    m->recipe = (pwj_recipe){request->kernel, request->survey, plan,          &m->target,
+                             request->device, backend,         is_precompiled};
+}
+
+/* Tries this very device, then its target, then each named target that it can run. */
+static pwj_status try_precompiled(miss *m, const pwj_plan *plan) {
+    aim(m, PWJ_BACKEND_LLVM, plan, true);
+    if (pwj_recipe_needs_device(m->recipe.device))
+        PWJ_TRY(load_if_cached(m, pwj_recipe_key(&m->recipe)));
+    m->recipe.device = NULL;
+    for (bool is_left = !m->variant->code; is_left;) {
+        PWJ_TRY(load_if_cached(m, pwj_recipe_key(&m->recipe)));
+        is_left = !m->variant->code && pwj_target_step_down(&m->target);
+    }
+    return PWJ_OK;
+}
+
+/* What a compiler made is used whether or not it is still there. If it is absent, the variant may
+ * be left without code. */
+static pwj_status try_compiler(miss *m, pwj_backend backend) {
+    aim(m, backend, m->request->plan, false);
+    const pwj_digest key = pwj_recipe_key(&m->recipe);
     PWJ_TRY(load_if_cached(m, key));
-    if (m->variant->code || (may_be_absent && pwj_compiler_is_absent(pwj_backend_name(backend))))
+    if (!m->variant->code && backend == PWJ_BACKEND_LLVM)
+        PWJ_TRY(try_precompiled(m, m->request->plan));
+    if (m->variant->code || pwj_compiler_is_absent(pwj_backend_name(backend)))
         return PWJ_OK;
+    aim(m, backend, m->request->plan, false);
     return compile_and_load(m, key);
 }
 
-/* Leaves the variant without code if it is for the interpreter after all. */
+/* General code comes after every compiler, since it would be slow for as long as the kernel lives.
+ * Leaves the variant without code if it is for the interpreter after all. */
 static pwj_status find_code(miss *m) {
-    const pwj_kernel *kernel = m->request->kernel;
-    const pwj_target *target = &m->request->device->target;
-    const pwj_backend named = pwj_backend_for_target(kernel->backend, target);
-    if (named != PWJ_BACKEND_AUTOMATIC)
-        return try_compiler(m, named, false);
-    if (target->architecture == PWJ_ARCHITECTURE_UNSUPPORTED)
+    const pwj_variant_request *request = m->request;
+    const pwj_target *target = &request->device->target;
+    const pwj_backend named = pwj_backend_for_target(request->kernel->backend, target);
+    const bool is_automatic = named == PWJ_BACKEND_AUTOMATIC;
+    if (is_automatic && target->architecture == PWJ_ARCHITECTURE_UNSUPPORTED)
         return PWJ_OK;
-    PWJ_TRY(try_compiler(m, PWJ_BACKEND_LLVM, true));
-    if (!m->variant->code)
-        PWJ_TRY(try_compiler(m, PWJ_BACKEND_GCCJIT, true));
-    if (!m->variant->code)
-        pwj_log(&kernel->context->host.log, PWJ_LOG_WARNING,
-                "interpreting %s, which is slow: there is no LLVM module, and %s",
-                kernel->source->name, pwj_error_message());
+    PWJ_TRY(try_compiler(m, is_automatic ? PWJ_BACKEND_LLVM : named));
+    if (!m->variant->code && is_automatic)
+        PWJ_TRY(try_compiler(m, PWJ_BACKEND_GCCJIT));
+    if (!m->variant->code && named != PWJ_BACKEND_GCCJIT) {
+        pwj_plan_generalize(request->plan, request->signature->typing.position_count, &m->general);
+        PWJ_TRY(try_precompiled(m, &m->general));
+    }
+    if (m->variant->code)
+        return PWJ_OK;
+    if (!is_automatic) {
+        aim(m, named, request->plan, false);
+        return compile_and_load(m, pwj_recipe_key(&m->recipe)); /* which says what is missing */
+    }
+    pwj_log(&request->kernel->context->host.log, PWJ_LOG_WARNING,
+            "interpreting %s, which is slow: there is no LLVM module, and %s",
+            request->kernel->source->name, pwj_error_message());
     return PWJ_OK;
 }
 
@@ -161,6 +141,12 @@ static long microseconds(void) {
     struct timespec now = {0};
     (void)clock_gettime(CLOCK_MONOTONIC, &now);
     return now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
+static const char *describe_maker(const miss *m) {
+    if (!m->recipe.is_precompiled)
+        return pwj_backend_name(m->recipe.backend);
+    return m->recipe.plan == &m->general ? "precompiled, general plan" : "precompiled";
 }
 
 static pwj_status make_compiled(const pwj_variant_request *request, pwj_variant *variant,
@@ -182,7 +168,7 @@ static pwj_status make_compiled(const pwj_variant_request *request, pwj_variant 
     *counter = outcomes[m.origin].counter;
     pwj_log(&request->kernel->context->host.log, outcomes[m.origin].level,
             "%s: %s for %s in %ld us (%s)", request->kernel->source->name, outcomes[m.origin].verb,
-            request->device->target.name, microseconds() - start, pwj_backend_name(m.backend));
+            m.target.name, microseconds() - start, describe_maker(&m));
     return PWJ_OK;
 }
 

@@ -5,6 +5,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* ---- Sorting and merging --------------------------------------------------------------------- */
 
@@ -96,6 +97,19 @@ void pwj_plan_choose(const pwj_space *space, pwj_execution execution, pwj_plan *
     const pwj_traversal traversal = pwj_traversal_choose(space);
     for (uint32_t i = 0; i < space->operand_count; i++)
         plan->accesses[i] = (uint8_t)pwj_traversal_access(&traversal, space, i);
+}
+
+void pwj_plan_generalize(const pwj_plan *plan, uint32_t position_count, pwj_plan *general) {
+    *general = (pwj_plan){.execution = plan->execution, .operand_count = plan->operand_count};
+    if (plan->execution == PWJ_EXECUTION_SIMT) {
+        memcpy(general, plan, pwj_plan_size(plan));
+        return;
+    }
+    for (uint32_t i = 0; i < plan->operand_count; i++) {
+        const bool is_staged_position =
+            i >= plan->operand_count - position_count && plan->accesses[i] == PWJ_ACCESS_UNIT;
+        general->accesses[i] = is_staged_position ? PWJ_ACCESS_UNIT : PWJ_ACCESS_STRIDED;
+    }
 }
 
 static pwj_plan_kind vector_kind(const pwj_space *space, const pwj_plan *plan,

@@ -67,6 +67,10 @@ void pwj_space_simplify(pwj_space *space);
 /* Picks the plan for a simplified space. A SIMT plan also depends on the bases' alignment. */
 void pwj_plan_choose(const pwj_space *space, pwj_execution execution, pwj_plan *plan);
 
+/* A plan whose code also serves every space that `plan` was chosen for, only more slowly. A kernel
+ * has one for all its layouts; on a CPU, two if it has positions, which are staged or not. */
+void pwj_plan_generalize(const pwj_plan *plan, uint32_t position_count, pwj_plan *general);
+
 /* Appends a description for people. */
 void pwj_plan_print(pwj_buffer *text, const pwj_space *space, const pwj_plan *plan);
 

@@ -54,6 +54,10 @@ static uint64_t find_breaks(const pwj_space *space, int32_t outer, int32_t inner
         if ((uint64_t)pwj_space_stride(space, outer, i) !=
             (uint64_t)space->extents[inner] * (uint64_t)pwj_space_stride(space, inner, i))
             breaks |= (uint64_t)1 << i;
+    /* Positions are staged all together, so that two general plans serve every layout. */
+    const uint32_t first_position = space->operand_count - space->position_count;
+    if (space->position_count && breaks >> first_position)
+        breaks |= UINT64_MAX >> (64 - space->position_count) << first_position;
     return breaks;
 }
 

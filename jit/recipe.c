@@ -1,0 +1,56 @@
+#include "jit/recipe.h"
+
+#include "backends/build_identity.h"
+#include "jit/workspace.h"
+
+#include <string.h>
+
+pwj_digest pwj_recipe_key(const pwj_recipe *recipe) {
+    const pwj_survey *survey = recipe->survey;
+    const char *wanted = pwj_backend_name(recipe->backend);
+    if (recipe->is_precompiled)
+        wanted = recipe->device ? "precompiled and linked" : "precompiled";
+    pwj_digest key = pwj_kernel_digest(recipe->kernel, wanted, survey->input_forms);
+    if (!recipe->is_precompiled)
+        key = pwj_digest_add(key, pwj_module_identity, strlen(pwj_module_identity));
+    key = pwj_digest_add(key, survey->output_forms, survey->output_count * sizeof(pwj_form));
+    key = pwj_digest_add(key, recipe->plan, pwj_plan_size(recipe->plan));
+    return pwj_digest_add(key, recipe->target, sizeof(pwj_target));
+}
+
+typedef struct compilation {
+    pwj_workspace *workspace;
+    pwj_buffer object;
+    pwj_buffer image;
+} compilation;
+
+static pwj_status compile(compilation *c, const pwj_recipe *recipe, pwj_buffer *bytes) {
+    const pwj_survey *survey = recipe->survey;
+    const pwj_compiler *compiler;
+    PWJ_TRY(pwj_compiler_open(pwj_backend_name(recipe->backend), &compiler));
+    PWJ_TRY(pwj_workspace_open(recipe->kernel, survey->input_forms, &c->workspace));
+    PWJ_TRY(pwj_workspace_lower(c->workspace, survey->output_forms, recipe->target, compiler));
+    const pwj_lowered *lowered = &c->workspace->lowered;
+    const pwj_compile_request request = {&lowered->program, recipe->plan, recipe->target,
+                                         PWJ_FORMAT_OBJECT};
+    PWJ_TRY(pwj_compile(compiler, &request, &c->object));
+    PWJ_TRY(pwj_buffer_status(&c->object));
+    PWJ_TRY(pwj_runner_for(recipe->target)->link(recipe->device, &request, &c->object, &c->image));
+    PWJ_TRY(pwj_buffer_status(&c->image));
+
+    const size_t prologue_size = pwj_prologue_size(lowered->prologue);
+    pwj_buffer_append(bytes, lowered->prologue, prologue_size);
+    pwj_buffer_append(bytes, &(uint64_t){0}, pwj_image_offset(lowered->prologue) - prologue_size);
+    pwj_buffer_append(bytes, c->image.bytes, c->image.size);
+    return PWJ_OK;
+}
+
+pwj_status pwj_recipe_make(void *recipe, pwj_buffer *bytes) {
+    compilation c = {.object = {.allocator = bytes->allocator},
+                     .image = {.allocator = bytes->allocator}};
+    const pwj_status status = compile(&c, recipe, bytes);
+    pwj_buffer_destroy(&c.image);
+    pwj_buffer_destroy(&c.object);
+    pwj_workspace_destroy(c.workspace);
+    return status;
+}

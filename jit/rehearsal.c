@@ -1,0 +1,41 @@
+#include "jit/rehearsal.h"
+
+static pwj_status assume_outputs(pwj_rehearsal *r, pwj_kernel *kernel, pwj_request *request) {
+    const pwj_outputs *inferred = &r->inferred;
+    PWJ_TRY(pwj_kernel_infer(kernel, request->inputs, request->input_count, &r->inferred));
+    for (size_t i = 0; i < inferred->count; i++) {
+        const pwj_dtype dtype = inferred->dtypes[i];
+        for (int32_t d = 0; d < inferred->rank; d++)
+            r->output_strides[i][d] = inferred->element_strides[d] * pwj_dtypes[dtype].size;
+        r->outputs[i] = (pwj_view){.dtype = dtype,
+                                   .rank = inferred->rank,
+                                   .shape = inferred->shape,
+                                   .strides = r->output_strides[i],
+                                   .device = inferred->device};
+    }
+    request->outputs = r->outputs;
+    request->output_count = inferred->count;
+    return PWJ_OK;
+}
+
+pwj_status pwj_rehearsal_check(pwj_rehearsal *r, pwj_kernel *kernel, pwj_request request) {
+    if (request.output_count == 0)
+        PWJ_TRY(assume_outputs(r, kernel, &request));
+    return pwj_dispatch_check(&r->dispatch, kernel, &request);
+}
+
+pwj_status pwj_rehearsal_target(const pwj_rehearsal *r, const char *name, pwj_target *target) {
+    if (name)
+        return pwj_target_from_name(name, target);
+    pwj_open_device *device;
+    PWJ_TRY(pwj_context_device(r->dispatch.kernel->context, r->dispatch.survey.device, &device));
+    *target = device->target;
+    return PWJ_OK;
+}
+
+pwj_status pwj_rehearsal_plan(pwj_rehearsal *r, const pwj_target *target) {
+    pwj_broadcast_space(&r->dispatch.survey, &r->dispatch.placing, &r->space);
+    PWJ_TRY(pwj_check_strides(&r->dispatch.survey, &r->space, r->hulls));
+    pwj_plan_choose(&r->space, pwj_target_execution(target), &r->plan);
+    return PWJ_OK;
+}
