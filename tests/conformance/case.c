@@ -15,7 +15,7 @@ enum { TEXT_ROOM = 1 << 15 };
 
 /* One seed's kernel, which is run on two layouts of one kind. */
 typedef struct test_case {
-    target *target;
+    test_target *target;
     test_runner *on;
     const property *property;
     uint64_t seed;
@@ -296,7 +296,7 @@ static verdict attempt_case(test_case *c) {
     return result;
 }
 
-verdict run_case(target *t, const property *p, uint64_t seed) {
+verdict run_case(test_target *t, const property *p, uint64_t seed) {
     enum { MOST_ATTEMPTS = 5000 };
     test_case c = {.target = t, .on = &t->runner, .property = p, .seed = seed};
     target_begin_case(t, seed);

@@ -20,7 +20,7 @@ typedef struct property {
 typedef enum verdict { AGREED, REFUSED, FAILED, UNSUITABLE } verdict;
 
 /* Prints a failure with the command that repeats it. Never gives UNSUITABLE. */
-verdict run_case(target *t, const property *p, uint64_t seed);
+verdict run_case(test_target *t, const property *p, uint64_t seed);
 
 /* Has a crash print the same. */
 void watch_for_crashes(void);

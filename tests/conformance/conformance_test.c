@@ -14,7 +14,7 @@ static uint64_t count_cases(const target_row *row, uint64_t quick, uint64_t full
 }
 
 static void check(target_row row, const property *p, uint64_t quick, uint64_t full) {
-    target t;
+    test_target t;
     target_open(&t, row);
     ASSERT_OK(pwj_context_set_threads(t.runner.context, 3));
     watch_for_crashes();

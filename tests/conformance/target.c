@@ -8,20 +8,20 @@
 /* Counters do not tell compiled code from the interpreter's program, but the log does. */
 static void count_loads(void *user, pwj_log_level level, const char *line) {
     (void)level;
-    target *t = user;
+    test_target *t = user;
     char phrase[64];
     snprintf(phrase, sizeof phrase, " for %s in ", t->machine);
     t->loads += strstr(line, phrase) != NULL;
 }
 
-static pwj_open_device *device_of(const target *t) {
+static pwj_open_device *device_of(const test_target *t) {
     pwj_open_device *device;
     ASSERT_OK(pwj_context_device(t->runner.context, t->runner.device, &device));
     return device;
 }
 
-void target_open(target *t, target_row row) {
-    *t = (target){.row = row, .machine = ""};
+void target_open(test_target *t, target_row row) {
+    *t = (test_target){.row = row, .machine = ""};
     if (row.prepare)
         row.prepare();
     if (row.plugin)
@@ -37,13 +37,13 @@ void target_open(target *t, target_row row) {
     t->machine = device_of(t)->target.name;
 }
 
-void target_close(target *t) {
+void target_close(test_target *t) {
     test_runner_close(&t->runner);
     test_release_memory();
 }
 
 /* Half of a CPU's cases are compiled for an older processor, as far as this one can stand in. */
-void target_begin_case(target *t, uint64_t seed) {
+void target_begin_case(test_target *t, uint64_t seed) {
     t->case_has_code = false;
     if (t->runner.device.kind != PWJ_DEVICE_CPU)
         return;
@@ -56,13 +56,13 @@ void target_begin_case(target *t, uint64_t seed) {
     device_of(t)->target = chosen;
 }
 
-static pwj_stats read_stats(const target *t) {
+static pwj_stats read_stats(const test_target *t) {
     pwj_stats stats = {.size = sizeof stats};
     ASSERT_OK(pwj_context_stats(t->runner.context, &stats));
     return stats;
 }
 
-pwj_status target_launch(target *t, pwj_kernel *kernel, const char *text, const layout *l,
+pwj_status target_launch(test_target *t, pwj_kernel *kernel, const char *text, const layout *l,
                          const pwj_view *views) {
     const pwj_stats before = read_stats(t);
     const uint64_t loads_before = t->loads;

@@ -15,23 +15,23 @@ typedef struct target_row {
     unsigned samples;      /* how many times the quick sample to take; default: 1 */
 } target_row;
 
-typedef struct target {
+typedef struct test_target {
     target_row row;
     test_runner runner;
     const char *machine; /* what the current case is compiled for, such as "sm_90" */
     uint64_t loads;      /* of code for that machine, as the log tells of them */
     bool case_has_code;
     uint64_t compiled_runs, fallbacks;
-} target;
+} test_target;
 
-void target_open(target *t, target_row row);
-void target_close(target *t);
+void target_open(test_target *t, target_row row);
+void target_close(test_target *t);
 
-void target_begin_case(target *t, uint64_t seed);
+void target_begin_case(test_target *t, uint64_t seed);
 
 /* As test_launch, on the layout's operands, and fails the test unless compiled code did the work.
  */
-pwj_status target_launch(target *t, pwj_kernel *kernel, const char *text, const layout *l,
+pwj_status target_launch(test_target *t, pwj_kernel *kernel, const char *text, const layout *l,
                          const pwj_view *views);
 
 #endif
