@@ -41,13 +41,16 @@ static pwj_status find_dtype(const pwj_dl_tensor *tensor, pwj_dtype *dtype) {
 }
 
 static pwj_status find_device(const pwj_dl_tensor *tensor, pwj_device *device) {
-    if (tensor->device_type == PWJ_DL_CPU || tensor->device_type == PWJ_DL_CUDA_HOST)
+    if (tensor->device_type == PWJ_DL_CPU || tensor->device_type == PWJ_DL_CUDA_HOST ||
+        tensor->device_type == PWJ_DL_ROCM_HOST)
         *device = (pwj_device){PWJ_DEVICE_CPU, 0};
     else if (tensor->device_type == PWJ_DL_CUDA || tensor->device_type == PWJ_DL_CUDA_MANAGED)
         *device = (pwj_device){PWJ_DEVICE_CUDA, tensor->device_id};
+    else if (tensor->device_type == PWJ_DL_ROCM)
+        *device = (pwj_device){PWJ_DEVICE_HIP, tensor->device_id};
     else
         return PWJ_FAIL(PWJ_ERROR_DEVICE,
-                        "DLPack's device type %" PRId32 " is neither CPU nor CUDA",
+                        "DLPack's device type %" PRId32 " is none of CPU, CUDA and ROCm",
                         tensor->device_type);
     return PWJ_OK;
 }

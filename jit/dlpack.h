@@ -8,6 +8,8 @@ enum {
     PWJ_DL_CPU = 1,
     PWJ_DL_CUDA = 2,
     PWJ_DL_CUDA_HOST = 3, /* pinned */
+    PWJ_DL_ROCM = 10,
+    PWJ_DL_ROCM_HOST = 11,
     PWJ_DL_CUDA_MANAGED = 13,
 };
 

@@ -8,7 +8,9 @@
 /* clang-format off */
 #define PWJ_BUILT_IN_KINDS(X) \
     X(PWJ_DEVICE_CPU, cpu) \
-    X(PWJ_DEVICE_CUDA, cuda)
+    X(PWJ_DEVICE_CUDA, cuda) \
+    X(PWJ_DEVICE_HIP, hip) \
+    X(PWJ_DEVICE_OPENCL, opencl)
 /* clang-format on */
 
 enum {

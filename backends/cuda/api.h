@@ -105,6 +105,11 @@ enum { PWJ_CUDA_CONSTANTS(PWJ_CUDA_ENUMERATOR) };
 typedef struct pwj_cuda_api {
     PWJ_CUDA_FUNCTIONS(PWJ_CUDA_MEMBER)
     int version; /* 12010 for CUDA 12.1 */
+
+    /* Where HIP, which fills in this table too, differs. */
+    const char *kind;
+    uintptr_t launch_list_end;
+    bool borrows_images; /* a module may go on reading the image that it was loaded from */
 } pwj_cuda_api;
 
 /* Opens and initialises the driver, once for the process. Fails, saying why, if there is no driver,

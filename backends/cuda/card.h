@@ -1,4 +1,4 @@
-/* An open NVIDIA card, as the files of the driver share it. */
+/* An open card, NVIDIA's or AMD's, as the files of the two drivers share it. */
 #ifndef PWJ_BACKENDS_CUDA_CARD_H
 #define PWJ_BACKENDS_CUDA_CARD_H
 
@@ -22,6 +22,15 @@ typedef struct pwj_card {
     pwj_target target;
     char description[128];
 } pwj_card;
+
+/* A driver's `open`. `describe` sets what the vendors tell in different ways: the target, the
+ * processors, the limits, `has_pools` and the profiler. */
+pwj_status pwj_card_open(const pwj_cuda_api *api, pwj_status (*describe)(pwj_card *card),
+                         const pwj_opening *opening, void **device,
+                         const pwj_device_traits **traits);
+void pwj_card_close(void *device);
+
+pwj_status pwj_card_read(const pwj_card *card, pwj_cu_enum attribute, uint32_t *value);
 
 /* What must be put back as the calling thread had it. */
 typedef struct pwj_visit {
@@ -67,5 +76,19 @@ pwj_status pwj_cuda_record_event(void *device, void *event, void *stream);
 pwj_status pwj_cuda_queue_wait(void *device, void *event, void *stream);
 pwj_status pwj_cuda_query_event(void *device, void *event, bool wait, bool *finished);
 pwj_status pwj_cuda_time_events(void *device, void *start, void *end, double *seconds);
+
+/* The members of a pwj_driver that are the same for both vendors. */
+#define PWJ_CARD_DRIVER                                                                           \
+    .version = PWJ_PLUGIN_VERSION, .size = sizeof(pwj_driver), .identity = "",                    \
+    .error_message = pwj_error_message, .close = pwj_card_close, .load = pwj_cuda_load,           \
+    .unload = pwj_cuda_unload, .launch = pwj_cuda_launch, .allocate = pwj_cuda_allocate,          \
+    .release = pwj_cuda_release, .copy = pwj_cuda_copy, .synchronize = pwj_cuda_synchronize,      \
+    .allocate_on_stream = pwj_cuda_allocate_on_stream,                                            \
+    .release_on_stream = pwj_cuda_release_on_stream, .allocate_pinned = pwj_cuda_allocate_pinned, \
+    .release_pinned = pwj_cuda_release_pinned, .create_stream = pwj_cuda_create_stream,           \
+    .destroy_stream = pwj_cuda_destroy_stream, .create_event = pwj_cuda_create_event,             \
+    .destroy_event = pwj_cuda_destroy_event, .record_event = pwj_cuda_record_event,               \
+    .queue_wait = pwj_cuda_queue_wait, .query_event = pwj_cuda_query_event,                       \
+    .time_events = pwj_cuda_time_events
 
 #endif

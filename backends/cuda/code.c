@@ -1,13 +1,17 @@
 /* From PTX to a running kernel. An image is the cubin that the driver made, so a disk hit pays for
- * neither LLVM nor the driver's compiler; or it is PTX, if it was made where there is no card. */
+ * neither LLVM nor the driver's compiler; or it is PTX, if it was made where there is no card.
+ * AMD's is the code object, which needs no linking. */
 #include "backends/cuda/card.h"
 
 #include "base/memory.h"
+
+#include <string.h>
 
 typedef struct cuda_code {
     pwj_cu_module module;
     pwj_cu_function function;
     atomic_bool was_captured;
+    uint64_t image[]; /* a copy, if the driver borrows it */
 } cuda_code;
 
 /* The cubin belongs to the link. */
@@ -45,11 +49,11 @@ pwj_status pwj_cuda_link(void *device, const void *ptx, size_t size,
     return status;
 }
 
-static pwj_status load_module(const pwj_card *card, const void *cubin, cuda_code *code) {
+static pwj_status load_module(const pwj_card *card, const void *image, cuda_code *code) {
     const pwj_cuda_api *api = card->api;
     pwj_visit visit;
     PWJ_TRY(pwj_card_enter_aside(card, &visit));
-    pwj_cu_result result = api->module_load(&code->module, cubin);
+    pwj_cu_result result = api->module_load(&code->module, image);
     if (result == PWJ_CUDA_SUCCESS) {
         result = api->module_function(&code->function, code->module, PWJ_KERNEL_SYMBOL);
         if (result != PWJ_CUDA_SUCCESS)
@@ -60,11 +64,13 @@ static pwj_status load_module(const pwj_card *card, const void *cubin, cuda_code
 }
 
 pwj_status pwj_cuda_load(void *device, const void *image, size_t size, void **kernel) {
-    (void)size;
     const pwj_card *card = device;
-    cuda_code *loaded = pwj_allocate_zeroed(card->allocator, sizeof *loaded);
+    const size_t kept = card->api->borrows_images ? size : 0;
+    cuda_code *loaded = pwj_allocate_zeroed(card->allocator, sizeof *loaded + kept);
     if (!loaded)
         return PWJ_ERROR_MEMORY;
+    if (kept)
+        image = memcpy(loaded->image, image, kept);
     const pwj_status status = load_module(card, image, loaded);
     if (status == PWJ_OK)
         *kernel = loaded;
@@ -101,7 +107,7 @@ static pwj_status queue(pwj_card *card, cuda_code *code, const pwj_grid *grid, v
     size_t bytes = grid->argument_bytes;
     void *extra[] = {(void *)PWJ_CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT, (void *)grid->arguments,
                      (void *)PWJ_CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT, &bytes,
-                     (void *)PWJ_CU_LAUNCH_PARAM_END_AS_INT};
+                     (void *)card->api->launch_list_end};
     note_capture(card, code, stream);
     if (card->profiler)
         (void)card->profiler->push_range(grid->name);

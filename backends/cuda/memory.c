@@ -5,8 +5,8 @@
 static pwj_status finish_allocation(const pwj_card *card, pwj_cu_result result, size_t bytes) {
     const pwj_status status = pwj_cuda_check(card->api, result, "allocate GPU memory");
     if (status != PWJ_OK)
-        return PWJ_FAIL(status, "%s; %zu bytes were asked of cuda:%d", pwj_error_message(), bytes,
-                        (int)card->index);
+        return PWJ_FAIL(status, "%s; %zu bytes were asked of %s:%d", pwj_error_message(), bytes,
+                        card->api->kind, (int)card->index);
     return PWJ_OK;
 }
 

@@ -24,6 +24,8 @@ Test(dlpack, our_declarations_match_the_real_header) {
     SAME_NUMBER(PWJ_DL_CPU, kDLCPU);
     SAME_NUMBER(PWJ_DL_CUDA, kDLCUDA);
     SAME_NUMBER(PWJ_DL_CUDA_HOST, kDLCUDAHost);
+    SAME_NUMBER(PWJ_DL_ROCM, kDLROCM);
+    SAME_NUMBER(PWJ_DL_ROCM_HOST, kDLROCMHost);
     SAME_NUMBER(PWJ_DL_CUDA_MANAGED, kDLCUDAManaged);
     SAME_NUMBER(PWJ_DL_INT, kDLInt);
     SAME_NUMBER(PWJ_DL_UINT, kDLUInt);
@@ -65,6 +67,12 @@ Test(dlpack, a_tensor_becomes_a_view) {
     tensor.device_type = PWJ_DL_CUDA;
     ASSERT_OK(convert(&tensor));
     cr_expect(view.device.kind == PWJ_DEVICE_CUDA && view.device.index == 2);
+    tensor.device_type = PWJ_DL_ROCM;
+    ASSERT_OK(convert(&tensor));
+    cr_expect(view.device.kind == PWJ_DEVICE_HIP && view.device.index == 2);
+    tensor.device_type = PWJ_DL_ROCM_HOST;
+    ASSERT_OK(convert(&tensor));
+    cr_expect(view.device.kind == PWJ_DEVICE_CPU && view.device.index == 0);
 }
 
 Test(dlpack, every_dtype_has_one_code) {

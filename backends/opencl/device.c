@@ -1,0 +1,219 @@
+/* Finding and opening devices. They are numbered through all platforms, in the loader's order. */
+#include "backends/opencl/device.h"
+
+#include "backends/opencl/capabilities.h"
+#include "backends/registry.h"
+#include "backends/vendor_library.h"
+#include "base/log.h"
+#include "base/memory.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { MOST_PLATFORMS = 16, MOST_UNITS = 64 };
+
+static struct {
+    pwj_opencl_unit units[MOST_UNITS];
+    uint32_t count;
+    pid_t process;
+} found;
+
+/* ---- Finding --------------------------------------------------------------------------------- */
+
+static void find_on_platform(const pwj_opencl_api *api, pwj_cl_platform platform) {
+    const uint64_t types =
+        PWJ_CL_DEVICE_TYPE_CPU | PWJ_CL_DEVICE_TYPE_GPU | PWJ_CL_DEVICE_TYPE_ACCELERATOR;
+    pwj_cl_device handles[MOST_UNITS];
+    uint32_t count = 0;
+    if (api->list_devices(platform, types, MOST_UNITS, handles, &count) != PWJ_CL_SUCCESS)
+        return;
+    for (uint32_t i = 0; i < count && found.count < MOST_UNITS; i++)
+        found.units[found.count++] =
+            (pwj_opencl_unit){.handle = handles[i], .mutex = PTHREAD_MUTEX_INITIALIZER};
+}
+
+static pwj_status find_units(void) {
+    const pwj_opencl_api *api = NULL;
+    pwj_cl_platform platforms[MOST_PLATFORMS];
+    uint32_t count = 0;
+    PWJ_TRY(pwj_opencl_api_open(&api));
+    if (api->list_platforms(MOST_PLATFORMS, platforms, &count) != PWJ_CL_SUCCESS || count == 0)
+        return PWJ_FAIL(PWJ_ERROR_DEVICE, "no OpenCL driver is installed, or none would load");
+    for (uint32_t i = 0; i < count && i < MOST_PLATFORMS; i++)
+        find_on_platform(api, platforms[i]);
+    found.process = getpid();
+    return found.count ? PWJ_OK : PWJ_FAIL(PWJ_ERROR_DEVICE, "no OpenCL driver finds a device");
+}
+
+pwj_status pwj_opencl_check_process(void) {
+    if (getpid() == found.process)
+        return PWJ_OK;
+    return PWJ_FAIL(PWJ_ERROR_DEVICE, "OpenCL cannot be used in a fork of a process that used it");
+}
+
+static pwj_status count_devices(int32_t *count) {
+    static pwj_first_use use = {.mutex = PTHREAD_MUTEX_INITIALIZER};
+    PWJ_TRY(pwj_start_once(&use, find_units));
+    *count = (int32_t)found.count;
+    return pwj_opencl_check_process();
+}
+
+/* ---- Describing ------------------------------------------------------------------------------ */
+
+typedef struct answer {
+    char text[512];
+} answer;
+
+/* Both give zeros for a question that the device is too old to know. */
+
+static answer ask_text(const pwj_opencl_device *d, uint32_t question) {
+    answer a = {""};
+    (void)d->api->device_info(d->unit->handle, question, sizeof a.text - 1, a.text, NULL);
+    return a;
+}
+
+static uint64_t ask(const pwj_opencl_device *d, uint32_t question) {
+    uint64_t number = 0; /* whose low bytes come first, for an answer of 32 bits */
+    (void)d->api->device_info(d->unit->handle, question, sizeof number, &number, NULL);
+    return number;
+}
+
+static uint32_t ask_limit(const pwj_opencl_device *d, uint32_t question) {
+    const uint64_t limit = ask(d, question);
+    return limit < UINT32_MAX ? (uint32_t)limit : UINT32_MAX;
+}
+
+/* NULL if the device will do. */
+static const char *find_lack(const pwj_opencl_device *d) {
+    if (!strstr(ask_text(d, PWJ_CL_DEVICE_IL_VERSION).text, "SPIR-V"))
+        return "takes no SPIR-V";
+    if (!ask(d, PWJ_CL_DEVICE_SVM_CAPABILITIES))
+        return "has no shared virtual memory";
+    if (ask(d, PWJ_CL_DEVICE_ADDRESS_BITS) != 64)
+        return "has no 64-bit addresses";
+    return NULL;
+}
+
+/* OpenCL requires IEEE 754 of float64, and leaves two things open for float32. */
+static void choose_rounding(pwj_opencl_device *d, const pwj_log_sink *log) {
+    const uint64_t has = ask(d, PWJ_CL_DEVICE_SINGLE_FP_CONFIG);
+    const bool rounds = has & PWJ_CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
+    d->build_options = rounds ? "-cl-fp32-correctly-rounded-divide-sqrt" : "";
+    if (!rounds)
+        pwj_log(log, PWJ_LOG_WARNING, "opencl:%d does not round float32 `/` and sqrt correctly",
+                (int)d->index);
+    if (!(has & PWJ_CL_FP_DENORM))
+        pwj_log(log, PWJ_LOG_WARNING, "opencl:%d flushes subnormal float32 to zero", (int)d->index);
+}
+
+/* The description goes into the cache key, which keeps one driver's binaries from another. */
+static pwj_status describe(pwj_opencl_device *d) {
+    (void)snprintf(d->description, sizeof d->description, "%.160s, driver %.80s",
+                   ask_text(d, PWJ_CL_DEVICE_NAME).text, ask_text(d, PWJ_CL_DRIVER_VERSION).text);
+    const char *lack = find_lack(d);
+    if (lack)
+        return PWJ_FAIL(PWJ_ERROR_DEVICE, "%s, %s", d->description, lack);
+    const bool has_float64 = ask(d, PWJ_CL_DEVICE_DOUBLE_FP_CONFIG) != 0;
+    d->traits = (pwj_device_traits){
+        .size = sizeof d->traits,
+        .description = d->description,
+        .memory_bytes = ask(d, PWJ_CL_DEVICE_GLOBAL_MEM_SIZE),
+        .capabilities = PWJ_CAN_INT64 | PWJ_CAN_FMA | (has_float64 ? PWJ_CAN_FLOAT64 : 0U),
+        .processors = ask_limit(d, PWJ_CL_DEVICE_MAX_COMPUTE_UNITS),
+        .max_threads = ask_limit(d, PWJ_CL_DEVICE_MAX_WORK_GROUP_SIZE),
+        .max_local_bytes = ask_limit(d, PWJ_CL_DEVICE_LOCAL_MEM_SIZE),
+        .max_blocks = INT32_MAX,
+        .max_argument_bytes = ask_limit(d, PWJ_CL_DEVICE_MAX_PARAMETER_SIZE),
+        .target = PWJ_SPIRV_TARGET,
+    };
+    return PWJ_OK;
+}
+
+/* ---- Opening --------------------------------------------------------------------------------- */
+
+static pwj_status start_unit(const pwj_opencl_device *d) {
+    pwj_opencl_unit *unit = d->unit;
+    pwj_cl_result result = PWJ_CL_SUCCESS;
+    const intptr_t properties[] = {PWJ_CL_CONTEXT_PLATFORM,
+                                   (intptr_t)ask(d, PWJ_CL_DEVICE_PLATFORM), 0};
+    if (!unit->context)
+        unit->context = d->api->create_context(properties, 1, &unit->handle, NULL, NULL, &result);
+    PWJ_TRY(pwj_opencl_check(result, "create a context"));
+    return unit->default_queue ? PWJ_OK : pwj_opencl_create_queue(d, &unit->default_queue);
+}
+
+static pwj_status attach(pwj_opencl_device *d) {
+    int32_t count = 0;
+    PWJ_TRY(count_devices(&count));
+    PWJ_TRY(pwj_opencl_api_open(&d->api));
+    d->unit = &found.units[d->index];
+    PWJ_TRY(describe(d));
+    pthread_mutex_lock(&d->unit->mutex);
+    const pwj_status status = start_unit(d);
+    pthread_mutex_unlock(&d->unit->mutex);
+    PWJ_TRY(status);
+    void *flag = NULL;
+    PWJ_TRY(pwj_opencl_allocate(d, sizeof *d->overrun, &flag));
+    d->overrun = flag;
+    d->traits.overrun_flag = (uintptr_t)flag;
+    return pwj_opencl_copy(d, flag, &(uint32_t){0}, sizeof *d->overrun, NULL);
+}
+
+static void close_device(void *device) {
+    pwj_opencl_device *d = device;
+    if (d->overrun)
+        pwj_opencl_release(d, d->overrun);
+    pwj_release(d->allocator, d);
+}
+
+static pwj_status open_device(const pwj_opening *opening, void **device,
+                              const pwj_device_traits **traits) {
+    pwj_opencl_device *d = pwj_allocate_zeroed(opening->allocator, sizeof *d);
+    if (!d)
+        return PWJ_ERROR_MEMORY;
+    d->allocator = opening->allocator;
+    d->index = opening->index;
+    const pwj_status status = attach(d);
+    if (status != PWJ_OK) {
+        close_device(d);
+        return status;
+    }
+    choose_rounding(d, opening->log);
+    *device = d;
+    *traits = &d->traits;
+    return PWJ_OK;
+}
+
+static const pwj_driver driver = {
+    .version = PWJ_PLUGIN_VERSION,
+    .size = sizeof driver,
+    .name = "opencl",
+    .identity = "",
+    .error_message = pwj_error_message,
+    .count = count_devices,
+    .open = open_device,
+    .close = close_device,
+    .load = pwj_opencl_load,
+    .unload = pwj_opencl_unload,
+    .launch = pwj_opencl_launch,
+    .allocate = pwj_opencl_allocate,
+    .release = pwj_opencl_release,
+    .copy = pwj_opencl_copy,
+    .synchronize = pwj_opencl_synchronize,
+    .link = pwj_opencl_link,
+    .allocate_on_stream = pwj_opencl_allocate_on_stream,
+    .release_on_stream = pwj_opencl_release_on_stream,
+    .allocate_pinned = pwj_opencl_allocate_pinned,
+    .release_pinned = pwj_opencl_release_pinned,
+    .create_stream = pwj_opencl_create_stream,
+    .destroy_stream = pwj_opencl_destroy_stream,
+    .create_event = pwj_opencl_create_event,
+    .destroy_event = pwj_opencl_destroy_event,
+    .record_event = pwj_opencl_record_event,
+    .queue_wait = pwj_opencl_queue_wait,
+    .query_event = pwj_opencl_query_event,
+    .time_events = pwj_opencl_time_events,
+};
+
+const pwj_vendor pwj_opencl_vendor = {.driver = &driver};
