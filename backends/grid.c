@@ -3,6 +3,7 @@
 #include "backends/device.h"
 
 #include "base/memory.h"
+#include "lowering/simt_general.h"
 #include "lowering/simt_launch.h"
 
 #include <inttypes.h>
@@ -87,7 +88,7 @@ static void unload_code(pwj_open_device *device, pwj_code *code) {
     pwj_release(&device->host->allocator, code);
 }
 
-static pwj_status launch_code(pwj_open_device *device, const pwj_code *code,
+static pwj_status launch_grid(pwj_open_device *device, const pwj_code *code,
                               const pwj_launch *launch) {
     const grid_code *loaded = (const grid_code *)code;
     const header *h = &loaded->header;
@@ -111,6 +112,25 @@ static pwj_status launch_code(pwj_open_device *device, const pwj_code *code,
                            .argument_kinds = loaded->argument_kinds,
                            .argument_count = h->argument_count};
     return PWJ_DRIVE(device, launch, loaded->kernel, &grid, launch->stream);
+}
+
+/* Out of line, so that other launches do not carry its frame. */
+static __attribute__((noinline)) pwj_status launch_slices(pwj_open_device *device,
+                                                          const pwj_code *code, pwj_launch launch) {
+    const pwj_space *whole = launch.space;
+    pwj_space slice;
+    launch.space = &slice;
+    for (uint64_t number = 0; pwj_simt_slice(whole, number, &slice); number++)
+        PWJ_TRY(launch_grid(device, code, &launch));
+    return PWJ_OK;
+}
+
+/* Only the general plan is given spaces of another rank than its own. */
+static pwj_status launch_code(pwj_open_device *device, const pwj_code *code,
+                              const pwj_launch *launch) {
+    if (launch->space->rank != launch->plan->simt.rank)
+        return launch_slices(device, code, *launch);
+    return launch_grid(device, code, launch);
 }
 
 const pwj_runner pwj_grid_runner = {link_object, load_image, unload_code, launch_code};

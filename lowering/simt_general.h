@@ -1,0 +1,19 @@
+/* The one SIMT plan whose code serves every space, for where no compiler is at hand.
+ *
+ * Its code has a rank like any other, and assumes nothing else. A space of lower rank is padded.
+ * One of higher rank is cut into *slices*, a launch each: the code takes the longest dimensions,
+ * and the host walks the others. */
+#ifndef PWJ_LOWERING_SIMT_GENERAL_H
+#define PWJ_LOWERING_SIMT_GENERAL_H
+
+#include "lowering/simt_plan.h"
+
+/* Each dimension costs every element a 64-bit division, and few spaces merge to more than this. */
+enum { PWJ_SIMT_GENERAL_RANK = 5 };
+
+void pwj_simt_plan_general(uint32_t operand_count, pwj_plan *plan);
+
+/* Sets `slice` to the one of that number, counting from 0; false if there are not so many. */
+bool pwj_simt_slice(const pwj_space *space, uint64_t number, pwj_space *slice);
+
+#endif
