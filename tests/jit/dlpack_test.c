@@ -91,8 +91,8 @@ Test(dlpack, what_a_view_cannot_describe_is_refused) {
     EXPECT_FAILURE(convert(&tensor), PWJ_ERROR_SHAPE, "cannot be addressed");
     tensor.shape = NULL;
     EXPECT_FAILURE(convert(&tensor), PWJ_ERROR_ARGUMENT, "shape is NULL");
-    tensor.device_type = 10;
-    EXPECT_FAILURE(convert(&tensor), PWJ_ERROR_DEVICE, "device type 10");
+    tensor.device_type = 7;
+    EXPECT_FAILURE(convert(&tensor), PWJ_ERROR_DEVICE, "device type 7");
     tensor.lanes = 4;
     EXPECT_FAILURE(convert(&tensor), PWJ_ERROR_TYPE, "32 bits and 4 lanes");
     tensor.lanes = 1;
