@@ -13,6 +13,8 @@ enum {
     MANY_ROWS = 256,
     /* Fewer elements than this do not pay for a step of the host's outer loops. */
     SMALL_BLOCK = 128,
+    /* Reading a shorter row here and there is too little for the hardware to see ahead. */
+    SCATTERED_ROW = 512,
 };
 
 static int64_t column_stride(const pwj_space *space, uint32_t operand) {
@@ -131,6 +133,22 @@ static pwj_traversal tile(const pwj_space *space, int32_t row_dimension) {
     return traversal;
 }
 
+/* Where the outer dimensions of short rows are permuted, as when heads are split, it is better to
+ * read the first input in order than to write in order. */
+static int32_t reading_row_dimension(const pwj_space *space) {
+    const int32_t usual = usual_row_dimension(space);
+    const int64_t columns = space->extents[space->rank - 1];
+    const uint32_t input = space->output_count;
+    if (columns >= SCATTERED_ROW || input == space->operand_count ||
+        direct_access(space, input) != PWJ_ACCESS_UNIT || !pwj_space_stride(space, usual, input))
+        return usual;
+    for (int32_t d = space->rank - 3; d >= 0; d--)
+        if (pwj_space_stride(space, d, input) == columns * column_stride(space, input) &&
+            space->extents[d] >= SCATTERED_ROW / columns)
+            return d;
+    return usual;
+}
+
 pwj_traversal pwj_traversal_choose(const pwj_space *space) {
     if (space->rank == 1)
         return (pwj_traversal){PWJ_ORDER_ROWS, -1, 0};
@@ -147,7 +165,7 @@ pwj_traversal pwj_traversal_choose(const pwj_space *space) {
         if (pays_for_ragged_rows(space, &flat))
             return flat;
     }
-    return (pwj_traversal){PWJ_ORDER_ROWS, usual_row_dimension(space), 0};
+    return (pwj_traversal){PWJ_ORDER_ROWS, reading_row_dimension(space), 0};
 }
 
 pwj_access pwj_traversal_access(const pwj_traversal *traversal, const pwj_space *space,

@@ -49,19 +49,11 @@ static void close_device(void *device) {
     pwj_release(cpu->allocator, cpu);
 }
 
-/* A core moves about 16 bytes a cycle, or does a simple instruction on about 8 elements. */
-static uint32_t work_of(const pwj_program *program) {
-    uint64_t work = 2 * (uint64_t)program->cost;
-    for (uint32_t i = 0; i < program->operand_count; i++)
-        work += (uint64_t)program->operands[i].parts * pwj_dtypes[program->operands[i].stored].size;
-    return work < UINT32_MAX ? (uint32_t)work : UINT32_MAX;
-}
-
 static pwj_status link_object(pwj_open_device *device, const pwj_compile_request *request,
                               const pwj_buffer *object, pwj_buffer *image) {
     (void)device;
     const pwj_code_traits traits = {.lanes = pwj_block_lanes(request->program, request->target),
-                                    .work = work_of(request->program)};
+                                    .work = pwj_estimate_work(request->program, request->plan)};
     pwj_buffer_append(image, &traits, sizeof traits);
     PWJ_TRY(pwj_buffer_status(image));
     return pwj_link(object->bytes, object->size, PWJ_BLOCK_ENTRY, image);

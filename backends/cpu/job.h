@@ -22,6 +22,8 @@ typedef struct pwj_code_traits {
     uint32_t work; /* of one element, in about sixteenths of a cycle */
 } pwj_code_traits;
 
+uint32_t pwj_estimate_work(const pwj_program *program, const pwj_plan *plan);
+
 struct pwj_code {
     pwj_mapping mapping;
     pwj_code_traits traits;
@@ -69,7 +71,8 @@ void pwj_move_folded(const pwj_job *job, uint32_t operand, pwj_block_operand sta
                      pwj_block_operand memory, int64_t rows);
 
 /* Transposing from memory is quicker in pieces that are too large for a stack. */
-enum { PWJ_LARGE_PIECE_BYTES = 512 << 10, PWJ_LARGE_PIECE_COLUMNS = 512 };
+enum { PWJ_LARGE_PIECE_BYTES = 512 << 10 };
+int64_t pwj_large_piece_columns(const pwj_job *job);
 
 /* The tile's operands are as the space has them. `large_piece` is NULL, or that many bytes. */
 bool pwj_run_staged(const pwj_job *job, const pwj_block *tile, void *large_piece);

@@ -62,7 +62,7 @@ static void choose_tiles(tiling *t) {
                                          square ? SQUARE_TILE_ELEMENTS : TILE_ELEMENTS);
     int64_t most_columns = pwj_smaller(elements, rows > 1 ? TILE_COLUMNS : TILE_ELEMENTS);
     if (square)
-        most_columns = pwj_larger(elements / rows, PWJ_LARGE_PIECE_COLUMNS);
+        most_columns = pwj_larger(elements / rows, pwj_large_piece_columns(&t->job));
     else if (traversal.order == PWJ_ORDER_FLATTENED)
         most_columns = columns;
     t->tile_columns = part_length(columns, most_columns, PWJ_MAX_LANES);

@@ -8,15 +8,18 @@
 
 enum {
     /* A row's ends go through the cache, which only a long row makes up for. */
-    LONG_ROW_BYTES = 4096,
+    LONG_ROW_BYTES = 3072,
+    /* Rows that lie far apart fall into few sets of the cache. */
+    MOST_ROWS_AHEAD = 8,
 };
 
 /* Prefetches `ahead` elements on, which for short rows means in a later row. */
 static bool call_with(const pwj_job *job, pwj_block *block, bool streaming, int64_t ahead) {
-    const bool by_rows = block->rows > 1 && block->columns <= 2 * ahead;
+    const bool by_rows = block->rows > 1 && block->columns <= ahead;
     block->streaming = streaming;
     block->columns_ahead = by_rows ? 0 : ahead;
-    block->rows_ahead = by_rows ? (ahead - 1) / block->columns + 1 : 0;
+    block->rows_ahead =
+        by_rows ? pwj_smaller((ahead - 1) / block->columns + 1, MOST_ROWS_AHEAD) : 0;
     return job->function(block, job->uniforms) == 0;
 }
 
@@ -164,27 +167,42 @@ static bool run_row_end(const pwj_job *job, const pwj_block *block, int64_t row,
     return columns == 0 || call_with(job, &part, false, 0);
 }
 
-/* Streams the whole lines in the middle of a row. A line that also got an ordinary store would
- * stall the core, so each end is made a vector long at least, and overlaps nothing. */
-static bool stream_row(const pwj_job *job, const pwj_block *block, int64_t row) {
-    const int64_t size = block->operands[0].column_stride;
-    const int64_t unit = pwj_larger(job->lanes, PWJ_CACHE_LINE / size);
-    const uint64_t start = pwj_operand_at(block->operands[0], 0, row).base;
-    int64_t head = (int64_t)(-start % PWJ_CACHE_LINE) / size;
-    head += head && head < job->lanes ? unit : 0;
-    int64_t tail = (block->columns - head) & (unit - 1);
-    tail += tail && tail < job->lanes ? unit : 0;
-    const int64_t end = block->columns - tail;
+/* A row's end is none, or a vector at least, so that it overlaps nothing. */
+static int64_t end_length(const pwj_job *job, int64_t columns, int64_t unit) {
+    return columns && columns < job->lanes ? columns + unit : columns;
+}
 
+static int64_t head_length(const pwj_job *job, const pwj_block *block, int64_t row, int64_t unit) {
+    const uint64_t start = pwj_operand_at(block->operands[0], 0, row).base;
+    return end_length(job, (int64_t)(-start % PWJ_CACHE_LINE) / block->operands[0].column_stride,
+                      unit);
+}
+
+static void prefetch_outputs(const pwj_job *job, const pwj_block *block, int64_t row,
+                             int64_t column, int64_t columns) {
+    for (uint32_t i = 0; i < job->space->output_count; i++) {
+        const uint64_t first = pwj_operand_at(block->operands[i], column, row).base;
+        const uint64_t end = pwj_operand_at(block->operands[i], column + columns, row).base;
+        for (uint64_t at = first; at < end; at = (at | (PWJ_CACHE_LINE - 1)) + 1)
+            __builtin_prefetch((void *)(uintptr_t)at);
+    }
+}
+
+/* Streams the whole lines in the middle of a row. A line that also got an ordinary store would
+ * stall the core, as would one at an end that had not been asked for in time. */
+static bool stream_row(const pwj_job *job, const pwj_block *block, int64_t row) {
+    const int64_t unit = pwj_larger(job->lanes, PWJ_CACHE_LINE / block->operands[0].column_stride);
+    const int64_t head = head_length(job, block, row, unit);
+    const int64_t tail = end_length(job, (block->columns - head) & (unit - 1), unit);
+    const int64_t end = block->columns - tail;
     pwj_block part;
     if (!is_aligned(job, block, head, row)) {
         cut(job, block, 0, block->columns, row, 1, &part);
         return call(job, &part, false);
     }
-    /* These lines hold the tail and, if rows adjoin, the next head. */
-    for (uint32_t i = 0; tail && i < job->space->output_count; i++)
-        for (int64_t at = end; at < block->columns + 2 * unit; at += PWJ_CACHE_LINE / size)
-            __builtin_prefetch((void *)(uintptr_t)pwj_operand_at(block->operands[i], at, row).base);
+    prefetch_outputs(job, block, row, end, tail);
+    if (row + 1 < block->rows)
+        prefetch_outputs(job, block, row + 1, 0, head_length(job, block, row + 1, unit));
     cut(job, block, head, end - head, row, 1, &part);
     return run_row_end(job, block, row, 0, head) && call(job, &part, true) &&
            run_row_end(job, block, row, end, tail);

@@ -36,6 +36,11 @@ static int64_t staged_bytes(const pwj_job *job) {
     return pwj_larger(bytes, 1);
 }
 
+/* Rows as long as still leaves each column some hundreds of bytes. */
+int64_t pwj_large_piece_columns(const pwj_job *job) {
+    return staged_bytes(job) == 1 ? 1024 : 512;
+}
+
 /* Its rows make whole vectors, if there is room for that many. */
 static void choose_flat_piece(staging *s) {
     const int64_t columns = s->tile->columns;
@@ -127,7 +132,7 @@ bool pwj_run_staged(const pwj_job *job, const pwj_block *tile, void *large_piece
         choose_flat_piece(&s);
     } else if (large_piece) {
         s.scratch = (uintptr_t)large_piece + -(uintptr_t)large_piece % PWJ_CACHE_LINE;
-        choose_tile_piece(&s, PWJ_LARGE_PIECE_BYTES - PWJ_CACHE_LINE, PWJ_LARGE_PIECE_COLUMNS);
+        choose_tile_piece(&s, PWJ_LARGE_PIECE_BYTES - PWJ_CACHE_LINE, pwj_large_piece_columns(job));
     } else {
         choose_tile_piece(&s, SMALL_PIECE_BYTES, SMALL_PIECE_COLUMNS);
     }

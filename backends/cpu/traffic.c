@@ -5,22 +5,49 @@
 #include "backends/cpu/job.h"
 
 enum {
-    BYTES_AHEAD = 2048,
-    MOST_ELEMENTS_AHEAD = 512,
+    BYTES_AHEAD = 4096,
+    MOST_ELEMENTS_AHEAD = 2048,
     /* With more, prefetches and streaming stores compete for the core's line buffers. */
     FEW_STREAMS = 3,
+    FEW_OPERANDS = 4,
+    /* What was read this many bytes ago is still in the core's own cache. */
+    RECENT_BYTES = 64 << 10,
 };
 
-/* How many bytes the operands cover. */
-static double footprint(const pwj_space *space) {
-    double total = 0;
+/* An operand that keeps needing new lines is a stream. */
+typedef struct demand {
+    double bytes; /* that the operands' elements come to */
+    int streams;
+    int64_t widest; /* element of a stream */
+} demand;
+
+static double bytes_of(const pwj_space *space, uint32_t operand) {
+    double bytes = space->element_sizes[operand];
+    for (int32_t d = 0; d < space->rank; d++)
+        bytes *= pwj_space_stride(space, d, operand) ? (double)space->extents[d] : 1;
+    return bytes;
+}
+
+/* As the neighbours in a stencil do, or the channels of a pixel. */
+static bool follows_another(const pwj_space *space, uint32_t operand) {
+    for (uint32_t i = 0; i < operand; i++)
+        if (space->bases[operand] - space->bases[i] + RECENT_BYTES < (uint64_t)2 * RECENT_BYTES &&
+            pwj_space_stride(space, 0, i) == pwj_space_stride(space, 0, operand))
+            return true;
+    return false;
+}
+
+static demand find_demand(const pwj_space *space) {
+    demand d = {.widest = 1};
     for (uint32_t i = 0; i < space->operand_count - space->position_count; i++) {
-        double bytes = space->element_sizes[i];
-        for (int32_t d = 0; d < space->rank; d++)
-            bytes *= pwj_space_stride(space, d, i) ? (double)space->extents[d] : 1;
-        total += bytes;
+        const double bytes = bytes_of(space, i);
+        d.bytes += bytes;
+        if (bytes > RECENT_BYTES && !follows_another(space, i)) {
+            d.streams++;
+            d.widest = pwj_larger(d.widest, space->element_sizes[i]);
+        }
     }
-    return total;
+    return d;
 }
 
 static bool can_stream(const pwj_job *job) {
@@ -34,21 +61,15 @@ static bool can_stream(const pwj_job *job) {
 
 pwj_traffic pwj_choose_traffic(const pwj_job *job, int64_t work, int32_t threads,
                                size_t cache_bytes) {
-    const pwj_space *space = job->space;
-    int streams = 0;
-    int64_t ahead = MOST_ELEMENTS_AHEAD;
-    for (uint32_t i = 0; i < space->operand_count - space->position_count; i++)
-        if (job->plan->accesses[i] != PWJ_ACCESS_BROADCAST) {
-            streams++;
-            ahead = pwj_smaller(ahead, BYTES_AHEAD / space->element_sizes[i]);
-        }
-    const double bytes = footprint(space);
+    const demand d = find_demand(job->space);
     /* Threads share the memory's speed, so more of them reach it with more work for each byte. */
-    const bool waits_on_memory = (double)work <= 2 * bytes * (double)pwj_larger(threads, 2);
-    const int64_t ahead_if_few = streams <= FEW_STREAMS ? ahead : 0;
-    if (bytes <= (double)cache_bytes)
-        return (pwj_traffic){.is_cached = true, .ahead = waits_on_memory ? ahead_if_few : 0};
+    const bool waits_on_memory = (double)work <= 2.5 * d.bytes * (double)pwj_larger(threads, 2);
+    const int64_t ahead = pwj_smaller(BYTES_AHEAD / d.widest, MOST_ELEMENTS_AHEAD);
+    /* From the last-level cache, a prefetch saves little more than it costs. */
+    const bool pays_in_cache = waits_on_memory && job->space->operand_count <= FEW_OPERANDS;
+    if (d.bytes <= (double)cache_bytes)
+        return (pwj_traffic){.is_cached = true, .ahead = pays_in_cache ? ahead : 0};
     return (pwj_traffic){.streaming = waits_on_memory && can_stream(job),
                          .ahead = ahead,
-                         .ahead_of_streams = ahead_if_few};
+                         .ahead_of_streams = d.streams <= FEW_STREAMS ? ahead : 0};
 }

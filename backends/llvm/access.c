@@ -58,7 +58,7 @@ static void find_places(const pwj_emitter *emitter, const pwj_row *row, unsigned
 }
 
 static bool is_in_lane_order(const pwj_row *row) {
-    return row->parts == 1 && row->access != PWJ_ACCESS_REVERSED;
+    return row->parts == 1 && row->access != PWJ_ACCESS_REVERSED && !row->is_scrambled;
 }
 
 /* ---- Loads ----------------------------------------------------------------------------------- */
@@ -115,6 +115,40 @@ static void load_stepped(const pwj_emitter *emitter, const pwj_row *row, LLVMVal
         parts[p] = pwj_emit_join(emitter, pieces[p], count);
 }
 
+enum { SHUFFLE_BYTES = 16, WORD_BYTES = 4 };
+
+/* Stepped bytes that are to become words, such as the channels of a pixel, can be put in their
+ * words by one shuffle. LLVM then cancels the narrowing here against the program's widening. */
+static bool spreads_to_words(const pwj_emitter *emitter, const pwj_row *row) {
+    return element_bytes(row) == 1 && emitter->lanes >= SHUFFLE_BYTES &&
+           pwj_block_working_dtype(emitter->program) == PWJ_INT32;
+}
+
+static LLVMValueRef load_spread(const pwj_emitter *emitter, const pwj_row *row,
+                                LLVMValueRef column) {
+    enum { WORDS = SHUFFLE_BYTES / WORD_BYTES };
+    const unsigned step = pwj_access_step(row->access);
+    const unsigned bytes = emitter->lanes * WORD_BYTES;
+    const unsigned last_start = (emitter->lanes - 1) * step + 1 - SHUFFLE_BYTES;
+    LLVMValueRef pieces[PWJ_MAX_LANES / WORDS];
+    unsigned indices[PWJ_MAX_LANES * WORD_BYTES];
+    for (unsigned i = 0; i < emitter->lanes / WORDS; i++) {
+        const unsigned first = i * WORDS * step;
+        const unsigned start = first < last_start ? first : last_start;
+        pieces[i] = load(emitter, span_type(emitter, row, SHUFFLE_BYTES),
+                         address(emitter, row, column, step, start));
+        for (unsigned b = 0; b < SHUFFLE_BYTES; b++)
+            indices[i * SHUFFLE_BYTES + b] =
+                b % WORD_BYTES ? bytes : i * SHUFFLE_BYTES + first - start + b / WORD_BYTES * step;
+    }
+    LLVMValueRef all = pwj_emit_join(emitter, pieces, emitter->lanes / WORDS);
+    LLVMValueRef spread =
+        pwj_emit_shuffle(emitter, all, LLVMConstNull(LLVMTypeOf(all)), indices, bytes);
+    LLVMValueRef words =
+        LLVMBuildBitCast(emitter->builder, spread, pwj_vector_type(emitter, PWJ_UINT32), "");
+    return LLVMBuildTrunc(emitter->builder, words, span_type(emitter, row, emitter->lanes), "");
+}
+
 /* Scalar loads, which few processors' gather instructions beat. */
 static LLVMValueRef gather(const pwj_emitter *emitter, const pwj_row *row, LLVMValueRef column) {
     LLVMValueRef pointer = first_strided_address(emitter, row, column);
@@ -149,7 +183,10 @@ void pwj_emit_load(const pwj_emitter *emitter, const pwj_row *row, LLVMValueRef 
     case PWJ_ACCESS_STEP_2:
     case PWJ_ACCESS_STEP_3:
     case PWJ_ACCESS_STEP_4:
-        load_stepped(emitter, row, column, parts);
+        if (spreads_to_words(emitter, row))
+            parts[0] = load_spread(emitter, row, column);
+        else
+            load_stepped(emitter, row, column, parts);
         break;
     }
 }

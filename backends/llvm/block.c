@@ -39,18 +39,21 @@ static LLVMValueRef minimum(const kernel *k, LLVMValueRef a, LLVMValueRef b) {
     return pwj_emit_intrinsic(k->emitter, "llvm.smin", LLVMTypeOf(a), (LLVMValueRef[]){a, b}, 2);
 }
 
-/* Lanes may stand in any order, provided that it is every operand's. */
-static bool may_scramble(const pwj_emitter *emitter) {
+/* Lanes may stand in any order, provided that it is every operand's. The order that suits complex
+ * operands costs real ones a shuffle. */
+static bool should_scramble(const pwj_emitter *emitter) {
     const pwj_program *program = emitter->program;
     const unsigned size = pwj_dtypes[program->operands[0].stored].size;
+    int gain = 0;
     for (uint32_t i = 0; i < program->operand_count; i++) {
         const pwj_access access = emitter->plan->accesses[i];
-        if (access != PWJ_ACCESS_BROADCAST &&
-            (access != PWJ_ACCESS_UNIT || program->operands[i].parts != 2 ||
-             pwj_dtypes[program->operands[i].stored].size != size))
+        if (access == PWJ_ACCESS_BROADCAST)
+            continue;
+        if (access != PWJ_ACCESS_UNIT || pwj_dtypes[program->operands[i].stored].size != size)
             return false;
+        gain += program->operands[i].parts == 2 ? 2 : -1;
     }
-    return emitter->lanes * size >= emitter->register_bytes;
+    return gain > 0 && emitter->lanes * size >= emitter->register_bytes;
 }
 
 static void find_row(kernel *k, uint32_t i, LLVMValueRef row) {
@@ -63,7 +66,7 @@ static void find_row(kernel *k, uint32_t i, LLVMValueRef row) {
         .access = emitter->plan->accesses[i],
         .dtype = emitter->program->operands[i].stored,
         .parts = emitter->program->operands[i].parts,
-        .is_scrambled = may_scramble(emitter),
+        .is_scrambled = should_scramble(emitter),
         .row_stride = stride,
         .start =
             LLVMBuildIntToPtr(builder, start, LLVMPointerTypeInContext(emitter->context, 0), ""),

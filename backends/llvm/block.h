@@ -13,9 +13,8 @@ typedef struct pwj_row {
     pwj_access access;
     pwj_dtype dtype; /* of one part */
     unsigned parts;
-    bool
-        is_scrambled; /* a unit complex operand, whose lanes are in the order cheapest to shuffle */
-    LLVMValueRef start;         /* a pointer */
+    bool is_scrambled;  /* lanes are in the order that separates complex parts most cheaply */
+    LLVMValueRef start; /* a pointer */
     LLVMValueRef column_stride; /* in bytes; only under PWJ_ACCESS_STRIDED */
     LLVMValueRef row_stride;    /* in bytes */
 } pwj_row;

@@ -13,6 +13,14 @@ TestEachBackend(complex_values, division_does_not_overflow_midway) {
                   "complex64[inf-infj, 0+0j, inf+infj]");
 }
 
+/* Vector code reorders the lanes of all three operands. */
+TestEachBackend(complex_values, real_operands_stay_in_step_with_complex_ones) {
+    EXPECT_VALUES(on, "z * g", "complex64[1+2j, 3+4j, 5+6j] float32[1, 10, 100]",
+                  "complex64[1+2j, 30+40j, 500+600j]");
+    EXPECT_VALUES(on, "z + 1, z.imag", "complex128[1+2j, 3+4j, 5+6j]",
+                  "complex128[2+2j, 4+4j, 6+6j] float64[2, 4, 6]");
+}
+
 TestEachBackend(complex_values, the_sign_of_zero_picks_the_side_of_a_cut) {
     EXPECT_VALUES(on, "sqrt(z)", "complex64[-1-0j, -4+0j]", "complex64[0-1j, 0+2j]");
     EXPECT_CLOSE(on, "log(z)", "complex128[-1-0j, -1+0j]",

@@ -101,6 +101,13 @@ Test(plans, tiny_inner_dimensions_are_folded_into_one_row) {
     cr_expect_eq(traversal.staged, 1 << 1);
 }
 
+Test(plans, short_rows_in_permuted_order_are_read_in_order) {
+    const pwj_space *space = SPACE(DIMS(12, 197, 64), DIMS(12608, 64, 1), DIMS(64, 768, 1));
+    cr_expect_eq(pwj_traversal_choose(space).row_dimension, 0);
+    space = SPACE(DIMS(12, 197, 640), DIMS(126080, 640, 1), DIMS(640, 7680, 1));
+    cr_expect_eq(pwj_traversal_choose(space).row_dimension, 1);
+}
+
 Test(plans, layouts_that_the_host_stages_share_the_dense_code) {
     const pwj_plan dense = plan_of(SPACE(DIMS(7), DIMS(1), DIMS(1)));
     const pwj_plan others[] = {
