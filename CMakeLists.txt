@@ -25,6 +25,13 @@ include(cmake/BuildIdentity.cmake)
 if(PWJIT_LLVM)
   add_subdirectory(backends/llvm)
 endif()
+add_subdirectory(backends/gccjit)
+add_custom_target(pwjit_compilers) # whichever modules there are
+foreach(module pwjit_llvm pwjit_gccjit)
+  if(TARGET ${module})
+    add_dependencies(pwjit_compilers ${module})
+  endif()
+endforeach()
 add_subdirectory(cli)
 include(cmake/Install.cmake)
 

@@ -16,7 +16,7 @@ else()
   set(built ${PROJECT_BINARY_DIR}/pwjit)
   add_subdirectory(${root} ${built} EXCLUDE_FROM_ALL)
   add_custom_target(pwjit_parts ALL)
-  add_dependencies(pwjit_parts pwjit_cli pwjit_llvm)
+  add_dependencies(pwjit_parts pwjit_cli pwjit_compilers)
 endif()
 
 include(${root}/cmake/Flags.cmake)
@@ -37,7 +37,9 @@ install(PROGRAMS ${built}/bin/pwjit DESTINATION pwjit/bin COMPONENT wheel)
 # In a build tree CMake pads the search path with an empty entry, which means the current folder.
 install(CODE [[file(RPATH_SET FILE "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/pwjit/bin/pwjit"
                     NEW_RPATH "$ORIGIN/../lib")]] COMPONENT wheel)
-install(FILES ${built}/lib/libpwjit_llvm.so DESTINATION pwjit/lib COMPONENT wheel)
+# Whichever compilers were built. None of GCC is in the wheel: the worker finds the system's.
+install(PROGRAMS ${built}/lib/libpwjit_llvm.so ${built}/lib/libpwjit_gccjit.so
+                 ${built}/lib/pwjit-gccjit DESTINATION pwjit/lib COMPONENT wheel OPTIONAL)
 # A wheel holds no symbolic links, so the library goes in under the name that the loader asks for.
 install(FILES ${built}/lib/libpwjit.so.${SKBUILD_PROJECT_VERSION} DESTINATION pwjit/lib
         RENAME libpwjit.so.0 COMPONENT wheel)

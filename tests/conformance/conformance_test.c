@@ -84,4 +84,6 @@ static void large(target_row row) {
 
 CONFORMS(llvm, .samples = 12)
 
+CONFORMS(gccjit, .backend = "gccjit", .prepare = test_need_gccjit)
+
 CONFORMS(cuda, .device = "cuda:0", .samples = 12)

@@ -32,6 +32,9 @@ static form_list native_forms(const char *level, pwj_dtype dtype) {
     pwj_capabilities capabilities;
     ASSERT_OK(pwj_target_from_name(level, &target));
     pwj_target_capabilities(&target, &capabilities);
+    const pwj_compiler *compiler = NULL;
+    ASSERT_OK(pwj_compiler_open(test_compiler(), &compiler));
+    pwj_compiler_restrict(compiler, &capabilities);
     form_list forms = {0};
     for (pwj_op op = 0; op < PWJ_OP_FAST_MULTIPLY_ADD; op++)
         TEST_EACH_DTYPE(result) {

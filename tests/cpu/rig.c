@@ -77,7 +77,7 @@ const pwj_space *rig_dense_space(const rig *r, void *const *data, int64_t count)
 static pwj_buffer compile(const pwj_compile_request *request) {
     const pwj_compiler *compiler = NULL;
     pwj_buffer output = {.allocator = &pwj_system_allocator};
-    ASSERT_OK(pwj_compiler_open("llvm", &compiler));
+    ASSERT_OK(pwj_compiler_open(test_compiler(), &compiler));
     ASSERT_OK(pwj_compile(compiler, request, &output));
     return output;
 }

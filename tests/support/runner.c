@@ -1,9 +1,11 @@
 #include "tests/support/runner.h"
 
+#include "backends/compiler.h"
 #include "tests/support/staging.h"
 #include "tests/support/tensor.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 void test_skip_without_gpu(const char *reason) {
@@ -12,11 +14,21 @@ void test_skip_without_gpu(const char *reason) {
     cr_skip_test("needs a GPU: %s", reason);
 }
 
+void test_need_gccjit(void) {
+    if (pwj_compiler_is_absent("gccjit"))
+        cr_skip_test("%s", pwj_error_message());
+}
+
+const char *test_compiler(void) {
+    const char *name = getenv("PWJIT_TEST_BACKEND");
+    return name && name[0] ? name : "llvm";
+}
+
 void test_runner_open(test_runner *on, test_backend backend) {
     *on = (test_runner){
         .backend = backend,
         .options = {.size = sizeof on->options,
-                    .backend = backend == TEST_ON_INTERPRETER ? "interpreter" : "llvm"},
+                    .backend = backend == TEST_ON_INTERPRETER ? "interpreter" : test_compiler()},
         .call = {.size = sizeof on->call},
     };
     const pwj_context_options options = {.size = sizeof options, .cache_dir = ""};

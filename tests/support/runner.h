@@ -31,6 +31,12 @@ void test_runner_close(test_runner *on);
 /* Ends the test as one that needs a GPU and has none. */
 void test_skip_without_gpu(const char *reason);
 
+/* Skips the test in a build without that module, or on a system that it cannot work on. */
+void test_need_gccjit(void);
+
+/* The backend of the tests that end in _cpu: "llvm", unless PWJIT_TEST_BACKEND names another. */
+const char *test_compiler(void);
+
 /* Runs a kernel on host views and waits for it. For a GPU they are copied there and back, keeping
  * their strides, alignment, gaps and aliasing, between margins that must stay untouched. With
  * PWJIT_TEST_MARGINS=0 there are none, so that compute-sanitizer sees a read past the end. */

@@ -1,0 +1,135 @@
+"""Which compiler runs, in installations and on systems that lack something."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from conftest import PROGRAM
+
+LIB = PROGRAM.parents[1] / "lib"
+LLVM = ["libpwjit_llvm.so"]
+GCCJIT = ["libpwjit_gccjit.so", "pwjit-gccjit"]
+RUN = ["run", "x * x + 1", "x=x.npy", "-o", "y.npy"]
+EMIT = ["emit", "a * b", "a=float32", "b=float32", "--backend", "gccjit"]
+
+needs_gccjit = pytest.mark.skipif(not (LIB / GCCJIT[0]).exists(), reason="built without libgccjit")
+
+
+class Prefix:
+    """A copy of the installation with only some of its modules."""
+
+    def __init__(self):
+        self.lib = Path("prefix/lib").resolve()
+        self.lib.mkdir(parents=True)
+        Path("prefix/bin").mkdir()
+        shutil.copy(PROGRAM, "prefix/bin")
+        shutil.copy(LIB / "libpwjit.so.0", self.lib)
+        np.save("x.npy", np.arange(100.0))
+
+    def keep(self, modules):
+        for name in LLVM + GCCJIT:
+            (self.lib / name).unlink(missing_ok=True)
+        for name in modules:
+            (self.lib / name).symlink_to(LIB / name)
+
+    def start(self, *words, **variables):
+        environment = os.environ | {"LD_LIBRARY_PATH": "", "PWJIT_LOG": "info"} | variables
+        command = ["prefix/bin/pwjit", *RUN, *words]
+        return subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+
+    def log(self, *words, **variables):
+        result = self.start(*words, **variables)
+        assert result.returncode == 0 and not result.stdout, result.stderr
+        assert np.load("y.npy").tolist() == [i * i + 1 for i in range(100)]
+        os.remove("y.npy")
+        return result.stderr
+
+    def refusal(self, *words, **variables):
+        result = self.start(*words, **variables)
+        assert result.returncode == 1 and not Path("y.npy").exists(), result.stderr
+        return result.stderr
+
+
+@pytest.fixture
+def prefix(pwjit):
+    return Prefix()
+
+
+def folder(name, **scripts):
+    Path(name).mkdir()
+    for file, text in scripts.items():
+        Path(name, file).write_text(text)
+        Path(name, file).chmod(0o755)
+    return str(Path(name).resolve())
+
+
+@needs_gccjit
+def test_the_option_comes_before_the_variable_and_llvm_before_gccjit(prefix):
+    prefix.keep(LLVM + GCCJIT)
+    assert "(llvm)" in prefix.log()
+    assert "(gccjit)" in prefix.log(PWJIT_BACKEND="gccjit")
+    assert "(gccjit)" in prefix.log("--backend", "gccjit", PWJIT_BACKEND="llvm")
+    prefix.keep(GCCJIT)
+    assert "(gccjit)" in prefix.log()
+    assert "libpwjit_llvm.so is not in" in prefix.refusal("--backend", "llvm")
+
+
+def test_the_interpreter_is_the_last_resort_and_says_so(prefix):
+    assert "interpreting" in prefix.log()
+    assert "libpwjit_gccjit.so is not in" in prefix.refusal("--backend", "gccjit")
+
+
+def test_a_damaged_module_is_not_passed_over(prefix):
+    (prefix.lib / LLVM[0]).write_text("damaged")
+    assert "cannot load the compiler module" in prefix.refusal()
+
+
+@pytest.mark.parametrize("modules", [LLVM, pytest.param(GCCJIT, marks=needs_gccjit)])
+def test_cached_code_outlives_its_compiler(prefix, modules):
+    cache = str(Path("cache").resolve())
+    prefix.keep(modules)
+    assert "compiled" in prefix.log(PWJIT_CACHE_DIR=cache)
+    prefix.keep([])
+    assert "loaded from disk" in prefix.log(PWJIT_CACHE_DIR=cache, PATH="")
+
+
+@needs_gccjit
+@pytest.mark.parametrize("missing", ["binutils", "libgccjit 12 or later", "pwjit-gccjit"])
+def test_what_gccjit_lacks_is_named(prefix, missing):
+    prefix.keep(GCCJIT[:1] if missing == "pwjit-gccjit" else GCCJIT)
+    variables = {
+        "binutils": {"PATH": folder("empty")},
+        "libgccjit 12 or later": {"LD_LIBRARY_PATH": folder("libs", **{"libgccjit.so.0": ""})},
+    }.get(missing, {})
+    assert missing in prefix.refusal("--backend", "gccjit", **variables)
+    log = prefix.log(**variables)
+    assert "interpreting" in log and missing in log
+
+
+@needs_gccjit
+def test_no_temporary_file_is_left_however_a_compile_ends(prefix):
+    prefix.keep(GCCJIT)
+    temporary = folder("temporary")
+    prefix.log(TMPDIR=temporary)
+    tools = folder("tools", **{"as": '#!/bin/sh\necho "choked on $3" >&2\nkill -KILL $$\n'})
+    message = prefix.refusal("--backend", "gccjit", TMPDIR=temporary, PATH=tools)
+    assert f"choked on {temporary}/" in message and "signal" in message
+    assert not os.listdir(temporary)
+    prefix.log("--backend", "gccjit", TMPDIR=f"{temporary}/absent")
+
+
+@needs_gccjit
+def test_emit_gives_gccs_assembly_and_objects(pwjit):
+    assert "GCC: (" in pwjit.succeeds(*EMIT)
+    pwjit.succeeds(*EMIT, "--format", "object", "-o", "kernel.o")
+    code = Path("kernel.o").read_bytes()
+    assert code.startswith(b"\x7fELF") and b"GCC: (" in code
+    assert "LLVM IR" in pwjit.refuses(*EMIT, "--format", "llvm")
+    assert "riscv64" in pwjit.refuses(*EMIT, "--target", "riscv64")
+
+
+def test_a_gpus_code_is_llvms_whatever_the_backend(pwjit):
+    assert ".target sm_90" in pwjit.succeeds(*EMIT, "--target", "sm_90")
