@@ -31,4 +31,6 @@ add_library(pwjit::pwjit ALIAS pwjit)
 target_link_libraries(pwjit PRIVATE pwjit_objects)
 target_include_directories(pwjit PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                         $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-set_target_properties(pwjit PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+set_target_properties(pwjit PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0
+                                       LINK_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/exports.map)
+target_link_options(pwjit PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)

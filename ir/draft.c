@@ -3,7 +3,7 @@
 #include "ir/fold.h"
 #include "ir/word.h"
 
-enum { FIRST_SHARED_CAPACITY = 32 };
+enum { FIRST_SHARED_CAPACITY = 32, VACATED = INT32_MAX };
 
 static pwj_ref append(pwj_draft *draft, pwj_node node, pwj_ref home) {
     PWJ_PUSH(draft->arena, draft->nodes, node);
@@ -30,15 +30,23 @@ static uint32_t hash(const pwj_node *node) {
     return (uint32_t)(mixed >> 32);
 }
 
-/* The entry that holds an equal node, or the empty one where it would go. Entries left by a rewind
- * are harmless: they point past the end, or at a node that is compared like any other. */
+/* The entry that holds an equal node, or else the one where it would go: the first that a rewind
+ * has vacated, or an empty one. */
 static pwj_ref *find_entry(const pwj_draft *draft, const pwj_node *node) {
+    pwj_ref *vacated = NULL;
     for (uint32_t probe = hash(node);; probe++) {
         pwj_ref *entry = &draft->shared[probe & (draft->shared_capacity - 1)];
-        if (!*entry || (*entry < draft->nodes.count &&
-                        memcmp(pwj_draft_node(draft, *entry), node, sizeof *node) == 0))
+        if (!*entry)
+            return vacated ? vacated : entry;
+        if (*entry == VACATED)
+            vacated = vacated ? vacated : entry;
+        else if (memcmp(pwj_draft_node(draft, *entry), node, sizeof *node) == 0)
             return entry;
     }
+}
+
+static bool is_taken(pwj_ref entry) {
+    return entry && entry != VACATED;
 }
 
 static void grow_shared(pwj_draft *draft) {
@@ -47,7 +55,7 @@ static void grow_shared(pwj_draft *draft) {
     draft->shared_capacity = old_capacity ? 4 * old_capacity : FIRST_SHARED_CAPACITY;
     draft->shared = PWJ_NEW(draft->arena, pwj_ref, draft->shared_capacity);
     for (uint32_t i = 0; i < old_capacity; i++)
-        if (old[i] && old[i] < draft->nodes.count)
+        if (is_taken(old[i]))
             *find_entry(draft, pwj_draft_node(draft, old[i])) = old[i];
 }
 
@@ -55,7 +63,7 @@ static pwj_ref share(pwj_draft *draft, pwj_node node, pwj_ref home) {
     if (2 * draft->shared_count >= draft->shared_capacity)
         grow_shared(draft);
     pwj_ref *entry = find_entry(draft, &node);
-    if (*entry && !draft->placements.items[home_of(draft, *entry)].closed)
+    if (is_taken(*entry) && !draft->placements.items[home_of(draft, *entry)].closed)
         return *entry;
     draft->shared_count += !*entry;
     return *entry = append(draft, node, home);
@@ -116,5 +124,10 @@ pwj_ref pwj_draft_copy(pwj_draft *draft, pwj_node node, const pwj_ref *copies) {
 void pwj_draft_rewind(pwj_draft *draft, pwj_ref first) {
     while (draft->region >= first)
         draft->region = home_of(draft, draft->region);
+    for (pwj_ref ref = first; draft->shared && ref < draft->nodes.count; ref++) {
+        pwj_ref *entry = find_entry(draft, pwj_draft_node(draft, ref));
+        if (*entry == ref)
+            *entry = VACATED;
+    }
     draft->nodes.count = draft->placements.count = first;
 }

@@ -7,6 +7,9 @@
 
 enum { PWJ_MAX_SOURCE_BYTES = 1 << 20, PWJ_MAX_NESTING = 200, PWJ_MAX_NODES = 200000 };
 
+/* Of a name, or of a string that is used as a value. So comparing two is one step of work. */
+enum { PWJ_MAX_WORD_BYTES = 1024 };
+
 /* The options that change what a kernel computes, defaults filled in. */
 typedef struct pwj_semantics {
     pwj_promotion promotion;

@@ -13,6 +13,7 @@ enum {
     LONG_DRAFT = 2000,
     MOST_UNROLLED_ROUNDS = 64,
     MOST_UNROLLED_NODES = 1024,
+    MOST_STEPS = 20 * PWJ_MAX_NODES,
     DEEPEST = 4 * PWJ_MAX_NESTING,
 };
 
@@ -47,7 +48,8 @@ static void descend(pwj_inliner *inliner, const pwj_draft *draft) {
     if (pwj_stack_is_short(inliner->depth))
         PWJ_RAISE(inliner->arena, PWJ_ERROR_LIMIT,
                   "this much nesting needs a thread with a larger stack");
-    if (draft->nodes.count + inliner->nodes_in_routines > 4 * (uint64_t)PWJ_MAX_NODES)
+    if (draft->nodes.count + inliner->nodes_in_routines > 4 * (uint64_t)PWJ_MAX_NODES ||
+        inliner->steps > MOST_STEPS)
         PWJ_RAISE(inliner->arena, PWJ_ERROR_LIMIT,
                   "the kernel has more than %d nodes after inlining", PWJ_MAX_NODES);
 }
@@ -269,11 +271,16 @@ static void set_first_values(frame *f, const pwj_loop *l) {
     }
 }
 
+/* Nested loops over constants take time without adding a node. */
+static bool may_unroll(const pwj_inliner *inliner) {
+    return inliner->wasted_nodes < PWJ_MAX_NODES && inliner->steps < MOST_STEPS / 4;
+}
+
 /* Runs the loop here and now, if each round's condition folds and it ends soon. */
 static bool try_unrolling(frame *f, const pwj_loop *l) {
     const pwj_ref first_new = f->draft->nodes.count;
     set_first_values(f, l);
-    for (uint64_t round = 0; f->inliner->wasted_nodes < PWJ_MAX_NODES; round++) {
+    for (uint64_t round = 0; may_unroll(f->inliner); round++) {
         run_range(f, l->test, l->guard);
         const pwj_node *condition =
             pwj_draft_node(f->draft, operand(f, node_at(f, l->guard), 1).part[0]);
@@ -327,6 +334,7 @@ static pwj_ref run_loop(frame *f, pwj_ref head) {
 }
 
 static void run_range(frame *f, pwj_ref first, pwj_ref end) {
+    f->inliner->steps += end - first + 1;
     for (pwj_ref ref = first; ref < end; ref++) {
         const pwj_node *node = node_at(f, ref);
         pwj_parts *value = &f->values[ref];

@@ -35,6 +35,7 @@ typedef struct pwj_inliner {
     PWJ_LIST(const pwj_node *) outlined; /* for each routine, the nodes that it was made from */
     uint64_t nodes_in_routines;
     uint64_t wasted_nodes; /* on loops that turned out too long to unroll */
+    uint64_t steps;        /* nodes run, whether or not they added any */
     uint32_t depth;
 } pwj_inliner;
 

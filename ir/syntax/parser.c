@@ -31,6 +31,9 @@ void pwj_parser_expect(pwj_parser *parser, pwj_token_kind kind) {
 const char *pwj_parse_name(pwj_parser *parser) {
     const pwj_token *token = parser->token;
     pwj_parser_expect(parser, PWJ_TOKEN_NAME);
+    if (token->length > PWJ_MAX_WORD_BYTES)
+        PWJ_RAISE_AT(parser->arena, ((pwj_place){parser->text, token->offset}), PWJ_ERROR_LIMIT,
+                     "a name may have %d bytes", PWJ_MAX_WORD_BYTES);
     return pwj_arena_copy(parser->arena, parser->text->bytes + token->offset, token->length);
 }
 

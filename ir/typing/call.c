@@ -101,8 +101,10 @@ const pwj_instance *pwj_instantiate(pwj_scope *caller, const pwj_definition *fun
                                     pwj_rules rules, const pwj_value *arguments) {
     pwj_typer *typer = caller->typer;
     uint64_t hash = function->place.offset;
-    for (uint32_t i = 0; i < function->parameters.count; i++)
+    for (uint32_t i = 0; i < function->parameters.count; i++) {
+        pwj_scope_work(caller, 2 + pwj_value_weight(arguments[i]));
         hash = 31 * hash + pwj_value_hash(arguments[i]);
+    }
     pwj_instance **bucket = &typer->buckets[hash % PWJ_COUNT(typer->buckets)];
     for (const pwj_instance *candidate = *bucket; candidate; candidate = candidate->next)
         if (serves(candidate, function, rules, arguments))
@@ -126,6 +128,7 @@ pwj_value pwj_call_function(pwj_scope *scope, const pwj_definition *function, pw
     const pwj_instance *callee = pwj_instantiate(scope, function, rules, values);
 
     pwj_value results = callee->result;
+    pwj_scope_work(scope, 4 + pwj_value_weight(results));
     if (!pwj_is_constant(results)) {
         ref_list arguments = {0};
         for (uint32_t i = 0; i < function->parameters.count; i++)
@@ -146,6 +149,7 @@ typedef struct signature {
 } signature;
 
 static uint32_t find_keyword(const pwj_scope *scope, const signature *callee, const char *keyword) {
+    pwj_scope_work(scope, callee->count / 16);
     for (uint32_t i = 0; i < callee->count; i++)
         if (strcmp(keyword, callee->parameters[i].name) == 0)
             return i;

@@ -18,7 +18,8 @@ static pwj_value type_number(pwj_scope *scope, const pwj_expression *literal) {
 }
 
 static pwj_value type_word(pwj_scope *scope, const pwj_expression *literal) {
-    (void)scope;
+    if (literal->name && strnlen(literal->name, PWJ_MAX_WORD_BYTES + 1) > PWJ_MAX_WORD_BYTES)
+        PWJ_REFUSE(scope, PWJ_ERROR_LIMIT, "a string may have %d bytes", PWJ_MAX_WORD_BYTES);
     return literal->name ? pwj_string_value(literal->name) : (pwj_value){.kind = PWJ_VALUE_NONE};
 }
 

@@ -7,6 +7,7 @@ enum { DEEPEST_TUPLE = 32, HEAVIEST_TUPLE = UINT16_MAX };
 pwj_value pwj_tuple(const pwj_scope *scope, const pwj_value *items, uint32_t count) {
     uint64_t weight = count;
     uint16_t depth = 0;
+    pwj_scope_work(scope, count);
     for (uint32_t i = 0; i < count; i++) {
         if (items[i].kind == PWJ_VALUE_TUPLE) {
             weight += items[i].weight;
@@ -28,7 +29,7 @@ pwj_value pwj_zip_numbers(pwj_scope *scope, pwj_value value, pwj_value other, pw
     if (value.kind == PWJ_VALUE_NUMBER)
         return zip(scope, value, other, state);
     if (value.kind == PWJ_VALUE_TUPLE) {
-        pwj_scope_step(scope);
+        pwj_scope_work(scope, value.count);
         pwj_value *items = PWJ_NEW(scope->typer->arena, pwj_value, value.count);
         for (uint32_t i = 0; i < value.count; i++)
             items[i] = pwj_zip_numbers(scope, value.items[i], other.items[i], zip, state);
@@ -94,6 +95,7 @@ pwj_value pwj_guarded_test(pwj_scope *scope, pwj_value guard, const pwj_expressi
 static pwj_value unify_tuples(pwj_scope *scope, pwj_value a, pwj_value b) {
     if (a.count != b.count)
         return (pwj_value){.kind = PWJ_VALUE_CONFLICT};
+    pwj_scope_work(scope, a.count);
     pwj_value *items = PWJ_NEW(scope->typer->arena, pwj_value, a.count);
     for (uint32_t i = 0; i < a.count; i++) {
         items[i] = pwj_unify(scope, a.items[i], b.items[i]);

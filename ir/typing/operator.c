@@ -78,6 +78,7 @@ static pwj_value operate(pwj_scope *scope, const meaning *meant, const pwj_value
     const pwj_type types[] = {pwj_type_of(operands[0]), pwj_type_of(operands[1])};
     const pwj_dtype dtype = pwj_promote(scope->rules, types, count).dtype;
     const pwj_op op = meant->primitive;
+    pwj_scope_work(scope, 4);
     if (!meant->has_primitive || !is_primitive(scope, op, operands, dtype)) {
         const pwj_argument arguments[] = {{NULL, operands[0]}, {NULL, operands[1]}};
         return pwj_call_value(scope, pwj_look_up_library(scope, meant->function), arguments, count);
@@ -175,6 +176,7 @@ pwj_value pwj_binary(pwj_scope *scope, pwj_token_kind sign, pwj_value left, pwj_
         return sign == PWJ_TOKEN_IN ? pwj_not(scope, missing) : missing;
     }
     if (sign == PWJ_TOKEN_IS || sign == PWJ_TOKEN_IS_NOT) {
+        pwj_scope_work(scope, pwj_value_weight(left) + pwj_value_weight(right));
         if (left.kind == right.kind && !(pwj_is_constant(left) && pwj_is_constant(right)))
             PWJ_REFUSE(scope, PWJ_ERROR_TYPE, "'is' cannot compare numbers that vary; write ==");
         return pwj_bool_value(pwj_values_alike(left, right) == (sign == PWJ_TOKEN_IS));

@@ -5,9 +5,10 @@
 enum {
     /* Nesting adds up through calls, and the library needs some levels of its own. */
     DEEPEST = 5 * PWJ_MAX_NESTING,
-    /* Bounds on what any text can make the typer do, far above a kernel of PWJ_MAX_NODES. */
-    MOST_STEPS = 20 * PWJ_MAX_NODES,
-    MOST_BYTES = 400 << 20,
+    /* Bounds on what any text can make the typer do, well above a kernel of PWJ_MAX_NODES. */
+    MOST_STEPS = 12 * PWJ_MAX_NODES,
+    MOST_DRAFT_NODES = 3 * PWJ_MAX_NODES,
+    MOST_BYTES = 256 << 20,
 };
 
 pwj_scope *pwj_scope_new(pwj_typer *typer, const pwj_scope *caller,
@@ -33,8 +34,11 @@ pwj_scope *pwj_scope_new(pwj_typer *typer, const pwj_scope *caller,
     return scope;
 }
 
-void pwj_scope_step(const pwj_scope *scope) {
-    if (++scope->typer->steps > MOST_STEPS || scope->typer->arena->total > MOST_BYTES)
+void pwj_scope_work(const pwj_scope *scope, uint32_t steps) {
+    pwj_typer *typer = scope->typer;
+    typer->steps += steps;
+    if (typer->steps > MOST_STEPS || typer->arena->total > MOST_BYTES ||
+        scope->draft.nodes.count > MOST_DRAFT_NODES)
         PWJ_REFUSE(scope, PWJ_ERROR_LIMIT, "the kernel grows past %d nodes as it is expanded",
                    PWJ_MAX_NODES);
 }

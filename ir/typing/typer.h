@@ -15,7 +15,7 @@ typedef struct pwj_typer {
     pwj_names constants[2]; /* the values of top-level names: the user's, then the library's */
     PWJ_LIST(pwj_graph) callees;
     PWJ_LIST(struct pwj_instance *) instances; /* one for each callee */
-    struct pwj_instance *buckets[1024];
+    struct pwj_instance *buckets[4096];
     uint32_t steps;
 } pwj_typer;
 
@@ -64,8 +64,12 @@ pwj_graph pwj_finish_root(pwj_scope *root, const pwj_ref *results, uint32_t coun
 pwj_scope *pwj_scope_new(pwj_typer *typer, const pwj_scope *caller,
                          const pwj_definition *definition);
 
-/* Counts a step of work against the limits. */
-void pwj_scope_step(const pwj_scope *scope);
+/* Counts work against the limits. Whatever takes time in step with a tuple's length must. */
+void pwj_scope_work(const pwj_scope *scope, uint32_t steps);
+
+static inline void pwj_scope_step(const pwj_scope *scope) {
+    pwj_scope_work(scope, 1);
+}
 
 /* The same, with a level of nesting, which the caller takes off `depth` again. */
 void pwj_scope_descend(pwj_scope *scope);

@@ -50,6 +50,10 @@ uint64_t pwj_value_hash(pwj_value value) {
     uint64_t facts[] = {(uint64_t)value.kind << 8 | value.dtype, 0, 0};
     if (pwj_is_constant_number(value))
         memcpy(&facts[1], value.words, sizeof value.words);
+    if (value.kind == PWJ_VALUE_STRING)
+        facts[1] = pwj_hash(value.string, strlen(value.string));
+    else if (value.kind == PWJ_VALUE_FUNCTION)
+        facts[1] = value.function->place.offset;
     for (uint32_t i = 0; value.kind == PWJ_VALUE_TUPLE && i < value.count; i++)
         facts[1] = 31 * facts[1] + pwj_value_hash(value.items[i]);
     return pwj_hash(facts, sizeof facts);

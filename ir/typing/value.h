@@ -89,6 +89,11 @@ static inline bool pwj_is_known(pwj_value condition, bool truth) {
     return pwj_is_constant_number(condition) && condition.words[0] == truth;
 }
 
+/* How many values a walk over it meets, itself aside. */
+static inline uint32_t pwj_value_weight(pwj_value value) {
+    return value.kind == PWJ_VALUE_TUPLE ? value.weight : 0;
+}
+
 /* Whether all of it is known at compile time. */
 bool pwj_is_constant(pwj_value value);
 

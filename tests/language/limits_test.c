@@ -1,10 +1,20 @@
-/* Long kernels work and oversized ones are refused, both on a small stack. */
+/* Long kernels work and oversized ones are refused, on a small stack and in 1 GiB. */
 #include "base/buffer.h"
 #include "base/memory.h"
 #include "tests/support/stack.h"
 #include "tests/support/support.h"
 
 #include <string.h>
+#include <sys/resource.h>
+
+/* A sanitizer takes terabytes of address space. */
+static void cap_memory(void) {
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+    cr_assert_eq(setrlimit(RLIMIT_AS, &(struct rlimit){1 << 30, 1 << 30}), 0);
+#endif
+}
+
+TestSuite(limits, .init = cap_memory);
 
 typedef struct attempt {
     test_runner *on;
@@ -139,4 +149,25 @@ TestOnInterpreter(limits, growth_is_refused) {
     expect_limit(on, (pattern){"", "x + ", "x", "", 270000}, "1 MiB");
     expect_limit(on, (pattern){"", "x? + ", "0", "", 64}, "64 operands");
     expect_limit(on, (pattern){"", "x, ", "", "", 64}, "64 operands");
+}
+
+/* Each of these would take minutes, while adding few nodes or none. */
+TestOnInterpreter(limits, work_that_adds_no_nodes_is_bounded_too) {
+    static const char *const uses[] = {"+ g(t)", "+ h()[0]", "+ (t is u)", "+ (-1 in t)"};
+    for (size_t i = 0; i < TEST_COUNT(uses); i++)
+        expect_limit(on,
+                     (pattern){"def g(v): return 1\ndef h(): return t\nu = t[:]\nt = (", "?, ",
+                               ")\nx", uses[i], 40000},
+                     "200000 nodes");
+    expect_limit(
+        on, (pattern){"def f(x):\n", ">v? = 0\n>while x < 0:\n> v? += x\n", " return x", "", 60},
+        "200000 nodes");
+    expect_value(on, (pattern){"def g(k): return 1\nx", "+ g('?')", "", "", 20000}, 20007);
+    expect_value(on,
+                 (pattern){"def f(x):\n s = 0\n if x < 0:\n", "> for i in range(60):\n",
+                           "> s = (s + 1) & 7\n return x + s", "", 8},
+                 7);
+    expect_limit(on, (pattern){"x + ", "a", "", "", 1025}, "a name may have 1024 bytes");
+    expect_limit(on, (pattern){"x + ('' == '", "a", "')", "", 1025},
+                 "a string may have 1024 bytes");
 }
