@@ -98,6 +98,7 @@ static uint64_t compute(pwj_op op, pwj_dtype from, pwj_dtype to, uint64_t a, uin
     case PWJ_OP_MUL:
         return real ? pwj_word_of_real(to, x * y) : a * b;
     case PWJ_OP_DIV:
+    case PWJ_OP_TAME_DIV:
     case PWJ_OP_FAST_DIV:
         return pwj_word_of_real(to, x / y);
     case PWJ_OP_NEG:

@@ -251,6 +251,7 @@ static pwj_ref fold_by_rule(const site *s) {
     case PWJ_OP_MUL:
         return fold_arithmetic(s);
     case PWJ_OP_DIV:
+    case PWJ_OP_TAME_DIV:
     case PWJ_OP_FAST_DIV:
         return fold_division(s);
     case PWJ_OP_NEG:

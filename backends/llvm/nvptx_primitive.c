@@ -227,6 +227,17 @@ static LLVMValueRef convert(const pwj_emitter *emitter, LLVMValueRef x, pwj_dtyp
     return NULL;
 }
 
+/* What div.rn does once it has found its operands in range. Its test for that is a branch in each
+ * lane, which keeps the lanes from overlapping. */
+static LLVMValueRef tame_quotient(const pwj_emitter *emitter, const LLVMValueRef *operands) {
+    static const char steps[] = "{ .reg .f32 n, r, e, q;\n"
+                                "neg.f32 n, $2; rcp.approx.ftz.f32 r, $2;\n"
+                                "fma.rn.f32 e, n, r, 0f3F800000; fma.rn.f32 r, r, e, r;\n"
+                                "mul.rn.f32 q, $1, r;\n"
+                                "fma.rn.f32 e, n, q, $1; fma.rn.f32 $0, r, e, q; }";
+    return each_lane(emitter, steps, "=f,f,f", PWJ_FLOAT32, operands, 2);
+}
+
 /* ---- The backend's hooks --------------------------------------------------------------------- */
 
 LLVMValueRef pwj_nvptx_primitive(pwj_emitter *emitter, const pwj_node *node, pwj_dtype dtype,
@@ -248,6 +259,8 @@ LLVMValueRef pwj_nvptx_primitive(pwj_emitter *emitter, const pwj_node *node, pwj
     if (approximations[op])
         return each_lane(emitter, approximations[op], arity == 1 ? "=f,f" : "=f,f,f", PWJ_FLOAT32,
                          operands, arity);
+    if (op == PWJ_OP_TAME_DIV && dtype == PWJ_FLOAT32)
+        return tame_quotient(emitter, operands);
     if (op == PWJ_OP_CONVERT)
         return convert(emitter, x, dtype, node->dtype);
     if (may_negate_16_bits(op, dtype))

@@ -110,6 +110,7 @@ static LLVMValueRef portable_form(const operation *o, pwj_op op) {
     case PWJ_OP_MUL:
         return binary(o, floats ? LLVMFMul : LLVMMul);
     case PWJ_OP_DIV:
+    case PWJ_OP_TAME_DIV:
     case PWJ_OP_FAST_DIV:
         return binary(o, LLVMFDiv);
     case PWJ_OP_NEG:

@@ -188,6 +188,7 @@ static void reverse_part(const reverser *r, pwj_ref ref, unsigned part, adjoint 
         contribute(r, node.operands[2], 0, a);
         break;
     case PWJ_OP_DIV:
+    case PWJ_OP_TAME_DIV:
     case PWJ_OP_FAST_DIV:
         contribute(r, x, 0, scaled(r, a, node.op, value_of(r, y)));
         a = scaled(r, a, PWJ_OP_MUL, apply(r, node.op, value_of(r, ref), value_of(r, y)));

@@ -115,6 +115,7 @@ static gcc_jit_rvalue *form_of(const operation *o, pwj_op op) {
     case PWJ_OP_MUL:
         return binary(o, GCC_JIT_BINARY_OP_MULT);
     case PWJ_OP_DIV:
+    case PWJ_OP_TAME_DIV:
     case PWJ_OP_FAST_DIV:
     case PWJ_OP_QUOTIENT:
         return binary(o, GCC_JIT_BINARY_OP_DIVIDE);
