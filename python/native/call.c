@@ -124,10 +124,18 @@ static PyObject *serve_views(pwj_py_call *call, const pwj_py_request *request) {
     return request->format == PWJ_PY_RUN ? run(call, request->order) : explain(call, request);
 }
 
-static PyObject *serve_foreign(pwj_py_dispatcher *dispatcher, const pwj_py_request *request) {
-    return PyObject_CallMethod(&dispatcher->base, "_serve_foreign", "ONCi", request->arguments,
-                               request->keywords ? Py_NewRef(request->keywords) : PyDict_New(),
-                               request->order, request->format);
+/* Hands the call to a method of the subclass, with its inputs in the kernel's order. */
+static PyObject *serve_in_python(const pwj_py_call *call, const pwj_py_request *request,
+                                 const char *method) {
+    if (request->is_bare)
+        return PyErr_Format(pwj_py_error, "an operand is not a plain array");
+    PyObject *inputs = PyTuple_New((Py_ssize_t)call->input_count);
+    for (size_t i = 0; inputs && i < call->input_count; i++)
+        PyTuple_SetItem(inputs, (Py_ssize_t)i,
+                        Py_NewRef(call->objects[i] ? call->objects[i] : pwj_py_absent));
+    return PyObject_CallMethod(&call->dispatcher->base, method, "NOCi", inputs,
+                               request->keywords ? request->keywords : Py_None, request->order,
+                               request->format);
 }
 
 PyObject *pwj_py_serve(pwj_py_dispatcher *dispatcher, const pwj_py_request *request) {
@@ -145,10 +153,10 @@ PyObject *pwj_py_serve(pwj_py_dispatcher *dispatcher, const pwj_py_request *requ
         result = serve_views(&call, request);
         break;
     case PWJ_PY_READING_FOREIGN:
-        if (request->is_bare)
-            (void)PWJ_PY_REFUSE("an operand is not a plain array");
-        else
-            result = serve_foreign(dispatcher, request);
+        result = serve_in_python(&call, request, "_serve_foreign");
+        break;
+    case PWJ_PY_READING_TRACKED:
+        result = serve_in_python(&call, request, "_serve_tracked");
         break;
     }
     pwj_py_habit_release(call.habit);

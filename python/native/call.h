@@ -83,6 +83,7 @@ typedef enum pwj_py_reading {
     PWJ_PY_READING_FAILED,
     PWJ_PY_READING_DONE,
     PWJ_PY_READING_FOREIGN, /* an operand has no adapter, and must be converted or refused */
+    PWJ_PY_READING_TRACKED, /* an operand's library must see the call, as for its gradient */
 } pwj_py_reading;
 
 /* Fills in the views of `objects`, and `adapter`, `like` and `device`. */

@@ -67,6 +67,22 @@ static PyObject *dispatcher_launch(PyObject *self, PyObject *const *arguments, P
     return serve(self, &request);
 }
 
+/* torch.compile steps into a property, but only reads an attribute that C provides. */
+static PyObject *dispatcher_description(PyObject *self, void *Py_UNUSED(closure)) {
+    return PyObject_CallMethod(self, "_describe", NULL);
+}
+
+PyObject *pwj_py_show_call(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    PyObject *type, *function;
+    if (!PyArg_ParseTuple(arguments, "O!O", &PyType_Type, &type, &function))
+        return NULL;
+    PyObject *members = PyObject_GenericGetDict(type, NULL);
+    const bool shown = members && PyDict_SetItemString(members, "__call__", function) == 0;
+    Py_XDECREF(members);
+    PyType_Modified((PyTypeObject *)type);
+    return shown ? Py_NewRef(Py_None) : NULL;
+}
+
 static void dispatcher_dealloc(PyObject *object) {
     pwj_py_dispatcher *self = (pwj_py_dispatcher *)object;
     PyTypeObject *type = Py_TYPE(object);
@@ -84,11 +100,14 @@ PyObject *pwj_py_dispatcher_type(void) {
         {"_launch", (PyCFunction)(void (*)(void))dispatcher_launch, METH_FASTCALL, NULL},
         {0},
     };
+    static PyGetSetDef attributes[] = {{.name = "_description", .get = dispatcher_description},
+                                       {0}};
     /* ISO C has no conversion from a function's address to void *, and Python's slots need it. */
     static PyType_Slot slots[] = {
         {Py_tp_call, __extension__(void *) dispatcher_call},
         {Py_tp_dealloc, __extension__(void *) dispatcher_dealloc},
         {Py_tp_methods, methods},
+        {Py_tp_getset, attributes},
         {0, NULL},
     };
     static PyType_Spec specification = {

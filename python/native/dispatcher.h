@@ -26,6 +26,9 @@ typedef struct pwj_py_dispatcher {
 
 PyObject *pwj_py_dispatcher_type(void);
 
+/* The module's function of this name. */
+PyObject *pwj_py_show_call(PyObject *module, PyObject *arguments);
+
 pwj_kernel *pwj_py_variant_for(pwj_py_dispatcher *self, pwj_promotion promotion,
                                pwj_dtype default_float);
 

@@ -80,6 +80,9 @@ static PyMethodDef functions[] = {
      "default."},
     {"dtypes", dtypes, METH_NOARGS, NULL},
     {"parse", (PyCFunction)(void (*)(void))pwj_py_parse, METH_VARARGS | METH_KEYWORDS, NULL},
+    {"gradient", pwj_py_gradient, METH_VARARGS, NULL},
+    {"infer", pwj_py_infer, METH_VARARGS, NULL},
+    {"show_call", pwj_py_show_call, METH_VARARGS, NULL},
     {"inputs", pwj_py_inputs, METH_O, NULL},
     {0},
 };
@@ -87,9 +90,11 @@ static PyMethodDef functions[] = {
 static bool populate(PyObject *module) {
     pwj_py_error = PyErr_NewExceptionWithDoc(
         "pwjit.Error", "A kernel, an argument or an option that pwjit refuses.", NULL, NULL);
-    PyObject *dispatcher = pwj_py_error ? pwj_py_dispatcher_type() : NULL;
+    pwj_py_absent = pwj_py_error ? PyObject_CallNoArgs((PyObject *)&PyBaseObject_Type) : NULL;
+    PyObject *dispatcher = pwj_py_absent ? pwj_py_dispatcher_type() : NULL;
     const bool added = dispatcher && PyModule_AddObjectRef(module, "Dispatcher", dispatcher) == 0 &&
                        PyModule_AddObjectRef(module, "Error", pwj_py_error) == 0 &&
+                       PyModule_AddObjectRef(module, "ABSENT", pwj_py_absent) == 0 &&
                        PyModule_AddStringConstant(module, "version", pwj_version()) == 0;
     Py_XDECREF(dispatcher);
     return added;

@@ -33,7 +33,7 @@ static pwj_py_reading read_operand(pwj_py_call *call, size_t operand) {
     pwj_view *view = &call->views[operand];
     pwj_py_storage *storage = pwj_py_next_storage(call);
     const pwj_py_access access = operand < call->input_count ? PWJ_PY_READ : PWJ_PY_WRITE;
-    if (!object) {
+    if (!object || object == pwj_py_absent) {
         *view = (pwj_view){.dtype = PWJ_NO_DTYPE};
         return PWJ_PY_READING_DONE;
     }
@@ -48,7 +48,7 @@ static pwj_py_reading read_operand(pwj_py_call *call, size_t operand) {
     const bool is_checked = !call->is_bare && adapter->check_autograd;
     if ((is_checked && !adapter->check_autograd(object)) ||
         !adapter->describe(object, access, view, storage))
-        return blame_operand(call, operand);
+        return PyErr_Occurred() ? blame_operand(call, operand) : PWJ_PY_READING_TRACKED;
     const bool is_numpy_scalar = adapter == &pwj_py_numpy && access == PWJ_PY_READ && !view->rank;
     return is_numpy_scalar || join_library(call, adapter, operand) ? PWJ_PY_READING_DONE
                                                                    : blame_operand(call, operand);
@@ -58,11 +58,16 @@ pwj_py_reading pwj_py_read_operands(pwj_py_call *call) {
     call->adapter = NULL;
     call->like = NULL;
     call->device = (pwj_device){PWJ_DEVICE_CPU, 0};
+    bool is_tracked = false;
     for (size_t i = 0; i < call->input_count + call->output_count; i++) {
         const pwj_py_reading reading = read_operand(call, i);
-        if (reading != PWJ_PY_READING_DONE)
+        if (reading == PWJ_PY_READING_TRACKED)
+            is_tracked = true;
+        else if (reading != PWJ_PY_READING_DONE)
             return reading;
     }
+    if (is_tracked)
+        return PWJ_PY_READING_TRACKED;
     if (!call->adapter) {
         call->adapter = &pwj_py_numpy;
         if (!call->adapter->load()) {

@@ -14,6 +14,17 @@ bool pwj_py_check_text(PyObject *owner, pwj_status status) {
 
 static void destroy_kernel(PyObject *capsule) {
     pwj_kernel_destroy(PyCapsule_GetPointer(capsule, PWJ_PY_KERNEL_CAPSULE));
+    Py_XDECREF(PyCapsule_GetContext(capsule));
+}
+
+/* Takes the kernel. `primal` is the capsule of the kernel that it is a gradient of, or NULL. */
+static PyObject *enclose(pwj_kernel *kernel, PyObject *primal) {
+    PyObject *capsule = PyCapsule_New(kernel, PWJ_PY_KERNEL_CAPSULE, destroy_kernel);
+    if (capsule)
+        PyCapsule_SetContext(capsule, Py_XNewRef(primal));
+    else
+        pwj_kernel_destroy(kernel);
+    return capsule;
 }
 
 /* The results of these two last as long as the tuple does, and are freed with PyMem_Free. */
@@ -45,10 +56,7 @@ static PyObject *create(PyObject *owner, const char *text, size_t length,
     if (!context ||
         !pwj_py_check_text(owner, pwj_kernel_create(context, text, length, options, &kernel)))
         return NULL;
-    PyObject *capsule = PyCapsule_New(kernel, PWJ_PY_KERNEL_CAPSULE, destroy_kernel);
-    if (!capsule)
-        pwj_kernel_destroy(kernel);
-    return capsule;
+    return enclose(kernel, NULL);
 }
 
 PyObject *pwj_py_parse(PyObject *module, PyObject *arguments, PyObject *keywords) {
@@ -89,6 +97,29 @@ PyObject *pwj_py_parse(PyObject *module, PyObject *arguments, PyObject *keywords
     PyMem_Free(constants);
     PyMem_Free((void *)names);
     return capsule;
+}
+
+PyObject *pwj_py_gradient(PyObject *module, PyObject *arguments) {
+    (void)module;
+    PyObject *capsule;
+    const unsigned char *lists[2];
+    Py_ssize_t counts[2];
+    if (!PyArg_ParseTuple(arguments, "Oy#y#", &capsule, &lists[0], &counts[0], &lists[1],
+                          &counts[1]))
+        return NULL;
+    size_t indices[2][PWJ_MAX_OPERANDS];
+    for (int list = 0; list < 2; list++) {
+        if (counts[list] > PWJ_MAX_OPERANDS)
+            return PyErr_Format(pwj_py_error, "a kernel may have %d operands", PWJ_MAX_OPERANDS);
+        for (Py_ssize_t i = 0; i < counts[list]; i++)
+            indices[list][i] = lists[list][i];
+    }
+    pwj_kernel *primal = PyCapsule_GetPointer(capsule, PWJ_PY_KERNEL_CAPSULE);
+    pwj_kernel *gradient = NULL;
+    if (!primal || !pwj_py_check(pwj_kernel_gradient(primal, indices[0], (size_t)counts[0],
+                                                     indices[1], (size_t)counts[1], &gradient)))
+        return NULL;
+    return enclose(gradient, capsule);
 }
 
 PyObject *pwj_py_inputs(PyObject *module, PyObject *capsule) {

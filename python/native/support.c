@@ -1,6 +1,6 @@
 #include "support.h"
 
-PyObject *pwj_py_error;
+PyObject *pwj_py_error, *pwj_py_absent;
 
 bool pwj_py_check(pwj_status status) {
     return status == PWJ_OK || PWJ_PY_REFUSE("%s", pwj_error_message());

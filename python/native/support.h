@@ -14,6 +14,9 @@ enum { PWJ_PY_DTYPE_LIMIT = PWJ_COMPLEX128 + 1 };
 /* The class pwjit.Error. */
 extern PyObject *pwj_py_error;
 
+/* Stands, in a list of a kernel's inputs, for one that is left to its default. */
+extern PyObject *pwj_py_absent;
+
 /* Raises pwjit.Error with a message in the format of PyUnicode_FromFormat, and is false. */
 #define PWJ_PY_REFUSE(...) (PyErr_Format(pwj_py_error, __VA_ARGS__), false)
 

@@ -4,7 +4,7 @@ import importlib as _importlib
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from pwjit._evaluate import evaluate
-from pwjit._kernel import Kernel, kernel
+from pwjit._kernel import Kernel, derivative, kernel
 from pwjit._native import Error, devices, ops, set_num_threads, stats
 from pwjit._native import version as __version__
 
@@ -12,6 +12,7 @@ __all__ = [
     "Error",
     "Kernel",
     "__version__",
+    "derivative",
     "devices",
     "evaluate",
     "kernel",

@@ -5,7 +5,7 @@ import sys
 from typing import Any
 
 from pwjit._adapters import library_of
-from pwjit._native import Error
+from pwjit._native import ABSENT, Error
 from pwjit._values import is_instance, type_name
 
 _NUMBERS: tuple[Any, ...] = (bool, int, float, complex)
@@ -19,8 +19,6 @@ _REFUSALS = (
         "its mask would be lost; pass x.filled(value), or x.data and x.mask",
     ),
     ("numpy", "ndarray", "what the subclass adds would be lost; pass np.asarray(x)"),
-    ("torch._subclasses.fake_tensor", "FakeTensor", "a fake tensor has no data"),
-    ("torch", "Tensor", "the subclass's own operations would be bypassed; pass a plain tensor"),
     ("jax.core", "Tracer", "a tracer has no data; call kernels outside jax.jit, grad and vmap"),
     ("pandas", "DataFrame", "pass its columns, or x.to_numpy()"),
     ("dask.array", "Array", "use dask.array.map_blocks(kernel, ...)"),
@@ -33,15 +31,24 @@ class Converter:
 
     def __init__(self) -> None:
         self._series: list[Any] = []
+        self.has_tensor_subclass = False
+
+    def _stays(self, array: object) -> bool:
+        """A subclass of PyTorch's tensor is left for PyTorch to dispatch on."""
+        if library_of(type(array)):
+            return True
+        is_tensor = is_instance(array, "torch", "Tensor")
+        self.has_tensor_subclass |= is_tensor
+        return is_tensor
 
     def check_out(self, out: object) -> None:
         for array in out if isinstance(out, tuple) else () if out is None else (out,):
-            if not library_of(type(array)):
+            if not self._stays(array):
                 reason = _reason_to_refuse(array) or "it must be a NumPy, PyTorch or CuPy array"
                 raise Error(f"out: {type_name(array)} is not supported: {reason}")
 
     def convert(self, name: str, value: Any) -> object:
-        if type(value) in _NUMBERS or library_of(type(value)):
+        if value is ABSENT or type(value) in _NUMBERS or self._stays(value):
             return value
         reason = _reason_to_refuse(value)
         if not reason:

@@ -1,11 +1,14 @@
 """pwjit.kernel and the kernels it makes. Calling one is the business of its base class, in C."""
 
 import functools
+import importlib
+import json
 import re
+import sys
 import textwrap
 from collections.abc import Callable
-from types import FunctionType
-from typing import Any, Literal, Unpack, overload
+from types import FunctionType, ModuleType
+from typing import Any, Literal, TypeVar, Unpack, overload
 
 from pwjit import _foreign, _native
 from pwjit._listing import Listing, Span
@@ -19,13 +22,18 @@ from pwjit._options import (
     check_choice,
     check_options,
 )
-from pwjit._translate import Helper, translate
+from pwjit._translate import Helper, define_rule, translate
 from pwjit._values import DTYPE_NUMBERS, dtype_name, literal, type_name
 
 RUN = -1  # in place of a format, asks Dispatcher._serve to run the call
-_CALL_OPTIONS = ("out", "dtype", "casting")
+CALL_OPTIONS = ("out", "dtype", "casting")
 _FORMATS = ("plan", "ir", "llvm", "asm")  # in the order of the library's enumeration
 _PICKLE_VERSION = 1
+_DEFINITION = re.compile(r"^(@[\w.]*derivative\b.*\n)?def (\w+)", re.MULTILINE)
+
+# The inputs whose gradients are wanted, and the outputs whose gradients are given.
+Derivation = tuple[tuple[int, ...], tuple[int, ...]]
+Rule = TypeVar("Rule", bound=Callable[..., Any])
 
 
 class Kernel(_native.Dispatcher):
@@ -37,7 +45,11 @@ class Kernel(_native.Dispatcher):
     __module__ = "pwjit"
 
     def __init__(
-        self, source: Listing | FunctionType, options: Options, bound_names: tuple[str, ...] = ()
+        self,
+        source: Listing | FunctionType,
+        options: Options,
+        bound_names: tuple[str, ...] = (),
+        derivations: tuple[Derivation, ...] = (),
     ) -> None:
         if not isinstance(options, Options):
             raise Error("kernels are made by pwjit.kernel()")
@@ -45,6 +57,11 @@ class Kernel(_native.Dispatcher):
         self._source = source  # a function until it has been translated
         self._options = options
         self._bound_names = bound_names
+        self._derivations = derivations  # each makes it the gradient of the kernel so far
+        self._rule: FunctionType | None = None
+        self._is_in_use = False  # it has been called, or copied into another kernel
+        self._described = ""
+        self._memo: dict[object, Any] = {}  # for the modules that plan calls of it
         self._variants: dict[tuple[int, int], object] = {}
         self._specialised: dict[tuple[tuple[str, str], ...], Kernel] = {}
 
@@ -83,29 +100,56 @@ class Kernel(_native.Dispatcher):
     @staticmethod
     def _unpickle(version: int, *state: Any) -> "Kernel":
         """Pickles name this method, so it must stay, and must go on reading every version."""
-        if version != _PICKLE_VERSION:
-            raise Error(
-                f"the kernel was pickled in format {version}, which pwjit {_native.version} cannot "
-                "read; use the same version of pwjit on both sides"
-            )
+        _check_version(version)
         return _restore(*state)
 
     def _listing(self) -> Listing:
         if not isinstance(self._source, Listing):
-            self._source = translate(self._source, _as_helper).listing
+            self._source = translate(self._source, _as_helper, self._rule).listing
         return self._source
+
+    def _take_function(self, function: FunctionType) -> None:
+        # As in Python, a function may use a name that is defined later, but before its first call.
+        self._source = function
+        self._variants.clear()
+        vars(self).pop("_inputs", None)
+        listing, is_complete = translate(function, _as_helper, self._rule)
+        if is_complete:
+            self._source = listing
+            self._inputs  # noqa: B018 (parses the text, so that its errors are raised here)
+
+    def _gradient(self, wanted: tuple[int, ...], given: tuple[int, ...]) -> "Kernel":
+        """The kernel that takes this one's inputs, then the gradients of the `given` outputs."""
+        key = wanted, given
+        if key not in self._memo:
+            derivations = (*self._derivations, key)
+            self._memo[key] = Kernel(self._listing(), self._options, self._bound_names, derivations)
+        gradient: Kernel = self._memo[key]
+        return gradient
+
+    def _describe(self) -> str:
+        if not self._described:
+            self._is_in_use = True
+            options = self._options._asdict()
+            parts = self._listing().text, options, self._bound_names, self._derivations
+            self._described = json.dumps([_PICKLE_VERSION, *parts])
+        return self._described
 
     @functools.cached_property
     def _inputs(self) -> tuple[str, ...]:
-        parsed = self._variant(PROMOTIONS.index("numpy"), DTYPE_NUMBERS["float32"])
+        parsed = self._parsed(PROMOTIONS.index("numpy"), DTYPE_NUMBERS["float32"])
         return tuple(_native.inputs(parsed))
 
     def _variant(self, promotion: int, default_float: int) -> object:
+        self._is_in_use = True
+        return self._parsed(promotion, default_float)
+
+    def _parsed(self, promotion: int, default_float: int) -> object:
         options = self._options
         if options.promotion is not None:
             promotion = PROMOTIONS.index(options.promotion)
         if (promotion, default_float) not in self._variants:
-            self._variants[promotion, default_float] = _native.parse(
+            parsed = _native.parse(
                 owner=self,
                 text=self._listing().text,
                 backend=options.backend,
@@ -117,6 +161,9 @@ class Kernel(_native.Dispatcher):
                 constants=options.constants,
                 bound_names=self._bound_names,
             )
+            for wanted, given in self._derivations:
+                parsed = _native.gradient(parsed, bytes(wanted), bytes(given))
+            self._variants[promotion, default_float] = parsed
         return self._variants[promotion, default_float]
 
     def _error_at(self, message: str, line: int, column: int) -> Error:
@@ -128,27 +175,23 @@ class Kernel(_native.Dispatcher):
         return listing.at(listing.offset(line, column - 1)).error(parts[1])
 
     def _serve_foreign(
-        self, arguments: tuple[Any, ...], keywords: dict[str, Any], order: str, format: int
+        self, inputs: tuple[Any, ...], keywords: dict[str, Any] | None, order: str, format: int
     ) -> Any:
-        positional = dict(zip(self._inputs, arguments, strict=False))
-        named = {name: value for name, value in keywords.items() if name not in _CALL_OPTIONS}
-        fixed = {name: value for name, value in (positional | named).items() if _is_fixed(value)}
+        given = dict(zip(self._inputs, inputs, strict=True))
+        fixed = {name: value for name, value in given.items() if is_fixed(value)}
+        options = _call_options(keywords)
         converter = _foreign.Converter()
-        converter.check_out(keywords.get("out"))
-        arguments = tuple(
-            converter.convert(name, value)
-            for name, value in positional.items()
-            if name not in fixed
-        )
-        keywords = {name: keywords[name] for name in _CALL_OPTIONS if name in keywords} | {
-            name: converter.convert(name, value)
-            for name, value in named.items()
-            if name not in fixed
-        }
-        result = self._specialise(fixed)._serve(arguments, keywords, order, format)
-        return (
-            converter.restore(result) if format == RUN and keywords.get("out") is None else result
-        )
+        converter.check_out(options.get("out"))
+        inputs = tuple(converter.convert(name, given[name]) for name in given if name not in fixed)
+        kernel = self._specialise(fixed)
+        serve = kernel._serve_tracked if converter.has_tensor_subclass else kernel._serve
+        result = serve(inputs, options, order, format)
+        return converter.restore(result) if format == RUN and "out" not in options else result
+
+    def _serve_tracked(
+        self, inputs: tuple[Any, ...], keywords: dict[str, Any] | None, order: str, format: int
+    ) -> Any:
+        return _torch_route().serve(self, inputs, _call_options(keywords), order, format)
 
     def _specialise(self, values: dict[str, object]) -> "Kernel":
         """This kernel with some of its inputs bound at compile time."""
@@ -161,6 +204,50 @@ class Kernel(_native.Dispatcher):
         return self._specialised[constants]
 
 
+def _call(self: Kernel, /, *arguments: Any, **keywords: Any) -> Any:
+    """A call, as torch.compile reads it. Any other goes straight to C."""
+    torch = sys.modules.get("torch")
+    if torch is not None and torch.compiler.is_dynamo_compiling():
+        from pwjit.torch._tracing import trace
+
+        return trace(self, arguments, keywords)
+    return self._serve(arguments, keywords, "K", RUN)
+
+
+_native.show_call(Kernel, _call)
+
+
+@functools.cache
+def _torch_route() -> ModuleType:
+    return importlib.import_module("pwjit.torch._route")
+
+
+def _call_options(keywords: dict[str, Any] | None) -> dict[str, Any]:
+    if not keywords:
+        return {}
+    return {name: keywords[name] for name in CALL_OPTIONS if keywords.get(name) is not None}
+
+
+@functools.lru_cache(maxsize=1024)
+def described_kernel(description: str) -> Kernel:
+    """The kernel whose `_description` that is, which may come from another process."""
+    version, *parts = json.loads(description)
+    _check_version(version)
+    text, options, bound_names, derivations = parts
+    options["constants"] = tuple(map(tuple, options["constants"]))
+    derivations = tuple((tuple(wanted), tuple(given)) for wanted, given in derivations)
+    listing = Listing.of_file("<kernel>", text)
+    return Kernel(listing, Options(**options), tuple(bound_names), derivations)
+
+
+def _check_version(version: int) -> None:
+    if version != _PICKLE_VERSION:
+        raise Error(
+            f"the kernel was pickled in format {version}, which pwjit {_native.version} cannot "
+            "read; use the same version of pwjit on both sides"
+        )
+
+
 @functools.lru_cache(maxsize=256)
 def _restore(name: str, documentation: str | None, spans: Any, options: Any) -> Kernel:
     """A worker may be sent a kernel with every task, and keeps the code from the first."""
@@ -169,7 +256,7 @@ def _restore(name: str, documentation: str | None, spans: Any, options: Any) -> 
     return restored
 
 
-def _is_fixed(value: object) -> bool:
+def is_fixed(value: object) -> bool:
     """Whether an argument is of a kind that exists only at compile time."""
     return value is None or isinstance(value, str) or dtype_name(value) is not None
 
@@ -177,16 +264,17 @@ def _is_fixed(value: object) -> bool:
 def _as_helper(value: object) -> Helper | None:
     if not isinstance(value, Kernel):
         return None
+    value._is_in_use = True
     constants = dict(value._options.constants)
     if isinstance(value._source, Listing):
-        return Helper(value._source, value._inputs, constants)
-    return Helper(value._source, (), constants)
+        return Helper(value._source, value._inputs, constants, None)
+    return Helper(value._source, (), constants, value._rule)
 
 
 def text_kernel(text: str, options: Options, bound_names: tuple[str, ...] = ()) -> Kernel:
     text = textwrap.dedent(re.sub(r"\r\n?", "\n", text))
     made = Kernel(Listing.of_file("<kernel>", text), options, bound_names)
-    made.__name__ = ["kernel", *re.findall(r"^def (\w+)", text, re.MULTILINE)][-1]
+    made.__name__ = ["kernel", *(name for rule, name in _DEFINITION.findall(text) if not rule)][-1]
     made._inputs  # noqa: B018 (parses the text, so that its errors are raised here)
     return made
 
@@ -201,12 +289,9 @@ def _function_kernel(function: object, options: Options) -> Kernel:
             f"{function.__qualname__} takes {function.__code__.co_varnames[0]}, but a kernel in a "
             "class is a static method: pass what it needs as arguments"
         )
-    # As in Python, a function may use a name that is defined later, but before its first call.
-    listing, is_complete = translate(function, _as_helper)
-    made = Kernel(listing if is_complete else function, options)
+    made = Kernel(function, options)
     functools.update_wrapper(made, function, updated=())
-    if is_complete:
-        made._inputs  # noqa: B018 (parses the text, so that its errors are raised here)
+    made._take_function(function)
     return made
 
 
@@ -233,3 +318,45 @@ def kernel(
     if isinstance(source, str):
         return text_kernel(source, checked)
     return _function_kernel(source, checked)
+
+
+def derivative(function: Callable[..., Any], /) -> Callable[[Rule], Rule]:
+    """Decorates the derivative of a kernel, or of a Python function that kernels call.
+
+    The derivative takes the gradient of the function's result, then the parameters of the function
+    that it needs, under the same names. It returns the gradient of each of those, in its own order.
+    """
+
+    def define(rule: Rule) -> Rule:
+        if not isinstance(rule, FunctionType):
+            raise Error(f"a derivative is a Python function, not a {type_name(rule)}")
+        if isinstance(function, Kernel):
+            _define_kernel_rule(function, rule)
+        elif isinstance(function, FunctionType):
+            define_rule(function, rule)
+        else:
+            raise Error(
+                f"pwjit.derivative takes a kernel or a Python function, not a {type_name(function)}"
+            )
+        return rule
+
+    return define
+
+
+def _define_kernel_rule(made: Kernel, rule: FunctionType) -> None:
+    function = getattr(made, "__wrapped__", None)
+    if function is None:
+        raise Error("this kernel was made from text; write its @derivative in that text")
+    if made._rule:
+        raise Error(f"{made.__name__} has a derivative already")
+    if made._is_in_use:
+        raise Error(f"{made.__name__} is in use already; define its derivative straight after it")
+    made._rule = rule
+    try:
+        made._take_function(function)
+    except Error:
+        made._rule = None
+        made._take_function(function)
+        raise
+    finally:
+        made._is_in_use = False  # the rule may have named it

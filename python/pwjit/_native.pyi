@@ -1,6 +1,7 @@
 from typing import Any, Protocol
 
 version: str
+ABSENT: object  # in a list of a kernel's inputs, one that is left to its default
 
 class Error(Exception): ...
 
@@ -8,6 +9,10 @@ class _TextOwner(Protocol):
     def _error_at(self, message: str, line: int, column: int) -> Error: ...
 
 class Dispatcher:
+    @property
+    def _description(self) -> str:
+        """What `_describe` gives."""
+
     def __call__(self, /, *arguments: Any, **keywords: Any) -> Any: ...
     def _serve(
         self, arguments: tuple[Any, ...], keywords: dict[str, Any], order: str, format: int, /
@@ -33,10 +38,24 @@ class Dispatcher:
     def _error_at(self, message: str, line: int, column: int) -> Error:
         """The exception for the library's message about that place in the kernel's text."""
 
+    def _describe(self) -> str:
+        """Text from which the kernel can be made again."""
+
     def _serve_foreign(
-        self, arguments: tuple[Any, ...], keywords: dict[str, Any], order: str, format: int
+        self, inputs: tuple[Any, ...], keywords: dict[str, Any] | None, order: str, format: int
     ) -> Any:
-        """`_serve`, for a call with an operand that no adapter takes."""
+        """`_serve`, for a call with an operand that no adapter takes.
+
+        `inputs` has every input, those among the keywords too.
+        """
+
+    def _serve_tracked(
+        self, inputs: tuple[Any, ...], keywords: dict[str, Any] | None, order: str, format: int
+    ) -> Any:
+        """The same for a call with a tensor that PyTorch tracks, such as one that requires grad."""
+
+def show_call(kind: type, function: object, /) -> None:
+    """Lists `function` as a class's `__call__`, but leaves calls of its instances as they are."""
 
 def parse(
     owner: _TextOwner,
@@ -51,6 +70,17 @@ def parse(
     bound_names: tuple[str, ...],
 ) -> object:
     """A capsule that owns a C kernel. The arguments are those of pwj_kernel_options."""
+
+def gradient(kernel: object, wanted: bytes, given: bytes, /) -> object:
+    """pwj_kernel_gradient of a kernel from `parse`, or from here. Each byte is an index."""
+
+def infer(
+    owner: _TextOwner, kernel: object, inputs: tuple[object, ...], /
+) -> tuple[bytes, tuple[int, ...], bytes, bool]:
+    """The outputs' dtypes, strides and originals, and whether they are positional.
+
+    An input is ABSENT, a number, or an array's dtype, shape and strides in elements.
+    """
 
 def inputs(kernel: object, /) -> dict[str, int]:
     """The position of each input of a kernel from `parse`."""

@@ -7,6 +7,7 @@ copied in ahead of it. Whether the result is in the language is left to the libr
 
 import ast
 import itertools
+import weakref
 from collections.abc import Callable, Collection
 from types import FunctionType
 from typing import Any, NamedTuple
@@ -25,6 +26,7 @@ class Helper(NamedTuple):
     source: Listing | FunctionType  # a function that awaits its own translation
     inputs: tuple[str, ...]  # of a listing
     constants: dict[str, str]
+    rule: FunctionType | None  # the derivative of a function
 
 
 class Translation(NamedTuple):
@@ -36,9 +38,28 @@ class Translation(NamedTuple):
 HelperFinder = Callable[[object], Helper | None]
 
 
-def translate(function: FunctionType, as_helper: HelperFinder) -> Translation:
+_RULE = "_pwjit_derivative"  # the attribute in which a function keeps its derivative
+_translated: weakref.WeakSet[FunctionType] = weakref.WeakSet()
+
+
+def define_rule(function: FunctionType, rule: FunctionType) -> None:
+    if hasattr(function, _RULE):
+        raise Error(f"{function.__name__} has a derivative already")
+    if function in _translated:
+        raise Error(
+            f"{function.__name__} is part of a kernel already; define its derivative straight "
+            "after it"
+        )
+    setattr(function, _RULE, rule)
+
+
+def translate(
+    function: FunctionType, as_helper: HelperFinder, rule: FunctionType | None
+) -> Translation:
     translator = _Translator(as_helper)
-    translator.add_function(function, function, {}, ())
+    translator.add_function(function, rule, {}, ())
+    if translator.is_complete:
+        _translated.update(translator.functions)
     return Translation(Listing(translator.spans), translator.is_complete)
 
 
@@ -46,6 +67,7 @@ class _Translator:
     def __init__(self, as_helper: HelperFinder) -> None:
         self.spans: list[Span] = []
         self.is_complete = True
+        self.functions: list[FunctionType] = []
         self._as_helper = as_helper
         self._names: dict[object, str] = {}  # of the functions and kernels added so far
         self._taken = set(language_names())
@@ -58,13 +80,29 @@ class _Translator:
         return name
 
     def add_function(
-        self, key: object, function: FunctionType, bound: dict[str, str], hidden: Collection[str]
+        self,
+        function: FunctionType,
+        rule: FunctionType | None,
+        bound: dict[str, str],
+        hidden: Collection[str],
     ) -> str:
-        """Adds a definition, after its helpers', under a name that is not in `hidden`."""
+        """Adds a definition, after its rule and helpers, under a name that is not in `hidden`."""
+        rule = rule or getattr(function, _RULE, None)
+        key = function, rule, *bound.items()
         if key in self._names:
             return self._names[key]
-        (listing, _, last_bindings), node = find_definition(function)
         name = self._names[key] = self._fresh_name(function.__name__, hidden)
+        self.functions.append(function)
+        if rule:
+            definition = self._definition(rule, self._fresh_name(rule.__name__, ()), {})
+            self.spans += [definition[0]._replace(text=f"@derivative({name})\n"), *definition]
+        definition = self._definition(function, name, bound)
+        self.spans += definition
+        return name
+
+    def _definition(self, function: FunctionType, name: str, bound: dict[str, str]) -> list[Span]:
+        """Adds the function's helpers, and gives its own text."""
+        (listing, _, last_bindings), node = find_definition(function)
         local_names = {*function.__code__.co_varnames, *function.__code__.co_cellvars}
 
         def replace(path: list[str], place: Span) -> str | None:
@@ -82,9 +120,7 @@ class _Translator:
             parameter: self._text_for_value(value, f"the default of {parameter}", place, ())
             for parameter, value in _default_values(function).items()
         }
-        definition = _rewrite.function(listing, node, name, defaults, bound, replace)
-        self.spans += definition
-        return name
+        return _rewrite.function(listing, node, name, defaults, bound, replace)
 
     def _text_for_path(
         self, value: object, path: list[str], place: Span, hidden: Collection[str]
@@ -109,12 +145,12 @@ class _Translator:
         if text:
             return text
         if isinstance(value, FunctionType):
-            return self.add_function(value, value, {}, hidden)
+            return self.add_function(value, None, {}, hidden)
         helper = self._as_helper(value)
         if helper:
-            source, _, constants = helper
+            source, _, constants, rule = helper
             if isinstance(source, FunctionType):
-                return self.add_function(value, source, constants, hidden)
+                return self.add_function(source, rule, constants, hidden)
             if value not in self._names:
                 self._names[value] = self._add_kernel(source, helper, hidden)
             return self._names[value]
@@ -149,13 +185,17 @@ class _Translator:
                 else None
             )
 
+        entries = [node for node in functions if not _rule_target(node)]
         for node in statements:
             if isinstance(node, ast.FunctionDef):
+                if target := _rule_target(node):
+                    decorator = f"@derivative({names[target]})\n"
+                    self.spans.append(listing.stand_in(_rewrite.start(listing, node), decorator))
                 defaults = {
                     parameter: Listing(_rewrite.copy(listing, [value], renamer(()))).text
                     for parameter, value in _rewrite.default_nodes(node).items()
                 }
-                bound = helper.constants if node is functions[-1] else {}
+                bound = helper.constants if node is entries[-1] else {}
                 replace = renamer(assigned_names(node))
                 self.spans += _rewrite.function(
                     listing, node, names[node.name], defaults, bound, replace
@@ -163,12 +203,20 @@ class _Translator:
             elif not isinstance(node, ast.Expr):
                 self.spans += _rewrite.copy(listing, [node], renamer(()))
                 self.spans.append(listing.stand_in(_rewrite.end(listing, node), "\n"))
-        if functions:
-            return names[functions[-1].name]
+        if entries:
+            return names[entries[-1].name]
         name = self._fresh_name("kernel", hidden)
         parameters = [*helper.inputs, *(f"{key}={text}" for key, text in helper.constants.items())]
         self.spans += _rewrite.expression(listing, statements[-1], name, parameters, renamer(()))
         return name
+
+
+def _rule_target(node: ast.FunctionDef) -> str | None:
+    """The function that a definition in a kernel's text is the derivative of."""
+    for call in node.decorator_list:
+        if isinstance(call, ast.Call) and ast.unparse(call.func).endswith("derivative"):
+            return ast.unparse(call.args[0])
+    return None
 
 
 def _default_values(function: FunctionType) -> dict[str, object]:

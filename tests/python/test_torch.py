@@ -4,8 +4,6 @@ import numpy as np
 import pytest
 import torch
 from support import assert_same, refused, run_python
-from torch._subclasses.fake_tensor import FakeTensorMode
-from torch.autograd import forward_ad
 
 import pwjit
 
@@ -72,35 +70,9 @@ def test_writing_bumps_the_version_counter():
         loss.backward()
 
 
-def test_a_gradient_is_never_lost_silently():
-    weight = torch.nn.Parameter(torch.ones(3))
-    with refused("input 'b': .*requires grad"):
-        add(1, weight)
-    with refused("out: .*requires grad"):
-        add(1.0, 1.0, out=weight)
-    with forward_ad.dual_level():
-        assert_same(add(X, 1), X + 1)
-        with refused("tangent"):
-            add(forward_ad.make_dual(X, X), 1)
-    with refused("requires grad"):
-        torch.func.grad(lambda x: add(x, 1).sum())(X)
-    with refused("vmap"):
-        torch.vmap(add)(X, X)
-    with torch.no_grad():
-        assert_same(add(weight, 1), weight + 1)
-        assert add(weight, 1, out=weight) is weight
-
-
-class Tagged(torch.Tensor):
-    pass
-
-
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (lambda: X.as_subclass(Tagged), "Tagged.*subclass"),
-        (lambda: FakeTensorMode().from_tensor(X), "FakeTensor.*no data"),
-        (lambda: X.to("meta"), "meta"),
         (lambda: X.to_sparse(), "sparse_coo"),
         (lambda: X.to_sparse_csr(), "sparse_csr"),
         (lambda: torch.nested.nested_tensor([X[0], X[1, :2]]), "nested"),

@@ -23,7 +23,8 @@ typedef struct pwj_py_storage {
 
 typedef enum pwj_py_access { PWJ_PY_READ, PWJ_PY_WRITE } pwj_py_access;
 
-/* The members from `default_float` on may be left zero. */
+/* The members from `default_float` on may be left zero. `describe` and `check_autograd` may be
+ * false with no exception set: the array is tracked, and the call must go through its library. */
 typedef struct pwj_py_adapter {
     const char *name;
     pwj_promotion promotion;
@@ -42,7 +43,7 @@ typedef struct pwj_py_adapter {
     bool (*default_float)(pwj_dtype *dtype);
     bool (*current_stream)(pwj_device gpu, void **stream);
 
-    /* Refuses an array whose gradient would be lost. */
+    /* False for an array whose gradient would be lost. */
     bool (*check_autograd)(PyObject *array);
 
     /* Tells the library that an array given as `out` has changed. */

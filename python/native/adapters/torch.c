@@ -11,7 +11,7 @@ static struct {
     PyObject *requires_grad, *current_level; /* names of attributes */
     /* The rest are described in HELPERS. */
     PyObject *exchange_capsule, *export, *current_stream, *allocators, *dtypes, *get_default_dtype;
-    PyObject *forward_ad, *check_autograd, *increment_version;
+    PyObject *forward_ad, *is_grad_enabled, *has_tangent, *increment_version;
 } torch;
 
 static bool load(void) {
@@ -23,7 +23,8 @@ static bool load(void) {
         {"dtypes", &torch.dtypes},
         {"get_default_dtype", &torch.get_default_dtype},
         {"forward_ad", &torch.forward_ad},
-        {"check_autograd", &torch.check_autograd},
+        {"is_grad_enabled", &torch.is_grad_enabled},
+        {"has_tangent", &torch.has_tangent},
         {"increment_version", &torch.increment_version},
         {NULL, NULL},
     };
@@ -85,28 +86,34 @@ static bool in_dual_level(void) {
     return !level || PyLong_AsLong(level) >= 0;
 }
 
-static bool check_autograd(PyObject *tensor) {
-    PyObject *requires_grad = PyObject_GetAttr(tensor, torch.requires_grad);
-    if (!requires_grad)
-        return false;
-    const bool suspect = requires_grad != Py_False || in_dual_level();
-    Py_DECREF(requires_grad);
-    return !suspect || pwj_py_tell(torch.check_autograd, tensor);
+/* Releases an answer, which may be a failed call's NULL. */
+static bool is_no(PyObject *answer) {
+    const bool no = answer == Py_False;
+    Py_XDECREF(answer);
+    return no;
 }
 
-/* PyTorch's own messages speak of its internals, so the helpers are asked for a plainer one. */
+static bool check_autograd(PyObject *tensor) {
+    if (!is_no(PyObject_GetAttr(tensor, torch.requires_grad)) &&
+        (PyErr_Occurred() || !is_no(PyObject_CallNoArgs(torch.is_grad_enabled))))
+        return false;
+    return !in_dual_level() || is_no(PyObject_CallFunctionObjArgs(torch.has_tangent, tensor, NULL));
+}
+
+/* The helpers say whether the tensor is one that PyTorch tracks. If not, they may have a plainer
+ * message than its own, which speak of its internals. */
 static bool refuse_unreadable(PyObject *tensor) {
     PyObject *type, *reason, *traceback;
     PyErr_Fetch(&type, &reason, &traceback);
-    PyObject *check_plain = pwj_py_import(HELPERS, "check_plain");
-    if (check_plain && pwj_py_tell(check_plain, tensor)) {
+    PyObject *diagnose = pwj_py_import(HELPERS, "diagnose");
+    if (diagnose && is_no(PyObject_CallFunctionObjArgs(diagnose, tensor, NULL))) {
         PyErr_Restore(type, reason, traceback);
     } else {
         Py_XDECREF(type);
         Py_XDECREF(reason);
         Py_XDECREF(traceback);
     }
-    Py_XDECREF(check_plain);
+    Py_XDECREF(diagnose);
     return false;
 }
 

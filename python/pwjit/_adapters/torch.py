@@ -27,29 +27,34 @@ def current_stream(index: int) -> int:
 forward_ad = vars(_forward_ad)
 
 
-def check_autograd(tensor: torch.Tensor) -> None:
-    if tensor.requires_grad and torch.is_grad_enabled():
-        raise Error(
-            "the tensor requires grad, and kernels are not differentiable; "
-            "call under torch.no_grad(), or pass x.detach()"
-        )
-    if _forward_ad.unpack_dual(tensor).tangent is not None:
-        raise Error("the tensor has a forward-mode tangent, and kernels are not differentiable")
+is_grad_enabled = torch.is_grad_enabled
+is_wrapped = torch._C._functorch.is_functorch_wrapped_tensor
 
 
-def check_plain(tensor: torch.Tensor) -> None:
-    """Says why a tensor could not be read, if the reason is a common one."""
+def has_tangent(tensor: torch.Tensor) -> bool:
+    """One that torch.func has wrapped cannot be asked, and counts as having one."""
+    if _forward_ad._current_level < 0:
+        return False
+    return is_wrapped(tensor) or _forward_ad.unpack_dual(tensor).tangent is not None
+
+
+def diagnose(tensor: torch.Tensor) -> bool:
+    """Of a tensor that could not be read: true if it only stands for data, as in `torch.vmap`.
+
+    Raises the reason, if it is a common one.
+    """
     if tensor.is_nested or tensor.is_quantized or tensor.layout != torch.strided:
         kind = (
             "nested" if tensor.is_nested else "quantized" if tensor.is_quantized else tensor.layout
         )
         raise Error(f"{kind} tensors are not supported")
-    if tensor.device.type not in ("cpu", "cuda"):
-        raise Error(f"tensors on the device {tensor.device} are not supported")
     if tensor.dtype not in dtypes:
         raise Error(f"dtype {tensor.dtype} is not supported")
-    if torch._C._functorch.is_functorch_wrapped_tensor(tensor):
-        raise Error("kernels cannot be called inside torch.func transforms such as vmap")
+    if tensor.is_meta or is_wrapped(tensor):
+        return True
+    if tensor.device.type not in ("cpu", "cuda"):
+        raise Error(f"tensors on the device {tensor.device} are not supported")
+    return False
 
 
 class _Allocators(dict[int, Allocator]):

@@ -1,5 +1,6 @@
 """pwjit inside PyTorch: a `torch.compile` backend, and kernels for eager's pointwise ops."""
 
+from pwjit.torch import _custom_op as _custom_op  # registers the operator
 from pwjit.torch._eager import disable, enable
 from pwjit.torch._report import report
 

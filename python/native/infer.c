@@ -1,0 +1,57 @@
+/* What a call would give, for arrays that are only described. */
+#include "adapters/adapter.h"
+#include "parse.h"
+
+static bool read_array(PyObject *description, pwj_view *view, pwj_py_storage *storage) {
+    int dtype;
+    PyObject *shape, *strides;
+    if (!PyArg_ParseTuple(description, "iO!O!", &dtype, &PyTuple_Type, &shape, &PyTuple_Type,
+                          &strides) ||
+        !pwj_py_check_rank((int32_t)PyTuple_Size(shape)))
+        return false;
+    *view = (pwj_view){.dtype = (pwj_dtype)dtype,
+                       .rank = (int32_t)PyTuple_Size(shape),
+                       .shape = storage->shape,
+                       .strides = storage->strides};
+    for (int32_t d = 0; d < view->rank; d++) {
+        PyObject *stride = PyTuple_GetItem(strides, d);
+        unsigned long long elements;
+        if (!stride || !PyArg_Parse(stride, "K", &elements) ||
+            !PyArg_Parse(PyTuple_GetItem(shape, d), "L", &storage->shape[d]))
+            return false;
+        storage->strides[d] = (int64_t)(elements * pwj_dtype_size(view->dtype));
+    }
+    return true;
+}
+
+static bool read_input(PyObject *input, pwj_view *view, pwj_py_storage *storage) {
+    if (pwj_py_is_number(input))
+        return pwj_py_describe_number(input, view, storage);
+    *view = (pwj_view){.dtype = PWJ_NO_DTYPE};
+    return input == pwj_py_absent || read_array(input, view, storage);
+}
+
+PyObject *pwj_py_infer(PyObject *module, PyObject *arguments) {
+    (void)module;
+    PyObject *owner, *capsule, *inputs;
+    if (!PyArg_ParseTuple(arguments, "OOO!", &owner, &capsule, &PyTuple_Type, &inputs))
+        return NULL;
+    pwj_kernel *kernel = PyCapsule_GetPointer(capsule, PWJ_PY_KERNEL_CAPSULE);
+    const Py_ssize_t count = PyTuple_Size(inputs);
+    if (!kernel || (count > PWJ_MAX_OPERANDS && !PWJ_PY_REFUSE("too many inputs (%zd)", count)))
+        return NULL;
+    pwj_view views[PWJ_MAX_OPERANDS];
+    pwj_py_storage storage[PWJ_MAX_OPERANDS];
+    for (Py_ssize_t i = 0; i < count; i++)
+        if (!read_input(PyTuple_GetItem(inputs, i), &views[i], &storage[i]))
+            return NULL;
+    pwj_outputs outputs;
+    if (!pwj_py_check_text(owner, pwj_kernel_infer(kernel, views, (size_t)count, &outputs)))
+        return NULL;
+    char dtypes[PWJ_MAX_OPERANDS];
+    for (size_t i = 0; i < outputs.count; i++)
+        dtypes[i] = (char)outputs.dtypes[i];
+    return Py_BuildValue("y#Ny#N", dtypes, (Py_ssize_t)outputs.count,
+                         pwj_py_tuple_of(outputs.element_strides, outputs.rank), outputs.originals,
+                         (Py_ssize_t)outputs.count, PyBool_FromLong(outputs.positional));
+}

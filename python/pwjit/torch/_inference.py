@@ -1,0 +1,89 @@
+"""What a call of a kernel gives, found from its tensors' shapes, which may be symbolic."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import torch
+
+from pwjit import _native
+from pwjit._adapters.torch import dtypes
+from pwjit._kernel import Kernel
+from pwjit._native import Error
+from pwjit._options import PROMOTIONS
+from pwjit._values import dtype_number, is_instance
+
+_UNKNOWN_SIZE = 64  # stands for a size that depends on data
+_SYMBOLS = {torch.SymInt: 0, torch.SymFloat: 0.0, torch.SymBool: False}
+
+
+class Outputs(NamedTuple):
+    dtypes: tuple[torch.dtype, ...]
+    strides: tuple[int, ...]  # if the shapes are symbolic, for the sizes of this trace
+    originals: tuple[int, ...]  # for each, the first output that is known to equal it
+    is_positional: bool  # they depend on where an element is, as `index` and `rand` do
+
+
+def tensors_in(values: Sequence[Any]) -> list[torch.Tensor]:
+    return [value for value in values if isinstance(value, torch.Tensor)]
+
+
+def as_tuple(results: Any) -> tuple[Any, ...]:
+    return results if isinstance(results, tuple) else (results,)
+
+
+def as_results(results: Sequence[Any]) -> Any:
+    """As a kernel returns them."""
+    return results[0] if len(results) == 1 else tuple(results)
+
+
+def _symbols(tensors: Sequence[torch.Tensor]) -> list[torch.SymInt]:
+    sizes = (size for tensor in tensors for size in (*tensor.shape, *tensor.stride()))
+    return [size for size in sizes if isinstance(size, torch.SymInt)]
+
+
+def infer(kernel: Kernel, inputs: Sequence[Any]) -> Outputs:
+    has_hints = all(size.node.hint is not None for size in _symbols(tensors_in(inputs)))
+
+    def example(size: Any) -> int:
+        if isinstance(size, int):
+            return size
+        if has_hints:
+            return int(size.node.hint)
+        expression = size.node.expr
+        return int(expression.subs(dict.fromkeys(expression.free_symbols, _UNKNOWN_SIZE)))
+
+    def describe(value: Any) -> object:
+        if isinstance(value, torch.Tensor):
+            shape, strides = map(example, value.shape), map(example, value.stride())
+            return dtype_number(value.dtype), tuple(shape), tuple(strides)
+        if is_instance(value, "numpy", "generic") or is_instance(value, "numpy", "ndarray"):
+            return dtype_number(value.dtype), (), ()
+        return _SYMBOLS.get(type(value), value)
+
+    parsed = kernel._variant(PROMOTIONS.index("torch"), dtype_number(torch.get_default_dtype()))
+    numbers, strides, originals, is_positional = _native.infer(
+        kernel, parsed, tuple(map(describe, inputs))
+    )
+    return Outputs(tuple(dtypes[n] for n in numbers), strides, tuple(originals), is_positional)
+
+
+def empty_results(kernel: Kernel, inputs: Sequence[Any], dtype: Any) -> list[torch.Tensor]:
+    """Tensors like those that the call gives, under its option `dtype`."""
+    tensors = tensors_in(inputs)
+    devices = {tensor.device for tensor in tensors if tensor.dim() or not tensor.is_cpu}
+    if len(devices) > 1:
+        raise Error(f"the tensors are on several devices: {', '.join(sorted(map(str, devices)))}")
+    outputs = infer(kernel, inputs)
+    shape = torch.broadcast_shapes(*(tensor.shape for tensor in tensors))
+    strides: list[Any] = list(outputs.strides)
+    if _symbols(tensors):
+        stride = 1
+        for d in sorted(range(len(shape)), key=outputs.strides.__getitem__):
+            strides[d], stride = stride, stride * torch.sym_max(shape[d], 1)
+
+    chosen = outputs.dtypes
+    if dtype is not None:
+        names = dtype if isinstance(dtype, tuple) else (dtype,) * len(chosen)
+        chosen = tuple(dtypes[dtype_number(name)] for name in names)
+    device = devices.pop() if devices else "cpu"
+    return [torch.empty_strided(shape, strides, dtype=each, device=device) for each in chosen]
