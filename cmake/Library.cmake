@@ -22,6 +22,10 @@ target_include_directories(pwjit_objects PUBLIC ${PROJECT_SOURCE_DIR} include)
 target_include_directories(pwjit_objects SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_compile_definitions(pwjit_objects PRIVATE PWJ_VERSION="${PROJECT_VERSION}")
 target_link_libraries(pwjit_objects PUBLIC Threads::Threads ${CMAKE_DL_LIBS} m)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES riscv)
+  # Before version 13, GCC makes an atomic operation on a byte a call.
+  target_link_libraries(pwjit_objects PUBLIC atomic)
+endif()
 
 add_library(pwjit_internal STATIC EXCLUDE_FROM_ALL)
 target_link_libraries(pwjit_internal PUBLIC pwjit_objects)

@@ -1,11 +1,10 @@
 #include "lowering/plan.h"
 
-#include "lowering/simt_plan.h"
+#include "lowering/simt_general.h"
 #include "lowering/traversal.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* ---- Sorting and merging --------------------------------------------------------------------- */
 
@@ -102,7 +101,7 @@ void pwj_plan_choose(const pwj_space *space, pwj_execution execution, pwj_plan *
 void pwj_plan_generalize(const pwj_plan *plan, uint32_t position_count, pwj_plan *general) {
     *general = (pwj_plan){.execution = plan->execution, .operand_count = plan->operand_count};
     if (plan->execution == PWJ_EXECUTION_SIMT) {
-        memcpy(general, plan, pwj_plan_size(plan));
+        pwj_simt_plan_general(plan->operand_count, general);
         return;
     }
     for (uint32_t i = 0; i < plan->operand_count; i++) {

@@ -20,10 +20,12 @@ static bool find(const char *name, pwj_target *target) {
     return strcmp(name, target->name) == 0;
 }
 
-/* Narrow floats are in extensions that V does not bring. */
+/* Narrow floats are in extensions that V does not bring, and LLVM would saturate by instructions
+ * that backends/llvm/riscv.c avoids. */
 static void find_capabilities(const pwj_target *target, pwj_capabilities *capabilities) {
     (void)target;
     *capabilities = pwj_cpu_capabilities();
+    capabilities->lacks[PWJ_OP_SATURATE] = PWJ_MACHINE_SET;
     capabilities->lacks[PWJ_OP_FROM_FLOAT16] = PWJ_MACHINE_SET;
     capabilities->lacks[PWJ_OP_TO_FLOAT16] = PWJ_MACHINE_SET;
     capabilities->lacks[PWJ_OP_TO_BFLOAT16] = PWJ_MACHINE_SET;

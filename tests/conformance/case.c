@@ -76,10 +76,10 @@ static pwj_dtype any_dtype(test_random *random) {
                : (pwj_dtype)test_random_between(random, PWJ_BOOL, PWJ_COMPLEX128);
 }
 
-static void choose_inputs(test_case *c, signature *s) {
+static void choose_inputs(test_case *c, kernel_signature *s) {
     layout *l = &c->layout;
     layout_choose_shape(l);
-    *s = (signature){.rank = l->rank, .output_count = 1};
+    *s = (kernel_signature){.rank = l->rank, .output_count = 1};
     if (c->property->choose_subject) {
         c->property->choose_subject(c->seed, s);
         for (size_t i = 0; i < s->input_count; i++)
@@ -119,7 +119,7 @@ static void choose_shard(test_case *c) {
     }
 }
 
-static bool create_kernels(test_case *c, const signature *s) {
+static bool create_kernels(test_case *c, const kernel_signature *s) {
     test_random random = {c->layout.choices.state + 1};
     choose_options(c->on, &random);
     FILE *out = fmemopen(c->text, sizeof c->text, "w");
@@ -264,7 +264,7 @@ static verdict run_layout(test_case *c, bool against_the_end) {
                          .any_alignment = c->on->device.kind == PWJ_DEVICE_CPU,
                          .against_the_end = against_the_end};
     c->layout.sizes.state = test_random_bits(&seeds) + against_the_end;
-    signature s;
+    kernel_signature s;
     choose_inputs(c, &s);
     if (!c->compiled && !create_kernels(c, &s))
         return PROBLEM(c, "%s", pwj_error_message());

@@ -8,8 +8,8 @@
 typedef struct property {
     const char *name;
     /* Sets the inputs, which are then plain vectors. NULL for random ones in random layouts. */
-    void (*choose_subject)(uint64_t seed, signature *s);
-    void (*write_kernel)(FILE *out, test_random *random, const signature *s);
+    void (*choose_subject)(uint64_t seed, kernel_signature *s);
+    void (*write_kernel)(FILE *out, test_random *random, const kernel_signature *s);
     uint64_t elements;
     unsigned oddness;
     bool takes_each_plan; /* in turn, from one seed to the next */

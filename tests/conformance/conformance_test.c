@@ -86,4 +86,7 @@ CONFORMS(llvm, .samples = 12)
 
 CONFORMS(gccjit, .backend = "gccjit", .prepare = test_need_gccjit)
 
+CONFORMS(aarch64, .is_emulated = true)
+CONFORMS(riscv64, .is_emulated = true)
+
 CONFORMS(cuda, .device = "cuda:0", .samples = 12)

@@ -61,7 +61,7 @@ static pwj_dtype dtype_of(uint64_t subject) {
     return (pwj_dtype)(range[0] + subject / DTYPE_CLASSES % (range[1] - range[0] + 1));
 }
 
-void choose_function(uint64_t seed, signature *s) {
+void choose_function(uint64_t seed, kernel_signature *s) {
     s->subject = seed * spread % count_function_cases();
     s->input_count = functions[s->subject / DTYPE_CLASSES].parameter_count;
     if (s->input_count == 0)
@@ -84,7 +84,7 @@ static const char *argument_for(const char *parameter) {
     return "$";
 }
 
-void write_function_kernel(FILE *out, test_random *random, const signature *s) {
+void write_function_kernel(FILE *out, test_random *random, const kernel_signature *s) {
     (void)random;
     const function *f = &functions[s->subject / DTYPE_CLASSES];
     for (size_t i = 0; i < s->input_count; i++)
@@ -106,13 +106,13 @@ uint64_t count_cast_cases(void) {
     return (uint64_t)DTYPES * DTYPES / MOST_OUTPUTS;
 }
 
-void choose_casts(uint64_t seed, signature *s) {
+void choose_casts(uint64_t seed, kernel_signature *s) {
     s->subject = seed * spread % count_cast_cases();
     s->input_count = 1;
     s->dtypes[0] = (pwj_dtype)(PWJ_BOOL + s->subject % DTYPES);
 }
 
-void write_cast_kernel(FILE *out, test_random *random, const signature *s) {
+void write_cast_kernel(FILE *out, test_random *random, const kernel_signature *s) {
     (void)random;
     for (size_t i = 0; i < MOST_OUTPUTS; i++)
         fprintf(out, "%s%s(a)", i ? ", " : "def kernel(a):\n    return ",

@@ -9,11 +9,11 @@ enum { DTYPE_CLASSES = 8 };
 
 /* A subject's function is `subject / DTYPE_CLASSES`. */
 uint64_t count_function_cases(void);
-void choose_function(uint64_t seed, signature *s);
-void write_function_kernel(FILE *out, test_random *random, const signature *s);
+void choose_function(uint64_t seed, kernel_signature *s);
+void write_function_kernel(FILE *out, test_random *random, const kernel_signature *s);
 
 uint64_t count_cast_cases(void);
-void choose_casts(uint64_t seed, signature *s);
-void write_cast_kernel(FILE *out, test_random *random, const signature *s);
+void choose_casts(uint64_t seed, kernel_signature *s);
+void write_cast_kernel(FILE *out, test_random *random, const kernel_signature *s);
 
 #endif

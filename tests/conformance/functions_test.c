@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-static bool is_defined(test_runner *on, const signature *s, char *text, size_t room) {
+static bool is_defined(test_runner *on, const kernel_signature *s, char *text, size_t room) {
     FILE *out = fmemopen(text, room, "w");
     write_function_kernel(out, NULL, s);
     fclose(out);
@@ -23,7 +23,7 @@ TestOnInterpreter(functions, each_has_a_case_that_it_is_defined_for) {
     uint8_t *refusals = test_allocate(count / DTYPE_CLASSES);
     bool *is_covered = test_allocate(count / DTYPE_CLASSES);
     for (uint64_t seed = 0; seed < count; seed++) {
-        signature s = {0};
+        kernel_signature s = {0};
         char text[256];
         choose_function(seed, &s);
         const uint64_t f = s.subject / DTYPE_CLASSES;

@@ -1,5 +1,6 @@
 #include "tests/conformance/layout.h"
 
+#include "tests/conformance/guarded.h"
 #include "tests/support/element.h"
 #include "tests/support/tensor.h"
 
@@ -7,7 +8,6 @@
 #include <inttypes.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 static bool chance(layout *l, unsigned percent) {
     return !l->is_plain && test_random_chance(&l->choices, percent);
@@ -214,10 +214,6 @@ void layout_add_output(layout *l, pwj_dtype suggested) {
 
 /* ---- Memory ---------------------------------------------------------------------------------- */
 
-static size_t page_size(void) {
-    return (size_t)sysconf(_SC_PAGESIZE);
-}
-
 static test_span span_of_buffer(const layout *l, size_t owner) {
     test_span whole = {INT64_MAX, INT64_MIN};
     for (const layout_operand *o = l->operands; o < l->operands + l->operand_count; o++) {
@@ -237,9 +233,7 @@ static void map_buffer(layout *l, size_t owner) {
     const size_t page = page_size();
     layout_buffer *b = &l->buffers[owner];
     b->size = ((size_t)(span.end - span.begin + slack) / page + 1) * page;
-    char *pages = mmap(NULL, b->size + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    cr_assert(pages != MAP_FAILED && mprotect(pages + page, b->size, PROT_READ | PROT_WRITE) == 0);
-    b->bytes = pages + page;
+    b->bytes = map_guarded(b->size);
     for (size_t i = 0; i < b->size; i += sizeof(uint64_t))
         test_store_bits(PWJ_UINT64, b->bytes + i, test_random_bits(&l->sizes));
 
@@ -277,7 +271,7 @@ void layout_fill(layout *l) {
 void layout_release(layout *l) {
     for (const layout_buffer *b = l->buffers; b < l->buffers + l->operand_count; b++)
         if (b->bytes)
-            munmap(b->bytes - page_size(), b->size + 2 * page_size());
+            unmap_guarded(b->bytes, b->size);
 }
 
 /* ---- Printing -------------------------------------------------------------------------------- */

@@ -106,7 +106,7 @@ static const kind_table kinds[KIND_COUNT] = {
 typedef struct writer {
     FILE *out;
     test_random *random;
-    const signature *signature;
+    const kernel_signature *signature;
     kind variables[MOST_VARIABLES]; /* the inputs, then the locals; named by letter */
     size_t variable_count;
     kind results[MOST_OUTPUTS];
@@ -307,7 +307,7 @@ static void write_block(writer *w, int nesting) {
 
 /* ---- Kernels --------------------------------------------------------------------------------- */
 
-static writer begin_kernel(FILE *out, test_random *random, const signature *s) {
+static writer begin_kernel(FILE *out, test_random *random, const kernel_signature *s) {
     writer w = {.out = out, .random = random, .signature = s, .indent = 1};
     for (; w.variable_count < s->input_count; w.variable_count++) {
         fprintf(out, "%s%c", w.variable_count ? ", " : "def kernel(", letter(w.variable_count));
@@ -317,7 +317,7 @@ static writer begin_kernel(FILE *out, test_random *random, const signature *s) {
     return w;
 }
 
-void write_intricate_kernel(FILE *out, test_random *random, const signature *s) {
+void write_intricate_kernel(FILE *out, test_random *random, const kernel_signature *s) {
     fputs("def tame(x):\n    return where(isnan(x), 1.0, x)\n", out);
     writer w = begin_kernel(out, random, s);
     for (size_t i = 0; i < s->output_count; i++)
@@ -336,7 +336,7 @@ void write_intricate_kernel(FILE *out, test_random *random, const signature *s) 
     write_return(&w, 1);
 }
 
-void write_plain_kernel(FILE *out, test_random *random, const signature *s) {
+void write_plain_kernel(FILE *out, test_random *random, const kernel_signature *s) {
     writer w = begin_kernel(out, random, s);
     start_line(&w);
     for (size_t i = 0; i < s->output_count; i++) {

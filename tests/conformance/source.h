@@ -9,17 +9,17 @@
 enum { MOST_INPUTS = 5, MOST_OUTPUTS = 3 };
 
 /* What a kernel is written for. Its inputs are named a, b, c and so on. */
-typedef struct signature {
+typedef struct kernel_signature {
     pwj_dtype dtypes[MOST_INPUTS];
     size_t input_count, output_count;
     int32_t rank;
     uint64_t subject; /* which function or casts, for the writers of functions.h */
-} signature;
+} kernel_signature;
 
 /* Operators, functions, casts and control flow. */
-void write_intricate_kernel(FILE *out, test_random *random, const signature *s);
+void write_intricate_kernel(FILE *out, test_random *random, const kernel_signature *s);
 
 /* A few operations that make every input count, for when the layout is what is tested. */
-void write_plain_kernel(FILE *out, test_random *random, const signature *s);
+void write_plain_kernel(FILE *out, test_random *random, const kernel_signature *s);
 
 #endif

@@ -34,18 +34,23 @@ void target_open(test_target *t, target_row row) {
         on->options.backend = row.backend;
     if (row.device)
         ASSERT_OK(pwj_device_find(on->context, row.device, &on->device));
-    t->machine = device_of(t)->target.name;
+    if (row.is_emulated)
+        t->emulator = emulator_open(row.name);
+    t->machine = row.is_emulated ? row.name : device_of(t)->target.name;
 }
 
 void target_close(test_target *t) {
+    if (t->emulator)
+        emulator_close(t->emulator);
     test_runner_close(&t->runner);
     test_release_memory();
 }
 
 /* Half of a CPU's cases are compiled for an older processor, as far as this one can stand in. */
 void target_begin_case(test_target *t, uint64_t seed) {
+    t->seed = seed;
     t->case_has_code = false;
-    if (t->runner.device.kind != PWJ_DEVICE_CPU)
+    if (t->runner.device.kind != PWJ_DEVICE_CPU || t->emulator)
         return;
     pwj_target chosen;
     ASSERT_OK(pwj_target_from_name("host", &chosen));
@@ -62,23 +67,38 @@ static pwj_stats read_stats(const test_target *t) {
     return stats;
 }
 
-pwj_status target_launch(test_target *t, pwj_kernel *kernel, const char *text, const layout *l,
-                         const pwj_view *views) {
+/* Sets `stats` to what the call counted. */
+static pwj_status launch_here(test_target *t, pwj_kernel *kernel, const layout *l,
+                              const pwj_view *views, pwj_stats *stats) {
     const pwj_stats before = read_stats(t);
     const uint64_t loads_before = t->loads;
     const pwj_status status =
         test_launch(&t->runner, kernel, views, l->input_count, views + l->input_count,
                     l->operand_count - l->input_count);
-    const pwj_stats after = read_stats(t);
+    *stats = read_stats(t);
+    stats->launches -= before.launches;
+    stats->fallbacks -= before.fallbacks;
     t->case_has_code |= t->loads > loads_before;
+    return status;
+}
+
+pwj_status target_launch(test_target *t, pwj_kernel *kernel, const char *text, const layout *l,
+                         const pwj_view *views) {
+    pwj_stats stats = {0};
+    const pwj_status status =
+        t->emulator ? emulator_launch(t->emulator, t->seed, &t->runner, text, l, views, &stats)
+                    : launch_here(t, kernel, l, views, &stats);
+    /* With no compiler, only the interpreter's program counts as a compile. */
+    if (t->emulator)
+        t->case_has_code = stats.disk_hits > 0 && stats.compiles == 0;
     if (status != PWJ_OK || test_element_count(&views[l->input_count]) == 0)
         return status;
-    if (after.fallbacks > before.fallbacks) {
+    if (stats.fallbacks) {
         cr_expect(t->row.lacks_float64, "this fell back to the CPU:\n%s", text);
         t->fallbacks++;
     } else {
-        cr_expect(after.launches > before.launches && t->case_has_code,
-                  "no code for %s ran this:\n%s", t->machine, text);
+        cr_expect(stats.launches && t->case_has_code, "no code for %s ran this:\n%s", t->machine,
+                  text);
         t->compiled_runs++;
     }
     return status;

@@ -2,8 +2,7 @@
 #ifndef PWJ_TESTS_CONFORMANCE_TARGET_H
 #define PWJ_TESTS_CONFORMANCE_TARGET_H
 
-#include "tests/conformance/layout.h"
-#include "tests/support/support.h"
+#include "tests/conformance/emulator.h"
 
 typedef struct target_row {
     const char *name;
@@ -11,6 +10,7 @@ typedef struct target_row {
     const char *device;    /* default: the CPU */
     const char *plugin;    /* a path for PWJIT_PLUGINS */
     void (*prepare)(void); /* called first; it may set variables, or skip the test */
+    bool is_emulated;      /* `name` is then an architecture */
     bool lacks_float64;    /* so that a kernel which needs it may fall back to the CPU */
     unsigned samples;      /* how many times the quick sample to take; default: 1 */
 } target_row;
@@ -18,6 +18,8 @@ typedef struct target_row {
 typedef struct test_target {
     target_row row;
     test_runner runner;
+    emulator *emulator;
+    uint64_t seed;
     const char *machine; /* what the current case is compiled for, such as "sm_90" */
     uint64_t loads;      /* of code for that machine, as the log tells of them */
     bool case_has_code;

@@ -74,7 +74,7 @@ TestOnCpu(code, other_processors_use_their_own_instructions) {
     } cases[] = {
         {"fma(a, b, a)", PWJ_FLOAT32, "fmla\tv", "vfma"},
         {"maximum(a, b)", PWJ_FLOAT64, "fmax\tv", "vfmax.vv"},
-        {"int32(a + b)", PWJ_FLOAT32, "fcvtzs\tv", "vfcvt.rtz.x.f.v"},
+        {"int32(a + b)", PWJ_FLOAT32, "fcvtzs\tv", "vfcvt.x.f.v"},
         {"a + b", PWJ_FLOAT16, "fcvtn\tv", "vfadd.vv"},
         {"a // b", PWJ_INT16, "fdiv\tv", "vdiv.vv"},
         {"sin(a) + b", PWJ_FLOAT32, "umaxv\ts", "vcpop.m"},

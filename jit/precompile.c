@@ -1,0 +1,193 @@
+/* The common plans are found by rehearsing calls of the common layouts, so they are whatever the
+ * planner would choose for the target. variant.c looks the entries up. */
+#include "jit/precompile.h"
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "jit/arguments.h"
+#include "jit/recipe.h"
+#include "jit/rehearsal.h"
+#include "jit/slow_path.h"
+
+#include <string.h>
+
+/* Large and round, so that the plans are those that most large tensors take. */
+enum { SAMPLE_ROWS = 1024, SAMPLE_COLUMNS = 1024 };
+
+typedef enum sample_shape { WHOLE, ONE_ROW, ONE_COLUMN, SAMPLE_SHAPES } sample_shape;
+
+typedef struct precompilation {
+    const pwj_target *target;
+    pwj_open_device *device; /* one of that target whose driver links, if there is one here */
+    pwj_rehearsal given, sample;
+    pwj_view inputs[PWJ_MAX_OPERANDS], outputs[PWJ_MAX_OPERANDS]; /* the sample's */
+    int64_t shapes[SAMPLE_SHAPES][PWJ_MAX_RANK];
+} precompilation;
+
+/* ---- Storing --------------------------------------------------------------------------------- */
+
+static pwj_status store_recipe(pwj_recipe recipe) {
+    pwj_context *context = recipe.kernel->context;
+    pwj_origin origin;
+    pwj_buffer bytes = {.allocator = &context->host.allocator};
+    const pwj_status status = pwj_cache_get(context->cache, pwj_recipe_key(&recipe),
+                                            (pwj_maker){pwj_recipe_make, &recipe}, &bytes, &origin);
+    pwj_buffer_destroy(&bytes);
+    PWJ_TRY(status);
+    if (origin == PWJ_FROM_MAKER)
+        pwj_log(&context->host.log, PWJ_LOG_INFO, "%s: precompiled for %s",
+                recipe.kernel->source->name, recipe.target->name);
+    return PWJ_OK;
+}
+
+static pwj_status store(const precompilation *p, const pwj_plan *plan) {
+    pwj_recipe recipe = {.kernel = p->given.dispatch.kernel,
+                         .survey = &p->given.dispatch.survey,
+                         .plan = plan,
+                         .target = p->target,
+                         .backend = PWJ_BACKEND_LLVM,
+                         .is_precompiled = true};
+    PWJ_TRY(store_recipe(recipe));
+    recipe.device = p->device;
+    return p->device ? store_recipe(recipe) : PWJ_OK;
+}
+
+/* ---- Plans ----------------------------------------------------------------------------------- */
+
+static pwj_view reshaped(const precompilation *p, pwj_view view, int32_t rank, sample_shape shape) {
+    view.data = NULL;
+    view.rank = rank;
+    view.shape = p->shapes[shape] + PWJ_MAX_RANK - rank;
+    view.strides = NULL;
+    return view;
+}
+
+/* Plans the given operands laid out row-major, those with a bit in `broadcast` in that shape. */
+static pwj_status plan_sample(precompilation *p, const pwj_request *given, uint64_t broadcast,
+                              sample_shape shape) {
+    const pwj_survey *survey = &p->given.dispatch.survey;
+    const int32_t rank = survey->rank > 2 ? survey->rank : 2;
+    for (size_t i = 0; i < given->input_count; i++) {
+        const pwj_view view = given->inputs[i];
+        const bool is_shaped = view.dtype != PWJ_NO_DTYPE && view.rank > 0;
+        p->inputs[i] =
+            is_shaped ? reshaped(p, view, rank, broadcast >> i & 1 ? shape : WHOLE) : view;
+    }
+    for (uint32_t i = 0; i < survey->output_count; i++)
+        p->outputs[i] = reshaped(p, survey->outputs[i], rank, WHOLE);
+    const pwj_request request = {p->inputs,
+                                 given->input_count,
+                                 p->outputs,
+                                 survey->output_count,
+                                 {.casting = PWJ_CASTING_UNSAFE}};
+    PWJ_TRY(pwj_rehearsal_check(&p->sample, p->given.dispatch.kernel, request));
+    return pwj_rehearsal_plan(&p->sample, p->target);
+}
+
+static pwj_status store_broadcasts(precompilation *p, const pwj_request *given, uint64_t inputs) {
+    for (sample_shape shape = ONE_ROW; shape <= ONE_COLUMN; shape++) {
+        PWJ_TRY(plan_sample(p, given, inputs, shape));
+        PWJ_TRY(store(p, &p->sample.plan));
+    }
+    return PWJ_OK;
+}
+
+/* Each tensor alone, as a bias is, and all but the first, as in a normalisation. */
+static pwj_status store_rows_plans(precompilation *p, const pwj_request *given) {
+    const pwj_survey *survey = &p->given.dispatch.survey;
+    if (survey->tensor_count < 2)
+        return PWJ_OK;
+    for (uint32_t i = 0; i < survey->tensor_count; i++)
+        PWJ_TRY(store_broadcasts(p, given, (uint64_t)1 << survey->tensors[i]));
+    return store_broadcasts(p, given, ~((uint64_t)1 << survey->tensors[0]));
+}
+
+static pwj_status store_general_plans(const precompilation *p) {
+    const uint32_t positions = p->sample.space.position_count;
+    pwj_plan staged = p->sample.plan;
+    for (uint32_t i = staged.operand_count - positions; i < staged.operand_count; i++)
+        staged.accesses[i] = PWJ_ACCESS_UNIT;
+    pwj_plan general;
+    pwj_plan_generalize(&p->sample.plan, positions, &general);
+    PWJ_TRY(store(p, &general));
+    pwj_plan_generalize(&staged, positions, &general);
+    return store(p, &general);
+}
+
+static pwj_status store_plans(precompilation *p, pwj_kernel *kernel, const pwj_request *request,
+                              unsigned plans) {
+    PWJ_TRY(pwj_rehearsal_check(&p->given, kernel, *request));
+    if (plans & PWJ_PLANS_OWN && p->given.dispatch.survey.element_count > 0) {
+        PWJ_TRY(pwj_rehearsal_plan(&p->given, p->target));
+        PWJ_TRY(store(p, &p->given.plan));
+    }
+    PWJ_TRY(plan_sample(p, request, 0, WHOLE));
+    if (plans & PWJ_PLANS_GENERAL)
+        PWJ_TRY(store_general_plans(p));
+    if (!(plans & PWJ_PLANS_COMMON))
+        return PWJ_OK;
+    PWJ_TRY(store(p, &p->sample.plan));
+    return store_rows_plans(p, request);
+}
+
+/* An input that an output overlaps is first copied, by a kernel that needs its code too. */
+static pwj_status store_with_copiers(precompilation *p, pwj_kernel *kernel,
+                                     const pwj_request *request, unsigned plans) {
+    PWJ_TRY(store_plans(p, kernel, request, plans));
+    const uint64_t scalars = p->given.dispatch.survey.scalars;
+    pwj_kernel *copier;
+    PWJ_TRY(pwj_find_copier(kernel, &copier));
+    for (size_t i = 0; i < request->input_count; i++) {
+        pwj_view input = request->inputs[i];
+        if (scalars >> i & 1 || input.dtype == PWJ_NO_DTYPE)
+            continue;
+        input = reshaped(p, input, input.rank > 0, WHOLE);
+        input.dtype = pwj_carrier_of(input.dtype);
+        input.flags = 0;
+        PWJ_TRY(store_plans(p, copier, &(pwj_request){.inputs = &input, .input_count = 1},
+                            (plans & PWJ_PLANS_COMMON) | PWJ_PLANS_GENERAL));
+    }
+    return PWJ_OK;
+}
+
+/* ---- Entry ----------------------------------------------------------------------------------- */
+
+typedef struct search {
+    pwj_context *context;
+    precompilation *precompilation;
+} search;
+
+static void consider_device(void *user, const pwj_device_info *info) {
+    const search *s = user;
+    pwj_open_device *device;
+    if (info->available && pwj_context_device(s->context, info->device, &device) == PWJ_OK &&
+        pwj_recipe_needs_device(device) &&
+        memcmp(&device->target, s->precompilation->target, sizeof device->target) == 0)
+        s->precompilation->device = device;
+}
+
+pwj_status pwj_precompile(pwj_kernel *kernel, const pwj_request *request, const pwj_target *target,
+                          unsigned plans) {
+    pwj_context *context = kernel->context;
+    precompilation *p = pwj_allocate(&context->host.allocator, sizeof *p);
+    if (!p)
+        return PWJ_ERROR_MEMORY;
+    p->target = target;
+    p->device = NULL;
+    for (sample_shape shape = WHOLE; shape < SAMPLE_SHAPES; shape++) {
+        for (int32_t d = 0; d < PWJ_MAX_RANK; d++)
+            p->shapes[shape][d] = 1;
+        p->shapes[shape][PWJ_MAX_RANK - 2] = shape == ONE_ROW ? 1 : SAMPLE_ROWS;
+        p->shapes[shape][PWJ_MAX_RANK - 1] = shape == ONE_COLUMN ? 1 : SAMPLE_COLUMNS;
+    }
+    pwj_status status = PWJ_OK;
+    if (pwj_target_execution(target) == PWJ_EXECUTION_SIMT)
+        status = pwj_list_devices(context, consider_device, &(search){context, p});
+    pwj_slow_path path;
+    pwj_slow_path_enter(&path);
+    if (status == PWJ_OK)
+        status = store_with_copiers(p, kernel, request, plans);
+    pwj_slow_path_leave(&path);
+    pwj_release(&context->host.allocator, p);
+    return status;
+}
