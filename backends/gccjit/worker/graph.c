@@ -17,7 +17,6 @@ typedef struct walk {
     const pwj_gcc_unit *unit;
     const pwj_graph *graph;
     gcc_jit_rvalue *const *parameters;
-    gcc_jit_rvalue *const *uniforms;
     /* These three are by node. */
     gcc_jit_rvalue **values;
     gcc_jit_lvalue **slots;
@@ -332,10 +331,6 @@ static void emit_statement(walk *w, pwj_ref first, pwj_ref end) {
     case PWJ_OP_PARAMETER:
         w->values[first] = w->parameters[node->immediate];
         break;
-    case PWJ_OP_UNIFORM:
-        w->values[first] = pwj_gcc_evaluate(
-            w->writer, pwj_gcc_from_word(w->unit, node->dtype, w->uniforms[node->immediate]));
-        break;
     case PWJ_OP_IF:
         emit_branch(w, first, end);
         break;
@@ -345,6 +340,7 @@ static void emit_statement(walk *w, pwj_ref first, pwj_ref end) {
     case PWJ_OP_CALL:
         emit_call(w, first);
         break;
+    case PWJ_OP_UNIFORM:  /* is among the invariants */
     case PWJ_OP_ARGUMENT: /* these are emitted with the call, branch or loop that they belong to */
     case PWJ_OP_RESULT:
     case PWJ_OP_END_IF:
@@ -374,7 +370,6 @@ pwj_gcc_invariants pwj_gcc_emit_invariants(pwj_gcc_writer *writer,
     const pwj_graph *body = &writer->unit->program->body;
     bool *emitted = PWJ_NEW(writer->unit->arena, bool, body->node_count);
     walk w = start_walk(writer, body, parameters);
-    w.uniforms = uniforms;
     writer->lanes = 1;
     for (pwj_ref first = 1, end; first < body->node_count; first = end) {
         const pwj_node *node = &body->nodes[first];
@@ -382,6 +377,9 @@ pwj_gcc_invariants pwj_gcc_emit_invariants(pwj_gcc_writer *writer,
         if ((node->op == PWJ_OP_PARAMETER && !parameters[node->immediate]) ||
             !pwj_needs_only(body, emitted, first, end))
             continue;
+        if (node->op == PWJ_OP_UNIFORM)
+            w.values[first] = pwj_gcc_evaluate(
+                writer, pwj_gcc_from_word(w.unit, node->dtype, uniforms[node->immediate]));
         emit_statement(&w, first, end);
         for (pwj_ref i = first; i < end; i++)
             emitted[i] = true;
