@@ -248,4 +248,5 @@ void pwj_emit_block_kernel(pwj_emitter *emitter) {
         LLVMPositionBuilderAtEnd(builder, k.evaluation.overrun);
         LLVMBuildRet(builder, pwj_scalar_constant(emitter, PWJ_INT32, 1));
     }
+    pwj_tabulate_constants(emitter, function);
 }

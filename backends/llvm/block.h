@@ -6,6 +6,9 @@
 
 void pwj_emit_block_kernel(pwj_emitter *emitter);
 
+/* Keeps the compile time of a finished function linear in its float constants (constants.c). */
+void pwj_tabulate_constants(const pwj_emitter *emitter, LLVMValueRef function);
+
 /* ---- Loads and stores (access.c) ------------------------------------------------------------- */
 
 /* One operand's current row. */
