@@ -144,6 +144,10 @@ void pwj_read_decorators(pwj_arena *arena, pwj_definition *function, pwj_semanti
             read_derivative(&r, decorator->offset, arguments, count);
         else if (strcmp(name, "composite") == 0 && function->in_library)
             function->is_composite = true;
+        else if (strcmp(name, "fusible") == 0 && function->in_library)
+            function->is_fusible = true;
+        else if (strcmp(name, "variadic") == 0 && function->in_library)
+            function->is_variadic = true;
         else if (strcmp(name, "variant") != 0 || !function->in_library)
             REFUSE(&r, decorator->offset,
                    "the kernel language's decorators are @pwjit.kernel, @promote and @derivative");

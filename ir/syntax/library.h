@@ -14,6 +14,7 @@ typedef struct pwj_library {
 typedef struct pwj_spelling {
     pwj_dialect dialect;
     bool numpy_rules;
+    bool by_user; /* and not by the library */
 } pwj_spelling;
 
 void pwj_library_open(pwj_library *library, pwj_arena *arena);

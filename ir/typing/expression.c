@@ -1,7 +1,6 @@
 #include "ir/typing/typer.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 static pwj_value type_item(pwj_scope *scope, const pwj_expression *parent, uint32_t i) {
     const pwj_item *item = &parent->items.items[i];
@@ -96,23 +95,15 @@ static pwj_value type_conditional(pwj_scope *scope, const pwj_expression *list) 
     return result;
 }
 
-/* Python's `max` and `min` take any number of values, or one tuple of them. */
-static bool is_pythons_extreme(const pwj_expression *call, pwj_value callee) {
-    const pwj_expression *name = call->items.items[0].value;
-    return name->kind == PWJ_EXPRESSION_NAME && callee.kind == PWJ_VALUE_FUNCTION &&
-           callee.function->in_library &&
-           (strcmp(name->name, "max") == 0 || strcmp(name->name, "min") == 0) &&
-           !call->items.items[call->items.count - 1].keyword;
-}
-
+/* A @variadic function takes any number of values, or one tuple of them. */
 static pwj_value reduce(pwj_scope *scope, pwj_value callee, const pwj_argument *arguments,
                         uint32_t count) {
     const pwj_value first = arguments[0].value;
     const bool is_tuple = count == 1 && first.kind == PWJ_VALUE_TUPLE && first.count;
     if (count == 1 && !is_tuple)
-        PWJ_REFUSE(
-            scope, PWJ_ERROR_TYPE,
-            "'max' and 'min' need several values; a kernel sees one element of each operand");
+        PWJ_REFUSE(scope, PWJ_ERROR_TYPE,
+                   "'%s' needs several values; a kernel sees one element of each operand",
+                   callee.function->name);
     pwj_argument pair[2] = {{.value = is_tuple ? first.items[0] : first}};
     for (uint32_t i = 1; i < (is_tuple ? first.count : count); i++) {
         pair[1].value = is_tuple ? first.items[i] : arguments[i].value;
@@ -129,8 +120,9 @@ static pwj_value type_call(pwj_scope *scope, const pwj_expression *call) {
         arguments[i] =
             (pwj_argument){call->items.items[i + 1].keyword, type_item(scope, call, i + 1)};
     scope->offset = call->offset;
-    return (count && is_pythons_extreme(call, callee) ? reduce : pwj_call_value)(scope, callee,
-                                                                                 arguments, count);
+    const bool reduces = callee.kind == PWJ_VALUE_FUNCTION && callee.function->is_variadic &&
+                         count && !arguments[count - 1].keyword;
+    return (reduces ? reduce : pwj_call_value)(scope, callee, arguments, count);
 }
 
 static pwj_value is_index(pwj_scope *scope, pwj_value index, uint64_t wanted) {

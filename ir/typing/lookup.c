@@ -125,8 +125,10 @@ static pwj_value language_value(pwj_scope *scope, const char *name, pwj_dialect 
         if (strcmp(name + 2, pwj_ops[op].name) == 0)
             return (pwj_value){.kind = PWJ_VALUE_PRIMITIVE, .primitive = op};
 
-    const pwj_spelling spelling = {dialect,
-                                   !in_library && semantics->promotion == PWJ_PROMOTION_NUMPY};
+    const pwj_spelling spelling = {.dialect = dialect,
+                                   .numpy_rules =
+                                       !in_library && semantics->promotion == PWJ_PROMOTION_NUMPY,
+                                   .by_user = !in_library};
     const pwj_definition *definition = pwj_library_find(&scope->typer->library, name, spelling);
     if (definition)
         return definition_value(scope, definition);

@@ -54,12 +54,9 @@ pwj_ref pwj_value_node(pwj_scope *scope, pwj_value number) {
 /* The user's own sums may be fused, and so those of the functions behind their operators. The rest
  * of the library relies on each rounding that it writes. */
 static bool is_fusible(const pwj_scope *scope, pwj_op op, pwj_dtype dtype) {
-    if ((op != PWJ_OP_ADD && op != PWJ_OP_SUB) || !pwj_dtype_in(dtype, PWJ_FLOAT_SET) ||
-        pwj_scope_semantics(scope)->math != PWJ_MATH_FAST)
-        return false;
-    const char *name = scope->definition->name;
-    return !scope->definition->in_library || strcmp(name, "add") == 0 || strcmp(name, "sub") == 0 ||
-           strcmp(name, "mul") == 0;
+    return (op == PWJ_OP_ADD || op == PWJ_OP_SUB) && pwj_dtype_in(dtype, PWJ_FLOAT_SET) &&
+           pwj_scope_semantics(scope)->math == PWJ_MATH_FAST &&
+           (!scope->definition->in_library || scope->definition->is_fusible);
 }
 
 pwj_value pwj_apply(pwj_scope *scope, pwj_op op, pwj_dtype result, const pwj_value *operands) {

@@ -117,6 +117,9 @@ TestOnInterpreter(compile_time, literals_never_overflow_silently) {
 
 TestOnInterpreter(compile_time, bare_max_and_min_take_any_number_of_values) {
     EXPECT_VALUES(on, "max(x, 2, -x), min((x, 2, -x))", "int8[1, -3]", "int8[2, 3] int8[-1, -3]");
+    EXPECT_VALUES(on, "def f(x):\n    pick = max\n    return pick(x, 2, -x)\n", "int8[1, -3]",
+                  "int8[2, 3]");
+    EXPECT_REFUSAL(on, "maximum(x, x, x)", "int8[1]", PWJ_ERROR_SOURCE, "maximum");
     EXPECT_REFUSAL(on, "max(x)", "int8[1]", PWJ_ERROR_TYPE, "several values");
     EXPECT_REFUSAL(on, "np.maximum(x, x, x)", "int8[1]", PWJ_ERROR_SOURCE, "too many arguments");
 }

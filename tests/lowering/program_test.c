@@ -106,6 +106,9 @@ Test(program, only_fast_math_fuses) {
         cr_expect_eq(count(lower("a * b + c, c - a * a", dtypes[i]), PWJ_OP_MUL), 2);
         options.math = PWJ_MATH_FAST;
         cr_expect_eq(count(lower("a * b + c, c - a * a", dtypes[i]), PWJ_OP_FAST_MULTIPLY_ADD), 2);
+        cr_expect_eq(count(lower("add(a * b, c), np.subtract(c, a * a)", dtypes[i]),
+                           PWJ_OP_FAST_MULTIPLY_ADD),
+                     2);
     }
 }
 
