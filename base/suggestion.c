@@ -1,36 +1,31 @@
 #include "base/suggestion.h"
 
 #include "base/error.h"
+#include "base/extremes.h"
 
 #include <string.h>
 
 enum { LONGEST_NAME = 48, EDIT = 4, SWAP = 3, CHANGE_OF_CASE = 1 };
 
-static size_t least(size_t a, size_t b) {
-    return a < b ? a : b;
-}
-
 /* The cheapest run of insertions, deletions, replacements and swaps of neighbours. */
 static size_t edit_distance(const char *a, size_t a_length, const char *b, size_t b_length) {
-    size_t rows[3][LONGEST_NAME + 1] = {{0}};
+    int64_t rows[3][LONGEST_NAME + 1] = {{0}};
     for (size_t i = 0; i <= a_length; i++) {
-        size_t *row = rows[i % 3];
-        const size_t *above = rows[(i + 2) % 3];
+        int64_t *row = rows[i % 3];
+        const int64_t *above = rows[(i + 2) % 3];
         for (size_t j = 0; j <= b_length; j++) {
             if (i == 0 || j == 0) {
-                row[j] = EDIT * (i + j);
+                row[j] = EDIT * (int64_t)(i + j);
                 continue;
             }
             const int differing_bits = a[i - 1] ^ b[j - 1];
-            const size_t replace = differing_bits == 0x20 ? CHANGE_OF_CASE
-                                   : differing_bits       ? EDIT
-                                                          : 0;
-            row[j] = least(above[j - 1] + replace, least(above[j], row[j - 1]) + EDIT);
+            const int replace = differing_bits == 0x20 ? CHANGE_OF_CASE : differing_bits ? EDIT : 0;
+            row[j] = pwj_smaller(above[j - 1] + replace, pwj_smaller(above[j], row[j - 1]) + EDIT);
             if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
-                row[j] = least(row[j], rows[(i + 1) % 3][j - 2] + SWAP);
+                row[j] = pwj_smaller(row[j], rows[(i + 1) % 3][j - 2] + SWAP);
         }
     }
-    return rows[a_length % 3][b_length];
+    return (size_t)rows[a_length % 3][b_length];
 }
 
 void pwj_suggest(pwj_suggestion *suggestion, const char *candidate) {

@@ -2,6 +2,8 @@
  * where its hierarchy is mounted, and each folder from ours up to the mount may hold a limit. */
 #include "backends/cpu/affinity.h"
 
+#include "base/extremes.h"
+
 #include <limits.h>
 #include <sched.h>
 #include <stdbool.h>
@@ -13,10 +15,6 @@
 enum { NO_LIMIT = INT32_MAX, MAX_CPUS = 8192 };
 
 typedef enum cgroup_version { CGROUP_V1, CGROUP_V2 } cgroup_version;
-
-static int32_t least(int32_t a, int32_t b) {
-    return a < b ? a : b;
-}
 
 static FILE *open_in(const char *folder, const char *name) {
     char path[PATH_MAX];
@@ -130,7 +128,7 @@ static int32_t mount_limit(const char *root, const mount *mounted, const char *g
     int32_t limit = folder_limit(folder, version);
     for (char *slash = strrchr(below, '/'); slash; slash = strrchr(below, '/')) {
         *slash = '\0';
-        limit = least(limit, folder_limit(folder, version));
+        limit = (int32_t)pwj_smaller(limit, folder_limit(folder, version));
     }
     return limit;
 }
@@ -145,13 +143,13 @@ static int32_t hierarchy_limit(const char *root, cgroup_version version) {
     mount mounted;
     while (read_line(file, line))
         if (parse_mount(line, version, &mounted))
-            limit = least(limit, mount_limit(root, &mounted, group, version));
+            limit = (int32_t)pwj_smaller(limit, mount_limit(root, &mounted, group, version));
     (void)fclose(file);
     return limit;
 }
 
 int32_t pwj_cgroup_cpus(const char *root) {
-    return least(hierarchy_limit(root, CGROUP_V1), hierarchy_limit(root, CGROUP_V2));
+    return (int32_t)pwj_smaller(hierarchy_limit(root, CGROUP_V1), hierarchy_limit(root, CGROUP_V2));
 }
 
 static int32_t affinity_cpus(void) {
@@ -162,6 +160,6 @@ static int32_t affinity_cpus(void) {
 }
 
 int32_t pwj_usable_cpus(void) {
-    const int32_t cpus = least(affinity_cpus(), pwj_cgroup_cpus(""));
+    const int32_t cpus = (int32_t)pwj_smaller(affinity_cpus(), pwj_cgroup_cpus(""));
     return cpus > 1 ? cpus : 1;
 }

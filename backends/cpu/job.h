@@ -14,6 +14,7 @@
 #include "backends/cpu/pool.h"
 #include "backends/device.h"
 #include "backends/linker/image.h"
+#include "base/extremes.h"
 #include "lowering/traversal.h"
 
 /* What is known of compiled code besides its address. */
@@ -87,14 +88,6 @@ bool pwj_is_in_place(const pwj_space *space);
 static inline unsigned pwj_job_element_size(const pwj_job *job, uint32_t operand) {
     return pwj_space_is_position(job->space, operand) ? sizeof(int64_t)
                                                       : job->space->element_sizes[operand];
-}
-
-static inline int64_t pwj_smaller(int64_t a, int64_t b) {
-    return a < b ? a : b;
-}
-
-static inline int64_t pwj_larger(int64_t a, int64_t b) {
-    return a > b ? a : b;
 }
 
 #endif

@@ -5,12 +5,9 @@
 #include "backends/llvm/masks.h"
 
 #include "backends/cpu/block.h"
+#include "base/extremes.h"
 
 #include <string.h>
-
-static unsigned larger(unsigned a, unsigned b) {
-    return a > b ? a : b;
-}
 
 /* The comparison itself if it is at hand, so that LLVM still sees a minimum or a maximum. */
 static LLVMValueRef to_bits(const pwj_emitter *emitter, LLVMValueRef mask) {
@@ -22,8 +19,9 @@ static LLVMValueRef to_bits(const pwj_emitter *emitter, LLVMValueRef mask) {
 
 static LLVMValueRef emit_by_register(const pwj_emitter *emitter, const pwj_node *node,
                                      pwj_dtype dtype, const LLVMValueRef *operands) {
-    const unsigned size = larger(pwj_dtypes[emitter->mask_dtype].size,
-                                 larger(pwj_dtypes[dtype].size, pwj_dtypes[node->dtype].size));
+    const unsigned size =
+        (unsigned)pwj_larger(pwj_dtypes[emitter->mask_dtype].size,
+                             pwj_larger(pwj_dtypes[dtype].size, pwj_dtypes[node->dtype].size));
     pwj_emitter piece = *emitter;
     piece.mask_dtype = PWJ_NO_DTYPE;
     if (piece.lanes > emitter->register_bytes / size)

@@ -48,6 +48,39 @@ TestOnCpu(host, a_hit_allocates_nothing) {
     cr_expect_eq(h.live, 0);
 }
 
+static void count_typings(void *count, pwj_log_level level, const char *line) {
+    (void)level;
+    *(int *)count += strstr(line, "typing") != NULL;
+}
+
+TestEachBackend(host, a_first_call_types_its_kernel_once) {
+    int typings = 0;
+    reopen(on, (pwj_context_options){.log = {count_typings, &typings}});
+    pwj_view y;
+    ASSERT_OK(test_evaluate(on, "x * x", VIEWS(counting(PWJ_FLOAT32, 3)), &y, 1));
+    EXPECT_ELEMENTS(y, 0, 1, 4);
+    cr_expect_eq(typings, 1);
+    test_runner_close(on);
+}
+
+/* Each call finds a typed kernel kept that is for other dtypes, or of another text. */
+TestOnCpu(host, a_kept_typing_serves_only_its_own_call) {
+    pwj_kernel *square = make_kernel(on, "x * x"), *twice = make_kernel(on, "x + x");
+    const pwj_view reals = counting(PWJ_FLOAT32, 4), integers = counting(PWJ_INT32, 4);
+    const pwj_view y = TENSOR(PWJ_FLOAT32, 4);
+    pwj_outputs outputs;
+    ASSERT_OK(pwj_kernel_infer(square, &reals, 1, &outputs));
+    ASSERT_OK(pwj_kernel_infer(twice, &integers, 1, &outputs));
+    ASSERT_OK(pwj_kernel_infer(twice, &reals, 1, &outputs));
+    ASSERT_OK(pwj_kernel_run(square, &reals, 1, &y, 1, NULL));
+    EXPECT_ELEMENTS(y, 0, 1, 4, 9);
+    ASSERT_OK(pwj_kernel_infer(twice, VIEWS(counting(PWJ_INT8, 4)), &outputs));
+    ASSERT_OK(pwj_kernel_run(twice, &integers, 1, &y, 1, NULL));
+    EXPECT_ELEMENTS(y, 0, 2, 4, 6);
+    pwj_kernel_destroy(square);
+    pwj_kernel_destroy(twice);
+}
+
 static void discard(void *user, const void *bytes, size_t count) {
     (void)user;
     (void)bytes;

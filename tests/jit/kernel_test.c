@@ -179,6 +179,7 @@ static void expect_emitted(pwj_kernel *kernel, pwj_view input, const char *targe
 }
 
 TestOnCpu(emit, every_format_needs_no_data_and_no_gpu) {
+    on->options.backend = "llvm";
     pwj_kernel *kernel = make_kernel(on, "x * x");
     pwj_view x = {NULL, PWJ_FLOAT32, 2, DIMS(30, 40), DIMS(4, 120), {0}, 0};
     expect_emitted(kernel, x, NULL, PWJ_FORMAT_PLAN, "results: float32\nshape: (30, 40)");
