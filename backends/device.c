@@ -1,23 +1,25 @@
 #include "backends/device.h"
 
+#include "backends/portable.h"
 #include "base/memory.h"
 #include "base/sized.h"
+#include "lowering/traits.h"
 #include "lowering/view.h"
 
 #include <stdio.h>
+#include <string.h>
 
 pwj_status pwj_driver_failure(const pwj_driver *driver, pwj_status status) {
     const char *why = driver->error_message();
-    return PWJ_FAIL((unsigned)status <= PWJ_ERROR_MEMORY ? status : PWJ_ERROR_DEVICE, "%s",
+    return PWJ_FAIL((unsigned)status <= PWJ_ERROR_UNSUPPORTED ? status : PWJ_ERROR_DEVICE, "%s",
                     why && why[0] ? why : "the driver failed, and gave no reason");
 }
 
-static uint64_t computed_dtypes(uint32_t capabilities) {
-    uint64_t dtypes = (UINT64_C(1) << PWJ_DTYPE_COUNT) - 1 - PWJ_SET(PWJ_NO_DTYPE);
-    if (!(capabilities & PWJ_CAN_FLOAT64))
-        dtypes -= PWJ_SET(PWJ_FLOAT64) | PWJ_SET(PWJ_COMPLEX128);
-    if (!(capabilities & PWJ_CAN_INT64))
-        dtypes -= PWJ_SET(PWJ_INT64) | PWJ_SET(PWJ_UINT64);
+static uint64_t computed_dtypes(const pwj_device_traits *traits) {
+    uint64_t dtypes = 0;
+    for (pwj_dtype dtype = PWJ_BOOL; (int)dtype < PWJ_DTYPE_COUNT; dtype++)
+        if (!pwj_dtype_in(pwj_dtypes[dtype].stored, pwj_traits_missing_dtypes(traits)))
+            dtypes |= UINT64_C(1) << dtype;
     return dtypes;
 }
 
@@ -40,18 +42,78 @@ static void describe(pwj_open_device *d) {
                                 .target = d->target.name,
                                 .description = traits->description ? traits->description : d->name,
                                 .memory_bytes = traits->memory_bytes,
-                                .dtypes = computed_dtypes(traits->capabilities),
+                                .dtypes = computed_dtypes(traits),
                                 .capabilities = true_capabilities(d),
                                 .processors = traits->processors};
 }
 
+static pwj_digest add_text(pwj_digest digest, const char *text) {
+    return pwj_digest_add(digest, text ? text : "", text ? strlen(text) + 1 : 0);
+}
+
+static pwj_digest identify(const pwj_driver *driver, const pwj_device_traits *traits) {
+    const uint32_t numbers[] = {traits->capabilities, traits->max_threads, traits->max_local_bytes,
+                                traits->max_argument_bytes, traits->llvm_address_space};
+    const char *const texts[] = {driver->name, driver->identity, traits->llvm_triple,
+                                 traits->llvm_processor, traits->llvm_features};
+    pwj_digest digest = pwj_digest_add((pwj_digest){0}, numbers, sizeof numbers);
+    for (size_t i = 0; i < PWJ_COUNT(texts); i++)
+        digest = add_text(digest, texts[i]);
+    for (size_t i = 0; i < traits->override_count; i++) {
+        const pwj_override *override = &traits->overrides[i];
+        digest = pwj_digest_add(digest, &override->dtype, sizeof override->dtype);
+        digest = add_text(add_text(digest, override->function), override->symbol);
+    }
+    return digest;
+}
+
+static bool takes_tiles(const pwj_open_device *d) {
+    const pwj_device_traits *traits = &d->traits;
+    return d->target.architecture != PWJ_ARCHITECTURE_PORTABLE &&
+           (!traits->max_threads || traits->max_threads >= PWJ_SIMT_TILE_THREADS) &&
+           (!traits->max_local_bytes || traits->max_local_bytes >= PWJ_SIMT_TILE_LOCAL_BYTES);
+}
+
+static bool is_ordinary(const pwj_open_device *d) {
+    const pwj_device_traits *traits = &d->traits;
+    pwj_capabilities usual;
+    pwj_target_capabilities(&d->target, &usual);
+    pwj_capabilities own = usual;
+    pwj_traits_restrict(traits, &own);
+    for (size_t op = 0; op < PWJ_PRIMITIVE_COUNT; op++)
+        if (own.lacks[op] && !usual.lacks[op])
+            return false;
+    return d->takes_tiles && !pwj_traits_missing_dtypes(traits) && !traits->override_count &&
+           (!traits->max_local_bytes || traits->max_local_bytes >= PWJ_SIMT_MOST_LOCAL_BYTES);
+}
+
+static pwj_status check_traits(const pwj_open_device *d) {
+    const pwj_device_traits *traits = &d->traits;
+    if (d->device.kind == PWJ_DEVICE_CPU)
+        return PWJ_OK;
+    if (d->runner != &pwj_grid_runner)
+        return PWJ_FAIL(PWJ_ERROR_DEVICE, "its target, %s, is not a GPU's", traits->target);
+    if (traits->target && traits->llvm_triple)
+        return PWJ_FAIL(PWJ_ERROR_DEVICE, "its traits have both `target` and `llvm_triple`");
+    if (!traits->overrun_flag)
+        return PWJ_FAIL(PWJ_ERROR_DEVICE, "its traits have no `overrun_flag`");
+    return pwj_traits_check_overrides(traits, &d->host->allocator);
+}
+
 static pwj_status adopt(pwj_open_device *d, const pwj_vendor *vendor,
                         const pwj_device_traits *traits) {
+    if (!traits)
+        return PWJ_FAIL(PWJ_ERROR_DEVICE, "its driver gave no traits");
     PWJ_TRY(pwj_sized_read("pwj_device_traits", traits, &d->traits, sizeof d->traits));
-    PWJ_TRY(pwj_target_from_name(d->traits.target, &d->target));
+    const char *target = d->traits.target;
+    PWJ_TRY(pwj_target_from_name(target ? target : PWJ_PORTABLE_TARGET, &d->target));
     if (vendor->amend)
         vendor->amend(d);
     d->runner = pwj_runner_for(&d->target);
+    PWJ_TRY(check_traits(d));
+    d->identity = identify(d->driver, &d->traits);
+    d->takes_tiles = takes_tiles(d);
+    d->is_ordinary = is_ordinary(d);
     describe(d);
     return PWJ_OK;
 }
@@ -67,7 +129,7 @@ pwj_status pwj_device_open(const pwj_vendor *vendor, const pwj_host *host, pwj_d
     pwj_status status = pwj_driver_check(d->driver, d->driver->open(&opening, &d->state, &traits));
     if (status != PWJ_OK) {
         pwj_release(&host->allocator, d);
-        return status;
+        return status == PWJ_ERROR_MEMORY ? status : PWJ_ERROR_DEVICE;
     }
     pwj_usage_start(&d->usage, &host->allocator);
     status = adopt(d, vendor, traits);
@@ -75,7 +137,7 @@ pwj_status pwj_device_open(const pwj_vendor *vendor, const pwj_host *host, pwj_d
         *opened = d;
     else
         pwj_device_close(d);
-    return status;
+    return status == PWJ_OK || status == PWJ_ERROR_MEMORY ? status : PWJ_ERROR_DEVICE;
 }
 
 void pwj_device_close(pwj_open_device *device) {

@@ -5,6 +5,8 @@
 
 #include "backends/compiler.h"
 #include "backends/usage.h"
+#include "base/hash.h"
+#include "lowering/simt_plan.h"
 
 #include <pwjit/plugin.h>
 
@@ -33,6 +35,9 @@ typedef struct pwj_open_device {
     pwj_device device;
     pwj_target target;
     pwj_device_traits traits;
+    pwj_digest identity; /* of all that code depends on besides the target */
+    bool takes_tiles;
+    bool is_ordinary; /* it runs whatever was compiled for its target with no device at hand */
     pwj_device_info info;
     char name[24];
     pwj_usage usage;
@@ -69,6 +74,13 @@ void pwj_device_release_temporary(pwj_open_device *device, void *memory, size_t 
                                   void *stream);
 
 /* ---- Code ------------------------------------------------------------------------------------ */
+
+static inline void pwj_device_plan(const pwj_open_device *device, const pwj_space *space,
+                                   pwj_plan *plan) {
+    pwj_plan_choose(space, pwj_target_execution(&device->target), plan);
+    if (plan->kind == PWJ_PLAN_TILED && !device->takes_tiles)
+        pwj_simt_plan_choose_untiled(space, plan);
+}
 
 /* Code that is ready to launch; each runner has its own. */
 typedef struct pwj_code pwj_code;

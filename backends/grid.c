@@ -48,6 +48,16 @@ static void append_header(const pwj_program *program, const pwj_plan *plan, pwj_
         kinds[long_words - 1] = PWJ_ARGUMENT_ADDRESS;
 }
 
+static pwj_status check_arguments(const pwj_open_device *device, size_t bytes) {
+    const uint32_t limit = device->traits.max_argument_bytes;
+    if (limit && bytes > limit)
+        return PWJ_FAIL(PWJ_ERROR_UNSUPPORTED,
+                        "it takes at most %" PRIu32
+                        " bytes of arguments, and this layout needs %zu",
+                        limit, bytes);
+    return PWJ_OK;
+}
+
 static void append(void *image, const void *bytes, size_t count) {
     pwj_buffer_append(image, bytes, count);
 }
@@ -55,6 +65,9 @@ static void append(void *image, const void *bytes, size_t count) {
 static pwj_status link_object(pwj_open_device *device, const pwj_compile_request *request,
                               const pwj_buffer *object, pwj_buffer *image) {
     append_header(request->program, request->plan, image);
+    PWJ_TRY(pwj_buffer_status(image));
+    if (device)
+        PWJ_TRY(check_arguments(device, ((const header *)image->bytes)->argument_bytes));
     if (device && device->driver->link)
         PWJ_TRY(PWJ_DRIVE(device, link, object->bytes, object->size, append, image));
     else
@@ -68,6 +81,7 @@ static pwj_status load_image(pwj_open_device *device, const void *image, size_t 
     const header *h = image;
     if (size < sizeof *h || size <= payload_offset(h))
         return PWJ_FAIL(PWJ_ERROR_COMPILER, "a kernel's image is cut short");
+    PWJ_TRY(check_arguments(device, h->argument_bytes));
     grid_code *loaded = pwj_allocate(&device->host->allocator, sizeof *loaded + h->argument_count);
     if (!loaded)
         return PWJ_ERROR_MEMORY;
@@ -100,9 +114,11 @@ static pwj_status launch_grid(pwj_open_device *device, const pwj_code *code,
                                 .overrun_flag = device->traits.overrun_flag,
                                 .least_bulk_blocks = device->traits.processors};
     const uint64_t blocks = pwj_simt_pack(&call, arguments);
-    if (blocks > (device->traits.max_blocks ? device->traits.max_blocks : UINT32_MAX))
-        return PWJ_FAIL(PWJ_ERROR_LIMIT, "%" PRId64 " elements are too many for one launch on %s",
-                        launch->space->element_count, device->name);
+    const uint32_t limit = device->traits.max_blocks ? device->traits.max_blocks : UINT32_MAX;
+    if (blocks > limit)
+        return PWJ_FAIL(PWJ_ERROR_UNSUPPORTED,
+                        "it launches at most %" PRIu32 " blocks, and this call needs %" PRIu64,
+                        limit, blocks);
     const pwj_grid grid = {.size = sizeof grid,
                            .name = h->name,
                            .blocks = (uint32_t)blocks,
@@ -120,8 +136,11 @@ static __attribute__((noinline)) pwj_status launch_slices(pwj_open_device *devic
     const pwj_space *whole = launch.space;
     pwj_space slice;
     launch.space = &slice;
-    for (uint64_t number = 0; pwj_simt_slice(whole, number, &slice); number++)
-        PWJ_TRY(launch_grid(device, code, &launch));
+    for (uint64_t number = 0; pwj_simt_slice(whole, number, &slice); number++) {
+        const pwj_status status = launch_grid(device, code, &launch);
+        if (status != PWJ_OK) /* once a slice is written, the call cannot start again on the CPU */
+            return status == PWJ_ERROR_UNSUPPORTED && number > 0 ? PWJ_ERROR_DEVICE : status;
+    }
     return PWJ_OK;
 }
 

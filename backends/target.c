@@ -7,6 +7,8 @@
 #include "backends/cuda/capabilities.h"
 #include "backends/hip/capabilities.h"
 #include "backends/opencl/capabilities.h"
+#include "backends/portable.h"
+#include "lowering/simt_plan.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -27,6 +29,7 @@ static const pwj_target_family *const families[PWJ_ARCHITECTURE_COUNT] = {
     [PWJ_ARCHITECTURE_AMDGPU] = &pwj_hip_family,
     [PWJ_ARCHITECTURE_SPIRV] = &pwj_opencl_family,
 
+    [PWJ_ARCHITECTURE_PORTABLE] = &pwj_portable_family,
     [PWJ_ARCHITECTURE_UNSUPPORTED] = &unsupported,
 };
 
@@ -49,6 +52,13 @@ pwj_status pwj_target_from_name(const char *name, pwj_target *target) {
 
 pwj_execution pwj_target_execution(const pwj_target *target) {
     return families[target->architecture]->execution;
+}
+
+/* A portable kernel has no barrier. */
+void pwj_target_plan(const pwj_target *target, const pwj_space *space, pwj_plan *plan) {
+    pwj_plan_choose(space, pwj_target_execution(target), plan);
+    if (plan->kind == PWJ_PLAN_TILED && target->architecture == PWJ_ARCHITECTURE_PORTABLE)
+        pwj_simt_plan_choose_untiled(space, plan);
 }
 
 void pwj_target_capabilities(const pwj_target *target, pwj_capabilities *capabilities) {

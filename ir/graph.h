@@ -59,6 +59,10 @@ typedef struct pwj_graph {
     uint32_t size; /* how many operations inlining it would add, up to a large bound */
     bool has_loop;
     bool is_positional; /* it has a POSITION, EXTENT or CHECK_FITS, which no routine may */
+    /* Of a typed callee: it is a library function, and each argument is one of its parameters. */
+    bool is_overridable;
+    /* Of a routine: the device's own function, which compiled code calls in place of the nodes. */
+    const char *symbol;
 } pwj_graph;
 
 /* The first node from `first` on that is not an `op`. */

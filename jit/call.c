@@ -61,7 +61,16 @@ static pwj_status plan_call(pwj_call *call) {
     pwj_broadcast_space(survey, &dispatch->placing, call->space);
     PWJ_TRY(pwj_check_strides(survey, call->space, call->hulls));
     PWJ_TRY(pwj_check_addresses(survey, call->space, call->hulls, &clobbered));
-    PWJ_TRY(pwj_dispatch_choose(dispatch, call->space, &call->choice));
+    for (uint32_t i = 0; i < survey->output_count; i++)
+        call->slots[i] = (uint8_t)(call->request.input_count + i);
+    memcpy(call->slots + survey->output_count, survey->tensors, survey->tensor_count);
+
+    const pwj_status status = pwj_dispatch_choose(dispatch, call->space, &call->choice);
+    if (status == PWJ_ERROR_UNSUPPORTED) { /* which each launch finds again */
+        call->plan_follows_data = true;
+        return pwj_check_fallback(dispatch->kernel, survey->device);
+    }
+    PWJ_TRY(status);
     pwj_count(context, call->choice.found);
     call->choice.found = PWJ_COUNT_MEMORY_HIT;
 
@@ -70,9 +79,6 @@ static pwj_status plan_call(pwj_call *call) {
     call->has_shortcut =
         device && survey->device.kind == PWJ_DEVICE_CPU &&
         pwj_cpu_find_shortcut(call->choice.variant->code, call->space, &call->shortcut);
-    for (uint32_t i = 0; i < survey->output_count; i++)
-        call->slots[i] = (uint8_t)(call->request.input_count + i);
-    memcpy(call->slots + survey->output_count, survey->tensors, survey->tensor_count);
     return PWJ_OK;
 }
 
@@ -151,7 +157,8 @@ static __attribute__((noinline)) pwj_status try_launch(const pwj_call *call, voi
     return pwj_dispatch_launch(dispatch, &space, &choice, data, stream);
 }
 
-static pwj_status launch_on_copies(const pwj_call *call, void *const *data, void *stream,
+/* On copies of the inputs that are `clobbered`; if none is, on the CPU. */
+static pwj_status launch_otherwise(const pwj_call *call, void *const *data, void *stream,
                                    uint64_t clobbered) {
     pwj_request request = call->request;
     pwj_view views[PWJ_MAX_OPERANDS];
@@ -163,7 +170,9 @@ static pwj_status launch_on_copies(const pwj_call *call, void *const *data, void
     request.inputs = views;
     request.outputs = views + request.input_count;
     request.options.stream = stream;
-    return pwj_run_on_copies(call->dispatch.kernel, &request, clobbered);
+    pwj_kernel *kernel = call->dispatch.kernel;
+    return clobbered ? pwj_run_on_copies(kernel, &request, clobbered)
+                     : pwj_fall_back(kernel, &request);
 }
 
 /* False where the addresses need a closer look, which is for pwj_check_addresses to take. */
@@ -201,6 +210,8 @@ pwj_status pwj_call_launch(pwj_call *call, void *const *data, void *stream) {
     if (!call->space)
         return PWJ_OK;
     uint64_t clobbered = 0;
-    PWJ_TRY(try_launch(call, data, stream, &clobbered));
-    return clobbered ? launch_on_copies(call, data, stream, clobbered) : PWJ_OK;
+    const pwj_status status = try_launch(call, data, stream, &clobbered);
+    if (status == PWJ_OK ? clobbered != 0 : status == PWJ_ERROR_UNSUPPORTED)
+        return launch_otherwise(call, data, stream, clobbered);
+    return status;
 }

@@ -119,6 +119,7 @@ pwj_status pwj_context_stats(const pwj_context *context, pwj_stats *stats) {
         .memory_hits = total(context, PWJ_COUNT_MEMORY_HIT) + both,
         .disk_hits = total(context, PWJ_COUNT_DISK_HIT),
         .launches = total(context, PWJ_COUNT_LAUNCH) + both,
+        .fallbacks = total(context, PWJ_COUNT_FALLBACK),
     };
     pwj_sized_write(stats, &ours, sizeof ours);
     return PWJ_OK;

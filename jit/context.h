@@ -12,6 +12,7 @@
 typedef enum pwj_counter {
     PWJ_COUNT_COMPILE,
     PWJ_COUNT_DISK_HIT,
+    PWJ_COUNT_FALLBACK,
     PWJ_COUNT_MEMORY_HIT,
     PWJ_COUNT_LAUNCH,
     PWJ_COUNT_HIT_AND_LAUNCH, /* the two before it at the price of one, for the common call */

@@ -1,5 +1,6 @@
 /* A device is opened when it is first used, so a program that stays on the CPU never loads a GPU's
  * driver. */
+#include "backends/plugins.h"
 #include "backends/registry.h"
 #include "jit/arguments.h"
 #include "jit/context.h"
@@ -93,14 +94,25 @@ static pwj_status visit_device(pwj_context *context, visitor v, pwj_device devic
     return PWJ_OK;
 }
 
+/* Once find_vendor has had the plugins loaded. */
+static const pwj_plugin_entry *find_broken_plugin(pwj_device_kind kind) {
+    const pwj_plugin_entry *plugin = pwj_plugin_of(kind);
+    return plugin && !plugin->vendor.driver ? plugin : NULL;
+}
+
 pwj_status pwj_list_devices(pwj_context *context,
                             void (*visit)(void *user, const pwj_device_info *info), void *user) {
     PWJ_REQUIRE(context);
     PWJ_REQUIRE(visit);
     const visitor v = {visit, user};
-    for (pwj_device_kind kind = 0; (int)kind < PWJ_DEVICE_KIND_COUNT; kind++) {
+    for (pwj_device_kind kind = 0; (int)kind <= PWJ_DEVICE_KIND_COUNT; kind++) {
         const pwj_vendor *vendor = find_vendor(kind);
+        const pwj_plugin_entry *broken = find_broken_plugin(kind);
         int32_t count;
+        if (broken) {
+            pwj_error_set("%s", broken->failure);
+            visit_unavailable(v, (pwj_device){kind, 0}, broken->file);
+        }
         if (!vendor)
             continue;
         if (count_devices(vendor->driver, &count) != PWJ_OK)
@@ -140,6 +152,9 @@ static pwj_status refuse_name(const char *name) {
         if (find_vendor(kind) && pwj_device_kind_name(kind))
             pwj_error_set("%s, %s or %s:N", pwj_error_message(), pwj_device_kind_name(kind),
                           pwj_device_kind_name(kind));
+    for (pwj_device_kind kind = 0; (int)kind <= PWJ_DEVICE_KIND_COUNT; kind++)
+        if (find_broken_plugin(kind))
+            pwj_error_set("%s; %s", pwj_error_message(), find_broken_plugin(kind)->failure);
     return PWJ_ERROR_DEVICE;
 }
 

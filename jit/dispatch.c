@@ -151,7 +151,7 @@ static pwj_status plan_and_find(const pwj_dispatch *dispatch, const pwj_space *s
                                          survey->output_forms, survey->output_count, words)};
     if (dispatch->kernel->backend != PWJ_BACKEND_INTERPRETER) {
         PWJ_TRY(pwj_context_device(dispatch->kernel->context, device, &request.device));
-        pwj_plan_choose(space, pwj_target_execution(&request.device->target), &padded.plan);
+        pwj_device_plan(request.device, space, &padded.plan);
         request.plan = &padded.plan;
         key.count += pack_plan(&padded, words + key.count);
     } else if (device.kind != PWJ_DEVICE_CPU) {
@@ -160,9 +160,10 @@ static pwj_status plan_and_find(const pwj_dispatch *dispatch, const pwj_space *s
                         pwj_phrase_device(device).text);
     }
     choice->variant = pwj_table_find(&dispatch->signature->variants, key);
-    if (choice->variant)
-        return PWJ_OK;
-    return pwj_variant_add(&request, key, &choice->variant, &choice->found);
+    if (!choice->variant)
+        PWJ_TRY(pwj_variant_add(&request, key, &choice->variant, &choice->found));
+    const char *refusal = choice->variant->refusal;
+    return refusal ? PWJ_FAIL(PWJ_ERROR_UNSUPPORTED, "%s", refusal) : PWJ_OK;
 }
 
 pwj_status pwj_dispatch_choose(const pwj_dispatch *dispatch, const pwj_space *space,
@@ -255,7 +256,9 @@ static __attribute__((noinline)) pwj_status try_run(pwj_kernel *kernel, const pw
 
 pwj_status pwj_dispatch_run(pwj_kernel *kernel, const pwj_request *request) {
     uint64_t clobbered = 0;
-    PWJ_TRY(try_run(kernel, request, &clobbered));
+    const pwj_status status = try_run(kernel, request, &clobbered);
+    if (status != PWJ_OK)
+        return status == PWJ_ERROR_UNSUPPORTED ? pwj_fall_back(kernel, request) : status;
     return clobbered ? pwj_run_on_copies(kernel, request, clobbered) : PWJ_OK;
 }
 

@@ -58,4 +58,9 @@ pwj_status pwj_run_on_copies(pwj_kernel *kernel, const pwj_request *request, uin
 pwj_status pwj_find_copier(const pwj_kernel *kernel, pwj_kernel **copier);
 pwj_dtype pwj_carrier_of(pwj_dtype dtype);
 
+/* Both follow a PWJ_ERROR_UNSUPPORTED, whose message says why. The first fails if the kernel may
+ * not fall back, and the second runs a checked request on the CPU if it may. */
+pwj_status pwj_check_fallback(const pwj_kernel *kernel, pwj_device device);
+pwj_status pwj_fall_back(pwj_kernel *kernel, const pwj_request *request);
+
 #endif

@@ -37,7 +37,8 @@ static pwj_status print_plan(emission *e) {
 static pwj_status lower(emission *e, const pwj_compiler *compiler) {
     const pwj_survey *survey = &e->call.dispatch.survey;
     PWJ_TRY(pwj_workspace_open(e->call.dispatch.kernel, survey->input_forms, &e->workspace));
-    return pwj_workspace_lower(e->workspace, survey->output_forms, &e->target, compiler);
+    const pwj_device_traits *device = e->call.device ? &e->call.device->traits : NULL;
+    return pwj_workspace_lower(e->workspace, survey->output_forms, &e->target, device, compiler);
 }
 
 /* GCC has fewer primitives than its target, and only its module says which. */

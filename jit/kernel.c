@@ -10,11 +10,12 @@
 #include <string.h>
 
 /* A kernel with no source yet; NULL if there is no memory for it. */
-static pwj_kernel *begin(pwj_context *context, pwj_backend backend) {
+static pwj_kernel *begin(pwj_context *context, pwj_backend backend, pwj_fallback fallback) {
     pwj_kernel *made = pwj_allocate(&context->host.allocator, sizeof *made);
     if (made)
         *made = (pwj_kernel){.context = context,
                              .backend = backend,
+                             .fallback = fallback,
                              .mutex = PTHREAD_MUTEX_INITIALIZER,
                              .arena = {.allocator = &context->host.allocator}};
     return made;
@@ -39,8 +40,11 @@ pwj_status pwj_kernel_create(pwj_context *context, const char *text, size_t leng
     pwj_backend backend;
     PWJ_TRY(pwj_sized_read("pwj_kernel_options", options, &whole, sizeof whole));
     PWJ_TRY(pwj_backend_find(whole.backend, &backend));
+    if ((unsigned)whole.fallback > PWJ_FALLBACK_ERROR)
+        return PWJ_FAIL(PWJ_ERROR_ARGUMENT, "fallback is %d, which is no pwj_fallback",
+                        (int)whole.fallback);
 
-    pwj_kernel *made = begin(context, backend);
+    pwj_kernel *made = begin(context, backend, whole.fallback);
     if (!made)
         return PWJ_ERROR_MEMORY;
     pwj_slow_path path;
@@ -55,7 +59,7 @@ pwj_status pwj_kernel_gradient(pwj_kernel *kernel, const size_t *wanted, size_t 
     PWJ_REQUIRE(gradient);
     *gradient = NULL;
     PWJ_REQUIRE(kernel);
-    pwj_kernel *made = begin(kernel->context, kernel->backend);
+    pwj_kernel *made = begin(kernel->context, kernel->backend, kernel->fallback);
     if (!made)
         return PWJ_ERROR_MEMORY;
     const pwj_status status = pwj_source_derive(&made->arena, kernel->source, wanted, wanted_count,

@@ -13,6 +13,8 @@ pwj_digest pwj_recipe_key(const pwj_recipe *recipe) {
     pwj_digest key = pwj_kernel_digest(recipe->kernel, wanted, survey->input_forms);
     if (!recipe->is_precompiled)
         key = pwj_digest_add(key, pwj_module_identity, strlen(pwj_module_identity));
+    if (recipe->device)
+        key = pwj_digest_add(key, &recipe->device->identity, sizeof(pwj_digest));
     key = pwj_digest_add(key, survey->output_forms, survey->output_count * sizeof(pwj_form));
     key = pwj_digest_add(key, recipe->plan, pwj_plan_size(recipe->plan));
     return pwj_digest_add(key, recipe->target, sizeof(pwj_target));
@@ -29,7 +31,8 @@ static pwj_status compile(compilation *c, const pwj_recipe *recipe, pwj_buffer *
     const pwj_compiler *compiler;
     PWJ_TRY(pwj_compiler_open(pwj_backend_name(recipe->backend), &compiler));
     PWJ_TRY(pwj_workspace_open(recipe->kernel, survey->input_forms, &c->workspace));
-    PWJ_TRY(pwj_workspace_lower(c->workspace, survey->output_forms, recipe->target, compiler));
+    PWJ_TRY(pwj_workspace_lower(c->workspace, survey->output_forms, recipe->target,
+                                recipe->device ? &recipe->device->traits : NULL, compiler));
     const pwj_lowered *lowered = &c->workspace->lowered;
     const pwj_compile_request request = {&lowered->program, recipe->plan, recipe->target,
                                          PWJ_FORMAT_OBJECT};

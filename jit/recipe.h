@@ -29,7 +29,7 @@ static inline size_t pwj_image_offset(const pwj_prologue *prologue) {
 
 /* Whether an image that is made with this device at hand differs from one made without. */
 static inline bool pwj_recipe_needs_device(const pwj_open_device *device) {
-    return device->driver->link != NULL;
+    return device->driver->link || !device->is_ordinary;
 }
 
 #endif

@@ -19,23 +19,26 @@ static pwj_status assume_outputs(pwj_rehearsal *r, pwj_kernel *kernel, pwj_reque
 }
 
 pwj_status pwj_rehearsal_check(pwj_rehearsal *r, pwj_kernel *kernel, pwj_request request) {
+    r->device = NULL;
     if (request.output_count == 0)
         PWJ_TRY(assume_outputs(r, kernel, &request));
     return pwj_dispatch_check(&r->dispatch, kernel, &request);
 }
 
-pwj_status pwj_rehearsal_target(const pwj_rehearsal *r, const char *name, pwj_target *target) {
+pwj_status pwj_rehearsal_target(pwj_rehearsal *r, const char *name, pwj_target *target) {
     if (name)
         return pwj_target_from_name(name, target);
-    pwj_open_device *device;
-    PWJ_TRY(pwj_context_device(r->dispatch.kernel->context, r->dispatch.survey.device, &device));
-    *target = device->target;
+    PWJ_TRY(pwj_context_device(r->dispatch.kernel->context, r->dispatch.survey.device, &r->device));
+    *target = r->device->target;
     return PWJ_OK;
 }
 
 pwj_status pwj_rehearsal_plan(pwj_rehearsal *r, const pwj_target *target) {
     pwj_broadcast_space(&r->dispatch.survey, &r->dispatch.placing, &r->space);
     PWJ_TRY(pwj_check_strides(&r->dispatch.survey, &r->space, r->hulls));
-    pwj_plan_choose(&r->space, pwj_target_execution(target), &r->plan);
+    if (r->device)
+        pwj_device_plan(r->device, &r->space, &r->plan);
+    else
+        pwj_target_plan(target, &r->space, &r->plan);
     return PWJ_OK;
 }

@@ -8,6 +8,7 @@
 /* Too large for the stack beneath a compiler. */
 typedef struct pwj_rehearsal {
     pwj_dispatch dispatch;
+    pwj_open_device *device; /* the one whose target is used, if that was not named */
     pwj_space space;
     pwj_plan plan;
     pwj_hull hulls[PWJ_MAX_OPERANDS];
@@ -20,7 +21,7 @@ typedef struct pwj_rehearsal {
 pwj_status pwj_rehearsal_check(pwj_rehearsal *r, pwj_kernel *kernel, pwj_request request);
 
 /* The target of that name, or for NULL that of the operands' device. */
-pwj_status pwj_rehearsal_target(const pwj_rehearsal *r, const char *name, pwj_target *target);
+pwj_status pwj_rehearsal_target(pwj_rehearsal *r, const char *name, pwj_target *target);
 
 /* Sets the space and the plan, for a call that has elements. */
 pwj_status pwj_rehearsal_plan(pwj_rehearsal *r, const pwj_target *target);

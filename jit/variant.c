@@ -88,7 +88,7 @@ static pwj_status try_precompiled(miss *m, const pwj_plan *plan) {
     if (pwj_recipe_needs_device(m->recipe.device))
         PWJ_TRY(load_if_cached(m, pwj_recipe_key(&m->recipe)));
     m->recipe.device = NULL;
-    for (bool is_left = !m->variant->code; is_left;) {
+    for (bool is_left = !m->variant->code && m->request->device->is_ordinary; is_left;) {
         PWJ_TRY(load_if_cached(m, pwj_recipe_key(&m->recipe)));
         is_left = !m->variant->code && pwj_target_step_down(&m->target);
     }
@@ -178,7 +178,7 @@ static pwj_status make_interpreted(const pwj_variant_request *request, pwj_varia
     pwj_status status =
         pwj_workspace_open(request->kernel, request->survey->input_forms, &workspace);
     if (status == PWJ_OK)
-        status = pwj_workspace_lower(workspace, request->survey->output_forms, NULL, NULL);
+        status = pwj_workspace_lower(workspace, request->survey->output_forms, NULL, NULL, NULL);
     if (status == PWJ_OK) {
         variant->lowered = workspace->lowered;
         variant->arena = workspace->arena;
@@ -188,6 +188,11 @@ static pwj_status make_interpreted(const pwj_variant_request *request, pwj_varia
     }
     pwj_workspace_destroy(workspace);
     return status;
+}
+
+static void keep_refusal(void *variant) {
+    pwj_variant *v = variant;
+    v->refusal = pwj_arena_copy(&v->arena, pwj_error_message(), strlen(pwj_error_message()) + 1);
 }
 
 pwj_status pwj_variant_add(const pwj_variant_request *request, pwj_key key,
@@ -204,7 +209,9 @@ pwj_status pwj_variant_add(const pwj_variant_request *request, pwj_key key,
     pwj_slow_path path;
     pwj_slow_path_enter(&path);
     pwj_status status = request->device ? make_compiled(request, made, counter) : PWJ_OK;
-    if (status == PWJ_OK && !made->code)
+    if (status == PWJ_ERROR_UNSUPPORTED)
+        status = pwj_arena_run(&made->arena, keep_refusal, made);
+    else if (status == PWJ_OK && !made->code)
         status = make_interpreted(request, made);
     if (status == PWJ_OK)
         status = pwj_kernel_publish(kernel, &request->signature->variants, key, &published);

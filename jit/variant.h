@@ -13,6 +13,8 @@ typedef struct pwj_variant {
     /* Of the interpreter, which has no device. */
     pwj_arena arena;
     pwj_lowered lowered;
+    /* If the device cannot compute this: why not, in the arena. There is then no code. */
+    const char *refusal;
 } pwj_variant;
 
 typedef struct pwj_variant_request {

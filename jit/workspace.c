@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "lowering/traits.h"
 
 #include <string.h>
 
@@ -39,10 +40,13 @@ pwj_status pwj_workspace_open(const pwj_kernel *kernel, const pwj_form *input_fo
 }
 
 pwj_status pwj_workspace_lower(pwj_workspace *workspace, const pwj_form *output_forms,
-                               const pwj_target *target, const pwj_compiler *compiler) {
+                               const pwj_target *target, const pwj_device_traits *device,
+                               const pwj_compiler *compiler) {
     pwj_capabilities capabilities = {0};
     if (target)
         pwj_target_capabilities(target, &capabilities);
+    if (device)
+        pwj_traits_restrict(device, &capabilities);
     if (compiler)
         pwj_compiler_restrict(compiler, &capabilities);
     return pwj_lower(&workspace->arena, workspace->typed, workspace->input_forms, output_forms,

@@ -20,9 +20,10 @@ typedef struct pwj_workspace {
 pwj_status pwj_workspace_open(const pwj_kernel *kernel, const pwj_form *input_forms,
                               pwj_workspace **workspace);
 
-/* Lowers for a target, or else for the interpreter. `compiler` may be NULL. */
+/* Lowers for a target, or else for the interpreter. `device` and `compiler` may be NULL. */
 pwj_status pwj_workspace_lower(pwj_workspace *workspace, const pwj_form *output_forms,
-                               const pwj_target *target, const pwj_compiler *compiler);
+                               const pwj_target *target, const pwj_device_traits *device,
+                               const pwj_compiler *compiler);
 
 /* Makes a workspace that is not yet lowered, or NULL, the context's, and destroys the one before.
  */

@@ -4,6 +4,7 @@
 
 #include "base/stack.h"
 #include "ir/word.h"
+#include "lowering/traits.h"
 
 enum {
     /* A callee this large is kept out of line when it is rare. */
@@ -81,6 +82,7 @@ static pwj_graph finish(frame *f, const pwj_parts *results) {
     const ref_list parts = list_parts(f->inliner->arena, results, f->graph.result_count);
     pwj_graph graph = pwj_draft_finish(f->draft, parts.items, parts.count);
     graph.name = f->graph.name;
+    graph.symbol = f->graph.symbol;
     pwj_graph_summarize(&graph, f->inliner->flat.routines.items);
     return graph;
 }
@@ -136,7 +138,7 @@ static bool stays_out_of_line(const frame *callee) {
     const pwj_inliner *inliner = callee->inliner;
     if (inliner->makes_no_routines || callee->graph.is_positional)
         return false;
-    if (callee->callees) /* it is a routine already */
+    if (callee->callees || callee->graph.symbol) /* it is a routine already, or must be one */
         return true;
     if (callee->draft->nodes.count > LONG_DRAFT)
         return callee->graph.size >= SMALL_ROUTINE_SIZE;
@@ -149,6 +151,8 @@ static void run_call(frame *f, pwj_ref call) {
     frame callee = *f;
     callee.graph =
         (f->callees ? f->callees : pwj_typed_callees(f->inliner->kernel))[node->immediate];
+    if (!f->callees)
+        callee.graph.symbol = pwj_traits_find_override(f->inliner->device, &callee.graph);
     pwj_parts *arguments = PWJ_NEW(f->inliner->arena, pwj_parts, callee.graph.parameter_count);
     callee.arguments = arguments;
     for (pwj_ref link = node->operands[0]; link; link = node_at(f, link)->operands[1])

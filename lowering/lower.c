@@ -2,6 +2,7 @@
 #include "lowering/passes.h"
 
 #include "ir/printer.h"
+#include "lowering/traits.h"
 
 #include <stdio.h>
 
@@ -55,8 +56,10 @@ static pwj_flat inline_kernel(const lowering *l) {
     for (uint32_t i = 0; i < kernel->source->input_count; i++)
         if (l->inputs[i].dtype)
             inputs[i] = load(l, &draft, i);
-    pwj_inliner inliner = {
-        .arena = l->arena, .kernel = kernel, .first_position = program->operand_count};
+    pwj_inliner inliner = {.arena = l->arena,
+                           .kernel = kernel,
+                           .device = program->device,
+                           .first_position = program->operand_count};
     for (uint32_t i = 0; i < kernel->position_count; i++)
         add_operand(program, PWJ_ROLE_POSITION, PWJ_INT64);
 
@@ -115,8 +118,9 @@ static const pwj_prologue *split_prologue(const lowering *l, pwj_flat *flat) {
 static void lower(void *argument) {
     const lowering *l = argument;
     pwj_program *program = &l->lowered->program;
-    *program =
-        (pwj_program){.name = l->kernel->source->name, .output_count = l->kernel->output_count};
+    *program = (pwj_program){.name = l->kernel->source->name,
+                             .output_count = l->kernel->output_count,
+                             .device = l->capabilities->device};
 
     pwj_flat flat = inline_kernel(l);
     expand_primitives(l, &flat);
@@ -133,8 +137,9 @@ static void lower(void *argument) {
 pwj_status pwj_lower(pwj_arena *arena, const pwj_typed_kernel *kernel, const pwj_form *inputs,
                      const pwj_form *outputs, const pwj_capabilities *capabilities,
                      pwj_lowered *lowered) {
-    return pwj_arena_run(arena, lower,
-                         &(lowering){arena, kernel, inputs, outputs, capabilities, lowered});
+    PWJ_TRY(pwj_arena_run(arena, lower,
+                          &(lowering){arena, kernel, inputs, outputs, capabilities, lowered}));
+    return pwj_traits_check_program(&lowered->program);
 }
 
 static void print_callee(pwj_buffer *text, const char *stage, const pwj_graph *callees,

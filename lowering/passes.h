@@ -28,8 +28,9 @@ typedef struct pwj_inliner {
     pwj_arena *arena;
     const pwj_typed_kernel *kernel;
     const pwj_capabilities
-        *capabilities;       /* if set, primitives that the target lacks are expanded */
-    uint32_t first_position; /* the operand that stands for the kernel's first */
+        *capabilities; /* if set, primitives that the target lacks are expanded */
+    const struct pwj_device_traits *device; /* if set, its overrides become routines */
+    uint32_t first_position;                /* the operand that stands for the kernel's first */
     bool makes_no_routines;
     pwj_flat flat;                       /* gathers the routines */
     PWJ_LIST(const pwj_node *) outlined; /* for each routine, the nodes that it was made from */

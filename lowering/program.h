@@ -37,6 +37,7 @@ typedef struct pwj_program {
     uint32_t output_count;
     uint32_t uniform_count; /* words that the prologue computes for each call */
     uint32_t cost;          /* of one element on the common path, in simple instructions */
+    const struct pwj_device_traits *device; /* as in pwj_capabilities */
 } pwj_program;
 
 static inline size_t pwj_program_node_count(const pwj_program *program) {

@@ -1,12 +1,13 @@
 #include "lowering/simt_launch.h"
 
+#include <pwjit/plugin.h>
+
 #include <string.h>
 
 /* ---- The schedule ---------------------------------------------------------------------------- */
 
 enum {
     BLOCK_THREADS = 128,
-    TILE_THREADS = 256,
     /* What a thread should have asked of memory before it waits, for the bus to stay full. */
     BYTES_IN_FLIGHT = 32,
     /* A thread's elements. */
@@ -16,7 +17,6 @@ enum {
      * long program is not bound by memory, and each lane costs registers and compile time. */
     UNROLL_BUDGET = 1024,
     WIDTH_BUDGET = 4096,
-    LOCAL_BYTES = 48 * 1024,
 };
 
 static uint32_t least(uint32_t a, uint32_t b) {
@@ -67,9 +67,21 @@ static uint32_t lanes_within(uint32_t budget, uint32_t lanes, uint32_t size) {
     return lanes;
 }
 
+static uint32_t threads_within(const pwj_device_traits *device, uint32_t threads) {
+    while (device && device->max_threads && threads > device->max_threads)
+        threads /= 2;
+    return threads;
+}
+
+static uint32_t local_budget(const pwj_device_traits *device) {
+    const uint32_t limit = device ? device->max_local_bytes : 0;
+    return least(limit ? limit : UINT32_MAX, PWJ_SIMT_MOST_LOCAL_BYTES);
+}
+
 pwj_simt_schedule pwj_simt_schedule_choose(const pwj_program *program, const pwj_plan *plan) {
     const bool is_tiled = plan->kind == PWJ_PLAN_TILED;
-    const uint32_t threads = is_tiled ? TILE_THREADS : BLOCK_THREADS;
+    const uint32_t threads =
+        threads_within(program->device, is_tiled ? PWJ_SIMT_TILE_THREADS : BLOCK_THREADS);
     const uint32_t size = lane_size(program, plan);
     const uint32_t width = lanes_within(WIDTH_BUDGET, plan->simt.width, size);
     const uint32_t most =
@@ -77,7 +89,7 @@ pwj_simt_schedule pwj_simt_schedule_choose(const pwj_program *program, const pwj
     uint32_t lanes = width;
     while (lanes < most && (is_tiled || lanes * lane_bytes(program, plan) < BYTES_IN_FLIGHT))
         lanes *= 2;
-    while (lanes > 1 && local_bytes(program, plan, threads * lanes) > LOCAL_BYTES)
+    while (lanes > 1 && local_bytes(program, plan, threads * lanes) > local_budget(program->device))
         lanes /= 2;
     return (pwj_simt_schedule){.threads = threads,
                                .width = least(width, lanes),

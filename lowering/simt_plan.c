@@ -356,7 +356,7 @@ static bool try_aligned_and_dense(const draft *d) {
     return true;
 }
 
-void pwj_simt_plan_choose(const pwj_space *space, pwj_plan *plan) {
+static void choose(const pwj_space *space, bool may_tile, pwj_plan *plan) {
     const draft d = {.space = space,
                      .plan = plan,
                      .memory_count = space->operand_count - space->position_count,
@@ -373,13 +373,21 @@ void pwj_simt_plan_choose(const pwj_space *space, pwj_plan *plan) {
     const uint32_t natural = natural_width(&d);
     const uint32_t width = width_within_rows(&d, natural);
     if (space->rank > 1 && (width < natural || gathers(&d))) {
-        if (try_interleaved(d) || try_tiled(&d))
+        if (try_interleaved(d) || (may_tile && try_tiled(&d)))
             return;
         const bool is_wide_enough = width == natural || (width >= 4 && 2 * width == natural);
         if (!is_wide_enough && try_crossing_rows(&d, natural))
             return;
     }
     set_width(&d, width);
+}
+
+void pwj_simt_plan_choose(const pwj_space *space, pwj_plan *plan) {
+    choose(space, true, plan);
+}
+
+void pwj_simt_plan_choose_untiled(const pwj_space *space, pwj_plan *plan) {
+    choose(space, false, plan);
 }
 
 void pwj_simt_plan_print(pwj_buffer *text, const pwj_plan *plan) {

@@ -20,6 +20,10 @@ enum {
     PWJ_SIMT_MAX_WEAVES = 8,
     /* Of all staged operands' elements together, so that a tile of one element a thread fits. */
     PWJ_SIMT_MAX_STAGED_BYTES = 96,
+    /* What a device needs in a block to be given tiled plans. */
+    PWJ_SIMT_TILE_THREADS = 256,
+    PWJ_SIMT_TILE_LOCAL_BYTES = 32 * 1024,
+    PWJ_SIMT_MOST_LOCAL_BYTES = 48 * 1024, /* that a tile takes, if the device has them */
 };
 
 /* Where an operand's elements of one chunk are. */
@@ -53,6 +57,7 @@ static inline uint32_t pwj_simt_run_alignment(uint32_t bytes) {
 uint32_t pwj_simt_head(const pwj_space *space, uint32_t width);
 
 void pwj_simt_plan_choose(const pwj_space *space, pwj_plan *plan);
+void pwj_simt_plan_choose_untiled(const pwj_space *space, pwj_plan *plan);
 
 /* Appends all but the kind. */
 void pwj_simt_plan_print(pwj_buffer *text, const pwj_plan *plan);

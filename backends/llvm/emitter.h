@@ -15,6 +15,7 @@ typedef struct pwj_emitter pwj_emitter;
 
 /* A target in LLVM's words. */
 typedef struct pwj_llvm_machine {
+    const char *triple; /* starts as the backend's; with none, the code is left as IR */
     char processor[32];
     char tuning[32]; /* may be left empty */
     char features[256];
@@ -48,6 +49,7 @@ extern const pwj_llvm_backend pwj_riscv_backend;
 extern const pwj_llvm_backend pwj_nvptx_backend;
 extern const pwj_llvm_backend pwj_amdgpu_backend;
 extern const pwj_llvm_backend pwj_spirv_backend;
+extern const pwj_llvm_backend pwj_portable_backend;
 
 struct pwj_emitter {
     pwj_arena *arena;

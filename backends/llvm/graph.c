@@ -171,6 +171,20 @@ static LLVMTypeRef routine_type(const pwj_emitter *emitter, const pwj_graph *rou
                             false);
 }
 
+/* Calls the device's own function, whose parameters and result are all of one dtype. */
+static LLVMValueRef emit_override(const pwj_emitter *emitter, const pwj_graph *routine,
+                                  const LLVMValueRef *parameters) {
+    LLVMTypeRef number = pwj_scalar_type(emitter, routine->parameters[0]);
+    LLVMTypeRef *types = PWJ_NEW(emitter->arena, LLVMTypeRef, routine->parameter_count);
+    for (uint32_t i = 0; i < routine->parameter_count; i++)
+        types[i] = number;
+    LLVMTypeRef type = LLVMFunctionType(number, types, routine->parameter_count, false);
+    LLVMValueRef callee = LLVMGetNamedFunction(emitter->module, routine->symbol);
+    return pwj_emit_lane_by_lane(emitter, type,
+                                 callee ? callee : pwj_add_function(emitter, routine->symbol, type),
+                                 parameters);
+}
+
 static void define_routine(pwj_emitter *emitter, const pwj_graph *routine, LLVMValueRef function) {
     LLVMBuilderRef builder = emitter->builder;
     LLVMValueRef *parameters = PWJ_NEW(emitter->arena, LLVMValueRef, routine->parameter_count + 1);
@@ -185,7 +199,10 @@ static void define_routine(pwj_emitter *emitter, const pwj_graph *routine, LLVMV
               .parameters = parameters,
               .mask = parameters[routine->parameter_count],
               .overrun = routine->has_loop ? pwj_add_block(emitter, "overrun") : NULL};
-    emit_range(&w, 1, routine->node_count);
+    if (routine->symbol)
+        w.values[routine->results[0]] = emit_override(emitter, routine, parameters);
+    else
+        emit_range(&w, 1, routine->node_count);
 
     LLVMValueRef zeros = LLVMConstNull(LLVMGetReturnType(LLVMGlobalGetValueType(function)));
     LLVMValueRef results = zeros;

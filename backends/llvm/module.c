@@ -28,6 +28,7 @@ static const pwj_llvm_backend *const backends[PWJ_ARCHITECTURE_COUNT] = {
     [PWJ_ARCHITECTURE_AARCH64] = &pwj_aarch64_backend,
     [PWJ_ARCHITECTURE_RISCV64] = &pwj_riscv_backend,
     [PWJ_ARCHITECTURE_NVPTX] = &pwj_nvptx_backend,
+    [PWJ_ARCHITECTURE_PORTABLE] = &pwj_portable_backend,
     [PWJ_ARCHITECTURE_AMDGPU] = &pwj_amdgpu_backend,
 #ifdef PWJ_HAS_SPIRV
     [PWJ_ARCHITECTURE_SPIRV] = &pwj_spirv_backend,
@@ -59,7 +60,7 @@ static void initialize(pwj_architecture architecture) {
     pthread_rwlock_wrlock(&registry);
     if (!initialized)
         set_options();
-    if (!(initialized >> architecture & 1))
+    if (!(initialized >> architecture & 1) && backends[architecture]->initialize)
         backends[architecture]->initialize();
     initialized |= 1U << architecture;
     pthread_rwlock_unlock(&registry);
@@ -88,7 +89,7 @@ static LLVMCodeGenOptLevel level_for(const pwj_emitter *emitter) {
 }
 
 static void create_machine(compilation *c, const pwj_llvm_machine *description) {
-    const char *triple = c->emitter.backend->triple;
+    const char *triple = description->triple;
     LLVMTargetRef target;
     if (LLVMGetTargetFromTriple(triple, &target, &c->message))
         fail(c, "find a code generator");
@@ -106,7 +107,11 @@ static void create_module(compilation *c) {
     LLVMContextSetDiscardValueNames(emitter->context, c->format == PWJ_FORMAT_OBJECT);
     emitter->module = LLVMModuleCreateWithNameInContext("pwjit", emitter->context);
     emitter->builder = LLVMCreateBuilderInContext(emitter->context);
-    LLVMSetTarget(emitter->module, emitter->backend->triple);
+}
+
+static void set_target(const compilation *c, const char *triple) {
+    const pwj_emitter *emitter = &c->emitter;
+    LLVMSetTarget(emitter->module, triple);
     LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(c->machine);
     LLVMSetModuleDataLayout(emitter->module, layout);
     LLVMDisposeTargetData(layout);
@@ -167,17 +172,20 @@ static void write_code(compilation *c) {
 static void run_compilation(void *argument) {
     compilation *c = argument;
     const pwj_llvm_backend *backend = c->emitter.backend;
-    pwj_llvm_machine description = {0};
+    pwj_llvm_machine description = {.triple = backend->triple};
     backend->describe(&c->emitter, &description);
-    create_machine(c, &description);
     create_module(c);
+    if (description.triple) {
+        create_machine(c, &description);
+        set_target(c, description.triple);
+    }
     backend->emit_kernel(&c->emitter);
     if (description.tuning[0])
         set_tuning(c, description.tuning);
     verify(c);
     if (backend->passes)
         run_passes(c, backend->passes);
-    if (c->format == PWJ_FORMAT_LLVM)
+    if (c->format == PWJ_FORMAT_LLVM || !c->machine)
         write_ir(c);
     else
         write_code(c);
@@ -198,7 +206,10 @@ static pwj_status compile(const pwj_compile_request *request, pwj_buffer *output
     if (!backends[request->target->architecture])
         return PWJ_FAIL(PWJ_ERROR_COMPILER, "the LLVM module has no code generator for %s",
                         request->target->name);
-    initialize(request->target->architecture);
+    const bool may_name_any = request->target->architecture == PWJ_ARCHITECTURE_PORTABLE;
+    for (pwj_architecture a = 0; a < PWJ_ARCHITECTURE_COUNT; a++)
+        if (backends[a] && (a == request->target->architecture || may_name_any))
+            initialize(a);
 
     pwj_arena arena = {.allocator = output->allocator};
     compilation c = {.emitter = {.arena = &arena,

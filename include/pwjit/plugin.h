@@ -7,6 +7,7 @@
  * - The structs grow only at their ends, and `size` says how much of one there is. Zero is the
  *   default of every field that is not marked as needed.
  * - A device's addresses are 64-bit numbers that can be added to, and differ from the host's.
+ * - PWJ_ERROR_UNSUPPORTED from `link`, `load` or `launch` has the call fall back to the CPU.
  * - A NULL stream is the device's default one. */
 #ifndef PWJIT_PLUGIN_H
 #define PWJIT_PLUGIN_H
@@ -24,7 +25,8 @@ extern "C" {
 #define PWJ_KERNEL_SYMBOL "pwj_kernel"
 
 /* Calls of a library function on one dtype go to a function of the vendor's, which `link` or `load`
- * must resolve. It is pure, takes each argument as a C float or double, and returns one. */
+ * must resolve. It is pure, takes each argument as a C float or double, and returns one. A call
+ * that has a constant among its arguments, or only scalars, keeps the library's function. */
 typedef struct pwj_override {
     const char *function; /* such as "tanh" */
     pwj_dtype dtype;      /* float32 or float64 */
@@ -38,7 +40,7 @@ typedef struct pwj_device_traits {
     uint32_t capabilities; /* PWJ_CAN_* */
     uint32_t processors;   /* how many blocks it takes to give each part of the device one */
 
-    /* The limits of one launch; 0 for none. */
+    /* The limits of one launch; 0 for none. Past the last two, a call falls back to the CPU. */
     uint32_t max_threads;     /* in a block */
     uint32_t max_local_bytes; /* of memory that a block's threads share */
     uint32_t max_blocks;

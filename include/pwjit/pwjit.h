@@ -35,18 +35,19 @@ PWJ_API const char *pwj_version(void);
 
 typedef enum pwj_status {
     PWJ_OK = 0,
-    PWJ_ERROR_ARGUMENT = 1,    /* a null pointer, an unknown option, a wrong operand count */
-    PWJ_ERROR_SOURCE = 2,      /* the text is not in the kernel language */
-    PWJ_ERROR_TYPE = 3,        /* the kernel, or `casting`, does not allow these dtypes */
-    PWJ_ERROR_SHAPE = 4,       /* shapes that do not broadcast; a view that cannot be addressed */
-    PWJ_ERROR_OVERLAP = 5,     /* an output overlaps itself or another output */
-    PWJ_ERROR_RANGE = 6,       /* an integer scalar does not fit its operation's dtype */
-    PWJ_ERROR_LIMIT = 7,       /* past one of the documented limits */
-    PWJ_ERROR_ITERATIONS = 8,  /* a loop passed max_iterations; outputs are partly written */
-    PWJ_ERROR_DEVICE = 9,      /* no such device, operands on several, or a driver's error */
-    PWJ_ERROR_COMPILER = 10,   /* the compiler module is missing, of another build, or failed */
-    PWJ_ERROR_MEMORY = 11,     /* an allocation failed */
-    PWJ_ERROR_DERIVATIVE = 12, /* a gradient must pass through what has no derivative */
+    PWJ_ERROR_ARGUMENT = 1,     /* a null pointer, an unknown option, a wrong operand count */
+    PWJ_ERROR_SOURCE = 2,       /* the text is not in the kernel language */
+    PWJ_ERROR_TYPE = 3,         /* the kernel, or `casting`, does not allow these dtypes */
+    PWJ_ERROR_SHAPE = 4,        /* shapes that do not broadcast; a view that cannot be addressed */
+    PWJ_ERROR_OVERLAP = 5,      /* an output overlaps itself or another output */
+    PWJ_ERROR_RANGE = 6,        /* an integer scalar does not fit its operation's dtype */
+    PWJ_ERROR_LIMIT = 7,        /* past one of the documented limits */
+    PWJ_ERROR_ITERATIONS = 8,   /* a loop passed max_iterations; outputs are partly written */
+    PWJ_ERROR_DEVICE = 9,       /* no such device, operands on several, or a driver's error */
+    PWJ_ERROR_COMPILER = 10,    /* the compiler module is missing, of another build, or failed */
+    PWJ_ERROR_MEMORY = 11,      /* an allocation failed */
+    PWJ_ERROR_DERIVATIVE = 12,  /* a gradient must pass through what has no derivative */
+    PWJ_ERROR_UNSUPPORTED = 13, /* the device cannot compute this, and fallback is off */
 } pwj_status;
 
 /* Why the calling thread's latest failed call failed. Valid until its next call into pwjit. */
@@ -181,7 +182,7 @@ enum {
 typedef struct pwj_device_info {
     pwj_device device;
     bool available;
-    const char *name;        /* "cpu" or "cuda:0"; "cuda" for a kind with no usable device */
+    const char *name;        /* "cpu" or "cuda:0"; if there is none, "cuda" or a plugin's file */
     const char *target;      /* what code is compiled for, such as "sm_90"; "" if unavailable */
     const char *description; /* the model, or why the kind is unavailable */
     uint64_t memory_bytes;
@@ -296,6 +297,9 @@ typedef enum pwj_promotion { PWJ_PROMOTION_TORCH = 0, PWJ_PROMOTION_NUMPY = 1 } 
 typedef enum pwj_math { PWJ_MATH_PRECISE = 0, PWJ_MATH_FAST = 1 } pwj_math;
 typedef enum pwj_rounding { PWJ_ROUNDING_ON_STORE = 0, PWJ_ROUNDING_EACH_OP = 1 } pwj_rounding;
 
+/* What becomes of a call that its device cannot compute. On the CPU, it waits for the stream. */
+typedef enum pwj_fallback { PWJ_FALLBACK_CPU = 0, PWJ_FALLBACK_ERROR = 1 } pwj_fallback;
+
 /* A name bound at compile time. */
 typedef struct pwj_constant {
     const char *name;
@@ -318,6 +322,7 @@ typedef struct pwj_kernel_options {
      * the language has a constant of that name, such as `e`. */
     const char *const *bound_names;
     size_t bound_name_count;
+    pwj_fallback fallback;
 } pwj_kernel_options;
 
 /* Parses `length` bytes of text. Nothing is compiled until the first call. */

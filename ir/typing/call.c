@@ -57,6 +57,8 @@ static void finish_instance(pwj_scope *scope, pwj_instance *made, pwj_value resu
     graph.name = made->function->name;
     graph.parameters = parameters->items;
     graph.parameter_count = parameters->count;
+    graph.is_overridable =
+        made->function->in_library && parameters->count == made->function->parameters.count;
     pwj_graph_summarize(&graph, typer->callees.items);
     made->counted_size = counted_size(typer, &graph);
     if (made->function->in_library && made->counted_size > LIBRARY_CALL_SIZE)

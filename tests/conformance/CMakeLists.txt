@@ -1,7 +1,8 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_executable(test_conformance ${sources})
 target_link_libraries(test_conformance PRIVATE test_support)
-add_dependencies(test_conformance pwjit_compilers)
+add_dependencies(test_conformance pwjit_compilers pwjit_sim)
+target_compile_definitions(test_conformance PRIVATE SIM_PLUGIN="$<TARGET_FILE:pwjit_sim>")
 
 add_project_test(conformance test_conformance --filter "!(*_cuda|*_aarch64|*_riscv64)")
 add_gpu_test(conformance_cuda $<TARGET_FILE:test_conformance> --filter "*_cuda")

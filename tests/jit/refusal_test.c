@@ -87,7 +87,7 @@ TestOnCpu(refusal, of_shapes) {
 
 TestOnCpu(refusal, of_devices) {
     const pwj_device gpu = {PWJ_DEVICE_CUDA, 200};
-    REFUSED(DEVICE, "input 'a' is on no known device (kind 7", c.a.device.kind = 7);
+    REFUSED(DEVICE, "input 'a' is on no known device (kind 77", c.a.device.kind = 77);
     REFUSED(DEVICE, "input 'a' is on no known device (kind 0, index 1)", c.a.device.index = 1);
     REFUSED(DEVICE, "input 'b' is on cuda:200, but input 'a' is on cpu", c.b.device = gpu);
     REFUSED(DEVICE, "output 0 is on cuda:200, but input 'a' is on cpu", c.y.device = gpu);

@@ -1,0 +1,27 @@
+/* What a device's own declarations mean for lowering, beyond what its target says. */
+#ifndef PWJ_LOWERING_TRAITS_H
+#define PWJ_LOWERING_TRAITS_H
+
+#include "lowering/capabilities.h"
+#include "lowering/program.h"
+
+#include <pwjit/plugin.h>
+
+/* Adds what the device lacks to what its target does. The traits are kept. */
+void pwj_traits_restrict(const pwj_device_traits *device, pwj_capabilities *capabilities);
+
+/* The machine dtypes that the device has no arithmetic for. */
+pwj_dtype_set pwj_traits_missing_dtypes(const pwj_device_traits *device);
+
+/* PWJ_ERROR_UNSUPPORTED if the program's device lacks a dtype that the program needs. The message
+ * is a reason, such as "it has no float64". */
+pwj_status pwj_traits_check_program(const pwj_program *program);
+
+/* Fails unless each override is of a function that the library has, by its first name. */
+pwj_status pwj_traits_check_overrides(const pwj_device_traits *device,
+                                      const pwj_allocator *allocator);
+
+/* The symbol that stands in for a typed callee on the device, which may be NULL; NULL for none. */
+const char *pwj_traits_find_override(const pwj_device_traits *device, const pwj_graph *callee);
+
+#endif

@@ -1,0 +1,75 @@
+/* Which library functions a device without float64 computes itself. They are only lowered. */
+#include "tests/devices/fixture.h"
+
+#include <stdio.h>
+
+typedef struct survey {
+    test_runner *on;
+    pwj_dtype dtype;
+    bool scalars; /* all arguments but the first are weak floats */
+    size_t lowered;
+    char fell_back[4096];
+} survey;
+
+static void discard(void *user, const void *bytes, size_t count) {
+    (void)user, (void)bytes, (void)count;
+}
+
+static size_t count_needed(const char *parameters) {
+    size_t count = 0;
+    for (const char *at = parameters; *at && at[strcspn(at, ",=*")] != '=' && *at != '*'; count++) {
+        at += strcspn(at, ",");
+        at += strspn(at, ", ");
+    }
+    return count;
+}
+
+static void try_function(void *user, const pwj_function_info *info) {
+    survey *s = user;
+    const size_t count = count_needed(info->parameters);
+    if (info->alias_of || count == 0 || count > 5 || strcmp(info->name, "float64") == 0 ||
+        strcmp(info->name, "complex128") == 0)
+        return;
+    char text[128];
+    snprintf(text, sizeof text, "%s(%.*s)", info->name, (int)(3 * count - 2), "a, b, c, d, f");
+    const pwj_view tensor = {NULL, s->dtype, 1, DIMS(4), .device = s->on->device};
+    pwj_view inputs[5];
+    for (size_t i = 0; i < count; i++)
+        inputs[i] = i && s->scalars ? test_operand("0.5") : tensor;
+    pwj_kernel *kernel = make_kernel(s->on, text);
+    const pwj_status status =
+        pwj_kernel_emit(kernel, inputs, count, NULL, 0, NULL, PWJ_FORMAT_IR, discard, NULL);
+    s->lowered += status == PWJ_OK;
+    const size_t used = strlen(s->fell_back);
+    if (status == PWJ_ERROR_UNSUPPORTED)
+        snprintf(s->fell_back + used, sizeof s->fell_back - used, " %s", info->name);
+    pwj_kernel_destroy(kernel);
+}
+
+static void expect_to_fall_back(pwj_dtype dtype, bool scalars, size_t least, const char *names) {
+    survey s = {.on = open_runner("sim"), .dtype = dtype, .scalars = scalars};
+    ASSERT_OK(pwj_list_functions(s.on->context, try_function, &s));
+    cr_expect_str_eq(s.fell_back, names, "on %s these fall back:%s", pwj_dtype_name(dtype),
+                     s.fell_back);
+    cr_expect_geq(s.lowered, least, "only %zu were lowered", s.lowered);
+}
+
+Test(needs, of_float32) {
+    expect_to_fall_back(PWJ_FLOAT32, false, 150, " float_power zeta");
+}
+
+Test(needs, of_float32_with_scalars) {
+    expect_to_fall_back(PWJ_FLOAT32, true, 150, " float_power zeta");
+}
+
+Test(needs, of_bfloat16) {
+    expect_to_fall_back(PWJ_BFLOAT16, false, 150, " float_power zeta");
+}
+
+Test(needs, of_int32) {
+    expect_to_fall_back(PWJ_INT32, false, 100, " float_power polygamma zeta");
+}
+
+Test(needs, of_complex64) {
+    expect_to_fall_back(PWJ_COMPLEX64, false, 50, " float_power");
+}
