@@ -10,7 +10,7 @@ target_link_libraries(accuracy_table PUBLIC test_elements pwjit_internal PkgConf
 add_criterion_program(accuracy ${test_sources})
 target_link_libraries(test_accuracy PRIVATE accuracy_table)
 
-# The long runs and the docs, which scripts/accuracy drives.
+# The long runs and the docs, which scripts/accuracy drives, and the judge of tests/opinfo.
 function(add_accuracy_tool name)
   add_executable(accuracy_${name} tools/${name}.c tools/record.c)
   target_link_libraries(accuracy_${name} PRIVATE accuracy_table)
@@ -19,6 +19,7 @@ endfunction()
 
 add_accuracy_tool(survey)
 add_accuracy_tool(document)
+add_accuracy_tool(judge)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_accuracy_tool(sweep)

@@ -41,6 +41,10 @@ def is_complex_zero(x):
     return np.iscomplexobj(x) & (x == 0)
 
 
+def is_complex_overflow(case):
+    return np.iscomplexobj(case.ours) & np.isinf(case.ours) & np.isinf(case.theirs)
+
+
 def ours_is_right_by(function):
     def applies(case):
         exact = [float(function(x)) for x in case.x.tolist()]
@@ -76,7 +80,7 @@ PYTORCH = [
     *BOTH,
     Difference("add sub rsub __radd__ __rsub__ sgn logaddexp sigmoid silu", has_complex_extreme),
     Difference("rsqrt", has_complex_extreme),
-    Difference("square", lambda c: np.iscomplexobj(c.x) & np.isinf(c.ours) & np.isinf(c.theirs)),
+    Difference("mul __rmul__ square", is_complex_overflow),
     Difference("exp2", lambda c: abs(c.x.imag) > 2**20),
     Difference("__rpow__", lambda c: np.iscomplexobj(c.x) & (abs(c.x * np.log(c.y)) > 2**20)),
     Difference("sigmoid silu", lambda c: np.isnan(c.theirs) & (c.x.real < -88) & (c.ours == 0)),

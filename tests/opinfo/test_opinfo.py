@@ -115,7 +115,10 @@ def as_call(op, sample):
     operands = {f"x{i}": value for i, value in enumerate(arguments)}
     if name_of(op) in CALLS:
         return CALLS[name_of(op)].format(*operands), operands
-    words = [*operands, *(f"{key}={value!r}".replace("torch.", "") for key, value in options.items())]
+    words = [
+        *operands,
+        *(f"{key}={value!r}".replace("torch.", "") for key, value in options.items()),
+    ]
     return f"{name_of(op)}({', '.join(words)})", operands
 
 

@@ -52,6 +52,10 @@ static void set_zeta_of_positive(mpfr_ptr sum, mpfr_srcptr s, mpfr_srcptr q) {
             return;
         }
         mpfr_add(sum, sum, term, MPFR_RNDN);
+        /* The later terms add up to less than term * w / (s - 1). */
+        mpfr_sub_ui(t, s, 1, MPFR_RNDN);
+        mpfr_div(t, w, t, MPFR_RNDN);
+        mpfr_fma(term, term, t, term, MPFR_RNDN);
         if (is_negligible(term, sum, SERIES_BITS))
             return;
     }

@@ -52,7 +52,7 @@ static long double zeta_of_positive(long double s, long double q) {
         if (q + k >= 12 + 1.5L * s)
             return sum + (term * zeta_tail(s, q + k));
         sum += term;
-        if (!still_counts(term, sum))
+        if (!still_counts(term * (1 + (q + k) / (s - 1)), sum))
             return sum;
     }
 }
