@@ -54,7 +54,8 @@ static pwj_digest add_text(pwj_digest digest, const char *text) {
 static pwj_digest identify(const pwj_driver *driver, const pwj_device_traits *traits) {
     const uint32_t numbers[] = {traits->capabilities, traits->max_threads, traits->max_local_bytes,
                                 traits->max_argument_bytes, traits->llvm_address_space};
-    const char *const texts[] = {driver->name, driver->identity, traits->llvm_triple,
+    const char *const texts[] = {driver->name,           driver->identity,
+                                 traits->description,    traits->llvm_triple,
                                  traits->llvm_processor, traits->llvm_features};
     pwj_digest digest = pwj_digest_add((pwj_digest){0}, numbers, sizeof numbers);
     for (size_t i = 0; i < PWJ_COUNT(texts); i++)

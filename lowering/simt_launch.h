@@ -10,7 +10,7 @@
 #include "lowering/program.h"
 #include "lowering/simt_plan.h"
 
-#define PWJ_SIMT_KERNEL_NAME "pwj_kernel"
+#include <pwjit/plugin.h>
 
 /* Fixed when a kernel is compiled, and kept beside its code. All but the last two are powers of 2.
  */

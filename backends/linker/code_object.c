@@ -12,9 +12,9 @@
 
 #include <string.h>
 
-#define DESCRIPTOR_NAME PWJ_SIMT_KERNEL_NAME ".kd"
+#define DESCRIPTOR_NAME PWJ_KERNEL_SYMBOL ".kd"
 
-static const char symbol_names[] = "\0" PWJ_SIMT_KERNEL_NAME "\0" DESCRIPTOR_NAME;
+static const char symbol_names[] = "\0" PWJ_KERNEL_SYMBOL "\0" DESCRIPTOR_NAME;
 
 enum { PAGE = 4096 };
 enum { KERNEL = 1, DESCRIPTOR, SYMBOL_COUNT };
@@ -180,7 +180,7 @@ static pwj_status link_into(code_object *c, pwj_buffer *output) {
         return PWJ_REFUSE_OBJECT("it is not for an AMD GPU");
     PWJ_TRY(place_sections(c));
     PWJ_TRY(export_symbol(c, &c->symbols[KERNEL], 1, STT_FUNC, TEXT));
-    PWJ_TRY(export_symbol(c, &c->symbols[DESCRIPTOR], 1 + sizeof PWJ_SIMT_KERNEL_NAME, STT_OBJECT,
+    PWJ_TRY(export_symbol(c, &c->symbols[DESCRIPTOR], 1 + sizeof PWJ_KERNEL_SYMBOL, STT_OBJECT,
                           RODATA));
     c->file = pwj_buffer_extend(output, c->placement.size);
     if (!c->file)

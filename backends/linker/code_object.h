@@ -4,7 +4,7 @@
 
 #include "base/buffer.h"
 
-/* Appends to `output` a code object whose one kernel is PWJ_SIMT_KERNEL_NAME. It refuses what
+/* Appends to `output` a code object whose one kernel is PWJ_KERNEL_SYMBOL. It refuses what
  * pwj_link does. */
 pwj_status pwj_link_code_object(const void *object, size_t object_size, pwj_buffer *output);
 

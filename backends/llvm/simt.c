@@ -79,7 +79,7 @@ static LLVMValueRef declare_kernel(pwj_simt_kernel *k) {
 
     LLVMTypeRef type =
         LLVMFunctionType(LLVMVoidTypeInContext(emitter->context), types, count, false);
-    LLVMValueRef function = pwj_add_function(emitter, PWJ_SIMT_KERNEL_NAME, type);
+    LLVMValueRef function = pwj_add_function(emitter, PWJ_KERNEL_SYMBOL, type);
     k->vendor->mark_kernel(emitter, function, k->schedule.threads);
     LLVMValueRef *arguments = PWJ_NEW(emitter->arena, LLVMValueRef, count);
     LLVMGetParams(function, arguments);

@@ -229,6 +229,8 @@ static pwj_status launch(void *device, void *kernel, const pwj_grid *grid, void 
         void *symbol;
         void (*run)(const void *arguments, uint32_t block, uint32_t thread);
     } entry = {dlsym(kernel, PWJ_KERNEL_SYMBOL)};
+    if (!entry.run)
+        return fail(PWJ_ERROR_DEVICE, "the image of %s has no kernel", grid->name);
 
     /* Kernels round to nearest and keep subnormals, whatever the caller does. */
     fenv_t callers;

@@ -160,16 +160,17 @@ static void append(void *text, const void *bytes, size_t count) {
     pwj_buffer_append(text, bytes, count);
 }
 
+/* Portable kernels have no tiles, and are tried on the layouts that a GPU would tile. */
 static bool has_plan_wanted(const test_case *c) {
+    const char *planner = strcmp(c->target->machine, "portable") ? c->target->machine : "sm_90";
     static const char *const plans[] = {"plan: dense", "plan: rows", "plan: interleaved",
                                         "plan: tiled", "plan: strided"};
     const layout *l = &c->layout;
     pwj_buffer text = {.allocator = &pwj_system_allocator};
-    const bool has =
-        pwj_kernel_emit(c->interpreted, c->views, l->input_count, c->views + l->input_count,
-                        l->operand_count - l->input_count, c->target->machine, PWJ_FORMAT_PLAN,
-                        append, &text) == PWJ_OK &&
-        strstr(text.bytes, plans[c->seed % TEST_COUNT(plans)]);
+    const bool has = pwj_kernel_emit(c->interpreted, c->views, l->input_count,
+                                     c->views + l->input_count, l->operand_count - l->input_count,
+                                     planner, PWJ_FORMAT_PLAN, append, &text) == PWJ_OK &&
+                     strstr(text.bytes, plans[c->seed % TEST_COUNT(plans)]);
     pwj_buffer_destroy(&text);
     return has;
 }

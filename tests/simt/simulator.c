@@ -217,7 +217,7 @@ void simulate(specimen *s, uint32_t least_bulk_blocks) {
     rewriter r = {.module = parse_for_host(context, s),
                   .builder = LLVMCreateBuilderInContext(context),
                   .word = LLVMInt64TypeInContext(context)};
-    r.kernel = LLVMGetNamedFunction(r.module, PWJ_SIMT_KERNEL_NAME);
+    r.kernel = LLVMGetNamedFunction(r.module, PWJ_KERNEL_SYMBOL);
     rewrite_kernel(&r);
     cr_assert_eq(add_entry_point(&r), pwj_simt_argument_bytes(&s->plan, &schedule));
     LLVMDisposeBuilder(r.builder);

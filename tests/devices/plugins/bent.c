@@ -28,7 +28,7 @@ static pwj_status launch_and_note(void *device, void *kernel, const pwj_grid *gr
 __attribute__((constructor)) static void start_as_the_example(void) {
     void *device = NULL;
     const pwj_device_traits *traits = NULL;
-    if (open_device(NULL, &device, &traits) != PWJ_OK)
+    if (open_device(NULL, &device, &traits) != PWJ_OK || !traits)
         abort();
     pwj_plugin.traits = *traits;
     pwj_plugin.traits.overrun_flag = UINT64_MAX;
