@@ -3,6 +3,7 @@
 #include "backends/module.h"
 #include "backends/build_identity.h"
 #include "backends/llvm/emitter.h"
+#include "backends/llvm/spare.h"
 #include "base/memory.h"
 
 #include <llvm-c/Analysis.h>
@@ -88,7 +89,17 @@ static LLVMCodeGenOptLevel level_for(const pwj_emitter *emitter) {
                : LLVMCodeGenLevelDefault;
 }
 
+/* Some GPUs' code generators keep something of each module. */
+static bool may_reuse_machine(const pwj_emitter *emitter) {
+    return emitter->plan->execution == PWJ_EXECUTION_VECTOR &&
+           level_for(emitter) == LLVMCodeGenLevelDefault;
+}
+
 static void create_machine(compilation *c, const pwj_llvm_machine *description) {
+    if (may_reuse_machine(&c->emitter))
+        c->machine = pwj_take_spare_machine(c->emitter.target);
+    if (c->machine)
+        return;
     const char *triple = description->triple;
     LLVMTargetRef target;
     if (LLVMGetTargetFromTriple(triple, &target, &c->message))
@@ -197,7 +208,9 @@ static void dispose(const compilation *c) {
         LLVMDisposeModule(c->emitter.module);
         LLVMContextDispose(c->emitter.context);
     }
-    if (c->machine)
+    if (c->machine && may_reuse_machine(&c->emitter))
+        pwj_leave_spare_machine(c->emitter.target, c->machine);
+    else if (c->machine)
         LLVMDisposeTargetMachine(c->machine);
     LLVMDisposeMessage(c->message);
 }
