@@ -6,7 +6,12 @@
 
 #include <stdlib.h>
 
-enum { NO_DIMENSION = -1, LEAST_TILE_ELEMENTS = 1024 };
+enum {
+    NO_DIMENSION = -1,
+    LEAST_TILE_ELEMENTS = 1024,
+    LEAST_TILE_COLUMNS = 8,
+    THIN_TILE_COLUMNS = 33
+};
 
 /* An access as one byte of the plan: a pattern and two flags, or else a place in a weave. */
 enum { PATTERN_BITS = 0x07, LINEAR = 0x08, UNALIGNED = 0x10, WOVEN = 0x80 };
@@ -281,11 +286,12 @@ static uint32_t width_across(const draft *d, uint32_t input, int32_t across, uin
 }
 
 static bool try_tiled(const draft *d) {
-    const bool has_long_rows = d->space->extents[d->inner] > PWJ_SIMT_MAX_STEP;
-    const int32_t across = has_long_rows ? find_across(d) : NO_DIMENSION;
+    const int64_t columns = d->space->extents[d->inner];
+    const int32_t across = columns >= LEAST_TILE_COLUMNS ? find_across(d) : NO_DIMENSION;
     if (across == NO_DIMENSION)
         return false;
-    uint32_t staged_width = PWJ_SIMT_ACCESS_BYTES;
+    /* In a thin tile a warp goes down one column, and long chunks would all meet in a few banks. */
+    uint32_t staged_width = columns < THIN_TILE_COLUMNS ? 4 : PWJ_SIMT_ACCESS_BYTES;
     int64_t room = PWJ_SIMT_MAX_STAGED_BYTES;
     for (uint32_t i = 0; i < d->space->operand_count; i++) {
         const bool is_input = i >= d->space->output_count && i < d->memory_count;
