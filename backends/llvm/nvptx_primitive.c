@@ -3,6 +3,7 @@
 #include "backends/llvm/nvptx.h"
 
 #include "backends/llvm/lanes.h"
+#include "ir/word.h"
 
 #include <string.h>
 
@@ -227,15 +228,19 @@ static LLVMValueRef convert(const pwj_emitter *emitter, LLVMValueRef x, pwj_dtyp
     return NULL;
 }
 
-/* What div.rn does once it has found its operands in range. Its test for that is a branch in each
- * lane, which keeps the lanes from overlapping. */
+/* What div.rn and rcp.rn do once they have found their operands in range. Their test for that is a
+ * branch in each lane, which keeps the lanes from overlapping. */
 static LLVMValueRef tame_quotient(const pwj_emitter *emitter, const LLVMValueRef *operands) {
-    static const char steps[] = "{ .reg .f32 n, r, e, q;\n"
-                                "neg.f32 n, $2; rcp.approx.ftz.f32 r, $2;\n"
-                                "fma.rn.f32 e, n, r, 0f3F800000; fma.rn.f32 r, r, e, r;\n"
-                                "mul.rn.f32 q, $1, r;\n"
-                                "fma.rn.f32 e, n, q, $1; fma.rn.f32 $0, r, e, q; }";
-    return each_lane(emitter, steps, "=f,f,f", PWJ_FLOAT32, operands, 2);
+#define RECIPROCAL                                                       \
+    "{ .reg .f32 n, r, e, q; neg.f32 n, $2; rcp.approx.ftz.f32 r, $2;\n" \
+    "fma.rn.f32 e, n, r, 0f3F800000; fma.rn.f32 r, r, e, r;\n"
+    static const char reciprocal[] = RECIPROCAL "mov.f32 $0, r; }";
+    static const char quotient[] =
+        RECIPROCAL "mul.rn.f32 q, $1, r; fma.rn.f32 e, n, q, $1; fma.rn.f32 $0, r, e, q; }";
+#undef RECIPROCAL
+    LLVMValueRef one = pwj_vector_constant(emitter, PWJ_FLOAT32, pwj_word_of_real(PWJ_FLOAT32, 1));
+    return each_lane(emitter, operands[0] == one ? reciprocal : quotient, "=f,f,f", PWJ_FLOAT32,
+                     operands, 2);
 }
 
 /* ---- The backend's hooks --------------------------------------------------------------------- */
