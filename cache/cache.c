@@ -167,3 +167,7 @@ void pwj_cache_forget(pwj_cache *cache, pwj_digest key) {
     pthread_mutex_unlock(&cache->mutex);
     pwj_disk_remove(&cache->disk, key);
 }
+
+pwj_disk *pwj_cache_disk(pwj_cache *cache) {
+    return &cache->disk;
+}

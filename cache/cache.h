@@ -37,4 +37,6 @@ bool pwj_cache_find(pwj_cache *cache, pwj_digest key, pwj_buffer *bytes, pwj_ori
 /* Drops bytes that have turned out to be of no use, so that they are made again. */
 void pwj_cache_forget(pwj_cache *cache, pwj_digest key);
 
+struct pwj_disk *pwj_cache_disk(pwj_cache *cache);
+
 #endif

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "cache/entry.h"
 #include "cache/ledger.h"
+#include "cache/listing.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -80,6 +81,11 @@ static int make_folder(const pwj_buffer *path) {
     return open_folder(path->bytes);
 }
 
+static const char *distrust_folder(int folder) {
+    struct stat status;
+    return fstat(folder, &status) == 0 ? pwj_distrust(&status) : "it cannot be read";
+}
+
 /* -1 if there is none that can be used. */
 static int open_trusted_folder(pwj_disk *disk) {
     if (disk->path.size == 0)
@@ -91,8 +97,7 @@ static int open_trusted_folder(pwj_disk *disk) {
         warn_of_error(disk, "not using", errno);
         return -1;
     }
-    struct stat status;
-    const char *doubt = fstat(folder, &status) == 0 ? pwj_distrust(&status) : "it cannot be read";
+    const char *doubt = distrust_folder(folder);
     if (!doubt)
         return folder;
     warn(disk, "not using", doubt);
@@ -184,4 +189,65 @@ void pwj_disk_remove(pwj_disk *disk, pwj_digest key) {
         return;
     (void)unlinkat(folder, pwj_entry_name(key).text, 0);
     close(folder);
+}
+
+/* ---- Upkeep, which was asked for, so trouble is an error ------------------------------------- */
+
+static pwj_status check_error(const pwj_disk *disk, const char *what, int error) {
+    char text[128];
+    if (error == ENOMEM)
+        return PWJ_FAIL(PWJ_ERROR_MEMORY, "out of memory while listing the cache folder");
+    return error ? PWJ_FAIL(PWJ_ERROR_CACHE, "cannot %s the cache folder %s: %s", what,
+                            disk->path.bytes, strerror_r(error, text, sizeof text))
+                 : PWJ_OK;
+}
+
+/* Makes no folder. The caller closes `folder` unless it is -1, and destroys the listing. */
+static pwj_status open_and_list(const pwj_disk *disk, int *folder, pwj_listing *listing) {
+    *listing = (pwj_listing){.files.allocator = disk->allocator};
+    *folder = disk->path.size ? open_folder(disk->path.bytes) : -1;
+    if (*folder < 0)
+        return check_error(disk, "open", !disk->path.size || errno == ENOENT ? 0 : errno);
+    const char *doubt = distrust_folder(*folder);
+    if (doubt)
+        return PWJ_FAIL(PWJ_ERROR_CACHE, "not using the cache folder %s: %s", disk->path.bytes,
+                        doubt);
+    return check_error(disk, "list", pwj_listing_read(listing, *folder));
+}
+
+pwj_status pwj_disk_describe(const pwj_disk *disk, pwj_cache_info *info) {
+    int folder;
+    pwj_listing listing;
+    const pwj_status status = open_and_list(disk, &folder, &listing);
+    info->folder = disk->path.size ? disk->path.bytes : "";
+    info->entries = listing.entry_count;
+    info->bytes = listing.entry_bytes;
+    info->max_bytes = disk->max_bytes;
+    pwj_listing_destroy(&listing);
+    if (folder >= 0)
+        close(folder);
+    return status;
+}
+
+static int prune(const pwj_disk *disk, int folder, uint64_t max_bytes) {
+    pwj_ledger ledger;
+    int error = may_write(PWJ_LEDGER_SIZE) ? pwj_ledger_open(&ledger, folder) : EFBIG;
+    if (error)
+        return error;
+    error = pwj_ledger_prune(&ledger, max_bytes, disk->allocator);
+    pwj_ledger_close(&ledger);
+    return error;
+}
+
+/* It looks first, so that a folder with nothing of ours is not given a ledger. */
+pwj_status pwj_disk_prune(const pwj_disk *disk, uint64_t max_bytes) {
+    int folder;
+    pwj_listing listing;
+    pwj_status status = open_and_list(disk, &folder, &listing);
+    if (status == PWJ_OK && listing.files.size)
+        status = check_error(disk, "prune", prune(disk, folder, max_bytes));
+    pwj_listing_destroy(&listing);
+    if (folder >= 0)
+        close(folder);
+    return status;
 }

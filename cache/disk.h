@@ -24,4 +24,8 @@ pwj_status pwj_disk_get(pwj_disk *disk, pwj_digest key, pwj_maker maker, pwj_buf
 bool pwj_disk_find(pwj_disk *disk, pwj_digest key, pwj_buffer *bytes);
 void pwj_disk_remove(pwj_disk *disk, pwj_digest key);
 
+/* As pwj_context_cache_info, for a whole struct of this version, and pwj_context_prune_cache. */
+pwj_status pwj_disk_describe(const pwj_disk *disk, pwj_cache_info *info);
+pwj_status pwj_disk_prune(const pwj_disk *disk, uint64_t max_bytes);
+
 #endif

@@ -4,13 +4,11 @@
  * leaves a margin, so the next scan is far off. */
 #include "cache/ledger.h"
 
-#include "cache/entry.h"
+#include "cache/listing.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
-#include <string.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -55,77 +53,6 @@ void pwj_ledger_claim(const pwj_ledger *ledger, pwj_digest key) {
     lock_byte(ledger, TOTAL_LOCK + 1 + (off_t)(key.low >> 34));
 }
 
-/* ---- Eviction -------------------------------------------------------------------------------- */
-
-typedef struct listed {
-    struct timespec used;
-    uint64_t size;
-    pwj_file_name name;
-} listed;
-
-static int compare_by_use(const void *a, const void *b) {
-    const struct timespec x = ((const listed *)a)->used;
-    const struct timespec y = ((const listed *)b)->used;
-    if (x.tv_sec != y.tv_sec)
-        return x.tv_sec < y.tv_sec ? -1 : 1;
-    return (x.tv_nsec > y.tv_nsec) - (x.tv_nsec < y.tv_nsec);
-}
-
-/* Lists an entry, and removes a draft: its writer would hold the lock if it were alive. */
-static void visit_file(int folder, const char *name, pwj_buffer *list) {
-    const pwj_file_kind kind = pwj_file_kind_of(name);
-    struct stat status;
-    if (kind == PWJ_FILE_FOREIGN || fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) != 0 ||
-        !S_ISREG(status.st_mode))
-        return;
-    if (kind == PWJ_FILE_ENTRY) {
-        listed entry = {.used = status.st_mtim, .size = (uint64_t)status.st_size};
-        memcpy(entry.name.text, name, strlen(name));
-        pwj_buffer_append(list, &entry, sizeof entry);
-    } else {
-        (void)unlinkat(folder, name, 0);
-    }
-}
-
-static bool list_entries(int folder, pwj_buffer *list) {
-    const int copy = openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (copy < 0)
-        return false;
-    DIR *stream = fdopendir(copy);
-    if (!stream) {
-        close(copy);
-        return false;
-    }
-    for (const struct dirent *file = readdir(stream); file; file = readdir(stream))
-        visit_file(folder, file->d_name, list);
-    closedir(stream);
-    return !list->failed;
-}
-
-/* Gives the size of what is left. */
-static uint64_t evict(int folder, listed *entries, size_t count, uint64_t goal) {
-    uint64_t total = 0;
-    for (size_t i = 0; i < count; i++)
-        total += entries[i].size;
-    if (total <= goal)
-        return total;
-    qsort(entries, count, sizeof *entries, compare_by_use);
-    for (size_t i = 0; i < count && total > goal; i++)
-        if (unlinkat(folder, entries[i].name.text, 0) == 0 || errno == ENOENT)
-            total -= entries[i].size;
-    return total;
-}
-
-/* UINT64_MAX if the folder cannot be listed. */
-static uint64_t shrink(int folder, uint64_t goal, const pwj_allocator *allocator) {
-    pwj_buffer list = {.allocator = allocator};
-    uint64_t total = UINT64_MAX;
-    if (list_entries(folder, &list))
-        total = evict(folder, (listed *)list.bytes, list.size / sizeof(listed), goal);
-    pwj_buffer_destroy(&list);
-    return total;
-}
-
 /* The file holds the total and its complement. UINT64_MAX if they disagree. */
 static uint64_t read_total(const pwj_ledger *ledger) {
     uint64_t stored[2];
@@ -133,15 +60,42 @@ static uint64_t read_total(const pwj_ledger *ledger) {
     return is_whole && stored[0] == ~stored[1] ? stored[0] : UINT64_MAX;
 }
 
+static int write_total(const pwj_ledger *ledger, uint64_t total) {
+    const uint64_t stored[2] = {total, ~total};
+    return pwrite(ledger->file, stored, sizeof stored, 0) < 0 ? errno : 0;
+}
+
+/* A draft's writer would hold the lock if it were alive. `total` is what is left, or UINT64_MAX if
+ * the folder cannot be listed. */
+static int shrink(const pwj_ledger *ledger, uint64_t goal, const pwj_allocator *allocator,
+                  uint64_t *total) {
+    pwj_listing listing = {.files.allocator = allocator};
+    int error = pwj_listing_read(&listing, ledger->folder);
+    *total = UINT64_MAX;
+    if (!error) {
+        error = pwj_listing_evict(&listing, ledger->folder, goal);
+        *total = listing.entry_bytes;
+    }
+    pwj_listing_destroy(&listing);
+    return error;
+}
+
 int pwj_ledger_reserve(const pwj_ledger *ledger, uint64_t size, uint64_t max_bytes,
                        const pwj_allocator *allocator) {
     lock_byte(ledger, TOTAL_LOCK);
     const uint64_t room = max_bytes - size;
     uint64_t total = read_total(ledger);
+    int error = 0;
     if (total > room)
-        total = shrink(ledger->folder, room - room / MARGIN_DIVISOR, allocator);
-    if (total > room)
-        return EDQUOT;
-    const uint64_t stored[2] = {total + size, ~(total + size)};
-    return pwrite(ledger->file, stored, sizeof stored, 0) < 0 ? errno : 0;
+        error = shrink(ledger, room - room / MARGIN_DIVISOR, allocator, &total);
+    return total > room ? error : write_total(ledger, total + size);
+}
+
+/* A total that cannot be written stays high, which does no harm. */
+int pwj_ledger_prune(const pwj_ledger *ledger, uint64_t max_bytes, const pwj_allocator *allocator) {
+    lock_byte(ledger, TOTAL_LOCK);
+    uint64_t total;
+    const int error = shrink(ledger, max_bytes, allocator, &total);
+    (void)write_total(ledger, total);
+    return error;
 }

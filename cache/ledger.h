@@ -8,6 +8,7 @@
 #include "base/hash.h"
 
 #define PWJ_LEDGER_NAME "pwjit.ledger"
+enum { PWJ_LEDGER_SIZE = 2 * sizeof(uint64_t) };
 
 typedef struct pwj_ledger {
     int folder;
@@ -27,5 +28,8 @@ void pwj_ledger_claim(const pwj_ledger *ledger, pwj_digest key);
  * errno. */
 int pwj_ledger_reserve(const pwj_ledger *ledger, uint64_t size, uint64_t max_bytes,
                        const pwj_allocator *allocator);
+
+/* Evicts down to `max_bytes`, and removes what killed writers left. Gives 0 or an errno. */
+int pwj_ledger_prune(const pwj_ledger *ledger, uint64_t max_bytes, const pwj_allocator *allocator);
 
 #endif

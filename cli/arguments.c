@@ -50,7 +50,8 @@ typedef struct option {
 static const option options[] = {OPTIONS(OPTION_ROW)};
 enum { OPTION_COUNT = sizeof options / sizeof *options };
 
-static const char command_names[] = "run|emit|devices|ops|help|--version";
+static const char command_names[] = "run|emit|devices|ops|cache|help|--version";
+static const char cache_actions[] = "info|prune|clear";
 
 /* ---- Help ------------------------------------------------------------------------------------ */
 
@@ -66,10 +67,12 @@ void print_help(void) {
           "\n"
           "usage: pwjit run KERNEL NAME=OPERAND... -o FILE... [options]\n"
           "       pwjit emit KERNEL NAME=OPERAND... [-o FILE] [options]\n"
+          "       pwjit cache info|prune|clear\n"
           "       pwjit devices | ops | --help | --version\n"
           "\n"
           "  run       runs a kernel on .npy files\n"
           "  emit      prints what a kernel compiles to\n"
+          "  cache     shows the disk cache, shrinks it to its cap, or empties it\n"
           "  devices   lists the devices\n"
           "  ops       lists the functions of the kernel language\n"
           "\n"
@@ -247,7 +250,17 @@ static bool parse_option(arguments *parsed, const char *command_name, char ***wo
     return FAIL("%s has no option %s; see pwjit --help", command_name, word);
 }
 
+static bool parse_cache_action(arguments *parsed, const char *word) {
+    const int choice = find_choice(cache_actions, word);
+    if (choice < 0 || parsed->cache_action)
+        return FAIL("cache takes one of %s, but got '%s'", cache_actions, word);
+    parsed->cache_action = (cache_action)(CACHE_INFO + choice);
+    return true;
+}
+
 static bool parse_word(arguments *parsed, const char *command_name, char *word) {
+    if (parsed->command == COMMAND_CACHE)
+        return parse_cache_action(parsed, word);
     if (!(FOR_BOTH & 1U << parsed->command))
         return FAIL("%s takes no arguments, but got '%s'", command_name, word);
     if (parsed->kernel)
@@ -272,6 +285,8 @@ static bool parse_words(arguments *parsed, const char *command_name, char **word
     }
     if ((FOR_BOTH & 1U << parsed->command) && !parsed->kernel)
         return FAIL("%s needs a kernel; see pwjit --help", command_name);
+    if (parsed->command == COMMAND_CACHE && !parsed->cache_action)
+        return FAIL("cache needs one of %s", cache_actions);
     if (parsed->command == COMMAND_RUN && parsed->output_count == 0)
         return FAIL("run needs -o FILE for each output");
     return true;
@@ -287,7 +302,7 @@ bool parse_arguments(int argc, char **argv, arguments *parsed) {
         .format = PWJ_FORMAT_ASSEMBLY,
     };
     if (argc < 2)
-        return FAIL("expected a command: run, emit, devices or ops; see pwjit --help");
+        return FAIL("expected a command: run, emit, cache, devices or ops; see pwjit --help");
     const int choice = asks_for_help(argv[1]) ? COMMAND_HELP : find_choice(command_names, argv[1]);
     if (choice < 0)
         return FAIL("there is no command '%s'; see pwjit --help", argv[1]);

@@ -10,15 +10,19 @@ typedef enum command {
     COMMAND_EMIT,
     COMMAND_DEVICES,
     COMMAND_OPS,
+    COMMAND_CACHE,
     COMMAND_HELP,
     COMMAND_VERSION,
 } command;
+
+typedef enum cache_action { CACHE_NO_ACTION, CACHE_INFO, CACHE_PRUNE, CACHE_CLEAR } cache_action;
 
 enum { MOST_CONSTANTS = 64 };
 
 /* Its strings are pieces of argv. */
 typedef struct arguments {
     command command;
+    cache_action cache_action;
     const char *kernel;
     const char *operand_names[PWJ_MAX_OPERANDS];
     char *operand_values[PWJ_MAX_OPERANDS];

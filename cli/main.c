@@ -18,6 +18,8 @@ static bool dispatch(pwj_context *context, const arguments *given, job *j) {
         return command_devices(context);
     case COMMAND_OPS:
         return command_ops(context);
+    case COMMAND_CACHE:
+        return command_cache(context, given->cache_action);
     case COMMAND_HELP:
         print_help();
         break;

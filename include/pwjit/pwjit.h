@@ -48,6 +48,7 @@ typedef enum pwj_status {
     PWJ_ERROR_MEMORY = 11,      /* an allocation failed */
     PWJ_ERROR_DERIVATIVE = 12,  /* a gradient must pass through what has no derivative */
     PWJ_ERROR_UNSUPPORTED = 13, /* the device cannot compute this, and fallback is off */
+    PWJ_ERROR_CACHE = 14,       /* the cache folder is unusable, in a call that is about it */
 } pwj_status;
 
 /* Why the calling thread's latest failed call failed. Valid until its next call into pwjit. */
@@ -149,6 +150,21 @@ typedef struct pwj_stats {
 
 /* Fills in the counters since the context was created. */
 PWJ_API pwj_status pwj_context_stats(const pwj_context *context, pwj_stats *stats);
+
+typedef struct pwj_cache_info {
+    size_t size;
+    const char *folder; /* lasts as long as the context; "" if the disk cache is off */
+    uint64_t entries;
+    uint64_t bytes;
+    uint64_t max_bytes;
+} pwj_cache_info;
+
+/* Counts what is in the disk cache. */
+PWJ_API pwj_status pwj_context_cache_info(const pwj_context *context, pwj_cache_info *info);
+
+/* Removes the least recently used entries from the disk until at most `max_bytes` are left; 0
+ * removes all. Files that are not pwjit's stay, and other processes may be using the folder. */
+PWJ_API pwj_status pwj_context_prune_cache(pwj_context *context, uint64_t max_bytes);
 
 /* ---- Devices --------------------------------------------------------------------------------- */
 

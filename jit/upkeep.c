@@ -1,0 +1,24 @@
+/* Looking after the disk cache. */
+#include "cache/disk.h"
+#include "jit/arguments.h"
+#include "jit/context.h"
+#include "jit/slow_path.h"
+
+pwj_status pwj_context_cache_info(const pwj_context *context, pwj_cache_info *info) {
+    PWJ_REQUIRE(context);
+    PWJ_REQUIRE(info);
+    PWJ_TRY(pwj_sized_check("pwj_cache_info", info));
+    pwj_cache_info ours = {.size = info->size};
+    PWJ_TRY(pwj_disk_describe(pwj_cache_disk(context->cache), &ours));
+    pwj_sized_write(info, &ours, sizeof ours);
+    return PWJ_OK;
+}
+
+pwj_status pwj_context_prune_cache(pwj_context *context, uint64_t max_bytes) {
+    PWJ_REQUIRE(context);
+    pwj_slow_path path;
+    pwj_slow_path_enter(&path);
+    const pwj_status status = pwj_disk_prune(pwj_cache_disk(context->cache), max_bytes);
+    pwj_slow_path_leave(&path);
+    return status;
+}
