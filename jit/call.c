@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "jit/arguments.h"
 #include "jit/dispatch.h"
+#include "jit/eviction.h"
 #include "lowering/view_addresses.h"
 
 #include <string.h>
@@ -17,8 +18,9 @@ struct pwj_call {
     pwj_shortcut shortcut;
     uint8_t slots[PWJ_MAX_OPERANDS]; /* of each operand, in a launch's `data` */
     pwj_hull hulls[PWJ_MAX_OPERANDS];
-    pwj_arena arena;  /* holds the views */
-    pwj_space *space; /* NULL if the call is empty */
+    pwj_arena arena;           /* holds the views */
+    pwj_space *space;          /* NULL if the call is empty */
+    const pwj_variant *pinned; /* the choice's stand-in, if it has one */
 };
 
 /* ---- Preparing ------------------------------------------------------------------------------- */
@@ -71,6 +73,11 @@ static pwj_status plan_call(pwj_call *call) {
         return pwj_check_fallback(dispatch->kernel, survey->device);
     }
     PWJ_TRY(status);
+    const pwj_variant *chosen = call->choice.variant;
+    if (chosen->stand_in) {
+        PWJ_TRY(pwj_stand_in_pin(&call->choice.variant, survey, &call->choice.found));
+        call->pinned = chosen;
+    }
     pwj_count(context, call->choice.found);
     call->choice.found = PWJ_COUNT_MEMORY_HIT;
 
@@ -116,6 +123,8 @@ void pwj_call_destroy(pwj_call *call) {
     if (!call)
         return;
     const pwj_allocator *allocator = call->arena.allocator;
+    if (call->pinned)
+        pwj_stand_in_unpin(call->pinned);
     pwj_arena_destroy(&call->arena);
     pwj_release(allocator, call->space);
     pwj_release(allocator, call);

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_THREADS = 4096, DEFAULT_CACHE_BYTES = 1 << 30 };
+enum { MAX_THREADS = 4096, DEFAULT_CACHE_BYTES = 1 << 30, CODE_BYTES = 32 << 20 };
 
 const char *pwj_version(void) {
     return PWJ_VERSION;
@@ -49,6 +49,7 @@ static pwj_status set_up(pwj_context *context, const pwj_context_options *option
     host->log = options->log.write ? options->log : pwj_log_from_environment();
     host->thread_pool = options->thread_pool;
     context->mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    context->residence = (pwj_residence){.mutex = PTHREAD_MUTEX_INITIALIZER, .limit = CODE_BYTES};
     PWJ_TRY(find_default_threads(options->threads, &context->default_threads));
     host->threads = context->default_threads;
 
@@ -86,6 +87,7 @@ void pwj_context_destroy(pwj_context *context) {
         pwj_kernel_destroy(context->copiers[i]);
     pwj_context_close_devices(context);
     pwj_cache_destroy(context->cache);
+    pthread_mutex_destroy(&context->residence.mutex);
     pthread_mutex_destroy(&context->mutex);
     const pwj_allocator allocator = context->host.allocator;
     pwj_release(&allocator, context);

@@ -25,6 +25,16 @@ typedef struct pwj_tally {
     _Atomic uint64_t counts[PWJ_COUNTERS_A_TALLY];
 } pwj_tally;
 
+/* The code that is loaded; see eviction.h. All of it is under the mutex. */
+typedef struct pwj_residence {
+    pthread_mutex_t mutex;
+    size_t limit; /* of each of the next two */
+    size_t lasting_bytes;
+    size_t evictable_bytes;
+    size_t evictable_count;
+    struct pwj_stand_in *hand; /* in the ring of the evictable */
+} pwj_residence;
+
 struct pwj_context {
     pwj_host host;
     int32_t default_threads;
@@ -35,6 +45,7 @@ struct pwj_context {
     _Atomic(pwj_kernel *) copiers[PWJ_BACKEND_COUNT];
     pthread_mutex_t mutex;
     pwj_tally tallies[1 << PWJ_TALLY_BITS];
+    pwj_residence residence;
 };
 
 /* The address of the stack tells threads apart, and costs less than thread-local storage does in a

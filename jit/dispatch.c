@@ -6,6 +6,7 @@
 #include "backends/cpu/processor.h"
 #include "backends/interpreter.h"
 #include "jit/arguments.h"
+#include "jit/eviction.h"
 #include "lowering/layout.h"
 #include "lowering/view_addresses.h"
 
@@ -199,30 +200,53 @@ pwj_status pwj_dispatch_run_prologue(const pwj_dispatch *dispatch, const pwj_pro
     return status;
 }
 
-static pwj_status interpret(const pwj_variant *variant, const pwj_launch *launch) {
+/* Runs the prologue, and counts the call. */
+static inline pwj_status begin_launch(const pwj_dispatch *dispatch, const pwj_choice *choice,
+                                      void *const *data, uint64_t *uniforms) {
+    pwj_context *context = dispatch->kernel->context;
+    const pwj_prologue *prologue = choice->variant->prologue;
+    const pwj_status status =
+        prologue ? pwj_dispatch_run_prologue(dispatch, prologue, data, uniforms) : PWJ_OK;
+    if (status == PWJ_OK)
+        count_launch(context, choice->found);
+    else
+        pwj_count(context, choice->found);
+    return status;
+}
+
+static pwj_status interpret(const pwj_dispatch *dispatch, const pwj_space *space,
+                            const pwj_choice *choice, void *const *data) {
+    const pwj_variant *variant = choice->variant;
+    uint64_t uniforms[PWJ_MAX_UNIFORMS];
+    PWJ_TRY(begin_launch(dispatch, choice, data, uniforms));
     const uint32_t mode = pwj_processor_enter_ieee_mode();
-    const pwj_status status = pwj_interpret_program(&variant->lowered.program, launch->space,
-                                                    launch->uniforms, variant->arena.allocator);
+    const pwj_status status =
+        pwj_interpret_program(&variant->lowered.program, space, uniforms, variant->arena.allocator);
     pwj_processor_restore_mode(mode);
+    return status;
+}
+
+static __attribute__((noinline)) pwj_status launch_without_code(const pwj_dispatch *dispatch,
+                                                                const pwj_space *space,
+                                                                const pwj_choice *choice,
+                                                                void *const *data, void *stream) {
+    if (!choice->variant->stand_in)
+        return interpret(dispatch, space, choice, data);
+    pwj_choice real = *choice;
+    PWJ_TRY(pwj_stand_in_pin(&real.variant, &dispatch->survey, &real.found));
+    const pwj_status status = pwj_dispatch_launch(dispatch, space, &real, data, stream);
+    pwj_stand_in_unpin(choice->variant);
     return status;
 }
 
 pwj_status pwj_dispatch_launch(const pwj_dispatch *dispatch, const pwj_space *space,
                                const pwj_choice *choice, void *const *data, void *stream) {
-    pwj_context *context = dispatch->kernel->context;
     const pwj_variant *variant = choice->variant;
+    if (!variant->code)
+        return launch_without_code(dispatch, space, choice, data, stream);
     uint64_t uniforms[PWJ_MAX_UNIFORMS];
-    const pwj_status status =
-        variant->prologue ? pwj_dispatch_run_prologue(dispatch, variant->prologue, data, uniforms)
-                          : PWJ_OK;
-    if (status != PWJ_OK) {
-        pwj_count(context, choice->found);
-        return status;
-    }
-    count_launch(context, choice->found);
+    PWJ_TRY(begin_launch(dispatch, choice, data, uniforms));
     const pwj_launch launch = {space, &variant->plan, uniforms, stream};
-    if (!variant->device)
-        return interpret(variant, &launch);
     return variant->device->runner->launch(variant->device, variant->code, &launch);
 }
 

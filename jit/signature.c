@@ -1,8 +1,8 @@
 #include "jit/signature.h"
 
 #include "base/memory.h"
+#include "jit/eviction.h"
 #include "jit/slow_path.h"
-#include "jit/variant.h"
 #include "jit/workspace.h"
 
 #include <string.h>
@@ -70,7 +70,7 @@ pwj_status pwj_signature_add(pwj_kernel *kernel, const pwj_form *input_forms, pw
 
 void pwj_signature_destroy(void *context, void *signature) {
     const pwj_allocator *allocator = &((pwj_context *)context)->host.allocator;
-    pwj_table_destroy(&((pwj_signature *)signature)->variants, allocator, pwj_variant_destroy,
+    pwj_table_destroy(&((pwj_signature *)signature)->variants, allocator, pwj_variant_dismiss,
                       context);
     pwj_release(allocator, signature);
 }

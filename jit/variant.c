@@ -4,12 +4,15 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "jit/eviction.h"
 #include "jit/recipe.h"
 #include "jit/slow_path.h"
 #include "jit/workspace.h"
 
 #include <string.h>
 #include <time.h>
+
+enum { PAGE_BYTES = 4096 }; /* code is mapped in whole pages */
 
 /* One variant on its way. */
 typedef struct miss {
@@ -32,6 +35,7 @@ static pwj_status load(const miss *m, const pwj_buffer *bytes) {
     PWJ_TRY(device->runner->load(device, bytes->bytes + offset, bytes->size - offset, &code));
     variant->device = device;
     variant->code = code;
+    variant->bytes = bytes->size + PAGE_BYTES;
     memcpy(&variant->plan, m->recipe.plan, pwj_plan_size(m->recipe.plan));
     if (pwj_prologue_is_empty(prologue))
         return PWJ_OK;
@@ -182,6 +186,7 @@ static pwj_status make_interpreted(const pwj_variant_request *request, pwj_varia
     if (status == PWJ_OK) {
         variant->lowered = workspace->lowered;
         variant->arena = workspace->arena;
+        variant->bytes = variant->arena.total;
         workspace->arena = (pwj_arena){.allocator = variant->arena.allocator};
         if (!pwj_prologue_is_empty(variant->lowered.prologue))
             variant->prologue = variant->lowered.prologue;
@@ -190,47 +195,74 @@ static pwj_status make_interpreted(const pwj_variant_request *request, pwj_varia
     return status;
 }
 
+static pwj_variant *new_variant(const pwj_context *context) {
+    pwj_variant *variant = pwj_allocate_zeroed(&context->host.allocator, sizeof *variant);
+    if (variant)
+        variant->arena.allocator = &context->host.allocator;
+    return variant;
+}
+
+pwj_status pwj_variant_make(const pwj_variant_request *request, pwj_variant **variant,
+                            pwj_counter *counter) {
+    pwj_variant *made = new_variant(request->kernel->context);
+    if (!made)
+        return PWJ_ERROR_MEMORY;
+    *counter = PWJ_COUNT_COMPILE;
+    pwj_status status = request->device ? make_compiled(request, made, counter) : PWJ_OK;
+    if (status == PWJ_OK && !made->code)
+        status = make_interpreted(request, made);
+    if (status == PWJ_OK)
+        *variant = made;
+    else
+        pwj_variant_destroy(request->kernel->context, made);
+    return status;
+}
+
+void pwj_variant_destroy(pwj_context *context, pwj_variant *variant) {
+    if (variant->code)
+        variant->device->runner->unload(variant->device, variant->code);
+    if (variant->device)
+        pwj_release(&context->host.allocator, (void *)variant->prologue);
+    pwj_arena_destroy(&variant->arena);
+    pwj_release(&context->host.allocator, variant);
+}
+
+/* ---- Adding ---------------------------------------------------------------------------------- */
+
 static void keep_refusal(void *variant) {
     pwj_variant *v = variant;
     v->refusal = pwj_arena_copy(&v->arena, pwj_error_message(), strlen(pwj_error_message()) + 1);
 }
 
+/* A variant that it gives is to be dismissed, whatever the outcome. */
+static pwj_status make_and_admit(const pwj_variant_request *request, pwj_variant **made,
+                                 pwj_counter *counter, bool *is_interpreted) {
+    const pwj_status status = pwj_variant_make(request, made, counter);
+    if (status == PWJ_ERROR_UNSUPPORTED) {
+        *made = new_variant(request->kernel->context);
+        return *made ? pwj_arena_run(&(*made)->arena, keep_refusal, *made) : PWJ_ERROR_MEMORY;
+    }
+    PWJ_TRY(status);
+    *is_interpreted = !(*made)->code;
+    return pwj_variant_admit(request, made);
+}
+
 pwj_status pwj_variant_add(const pwj_variant_request *request, pwj_key key,
                            const pwj_variant **variant, pwj_counter *counter) {
     pwj_kernel *kernel = request->kernel;
-    const pwj_allocator *allocator = &kernel->context->host.allocator;
-    pwj_variant *made = pwj_allocate_zeroed(allocator, sizeof *made);
-    if (!made)
-        return PWJ_ERROR_MEMORY;
-    made->arena.allocator = allocator;
-    void *published = made;
-    *counter = PWJ_COUNT_COMPILE;
-
+    pwj_variant *made = NULL;
+    bool is_interpreted = false;
     pwj_slow_path path;
     pwj_slow_path_enter(&path);
-    pwj_status status = request->device ? make_compiled(request, made, counter) : PWJ_OK;
-    if (status == PWJ_ERROR_UNSUPPORTED)
-        status = pwj_arena_run(&made->arena, keep_refusal, made);
-    else if (status == PWJ_OK && !made->code)
-        status = make_interpreted(request, made);
+    pwj_status status = make_and_admit(request, &made, counter, &is_interpreted);
+    void *published = made;
     if (status == PWJ_OK)
         status = pwj_kernel_publish(kernel, &request->signature->variants, key, &published);
     *variant = published;
-    if (published != made && !made->code)
+    if (published != made && is_interpreted)
         *counter = PWJ_COUNT_MEMORY_HIT;
-    if (status != PWJ_OK || published != made)
-        pwj_variant_destroy(kernel->context, made);
+    if (made && (status != PWJ_OK || published != made))
+        pwj_variant_dismiss(kernel->context, made);
     pwj_slow_path_leave(&path);
     return status;
-}
-
-void pwj_variant_destroy(void *context, void *variant) {
-    const pwj_allocator *allocator = &((pwj_context *)context)->host.allocator;
-    pwj_variant *v = variant;
-    if (v->code)
-        v->device->runner->unload(v->device, v->code);
-    if (v->device)
-        pwj_release(allocator, (void *)v->prologue);
-    pwj_arena_destroy(&v->arena);
-    pwj_release(allocator, v);
 }

@@ -15,6 +15,8 @@ typedef struct pwj_variant {
     pwj_lowered lowered;
     /* If the device cannot compute this: why not, in the arena. There is then no code. */
     const char *refusal;
+    size_t bytes;                  /* that unloading it would free, roughly */
+    struct pwj_stand_in *stand_in; /* if it is one; see eviction.h */
 } pwj_variant;
 
 typedef struct pwj_variant_request {
@@ -30,7 +32,9 @@ typedef struct pwj_variant_request {
 pwj_status pwj_variant_add(const pwj_variant_request *request, pwj_key key,
                            const pwj_variant **variant, pwj_counter *counter);
 
-/* For pwj_table_destroy. */
-void pwj_variant_destroy(void *context, void *variant);
+/* The same for one that is in no table, on the slow path. */
+pwj_status pwj_variant_make(const pwj_variant_request *request, pwj_variant **variant,
+                            pwj_counter *counter);
+void pwj_variant_destroy(pwj_context *context, pwj_variant *variant);
 
 #endif

@@ -1,5 +1,6 @@
 /* Living beside a host that uses the driver itself: its contexts, streams and graphs. */
 #include "backends/cuda/api.h"
+#include "jit/context.h"
 #include "tests/support/support.h"
 
 #include <dlfcn.h>
@@ -166,6 +167,28 @@ TestOnCuda(driver, a_graph_captures_first_calls_and_outlives_their_context) {
     cr_expect_eq(last_of(on, x, stream), 12);
     ASSERT_CUDA(host.replay(executable, stream));
     cr_expect_eq(last_of(on, x, stream), 32);
+}
+
+/* With no room, each kernel that is loaded evicts the one before, in the capture and after it. */
+TestOnCuda(driver, eviction_spares_the_code_in_a_graph) {
+    pwj_cu_stream stream = become_host(0);
+    const pwj_view x = upload(on);
+    on->context->residence.limit = 0;
+    pwj_kernel *kernels[] = {create(on, "x + 0"), create(on, "x * 2"), create(on, "x + 1")};
+    void *graph = NULL, *executable = NULL;
+    ASSERT_OK(run(kernels[0], x, x, stream));
+    ASSERT_CUDA(host.begin_capture(stream, CAPTURE_MODE_GLOBAL));
+    ASSERT_OK(run(kernels[1], x, x, stream));
+    ASSERT_OK(run(kernels[2], x, x, stream));
+    ASSERT_CUDA(host.end_capture(stream, &graph));
+    ASSERT_OK(run(kernels[0], x, x, stream));
+    cr_expect_eq(on->context->residence.evictable_count, 1);
+
+    ASSERT_CUDA(host.instantiate(&executable, graph, 0));
+    ASSERT_CUDA(host.replay(executable, stream));
+    cr_expect_eq(last_of(on, x, stream), 9);
+    for (size_t i = 0; i < TEST_COUNT(kernels); i++)
+        pwj_kernel_destroy(kernels[i]);
 }
 
 TestOnCuda(driver, a_loop_past_its_limit_is_reported_once_and_later) {

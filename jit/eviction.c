@@ -1,0 +1,154 @@
+/* Pinning is one atomic addition. The thread that unloads takes a stand-in only from no pins to
+ * UNLOADED, so whoever pins either sees that bit or keeps the code. What goes is chosen by the
+ * clock algorithm: a stand-in that was used since it was last passed over is passed over again. */
+#include "jit/eviction.h"
+
+#include "base/memory.h"
+#include "jit/slow_path.h"
+
+#include <string.h>
+
+enum { UNLOADED = 1 << 30 };
+
+typedef struct pwj_stand_in {
+    pwj_variant shell;
+    pwj_variant_request request; /* less its survey */
+    _Atomic uint32_t pins;
+    atomic_bool was_used;
+    /* These change under the residence's mutex. */
+    pwj_variant *real;
+    struct pwj_stand_in *next, *previous;
+} stand_in;
+
+/* ---- The ring of those that are loaded ------------------------------------------------------- */
+
+static void unload(pwj_context *context, stand_in *s) {
+    pwj_residence *residence = &context->residence;
+    s->previous->next = s->next;
+    s->next->previous = s->previous;
+    if (residence->hand == s)
+        residence->hand = s->next == s ? NULL : s->next;
+    residence->evictable_count--;
+    residence->evictable_bytes -= s->real->bytes;
+    pwj_variant_destroy(context, s->real);
+    s->real = NULL;
+}
+
+/* Two turns meet every one that is not pinned. */
+static void make_room(pwj_context *context, size_t bytes) {
+    pwj_residence *residence = &context->residence;
+    for (size_t steps = 2 * residence->evictable_count;
+         steps && residence->hand && residence->evictable_bytes + bytes > residence->limit;
+         steps--) {
+        stand_in *s = residence->hand;
+        uint32_t no_pins = 0;
+        residence->hand = s->next;
+        if (!atomic_exchange(&s->was_used, false) &&
+            atomic_compare_exchange_strong(&s->pins, &no_pins, UNLOADED))
+            unload(context, s);
+    }
+}
+
+/* It goes just behind the hand. */
+static void install(pwj_context *context, stand_in *s, pwj_variant *real) {
+    pwj_residence *residence = &context->residence;
+    make_room(context, real->bytes);
+    s->real = real;
+    s->next = s->previous = s;
+    if (!residence->hand)
+        residence->hand = s;
+    s->next = residence->hand;
+    s->previous = s->next->previous;
+    s->previous->next = s->next->previous = s;
+    residence->evictable_count++;
+    residence->evictable_bytes += real->bytes;
+    s->pins &= ~(uint32_t)UNLOADED;
+}
+
+/* ---- Coming and going ------------------------------------------------------------------------ */
+
+static stand_in *make_stand_in(const pwj_variant_request *request) {
+    stand_in *s = pwj_allocate_zeroed(&request->kernel->context->host.allocator, sizeof *s);
+    if (!s)
+        return NULL;
+    s->shell.stand_in = s;
+    s->request = *request;
+    s->request.survey = NULL;
+    if (request->plan)
+        s->request.plan = memcpy(&s->shell.plan, request->plan, pwj_plan_size(request->plan));
+    return s;
+}
+
+pwj_status pwj_variant_admit(const pwj_variant_request *request, pwj_variant **variant) {
+    pwj_context *context = request->kernel->context;
+    pwj_residence *residence = &context->residence;
+    pthread_mutex_lock(&residence->mutex);
+    const bool lasts = residence->lasting_bytes + (*variant)->bytes <= residence->limit;
+    stand_in *s = lasts ? NULL : make_stand_in(request);
+    if (s) {
+        install(context, s, *variant);
+        *variant = &s->shell;
+    } else {
+        residence->lasting_bytes += (*variant)->bytes;
+    }
+    pthread_mutex_unlock(&residence->mutex);
+    return lasts || s ? PWJ_OK : PWJ_ERROR_MEMORY;
+}
+
+void pwj_variant_dismiss(void *context, void *variant) {
+    pwj_residence *residence = &((pwj_context *)context)->residence;
+    const pwj_variant *v = variant;
+    stand_in *s = v->stand_in;
+    pthread_mutex_lock(&residence->mutex);
+    residence->lasting_bytes -= v->bytes;
+    if (s && s->real)
+        unload(context, s);
+    pthread_mutex_unlock(&residence->mutex);
+    if (s)
+        pwj_release(&((pwj_context *)context)->host.allocator, s);
+    else
+        pwj_variant_destroy(context, variant);
+}
+
+/* ---- Using one ------------------------------------------------------------------------------- */
+
+/* Threads that race here compile once, thanks to the cache, and all but one drop their copy. */
+static pwj_status reload(stand_in *s, const pwj_survey *survey, pwj_counter *counter) {
+    pwj_variant_request request = s->request;
+    pwj_context *context = request.kernel->context;
+    pwj_variant *real;
+    request.survey = survey;
+    PWJ_TRY(pwj_variant_make(&request, &real, counter));
+    pthread_mutex_lock(&context->residence.mutex);
+    if (s->real)
+        pwj_variant_destroy(context, real);
+    else
+        install(context, s, real);
+    pthread_mutex_unlock(&context->residence.mutex);
+    return PWJ_OK;
+}
+
+pwj_status pwj_stand_in_pin(const pwj_variant **variant, const pwj_survey *survey,
+                            pwj_counter *found) {
+    stand_in *s = (*variant)->stand_in;
+    if (s->pins++ & UNLOADED) {
+        pwj_counter counter;
+        pwj_slow_path path;
+        pwj_slow_path_enter(&path);
+        const pwj_status status = reload(s, survey, &counter);
+        pwj_slow_path_leave(&path);
+        if (status != PWJ_OK) {
+            s->pins--;
+            return status;
+        }
+        if (*found == PWJ_COUNT_MEMORY_HIT)
+            *found = counter;
+    }
+    atomic_store_explicit(&s->was_used, true, memory_order_relaxed);
+    *variant = s->real;
+    return PWJ_OK;
+}
+
+void pwj_stand_in_unpin(const pwj_variant *shell) {
+    shell->stand_in->pins--;
+}
