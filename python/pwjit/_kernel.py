@@ -309,7 +309,7 @@ def kernel(
         promotion: the "torch" or the "numpy" rules; by default, those of each call's arrays.
         rounding: when narrow floats are rounded, "on_store" (the default) or "each_op".
         constants: values for parameters, bound at compile time.
-        backend: "llvm" or "interpreter".
+        backend: "llvm", "gccjit" or "interpreter"; by default the first that is installed.
         max_iterations: the most rounds that one loop may take; 100,000 by default.
     """
     checked = check_options(options)
