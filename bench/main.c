@@ -11,13 +11,15 @@
 #include <string.h>
 #include <time.h>
 
-enum { MATH_COUNT = 2, CONTENDER_COUNT = MATH_COUNT + COPY_METHOD_COUNT, MOST_SAMPLES = 1000 };
+enum { FIRST, SECOND, KERNEL_COUNT };
+enum { CONTENDER_COUNT = KERNEL_COUNT + COPY_METHOD_COUNT, MOST_SAMPLES = 1000 };
 
 /* Quicker calls are timed in batches that take this long. */
 static const double shortest_sample = 4e-3;
 
 typedef struct settings {
     const char *device;
+    const char *rival; /* a backend, whose precise kernel takes the place of the fast one */
     int64_t elements, threads, samples;
     pwj_format format;
     bool emits;
@@ -26,13 +28,13 @@ typedef struct settings {
 
 /* Times are in seconds. */
 typedef struct measurement {
-    double first_call, cached[MATH_COUNT], floor;
+    double first_call[KERNEL_COUNT], cached[KERNEL_COUNT], floor;
 } measurement;
 
 /* The contenders are the two kernels, then the copies. */
 typedef struct race {
     trial trial;
-    pwj_kernel *kernels[MATH_COUNT];
+    pwj_kernel *kernels[KERNEL_COUNT];
     copier copier;
 } race;
 
@@ -56,10 +58,11 @@ static double median(double *times, int64_t count) {
 static bool time_batch(race *r, int contender, int64_t count, double *each) {
     const double start = now();
     const bool ran =
-        contender < MATH_COUNT
+        contender < KERNEL_COUNT
             ? trial_run(&r->trial, r->kernels[contender], count)
-            : trial_succeeded(&r->trial,
-                              copier_run(&r->copier, (copy_method)(contender - MATH_COUNT), count));
+            : trial_succeeded(
+                  &r->trial,
+                  copier_run(&r->copier, (copy_method)(contender - KERNEL_COUNT), count));
     *each = (now() - start) / (double)count;
     return ran;
 }
@@ -73,7 +76,7 @@ static bool choose_batch(race *r, int contender, int64_t *count) {
 }
 
 static bool time_cached_calls(race *r, int64_t samples, measurement *m) {
-    const int contenders = MATH_COUNT + copier_method_count(&r->copier);
+    const int contenders = KERNEL_COUNT + copier_method_count(&r->copier);
     int64_t batches[CONTENDER_COUNT];
     double times[CONTENDER_COUNT][MOST_SAMPLES];
     for (int c = 0; c < contenders; c++)
@@ -85,7 +88,7 @@ static bool time_cached_calls(race *r, int64_t samples, measurement *m) {
                 return false;
     m->floor = INFINITY;
     for (int c = 0; c < contenders; c++) {
-        if (c < MATH_COUNT)
+        if (c < KERNEL_COUNT)
             m->cached[c] = median(times[c], samples);
         else
             m->floor = fmin(m->floor, median(times[c], samples));
@@ -94,21 +97,21 @@ static bool time_cached_calls(race *r, int64_t samples, measurement *m) {
 }
 
 /* From the kernel's text to its checked result. */
-static bool time_first_call(race *r, pwj_math math, double *seconds) {
+static bool time_first_call(race *r, const settings *s, int kernel, measurement *m) {
+    const pwj_math math = kernel == SECOND && !s->rival ? PWJ_MATH_FAST : PWJ_MATH_PRECISE;
+    r->trial.backend = kernel == SECOND ? s->rival : NULL;
     if (!trial_spoil_outputs(&r->trial))
         return false;
     const double start = now();
-    if (!trial_create_kernel(&r->trial, math, &r->kernels[math]) ||
-        !trial_run(&r->trial, r->kernels[math], 1))
+    if (!trial_create_kernel(&r->trial, math, &r->kernels[kernel]) ||
+        !trial_run(&r->trial, r->kernels[kernel], 1))
         return false;
-    *seconds = now() - start;
+    m->first_call[kernel] = now() - start;
     return trial_check(&r->trial, math);
 }
 
 static bool measure(race *r, const settings *s, measurement *m) {
-    double unreported;
-    return time_first_call(r, PWJ_MATH_PRECISE, &m->first_call) &&
-           time_first_call(r, PWJ_MATH_FAST, &unreported) &&
+    return time_first_call(r, s, FIRST, m) && time_first_call(r, s, SECOND, m) &&
            trial_succeeded(&r->trial, copier_open(&r->copier, r->trial.bytes / 2)) &&
            time_cached_calls(r, s->samples, m);
 }
@@ -150,8 +153,9 @@ static bool print_heading(pwj_context *context, pwj_device device, const setting
         printf(", threads: %d", pwj_context_threads(context));
     printf("; medians of %" PRId64 "; the process's first kernel took %.0f ms\n\n", s->samples,
            1e3 * loading);
-    printf("%-14s %10s %11s %8s %10s %11s %11s %11s\n", "workload", "first call", "cached", "GB/s",
-           "copy GB/s", "time/floor", "fast math", "time/floor");
+    printf("%-14s %10s %11s %8s %10s %11s %11s %11s%s\n", "workload", "first call", "cached",
+           "GB/s", "copy GB/s", "time/floor", s->rival ? s->rival : "fast math", "time/floor",
+           s->rival ? " first call" : "");
     return true;
 }
 
@@ -159,19 +163,22 @@ static void print_time(double seconds) {
     printf(" %8.3f %s", seconds * (seconds < 1e-4 ? 1e6 : 1e3), seconds < 1e-4 ? "us" : "ms");
 }
 
-static void print_row(const trial *t, const measurement *m) {
+static void print_row(const trial *t, const settings *s, const measurement *m) {
     const double gigabytes = 1e-9 * (double)t->bytes;
-    printf("%-14s %7.1f ms", t->workload->name, 1e3 * m->first_call);
-    print_time(m->cached[PWJ_MATH_PRECISE]);
-    printf(" %8.1f %10.1f %11.2f", gigabytes / m->cached[PWJ_MATH_PRECISE], gigabytes / m->floor,
-           m->cached[PWJ_MATH_PRECISE] / m->floor);
-    print_time(m->cached[PWJ_MATH_FAST]);
-    printf(" %11.2f\n", m->cached[PWJ_MATH_FAST] / m->floor);
+    printf("%-14s %7.1f ms", t->workload->name, 1e3 * m->first_call[FIRST]);
+    print_time(m->cached[FIRST]);
+    printf(" %8.1f %10.1f %11.2f", gigabytes / m->cached[FIRST], gigabytes / m->floor,
+           m->cached[FIRST] / m->floor);
+    print_time(m->cached[SECOND]);
+    printf(" %11.2f", m->cached[SECOND] / m->floor);
+    if (s->rival)
+        printf(" %7.1f ms", 1e3 * m->first_call[SECOND]);
+    putchar('\n');
     fflush(stdout);
 }
 
 typedef struct totals {
-    double log_ratios[MATH_COUNT];
+    double log_ratios[KERNEL_COUNT];
     int count;
 } totals;
 
@@ -179,9 +186,9 @@ static bool report(race *r, const settings *s, totals *sum) {
     measurement m;
     if (!measure(r, s, &m))
         return false;
-    print_row(&r->trial, &m);
-    for (int math = 0; math < MATH_COUNT; math++)
-        sum->log_ratios[math] += log(m.cached[math] / m.floor);
+    print_row(&r->trial, s, &m);
+    for (int kernel = 0; kernel < KERNEL_COUNT; kernel++)
+        sum->log_ratios[kernel] += log(m.cached[kernel] / m.floor);
     sum->count++;
     return true;
 }
@@ -207,8 +214,8 @@ static bool run_workload(pwj_context *context, pwj_device device, const workload
         trial_open(&r.trial, s->elements) && (s->emits ? emit(&r, s->format) : report(&r, s, sum));
     if (!done)
         fprintf(stderr, "%-14s FAILED: %s\n", w->name, r.trial.problem);
-    for (int math = 0; math < MATH_COUNT; math++)
-        pwj_kernel_destroy(r.kernels[math]);
+    for (int kernel = 0; kernel < KERNEL_COUNT; kernel++)
+        pwj_kernel_destroy(r.kernels[kernel]);
     copier_close(&r.copier);
     trial_close(&r.trial);
     return done;
@@ -246,6 +253,7 @@ static void print_usage(FILE *stream) {
           "  --size N          elements, as 1000000 or 2^20; 2^24 on a CPU and 2^27 on a GPU\n"
           "  --threads N       for kernels and copies alike\n"
           "  --samples N       how many times to take the median of; 11 by default\n"
+          "  --rival BACKEND   time that backend in place of fast math, such as gccjit\n"
           "  --emit FORMAT     print the plan, ir, llvm or asm, and time nothing\n"
           "workloads:",
           stream);
@@ -278,6 +286,9 @@ static bool parse_option(int letter, const char *value, settings *s) {
     case 'd':
         s->device = value;
         return true;
+    case 'r':
+        s->rival = value;
+        return true;
     case 'n':
         return parse_count(value, INT64_C(1) << 40, &s->elements);
     case 't':
@@ -304,13 +315,10 @@ static bool choose(const char *name, settings *s) {
 
 static bool parse_arguments(int argc, char **argv, settings *s) {
     static const struct option options[] = {
-        {"device", required_argument, NULL, 'd'},
-        {"size", required_argument, NULL, 'n'},
-        {"threads", required_argument, NULL, 't'},
-        {"samples", required_argument, NULL, 's'},
-        {"emit", required_argument, NULL, 'e'},
-        {"help", no_argument, NULL, 'h'},
-        {0},
+        {"device", required_argument, NULL, 'd'},  {"size", required_argument, NULL, 'n'},
+        {"threads", required_argument, NULL, 't'}, {"samples", required_argument, NULL, 's'},
+        {"rival", required_argument, NULL, 'r'},   {"emit", required_argument, NULL, 'e'},
+        {"help", no_argument, NULL, 'h'},          {0},
     };
     for (int letter; (letter = getopt_long(argc, argv, "h", options, NULL)) != -1;) {
         if (!parse_option(letter, optarg, s)) {

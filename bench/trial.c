@@ -137,6 +137,7 @@ bool trial_create_kernel(trial *t, pwj_math math, pwj_kernel **kernel) {
     const pwj_kernel_options options = {.size = sizeof options,
                                         .function = t->workload->name,
                                         .file_name = "workloads.pw",
+                                        .backend = t->backend,
                                         .math = math};
     return trial_succeeded(
         t, pwj_kernel_create(t->context, workload_text, strlen(workload_text), &options, kernel));

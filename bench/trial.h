@@ -9,6 +9,7 @@ typedef struct trial {
     pwj_context *context;
     pwj_device device;
     const workload *workload;
+    const char *backend; /* of the kernels that are created next; NULL for the default */
 
     workload_input described[MOST_INPUTS];
     pwj_view inputs[MOST_INPUTS], outputs[MOST_OUTPUTS];
