@@ -8,7 +8,7 @@
 #include <string.h>
 #include <time.h>
 
-enum { SHORTEST = 625, LONGEST = 5000, INPUTS = 2 };
+enum { SHORTEST = 625, LENGTHS = 4, ROUNDS = 3, INPUTS = 2 };
 
 /* A kernel of x and y is a head, steps that each have constants of their own, and a tail. */
 typedef struct shape {
@@ -116,16 +116,17 @@ static double time_compile(const shape *s, int operations, const char *target) {
     return taken;
 }
 
-/* The growth is the power of the length that time follows between the two longest: 1 is linear. */
+/* Each time is the least of its rounds. The growth is the power of the length that time follows
+ * over the last doubling: 1 is linear. */
 static void print_row(const shape *s, const char *target) {
+    double times[LENGTHS];
+    for (int round = 0; round < ROUNDS; round++)
+        for (int i = 0; i < LENGTHS; i++)
+            times[i] = fmin(round ? times[i] : INFINITY, time_compile(s, SHORTEST << i, target));
     printf("%-9s %-10s", s->name, target);
-    double before = 0, latest = 0;
-    for (int operations = SHORTEST; operations <= LONGEST; operations *= 2) {
-        before = latest;
-        latest = fmin(time_compile(s, operations, target), time_compile(s, operations, target));
-        printf(" %7.0f", latest);
-    }
-    printf(" %7.2f\n", log2(latest / before));
+    for (int i = 0; i < LENGTHS; i++)
+        printf(" %7.0f", times[i]);
+    printf(" %7.2f\n", log2(times[LENGTHS - 1] / times[LENGTHS - 2]));
     fflush(stdout);
 }
 
@@ -138,8 +139,8 @@ int main(int argc, char **argv) {
         return 2;
     }
     printf("%-20s", "ms for operations:");
-    for (int operations = SHORTEST; operations <= LONGEST; operations *= 2)
-        printf(" %7d", operations);
+    for (int i = 0; i < LENGTHS; i++)
+        printf(" %7d", SHORTEST << i);
     printf(" %7s\n", "growth");
     for (size_t i = 0; i < sizeof shapes / sizeof *shapes; i++) {
         bool chosen = argc == 2;

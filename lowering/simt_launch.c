@@ -1,5 +1,7 @@
 #include "lowering/simt_launch.h"
 
+#include "base/extremes.h"
+
 #include <pwjit/plugin.h>
 
 #include <string.h>
@@ -18,10 +20,6 @@ enum {
     UNROLL_BUDGET = 1024,
     WIDTH_BUDGET = 4096,
 };
-
-static uint32_t least(uint32_t a, uint32_t b) {
-    return a < b ? a : b;
-}
 
 static uint32_t element_size(const pwj_program_operand *operand) {
     return (uint32_t)pwj_dtypes[operand->stored].size * operand->parts;
@@ -75,7 +73,7 @@ static uint32_t threads_within(const pwj_device_traits *device, uint32_t threads
 
 static uint32_t local_budget(const pwj_device_traits *device) {
     const uint32_t limit = device ? device->max_local_bytes : 0;
-    return least(limit ? limit : UINT32_MAX, PWJ_SIMT_MOST_LOCAL_BYTES);
+    return (uint32_t)pwj_smaller(limit ? limit : UINT32_MAX, PWJ_SIMT_MOST_LOCAL_BYTES);
 }
 
 pwj_simt_schedule pwj_simt_schedule_choose(const pwj_program *program, const pwj_plan *plan) {
@@ -92,9 +90,10 @@ pwj_simt_schedule pwj_simt_schedule_choose(const pwj_program *program, const pwj
     while (lanes > 1 && local_bytes(program, plan, threads * lanes) > local_budget(program->device))
         lanes /= 2;
     return (pwj_simt_schedule){.threads = threads,
-                               .width = least(width, lanes),
+                               .width = (uint32_t)pwj_smaller(width, lanes),
                                .chunks = lanes > width ? lanes / width : 1,
-                               .staged_width = least(plan->simt.staged_width, lanes),
+                               .staged_width =
+                                   (uint32_t)pwj_smaller(plan->simt.staged_width, lanes),
                                .uniform_count = program->uniform_count,
                                .has_loop = program->body.has_loop};
 }

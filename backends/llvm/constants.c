@@ -1,6 +1,7 @@
 /* LLVM lifts each float constant out of the loops, comparing it with all that it lifted before, so
  * that takes time in the square of their number; and beyond a few, none stays in a register anyway.
- * A kernel with very many therefore reads them from a table, by loads that LLVM may not move. */
+ * A kernel with very many therefore reads them from a table, through a pointer that LLVM
+ * knows nothing of: any store might then change the table, and the loads stay where they are. */
 #include "backends/llvm/block.h"
 
 enum { MOST_LIFTED_USES = 500 };
@@ -41,13 +42,25 @@ static void find_uses(pwj_arena *arena, LLVMBasicBlockRef block, table *t) {
     }
 }
 
-static void read_from_table(pwj_emitter emitter, LLVMValueRef global, unsigned index, use at) {
+/* The same address, out of an empty piece of assembly at the function's start. */
+static LLVMValueRef disguise(const pwj_emitter *emitter, LLVMValueRef function,
+                             LLVMValueRef global) {
+    static const char constraints[] = "=r,0";
+    LLVMTypeRef pointer = LLVMTypeOf(global);
+    LLVMTypeRef type = LLVMFunctionType(pointer, &pointer, 1, false);
+    LLVMValueRef nothing = LLVMGetInlineAsm(type, "", 0, constraints, sizeof constraints - 1, false,
+                                            false, LLVMInlineAsmDialectATT, false);
+    LLVMPositionBuilderBefore(emitter->builder,
+                              LLVMGetFirstInstruction(LLVMGetEntryBasicBlock(function)));
+    return LLVMBuildCall2(emitter->builder, type, nothing, &global, 1, "constants");
+}
+
+static void read_from_table(pwj_emitter emitter, LLVMTypeRef layout, LLVMValueRef start,
+                            unsigned index, use at) {
     LLVMTypeRef type = LLVMTypeOf(LLVMGetOperand(at.instruction, at.operand));
     LLVMPositionBuilderBefore(emitter.builder, at.instruction);
-    LLVMValueRef place =
-        LLVMBuildStructGEP2(emitter.builder, LLVMGlobalGetValueType(global), global, index, "");
+    LLVMValueRef place = LLVMBuildStructGEP2(emitter.builder, layout, start, index, "");
     LLVMValueRef scalar = LLVMBuildLoad2(emitter.builder, LLVMGetElementType(type), place, "");
-    LLVMSetVolatile(scalar, true);
     emitter.lanes = LLVMGetVectorSize(type);
     LLVMSetOperand(at.instruction, at.operand, pwj_emit_splat(&emitter, scalar));
 }
@@ -68,6 +81,7 @@ void pwj_tabulate_constants(const pwj_emitter *emitter, LLVMValueRef function) {
     LLVMSetInitializer(global, contents);
     LLVMSetGlobalConstant(global, true);
     LLVMSetLinkage(global, LLVMPrivateLinkage);
+    LLVMValueRef start = disguise(emitter, function, global);
     for (unsigned i = 0; i < t.uses.count; i++)
-        read_from_table(*emitter, global, i, t.uses.items[i]);
+        read_from_table(*emitter, LLVMTypeOf(contents), start, i, t.uses.items[i]);
 }

@@ -5,6 +5,8 @@
  * keep their values. The mask of lanes that are really there serves only those two decisions. */
 #include "backends/llvm/lanes.h"
 
+#include "lowering/statements.h"
+
 #include <stdio.h>
 
 /* One function's worth of emitting. */
@@ -40,16 +42,6 @@ static LLVMValueRef whole_mask(const walk *w) {
 
 static LLVMValueRef any_lane(const walk *w, LLVMValueRef mask) {
     return w->emitter->backend->any_lane(w->emitter, mask);
-}
-
-/* A statement is a whole branch with its phis, a whole loop, or any other single node. */
-static pwj_ref end_of_statement(const pwj_graph *graph, pwj_ref first) {
-    const pwj_node *node = &graph->nodes[first];
-    if (node->op == PWJ_OP_IF)
-        return pwj_end_of_run(graph, (pwj_ref)node->immediate + 1, PWJ_OP_PHI);
-    if (node->op == PWJ_OP_LOOP)
-        return (pwj_ref)graph->nodes[pwj_while_of(graph, first)].immediate + 1;
-    return first + 1;
 }
 
 static void leave_if_overrun(const walk *w, LLVMValueRef overran) {
@@ -354,7 +346,7 @@ static void emit_statement(walk *w, pwj_ref first, pwj_ref end) {
 
 static void emit_range(walk *w, pwj_ref first, pwj_ref end) {
     while (first < end) {
-        const pwj_ref next = end_of_statement(w->graph, first);
+        const pwj_ref next = pwj_end_of_statement(w->graph, first);
         emit_statement(w, first, next);
         first = next;
     }
@@ -378,15 +370,9 @@ bool pwj_reads_part(const pwj_program *program, uint32_t operand, unsigned part)
 
 /* Whether a statement needs nothing but what is there already. */
 static bool is_ready(const walk *w, const bool *emitted, pwj_ref first, pwj_ref end) {
-    for (pwj_ref i = first; i < end; i++) {
-        const pwj_node *node = &w->graph->nodes[i];
-        if (node->op == PWJ_OP_PARAMETER && !w->parameters[node->immediate])
-            return false;
-        for (unsigned k = 0; k < 3; k++)
-            if (node->operands[k] && node->operands[k] < first && !emitted[node->operands[k]])
-                return false;
-    }
-    return true;
+    const pwj_node *node = &w->graph->nodes[first];
+    return (node->op != PWJ_OP_PARAMETER || w->parameters[node->immediate]) &&
+           pwj_needs_only(w->graph, emitted, first, end);
 }
 
 /* Emits every statement of the body that is ready and was not hoisted before. */
@@ -408,7 +394,7 @@ static struct pwj_hoisted *emit_what_is_ready(pwj_emitter *emitter,
               .mask = evaluation->mask,
               .overrun = evaluation->overrun};
     for (pwj_ref first = 1, end; first < body->node_count; first = end) {
-        end = end_of_statement(body, first);
+        end = pwj_end_of_statement(body, first);
         if (state->emitted[first] || !is_ready(&w, state->emitted, first, end))
             continue;
         emit_statement(&w, first, end);
