@@ -113,7 +113,7 @@ class Llama(nn.Module):  # type: ignore[misc]
         return self.head(self.norm(x))
 
 
-MODELS = {"gpt2": Gpt2, "llama": Llama}
+MODELS: dict[str, Callable[[Size], Any]] = {"gpt2": Gpt2, "llama": Llama}
 
 
 def train_step(model: Any, tokens: Any) -> Any:

@@ -46,7 +46,7 @@ def measure(options: argparse.Namespace, name: str) -> None:
     from peers.contenders import Runner
     from peers.measure import race
 
-    def infer(model: Any) -> Any:
+    def infer(model: Any, tokens: Any) -> Any:
         with torch.no_grad():
             return model(tokens)
 
@@ -70,8 +70,8 @@ def measure(options: argparse.Namespace, name: str) -> None:
             raise ValueError(f"{backend}'s logits differ from eager's by {error:.1e}")
 
     print(f"\n{name}, {size}, batch {options.batch}, {options.dtype} on {options.device}")
-    for title, step in [("training", partial(train_step, tokens=tokens)), ("inference", infer)]:
-        runners = {who: Runner(partial(step, each)) for who, each in models.items()}
+    for title, step in [("training", train_step), ("inference", infer)]:
+        runners = {who: Runner(partial(step, each, tokens)) for who, each in models.items()}
         for runner in runners.values():
             runner.call()
         seconds = race(runners, options.device, options.samples)

@@ -127,7 +127,7 @@ static PyObject *serve_views(pwj_py_call *call, const pwj_py_request *request) {
 /* Hands the call to a method of the subclass, with its inputs in the kernel's order. */
 static PyObject *serve_in_python(const pwj_py_call *call, const pwj_py_request *request,
                                  const char *method) {
-    if (request->is_bare)
+    if (request->is_bare || request->shard)
         return PyErr_Format(pwj_py_error, "an operand is not a plain array");
     PyObject *inputs = PyTuple_New((Py_ssize_t)call->input_count);
     for (size_t i = 0; inputs && i < call->input_count; i++)

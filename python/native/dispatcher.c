@@ -44,25 +44,25 @@ static PyObject *dispatcher_call(PyObject *self, PyObject *arguments, PyObject *
 
 static PyObject *dispatcher_serve(PyObject *self, PyObject *arguments) {
     pwj_py_request request = {0};
-    if (!PyArg_ParseTuple(arguments, "O!O!Ci", &PyTuple_Type, &request.arguments, &PyDict_Type,
-                          &request.keywords, &request.order, &request.format))
+    PyObject *pair = NULL;
+    pwj_py_shard shard;
+    if (!PyArg_ParseTuple(arguments, "O!O!Ci|O", &PyTuple_Type, &request.arguments, &PyDict_Type,
+                          &request.keywords, &request.order, &request.format, &pair) ||
+        (pair && !pwj_py_read_shard(pair, &shard)))
         return NULL;
+    request.shard = pair ? &shard : NULL;
     return serve(self, &request);
 }
 
 static PyObject *dispatcher_launch(PyObject *self, PyObject *const *arguments, Py_ssize_t count) {
-    if (count < 1 || count > 3 || !PyTuple_Check(arguments[0]))
-        return PyErr_Format(PyExc_TypeError, "_launch takes a tuple of inputs, out and shard");
-    pwj_py_shard shard;
-    if (count > 2 && !pwj_py_read_shard(arguments[2], &shard))
-        return NULL;
+    if (count < 1 || count > 2 || !PyTuple_Check(arguments[0]))
+        return PyErr_Format(PyExc_TypeError, "_launch takes a tuple of inputs, and out");
     const pwj_py_request request = {
         .arguments = arguments[0],
         .order = 'K',
         .format = PWJ_PY_RUN,
         .is_bare = true,
         .out = count > 1 && arguments[1] != Py_None ? arguments[1] : NULL,
-        .shard = count > 2 ? &shard : NULL,
     };
     return serve(self, &request);
 }

@@ -1,5 +1,6 @@
 /* pwjit._native: the functions on the context, and the module itself. pwjit/_native.pyi says what
  * each name is. */
+#include "adapters/dlpack.h"
 #include "dispatcher.h"
 #include "parse.h"
 
@@ -83,6 +84,7 @@ static PyMethodDef functions[] = {
     {"gradient", pwj_py_gradient, METH_VARARGS, NULL},
     {"infer", pwj_py_infer, METH_VARARGS, NULL},
     {"show_call", pwj_py_show_call, METH_VARARGS, NULL},
+    {"tie_extension_device", pwj_py_tie_extension_device, METH_O, NULL},
     {"inputs", pwj_py_inputs, METH_O, NULL},
     {0},
 };

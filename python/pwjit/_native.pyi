@@ -15,21 +15,21 @@ class Dispatcher:
 
     def __call__(self, /, *arguments: Any, **keywords: Any) -> Any: ...
     def _serve(
-        self, arguments: tuple[Any, ...], keywords: dict[str, Any], order: str, format: int, /
-    ) -> Any:
-        """A call with its results in NumPy's `order`; or, as bytes, its explanation in `format`."""
-
-    def _launch(
         self,
-        inputs: tuple[Any, ...],
-        out: Any = None,
+        arguments: tuple[Any, ...],
+        keywords: dict[str, Any],
+        order: str,
+        format: int,
         shard: tuple[tuple[int, ...], tuple[int, ...]] = ...,
         /,
     ) -> Any:
-        """A call from below autograd: it bumps no version counter, and casts freely to `out`.
+        """A call with its results in NumPy's `order`; or, as bytes, its explanation in `format`.
 
         `shard` is the shape of the whole tensor, and the origin in it of the part that is covered.
         """
+
+    def _launch(self, inputs: tuple[Any, ...], out: Any = None, /) -> Any:
+        """A call from below autograd: it bumps no version counter, and casts freely to `out`."""
 
     # What a subclass provides.
     def _variant(self, promotion: int, default_float: int) -> object:
@@ -84,6 +84,9 @@ def infer(
 
 def inputs(kernel: object, /) -> dict[str, int]:
     """The position of each input of a kernel from `parse`."""
+
+def tie_extension_device(kind: str, /) -> None:
+    """Takes DLPack's extension device, as which PyTorch exports PrivateUse1, to be of this kind."""
 
 def dtypes() -> list[str]:
     """The dtypes' names, in the order of their numbers, which start at 1."""

@@ -10,6 +10,7 @@ compared: dtypes, shapes, strides, values, and the type and text of each excepti
 PWJIT_OPINFO_DEVICE=cuda runs them on a GPU.
 """
 
+import functools
 import os
 import warnings
 import zlib
@@ -58,9 +59,9 @@ def pick(op, choices):
 
 @pytest.fixture(autouse=True)
 def quick_kernels(monkeypatch):
-    kernel = _formula.Formula.kernel
-    if DEPTH != "all":
-        monkeypatch.setattr(_formula.Formula, "kernel", lambda f, _=None: kernel(f, "interpreter"))
+    if DEPTH != "all" and DEVICE == "cpu":
+        interpreted = functools.partial(_formula.shared_kernel, backend="interpreter")
+        monkeypatch.setattr(_formula, "shared_kernel", interpreted)
 
 
 def copy(tensor):

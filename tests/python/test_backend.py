@@ -154,3 +154,19 @@ def test_eager_ops_between_graphs_run_under_enable():
     expected = function(x)
     with pwjit.torch.enable():
         torch.testing.assert_close(torch.compile(function, backend="pwjit")(x), expected)
+
+
+def test_a_subclass_that_only_watches_its_ops():
+    class Tagged(torch.Tensor):
+        pass
+
+    x = torch.randn(4).as_subclass(Tagged).requires_grad_()
+    result = compiled(lambda x: x * x + 1)(x)
+    assert type(result) is Tagged
+    torch.testing.assert_close(torch.autograd.grad(result.sum(), x)[0], 2 * x)
+
+
+def test_gradients_that_pytorch_knows_to_be_zero():
+    x = torch.randn(4, requires_grad=True)
+    (slope,) = torch.autograd.grad(compiled(lambda x: x.exp().sgn() * x)(x).sum(), x)
+    assert slope.tolist() == [1, 1, 1, 1]

@@ -4,7 +4,8 @@
 
 #include "adapters/adapter.h"
 
-enum { PWJ_PY_DLPACK_MAJOR = 1, PWJ_PY_DLPACK_CUDA = 2 };
+enum { PWJ_PY_DLPACK_MAJOR = 1 };
+enum { PWJ_PY_DLPACK_CPU = 1, PWJ_PY_DLPACK_CUDA = 2, PWJ_PY_DLPACK_EXTENSION = 12 };
 
 typedef struct pwj_py_dltensor {
     void *data;
@@ -29,6 +30,11 @@ typedef struct pwj_py_exchange {
 
 /* The table in `capsule`; NULL, which is no failure, unless it is one that can borrow tensors. */
 const pwj_py_exchange *pwj_py_exchange_in(PyObject *capsule);
+
+/* DLPack has one device type for all that it does not know. This is the kind that it stands for
+ * here, or PWJ_DEVICE_CPU until the module's function below has named one. */
+extern pwj_device_kind pwj_py_extension_kind;
+PyObject *pwj_py_tie_extension_device(PyObject *module, PyObject *name);
 
 bool pwj_py_describe_dltensor(const pwj_py_dltensor *tensor, pwj_view *view,
                               pwj_py_storage *storage);

@@ -128,6 +128,15 @@ static bool describe(PyObject *tensor, pwj_py_access access, pwj_view *view,
            (!is_complex || add_flag(&is_conj, tensor, PWJ_VIEW_CONJUGATE, view));
 }
 
+/* As HELPERS numbers them. */
+typedef enum family { FAMILY_CPU, FAMILY_CUDA, FAMILY_VENDOR } family;
+
+static family family_of(pwj_device device) {
+    if (device.kind == PWJ_DEVICE_CPU)
+        return FAMILY_CPU;
+    return device.kind == pwj_py_extension_kind ? FAMILY_VENDOR : FAMILY_CUDA;
+}
+
 /* The latest allocation. Most calls ask for the same again, and need not build its arguments. */
 static struct {
     PyObject *allocator, *arguments;
@@ -149,13 +158,13 @@ static bool is_latest(const pwj_outputs *outputs, pwj_dtype dtype) {
 
 static bool make_latest(const pwj_outputs *outputs, pwj_dtype dtype) {
     const pwj_device device = outputs->device;
-    PyObject *index = PyLong_FromLong(device.kind == PWJ_DEVICE_CPU ? -1 : device.index);
-    PyObject *allocator = index ? PyObject_GetItem(torch.allocators, index) : NULL;
+    PyObject *key = Py_BuildValue("ii", (int)family_of(device), device.index);
+    PyObject *allocator = key ? PyObject_GetItem(torch.allocators, key) : NULL;
     PyObject *shape = allocator ? pwj_py_tuple_of(outputs->shape, outputs->rank) : NULL;
     PyObject *strides = shape ? pwj_py_tuple_of(outputs->element_strides, outputs->rank) : NULL;
     PyObject *arguments =
         strides ? PyTuple_Pack(3, shape, strides, PyTuple_GetItem(torch.dtypes, dtype)) : NULL;
-    Py_XDECREF(index);
+    Py_XDECREF(key);
     Py_XDECREF(allocator); /* `allocators` keeps it */
     Py_XDECREF(shape);
     Py_XDECREF(strides);
@@ -203,9 +212,10 @@ static bool default_float(pwj_dtype *dtype) {
 }
 
 static bool current_stream(pwj_device gpu, void **stream) {
-    if (torch.exchange)
+    if (torch.exchange && family_of(gpu) == FAMILY_CUDA)
         return torch.exchange->current_stream(PWJ_PY_DLPACK_CUDA, gpu.index, stream) == 0;
-    return pwj_py_take_address(PyObject_CallFunction(torch.current_stream, "i", gpu.index), stream);
+    return pwj_py_take_address(
+        PyObject_CallFunction(torch.current_stream, "ii", (int)family_of(gpu), gpu.index), stream);
 }
 
 static bool mark_written(PyObject *tensor) {

@@ -19,7 +19,23 @@ exchange_capsule = getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)
 export = torch.utils.dlpack.to_dlpack
 
 
-def current_stream(index: int) -> int:
+# The families of device that C tells apart. The last is PrivateUse1, once it has been registered.
+_CPU, _CUDA, _VENDOR = range(3)
+vendor_stream: Callable[[int], int] | None = None
+
+
+def _device_types() -> tuple[str, ...]:
+    vendors = (torch._C._get_privateuse1_backend_name(),) if vendor_stream else ()
+    return "cpu", "cuda", *vendors
+
+
+def has_kernels(device: torch.device) -> bool:
+    return device.type in _device_types()
+
+
+def current_stream(family: int, index: int) -> int:
+    if family == _VENDOR and vendor_stream:
+        return vendor_stream(index)
     return int(torch.cuda.current_stream(index).cuda_stream)
 
 
@@ -52,16 +68,22 @@ def diagnose(tensor: torch.Tensor) -> bool:
         raise Error(f"dtype {tensor.dtype} is not supported")
     if tensor.is_meta or is_wrapped(tensor):
         return True
-    if tensor.device.type not in ("cpu", "cuda"):
-        raise Error(f"tensors on the device {tensor.device} are not supported")
+    if not has_kernels(tensor.device):
+        is_vendors = tensor.device.type == torch._C._get_privateuse1_backend_name()
+        advice = " until pwjit.torch.register_device is called" if is_vendors else ""
+        raise Error(f"tensors on the device {tensor.device} are not supported{advice}")
     return False
 
 
-class _Allocators(dict[int, Allocator]):
-    """By the index of a GPU, or -1 for the CPU."""
+class _Allocators(dict[tuple[int, int], Allocator]):
+    """By a device's family and index."""
 
-    def __missing__(self, index: int) -> Allocator:
-        device = torch.device("cpu") if index < 0 else torch.device("cuda", index)
+    def of(self, device: torch.device) -> Allocator:
+        return self[_device_types().index(device.type), device.index or 0]
+
+    def __missing__(self, key: tuple[int, int]) -> Allocator:
+        family, index = key
+        device = torch.device(_device_types()[family], None if family == _CPU else index)
 
         def allocate(
             shape: tuple[int, ...], strides: tuple[int, ...], dtype: torch.dtype
@@ -70,9 +92,9 @@ class _Allocators(dict[int, Allocator]):
 
         # Inductor's allocators skip the dispatcher and cost half as much, but take no device index.
         shortcuts = getattr(getattr(torch._C, "_dynamo", None), "guards", None)
-        is_only_device = index < 0 or torch.cuda.device_count() == 1
+        is_only_device = family == _CPU or (family == _CUDA and torch.cuda.device_count() == 1)
         shortcut = getattr(shortcuts, f"_empty_strided_{device.type}", None)
-        return self.setdefault(index, shortcut if shortcut and is_only_device else allocate)
+        return self.setdefault(key, shortcut if shortcut and is_only_device else allocate)
 
 
 allocators = _Allocators()

@@ -1,7 +1,7 @@
 """pwjit inside PyTorch: a `torch.compile` backend, and kernels for eager's pointwise ops."""
 
 from pwjit.torch import _custom_op as _custom_op  # registers the operator
-from pwjit.torch._eager import disable, enable
+from pwjit.torch._eager import disable, enable, register_device
 from pwjit.torch._report import report
 
-__all__ = ["disable", "enable", "report"]
+__all__ = ["disable", "enable", "register_device", "report"]

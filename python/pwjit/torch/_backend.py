@@ -13,10 +13,12 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import torch
 from torch._dynamo.backends.common import aot_autograd
 from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch.fx import GraphModule
 
+from pwjit._adapters import library_of
 from pwjit._native import Error
 from pwjit._options import check_options
 from pwjit.torch import _fusion, _nodes, _program, _report, _views
@@ -37,10 +39,16 @@ def backend(
     if unknown := [name for name in options if name not in _OPTIONS]:
         raise Error(f"the pwjit backend's options are {' and '.join(_OPTIONS)}, not {unknown[0]!r}")
     check_options(options)
+    # AOTAutograd takes wrapper subclasses apart, and passes the other kind on.
+    has_subclasses = any(
+        torch.is_tensor(x) and not library_of(type(x)) and not hasattr(x, "__tensor_flatten__")
+        for x in example_inputs
+    )
+    compile_as = functools.partial(_compile, options, has_subclasses)
     compiled: Callable[..., Any] = aot_autograd(
-        fw_compiler=functools.partial(_compile, "forward", options),
-        bw_compiler=functools.partial(_compile, "backward", options),
-        inference_compiler=functools.partial(_compile, "inference", options),
+        fw_compiler=functools.partial(compile_as, "forward"),
+        bw_compiler=functools.partial(compile_as, "backward"),
+        inference_compiler=functools.partial(compile_as, "inference"),
         # The backward graph recomputes pointwise results, which then need never be stored.
         partition_fn=min_cut_rematerialization_partition,
         keep_inference_input_mutations=True,
@@ -49,7 +57,11 @@ def backend(
 
 
 def _compile(
-    role: str, options: Mapping[str, Any], module: GraphModule, example_inputs: Sequence[Any]
+    options: Mapping[str, Any],
+    has_subclasses: bool,
+    role: str,
+    module: GraphModule,
+    example_inputs: Sequence[Any],
 ) -> Callable[[list[Any]], Any]:
     nodes = _views.simplified(module.graph)
     pointwise, reasons = _nodes.classify(nodes)
@@ -62,4 +74,4 @@ def _compile(
             Counter((str(node.target), reason) for node, reason in reasons.items()),
         )
     )
-    return _program.write(module, steps, pointwise, options)
+    return _program.write(module, steps, pointwise, options, has_subclasses)

@@ -4,13 +4,16 @@ import contextlib
 import difflib
 import threading
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import torch
 
 from pwjit._native import Error
-from pwjit.torch import _aten
+from pwjit.torch import _aten, _draws, _vendor
 from pwjit.torch._override import Override, pytorchs_kernel
+
+_NAMES = _aten.NAMES | _draws.NAMES
 
 _lock = threading.Lock()
 _library: torch.library.Library | None = None  # owns the registrations
@@ -26,7 +29,7 @@ def enable(
     covers all of the op's overloads and its in-place form. In a `with` statement, what was enabled
     before is restored at the end.
     """
-    chosen = _aten.NAMES if include is None else _checked("include", include)
+    chosen = _NAMES if include is None else _checked("include", include)
     before = _switch_to(chosen - _checked("exclude", () if exclude is None else exclude))
     return _Restorer(before)
 
@@ -34,6 +37,23 @@ def enable(
 def disable() -> None:
     """Gives PyTorch its own kernels back."""
     _switch_to(frozenset())
+
+
+def register_device(
+    kind: str,
+    *,
+    current_stream: Callable[[int], int] | None = None,
+    generator: Callable[[int], Any] | None = None,
+) -> None:
+    """Says that PyTorch's PrivateUse1 tensors lie on the devices of the plugin named `kind`.
+
+    Both functions take a device's index. `current_stream` gives the stream to queue work on, as the
+    number that the plugin knows it by; without it, work goes to the default stream. `generator`
+    gives the default generator, which has `initial_seed`, `get_offset` and `set_offset` as a
+    `torch.Generator` does; without it, random ops stay the vendor's own.
+    """
+    _vendor.tie(kind, current_stream, generator)
+    _switch_to(_switch_to(frozenset()))
 
 
 class _Restorer(contextlib.AbstractContextManager[None]):
@@ -52,8 +72,8 @@ def _checked(option: str, names: Iterable[str]) -> frozenset[str]:
         raise Error(f"{option} must be a list of names, such as ['add', 'gelu'], not {names!r}")
     names = list(names)
     for name in names:
-        if not isinstance(name, str) or name not in _aten.NAMES:
-            nearest = difflib.get_close_matches(str(name), _aten.NAMES, n=1)
+        if not isinstance(name, str) or name not in _NAMES:
+            nearest = difflib.get_close_matches(str(name), _NAMES, n=1)
             hint = f"; did you mean {nearest[0]!r}?" if nearest else ""
             raise Error(f"{option}: {name!r} is not a pointwise op that pwjit has{hint}")
     return frozenset(names)
@@ -75,9 +95,11 @@ def _register(names: frozenset[str]) -> torch.library.Library:
     library = torch.library.Library("aten", "IMPL")
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
-        for op in (op for name in sorted(names) for op in _aten.overloads(name)):
+        _vendor.register(library, names)  # first, since it keeps the CPU's own kernels
+        for op in (op for name in sorted(names & _aten.NAMES) for op in _aten.overloads(name)):
             for key in ("CPU", "CUDA"):
                 if _aten.has_kernel(op, key):
-                    override = Override(op, pytorchs_kernel(op, key))
+                    original = pytorchs_kernel(op, key)
+                    override = Override(op, original, original)
                     library.impl(op, override, key, with_keyset=True, allow_override=True)
     return library

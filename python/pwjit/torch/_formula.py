@@ -8,6 +8,7 @@ taken only if PyTorch accepts them and the kernel gives the same dtype.
 import bisect
 import functools
 import string
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ import torch
 import pwjit
 from pwjit._values import DTYPE_NUMBERS, literal
 from pwjit.torch import _aten
+from pwjit.torch._inference import as_tuple, infer, tensors_in
 
 _NUMBERS = (bool, int, float, complex)
 _COMMON_NUMBERS = frozenset(half / 2 for half in range(-6, 11))
@@ -25,15 +27,22 @@ class UncoveredError(Exception):
     """The call is left to PyTorch, for the reason given."""
 
 
+class _Trial(threading.local):
+    is_running = False  # The ops that PyTorch's kernel calls in turn must then be its own too.
+
+
+trial = _Trial()
+
+
 class Formula(NamedTuple):
     expression: str  # with "{0}" for the first operand, and so on
     operands: tuple[int, ...]  # their places among the call's arguments and then its keywords
     is_row_major: bool  # PyTorch's result is, whatever the operands' layouts
 
-    def kernel(self, backend: str | None = None) -> pwjit.Kernel:
+    def kernel(self) -> pwjit.Kernel:
         names = [f"x{i}" for i in range(len(self.operands))]
         text = f"def op({', '.join(names)}):\n    return {self.expression.format(*names)}\n"
-        return shared_kernel(text, backend=backend)
+        return shared_kernel(text)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -83,23 +92,27 @@ def formula_of(
     operands = [given[name] for name in names]
     _check_operands(operands)
 
-    trial = {name: _stand_in(value, schema[name].is_out) for name, value in given.items()}
+    samples = {name: _stand_in(value, schema[name].is_out) for name, value in given.items()}
+    positional = list(samples.values())[: len(arguments)]
+    trial.is_running = True
     try:
-        theirs = reference(
-            *list(trial.values())[: len(arguments)], **{name: trial[name] for name in keywords}
-        )
+        theirs = as_tuple(reference(*positional, **{name: samples[name] for name in keywords}))
     except Exception as error:
         raise UncoveredError(f"PyTorch refuses it: {_first_line(error)}") from None
-    theirs = _as_tuple(theirs)
+    finally:
+        trial.is_running = False
     places = tuple(list(given).index(name) for name in names)
     formula = Formula(expression, places, theirs[0].is_contiguous())
 
-    dtypes = _result_dtypes(formula, operands)
-    if not op._schema.is_mutable and dtypes != [result.dtype for result in theirs]:
+    try:
+        dtypes = infer(formula.kernel(), [samples[name] for name in names]).dtypes
+    except pwjit.Error as error:
+        raise UncoveredError(f"the kernel refuses it: {_first_line(error)}") from None
+    if not op._schema.is_mutable and dtypes != tuple(result.dtype for result in theirs):
         raise UncoveredError(f"PyTorch gives {theirs[0].dtype} and the kernel {dtypes[0]}")
     if any(result.dim() != theirs[0].dim() for result in theirs):
         raise UncoveredError("its results differ in shape")
-    _check_value_errors(_aten.row_of(op), given, dtypes[0], theirs[0].device)
+    _check_value_errors(_aten.row_of(op), given, dtypes[0])
     return formula
 
 
@@ -130,7 +143,7 @@ def _bind(
 
 
 def _check_operands(operands: Sequence[Any]) -> None:
-    tensors = [operand for operand in operands if isinstance(operand, torch.Tensor)]
+    tensors = tensors_in(operands)
     if not tensors:
         raise UncoveredError("no operand is a tensor")
     if any(type(tensor) not in (torch.Tensor, torch.nn.Parameter) for tensor in tensors):
@@ -142,41 +155,25 @@ def _check_operands(operands: Sequence[Any]) -> None:
         raise UncoveredError("a number is outside the range of the tensor's dtype")
 
 
-def _check_value_errors(
-    row: str | None, given: Mapping[str, Any], dtype: torch.dtype, device: torch.device
-) -> None:
+def _check_value_errors(row: str | None, given: Mapping[str, Any], dtype: torch.dtype) -> None:
     """Leaves the calls in which PyTorch may raise because of what a tensor holds."""
     is_division = row in ("div", "floor_divide", "remainder", "fmod") and _is_integer(dtype)
-    if is_division and device.type == "cpu" and torch.is_tensor(given["other"]):
+    is_cpu = all(value.is_cpu for value in given.values() if torch.is_tensor(value))
+    if is_division and is_cpu and torch.is_tensor(given["other"]):
         raise UncoveredError("an integer divisor may be zero, for which PyTorch raises")
     if row == "masked_fill" and torch.is_tensor(given["value"]) and given["value"].dtype != dtype:
         raise UncoveredError("the value may overflow the dtype, for which PyTorch raises")
 
 
 def _stand_in(value: Any, is_out: bool) -> Any:
-    """Tensors are transposed, to show whether the result follows their layout."""
+    """Tensors are transposed, to show whether the result follows their layout.
+
+    A vendor's device need not have a kernel to try, so it follows the rules of the CPU.
+    """
     if not isinstance(value, torch.Tensor):
         return value
     shape = (0,) if is_out else (2, 2) if value.dim() else ()
-    return torch.ones(shape, dtype=value.dtype, device=value.device).t()
-
-
-def _result_dtypes(formula: Formula, operands: Sequence[Any]) -> list[torch.dtype]:
-    empties = tuple(
-        torch.ones((0,) if operand.dim() else (), dtype=operand.dtype, device="cpu")
-        if isinstance(operand, torch.Tensor)
-        else operand
-        for operand in operands
-    )
-    try:
-        results = formula.kernel("interpreter")._launch(empties)
-    except pwjit.Error as error:
-        raise UncoveredError(f"the kernel refuses it: {_first_line(error)}") from None
-    return [result.dtype for result in _as_tuple(results)]
-
-
-def _as_tuple(results: Any) -> tuple[torch.Tensor, ...]:
-    return (results,) if isinstance(results, torch.Tensor) else tuple(results)
+    return torch.ones(shape, dtype=value.dtype, device=value.device if value.is_cuda else "cpu").t()
 
 
 def _is_integer(dtype: torch.dtype) -> bool:

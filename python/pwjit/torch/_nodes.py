@@ -9,6 +9,7 @@ from torch._subclasses.fake_tensor import unset_fake_temporarily
 from torch.fx import Node
 from torch.utils._python_dispatch import _disable_current_modes
 
+from pwjit._adapters.torch import has_kernels
 from pwjit.torch import _aten
 from pwjit.torch._formula import Formula, UncoveredError, formula_of, kind_of
 from pwjit.torch._fusion import Pointwise
@@ -73,6 +74,8 @@ def _as_pointwise(node: Node) -> Pointwise:
     if not tensors:
         raise UncoveredError("no operand is a tensor")
     _check_placement(tensor_of(node), [tensor_of(each) for each in tensors])
+    if any(tensor_of(each)._is_zerotensor() for each in tensors):
+        raise UncoveredError("an operand is a tensor of zeros that has no memory")
     if node.kwargs.get("pin_memory"):
         raise UncoveredError("it pins memory")
 
@@ -87,7 +90,7 @@ def _as_pointwise(node: Node) -> Pointwise:
 def _check_placement(result: torch.Tensor, operands: Sequence[torch.Tensor]) -> None:
     if any(tensor.layout != torch.strided or tensor.is_nested for tensor in (result, *operands)):
         raise UncoveredError("a tensor is not strided")
-    if result.device.type not in ("cpu", "cuda"):
+    if not has_kernels(result.device):
         raise UncoveredError(f"pwjit has no kernels for {result.device.type}")
     devices = {tensor.device for tensor in operands if tensor.dim() or not tensor.is_cpu}
     if (devices or {torch.device("cpu")}) != {result.device}:

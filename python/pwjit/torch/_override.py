@@ -8,7 +8,7 @@ import torch
 
 import pwjit
 from pwjit.torch import _report
-from pwjit.torch._formula import Formula, UncoveredError, formula_of, kind_of
+from pwjit.torch._formula import Formula, UncoveredError, formula_of, kind_of, trial
 
 
 class _Plan(NamedTuple):
@@ -19,16 +19,24 @@ class _Plan(NamedTuple):
 
 
 class Override:
-    def __init__(self, op: torch._ops.OpOverload, original: Callable[..., Any]) -> None:
-        """`original` takes the dispatcher's key set, and then the op's arguments."""
+    def __init__(
+        self, op: torch._ops.OpOverload, original: Callable[..., Any], reference: Callable[..., Any]
+    ) -> None:
+        """`original` serves the calls that are left, and `reference` is tried on stand-ins.
+
+        Both take the dispatcher's key set, and then the op's arguments.
+        """
         self._op = op
         self._name = str(op)
         self._original = original
+        self._reference = reference
         self._out_names = [argument.name for argument in op._schema.arguments if argument.is_out]
         self._is_in_place = op._schema.is_mutable and not self._out_names
         self._plans: dict[Hashable, _Plan | str] = {}  # or why there is none
 
     def __call__(self, keys: Any, /, *arguments: Any, **keywords: Any) -> Any:
+        if trial.is_running:
+            return self._original(keys, *arguments, **keywords)
         values = (*arguments, *keywords.values())
         kinds = (torch.get_default_dtype(), *keywords, *map(kind_of, values))
         plan = self._plans.get(kinds)
@@ -50,7 +58,7 @@ class Override:
     def _make_plan(
         self, keys: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]
     ) -> _Plan | str:
-        reference = functools.partial(self._original, keys)
+        reference = functools.partial(self._reference, keys)
         try:
             formula = formula_of(self._op, arguments, keywords, reference)
         except UncoveredError as error:

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 from torch.fx import GraphModule, Node
 
+from pwjit._adapters import library_of
 from pwjit._adapters.torch import allocators
 from pwjit.torch._formula import shared_kernel
 from pwjit.torch._fusion import Pointwise, Step
@@ -45,6 +46,7 @@ def write(
     steps: Sequence[Step],
     pointwise: Mapping[Node, Pointwise],
     options: Mapping[str, Any],
+    has_subclasses: bool,
 ) -> Callable[[list[Any]], Any]:
     """The function takes a list of inputs and empties it, so that each is freed after its use."""
     writer = _Writer(module, pointwise, options)
@@ -58,9 +60,8 @@ def write(
             writer.run(step.nodes[0])
         read = {source: None for node in step.nodes for source in node.all_input_nodes}
         writer.free([node for node in read if last_reader[node] is step and node not in step.nodes])
-    return writer.finish(
-        [node for step in steps for node in step.nodes if node.op == "placeholder"]
-    )
+    inputs = [step.nodes[0] for step in steps if step.nodes[0].op == "placeholder"]
+    return writer.finish(inputs, has_subclasses)
 
 
 def kernel_text(step: Step, pointwise: Mapping[Node, Pointwise]) -> tuple[str, list[Any]]:
@@ -124,10 +125,11 @@ class _Writer:
         if nodes:
             self._lines.append(f"del {', '.join(map(self._text, nodes))}")
 
-    def finish(self, inputs: Sequence[Node]) -> Callable[[list[Any]], Any]:
+    def finish(self, inputs: Sequence[Node], has_subclasses: bool) -> Callable[[list[Any]], Any]:
+        values = f"map({self._text(_as_plain)}, inputs)" if has_subclasses else "inputs"
         head = [
             "def graph(inputs):",
-            f"    {self._text(list(inputs))} = inputs",
+            f"    {self._text(list(inputs))} = {values}",
             "    inputs.clear()",
             f"    with {self._call(torch._C._AutoDispatchBelowADInplaceOrView)}:",
         ]
@@ -141,8 +143,7 @@ class _Writer:
         shape, strides = layout_of(result)
         tensor = tensor_of(result)
         if all(isinstance(figure, int) for figure in (*shape, *strides)):
-            allocate = allocators[-1 if tensor.is_cpu else tensor.device.index]
-            return self._call(allocate, shape, strides, tensor.dtype)
+            return self._call(allocators.of(tensor.device), shape, strides, tensor.dtype)
         hints = [each if isinstance(each, int) else each.node.hint for each in tensor.stride()]
         order = sorted(range(len(shape)), key=lambda d: -hints[d])
         tensors = [x for x in inputs if isinstance(x, Node) and torch.is_tensor(x.meta["val"])]
@@ -177,6 +178,12 @@ class _Writer:
 
 def _cheapest(target: Any) -> Any:
     return _BINDINGS.get(target, target._op if type(target) is torch._ops.OpOverload else target)
+
+
+def _as_plain(value: Any) -> Any:
+    """Tracing has already followed a subclass's `__torch_function__`, and kernels refuse it."""
+    is_subclass = isinstance(value, torch.Tensor) and not library_of(type(value))
+    return value.as_subclass(torch.Tensor) if is_subclass else value
 
 
 def _call_method(name: str, owner: object, /, *arguments: Any, **keywords: Any) -> Any:

@@ -1,0 +1,75 @@
+"""A vendor's device, which is PrivateUse1 to PyTorch and a plugin's kind of device to pwjit."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+from pwjit import _native
+from pwjit._adapters import torch as adapter
+from pwjit._native import Error
+from pwjit.torch import _aten
+from pwjit.torch._draws import Draws
+from pwjit.torch._override import Override, pytorchs_kernel
+
+KEY = "PrivateUse1"
+
+_draws: Draws | None = None
+
+
+def tie(
+    kind: str,
+    current_stream: Callable[[int], int] | None,
+    generator: Callable[[int], Any] | None,
+) -> None:
+    global _draws
+    if not isinstance(kind, str) or ":" in kind or kind in ("cpu", "cuda"):
+        raise Error(f"kind must be the name of a plugin's kind of device, not {kind!r}")
+    for name, function in [("current_stream", current_stream), ("generator", generator)]:
+        if function is not None and not callable(function):
+            raise Error(f"{name} must be a function of a device's index, not {function!r}")
+    _native.tie_extension_device(kind)
+    adapter.vendor_stream = current_stream or (lambda index: 0)
+    _draws = generator and Draws(generator)
+
+
+def register(library: torch.library.Library, names: frozenset[str]) -> None:
+    if adapter.vendor_stream is None:
+        return
+    for op, override in _overrides(names & _aten.NAMES):
+        library.impl(op, override, KEY, with_keyset=True, allow_override=True)
+    for name, op, kernel in _draws.kernels() if _draws else []:
+        if name in names:
+            library.impl(op, kernel, KEY, allow_override=True)
+
+
+def _overrides(names: frozenset[str]) -> Iterator[tuple[torch._ops.OpOverload, Override]]:
+    for op in (op for name in sorted(names) for op in _aten.overloads(name)):
+        on_the_cpu = _on_the_cpu(op)
+        original = pytorchs_kernel(op, KEY) if _aten.has_kernel(op, KEY) else on_the_cpu
+        yield op, Override(op, original, on_the_cpu)
+
+
+def _on_the_cpu(op: torch._ops.OpOverload) -> Callable[..., Any]:
+    """In place of a kernel that the vendor lacks, for the calls that pwjit leaves or refuses."""
+    original = pytorchs_kernel(op, "CPU")
+    cpu_keys = torch._C.DispatchKeySet(torch._C.DispatchKey.CPU)
+    out_names = [argument.name for argument in op._schema.arguments if argument.is_out]
+
+    def call(keys: Any, /, *arguments: Any, **keywords: Any) -> Any:
+        tensors = [x for x in tree_leaves((arguments, keywords)) if isinstance(x, torch.Tensor)]
+        devices = {x.device for x in tensors if x.dim() or not x.is_cpu}
+        if len(devices) > 1:
+            found = " and ".join(sorted(map(str, devices)))
+            raise RuntimeError(f"Expected all tensors to be on the same device, but found {found}")
+        copies, named = tree_map_only(torch.Tensor, torch.Tensor.cpu, (arguments, keywords))
+        results = original(cpu_keys, *copies, **named)
+        if not op._schema.is_mutable:
+            return tree_map_only(torch.Tensor, lambda x: x.to(*devices), results)
+        outs = [keywords[name] for name in out_names] or arguments[:1]
+        for out, result in zip(outs, tree_leaves(results), strict=True):
+            (out if out.shape == result.shape else out.resize_(result.shape)).copy_(result)
+        return tuple(outs) if len(outs) > 1 else outs[0]
+
+    return call
