@@ -104,24 +104,17 @@ int32_t pwj_context_threads(const pwj_context *context) {
     return context ? context->host.threads : 0;
 }
 
-static uint64_t total(const pwj_context *context, pwj_counter counter) {
-    uint64_t sum = 0;
-    for (size_t i = 0; i < PWJ_COUNT(context->tallies); i++)
-        sum += context->tallies[i].counts[counter];
-    return sum;
-}
-
 pwj_status pwj_context_stats(const pwj_context *context, pwj_stats *stats) {
     PWJ_REQUIRE(context);
     PWJ_REQUIRE(stats);
     PWJ_TRY(pwj_sized_check("pwj_stats", stats));
-    const uint64_t both = total(context, PWJ_COUNT_HIT_AND_LAUNCH);
+    const uint64_t both = pwj_tally_total(&context->tallies, PWJ_COUNT_HIT_AND_LAUNCH);
     const pwj_stats ours = {
-        .compiles = total(context, PWJ_COUNT_COMPILE),
-        .memory_hits = total(context, PWJ_COUNT_MEMORY_HIT) + both,
-        .disk_hits = total(context, PWJ_COUNT_DISK_HIT),
-        .launches = total(context, PWJ_COUNT_LAUNCH) + both,
-        .fallbacks = total(context, PWJ_COUNT_FALLBACK),
+        .compiles = pwj_tally_total(&context->tallies, PWJ_COUNT_COMPILE),
+        .memory_hits = pwj_tally_total(&context->tallies, PWJ_COUNT_MEMORY_HIT) + both,
+        .disk_hits = pwj_tally_total(&context->tallies, PWJ_COUNT_DISK_HIT),
+        .launches = pwj_tally_total(&context->tallies, PWJ_COUNT_LAUNCH) + both,
+        .fallbacks = pwj_tally_total(&context->tallies, PWJ_COUNT_FALLBACK),
     };
     pwj_sized_write(stats, &ours, sizeof ours);
     return PWJ_OK;

@@ -1,0 +1,53 @@
+/* A context's counters. A locked addition waits for every store before it, so a thread
+ * takes a tally for itself where it can, and counts there without one. */
+#ifndef PWJ_JIT_TALLY_H
+#define PWJ_JIT_TALLY_H
+
+#include <stdatomic.h>
+#include <stdint.h>
+
+typedef enum pwj_counter {
+    PWJ_COUNT_COMPILE,
+    PWJ_COUNT_DISK_HIT,
+    PWJ_COUNT_MEMORY_HIT,
+    PWJ_COUNT_LAUNCH,
+    PWJ_COUNT_FALLBACK,
+    PWJ_COUNT_HIT_AND_LAUNCH, /* a memory hit and a launch at the price of one, for the common call
+                               */
+} pwj_counter;
+
+enum { PWJ_TALLY_BITS = 4, PWJ_COUNTERS_A_TALLY = 15 };
+
+/* Padded so that no two sets of counts share a cache line. */
+typedef struct pwj_tally {
+    _Atomic uintptr_t owner; /* a thread, or whichever later takes its place; 0 for none */
+    _Atomic uint64_t own[PWJ_COUNTERS_A_TALLY];
+    _Atomic uint64_t others[PWJ_COUNTERS_A_TALLY + 1];
+} pwj_tally;
+
+/* Starts zeroed. */
+typedef struct pwj_tallies {
+    pwj_tally by_thread[1 << PWJ_TALLY_BITS];
+} pwj_tallies;
+
+static inline void pwj_tally_add(pwj_tallies *tallies, pwj_counter counter) {
+    const uintptr_t self = (uintptr_t)__builtin_thread_pointer();
+    pwj_tally *tally =
+        &tallies->by_thread[self * UINT64_C(0x9e3779b97f4a7c15) >> (64 - PWJ_TALLY_BITS)];
+    uintptr_t owner = atomic_load_explicit(&tally->owner, memory_order_relaxed);
+    if (owner == self || (!owner && atomic_compare_exchange_strong(&tally->owner, &owner, self))) {
+        const uint64_t count = atomic_load_explicit(&tally->own[counter], memory_order_relaxed);
+        atomic_store_explicit(&tally->own[counter], count + 1, memory_order_relaxed);
+    } else {
+        atomic_fetch_add_explicit(&tally->others[counter], 1, memory_order_relaxed);
+    }
+}
+
+static inline uint64_t pwj_tally_total(const pwj_tallies *tallies, pwj_counter counter) {
+    uint64_t sum = 0;
+    for (int i = 0; i < 1 << PWJ_TALLY_BITS; i++)
+        sum += tallies->by_thread[i].own[counter] + tallies->by_thread[i].others[counter];
+    return sum;
+}
+
+#endif
