@@ -170,3 +170,17 @@ def test_gradients_that_pytorch_knows_to_be_zero():
     x = torch.randn(4, requires_grad=True)
     (slope,) = torch.autograd.grad(compiled(lambda x: x.exp().sgn() * x)(x).sum(), x)
     assert slope.tolist() == [1, 1, 1, 1]
+
+
+def test_an_optimizers_step(device):
+    def descend(wrap):
+        weights = torch.nn.Parameter(torch.ones(3, device=device))
+        step = wrap(torch.optim.AdamW([weights], lr=0.1, foreach=False).step)
+        for gradient in ([1.0, 2, 3], [-3.0, 0, 1]):
+            weights.grad = torch.tensor(gradient, device=device)
+            step()
+        return weights
+
+    actual = descend(lambda step: torch.compile(step, backend="pwjit"))
+    torch.testing.assert_close(actual, descend(lambda step: step))
+    assert "does not have" not in pwjit.torch.report()

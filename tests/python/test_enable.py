@@ -35,7 +35,9 @@ def test_pwjit_torch_is_loaded_when_it_is_named():
 def test_every_form_of_an_op_runs_as_a_kernel(device):
     x, out = torch.arange(4.0, device=device), torch.empty(4, device=device)
     with pwjit.torch.enable():
-        assert ran(lambda: (x + x, 2 * x, x**2, x > 1, x.clamp(0, 1), x * torch.tensor(2))) == 6
+        assert (
+            ran(lambda: (x + x, 2 * x, x**2, 2**x, x > 1, x.clamp(0, 1), x * torch.tensor(2))) == 7
+        )
         assert ran(lambda: (torch.sub(x, 1, alpha=2, out=out), out.add_(x))) == 2
         assert torch.neg(x, out=out) is out
     assert "2 x aten.sub.out" in pwjit.torch.report()

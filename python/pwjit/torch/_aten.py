@@ -112,6 +112,9 @@ _SPELLED_OUT = {
 
 NAMES = frozenset([*_NAMESAKES.split(), *_SPELLED_OUT])
 
+# Tracing also leaves these, from outside aten.
+_SPELLED_OUT |= {"convert_element_type": "cast({a}, {dtype})", "fma": "fma({a}, {b}, {c})"}
+
 # Arguments for whose common values the language has quicker code, if they are constants.
 EXPONENTS = frozenset(["exponent", "n", "decimals"])
 
@@ -120,16 +123,17 @@ def _in_place_name(name: str) -> str:
     return f"__i{name[2:]}" if name.startswith("__") else f"{name}_"
 
 
-_ROW_OF = {spelling: name for name in NAMES for spelling in (name, _in_place_name(name))}
+_ROW_OF = {f"aten::{form}": name for name in NAMES for form in (name, _in_place_name(name))}
+_ROW_OF |= {f"prims::{name}": name for name in _SPELLED_OUT.keys() - NAMES}
 
 
 def row_of(op: torch._ops.OpOverload) -> str | None:
     """The name under which this table has `op`, if it does."""
-    return _ROW_OF.get(op.overloadpacket.__name__) if op.namespace == "aten" else None
+    return _ROW_OF.get(op._schema.name)
 
 
 def expression_of(op: torch._ops.OpOverload) -> str:
-    name = _ROW_OF[op.overloadpacket.__name__]
+    name = _ROW_OF[op._schema.name]
     if name in _SPELLED_OUT:
         return _SPELLED_OUT[name]
     fields = (f"{{{argument.name}}}" for argument in op._schema.arguments if not argument.is_out)

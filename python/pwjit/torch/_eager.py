@@ -11,7 +11,7 @@ import torch
 
 from pwjit._native import Error
 from pwjit.torch import _aten, _draws, _vendor
-from pwjit.torch._override import Override, pytorchs_kernel
+from pwjit.torch._override import Override, must_stay, pytorchs_kernel
 
 _NAMES = _aten.NAMES | _draws.NAMES
 
@@ -98,7 +98,7 @@ def _register(names: frozenset[str]) -> torch.library.Library:
         _vendor.register(library, names)  # first, since it keeps the CPU's own kernels
         for op in (op for name in sorted(names & _aten.NAMES) for op in _aten.overloads(name)):
             for key in ("CPU", "CUDA"):
-                if _aten.has_kernel(op, key):
+                if _aten.has_kernel(op, key) and not must_stay(op, key):
                     original = pytorchs_kernel(op, key)
                     override = Override(op, original, original)
                     library.impl(op, override, key, with_keyset=True, allow_override=True)

@@ -121,6 +121,11 @@ def _check_apart(out: torch.Tensor, operands: Sequence[Any]) -> None:
                 raise UncoveredError("an input overlaps the output")
 
 
+def must_stay(op: torch._ops.OpOverload, dispatch_key: str) -> bool:
+    """`2 ** x` calls this op with a number on x's device, and Python cannot be handed that."""
+    return op is torch.ops.aten.pow.Tensor_Tensor_out and dispatch_key != "CPU"
+
+
 def pytorchs_kernel(op: torch._ops.OpOverload, dispatch_key: str) -> Callable[..., Any]:
     """The kernel that is registered now, which stays callable after another takes its place."""
     boxed = torch.library.get_kernel(op, dispatch_key).call_boxed

@@ -11,7 +11,7 @@ from pwjit._adapters import torch as adapter
 from pwjit._native import Error
 from pwjit.torch import _aten
 from pwjit.torch._draws import Draws
-from pwjit.torch._override import Override, pytorchs_kernel
+from pwjit.torch._override import Override, must_stay, pytorchs_kernel
 
 KEY = "PrivateUse1"
 
@@ -47,8 +47,10 @@ def register(library: torch.library.Library, names: frozenset[str]) -> None:
 def _overrides(names: frozenset[str]) -> Iterator[tuple[torch._ops.OpOverload, Override]]:
     for op in (op for name in sorted(names) for op in _aten.overloads(name)):
         on_the_cpu = _on_the_cpu(op)
-        original = pytorchs_kernel(op, KEY) if _aten.has_kernel(op, KEY) else on_the_cpu
-        yield op, Override(op, original, on_the_cpu)
+        if not _aten.has_kernel(op, KEY):
+            yield op, Override(op, on_the_cpu, on_the_cpu)
+        elif not must_stay(op, KEY):
+            yield op, Override(op, pytorchs_kernel(op, KEY), on_the_cpu)
 
 
 def _on_the_cpu(op: torch._ops.OpOverload) -> Callable[..., Any]:
