@@ -24,15 +24,6 @@ llvm_config(llvm_includes --includedir)
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 set(components x86codegen aarch64codegen riscvcodegen nvptxcodegen amdgpucodegen passes)
 
-# SPIR-V was experimental before LLVM 20, and packages leave it out.
-llvm_config(llvm_targets --targets-built)
-if("SPIRV" IN_LIST llvm_targets)
-  list(APPEND components spirvcodegen)
-  set_source_files_properties(module.c PROPERTIES COMPILE_DEFINITIONS PWJ_HAS_SPIRV)
-else()
-  list(FILTER sources EXCLUDE REGEX "/spirv[^/]*$")
-endif()
-
 if(PWJIT_SHARED_LLVM)
   llvm_config(llvm_libraries --link-shared --libfiles)
 else()

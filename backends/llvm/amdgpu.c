@@ -41,7 +41,6 @@ static bool is_known(uint32_t generation) {
     return false;
 }
 
-/* The mixed-precision instructions would merge a float32 operation with its rounding to float16. */
 static void describe(const pwj_emitter *emitter, pwj_llvm_machine *machine) {
     const pwj_target *target = emitter->target;
     if (!is_known(target->generation))
@@ -50,7 +49,6 @@ static void describe(const pwj_emitter *emitter, pwj_llvm_machine *machine) {
                   "gfx90a, gfx942 and gfx1100",
                   target->name);
     (void)snprintf(machine->processor, sizeof machine->processor, "%s", target->name);
-    (void)snprintf(machine->features, sizeof machine->features, "-fma-mix-insts");
 }
 
 static void mark_kernel(pwj_emitter *emitter, LLVMValueRef function, unsigned threads) {
@@ -140,10 +138,21 @@ static LLVMValueRef of_one(const pwj_emitter *emitter, const char *intrinsic, LL
     return pwj_emit_intrinsic(emitter, intrinsic, LLVMTypeOf(x), &x, 1);
 }
 
+/* Without the fence, LLVM would merge the float32 operation before it into one instruction that
+ * has a float16 result. */
+static LLVMValueRef to_float16(const pwj_emitter *emitter, LLVMValueRef x) {
+    LLVMTypeRef halves = LLVMVectorType(LLVMHalfTypeInContext(emitter->context), emitter->lanes);
+    LLVMValueRef rounded =
+        LLVMBuildFPTrunc(emitter->builder, of_one(emitter, "llvm.arithmetic.fence", x), halves, "");
+    return LLVMBuildBitCast(emitter->builder, rounded, pwj_vector_type(emitter, PWJ_UINT16), "");
+}
+
 static LLVMValueRef native(pwj_emitter *emitter, const pwj_node *node, pwj_dtype dtype,
                            const LLVMValueRef *operands) {
     (void)dtype;
     LLVMValueRef x = operands[0];
+    if (node->op == PWJ_OP_TO_FLOAT16)
+        return to_float16(emitter, x);
     if (node->op == PWJ_OP_FAST_DIV)
         return within_ulps(emitter, 2.5, LLVMBuildFDiv(emitter->builder, x, operands[1], ""));
     if (node->op == PWJ_OP_FAST_SQRT)
@@ -155,9 +164,10 @@ static LLVMValueRef native(pwj_emitter *emitter, const pwj_node *node, pwj_dtype
     return NULL;
 }
 
+/* Vectors are taken apart first, since a select among vectors of one crashes LLVM (22.1). */
 const pwj_llvm_backend pwj_amdgpu_backend = {
     .triple = "amdgcn-amd-amdhsa",
-    .passes = "early-cse,dce",
+    .passes = "scalarizer,early-cse,dce",
     .initialize = initialize,
     .describe = describe,
     .emit_kernel = emit_kernel,

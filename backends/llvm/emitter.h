@@ -39,6 +39,8 @@ typedef struct pwj_llvm_backend {
                            const LLVMValueRef *operands);
     /* An i1: whether any lane of a bool vector is set. */
     LLVMValueRef (*any_lane)(pwj_emitter *emitter, LLVMValueRef mask);
+    /* Stands in for LLVM's code generator, for a backend with no triple. */
+    void (*generate)(const pwj_emitter *emitter, pwj_format format, pwj_buffer *output);
     /* Appends to `output` what the device's driver loads; NULL if that is LLVM's object itself. */
     pwj_status (*link)(const void *object, size_t size, pwj_buffer *output);
 } pwj_llvm_backend;

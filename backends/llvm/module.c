@@ -31,9 +31,7 @@ static const pwj_llvm_backend *const backends[PWJ_ARCHITECTURE_COUNT] = {
     [PWJ_ARCHITECTURE_NVPTX] = &pwj_nvptx_backend,
     [PWJ_ARCHITECTURE_PORTABLE] = &pwj_portable_backend,
     [PWJ_ARCHITECTURE_AMDGPU] = &pwj_amdgpu_backend,
-#ifdef PWJ_HAS_SPIRV
     [PWJ_ARCHITECTURE_SPIRV] = &pwj_spirv_backend,
-#endif
 };
 
 /* LLVM's options hold for all targets. They are set before any is used, so that the code for one
@@ -184,7 +182,8 @@ static void run_compilation(void *argument) {
     compilation *c = argument;
     const pwj_llvm_backend *backend = c->emitter.backend;
     pwj_llvm_machine description = {.triple = backend->triple};
-    backend->describe(&c->emitter, &description);
+    if (backend->describe)
+        backend->describe(&c->emitter, &description);
     create_module(c);
     if (description.triple) {
         create_machine(c, &description);
@@ -196,7 +195,9 @@ static void run_compilation(void *argument) {
     verify(c);
     if (backend->passes)
         run_passes(c, backend->passes);
-    if (c->format == PWJ_FORMAT_LLVM || !c->machine)
+    if (c->format != PWJ_FORMAT_LLVM && backend->generate)
+        backend->generate(&c->emitter, c->format, c->output);
+    else if (c->format == PWJ_FORMAT_LLVM || !c->machine)
         write_ir(c);
     else
         write_code(c);

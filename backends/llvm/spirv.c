@@ -1,23 +1,10 @@
-/* OpenCL as a vendor of the SIMT emitter. LLVM turns a call of an OpenCL C built-in, known by its
- * mangled name, into SPIR-V's instruction for it. */
+/* OpenCL as a vendor of the SIMT emitter. */
+#include "backends/llvm/spirv.h"
+
 #include "backends/llvm/lanes.h"
 #include "backends/llvm/simt.h"
 
-#include <llvm-c/Target.h>
-
 enum { LOCAL_MEMORY_FENCE = 1 };
-
-static void initialize(void) {
-    LLVMInitializeSPIRVTargetInfo();
-    LLVMInitializeSPIRVTarget();
-    LLVMInitializeSPIRVTargetMC();
-    LLVMInitializeSPIRVAsmPrinter();
-}
-
-static void describe(const pwj_emitter *emitter, pwj_llvm_machine *machine) {
-    (void)emitter;
-    (void)machine;
-}
 
 static void mark_kernel(pwj_emitter *emitter, LLVMValueRef function, unsigned threads) {
     static const char kind[] = "reqd_work_group_size";
@@ -48,25 +35,26 @@ static LLVMValueRef first_dimension(const pwj_emitter *emitter, const char *name
 }
 
 static LLVMValueRef thread_index(pwj_emitter *emitter) {
-    return first_dimension(emitter, "_Z12get_local_idj");
+    return first_dimension(emitter, PWJ_SPIRV_THREAD_INDEX);
 }
 
 static LLVMValueRef block_index(pwj_emitter *emitter) {
-    return first_dimension(emitter, "_Z12get_group_idj");
+    return first_dimension(emitter, PWJ_SPIRV_BLOCK_INDEX);
 }
 
 static void barrier(pwj_emitter *emitter) {
-    (void)call_with_number(emitter, "_Z7barrierj", LLVMVoidTypeInContext(emitter->context),
+    (void)call_with_number(emitter, PWJ_SPIRV_BARRIER, LLVMVoidTypeInContext(emitter->context),
                            LOCAL_MEMORY_FENCE);
 }
 
 static void emit_kernel(pwj_emitter *emitter) {
-    static const pwj_simt_vendor opencl = {.global_space = 1,
-                                           .local_space = 3,
+    static const pwj_simt_vendor opencl = {.global_space = PWJ_SPIRV_GLOBAL_SPACE,
+                                           .local_space = PWJ_SPIRV_LOCAL_SPACE,
                                            .mark_kernel = mark_kernel,
                                            .thread_index = thread_index,
                                            .block_index = block_index,
                                            .barrier = barrier};
+    LLVMSetTarget(emitter->module, "spirv64-unknown-unknown");
     pwj_emit_simt_kernel(emitter, &opencl);
 }
 
@@ -77,17 +65,16 @@ static LLVMValueRef native(pwj_emitter *emitter, const pwj_node *node, pwj_dtype
         return NULL;
     LLVMTypeRef word = pwj_scalar_type(emitter, dtype);
     LLVMTypeRef type = LLVMFunctionType(word, (LLVMTypeRef[]){word, word}, 2, false);
-    return pwj_emit_lane_by_lane(emitter, type, builtin(emitter, "_Z6mul_himm", type), operands);
+    return pwj_emit_lane_by_lane(emitter, type, builtin(emitter, PWJ_SPIRV_MUL_HIGH, type),
+                                 operands);
 }
 
 /* SPIR-V has vectors of only a few lengths, so all are taken apart but those that are loaded or
- * stored. Version 1.0 is the one that every driver takes. */
+ * stored. */
 const pwj_llvm_backend pwj_spirv_backend = {
-    .triple = "spirv64v1.0-unknown-unknown",
     .passes = "scalarizer,early-cse,dce",
-    .initialize = initialize,
-    .describe = describe,
     .emit_kernel = emit_kernel,
     .native = native,
     .any_lane = pwj_emit_or_of_lanes,
+    .generate = pwj_spirv_generate,
 };

@@ -79,9 +79,9 @@ static uint64_t ask(const pwj_opencl_device *d, uint32_t question) {
     return number;
 }
 
-static uint32_t ask_limit(const pwj_opencl_device *d, uint32_t question) {
+static uint32_t ask_limit(const pwj_opencl_device *d, uint32_t question, uint32_t most) {
     const uint64_t limit = ask(d, question);
-    return limit < UINT32_MAX ? (uint32_t)limit : UINT32_MAX;
+    return limit < most ? (uint32_t)limit : most;
 }
 
 /* NULL if the device will do. */
@@ -120,11 +120,12 @@ static pwj_status describe(pwj_opencl_device *d) {
         .description = d->description,
         .memory_bytes = ask(d, PWJ_CL_DEVICE_GLOBAL_MEM_SIZE),
         .capabilities = PWJ_CAN_INT64 | PWJ_CAN_FMA | (has_float64 ? PWJ_CAN_FLOAT64 : 0U),
-        .processors = ask_limit(d, PWJ_CL_DEVICE_MAX_COMPUTE_UNITS),
-        .max_threads = ask_limit(d, PWJ_CL_DEVICE_MAX_WORK_GROUP_SIZE),
-        .max_local_bytes = ask_limit(d, PWJ_CL_DEVICE_LOCAL_MEM_SIZE),
+        .processors = ask_limit(d, PWJ_CL_DEVICE_MAX_COMPUTE_UNITS, UINT32_MAX),
+        .max_threads = ask_limit(d, PWJ_CL_DEVICE_MAX_WORK_GROUP_SIZE, UINT32_MAX),
+        .max_local_bytes = ask_limit(d, PWJ_CL_DEVICE_LOCAL_MEM_SIZE, UINT32_MAX),
         .max_blocks = INT32_MAX,
-        .max_argument_bytes = ask_limit(d, PWJ_CL_DEVICE_MAX_PARAMETER_SIZE),
+        .max_argument_bytes = ask_limit(d, PWJ_CL_DEVICE_MAX_PARAMETER_SIZE,
+                                        PWJ_SPIRV_MAX_PARAMETERS * sizeof(uint32_t)),
         .target = PWJ_SPIRV_TARGET,
     };
     return PWJ_OK;
