@@ -3,10 +3,12 @@
 #
 #   PWJIT_BUILD_DIR     where to build; default: build
 #   PWJIT_CMAKE_FLAGS   more arguments for CMake
+#   PWJIT_TOOLS_DIR     where test tools that apt does not install go; default: ~/.cache/pwjit-tools
 #   LLVM_CONFIG         the llvm-config of an LLVM that apt did not install
 
 cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 build_dir=${PWJIT_BUILD_DIR:-build}
+tools_dir=${PWJIT_TOOLS_DIR:-$HOME/.cache/pwjit-tools}
 oldest_llvm=19
 missing=()
 reasons=()
@@ -133,6 +135,35 @@ need_test_tools() {
     need libcriterion-dev "runs the C tests"
     need libmpfr-dev "is the reference for accuracy"
     need libdlpack-dev "is what our DLPack declarations are checked against"
+    need opencl-c-headers "are what our OpenCL declarations are checked against"
+    need ocl-icd-libopencl1 "loads OpenCL drivers"
+    need spirv-tools "validates SPIR-V" spirv-val
     need python3-numpy "saves and loads the command line's test files"
     need python3-pytest "runs the command line's tests"
+}
+
+# What the tests for AMD and OpenCL use beyond the packages above. They are skipped without it.
+fetch_vendor_tools() {
+    if [[ -n $(installed_llvm) ]]; then
+        need "lld-$(installed_llvm)" "is what our linker for AMD's GPUs is compared with"
+        install_missing
+    fi
+    mkdir -p "$tools_dir"
+    if [[ ! -d $tools_dir/hip ]] && command -v apt-get >/dev/null; then
+        say "Unpacking HIP's headers into $tools_dir; installing them would bring all of ROCm"
+        local download
+        download=$(mktemp -d "$tools_dir/download.XXXXXX")
+        (cd "$download" && apt-get -qq -o APT::Sandbox::User="$(id -un)" download libamdhip64-dev &&
+            dpkg-deb --extract ./*.deb hip && mv hip "$tools_dir") || say "Going on without them"
+        rm -r "$download"
+    fi
+    if [[ -e $tools_dir/pocl/complete ]]; then
+        return
+    elif command -v micromamba >/dev/null; then
+        say "Installing PoCL from conda-forge into $tools_dir; Debian's takes no SPIR-V"
+        micromamba create --yes --quiet --prefix "$tools_dir/pocl" --channel conda-forge pocl-cpu=7
+        touch "$tools_dir/pocl/complete"
+    else
+        say "Without micromamba there is no PoCL, and the OpenCL tests will be skipped"
+    fi
 }

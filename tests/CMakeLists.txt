@@ -10,6 +10,19 @@ add_library(test_support STATIC ${support_sources})
 target_link_libraries(test_support PUBLIC test_elements pwjit_internal PkgConfig::CRITERION
                                           PkgConfig::MPFR)
 
+# Where scripts/test puts what apt does not install.
+set(tools_dir $ENV{PWJIT_TOOLS_DIR})
+if(NOT tools_dir)
+  set(tools_dir $ENV{HOME}/.cache/pwjit-tools)
+endif()
+set_property(SOURCE support/pocl.c PROPERTY COMPILE_DEFINITIONS TOOLS_DIR="${tools_dir}")
+
+execute_process(COMMAND ${LLVM_CONFIG} --bindir OUTPUT_VARIABLE llvm_tools
+                OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_path(CUDA_TOOLS ptxas HINTS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES bin)
+set_property(SOURCE support/tool.c PROPERTY COMPILE_DEFINITIONS
+             TOOL_PATH="${llvm_tools}:${CUDA_TOOLS}")
+
 # A test that leaves the user's cache folder alone, and is skipped if it exits with 77.
 function(add_project_test name)
   add_test(NAME ${name} COMMAND ${ARGN})

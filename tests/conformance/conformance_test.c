@@ -1,6 +1,7 @@
 /* Every target against the interpreter, bit for bit. docs/development.md lists the variables. */
 #include "tests/conformance/case.h"
 #include "tests/conformance/functions.h"
+#include "tests/support/pocl.h"
 
 #include <inttypes.h>
 
@@ -19,7 +20,8 @@ static void check(target_row row, const property *p, uint64_t quick, uint64_t fu
     ASSERT_OK(pwj_context_set_threads(t.runner.context, 3));
     watch_for_crashes();
     const uint64_t first = test_environment_number("PWJIT_CONFORMANCE_SEED", 1);
-    const uint64_t count = count_cases(&row, quick, full);
+    const uint64_t count =
+        count_cases(&row, row.compiles_slowly && !p->takes_each_plan ? 1 : quick, full);
     uint64_t failed = 0, refused = 0;
     for (uint64_t seed = first; seed < first + count && failed < MOST_FAILURES; seed++) {
         const verdict result = run_case(&t, p, seed);
@@ -90,3 +92,5 @@ CONFORMS(aarch64, .is_emulated = true)
 CONFORMS(riscv64, .is_emulated = true)
 
 CONFORMS(cuda, .device = "cuda:0", .samples = 12)
+
+CONFORMS(opencl, .device = "opencl:0", .prepare = test_use_pocl, .compiles_slowly = true)

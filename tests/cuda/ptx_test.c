@@ -2,14 +2,11 @@
 #include "backends/cuda/capabilities.h"
 #include "base/memory.h"
 #include "tests/cuda/kernels.h"
-#include "tests/simt/specimen.h"
 #include "tests/support/support.h"
+#include "tests/support/tool.h"
+#include "tests/targets/code.h"
 
-#include <limits.h>
-#include <spawn.h>
-#include <stdio.h>
-#include <sys/wait.h>
-#include <unistd.h>
+#include <string.h>
 
 /* One of each set of native primitives, and the newest. */
 static const char *const generations[] = {"sm_75", "sm_80", "sm_89", "sm_90", "sm_120"};
@@ -26,17 +23,13 @@ static void close_runner(void) {
 
 TestSuite(ptx, .init = open_runner, .fini = close_runner);
 
-static void append(void *buffer, const void *bytes, size_t count) {
-    pwj_buffer_append(buffer, bytes, count);
-}
-
 static pwj_status emit(const char *text, const pwj_view *inputs, size_t count, const char *target,
                        const char **ptx) {
     pwj_kernel *kernel = NULL;
-    pwj_buffer buffer = {.allocator = &pwj_system_allocator};
+    pwj_buffer buffer;
     ASSERT_OK(pwj_kernel_create(on.context, text, strlen(text), &on.options, &kernel));
-    const pwj_status status = pwj_kernel_emit(kernel, inputs, count, NULL, 0, target,
-                                              PWJ_FORMAT_ASSEMBLY, append, &buffer);
+    const pwj_status status =
+        emit_code(kernel, inputs, count, target, PWJ_FORMAT_ASSEMBLY, &buffer);
     if (status == PWJ_OK)
         *ptx = memcpy(test_allocate(buffer.size + 1), buffer.bytes, buffer.size);
     pwj_buffer_destroy(&buffer);
@@ -52,21 +45,8 @@ static const char *dense_ptx(const char *text, pwj_dtype dtype, const char *targ
 }
 
 static bool ptxas_accepts(const char *ptx, const char *target) {
-    if (access(PTXAS, X_OK) != 0)
-        cr_skip_test("ptxas was not found");
-    static const char *folder;
-    char source[PATH_MAX];
-    char cubin[PATH_MAX];
-    folder = folder ? folder : test_temporary_folder();
-    (void)snprintf(source, sizeof source, "%s/kernel.ptx", folder);
-    (void)snprintf(cubin, sizeof cubin, "%s/kernel.cubin", folder);
-    FILE *file = fopen(source, "w");
-    cr_assert(file && fputs(ptx, file) >= 0 && fclose(file) == 0);
-    char *arguments[] = {PTXAS, "-O0", "-arch", (char *)target, "-o", cubin, source, NULL};
-    pid_t child = 0;
-    int status = -1;
-    cr_assert_eq(posix_spawn(&child, PTXAS, NULL, NULL, arguments, environ), 0);
-    return waitpid(child, &status, 0) == child && status == 0;
+    const pwj_buffer input = {.bytes = (char *)ptx, .size = strlen(ptx)};
+    return test_run_tool(&input, "ptxas -O0 -arch %s -o out in", target);
 }
 
 Test(ptx, ptxas_accepts_every_primitive_on_every_generation) {
@@ -81,16 +61,6 @@ Test(ptx, ptxas_accepts_every_primitive_on_every_generation) {
         const char *fast =
             RETURNING("exp(a) / log(b) + sin(c) * cos(c), tanh(a) + rsqrt(b) * sqrt(c)");
         cr_expect(ptxas_accepts(dense_ptx(fast, PWJ_FLOAT32, generations[g]), generations[g]));
-    }
-}
-
-Test(ptx, ptxas_accepts_random_layouts) {
-    static const uint32_t all[] = {75, 80, 86, 87, 89, 90, 100, 103, 110, 120, 121};
-    for (uint64_t seed = 0; seed < test_environment_number("PWJIT_SIMT_COUNT", 22); seed++) {
-        const pwj_target target = pwj_cuda_target(all[seed % TEST_COUNT(all)], INT32_MAX);
-        pwj_buffer ptx = specimen_compile(specimen_create(seed), &target, PWJ_FORMAT_OBJECT);
-        cr_expect(ptxas_accepts(ptx.bytes, target.name), "specimen %d", (int)seed);
-        pwj_buffer_destroy(&ptx);
     }
 }
 

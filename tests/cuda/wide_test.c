@@ -6,28 +6,6 @@
 #include "tests/simt/specimen.h"
 #include "tests/support/support.h"
 
-static void run_specimen(pwj_open_device *card, specimen *s) {
-    const pwj_runner *runner = card->runner;
-    const pwj_compile_request request = {&s->program, &s->plan, &card->target, PWJ_FORMAT_OBJECT};
-    pwj_buffer ptx = specimen_compile(s, &card->target, PWJ_FORMAT_OBJECT);
-    pwj_buffer image = {.allocator = &pwj_system_allocator};
-    pwj_code *code = NULL;
-    void *memory = NULL;
-    ASSERT_OK(runner->link(card, &request, &ptx, &image));
-    ASSERT_OK(runner->load(card, image.bytes, image.size, &code));
-    ASSERT_OK(PWJ_DRIVE(card, allocate, s->size, &memory));
-    for (uint32_t i = 0; i < s->space.operand_count - s->space.position_count; i++)
-        s->space.bases[i] += (uintptr_t)memory - (uintptr_t)s->memory;
-
-    ASSERT_OK(PWJ_DRIVE(card, copy, memory, s->memory, s->size, NULL));
-    ASSERT_OK(runner->launch(card, code, &(pwj_launch){&s->space, &s->plan, &s->uniform, NULL}));
-    ASSERT_OK(PWJ_DRIVE(card, copy, s->memory, memory, s->size, NULL));
-    card->driver->release(card->state, memory);
-    runner->unload(card, code);
-    pwj_buffer_destroy(&image);
-    pwj_buffer_destroy(&ptx);
-}
-
 Test(wide, random_layouts_are_right_cuda) {
     const pwj_host host = {.allocator = pwj_system_allocator};
     pwj_open_device *card = NULL;
@@ -37,8 +15,8 @@ Test(wide, random_layouts_are_right_cuda) {
     const uint64_t first = test_environment_number("PWJIT_SIMT_SEED", 0);
     const uint64_t count = test_environment_number("PWJIT_SIMT_COUNT", 120);
     for (uint64_t seed = first; seed < first + count; seed++) {
-        specimen *s = specimen_create(seed);
-        run_specimen(card, s);
+        specimen *s = seed % 16 == 15 ? specimen_of_high_rank(seed) : specimen_create(seed);
+        specimen_run(s, card, card);
         specimen_check(s);
         test_release_memory();
     }

@@ -5,13 +5,14 @@
 #include <dlfcn.h>
 #include <stdlib.h>
 
-#define TestEachKind(name)                        \
-    TEST_BODY(layer, name);                       \
-    Test(layer, name##_sim) {                     \
-        layer_##name##_body(open_runner("sim"));  \
-    }                                             \
-    TEST_VARIANT(layer, name, cpu, TEST_ON_CPU)   \
-    TEST_VARIANT(layer, name, cuda, TEST_ON_CUDA) \
+#define TestEachKind(name)                            \
+    TEST_BODY(layer, name);                           \
+    Test(layer, name##_sim) {                         \
+        layer_##name##_body(open_runner("sim"));      \
+    }                                                 \
+    TEST_VARIANT(layer, name, cpu, TEST_ON_CPU)       \
+    TEST_VARIANT(layer, name, cuda, TEST_ON_CUDA)     \
+    TEST_VARIANT(layer, name, opencl, TEST_ON_OPENCL) \
     TEST_BODY(layer, name)
 
 TestEachKind(describes_itself) {

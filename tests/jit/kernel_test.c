@@ -124,7 +124,7 @@ TestEachBackend(prepared, a_launch_takes_new_data_and_checks_it_again) {
     expect_line(on, x + 1, 1, 2);
     EXPECT_FAILURE(pwj_call_launch(call, (void *[]){NULL, NULL, &s, y}, NULL), PWJ_ERROR_ARGUMENT,
                    "input 'x' has NULL data");
-    if (on->backend == TEST_ON_CUDA)
+    if (on->device.kind != PWJ_DEVICE_CPU)
         EXPECT_FAILURE(pwj_call_launch(call, (void *[]){(char *)x + 1, NULL, &s, y}, NULL),
                        PWJ_ERROR_SHAPE, "input 'x' is not aligned");
     pwj_call_destroy(call);

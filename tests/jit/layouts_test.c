@@ -73,7 +73,7 @@ TestEachBackend(layouts, a_cpu_takes_any_alignment_and_a_gpu_that_of_the_element
     odd_stride.shape = DIMS(3);
     odd_stride.strides = DIMS(9);
     const pwj_view x = test_operand("float64[1, 2, 3]");
-    if (on->backend == TEST_ON_CUDA) {
+    if (on->device.kind != PWJ_DEVICE_CPU) {
         EXPECT_FAILURE(test_run(on, "x", VIEWS(odd_address), VIEWS(x)), PWJ_ERROR_SHAPE,
                        "input 'x' is not aligned: on a GPU, its address");
         EXPECT_FAILURE(test_run(on, "x", VIEWS(x), VIEWS(odd_stride)), PWJ_ERROR_SHAPE,

@@ -1,3 +1,4 @@
+#include "lowering/simt_general.h"
 #include "tests/simt/simulator.h"
 #include "tests/support/support.h"
 
@@ -18,4 +19,14 @@ Test(simt, random_layouts_are_right_when_simulated) {
     }
     cr_expect_eq(kinds, (2U << PWJ_PLAN_TILED) - 1, "not every kind of plan was met");
     cr_expect_eq(patterns, (2U << PWJ_SIMT_WOVEN) - 1, "not every pattern was met");
+}
+
+Test(simt, the_general_plan_serves_every_layout) {
+    for (uint64_t seed = 0; seed < 12; seed++) {
+        specimen *s = seed % 4 ? specimen_create(seed) : specimen_of_high_rank(100 * seed);
+        pwj_simt_plan_general(s->space.operand_count, &s->plan);
+        simulate(s, 1);
+        specimen_check(s);
+        test_release_memory();
+    }
 }

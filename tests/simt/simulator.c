@@ -6,6 +6,7 @@
 #include "tests/simt/simulator.h"
 
 #include "backends/cuda/capabilities.h"
+#include "lowering/simt_general.h"
 #include "tests/support/support.h"
 
 #include <llvm-c/Core.h>
@@ -224,12 +225,20 @@ void simulate(specimen *s, uint32_t least_bulk_blocks) {
 
     LLVMExecutionEngineRef engine = create_engine(r.module);
     now.specimen = s;
-    run_grid((entry_point)LLVMGetFunctionAddress(engine, "enter"),
-             &(pwj_simt_call){.space = &s->space,
-                              .plan = &s->plan,
-                              .schedule = &schedule,
-                              .uniforms = &s->uniform,
-                              .least_bulk_blocks = least_bulk_blocks});
+    const entry_point enter = (entry_point)LLVMGetFunctionAddress(engine, "enter");
+    pwj_simt_call call = {.space = &s->space,
+                          .plan = &s->plan,
+                          .schedule = &schedule,
+                          .uniforms = &s->uniform,
+                          .least_bulk_blocks = least_bulk_blocks};
+    if (s->space.rank == s->plan.simt.rank) {
+        run_grid(enter, &call);
+    } else {
+        pwj_space *slice = test_allocate(sizeof *slice);
+        call.space = slice;
+        for (uint64_t number = 0; pwj_simt_slice(&s->space, number, slice); number++)
+            run_grid(enter, &call);
+    }
     LLVMDisposeExecutionEngine(engine);
     LLVMContextDispose(context);
 }

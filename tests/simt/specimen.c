@@ -1,6 +1,7 @@
 #include "tests/simt/specimen.h"
 
 #include "base/memory.h"
+#include "lowering/simt_general.h"
 #include "tests/support/support.h"
 
 enum { MOST_RANK = 6, MOST_OPERANDS = 10, MOST_NODES = 4096, LEAST_ELEMENTS = 5000 };
@@ -249,6 +250,14 @@ specimen *specimen_create(uint64_t seed) {
     return s;
 }
 
+specimen *specimen_of_high_rank(uint64_t seed) {
+    specimen *s = specimen_create(seed);
+    while (s->space.rank <= PWJ_SIMT_GENERAL_RANK)
+        s = specimen_create(++seed);
+    pwj_simt_plan_general(s->space.operand_count, &s->plan);
+    return s;
+}
+
 void specimen_check(const specimen *s) {
     if (memcmp(s->memory, s->expected, s->size) == 0)
         return;
@@ -264,4 +273,26 @@ pwj_buffer specimen_compile(const specimen *s, const pwj_target *target, pwj_for
     ASSERT_OK(pwj_compiler_open("llvm", &compiler));
     ASSERT_OK(pwj_compile(compiler, &request, &code));
     return code;
+}
+
+void specimen_run(specimen *s, pwj_open_device *device, pwj_open_device *linker) {
+    const pwj_runner *runner = device->runner;
+    const pwj_compile_request request = {&s->program, &s->plan, &device->target, PWJ_FORMAT_OBJECT};
+    pwj_buffer object = specimen_compile(s, &device->target, PWJ_FORMAT_OBJECT);
+    pwj_buffer image = {.allocator = &pwj_system_allocator};
+    pwj_code *code = NULL;
+    void *memory = NULL;
+    ASSERT_OK(runner->link(linker, &request, &object, &image));
+    ASSERT_OK(runner->load(device, image.bytes, image.size, &code));
+    ASSERT_OK(PWJ_DRIVE(device, allocate, s->size, &memory));
+    for (uint32_t i = 0; i < s->space.operand_count - s->space.position_count; i++)
+        s->space.bases[i] += (uintptr_t)memory - (uintptr_t)s->memory;
+
+    ASSERT_OK(PWJ_DRIVE(device, copy, memory, s->memory, s->size, NULL));
+    ASSERT_OK(runner->launch(device, code, &(pwj_launch){&s->space, &s->plan, &s->uniform, NULL}));
+    ASSERT_OK(PWJ_DRIVE(device, copy, s->memory, memory, s->size, NULL));
+    device->driver->release(device->state, memory);
+    runner->unload(device, code);
+    pwj_buffer_destroy(&image);
+    pwj_buffer_destroy(&object);
 }

@@ -3,7 +3,7 @@
 #ifndef PWJ_TESTS_SIMT_SPECIMEN_H
 #define PWJ_TESTS_SIMT_SPECIMEN_H
 
-#include "backends/compiler.h"
+#include "backends/device.h"
 #include "lowering/simt_launch.h"
 
 enum { SPECIMEN_READABLE = 1, SPECIMEN_WRITABLE = 2 };
@@ -23,10 +23,16 @@ typedef struct specimen {
 
 specimen *specimen_create(uint64_t seed);
 
+/* The first from that seed on that the general plan, which it is given, must cut into slices. */
+specimen *specimen_of_high_rank(uint64_t seed);
+
 /* Asserts that `memory` is as expected. */
 void specimen_check(const specimen *s);
 
 /* Compiles for `target`; the caller destroys the buffer. */
 pwj_buffer specimen_compile(const specimen *s, const pwj_target *target, pwj_format format);
+
+/* Runs it in the memory of a device. `linker` is that device, or NULL to link without one. */
+void specimen_run(specimen *s, pwj_open_device *device, pwj_open_device *linker);
 
 #endif

@@ -1,6 +1,7 @@
 #include "tests/support/runner.h"
 
 #include "backends/compiler.h"
+#include "tests/support/pocl.h"
 #include "tests/support/staging.h"
 #include "tests/support/tensor.h"
 
@@ -25,6 +26,10 @@ const char *test_compiler(void) {
 }
 
 void test_runner_open(test_runner *on, test_backend backend) {
+    if (backend == TEST_ON_GPU)
+        backend = test_environment_number("PWJIT_TEST_OPENCL", 0) ? TEST_ON_OPENCL : TEST_ON_CUDA;
+    if (backend == TEST_ON_OPENCL)
+        test_use_pocl();
     *on = (test_runner){
         .backend = backend,
         .options = {.size = sizeof on->options,
@@ -33,6 +38,8 @@ void test_runner_open(test_runner *on, test_backend backend) {
     };
     const pwj_context_options options = {.size = sizeof options, .cache_dir = ""};
     ASSERT_OK(pwj_context_create(&options, &on->context));
+    if (backend == TEST_ON_OPENCL)
+        ASSERT_OK(pwj_device_find(on->context, "opencl:0", &on->device));
     if (backend == TEST_ON_CUDA && pwj_device_find(on->context, "cuda:0", &on->device) != PWJ_OK) {
         char reason[256];
         snprintf(reason, sizeof reason, "%s", pwj_error_message());

@@ -5,14 +5,20 @@
  *     }
  *
  * makes three tests, whose names end in _interpreter, _cpu and _cuda. The last is skipped without
- * a GPU, or fails if PWJIT_TEST_REQUIRE_GPU=1. */
+ * a GPU, or fails if PWJIT_TEST_REQUIRE_GPU=1. With PWJIT_TEST_OPENCL=1 it runs on PoCL instead. */
 #ifndef PWJ_TESTS_SUPPORT_RUNNER_H
 #define PWJ_TESTS_SUPPORT_RUNNER_H
 
 #include <criterion/criterion.h>
 #include <pwjit/pwjit.h>
 
-typedef enum test_backend { TEST_ON_INTERPRETER, TEST_ON_CPU, TEST_ON_CUDA } test_backend;
+typedef enum test_backend {
+    TEST_ON_INTERPRETER,
+    TEST_ON_CPU,
+    TEST_ON_CUDA,
+    TEST_ON_OPENCL,
+    TEST_ON_GPU, /* one of the two before */
+} test_backend;
 
 /* A test may change `options`, `call` and the flags at any time. */
 typedef struct test_runner {
@@ -74,14 +80,14 @@ void test_run_body(test_backend backend, void (*body)(test_runner *on));
     TEST_BODY(suite, name);                                     \
     TEST_VARIANT(suite, name, interpreter, TEST_ON_INTERPRETER) \
     TEST_VARIANT(suite, name, cpu, TEST_ON_CPU)                 \
-    TEST_VARIANT(suite, name, cuda, TEST_ON_CUDA)               \
+    TEST_VARIANT(suite, name, cuda, TEST_ON_GPU)                \
     TEST_BODY(suite, name)
 
 /* Compiled code only. */
 #define TestEachDevice(suite, name)                             \
     TEST_BODY(suite, name);                                     \
     TEST_VARIANT(suite, name, cpu, TEST_ON_CPU)                 \
-    TEST_VARIANT(suite, name, cuda, TEST_ON_CUDA)               \
+    TEST_VARIANT(suite, name, cuda, TEST_ON_GPU)                \
     TEST_BODY(suite, name)
 
 #define TestOnInterpreter(suite, name)                          \
