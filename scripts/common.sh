@@ -50,6 +50,7 @@ need_build_tools() {
     need cmake "configures the build" cmake
     need ninja-build "runs the build" ninja
     need libxxhash-dev "hashes cache keys and checksums"
+    need libgccjit-12-dev "is the second CPU compiler"
     need zlib1g-dev "is linked by LLVM"
     need libzstd-dev "is linked by LLVM"
     if [[ -z ${LLVM_CONFIG:-} && -z $(installed_llvm) ]]; then

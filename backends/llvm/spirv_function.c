@@ -52,7 +52,7 @@ static void translate_function(pwj_spirv *s, LLVMValueRef function) {
 
 static void add_entry_point(pwj_spirv *s) {
     const pwj_emitter *emitter = s->emitter;
-    LLVMValueRef function = LLVMGetNamedFunction(emitter->module, PWJ_SIMT_KERNEL_NAME);
+    LLVMValueRef function = LLVMGetNamedFunction(emitter->module, PWJ_KERNEL_SYMBOL);
     if (LLVMCountParams(function) > PWJ_SPIRV_MAX_PARAMETERS)
         PWJ_RAISE(emitter->arena, PWJ_ERROR_LIMIT,
                   "%u operands in %u dimensions that do not merge take %u arguments, and SPIR-V "
@@ -62,7 +62,7 @@ static void add_entry_point(pwj_spirv *s) {
     const pwj_spirv_operand kernel = pwj_spirv_id(pwj_spirv_value(s, function));
     const uint32_t threads = pwj_simt_schedule_choose(emitter->program, emitter->plan).threads;
     PWJ_SPIRV_ADD(s, PREAMBLE, PWJ_SPIRV_EntryPoint, 0, 0, PWJ_SPIRV_NAMED(Kernel, 6), kernel,
-                  pwj_spirv_string(PWJ_SIMT_KERNEL_NAME), pwj_spirv_id(s->thread_index),
+                  pwj_spirv_string(PWJ_KERNEL_SYMBOL), pwj_spirv_id(s->thread_index),
                   pwj_spirv_id(s->block_index));
     PWJ_SPIRV_ADD(s, PREAMBLE, PWJ_SPIRV_ExecutionMode, 0, 0, kernel,
                   PWJ_SPIRV_NAMED(LocalSize, 17), pwj_spirv_number(threads), pwj_spirv_number(1),
