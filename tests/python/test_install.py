@@ -35,6 +35,15 @@ def test_the_first_example_runs_with_no_tools_and_no_checkout(tmp_path, page):
     assert loaded == {str(tmp_path / "pwjit" / name) for name in expected}
 
 
+def test_the_wheels_gccjit_compiles_without_loading_gcc():
+    if not (Path(pwjit.__file__).parent / "lib/libpwjit_gccjit.so").exists():
+        pytest.skip("built without libgccjit")
+    kernel = pwjit.kernel("x * 3 + 1", backend="gccjit")
+    assert_same(kernel(np.arange(5)), np.arange(5) * 3 + 1)
+    maps = Path("/proc/self/maps").read_text()
+    assert "libpwjit_gccjit.so" in maps and "/libgccjit.so" not in maps
+
+
 def test_importing_and_parsing_import_no_array_library():
     output = run_python(
         """
