@@ -1,7 +1,7 @@
 /* A cache folder in any state: an entry that is damaged or made up, any ledger, and a file of any
  * name. The bytes that come back are right, the entry is mended, and a stranger's file stays. */
 #include "base/memory.h"
-#include "cache/cache.h"
+#include "cache/disk.h"
 #include "cache/entry.h"
 #include "cache/ledger.h"
 #include "tests/fuzz/fuzz.h"
@@ -50,7 +50,7 @@ static void ignore(void *user, pwj_log_level level, const char *line) {
     REQUIRE(level && line[0]);
 }
 
-static pwj_origin fetch(pwj_buffer *payload, uint64_t cap) {
+static pwj_origin fetch(pwj_buffer *payload, uint64_t cap, bool then_clear) {
     const pwj_log_sink log = {ignore, NULL};
     const pwj_cache_options options = {.allocator = &pwj_system_allocator,
                                        .log = &log,
@@ -62,6 +62,10 @@ static pwj_origin fetch(pwj_buffer *payload, uint64_t cap) {
     REQUIRE(pwj_cache_create(&options, &cache) == PWJ_OK);
     REQUIRE(pwj_cache_get(cache, key, (pwj_maker){make, payload}, &got, &origin) == PWJ_OK);
     REQUIRE(got.size == payload->size && memcmp(got.bytes, payload->bytes, got.size) == 0);
+    pwj_cache_info info;
+    if (then_clear)
+        REQUIRE(pwj_disk_prune(pwj_cache_disk(cache), 0) == PWJ_OK &&
+                pwj_disk_describe(pwj_cache_disk(cache), &info) == PWJ_OK && info.entries == 0);
     pwj_buffer_destroy(&got);
     pwj_cache_destroy(cache);
     return origin;
@@ -115,9 +119,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     pwj_buffer payload = {.bytes = (char *)bytes, .size = length < size ? length : size};
     const bool is_sound = write_and_damage(&c, &payload);
     const uint64_t cap = choose_bits(&c, 2);
-    REQUIRE(fetch(&payload, cap) == (is_sound ? PWJ_FROM_DISK : PWJ_FROM_MAKER));
+    REQUIRE(fetch(&payload, cap, false) == (is_sound ? PWJ_FROM_DISK : PWJ_FROM_MAKER));
     if (cap >= pwj_entry_file_size(&payload))
-        REQUIRE(fetch(&payload, cap) == PWJ_FROM_DISK);
+        REQUIRE(fetch(&payload, cap, size % 2) == PWJ_FROM_DISK);
 
     REQUIRE(unlinkat(folder, name, 0) == 0 || !is_foreign);
     unlinkat(folder, pwj_entry_name(key).text, 0);

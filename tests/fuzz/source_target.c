@@ -1,4 +1,5 @@
-/* Any text, through the parser, the typer and lowering: printed for a target, or interpreted. */
+/* Any text, through the parser, the typer and lowering: printed for a target, or interpreted.
+ * Now and then it is differentiated too. */
 #include "tests/fuzz/specimen.h"
 
 static void lower(specimen *s, pwj_kernel *kernel) {
@@ -16,12 +17,21 @@ static void lower(specimen *s, pwj_kernel *kernel) {
         specimen_passes(specimen_run(s, kernel, &inferred, outputs));
 }
 
+static void differentiate(specimen *s, pwj_kernel *kernel) {
+    const size_t wanted = choose(&s->choices, 2), given = 0;
+    pwj_kernel *gradient;
+    if (!specimen_passes(pwj_kernel_gradient(kernel, &wanted, 1, &given, 1, &gradient)))
+        return;
+    lower(s, gradient);
+    pwj_kernel_destroy(gradient);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     specimen s;
     specimen_read(&s, bytes, size);
     pwj_kernel *kernel = specimen_kernel(&s, "interpreter");
     if (kernel)
-        lower(&s, kernel);
+        (size % 4 ? lower : differentiate)(&s, kernel);
     pwj_kernel_destroy(kernel);
     test_release_memory();
     return 0;
