@@ -1,6 +1,8 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
-add_criterion_program(embedding ${sources})
+add_criterion_program(embedding ${sources} ../jit/fixture.c)
+add_dependencies(test_embedding pwjit_sim)
 
 execute_process(COMMAND ${LLVM_CONFIG} --link-shared --libfiles OUTPUT_VARIABLE shared_llvm
                 OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
-target_compile_definitions(test_embedding PRIVATE SHARED_LLVM="${shared_llvm}")
+target_compile_definitions(test_embedding PRIVATE SHARED_LLVM="${shared_llvm}"
+                                                  SIM_PLUGIN="$<TARGET_FILE:pwjit_sim>")

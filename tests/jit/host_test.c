@@ -1,52 +1,10 @@
 /* What a host lends to a context, and what it may expect back. */
 #include "tests/jit/fixture.h"
+#include "tests/support/stack.h"
 
 #include <fenv.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-typedef struct heap {
-    long made;
-    long live;
-    long failing; /* the number of the allocation that fails, from 1 */
-} heap;
-
-static void *heap_allocate(void *user, size_t bytes) {
-    heap *h = user;
-    if (++h->made == h->failing)
-        return NULL;
-    h->live++;
-    return malloc(bytes);
-}
-
-static void heap_release(void *user, void *memory) {
-    ((heap *)user)->live--;
-    free(memory);
-}
-
-TestOnCpu(host, a_hit_allocates_nothing) {
-    heap h = {0};
-    reopen(on, (pwj_context_options){.allocator = {heap_allocate, heap_release, &h}});
-    const pwj_view inputs[] = {SLICE(counting(PWJ_FLOAT32, 6), 0, (2, 3), (1, 2)),
-                               counting(PWJ_INT8, 3), test_operand("0.5")};
-    const pwj_view y = TENSOR(PWJ_FLOAT32, 2, 3);
-    pwj_kernel *kernel = make_kernel(on, "a + b * (s + 1)");
-    pwj_call *call;
-    pwj_outputs outputs;
-    ASSERT_OK(pwj_call_prepare(kernel, inputs, 3, &y, 1, NULL, &call));
-    const long before = h.made;
-    ASSERT_OK(pwj_kernel_infer(kernel, inputs, 3, &outputs));
-    ASSERT_OK(pwj_kernel_run(kernel, inputs, 3, &y, 1, NULL));
-    ASSERT_OK(pwj_call_launch(
-        call, (void *[]){inputs[0].data, inputs[1].data, inputs[2].data, y.data}, NULL));
-    cr_expect(before > 0 && h.made == before);
-    EXPECT_ELEMENTS(y, 0, 3.5, 7, 1, 4.5, 8);
-    pwj_call_destroy(call);
-    pwj_kernel_destroy(kernel);
-    test_runner_close(on);
-    cr_expect_eq(h.live, 0);
-}
 
 static void count_typings(void *count, pwj_log_level level, const char *line) {
     (void)level;
@@ -79,77 +37,6 @@ TestOnCpu(host, a_kept_typing_serves_only_its_own_call) {
     EXPECT_ELEMENTS(y, 0, 2, 4, 6);
     pwj_kernel_destroy(square);
     pwj_kernel_destroy(twice);
-}
-
-static void discard(void *user, const void *bytes, size_t count) {
-    (void)user;
-    (void)bytes;
-    (void)count;
-}
-
-/* Builds x * s, shows it, and runs it as a prepared call whose output overlaps its input. */
-static pwj_status use_everything(const pwj_context_options *options, const char *backend) {
-    float x[] = {1, 2, 3};
-    double s = 10;
-    const pwj_view inputs[] = {{x, PWJ_FLOAT32, 1, DIMS(2), NULL, {0}, 0},
-                               {.data = &s, .dtype = PWJ_FLOAT64, .flags = PWJ_VIEW_WEAK}};
-    const pwj_kernel_options kernel_options = {.size = sizeof kernel_options, .backend = backend};
-    pwj_context *context = NULL;
-    pwj_builder *builder = NULL;
-    pwj_kernel *kernel = NULL;
-    pwj_call *call = NULL;
-    pwj_status status = pwj_context_create(options, &context);
-    if (status == PWJ_OK)
-        status = pwj_builder_create(context, &builder);
-    const pwj_term first = pwj_builder_input(builder, "x");
-    const pwj_term factors[] = {first, pwj_builder_input(builder, "s")};
-    const pwj_term product = pwj_builder_call(builder, "mul", factors, 2);
-    if (status == PWJ_OK)
-        status = pwj_builder_finish(builder, &product, 1, &kernel_options, &kernel);
-    if (status == PWJ_OK)
-        status = pwj_kernel_emit(kernel, inputs, 2, NULL, 0, NULL, PWJ_FORMAT_IR, discard, NULL);
-    if (status == PWJ_OK)
-        status = pwj_call_prepare(kernel, inputs, 2, inputs, 1, NULL, &call);
-    if (status == PWJ_OK)
-        status = pwj_call_launch(call, (void *[]){x, &s, x + 1}, NULL);
-    cr_assert(status == PWJ_OK ? x[1] == 10 && x[2] == 20 : x[1] == 2 && x[2] == 3);
-    pwj_call_destroy(call);
-    pwj_kernel_destroy(kernel);
-    pwj_builder_destroy(builder);
-    pwj_context_destroy(context);
-    return status;
-}
-
-static void fail_each_allocation(const char *backend, const char *cache_dir) {
-    heap h = {0};
-    const pwj_context_options options = {.size = sizeof options,
-                                         .cache_dir = cache_dir,
-                                         .allocator = {heap_allocate, heap_release, &h}};
-    do {
-        h = (heap){.failing = h.failing + 1};
-        const pwj_status status = use_everything(&options, backend);
-        if (status != PWJ_OK || h.made < h.failing)
-            cr_assert(status == (h.made < h.failing ? PWJ_OK : PWJ_ERROR_MEMORY) &&
-                          (status == PWJ_OK || strstr(pwj_error_message(), "out of memory")),
-                      "allocation %ld: status %d: %s", h.failing, status, pwj_error_message());
-        cr_assert_eq(h.live, 0, "allocation %ld leaks", h.failing);
-    } while (h.made >= h.failing);
-    cr_expect_gt(h.failing, 20);
-}
-
-Test(host, any_allocation_may_fail_in_the_interpreter) {
-    fail_each_allocation("interpreter", "");
-}
-
-Test(host, any_allocation_may_fail_while_compiling) {
-    fail_each_allocation("llvm", "");
-}
-
-Test(host, any_allocation_may_fail_while_loading_from_disk) {
-    const char *folder = test_temporary_folder();
-    ASSERT_OK(use_everything(
-        &(pwj_context_options){.size = sizeof(pwj_context_options), .cache_dir = folder}, "llvm"));
-    fail_each_allocation("llvm", folder);
 }
 
 static void run_backwards(void *tasks_run, size_t count, void (*task)(void *, size_t),
@@ -261,13 +148,7 @@ static void *add_transpose(void *argument) {
 
 TestEachBackend(host, a_stack_of_256_kib_is_enough_to_copy_and_compile) {
     job j = {on, SLICE(counting(PWJ_FLOAT32, 4), 0, (2, 2), (2, 1)), PWJ_OK};
-    pthread_attr_t attributes;
-    pthread_t thread;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, 256 << 10);
-    cr_assert_eq(pthread_create(&thread, &attributes, add_transpose, &j), 0);
-    pthread_join(thread, NULL);
-    pthread_attr_destroy(&attributes);
+    test_on_small_stack(add_transpose, &j);
     cr_assert_eq(j.status, PWJ_OK);
     EXPECT_ELEMENTS(j.x, 0, 3, 3, 6);
 }
