@@ -185,20 +185,24 @@ static pwj_status launch_otherwise(const pwj_call *call, void *const *data, void
 }
 
 /* False where the addresses need a closer look, which is for pwj_check_addresses to take. */
-static bool find_separate_bases(const pwj_call *call, void *const *data, uint64_t *bases) {
-    const size_t output_count = call->dispatch.survey.output_count;
-    for (size_t i = 0; i < call->shortcut.view_count; i++) {
-        bases[i] = (uintptr_t)data[call->slots[i]];
-        if (!pwj_hull_fits(call->hulls[i], bases[i]))
+static bool place_apart(const pwj_call *call, void *const *data, pwj_block_operand *operands) {
+    const size_t count = call->space->operand_count;
+    const size_t output_count = call->space->output_count;
+    for (size_t i = 0; i < count; i++) {
+        const uint64_t base = (uintptr_t)data[call->slots[i]];
+        if (!pwj_hull_fits(call->hulls[i], base))
             return false;
-        for (size_t output = 0; output < i && output < output_count; output++)
-            if (pwj_hulls_meet(call->hulls, bases, output, i))
+        for (size_t o = 0; o < i && o < output_count; o++)
+            if (pwj_hulls_meet(call->hulls[o], (uintptr_t)data[call->slots[o]], call->hulls[i],
+                               base))
                 return false;
+        const pwj_block_operand *known = &call->shortcut.block.operands[i];
+        operands[i] = (pwj_block_operand){base, known->column_stride, known->row_stride};
     }
     return true;
 }
 
-static pwj_status take_shortcut(const pwj_call *call, void *const *data, const uint64_t *bases) {
+static pwj_status take_shortcut(const pwj_call *call, void *const *data, pwj_block *block) {
     const pwj_dispatch *dispatch = &call->dispatch;
     const pwj_prologue *prologue = call->choice.variant->prologue;
     uint64_t uniforms[PWJ_MAX_UNIFORMS];
@@ -207,15 +211,15 @@ static pwj_status take_shortcut(const pwj_call *call, void *const *data, const u
     if (prologue)
         PWJ_TRY(pwj_dispatch_run_prologue(dispatch, prologue, data, uniforms));
     pwj_count(dispatch->kernel->context, PWJ_COUNT_HIT_AND_LAUNCH);
-    return pwj_cpu_take_shortcut(&call->shortcut, bases, uniforms);
+    return pwj_cpu_take_shortcut(&call->shortcut, block, uniforms);
 }
 
 pwj_status pwj_call_launch(pwj_call *call, void *const *data, void *stream) {
     PWJ_REQUIRE(call);
     PWJ_REQUIRE(data);
-    uint64_t bases[PWJ_MAX_OPERANDS];
-    if (call->has_shortcut && find_separate_bases(call, data, bases))
-        return take_shortcut(call, data, bases);
+    pwj_block block;
+    if (call->has_shortcut && place_apart(call, data, block.operands))
+        return take_shortcut(call, data, &block);
     if (!call->space)
         return PWJ_OK;
     uint64_t clobbered = 0;

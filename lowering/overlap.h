@@ -27,11 +27,10 @@ static inline bool pwj_hull_fits(pwj_hull hull, uint64_t base) {
 }
 
 /* Of hulls that fit. */
-static inline bool pwj_hulls_meet(const pwj_hull *hulls, const uint64_t *bases, size_t a,
-                                  size_t b) {
-    const uint64_t start_a = bases[a] - hulls[a].below;
-    const uint64_t start_b = bases[b] - hulls[b].below;
-    return start_a < start_b + hulls[b].size && start_b < start_a + hulls[a].size;
+static inline bool pwj_hulls_meet(pwj_hull a, uint64_t base_a, pwj_hull b, uint64_t base_b) {
+    const uint64_t start_a = base_a - a.below;
+    const uint64_t start_b = base_b - b.below;
+    return start_a < start_b + b.size && start_b < start_a + a.size;
 }
 
 /* Whether the two have the same element at every point of the space. */

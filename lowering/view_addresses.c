@@ -78,7 +78,7 @@ pwj_status pwj_check_addresses(const pwj_survey *survey, const pwj_space *space,
             return refuse_address(survey, (uint32_t)i, space->bases[i]);
     for (size_t output = 0; output < survey->output_count; output++)
         for (size_t i = output + 1; i < count; i++)
-            if (pwj_hulls_meet(hulls, space->bases, output, i))
+            if (pwj_hulls_meet(hulls[output], space->bases[output], hulls[i], space->bases[i]))
                 PWJ_TRY(check_pair(survey, space, (uint32_t)output, (uint32_t)i, clobbered));
     return survey->device.kind == PWJ_DEVICE_CPU ? PWJ_OK : check_gpu_addresses(survey, space);
 }

@@ -215,12 +215,11 @@ static bool run_only_tile(const pwj_job *job) {
 }
 
 bool pwj_cpu_find_shortcut(const pwj_code *code, const pwj_space *space, pwj_shortcut *shortcut) {
-    if (!is_one_tile(code, space) || pwj_traversal_choose(space).order != PWJ_ORDER_ROWS ||
+    if (!is_one_tile(code, space) || space->position_count ||
+        pwj_traversal_choose(space).order != PWJ_ORDER_ROWS ||
         space->extents[space->rank - 1] < code->traits.lanes)
         return false;
-    shortcut->function = (pwj_block_function)code->mapping.entry;
-    shortcut->operand_count = space->operand_count;
-    shortcut->view_count = space->operand_count - space->position_count;
+    *shortcut = (pwj_shortcut){.function = (pwj_block_function)code->mapping.entry};
     place_only_tile(space, &shortcut->block);
     return true;
 }

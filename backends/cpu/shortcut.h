@@ -7,11 +7,11 @@
 #include "backends/cpu/processor.h"
 #include "backends/device.h"
 
+#include <string.h>
+
 typedef struct pwj_shortcut {
     pwj_block_function function;
-    uint32_t operand_count;
-    uint32_t view_count; /* the operands that are not positions */
-    pwj_block block;
+    pwj_block block; /* but for its bases */
 } pwj_shortcut;
 
 /* Whether the CPU's `code` has a shortcut through this space. */
@@ -19,20 +19,13 @@ bool pwj_cpu_find_shortcut(const pwj_code *code, const pwj_space *space, pwj_sho
 
 pwj_status pwj_cpu_report_overrun(void);
 
-/* No output may share a byte with another operand, since a row's last vector repeats elements. */
-static inline pwj_status pwj_cpu_take_shortcut(const pwj_shortcut *shortcut, const uint64_t *bases,
+/* `block` has its operands. No output may share a byte with another of them, since a row's last
+ * vector repeats elements. */
+static inline pwj_status pwj_cpu_take_shortcut(const pwj_shortcut *shortcut, pwj_block *block,
                                                const uint64_t *uniforms) {
-    pwj_block block;
-    block.columns = shortcut->block.columns;
-    block.rows = shortcut->block.rows;
-    block.streaming = block.columns_ahead = block.rows_ahead = 0;
-    for (size_t i = 0; i < shortcut->operand_count; i++) {
-        const pwj_block_operand *known = &shortcut->block.operands[i];
-        block.operands[i] = (pwj_block_operand){i < shortcut->view_count ? bases[i] : known->base,
-                                                known->column_stride, known->row_stride};
-    }
+    memcpy(block, &shortcut->block, offsetof(pwj_block, operands));
     const uint32_t mode = pwj_processor_enter_ieee_mode();
-    const int32_t overran = shortcut->function(&block, uniforms);
+    const int32_t overran = shortcut->function(block, uniforms);
     pwj_processor_restore_mode(mode);
     return overran ? pwj_cpu_report_overrun() : PWJ_OK;
 }

@@ -10,14 +10,14 @@ static void launch_at_distance(pwj_call *call, int64_t columns, int64_t distance
     memcpy(expected, pool, sizeof expected);
     for (int64_t row = 0; row < ROWS; row++)
         for (int64_t column = 0; column < columns; column++)
-            expected[distance + row * PITCH + column] = (row * PITCH + column) * 7 + row - column;
+            expected[distance + row * PITCH + column] = (row * PITCH + column) * 7 + 1;
     ASSERT_OK(pwj_call_launch(call, (void *[]){pool, &(int64_t){7}, pool + distance}, NULL));
     cr_assert_arr_eq(pool, expected, sizeof expected, "%d columns at a distance of %d",
                      (int)columns, (int)distance);
 }
 
 TestOnCpu(shortcut, rows_of_any_length_are_right_at_any_distance) {
-    pwj_kernel *kernel = make_kernel(on, "x * s + index(0) - index(1)");
+    pwj_kernel *kernel = make_kernel(on, "x * s + 1");
     const pwj_view scalar = {.data = &(int64_t){1}, .dtype = PWJ_INT64, .flags = PWJ_VIEW_WEAK};
     const pwj_view pool = counting(PWJ_INT64, POOL);
     const int64_t lengths[] = {1, 15, 31, 32, 33, 64, 67, 130};

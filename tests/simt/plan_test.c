@@ -73,6 +73,14 @@ Test(simt_plan, channels_are_interleaved_and_transposes_tiled) {
     cr_expect_eq(plan.simt.staged_width, 4);
 }
 
+Test(simt_plan, a_few_planes_are_gathered_and_thin_tiles_take_short_chunks) {
+    CHOOSE(SHAPE(4096, 5), {1, 0, {5, 1}}, {1, 0, {1, 4096}});
+    expect_plan(PWJ_PLAN_STRIDED, 16, "1: strided\n");
+    CHOOSE(SHAPE(4096, 16), {1, 0, {16, 1}}, {1, 0, {1, 4096}});
+    expect_plan(PWJ_PLAN_TILED, 16, "1: staged\n");
+    cr_expect_eq(plan.simt.staged_width, 4);
+}
+
 Test(simt_plan, indices_widen_only_when_they_must) {
     CHOOSE(SHAPE(INT32_MAX), {8, 0, {1}});
     cr_expect_eq(plan.simt.index_bytes, 4);
