@@ -150,8 +150,7 @@ static pwj_status refuse_name(const char *name) {
     pwj_error_set("there is no device '%.64s'; a device is cpu", name);
     for (pwj_device_kind kind = PWJ_DEVICE_CPU + 1; (int)kind < PWJ_DEVICE_KIND_COUNT; kind++)
         if (find_vendor(kind) && pwj_device_kind_name(kind))
-            pwj_error_set("%s, %s or %s:N", pwj_error_message(), pwj_device_kind_name(kind),
-                          pwj_device_kind_name(kind));
+            pwj_error_set("%s, %s:N", pwj_error_message(), pwj_device_kind_name(kind));
     for (pwj_device_kind kind = 0; (int)kind <= PWJ_DEVICE_KIND_COUNT; kind++)
         if (find_broken_plugin(kind))
             pwj_error_set("%s; %s", pwj_error_message(), find_broken_plugin(kind)->failure);

@@ -46,8 +46,9 @@ static void try_function(void *user, const pwj_function_info *info) {
     pwj_kernel_destroy(kernel);
 }
 
-static void expect_to_fall_back(pwj_dtype dtype, bool scalars, size_t least, const char *names) {
-    survey s = {.on = open_runner("sim"), .dtype = dtype, .scalars = scalars};
+static void expect_to_fall_back(test_runner *on, pwj_dtype dtype, bool scalars, size_t least,
+                                const char *names) {
+    survey s = {.on = on, .dtype = dtype, .scalars = scalars};
     ASSERT_OK(pwj_list_functions(s.on->context, try_function, &s));
     cr_expect_str_eq(s.fell_back, names, "on %s these fall back:%s", pwj_dtype_name(dtype),
                      s.fell_back);
@@ -55,21 +56,44 @@ static void expect_to_fall_back(pwj_dtype dtype, bool scalars, size_t least, con
 }
 
 Test(needs, of_float32) {
-    expect_to_fall_back(PWJ_FLOAT32, false, 150, " float_power zeta");
+    expect_to_fall_back(open_runner("sim"), PWJ_FLOAT32, false, 150, " float_power zeta");
 }
 
 Test(needs, of_float32_with_scalars) {
-    expect_to_fall_back(PWJ_FLOAT32, true, 150, " float_power zeta");
+    expect_to_fall_back(open_runner("sim"), PWJ_FLOAT32, true, 150, " float_power zeta");
 }
 
 Test(needs, of_bfloat16) {
-    expect_to_fall_back(PWJ_BFLOAT16, false, 150, " float_power zeta");
+    expect_to_fall_back(open_runner("sim"), PWJ_BFLOAT16, false, 150, " float_power zeta");
 }
 
 Test(needs, of_int32) {
-    expect_to_fall_back(PWJ_INT32, false, 100, " float_power polygamma zeta");
+    expect_to_fall_back(open_runner("sim"), PWJ_INT32, false, 100, " float_power polygamma zeta");
 }
 
 Test(needs, of_complex64) {
-    expect_to_fall_back(PWJ_COMPLEX64, false, 50, " float_power");
+    expect_to_fall_back(open_runner("sim"), PWJ_COMPLEX64, false, 50, " float_power");
+}
+
+Test(needs, of_fast_math) {
+    test_runner *on = open_runner("sim");
+    on->options.math = PWJ_MATH_FAST;
+    expect_to_fall_back(on, PWJ_FLOAT32, false, 150, " float_power zeta");
+}
+
+Test(needs, of_float32_without_int64) {
+    bend()->traits.capabilities = PWJ_CAN_FLOAT64 | PWJ_CAN_FMA;
+    expect_to_fall_back(open_runner("bent"), PWJ_FLOAT32, false, 150, " float_power");
+}
+
+Test(needs, of_casts_and_constant_orders) {
+    test_runner *on = open_runner("sim");
+    on->options.fallback = PWJ_FALLBACK_ERROR;
+    EXPECT_VALUES(
+        on,
+        "def f(i, u, x):\n"
+        "    return bfloat16(i), float16(u), float8_e5m2(i), float32(u), int64(x), "
+        "polygamma(2, x) < 0, rand(7, 0) < 1, randn(7, 0) < 99",
+        "int64[-3] uint64[5] float32[2.5]",
+        "bfloat16[-3] float16[5] float8_e5m2[-3] float32[5] int64[2] bool[1] bool[1] bool[1]");
 }

@@ -106,7 +106,7 @@ TestOnCpu(refusal, of_devices) {
     static const char *const names[] = {"", "gpu", "cpu:1", "cuda:", "cuda:-1", "cuda:0x", "cudas"};
     for (size_t i = 0; i < TEST_COUNT(names); i++)
         EXPECT_FAILURE(pwj_device_find(on->context, names[i], &found), PWJ_ERROR_DEVICE,
-                       "a device is cpu, cuda or cuda:N");
+                       "a device is cpu, cuda:N, hip:N");
     EXPECT_FAILURE(pwj_device_find(on->context, "cuda:200", &found), PWJ_ERROR_DEVICE,
                    "cannot use cuda:200");
     EXPECT_FAILURE(pwj_device_synchronize(on->context, (pwj_device){9, 0}, NULL), PWJ_ERROR_DEVICE,
