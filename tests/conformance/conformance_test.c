@@ -91,6 +91,8 @@ CONFORMS(gccjit, .backend = "gccjit", .prepare = test_need_gccjit)
 CONFORMS(aarch64, .is_emulated = true)
 CONFORMS(riscv64, .is_emulated = true)
 
+CONFORMS(plugin, .plugin = SIM_PLUGIN, .device = "sim:0", .lacks_float64 = true)
+
 CONFORMS(cuda, .device = "cuda:0", .samples = 12)
 
 CONFORMS(opencl, .device = "opencl:0", .prepare = test_use_pocl, .compiles_slowly = true)
