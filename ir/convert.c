@@ -32,7 +32,7 @@ static pwj_ref round_part(pwj_draft *draft, pwj_dtype dtype, pwj_ref part) {
 }
 
 /* Rounding twice can differ from rounding once, unless the first is "to odd": toward zero, with the
- * last bit set if anything was lost. The next two functions round that way. */
+ * last bit set if anything was lost. The next three functions round that way. */
 static pwj_ref float64_to_odd_float32(pwj_draft *draft, pwj_ref value) {
     const pwj_ref nearest = PWJ_ADD(draft, PWJ_OP_CONVERT, PWJ_FLOAT32, value);
     const pwj_ref back = PWJ_ADD(draft, PWJ_OP_CONVERT, PWJ_FLOAT64, nearest);
@@ -49,12 +49,11 @@ static pwj_ref float64_to_odd_float32(pwj_draft *draft, pwj_ref value) {
     return PWJ_ADD(draft, PWJ_OP_BITCAST, PWJ_FLOAT32, bits);
 }
 
-/* Gives a float32 for a 32-bit integer and a float64 for a 64-bit one. An integer with too many
- * digits for it has its lowest bits folded into the one above them. */
-static pwj_ref integer_to_odd_float(pwj_draft *draft, pwj_dtype from, pwj_ref value) {
-    const pwj_dtype to = pwj_dtypes[from].size == 4 ? PWJ_FLOAT32 : PWJ_FLOAT64;
-    const uint64_t exact_below = (uint64_t)1 << pwj_dtypes[to].digits;
-    const uint64_t low_bits = ((uint64_t)1 << (pwj_dtype_bits(from) - pwj_dtypes[to].digits)) - 1;
+/* In an integer of more than `digits` digits, folds the `folded` lowest into the one above them. */
+static pwj_ref fold_low_digits(pwj_draft *draft, pwj_dtype from, pwj_ref value, unsigned digits,
+                               unsigned folded) {
+    const uint64_t exact_below = (uint64_t)1 << digits;
+    const uint64_t low_bits = ((uint64_t)1 << folded) - 1;
     const pwj_ref low = pwj_draft_constant(draft, from, low_bits);
     const pwj_ref high = pwj_draft_constant(draft, from, ~low_bits);
     const pwj_ref limit = pwj_draft_constant(draft, from, exact_below);
@@ -67,8 +66,17 @@ static pwj_ref integer_to_odd_float(pwj_draft *draft, pwj_dtype from, pwj_ref va
     const pwj_ref magnitude =
         pwj_dtype_in(from, PWJ_SIGNED_SET) ? PWJ_ADD(draft, PWJ_OP_ABS, from, value) : value;
     const pwj_ref exact = PWJ_ADD(draft, PWJ_OP_LT, PWJ_BOOL, magnitude, limit);
-    return PWJ_ADD(draft, PWJ_OP_CONVERT, to,
-                   PWJ_ADD(draft, PWJ_OP_SELECT, from, exact, value, odd));
+    return PWJ_ADD(draft, PWJ_OP_SELECT, from, exact, value, odd);
+}
+
+/* Each step leaves two digits more than bfloat16 has, or up to all of float32's. Going by way of
+ * float64 would take fewer, but not every device has it. */
+static pwj_ref integer_to_odd_float32(pwj_draft *draft, pwj_dtype from, pwj_ref value) {
+    const unsigned most = pwj_dtypes[PWJ_FLOAT32].digits;
+    const unsigned fewest = pwj_dtypes[PWJ_BFLOAT16].digits + 2U;
+    for (unsigned digits = most; digits < pwj_dtype_bits(from); digits += most - fewest)
+        value = fold_low_digits(draft, from, value, digits, digits - fewest);
+    return PWJ_ADD(draft, PWJ_OP_CONVERT, PWJ_FLOAT32, value);
 }
 
 static pwj_ref promote_part(pwj_draft *draft, pwj_dtype to, pwj_ref part) {
@@ -83,7 +91,7 @@ static pwj_ref cast_part(pwj_draft *draft, pwj_dtype from, pwj_dtype to, pwj_ref
     part = round_part(draft, from, part);
     /* Among narrow floats only bfloat16 reaches the integers that float32 cannot hold. */
     if (to == PWJ_BFLOAT16 && pwj_dtype_in(from, PWJ_INTEGER_SET) && pwj_dtypes[from].size >= 4)
-        part = integer_to_odd_float(draft, from, part);
+        part = integer_to_odd_float32(draft, from, part);
     if (pwj_dtype_is_narrow(to) && pwj_draft_node(draft, part)->dtype == PWJ_FLOAT64)
         part = float64_to_odd_float32(draft, part);
     return round_part(draft, to, promote_part(draft, to, part));

@@ -97,3 +97,33 @@ Test(needs, of_casts_and_constant_orders) {
         "int64[-3] uint64[5] float32[2.5]",
         "bfloat16[-3] float16[5] float8_e5m2[-3] float32[5] int64[2] bool[1] bool[1] bool[1]");
 }
+
+/* Each is a tie between two bfloat16 values but for its lowest bit, at each side of every step. */
+Test(needs, of_integers_to_bfloat16_which_round_once) {
+    test_runner *on = open_runner("sim");
+    on->options.fallback = PWJ_FALLBACK_ERROR;
+    enum { FIRST = 10, LAST = 62, EACH = 4 };
+    const pwj_view x = TENSOR(PWJ_INT64, (LAST - FIRST + 1) * EACH);
+    const pwj_view expected = TENSOR(PWJ_BFLOAT16, x.shape[0]);
+    for (int64_t i = 0; i < x.shape[0]; i++) {
+        const int64_t top = INT64_C(1) << (FIRST + i / EACH), step = top >> 7;
+        const int64_t sign = i % 2 ? -1 : 1, above = i / 2 % 2;
+        ((int64_t *)x.data)[i] = sign * (above ? top + step / 2 + 1 : top + 3 * step / 2 - 1);
+        test_set(&expected, i, (double)(sign * (top + step)));
+    }
+    pwj_view y;
+    ASSERT_OK(test_evaluate(on, "bfloat16(x)", &x, 1, &y, 1));
+    cr_expect_eq(test_first_difference(&y, &expected), -1);
+    EXPECT_VALUES(on, "bfloat16(x)", "uint64[#ffffffffffffffff, #8080000000000001]",
+                  "bfloat16[#5f80, #5f01]");
+    EXPECT_VALUES(on, "bfloat16(x)", "int32[#01010001, #40400001, #80000000]",
+                  "bfloat16[#4b81, #4e81, #cf00]");
+}
+
+Test(needs, of_integers_beside_floats) {
+    test_runner *on = open_runner("sim");
+    on->options.fallback = PWJ_FALLBACK_ERROR;
+    EXPECT_VALUES(on, "def f(i, x, s, n):\n    return i < x, i > s, x == n, i / n, i * s, x ** n",
+                  "int64[3] float32[2] 0.5 2",
+                  "bool[0] bool[1] bool[1] float32[1.5] float32[1.5] float32[4]");
+}
