@@ -184,3 +184,21 @@ def test_an_optimizers_step(device):
     actual = descend(lambda step: torch.compile(step, backend="pwjit"))
     torch.testing.assert_close(actual, descend(lambda step: step))
     assert "does not have" not in pwjit.torch.report()
+
+
+def test_a_copy_is_dropped_only_if_nothing_could_tell():
+    def idle(x):
+        return functional.dropout(x.softmax(0), training=False).t() @ x
+
+    check(idle, torch.randn(4, 4))
+    assert groups() == []
+
+    def visible(x, y):
+        product, before = x @ x, x.clone()
+        x.copy_(y.clone())
+        y.copy_(before)
+        return product, product.clone().t()
+
+    x, y = torch.eye(2), torch.zeros(2, 2)
+    first, second = compiled(visible)(x, y)
+    assert (x.sum(), y.sum(), first.zero_().sum(), second.sum()) == (0, 2, 0, 2)

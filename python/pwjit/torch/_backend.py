@@ -2,7 +2,7 @@
 
 AOTAutograd traces the forward and backward graphs in aten ops, and each then goes through:
 
-    _views.py     drops views that change nothing
+    _simplify.py  drops views and copies that change nothing
     _nodes.py     finds the expression of each pointwise node
     _fusion.py    groups those nodes
     _program.py   writes the graph as a Python function, with one kernel for each group
@@ -21,7 +21,7 @@ from torch.fx import GraphModule
 from pwjit._adapters import library_of
 from pwjit._native import Error
 from pwjit._options import check_options
-from pwjit.torch import _fusion, _nodes, _program, _report, _views
+from pwjit.torch import _fusion, _nodes, _program, _report, _simplify
 
 _OPTIONS = ("math", "rounding")
 
@@ -63,7 +63,7 @@ def _compile(
     module: GraphModule,
     example_inputs: Sequence[Any],
 ) -> Callable[[list[Any]], Any]:
-    nodes = _views.simplified(module.graph)
+    nodes = _simplify.simplified(module.graph)
     pointwise, reasons = _nodes.classify(nodes)
     steps = _fusion.schedule(nodes, pointwise)
     groups = [step.nodes for step in steps if step.nodes[0] in pointwise]

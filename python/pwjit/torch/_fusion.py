@@ -59,7 +59,7 @@ def _dependencies(
     last_write: list[Node] = []
     for node in nodes:
         needs = {*node.all_input_nodes, *last_write}
-        if node.op == "output" or _writes(node):
+        if node.op == "output" or writes(node):
             needs.update(since_write)
             since_write, last_write = [], [node]
         elif node.op == "call_function" and node not in pointwise and node.is_impure():
@@ -69,7 +69,7 @@ def _dependencies(
         yield node, needs
 
 
-def _writes(node: Node) -> bool:
+def writes(node: Node) -> bool:
     schema = getattr(node.target, "_schema", None)
     return bool(schema and schema.is_mutable)
 

@@ -1,0 +1,78 @@
+"""Removes what tracing adds to a graph, and eager PyTorch would not have paid for.
+
+Views that eager makes in C++ would each cost a call from Python, and a dropout that is switched off
+is traced as a copy.
+"""
+
+from collections.abc import Iterable
+
+import torch
+from torch.fx import Graph, Node
+
+from pwjit.torch._fusion import writes
+from pwjit.torch._nodes import layout_of
+
+aten = torch.ops.aten
+
+_RESHAPES = (aten.view.default, aten._unsafe_view.default)
+_IDLE_IF_SAME_SHAPE = (
+    *_RESHAPES,
+    aten.expand.default,
+    aten.slice.Tensor,
+    aten.alias.default,
+    aten.detach.default,
+)
+
+
+def simplified(original: Graph) -> list[Node]:
+    """The nodes of a simpler copy of the graph."""
+    graph = Graph()
+    graph.output(graph.graph_copy(original, {}))
+    edges = [node for node in graph.nodes if node.op == "output" or writes(node)]
+    shared = _storages(node for node in graph.nodes if node.op == "placeholder")
+    shared |= _storages(source for node in edges for source in node.all_input_nodes)
+    for node in list(graph.nodes):
+        source = node.args[0] if node.op == "call_function" and node.args else None
+        if not isinstance(source, Node) or "val" not in node.meta or "val" not in source.meta:
+            continue
+        if node.target in _RESHAPES and source.target in _RESHAPES:
+            source = source.args[0]
+            node.update_arg(0, source)
+        if node.target is aten.t.default and source.target is aten.t.default:
+            _bypass(node, source.args[0])
+        elif _is_idle_view(node, source) or _is_idle_copy(node, source, shared):
+            _bypass(node, source)
+    for node in reversed(list(graph.nodes)):
+        if not node.users and node.target in (
+            aten.t.default,
+            aten.clone.default,
+            *_IDLE_IF_SAME_SHAPE,
+        ):
+            graph.erase_node(node)
+    return list(graph.nodes)
+
+
+def _is_idle_view(node: Node, source: Node) -> bool:
+    return node.target in _IDLE_IF_SAME_SHAPE and layout_of(node)[0] == layout_of(source)[0]
+
+
+def _is_idle_copy(node: Node, source: Node, shared: set[int]) -> bool:
+    """`shared` is the memory that the graph's caller can see, or that the graph writes to."""
+    if node.target is not aten.clone.default or node.meta["val"].layout != torch.strided:
+        return False
+    tensor = source.meta["val"]
+    is_lazy = tensor.is_conj() or tensor.is_neg() or tensor._is_zerotensor()
+    is_offset = not isinstance(tensor.storage_offset(), int) or tensor.storage_offset() != 0
+    is_alike = layout_of(node) == layout_of(source) and not is_lazy and not is_offset
+    return is_alike and shared.isdisjoint(_storages([node, source]))
+
+
+def _storages(nodes: Iterable[Node]) -> set[int]:
+    """Fake tensors share storage just as the real ones will."""
+    tensors = [node.meta["val"] for node in nodes if torch.is_tensor(node.meta.get("val"))]
+    return {x.untyped_storage()._cdata for x in tensors if x.layout == torch.strided}
+
+
+def _bypass(node: Node, source: Node) -> None:
+    """Autograd tells a graph's outputs apart by identity, so each stays a tensor of its own."""
+    node.replace_all_uses_with(source, delete_user_cb=lambda user: user.op != "output")
