@@ -127,16 +127,21 @@ static bool may_write(uint64_t size) {
            size <= limit.rlim_cur;
 }
 
+/* Gives 0 or an errno. */
+static int write_entry(const pwj_disk *disk, const pwj_ledger *ledger, pwj_digest key,
+                       const pwj_buffer *bytes) {
+    const uint64_t size = pwj_entry_file_size(bytes);
+    const int error = may_write(size)
+                          ? pwj_ledger_reserve(ledger, size, disk->max_bytes, disk->allocator)
+                          : EFBIG;
+    return error ? error : pwj_entry_write(ledger->folder, key, bytes);
+}
+
 static void store(pwj_disk *disk, const pwj_ledger *ledger, pwj_digest key,
                   const pwj_buffer *bytes) {
-    const uint64_t size = pwj_entry_file_size(bytes);
-    if (size > disk->max_bytes)
+    if (pwj_entry_file_size(bytes) > disk->max_bytes)
         return;
-    int error = may_write(size) ? 0 : EFBIG;
-    if (!error)
-        error = pwj_ledger_reserve(ledger, size, disk->max_bytes, disk->allocator);
-    if (!error)
-        error = pwj_entry_write(ledger->folder, key, bytes);
+    const int error = write_entry(disk, ledger, key, bytes);
     if (error)
         warn_of_error(disk, "cannot write to", error);
 }
@@ -196,9 +201,16 @@ void pwj_disk_remove(pwj_disk *disk, pwj_digest key) {
 static pwj_status check_error(const pwj_disk *disk, const char *what, int error) {
     char text[128];
     if (error == ENOMEM)
-        return PWJ_FAIL(PWJ_ERROR_MEMORY, "out of memory while listing the cache folder");
+        return PWJ_FAIL(PWJ_ERROR_MEMORY, "out of memory in the cache folder");
     return error ? PWJ_FAIL(PWJ_ERROR_CACHE, "cannot %s the cache folder %s: %s", what,
                             disk->path.bytes, strerror_r(error, text, sizeof text))
+                 : PWJ_OK;
+}
+
+static pwj_status check_trust(const pwj_disk *disk, int folder) {
+    const char *doubt = distrust_folder(folder);
+    return doubt ? PWJ_FAIL(PWJ_ERROR_CACHE, "not using the cache folder %s: %s", disk->path.bytes,
+                            doubt)
                  : PWJ_OK;
 }
 
@@ -208,10 +220,7 @@ static pwj_status open_and_list(const pwj_disk *disk, int *folder, pwj_listing *
     *folder = disk->path.size ? open_folder(disk->path.bytes) : -1;
     if (*folder < 0)
         return check_error(disk, "open", !disk->path.size || errno == ENOENT ? 0 : errno);
-    const char *doubt = distrust_folder(*folder);
-    if (doubt)
-        return PWJ_FAIL(PWJ_ERROR_CACHE, "not using the cache folder %s: %s", disk->path.bytes,
-                        doubt);
+    PWJ_TRY(check_trust(disk, *folder));
     return check_error(disk, "list", pwj_listing_read(listing, *folder));
 }
 
@@ -249,5 +258,39 @@ pwj_status pwj_disk_prune(const pwj_disk *disk, uint64_t max_bytes) {
     pwj_listing_destroy(&listing);
     if (folder >= 0)
         close(folder);
+    return status;
+}
+
+/* Eviction takes the oldest first and stops well short of half, so it spares a run this small. */
+static pwj_status put(const pwj_disk *disk, int folder, pwj_digest key, pwj_maker maker,
+                      pwj_buffer *bytes, uint64_t *written) {
+    PWJ_TRY(check_trust(disk, folder));
+    if (pwj_entry_read(folder, key, bytes) == PWJ_ENTRY_SOUND)
+        return PWJ_OK;
+    pwj_origin origin;
+    PWJ_TRY(make(maker, bytes, &origin));
+    *written += pwj_entry_file_size(bytes);
+    if (*written > disk->max_bytes / 2)
+        return PWJ_FAIL(PWJ_ERROR_CACHE,
+                        "the code takes over half of the room in the cache folder %s; raise "
+                        "PWJIT_CACHE_MAX_BYTES",
+                        disk->path.bytes);
+    pwj_ledger ledger;
+    PWJ_TRY(check_error(disk, "write to", pwj_ledger_open(&ledger, folder)));
+    const int error = write_entry(disk, &ledger, key, bytes);
+    pwj_ledger_close(&ledger);
+    return check_error(disk, "write to", error);
+}
+
+pwj_status pwj_disk_put(const pwj_disk *disk, pwj_digest key, pwj_maker maker, uint64_t *written) {
+    if (disk->path.size == 0)
+        return PWJ_FAIL(PWJ_ERROR_CACHE, "the disk cache is off, so there is no folder to fill");
+    const int folder = make_folder(&disk->path);
+    if (folder < 0)
+        return check_error(disk, "open", errno);
+    pwj_buffer bytes = {.allocator = disk->allocator};
+    const pwj_status status = put(disk, folder, key, maker, &bytes, written);
+    pwj_buffer_destroy(&bytes);
+    close(folder);
     return status;
 }

@@ -28,4 +28,8 @@ void pwj_disk_remove(pwj_disk *disk, pwj_digest key);
 pwj_status pwj_disk_describe(const pwj_disk *disk, pwj_cache_info *info);
 pwj_status pwj_disk_prune(const pwj_disk *disk, uint64_t max_bytes);
 
+/* Makes an entry unless it is there, and fails if it cannot be kept. `written` starts at 0 for a
+ * run of entries that are all to stay, and grows by the size of each new one. */
+pwj_status pwj_disk_put(const pwj_disk *disk, pwj_digest key, pwj_maker maker, uint64_t *written);
+
 #endif

@@ -9,30 +9,39 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { FOR_RUN = 1 << COMMAND_RUN, FOR_EMIT = 1 << COMMAND_EMIT, FOR_BOTH = FOR_RUN | FOR_EMIT };
+enum {
+    FOR_RUN = 1 << COMMAND_RUN,
+    FOR_EMIT = 1 << COMMAND_EMIT,
+    FOR_PRECOMPILE = 1 << COMMAND_PRECOMPILE,
+    FOR_CACHE = 1 << COMMAND_CACHE,
+    FOR_KERNELS = FOR_RUN | FOR_EMIT | FOR_PRECOMPILE,
+};
 
 /* X(enum, name, commands, value, help). A value with bars lists the choices, in the order of the
  * enum that they stand for. */
 /* clang-format off */
 #define OPTIONS(X) \
-    X(OUTPUT, "--output", FOR_BOTH, "FILE", \
+    X(OUTPUT, "--output", FOR_RUN | FOR_EMIT, "FILE", \
       "or -o; run takes one for each output, and converts it if FILE ends in :DTYPE") \
-    X(DEVICE, "--device", FOR_RUN, "DEVICE", "cpu (the default), cuda or cuda:N") \
-    X(BACKEND, "--backend", FOR_BOTH, "NAME", \
+    X(DEVICE, "--device", FOR_RUN, "DEVICE", \
+      "cpu (the default), or one that pwjit devices lists, such as cuda:0") \
+    X(BACKEND, "--backend", FOR_RUN | FOR_EMIT, "NAME", \
       "llvm, gccjit or interpreter; by default the first that is installed") \
     X(THREADS, "--threads", FOR_RUN, "N", "the most threads to use") \
     X(CASTING, "--casting", FOR_RUN, "same_kind|no|safe|unsafe", \
       "which conversions to an output's :DTYPE are allowed") \
-    X(TARGET, "--target", FOR_EMIT, "TARGET", \
-      "host (the default), x86-64, x86-64-v3, x86-64-v4 or sm_NN") \
+    X(TARGET, "--target", FOR_EMIT | FOR_PRECOMPILE, "TARGET", \
+      "host (default), x86-64[-vN], aarch64, riscv64, sm_NN, gfxNNN, spirv64, or portable to emit") \
+    X(CACHE_DIR, "--cache-dir", FOR_RUN | FOR_PRECOMPILE | FOR_CACHE, "DIR", \
+      "in place of PWJIT_CACHE_DIR") \
     X(FORMAT, "--format", FOR_EMIT, "plan|ir|llvm|asm|object", "what to print; asm by default") \
-    X(FUNCTION, "--function", FOR_BOTH, "NAME", "which function is the kernel; the last by default") \
-    X(CONSTANT, "--constant", FOR_BOTH, "NAME=VALUE", "binds a name at compile time") \
-    X(MATH, "--math", FOR_BOTH, "precise|fast", "fast may fuse and approximate") \
-    X(PROMOTION, "--promotion", FOR_BOTH, "torch|numpy", "whose dtype rules apply; numpy by default") \
-    X(DEFAULT_FLOAT, "--default-float", FOR_BOTH, "DTYPE", "of the torch rules; float32 by default") \
-    X(ROUNDING, "--rounding", FOR_BOTH, "on_store|each_op", "when narrow floats are rounded") \
-    X(MAX_ITERATIONS, "--max-iterations", FOR_BOTH, "N", "of one loop; 100000 by default")
+    X(FUNCTION, "--function", FOR_KERNELS, "NAME", "which function is the kernel; the last by default") \
+    X(CONSTANT, "--constant", FOR_KERNELS, "NAME=VALUE", "binds a name at compile time") \
+    X(MATH, "--math", FOR_KERNELS, "precise|fast", "fast may fuse and approximate") \
+    X(PROMOTION, "--promotion", FOR_KERNELS, "torch|numpy", "whose dtype rules apply; numpy by default") \
+    X(DEFAULT_FLOAT, "--default-float", FOR_KERNELS, "DTYPE", "of the torch rules; float32 by default") \
+    X(ROUNDING, "--rounding", FOR_KERNELS, "on_store|each_op", "when narrow floats are rounded") \
+    X(MAX_ITERATIONS, "--max-iterations", FOR_KERNELS, "N", "of one loop; 100000 by default")
 /* clang-format on */
 
 #define OPTION_ENUMERATOR(id, ...) OPTION_##id,
@@ -50,7 +59,7 @@ typedef struct option {
 static const option options[] = {OPTIONS(OPTION_ROW)};
 enum { OPTION_COUNT = sizeof options / sizeof *options };
 
-static const char command_names[] = "run|emit|devices|ops|cache|help|--version";
+static const char command_names[] = "run|emit|precompile|devices|ops|cache|help|--version";
 static const char cache_actions[] = "info|prune|clear";
 
 /* ---- Help ------------------------------------------------------------------------------------ */
@@ -67,21 +76,26 @@ void print_help(void) {
           "\n"
           "usage: pwjit run KERNEL NAME=OPERAND... -o FILE... [options]\n"
           "       pwjit emit KERNEL NAME=OPERAND... [-o FILE] [options]\n"
+          "       pwjit precompile KERNEL NAME=OPERAND... [options]\n"
           "       pwjit cache info|prune|clear\n"
           "       pwjit devices | ops | --help | --version\n"
           "\n"
-          "  run       runs a kernel on .npy files\n"
-          "  emit      prints what a kernel compiles to\n"
-          "  cache     shows the disk cache, shrinks it to its cap, or empties it\n"
-          "  devices   lists the devices\n"
-          "  ops       lists the functions of the kernel language\n"
+          "  run         runs a kernel on .npy files\n"
+          "  emit        prints what a kernel compiles to\n"
+          "  precompile  fills a cache folder, for a machine with no compiler\n"
+          "  cache       shows the disk cache, shrinks it to its cap, or empties it\n"
+          "  devices     lists the devices\n"
+          "  ops         lists the functions of the kernel language\n"
           "\n"
           "KERNEL is source text, or the path of a .pw or .py file. An OPERAND is\n"
           "  a.npy, a.npy:bfloat16     a file; the suffix names a dtype that .npy cannot\n"
           "  3, 0.5, 1+2j, True        a scalar\n"
-          "  float32, float32[8,4096]  a dense tensor, for emit\n",
+          "  float32, float32[8,4096]  a dense tensor, for emit and precompile\n",
           stdout);
-    print_options("Options of run and emit", FOR_BOTH);
+    print_options("Options of run, emit and precompile", FOR_KERNELS);
+    print_options("Options of run and emit", FOR_RUN | FOR_EMIT);
+    print_options("Options of run, precompile and cache", FOR_RUN | FOR_PRECOMPILE | FOR_CACHE);
+    print_options("Options of emit and precompile", FOR_EMIT | FOR_PRECOMPILE);
     print_options("Options of run", FOR_RUN);
     print_options("Options of emit", FOR_EMIT);
     fputs("\nExamples:\n"
@@ -198,6 +212,9 @@ static bool set_option(arguments *parsed, const option *o, char *value) {
     case OPTION_TARGET:
         parsed->target = value;
         break;
+    case OPTION_CACHE_DIR:
+        parsed->cache_dir = value;
+        break;
     case OPTION_FUNCTION:
         parsed->options.function = value;
         break;
@@ -261,7 +278,7 @@ static bool parse_cache_action(arguments *parsed, const char *word) {
 static bool parse_word(arguments *parsed, const char *command_name, char *word) {
     if (parsed->command == COMMAND_CACHE)
         return parse_cache_action(parsed, word);
-    if (!(FOR_BOTH & 1U << parsed->command))
+    if (!(FOR_KERNELS & 1U << parsed->command))
         return FAIL("%s takes no arguments, but got '%s'", command_name, word);
     if (parsed->kernel)
         return add_operand(parsed, word);
@@ -283,7 +300,7 @@ static bool parse_words(arguments *parsed, const char *command_name, char **word
             return false;
         }
     }
-    if ((FOR_BOTH & 1U << parsed->command) && !parsed->kernel)
+    if ((FOR_KERNELS & 1U << parsed->command) && !parsed->kernel)
         return FAIL("%s needs a kernel; see pwjit --help", command_name);
     if (parsed->command == COMMAND_CACHE && !parsed->cache_action)
         return FAIL("cache needs one of %s", cache_actions);
@@ -302,7 +319,8 @@ bool parse_arguments(int argc, char **argv, arguments *parsed) {
         .format = PWJ_FORMAT_ASSEMBLY,
     };
     if (argc < 2)
-        return FAIL("expected a command: run, emit, cache, devices or ops; see pwjit --help");
+        return FAIL(
+            "expected a command: run, emit, precompile, cache, devices or ops; see pwjit --help");
     const int choice = asks_for_help(argv[1]) ? COMMAND_HELP : find_choice(command_names, argv[1]);
     if (choice < 0)
         return FAIL("there is no command '%s'; see pwjit --help", argv[1]);

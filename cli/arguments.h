@@ -8,6 +8,7 @@
 typedef enum command {
     COMMAND_RUN,
     COMMAND_EMIT,
+    COMMAND_PRECOMPILE,
     COMMAND_DEVICES,
     COMMAND_OPS,
     COMMAND_CACHE,
@@ -35,6 +36,7 @@ typedef struct arguments {
     int32_t threads;
     const char *device;
     const char *target;
+    const char *cache_dir;
     pwj_format format;
 } arguments;
 

@@ -2,6 +2,7 @@
 
 #include "report.h"
 
+#include <stdalign.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
@@ -65,6 +66,45 @@ bool job_open(pwj_context *context, const arguments *given, job *result) {
     for (size_t i = 0; i < result->input_count; i++)
         if (!open_input(result, i, given))
             return false;
+    return true;
+}
+
+/* A dtype alone is a dense tensor, as large as the other operands together. */
+static array shape_for_bare_dtypes(const job *j) {
+    array whole = {0};
+    for (size_t i = 0; i < j->input_count; i++)
+        if (j->inputs[i].array.rank > whole.rank)
+            whole.rank = j->inputs[i].array.rank;
+    if (whole.rank == 0)
+        return (array){.rank = 1, .shape = {1 << 20}};
+    for (int32_t d = 0; d < whole.rank; d++) {
+        whole.shape[d] = 1;
+        for (size_t i = 0; i < j->input_count; i++) {
+            const array *input = &j->inputs[i].array;
+            const int32_t own = d - (whole.rank - input->rank);
+            if (own >= 0 && input->shape[own] != 1)
+                whole.shape[d] = input->shape[own];
+        }
+    }
+    return whole;
+}
+
+bool job_describe_inputs(job *j, pwj_view *views) {
+    /* Never read, but a GPU's plan depends on where an operand starts. */
+    static alignas(64) char aligned[64];
+    const array whole = shape_for_bare_dtypes(j);
+    for (size_t i = 0; i < j->input_count; i++) {
+        array *input = &j->inputs[i].array;
+        if (j->inputs[i].kind == OPERAND_UNSHAPED) {
+            input->rank = whole.rank;
+            memcpy(input->shape, whole.shape, sizeof whole.shape);
+            if (!array_lay_out(input, pwj_kernel_input_name(j->kernel, i)))
+                return false;
+        }
+        if (!input->data)
+            input->data = aligned;
+        views[i] = operand_view(&j->inputs[i]);
+    }
     return true;
 }
 

@@ -1,4 +1,4 @@
-/* A kernel with an operand for each input: what `run` and `emit` both start from. */
+/* A kernel with an operand for each input: what `run`, `emit` and `precompile` start from. */
 #ifndef PWJ_CLI_JOB_H
 #define PWJ_CLI_JOB_H
 
@@ -14,5 +14,8 @@ typedef struct job {
 /* `result` starts as zeros, and is closed whether or not this succeeds. */
 bool job_open(pwj_context *context, const arguments *given, job *result);
 void job_close(job *j);
+
+/* Gives each input a view whose data is not to be read, and each bare dtype a shape. */
+bool job_describe_inputs(job *j, pwj_view *views);
 
 #endif

@@ -14,6 +14,8 @@ static bool dispatch(pwj_context *context, const arguments *given, job *j) {
         return job_open(context, given, j) && command_run(context, given, j);
     case COMMAND_EMIT:
         return job_open(context, given, j) && command_emit(given, j);
+    case COMMAND_PRECOMPILE:
+        return job_open(context, given, j) && command_precompile(given, j);
     case COMMAND_DEVICES:
         return command_devices(context);
     case COMMAND_OPS:
@@ -39,7 +41,8 @@ int main(int argc, char **argv) {
     arguments given;
     if (!parse_arguments(argc, argv, &given))
         return STATUS_MISUSE;
-    const pwj_context_options options = {.size = sizeof options, .threads = given.threads};
+    const pwj_context_options options = {
+        .size = sizeof options, .cache_dir = given.cache_dir, .threads = given.threads};
     pwj_context *context = NULL;
     job j = {0};
     const bool done = check(pwj_context_create(&options, &context)) &&

@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "cache/disk.h"
 #include "jit/arguments.h"
 #include "jit/recipe.h"
 #include "jit/rehearsal.h"
@@ -17,8 +18,10 @@ enum { SAMPLE_ROWS = 1024, SAMPLE_COLUMNS = 1024 };
 typedef enum sample_shape { WHOLE, ONE_ROW, ONE_COLUMN, SAMPLE_SHAPES } sample_shape;
 
 typedef struct precompilation {
-    const pwj_target *target;
-    pwj_open_device *device; /* one of that target whose driver links, if there is one here */
+    pwj_context *context;
+    pwj_target target;
+    pwj_open_device *device; /* one of that target that is here; may be NULL */
+    uint64_t written;
     pwj_rehearsal given, sample;
     pwj_view inputs[PWJ_MAX_OPERANDS], outputs[PWJ_MAX_OPERANDS]; /* the sample's */
     int64_t shapes[SAMPLE_SHAPES][PWJ_MAX_RANK];
@@ -26,33 +29,36 @@ typedef struct precompilation {
 
 /* ---- Storing --------------------------------------------------------------------------------- */
 
-static pwj_status store_recipe(pwj_recipe recipe) {
-    pwj_context *context = recipe.kernel->context;
-    pwj_origin origin;
-    pwj_buffer bytes = {.allocator = &context->host.allocator};
-    const pwj_status status = pwj_cache_get(context->cache, pwj_recipe_key(&recipe),
-                                            (pwj_maker){pwj_recipe_make, &recipe}, &bytes, &origin);
-    pwj_buffer_destroy(&bytes);
-    PWJ_TRY(status);
-    if (origin == PWJ_FROM_MAKER)
-        pwj_log(&context->host.log, PWJ_LOG_INFO, "%s: precompiled for %s",
-                recipe.kernel->source->name, recipe.target->name);
+static pwj_status store_recipe(precompilation *p, pwj_recipe recipe) {
+    const uint64_t before = p->written;
+    PWJ_TRY(pwj_disk_put(pwj_cache_disk(p->context->cache), pwj_recipe_key(&recipe),
+                         (pwj_maker){pwj_recipe_make, &recipe}, &p->written));
+    if (p->written > before)
+        pwj_log(&p->context->host.log, PWJ_LOG_INFO, "%s: precompiled for %s",
+                recipe.kernel->source->name, recipe.device ? recipe.device->name : p->target.name);
     return PWJ_OK;
 }
 
-static pwj_status store(const precompilation *p, const pwj_plan *plan) {
+/* For any device of the target, as PTX is, and for the one here, as a cubin is. */
+static pwj_status store(precompilation *p, const pwj_plan *plan) {
     pwj_recipe recipe = {.kernel = p->given.dispatch.kernel,
                          .survey = &p->given.dispatch.survey,
                          .plan = plan,
-                         .target = p->target,
+                         .target = &p->target,
                          .backend = PWJ_BACKEND_LLVM,
                          .is_precompiled = true};
-    PWJ_TRY(store_recipe(recipe));
+    if (!p->device || p->device->is_ordinary)
+        PWJ_TRY(store_recipe(p, recipe));
     recipe.device = p->device;
-    return p->device ? store_recipe(recipe) : PWJ_OK;
+    return p->device && pwj_recipe_needs_device(p->device) ? store_recipe(p, recipe) : PWJ_OK;
 }
 
 /* ---- Plans ----------------------------------------------------------------------------------- */
+
+static pwj_status choose_plan(const precompilation *p, pwj_rehearsal *r) {
+    r->device = p->device;
+    return pwj_rehearsal_plan(r, &p->target);
+}
 
 static pwj_view reshaped(const precompilation *p, pwj_view view, int32_t rank, sample_shape shape) {
     view.data = NULL;
@@ -81,7 +87,7 @@ static pwj_status plan_sample(precompilation *p, const pwj_request *given, uint6
                                  survey->output_count,
                                  {.casting = PWJ_CASTING_UNSAFE}};
     PWJ_TRY(pwj_rehearsal_check(&p->sample, p->given.dispatch.kernel, request));
-    return pwj_rehearsal_plan(&p->sample, p->target);
+    return choose_plan(p, &p->sample);
 }
 
 static pwj_status store_broadcasts(precompilation *p, const pwj_request *given, uint64_t inputs) {
@@ -102,7 +108,7 @@ static pwj_status store_rows_plans(precompilation *p, const pwj_request *given) 
     return store_broadcasts(p, given, ~((uint64_t)1 << survey->tensors[0]));
 }
 
-static pwj_status store_general_plans(const precompilation *p) {
+static pwj_status store_general_plans(precompilation *p) {
     const uint32_t positions = p->sample.space.position_count;
     pwj_plan staged = p->sample.plan;
     for (uint32_t i = staged.operand_count - positions; i < staged.operand_count; i++)
@@ -118,7 +124,7 @@ static pwj_status store_plans(precompilation *p, pwj_kernel *kernel, const pwj_r
                               unsigned plans) {
     PWJ_TRY(pwj_rehearsal_check(&p->given, kernel, *request));
     if (plans & PWJ_PLANS_OWN && p->given.dispatch.survey.element_count > 0) {
-        PWJ_TRY(pwj_rehearsal_plan(&p->given, p->target));
+        PWJ_TRY(choose_plan(p, &p->given));
         PWJ_TRY(store(p, &p->given.plan));
     }
     PWJ_TRY(plan_sample(p, request, 0, WHOLE));
@@ -152,42 +158,63 @@ static pwj_status store_with_copiers(precompilation *p, pwj_kernel *kernel,
 
 /* ---- Entry ----------------------------------------------------------------------------------- */
 
-typedef struct search {
-    pwj_context *context;
-    precompilation *precompilation;
-} search;
-
 static void consider_device(void *user, const pwj_device_info *info) {
-    const search *s = user;
+    precompilation *p = user;
     pwj_open_device *device;
-    if (info->available && pwj_context_device(s->context, info->device, &device) == PWJ_OK &&
-        pwj_recipe_needs_device(device) &&
-        memcmp(&device->target, s->precompilation->target, sizeof device->target) == 0)
-        s->precompilation->device = device;
+    if (info->available && pwj_context_device(p->context, info->device, &device) == PWJ_OK &&
+        device->is_ordinary && memcmp(&device->target, &p->target, sizeof p->target) == 0)
+        p->device = device;
+}
+
+static pwj_status find_device(precompilation *p, pwj_kernel *kernel, const pwj_request *request,
+                              const pwj_target *target) {
+    p->device = NULL;
+    if (!target) {
+        PWJ_TRY(pwj_rehearsal_check(&p->given, kernel, *request));
+        PWJ_TRY(pwj_rehearsal_target(&p->given, NULL, &p->target));
+        p->device = p->given.device;
+        return PWJ_OK;
+    }
+    if (target->architecture == PWJ_ARCHITECTURE_PORTABLE)
+        return PWJ_FAIL(PWJ_ERROR_ARGUMENT, "portable code depends on its plugin, so precompiling "
+                                            "takes operands on that device, and no target");
+    p->target = *target;
+    const bool is_gpu = pwj_target_execution(target) == PWJ_EXECUTION_SIMT;
+    return is_gpu ? pwj_list_devices(p->context, consider_device, p) : PWJ_OK;
 }
 
 pwj_status pwj_precompile(pwj_kernel *kernel, const pwj_request *request, const pwj_target *target,
                           unsigned plans) {
-    pwj_context *context = kernel->context;
-    precompilation *p = pwj_allocate(&context->host.allocator, sizeof *p);
+    const pwj_allocator *allocator = &kernel->context->host.allocator;
+    precompilation *p = pwj_allocate(allocator, sizeof *p);
     if (!p)
         return PWJ_ERROR_MEMORY;
-    p->target = target;
-    p->device = NULL;
+    p->context = kernel->context;
+    p->written = 0;
     for (sample_shape shape = WHOLE; shape < SAMPLE_SHAPES; shape++) {
         for (int32_t d = 0; d < PWJ_MAX_RANK; d++)
             p->shapes[shape][d] = 1;
         p->shapes[shape][PWJ_MAX_RANK - 2] = shape == ONE_ROW ? 1 : SAMPLE_ROWS;
         p->shapes[shape][PWJ_MAX_RANK - 1] = shape == ONE_COLUMN ? 1 : SAMPLE_COLUMNS;
     }
-    pwj_status status = PWJ_OK;
-    if (pwj_target_execution(target) == PWJ_EXECUTION_SIMT)
-        status = pwj_list_devices(context, consider_device, &(search){context, p});
     pwj_slow_path path;
     pwj_slow_path_enter(&path);
+    pwj_status status = find_device(p, kernel, request, target);
     if (status == PWJ_OK)
         status = store_with_copiers(p, kernel, request, plans);
     pwj_slow_path_leave(&path);
-    pwj_release(&context->host.allocator, p);
+    pwj_release(allocator, p);
     return status;
+}
+
+pwj_status pwj_kernel_precompile(pwj_kernel *kernel, const pwj_view *inputs, size_t input_count,
+                                 const pwj_view *outputs, size_t output_count, const char *target) {
+    PWJ_REQUIRE(kernel);
+    pwj_target named;
+    if (target)
+        PWJ_TRY(pwj_target_from_name(target, &named));
+    const pwj_request request = {
+        inputs, input_count, outputs, output_count, {.casting = PWJ_CASTING_UNSAFE}};
+    return pwj_precompile(kernel, &request, target ? &named : NULL,
+                          PWJ_PLANS_OWN | PWJ_PLANS_COMMON | PWJ_PLANS_GENERAL);
 }

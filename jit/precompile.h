@@ -10,7 +10,7 @@ typedef enum pwj_plans {
     PWJ_PLANS_GENERAL = 1 << 2, /* which serves every layout */
 } pwj_plans;
 
-/* As pwj_kernel_precompile, which takes all three kinds of plan. */
+/* As pwj_kernel_precompile, which takes all three kinds of plan. `target` may be NULL. */
 pwj_status pwj_precompile(pwj_kernel *kernel, const pwj_request *request, const pwj_target *target,
                           unsigned plans);
 

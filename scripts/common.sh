@@ -141,6 +141,13 @@ need_test_tools() {
     need spirv-tools "validates SPIR-V" spirv-val
     need python3-numpy "saves and loads the command line's test files"
     need python3-pytest "runs the command line's tests"
+    if [[ $(uname -m) == x86_64 ]]; then
+        need qemu-user "runs the AArch64 and RISC-V runtimes" qemu-riscv64
+        need gcc-aarch64-linux-gnu "builds the AArch64 runtime"
+        need libc6-dev-arm64-cross "is the AArch64 runtime's C library"
+        need gcc-riscv64-linux-gnu "builds the RISC-V runtime"
+        need libc6-dev-riscv64-cross "is the RISC-V runtime's C library"
+    fi
 }
 
 # What the tests for AMD and OpenCL use beyond the packages above. They are skipped without it.

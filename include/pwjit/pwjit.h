@@ -326,7 +326,9 @@ typedef struct pwj_kernel_options {
     size_t size;
     const char *function;  /* which function is the kernel; default: the last */
     const char *file_name; /* what messages call the text; default: "<kernel>" */
-    const char *backend;   /* "llvm" or "interpreter"; default: PWJIT_BACKEND, else "llvm" */
+    /* "llvm", "gccjit" or "interpreter"; default: PWJIT_BACKEND, else the first that is installed
+     */
+    const char *backend;
     pwj_promotion promotion;
     pwj_dtype default_float; /* of the torch rules; default: float32 */
     pwj_math math;
@@ -468,6 +470,14 @@ PWJ_API pwj_status pwj_kernel_emit(pwj_kernel *kernel, const pwj_view *inputs, s
                                    pwj_format format,
                                    void (*write)(void *user, const void *bytes, size_t count),
                                    void *user);
+
+/* Writes code to the context's cache folder, for processes that may have no compiler: for the
+ * layout of these views, for the common ones, and general code for all others. It serves operands
+ * of these dtypes and flags, of any shape, on `target` and on whatever runs its code. The arguments
+ * are as for pwj_kernel_emit. */
+PWJ_API pwj_status pwj_kernel_precompile(pwj_kernel *kernel, const pwj_view *inputs,
+                                         size_t input_count, const pwj_view *outputs,
+                                         size_t output_count, const char *target);
 
 typedef struct pwj_function_info {
     const char *name;

@@ -14,7 +14,12 @@ if(NOT PYTHON_WITH_NUMPY)
   set(PYTHON_WITH_NUMPY python3)
 endif()
 
-set(pytest ${CMAKE_COMMAND} -E env PWJIT=$<TARGET_FILE:pwjit_cli> ${PYTHON_WITH_NUMPY} -B -m pytest
+# PoCL does not free all that it allocates.
+if(NOT PWJIT_SANITIZE)
+  set(opencl PWJIT_TEST_POCL=${tools_dir}/pocl/etc/OpenCL/vendors)
+endif()
+
+set(pytest ${CMAKE_COMMAND} -E env PWJIT=$<TARGET_FILE:pwjit_cli> ${opencl} ${PYTHON_WITH_NUMPY} -B -m pytest
            -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR})
 add_project_test(cli ${pytest} -k "not on_gpu")
 add_gpu_test(cli_cuda ${pytest} -k on_gpu)

@@ -1,6 +1,7 @@
 """Runs the program that $PWJIT names, or build/bin/pwjit, in a folder of its own."""
 
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -9,6 +10,9 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("PWJIT", ROOT / "build/bin/pwjit")).resolve()
+LIB = PROGRAM.parents[1] / "lib"
+LLVM = ["libpwjit_llvm.so"]
+GCCJIT = ["libpwjit_gccjit.so", "pwjit-gccjit"]
 
 
 class CommandLine:
@@ -54,6 +58,33 @@ def pwjit(tmp_path, monkeypatch):
     for name in ("PWJIT_LOG", "PWJIT_BACKEND"):
         monkeypatch.delenv(name, raising=False)
     return CommandLine()
+
+
+class Prefix:
+    """A copy of the installation with only some of its modules."""
+
+    def __init__(self):
+        self.lib = Path("prefix/lib").resolve()
+        self.lib.mkdir(parents=True)
+        Path("prefix/bin").mkdir()
+        shutil.copy(PROGRAM, "prefix/bin")
+        shutil.copy(LIB / "libpwjit.so.0", self.lib)
+
+    def keep(self, modules):
+        for name in LLVM + GCCJIT:
+            (self.lib / name).unlink(missing_ok=True)
+        for name in modules:
+            (self.lib / name).symlink_to(LIB / name)
+
+    def call(self, *words, **variables):
+        environment = os.environ | {"LD_LIBRARY_PATH": "", "PWJIT_LOG": "info"} | variables
+        command = ["prefix/bin/pwjit", *words]
+        return subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+
+
+@pytest.fixture
+def prefix(pwjit):
+    return Prefix()
 
 
 @pytest.fixture(scope="session")

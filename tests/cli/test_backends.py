@@ -1,44 +1,25 @@
 """Which compiler runs, in installations and on systems that lack something."""
 
 import os
-import shutil
-import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import PROGRAM
+from conftest import GCCJIT, LIB, LLVM, Prefix
 
-LIB = PROGRAM.parents[1] / "lib"
-LLVM = ["libpwjit_llvm.so"]
-GCCJIT = ["libpwjit_gccjit.so", "pwjit-gccjit"]
 RUN = ["run", "x * x + 1", "x=x.npy", "-o", "y.npy"]
 EMIT = ["emit", "a * b", "a=float32", "b=float32", "--backend", "gccjit"]
 
 needs_gccjit = pytest.mark.skipif(not (LIB / GCCJIT[0]).exists(), reason="built without libgccjit")
 
 
-class Prefix:
-    """A copy of the installation with only some of its modules."""
-
+class Squaring(Prefix):
     def __init__(self):
-        self.lib = Path("prefix/lib").resolve()
-        self.lib.mkdir(parents=True)
-        Path("prefix/bin").mkdir()
-        shutil.copy(PROGRAM, "prefix/bin")
-        shutil.copy(LIB / "libpwjit.so.0", self.lib)
+        super().__init__()
         np.save("x.npy", np.arange(100.0))
 
-    def keep(self, modules):
-        for name in LLVM + GCCJIT:
-            (self.lib / name).unlink(missing_ok=True)
-        for name in modules:
-            (self.lib / name).symlink_to(LIB / name)
-
     def start(self, *words, **variables):
-        environment = os.environ | {"LD_LIBRARY_PATH": "", "PWJIT_LOG": "info"} | variables
-        command = ["prefix/bin/pwjit", *RUN, *words]
-        return subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+        return self.call(*RUN, *words, **variables)
 
     def log(self, *words, **variables):
         result = self.start(*words, **variables)
@@ -55,7 +36,7 @@ class Prefix:
 
 @pytest.fixture
 def prefix(pwjit):
-    return Prefix()
+    return Squaring()
 
 
 def folder(name, **scripts):
