@@ -16,7 +16,7 @@ static kernels make_kernels(const test_runner *on) {
     kernels k;
     for (int i = 0; i < KERNELS; i++) {
         char text[] = "x * (s + 0)";
-        *strchr(text, '0') += (char)i;
+        *strchr(text, '0') = (char)('0' + i);
         ASSERT_OK(pwj_kernel_create(on->context, text, strlen(text), &on->options, &k.each[i]));
     }
     return k;
