@@ -25,6 +25,10 @@ static uint32_t next_line(const pwj_text *text, uint32_t offset) {
     return end ? (uint32_t)(end + 1 - text->bytes) : text->length;
 }
 
+static bool starts_definition(char first) {
+    return first == '@' || first == '_' || ((first | 0x20) >= 'a' && (first | 0x20) <= 'z');
+}
+
 /* A definition starts in column 0, with its decorators, and runs up to the next. A @derivative
  * is part of the definition before it, and so costs nothing until a gradient is typed. */
 static void index_file(pwj_library *library, const pwj_text *text) {
@@ -33,7 +37,7 @@ static void index_file(pwj_library *library, const pwj_text *text) {
     bool named = true;
     for (uint32_t offset = 0; offset < text->length; offset = next_line(text, offset)) {
         const char *line = text->bytes + offset;
-        if (*line == ' ' || (*line != '@' && !pwj_scan_word(line)))
+        if (!starts_definition(*line))
             continue;
         if (current && *line == '@' && starts_with(line, "@derivative")) {
             current->rule = offset;
