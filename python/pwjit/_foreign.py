@@ -9,6 +9,7 @@ from pwjit._native import ABSENT, Error
 from pwjit._values import is_instance, type_name
 
 _NUMBERS: tuple[Any, ...] = (bool, int, float, complex)
+_TRACKED = ("Tensor", "SymBool", "SymInt", "SymFloat")
 
 # Reading these as plain memory would drop something that gives the values their meaning. The first
 # match counts.
@@ -31,15 +32,15 @@ class Converter:
 
     def __init__(self) -> None:
         self._series: list[Any] = []
-        self.has_tensor_subclass = False
+        self.has_tracked = False
 
     def _stays(self, array: object) -> bool:
-        """A subclass of PyTorch's tensor is left for PyTorch to dispatch on."""
+        """PyTorch's tensor subclasses and symbolic numbers are left for it to dispatch on."""
         if library_of(type(array)):
             return True
-        is_tensor = is_instance(array, "torch", "Tensor")
-        self.has_tensor_subclass |= is_tensor
-        return is_tensor
+        is_tracked = any(is_instance(array, "torch", kind) for kind in _TRACKED)
+        self.has_tracked |= is_tracked
+        return is_tracked
 
     def check_out(self, out: object) -> None:
         for array in out if isinstance(out, tuple) else () if out is None else (out,):

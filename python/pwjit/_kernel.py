@@ -184,7 +184,7 @@ class Kernel(_native.Dispatcher):
         converter.check_out(options.get("out"))
         inputs = tuple(converter.convert(name, given[name]) for name in given if name not in fixed)
         kernel = self._specialise(fixed)
-        serve = kernel._serve_tracked if converter.has_tensor_subclass else kernel._serve
+        serve = kernel._serve_tracked if converter.has_tracked else kernel._serve
         result = serve(inputs, options, order, format)
         return converter.restore(result) if format == RUN and "out" not in options else result
 
