@@ -203,3 +203,23 @@ def test_gradcheck_passes_unless_there_is_no_derivative(subject):
             function = functools.partial(smooth_outputs, kernel(call))
             assert gradcheck(function, inputs, atol=1e-7, rtol=1e-5)
             assert gradgradcheck(function, inputs, atol=1e-6, rtol=1e-5)
+
+
+def test_float32_gradients_are_close_to_float64s():
+    calls = [resolve(subject, torch.float64) for subject in SUBJECTS[:: 1 if DEPTH else 4]]
+    for call in filter(None, calls):
+        inputs = [x.float() for x in regular_inputs(call, torch.float64)]
+        for wanted in range(len(inputs)):
+            if not re.match(WITHOUT_DERIVATIVE, f"{call} {wanted}"):
+                narrow = gradient(kernel(call), inputs, wanted)
+                wide = gradient(kernel(call), [x.double() for x in inputs], wanted)
+                assert torch.allclose(narrow.double(), wide, rtol=1e-5, atol=1e-6), (call, wanted)
+
+
+def test_gelus_slope_keeps_its_digits_in_the_tail():
+    x = torch.tensor([-math.inf, -20, -12, -6, -2])
+    wide = x[2:].double()
+    exact = 0.5 * torch.erfc(-wide / 2**0.5) + wide * torch.exp(-wide * wide / 2) / math.tau**0.5
+    found = gradient(kernel("gelu(a)"), [x], 0) / 0.75
+    assert found[:2].tolist() == [0, 0]
+    assert torch.allclose(found[2:].double(), exact, rtol=5e-7, atol=0)

@@ -151,11 +151,18 @@ def test_torch_func_and_forward_mode():
         lambda f: torch.vmap(torch.func.grad(lambda x, w: f(x, w).sum()), (None, 0))(x, w),
         lambda f: torch.vmap(f, (0, 1))(x, w),
         lambda f: torch.func.jvp(f, (x, w), (x, w)),
+        lambda f: torch.func.functionalize(f)(x, w),
     ):
         assert_close(transform(kernel), transform(eager))
     with forward_ad.dual_level():
         dual = forward_ad.make_dual(x, x)
         assert_close(*(forward_ad.unpack_dual(f(dual, w)).tangent for f in (kernel, eager)))
+
+
+def test_gradients_that_have_no_memory():
+    assert slopes(lambda x: torch.sgn(swiglu(x, x)), 1.0) == [0]
+    with refused("use torch.func"):
+        torch.autograd.functional.jacobian(lambda x: swiglu(x, x), leaf(2), vectorize=True)
 
 
 def test_vmap_changes_neither_positions_nor_promotion():

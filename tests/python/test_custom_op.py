@@ -62,7 +62,7 @@ def test_dynamic_shapes_need_one_graph_and_other_kernels_another():
         return torch._dynamo.lookup_backend("aot_eager")(graph, inputs)
 
     def function(x, b):
-        return kernel(x.T, b) * x.shape[0]
+        return add(kernel(x.T, b), x.shape[0])
 
     compiled = torch.compile(function, backend=backend, fullgraph=True, dynamic=True)
     for text, rows in (("a * b", 3), ("a * b", 6), ("a / b", 6)):

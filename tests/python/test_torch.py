@@ -77,7 +77,6 @@ def test_writing_bumps_the_version_counter():
         (lambda: X.to_sparse_csr(), "sparse_csr"),
         (lambda: torch.nested.nested_tensor([X[0], X[1, :2]]), "nested"),
         (lambda: X.to(torch.float8_e4m3fnuz), "float8_e4m3fnuz"),
-        (lambda: torch._efficientzerotensor(3), "no memory"),
         (lambda: torch.ones((1,) * 65), "64"),
         (lambda: np.ones(4), "numpy array cannot be mixed with torch"),
         (lambda: [1.0], "numpy array cannot be mixed with torch"),

@@ -66,7 +66,9 @@ def diagnose(tensor: torch.Tensor) -> bool:
         raise Error(f"{kind} tensors are not supported")
     if tensor.dtype not in dtypes:
         raise Error(f"dtype {tensor.dtype} is not supported")
-    if tensor.is_meta or is_wrapped(tensor):
+    if torch._C._functorch.is_legacy_batchedtensor(tensor):
+        raise Error("vectorize= and is_grads_batched= are not supported; use torch.func")
+    if tensor.is_meta or is_wrapped(tensor) or tensor._is_zerotensor():
         return True
     if not has_kernels(tensor.device):
         is_vendors = tensor.device.type == torch._C._get_privateuse1_backend_name()

@@ -15,14 +15,19 @@ from pwjit.torch._custom_op import call_operator
 from pwjit.torch._inference import as_results, as_tuple, tensors_in
 
 _PLAIN = (torch.Tensor, torch.nn.Parameter)
+_USUAL = {*_PLAIN, int, float}
 
 
 def _is_recorded(tensors: list[torch.Tensor]) -> bool:
-    if torch.is_grad_enabled():
-        for tensor in tensors:
-            if tensor.requires_grad:
-                return True
-    return any(map(has_tangent, tensors))
+    needs_gradient = torch.is_grad_enabled() and any(x.requires_grad for x in tensors)
+    return needs_gradient or any(map(has_tangent, tensors))
+
+
+def _is_transformed(tensors: list[torch.Tensor]) -> bool:
+    """By torch.func, whose `functionalize` alone takes operators and no autograd.Function."""
+    return torch._C._are_functorch_transforms_active() and not any(
+        map(torch._C._functorch.is_functionaltensor, tensors)
+    )
 
 
 def _is_sharded(tensor: torch.Tensor) -> bool:
@@ -56,6 +61,9 @@ def serve(
 ) -> Any:
     if format != RUN:
         return _explain(kernel, inputs, options, format)
+    is_usual = not options and torch.is_grad_enabled() and _USUAL.issuperset(map(type, inputs))
+    if is_usual and not torch._C._are_functorch_transforms_active():
+        return record((kernel, options, order), *inputs)
     out = options.get("out")
     tensors = tensors_in(inputs if out is None else (*inputs, *as_tuple(out)))
     is_recorded = _is_recorded(tensors)
@@ -64,7 +72,7 @@ def serve(
             "out= does not support autograd, but a tensor requires grad or has a tangent; "
             "leave out= off, or call under torch.no_grad()"
         )
-    if out is None and torch._C._are_functorch_transforms_active():
+    if out is None and _is_transformed(tensors):
         return KernelCall.apply((kernel, options, order), *inputs)
     subclassed = [tensor for tensor in tensors if type(tensor) not in _PLAIN]
     is_sharded = any(map(_is_sharded, subclassed))
