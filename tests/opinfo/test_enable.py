@@ -7,7 +7,7 @@ compared: dtypes, shapes, strides, values, and the type and text of each excepti
     PWJIT_OPINFO=dtypes    every op, dtype and sample
     PWJIT_OPINFO=all       the same, compiled
 
-PWJIT_OPINFO_DEVICE=cuda runs them on a GPU.
+PWJIT_OPINFO_DEVICE=cuda runs them on a GPU, compiled.
 """
 
 import functools
@@ -162,6 +162,10 @@ def differences(form, function, sample, ours, theirs):
             if form.endswith("gradients"):  # Sums cancel.
                 scale = y.abs().nan_to_num(posinf=0).max()
                 right |= (x - y).abs() <= TOLERANCES[x.dtype.to_real()] * scale
+            if x.is_complex():  # Where a part overflows, the other may be NaN.
+                right |= ~widened(x).isfinite() & ~widened(y).isfinite()
+            if "__rmod__" in form and not x.is_floating_point():  # CUDA leaves x % 0 undefined.
+                right |= (x == 0) & (sample.input == 0)
             if "polygamma" in form:  # At a pole PyTorch has only a large number.
                 right |= x.isinf() & (y.abs() > 1e10)
             if not right.all():

@@ -110,6 +110,9 @@ def formula_of(
         raise UncoveredError(f"the kernel refuses it: {_first_line(error)}") from None
     if not op._schema.is_mutable and dtypes != tuple(result.dtype for result in theirs):
         raise UncoveredError(f"PyTorch gives {theirs[0].dtype} and the kernel {dtypes[0]}")
+    is_recast = dtypes[0] != theirs[0].dtype and _is_integer(dtypes[0])
+    if is_recast and theirs[0].is_cuda and _is_integer(theirs[0].dtype):
+        raise UncoveredError("some of PyTorch's CUDA kernels compute in the output's integer dtype")
     if any(result.dim() != theirs[0].dim() for result in theirs):
         raise UncoveredError("its results differ in shape")
     _check_value_errors(_aten.row_of(op), given, dtypes[0])
