@@ -39,7 +39,7 @@ static void check(target_row row, const property *p, uint64_t quick, uint64_t fu
 }
 
 static void ops(target_row row) {
-    const property p = {"ops", choose_function, write_function_kernel, .elements = 500};
+    const property p = {"ops", choose_function, write_function_kernel, .elements = 800};
     check(row, &p, 8, count_function_cases());
 }
 

@@ -6,6 +6,7 @@
 
 #include <criterion/criterion.h>
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -247,11 +248,26 @@ static void map_buffer(layout *l, size_t owner) {
     }
 }
 
+/* Chance alone seldom brings an infinity and a NaN together in one element's operands. */
+static void store_special(layout *l, pwj_dtype dtype, char *element) {
+    static const double magnitudes[] = {0, 1, INFINITY, NAN, 0x1p-140, 0x1p127};
+    const pwj_dtype part = test_part_dtype(dtype);
+    const size_t size = test_dtype_size(part);
+    for (char *at = element; at < element + test_dtype_size(dtype); at += size) {
+        test_store(part, at, TEST_PICK(&l->sizes, magnitudes));
+        test_store_bits(
+            part, at, test_load_bits(part, at) ^ test_random_below(&l->sizes, 2) << (8 * size - 1));
+    }
+}
+
 /* A large integer would mostly be refused under NumPy's rules. */
 static void fill_input(layout *l, const pwj_view *view) {
     const int64_t count = test_element_count(view);
     for (int64_t i = 0; i < count; i++)
         test_random_element(&l->sizes, view->dtype, test_element(view, i));
+    const bool has_specials = l->is_plain && test_is_float(test_part_dtype(view->dtype));
+    for (int64_t i = 0; has_specials && i < count / 2; i++)
+        store_special(l, view->dtype, test_element(view, i));
     if (view->flags == PWJ_VIEW_WEAK && view->dtype == PWJ_INT64 &&
         test_random_chance(&l->sizes, 80))
         test_set(view, 0, (double)test_random_below(&l->sizes, 100));

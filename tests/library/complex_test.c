@@ -37,6 +37,10 @@ TestEachBackend(complex_values, annex_g_fixes_some_signs_beside_a_nan) {
     EXPECT_VALUES(on, "atanh(z)", "complex64[-inf+nanj, -0+nanj]", "complex64[-0+nanj, -0+nanj]");
 }
 
+TestEachBackend(complex_values, the_sign_of_a_nan_does_not_pass_to_a_number) {
+    EXPECT_VALUES(on, "sign(z)", "complex64[-inf+nanj, -inf-nanj]", "complex64[-1+0j, -1+0j]");
+}
+
 TestEachBackend(complex_values, simple_powers_are_exact) {
     EXPECT_VALUES(on, "z ** w",
                   "complex64[1+1j, nan+0j, 0+0j, 0+0j, inf+2j] "
