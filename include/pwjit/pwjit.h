@@ -326,13 +326,13 @@ typedef struct pwj_kernel_options {
     size_t size;
     const char *function;  /* which function is the kernel; default: the last */
     const char *file_name; /* what messages call the text; default: "<kernel>" */
-    /* "llvm", "gccjit" or "interpreter"; default: PWJIT_BACKEND, else the first that is installed
-     */
+    /* "llvm", "gccjit" or "interpreter"; default: PWJIT_BACKEND, else the first one installed */
     const char *backend;
     pwj_promotion promotion;
     pwj_dtype default_float; /* of the torch rules; default: float32 */
     pwj_math math;
-    pwj_rounding rounding;   /* when narrow floats are rounded */
+    pwj_rounding rounding; /* when narrow floats are rounded */
+    pwj_fallback fallback;
     uint64_t max_iterations; /* of one loop; default: 100,000 */
     const pwj_constant *constants;
     size_t constant_count;
@@ -340,7 +340,6 @@ typedef struct pwj_kernel_options {
      * the language has a constant of that name, such as `e`. */
     const char *const *bound_names;
     size_t bound_name_count;
-    pwj_fallback fallback;
 } pwj_kernel_options;
 
 /* Parses `length` bytes of text. Nothing is compiled until the first call. */
