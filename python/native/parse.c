@@ -61,18 +61,18 @@ static PyObject *create(PyObject *owner, const char *text, size_t length,
 
 PyObject *pwj_py_parse(PyObject *module, PyObject *arguments, PyObject *keywords) {
     (void)module;
-    static char *parameters[] = {"owner",         "text",        "backend",  "promotion",
-                                 "default_float", "math",        "rounding", "max_iterations",
-                                 "constants",     "bound_names", NULL};
+    static char *parameters[] = {"owner",          "text",      "backend",     "promotion",
+                                 "default_float",  "math",      "rounding",    "fallback",
+                                 "max_iterations", "constants", "bound_names", NULL};
     pwj_kernel_options options = {.size = sizeof options};
     PyObject *owner, *constant_tuple, *name_tuple;
     const char *text;
     Py_ssize_t length;
-    int promotion, default_float, math, rounding;
+    int promotion, default_float, math, rounding, fallback;
     unsigned long long max_iterations;
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "Os#ziiiiKO!O!", parameters, &owner,
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "Os#ziiiiiKO!O!", parameters, &owner,
                                      &text, &length, &options.backend, &promotion, &default_float,
-                                     &math, &rounding, &max_iterations, &PyTuple_Type,
+                                     &math, &rounding, &fallback, &max_iterations, &PyTuple_Type,
                                      &constant_tuple, &PyTuple_Type, &name_tuple)) {
         pwj_py_blame("the kernel's text or options");
         return NULL;
@@ -81,6 +81,7 @@ PyObject *pwj_py_parse(PyObject *module, PyObject *arguments, PyObject *keywords
     options.default_float = (pwj_dtype)default_float;
     options.math = (pwj_math)math;
     options.rounding = (pwj_rounding)rounding;
+    options.fallback = (pwj_fallback)fallback;
     options.max_iterations = max_iterations;
 
     pwj_constant *constants = read_constants(constant_tuple);

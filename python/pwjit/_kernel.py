@@ -14,6 +14,7 @@ from pwjit import _foreign, _native
 from pwjit._listing import Listing, Span
 from pwjit._native import Error
 from pwjit._options import (
+    FALLBACKS,
     MATH_MODES,
     PROMOTIONS,
     ROUNDINGS,
@@ -157,6 +158,7 @@ class Kernel(_native.Dispatcher):
                 default_float=default_float,
                 math=MATH_MODES.index(options.math),
                 rounding=ROUNDINGS.index(options.rounding),
+                fallback=FALLBACKS.index(options.fallback),
                 max_iterations=options.max_iterations or 0,
                 constants=options.constants,
                 bound_names=self._bound_names,
@@ -311,6 +313,7 @@ def kernel(
         constants: values for parameters, bound at compile time.
         backend: "llvm", "gccjit" or "interpreter"; by default the first that is installed.
         max_iterations: the most rounds that one loop may take; 100,000 by default.
+        fallback: for a call that its device cannot compute, "cpu" (the default) or "error".
     """
     checked = check_options(options)
     if source is None:

@@ -65,6 +65,7 @@ def parse(
     default_float: int,
     math: int,
     rounding: int,
+    fallback: int,
     max_iterations: int,
     constants: tuple[tuple[str, str], ...],
     bound_names: tuple[str, ...],

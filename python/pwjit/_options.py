@@ -10,6 +10,7 @@ from pwjit._values import literal, type_name
 MATH_MODES = ("precise", "fast")
 PROMOTIONS = ("torch", "numpy")
 ROUNDINGS = ("on_store", "each_op")
+FALLBACKS = ("cpu", "error")
 
 
 class GivenOptions(TypedDict, total=False):
@@ -19,6 +20,7 @@ class GivenOptions(TypedDict, total=False):
     constants: Mapping[str, object] | None
     backend: str | None
     max_iterations: int | None
+    fallback: Literal["cpu", "error"]
 
 
 class Options(NamedTuple):
@@ -30,6 +32,7 @@ class Options(NamedTuple):
     constants: tuple[tuple[str, str], ...] = ()  # names, and values in the kernel language
     backend: str | None = None
     max_iterations: int | None = None
+    fallback: str = "cpu"
 
 
 def check_options(given: Mapping[str, Any]) -> Options:
@@ -43,6 +46,7 @@ def check_options(given: Mapping[str, Any]) -> Options:
     options = Options(**chosen)
     check_choice("math", options.math, MATH_MODES)
     check_choice("rounding", options.rounding, ROUNDINGS)
+    check_choice("fallback", options.fallback, FALLBACKS)
     if options.promotion is not None:
         check_choice("promotion", options.promotion, PROMOTIONS)
     if not isinstance(options.backend, str | None):

@@ -103,7 +103,7 @@ Test(needs, of_integers_to_bfloat16_which_round_once) {
     test_runner *on = open_runner("sim");
     on->options.fallback = PWJ_FALLBACK_ERROR;
     enum { FIRST = 10, LAST = 62, EACH = 4 };
-    const pwj_view x = TENSOR(PWJ_INT64, (LAST - FIRST + 1) * EACH);
+    const pwj_view x = TENSOR(PWJ_INT64, (LAST - FIRST + 1) * (int64_t)EACH);
     const pwj_view expected = TENSOR(PWJ_BFLOAT16, x.shape[0]);
     for (int64_t i = 0; i < x.shape[0]; i++) {
         const int64_t top = INT64_C(1) << (FIRST + i / EACH), step = top >> 7;

@@ -1,6 +1,7 @@
 /* What a plugin declares is what it gets. The conformance suite checks the values at large. */
 #include "tests/devices/fixture.h"
 
+#include <elf.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -101,5 +102,37 @@ Test(plugin, its_overrides_and_identity_are_in_the_cache_key) {
         EXPECT_VALUES(on, "tanh(x)", "float32[50.5]", round < 2 ? "float32[1]" : "float32[50]");
         cr_expect_eq(stats_of(on).compiles, round != 1, "in round %d", round);
         cr_expect_eq(stats_of(on).disk_hits, round == 1, "in round %d", round);
+    }
+}
+
+static void keep_machine(void *machine, const void *object, size_t size) {
+    cr_assert_geq(size, sizeof(Elf64_Ehdr));
+    *(int *)machine = ((const Elf64_Ehdr *)object)->e_machine;
+}
+
+Test(plugin, may_name_any_of_these_llvm_targets) {
+    static const struct {
+        const char *triple, *processor, *features;
+        uint32_t address_space;
+        int machine;
+    } targets[] = {{"aarch64-none-elf", "cortex-a53", NULL, 0, EM_AARCH64},
+                   {"riscv64-unknown-elf", NULL, "+m,+f", 0, EM_RISCV},
+                   {"amdgcn-amd-amdhsa", "gfx90a", NULL, 1, EM_AMDGPU}};
+    pwj_device_traits *traits = &bend()->traits;
+    test_runner *on = open_runner("bent");
+    pwj_view x = counting(PWJ_FLOAT16, 100);
+    x.device = on->device;
+    for (size_t i = 0; i < TEST_COUNT(targets); i++) {
+        traits->llvm_triple = targets[i].triple;
+        traits->llvm_processor = targets[i].processor;
+        traits->llvm_features = targets[i].features;
+        traits->llvm_address_space = targets[i].address_space;
+        reopen_with_cache(on, "");
+        pwj_kernel *kernel = make_kernel(on, "sqrt(x) + 1");
+        int machine = EM_NONE;
+        ASSERT_OK(pwj_kernel_emit(kernel, &x, 1, NULL, 0, NULL, PWJ_FORMAT_OBJECT, keep_machine,
+                                  &machine));
+        cr_expect_eq(machine, targets[i].machine, "%s", targets[i].triple);
+        pwj_kernel_destroy(kernel);
     }
 }

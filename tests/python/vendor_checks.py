@@ -75,6 +75,16 @@ def pointwise_ops():
     assert "left" not in pwjit.torch.report()
 
 
+def refusing_to_fall_back():
+    assert pwjit.devices()[-2:] == ["sim:0", "sim:1"]
+    x, strict = X.to("vendor"), pwjit.kernel("a * b", fallback="error")
+    assert_same(strict(x, 0.5).cpu(), X * 0.5)
+    with refused("fallback is off: it has no float64"):
+        strict(X.double().to("vendor"), 0.5)
+    with refused("fallback must be one of 'cpu', 'error', not False"):
+        pwjit.kernel("a", fallback=False)
+
+
 def gradients():
     def slope(x, y):
         x.requires_grad_()
@@ -119,6 +129,7 @@ def random_ops_follow_the_generator():
 assert sim_backend.library
 registering()
 pointwise_ops()
+refusing_to_fall_back()
 gradients()
 what_is_left_runs_on_the_cpu()
 random_ops_follow_the_generator()
