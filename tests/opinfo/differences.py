@@ -46,11 +46,29 @@ def is_complex_overflow(case):
 
 
 def ours_is_right_by(function):
+    @mpmath.workprec(200)
+    def exact(*inputs):
+        if not np.isfinite(inputs).all():
+            return math.nan
+        return complex(function(*map(mpmath.mpmathify, inputs)))
+
     def applies(case):
-        exact = [float(function(x)) for x in case.x.tolist()]
-        return np.isclose(case.ours, exact, rtol=1e-13, atol=1e-15)
+        values = [exact(*x) for x in zip(*(x.tolist() for x in case.inputs), strict=True)]
+        tolerance = 1e-13 if case.dtype in ("float64", "complex128") else 1e-6
+        return np.isclose(case.ours, values, rtol=tolerance, atol=tolerance / 100)
 
     return applies
+
+
+def log_of_sum(x, y):
+    larger, smaller = (y, x) if x.real < y.real else (x, y)
+    return larger + mpmath.log(1 + mpmath.exp(smaller - larger))
+
+
+def turns_far(base, exponent):
+    """Whether a complex power's angle is past 2^20 radians."""
+    is_complex = np.iscomplexobj(base) or np.iscomplexobj(exponent)
+    return is_complex & (abs((exponent * np.log(base + 0j)).imag) > 2**20)
 
 
 def is_pole(x):
@@ -82,7 +100,10 @@ PYTORCH = [
     Difference("rsqrt", has_complex_extreme),
     Difference("mul __rmul__ square", is_complex_overflow),
     Difference("exp2", lambda c: abs(c.x.imag) > 2**20),
-    Difference("__rpow__", lambda c: np.iscomplexobj(c.x) & (abs(c.x * np.log(c.y)) > 2**20)),
+    Difference("ldexp", lambda c: abs(c.y.imag) > 2**20),
+    Difference("logaddexp", ours_is_right_by(log_of_sum)),
+    Difference("pow float_power", lambda c: turns_far(c.x, c.y)),
+    Difference("__rpow__", lambda c: turns_far(c.y, c.x)),
     Difference("sigmoid silu", lambda c: np.isnan(c.theirs) & (c.x.real < -88) & (c.ours == 0)),
     Difference("gcd", lambda c: c.ours == -c.theirs),
     Difference("igamma igammac", lambda c: np.isnan(c.x) | np.isnan(c.y)),
