@@ -71,6 +71,14 @@ def turns_far(base, exponent):
     return is_complex & (abs((exponent * np.log(base + 0j)).imag) > 2**20)
 
 
+def saturates(case):
+    """A float lies outside the integer dtype that it is cast to."""
+    x, limits = case.x.real, np.iinfo(case.ours.dtype)
+    expected = np.where(np.isnan(x), 0, np.where(x < 0, limits.min, limits.max))
+    outside = ~((x > limits.min - 1.0) & (x < limits.max + 1.0))
+    return (x.dtype.kind == "f") & outside & (case.ours == expected)
+
+
 def is_pole(x):
     return (x <= 0) & (x == np.floor(x))
 
@@ -105,6 +113,7 @@ PYTORCH = [
     Difference("pow float_power", lambda c: turns_far(c.x, c.y)),
     Difference("__rpow__", lambda c: turns_far(c.y, c.x)),
     Difference("sigmoid silu", lambda c: np.isnan(c.theirs) & (c.x.real < -88) & (c.ours == 0)),
+    Difference("byte char short int long", saturates),
     Difference("gcd", lambda c: c.ours == -c.theirs),
     Difference("igamma igammac", lambda c: np.isnan(c.x) | np.isnan(c.y)),
     Difference("polygamma", lambda c: is_pole(c.x) & np.isinf(c.ours)),

@@ -151,7 +151,7 @@ static GENERAL_REFERENCE(is_close) {
         mpfr_hypot(allowed, allowed, in[parts + i], MPFR_RNDN);
     }
     mpfr_set_d(t, 1e-5, MPFR_RNDN);
-    mpfr_mul(allowed, rounded(allowed, dtype), rounded(t, dtype), MPFR_RNDN);
+    mpfr_mul(allowed, allowed, rounded(t, dtype), MPFR_RNDN);
     mpfr_set_d(t, 1e-8, MPFR_RNDN);
     mpfr_add(allowed, rounded(allowed, dtype), rounded(t, dtype), MPFR_RNDN);
     const bool near = mpfr_lessequal_p(rounded(distance, dtype), rounded(allowed, dtype));

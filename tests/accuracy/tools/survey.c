@@ -1,6 +1,6 @@
 /* The long run of the accuracy table: many samples through compiled code, for every row and dtype.
  *
- *     accuracy_survey [--samples N] [--seed N] [--device NAME] [--dtype NAME] [FUNCTION...]
+ *     accuracy_survey [--samples N] [--seed N] [--device NAME] [--dtype NAME]... [FUNCTION...]
  *     accuracy_survey --list */
 #include "tests/accuracy/sampling.h"
 #include "tests/accuracy/tools/record.h"
@@ -76,10 +76,12 @@ static bool parse_options(int count, char **arguments, settings *chosen) {
         else if (letter == 'd')
             chosen->device = optarg;
         else if (letter == 't' && pwj_dtype_from_name(optarg) != PWJ_NO_DTYPE)
-            chosen->dtypes = PWJ_SET(pwj_dtype_from_name(optarg));
+            chosen->dtypes |= PWJ_SET(pwj_dtype_from_name(optarg));
         else
             return false;
     }
+    if (!chosen->dtypes)
+        chosen->dtypes = REALS | COMPLEXES;
     return chosen->samples > 0;
 }
 
@@ -97,9 +99,9 @@ int main(int count, char **arguments) {
         list_functions();
         return 0;
     }
-    settings chosen = {.samples = 1 << 21, .seed = 1, .device = "cpu", .dtypes = REALS | COMPLEXES};
+    settings chosen = {.samples = 1 << 21, .seed = 1, .device = "cpu"};
     if (!parse_options(count, arguments, &chosen)) {
-        fputs("usage: accuracy_survey [--samples N] [--seed N] [--device NAME] [--dtype NAME] "
+        fputs("usage: accuracy_survey [--samples N] [--seed N] [--device NAME] [--dtype NAME]... "
               "[FUNCTION...]\n",
               stderr);
         return 2;
