@@ -4,13 +4,14 @@
 
 static struct {
     PyObject *data, *ptr, *device_id, *dtype, *shape, *strides; /* names of attributes */
-    PyObject *empty, *get_current_stream;                       /* see pwjit._adapters.cupy */
+    PyObject *empty, *get_current_stream, *is_hip;              /* see pwjit._adapters.cupy */
 } cupy;
 
 static bool load(void) {
     const pwj_py_binding bindings[] = {
         {"empty", &cupy.empty},
         {"get_current_stream", &cupy.get_current_stream},
+        {"is_hip", &cupy.is_hip},
         {NULL, NULL},
     };
     return pwj_py_numpy.load() && pwj_py_bind("pwjit._adapters.cupy", bindings) &&
@@ -24,8 +25,9 @@ static bool read_memory(PyObject *array, pwj_view *view) {
     PyObject *index = memory && pwj_py_take_address(PyObject_GetAttr(memory, cupy.ptr), &view->data)
                           ? PyObject_GetAttr(memory, cupy.device_id)
                           : NULL;
+    const pwj_device_kind kind = cupy.is_hip == Py_True ? PWJ_DEVICE_HIP : PWJ_DEVICE_CUDA;
     if (index)
-        view->device = (pwj_device){PWJ_DEVICE_CUDA, (int32_t)PyLong_AsLong(index)};
+        view->device = (pwj_device){kind, (int32_t)PyLong_AsLong(index)};
     Py_XDECREF(memory);
     Py_XDECREF(index);
     return !PyErr_Occurred();

@@ -128,7 +128,7 @@ static bool describe(PyObject *tensor, pwj_py_access access, pwj_view *view,
            (!is_complex || add_flag(&is_conj, tensor, PWJ_VIEW_CONJUGATE, view));
 }
 
-/* As HELPERS numbers them. */
+/* As HELPERS numbers them. PyTorch calls AMD's cards "cuda" too. */
 typedef enum family { FAMILY_CPU, FAMILY_CUDA, FAMILY_VENDOR } family;
 
 static family family_of(pwj_device device) {
@@ -212,7 +212,7 @@ static bool default_float(pwj_dtype *dtype) {
 }
 
 static bool current_stream(pwj_device gpu, void **stream) {
-    if (torch.exchange && family_of(gpu) == FAMILY_CUDA)
+    if (torch.exchange && gpu.kind == PWJ_DEVICE_CUDA)
         return torch.exchange->current_stream(PWJ_PY_DLPACK_CUDA, gpu.index, stream) == 0;
     return pwj_py_take_address(
         PyObject_CallFunction(torch.current_stream, "ii", (int)family_of(gpu), gpu.index), stream);

@@ -5,6 +5,7 @@ from typing import Any
 import cupy
 
 get_current_stream = cupy.cuda.get_current_stream
+is_hip = bool(cupy.cuda.runtime.is_hip)
 
 
 def empty(shape: tuple[int, ...], strides: tuple[int, ...], dtype: Any, device: int) -> Any:
