@@ -11,7 +11,8 @@ typedef struct cuda_code {
     pwj_cu_module module;
     pwj_cu_function function;
     atomic_bool was_captured;
-    uint64_t image[]; /* a copy, if the driver borrows it */
+    /* A copy, if the driver borrows it. It lasts as the module does, perhaps past the context. */
+    void *image;
 } cuda_code;
 
 /* The cubin belongs to the link. */
@@ -63,15 +64,23 @@ static pwj_status load_module(const pwj_card *card, const void *image, cuda_code
     return pwj_cuda_check(api, result, "load a kernel onto the GPU");
 }
 
+static pwj_status load_copy(const pwj_card *card, const void *image, size_t size, cuda_code *code) {
+    code->image = pwj_allocate(&pwj_system_allocator, size);
+    if (!code->image)
+        return PWJ_ERROR_MEMORY;
+    const pwj_status status = load_module(card, memcpy(code->image, image, size), code);
+    if (status != PWJ_OK)
+        pwj_release(&pwj_system_allocator, code->image);
+    return status;
+}
+
 pwj_status pwj_cuda_load(void *device, const void *image, size_t size, void **kernel) {
     const pwj_card *card = device;
-    const size_t kept = card->api->borrows_images ? size : 0;
-    cuda_code *loaded = pwj_allocate_zeroed(card->allocator, sizeof *loaded + kept);
+    cuda_code *loaded = pwj_allocate_zeroed(card->allocator, sizeof *loaded);
     if (!loaded)
         return PWJ_ERROR_MEMORY;
-    if (kept)
-        image = memcpy(loaded->image, image, kept);
-    const pwj_status status = load_module(card, image, loaded);
+    const pwj_status status = card->api->borrows_images ? load_copy(card, image, size, loaded)
+                                                        : load_module(card, image, loaded);
     if (status == PWJ_OK)
         *kernel = loaded;
     else
@@ -87,6 +96,7 @@ void pwj_cuda_unload(void *device, void *kernel) {
     if (!atomic_load(&loaded->was_captured) && pwj_card_enter_aside(card, &visit) == PWJ_OK) {
         (void)card->api->module_unload(loaded->module);
         pwj_card_leave(card, &visit);
+        pwj_release(&pwj_system_allocator, loaded->image);
     }
     pwj_release(card->allocator, loaded);
 }

@@ -107,6 +107,7 @@ Test(ptx, the_version_is_the_oldest_that_serves) {
     cr_expect_not_null(strstr(dense_ptx(text, PWJ_INT32, "sm_75"), ".version 7.0\n.target sm_75"));
     cr_expect_not_null(strstr(dense_ptx(text, PWJ_INT32, "sm_90"), ".version 7.8\n.target sm_90"));
     cr_expect_not_null(strstr(dense_ptx(text, PWJ_INT32, "sm_99"), ".target sm_90"));
+    cr_expect(ptxas_accepts(dense_ptx(text, PWJ_INT32, "sm_130"), "sm_121"));
     const pwj_target ada_on_cuda_11 = pwj_cuda_target(89, 11080);
     cr_expect_not(pwj_cuda_has_float8(&ada_on_cuda_11));
 
