@@ -150,26 +150,34 @@ need_test_tools() {
     fi
 }
 
-# What the tests for AMD and OpenCL use beyond the packages above. They are skipped without it.
-fetch_vendor_tools() {
-    if [[ -n $(installed_llvm) ]]; then
+# The tests that need what these three get are skipped without it.
+
+install_lld() {
+    [[ -z $(installed_llvm) ]] ||
         need "lld-$(installed_llvm)" "is what our linker for AMD's GPUs is compared with"
-        install_missing
+    install_missing
+}
+
+fetch_hip_headers() {
+    if [[ -d $tools_dir/hip ]] || ! command -v apt-get >/dev/null; then
+        return
     fi
+    say "Unpacking HIP's headers into $tools_dir; installing them would bring all of ROCm"
+    local download
     mkdir -p "$tools_dir"
-    if [[ ! -d $tools_dir/hip ]] && command -v apt-get >/dev/null; then
-        say "Unpacking HIP's headers into $tools_dir; installing them would bring all of ROCm"
-        local download
-        download=$(mktemp -d "$tools_dir/download.XXXXXX")
-        (cd "$download" && apt-get -qq -o APT::Sandbox::User="$(id -un)" download libamdhip64-dev &&
-            dpkg-deb --extract ./*.deb hip && mv hip "$tools_dir") || say "Going on without them"
-        rm -r "$download"
-    fi
+    download=$(mktemp -d "$tools_dir/download.XXXXXX")
+    (cd "$download" && apt-get -qq -o APT::Sandbox::User="$(id -un)" download libamdhip64-dev &&
+        dpkg-deb --extract ./*.deb hip && mv hip "$tools_dir") || say "Going on without them"
+    rm -r "$download"
+}
+
+install_pocl() {
     if [[ -e $tools_dir/pocl/complete ]]; then
         return
     elif command -v micromamba >/dev/null; then
         say "Installing PoCL from conda-forge into $tools_dir; Debian's takes no SPIR-V"
-        micromamba create --yes --quiet --prefix "$tools_dir/pocl" --channel conda-forge pocl-cpu=7
+        micromamba create --quiet --yes --prefix "$tools_dir/pocl" --override-channels \
+            -c conda-forge pocl-cpu=7
         touch "$tools_dir/pocl/complete"
     else
         say "Without micromamba there is no PoCL, and the OpenCL tests will be skipped"

@@ -91,7 +91,7 @@ static pwj_spirv_op twin(step *t, LLVMOpcode opcode) {
         [LLVMFreeze] = {PWJ_SPIRV_CopyObject, PWJ_SPIRV_CopyObject},
     };
     push_operands(t, (unsigned)LLVMGetNumOperands(t->instruction));
-    return opcode < PWJ_COUNT(twins) ? twins[opcode][is_bool(t->instruction)] : 0;
+    return opcode < PWJ_COUNT(twins) ? twins[opcode][is_bool(t->instruction)] : PWJ_SPIRV_Nop;
 }
 
 static pwj_spirv_op compare_integers(step *t) {
@@ -234,7 +234,7 @@ static pwj_spirv_op call_library(step *t, const char *name) {
         push_operands(t, functions[i].arity);
         return PWJ_SPIRV_ExtInst;
     }
-    return 0;
+    return PWJ_SPIRV_Nop;
 }
 
 static pwj_spirv_op call(step *t) {
@@ -272,7 +272,7 @@ static pwj_spirv_op branch(step *t) {
     return is_conditional ? PWJ_SPIRV_BranchConditional : PWJ_SPIRV_Branch;
 }
 
-/* 0 if there is none. */
+/* Nop if there is none. */
 static pwj_spirv_op choose(step *t) {
     const LLVMOpcode opcode = LLVMGetInstructionOpcode(t->instruction);
     switch (opcode) {
@@ -317,7 +317,7 @@ void pwj_spirv_translate(pwj_spirv *s, LLVMValueRef instruction) {
         t.result = pwj_spirv_value(s, instruction);
     }
     const pwj_spirv_op op = choose(&t);
-    if (!op)
+    if (op == PWJ_SPIRV_Nop)
         refuse(&t);
     pwj_spirv_add(
         &s->module, PWJ_SPIRV_CODE,

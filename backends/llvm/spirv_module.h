@@ -8,6 +8,7 @@
 
 /* clang-format off */
 #define PWJ_SPIRV_OPS(X) \
+    X(Nop, 0) \
     X(ExtInstImport, 11) X(ExtInst, 12) X(MemoryModel, 14) X(EntryPoint, 15) X(ExecutionMode, 16) \
     X(Capability, 17) X(TypeVoid, 19) X(TypeBool, 20) X(TypeInt, 21) X(TypeFloat, 22) \
     X(TypeVector, 23) X(TypeArray, 28) X(TypeStruct, 30) X(TypePointer, 32) X(TypeFunction, 33) \

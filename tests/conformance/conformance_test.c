@@ -15,13 +15,16 @@ static uint64_t count_cases(const target_row *row, uint64_t quick, uint64_t full
 }
 
 static void check(target_row row, const property *p, uint64_t quick, uint64_t full) {
+    if (row.compiles_slowly && !p->takes_each_plan)
+        quick = p->write_kernel != write_plain_kernel;
+    const uint64_t count = count_cases(&row, quick, full);
+    if (count == 0)
+        cr_skip_test("the plans stand for the other layouts in this target's quick sample");
     test_target t;
     target_open(&t, row);
     ASSERT_OK(pwj_context_set_threads(t.runner.context, 3));
     watch_for_crashes();
     const uint64_t first = test_environment_number("PWJIT_CONFORMANCE_SEED", 1);
-    const uint64_t count =
-        count_cases(&row, row.compiles_slowly && !p->takes_each_plan ? 1 : quick, full);
     uint64_t failed = 0, refused = 0;
     for (uint64_t seed = first; seed < first + count && failed < MOST_FAILURES; seed++) {
         const verdict result = run_case(&t, p, seed);

@@ -12,7 +12,7 @@ typedef struct target_row {
     void (*prepare)(void); /* called first; it may set variables, or skip the test */
     bool is_emulated;      /* `name` is then an architecture */
     bool lacks_float64;    /* so that a kernel which needs it may fall back to the CPU */
-    bool compiles_slowly;  /* the quick sample is then one case of each family, and each plan */
+    bool compiles_slowly;  /* its quick sample is each plan, and one op, cast and kernel */
     unsigned samples;      /* how many times the quick sample to take; default: 1 */
 } target_row;
 

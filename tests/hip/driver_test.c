@@ -24,7 +24,7 @@ static void use(const char *name) {
 static void finish(int objects_left) {
     test_runner_close(&on);
     test_release_memory();
-    cr_expect_str_eq(mock->fault, "");
+    cr_expect(!mock->fault[0], "%s", mock->fault);
     cr_expect_eq(mock->live_objects, objects_left);
     cr_expect_eq(mock->last_error, 0);
     cr_expect_eq(mock->current_card, 0);

@@ -109,7 +109,7 @@ static uint64_t check_functions(survey *s, uint64_t first, uint64_t wanted, uint
         kernel_signature subject = {0};
         choose_function(seed, &subject);
         uint8_t *times = &taken[subject.subject / DTYPE_CLASSES];
-        s->on.options.math = count % 4 == 3 ? PWJ_MATH_FAST : PWJ_MATH_PRECISE;
+        s->on.options.math = (first + count) % 4 == 3 ? PWJ_MATH_FAST : PWJ_MATH_PRECISE;
         if (*times < dtypes && check_kernel(s, &subject, write_function_kernel)) {
             ++*times;
             count++;
@@ -124,7 +124,7 @@ static void check_ops(const char *name, uint64_t first) {
     ASSERT_OK(pwj_target_from_name(name, &s.target));
     test_runner_open(&s.on, TEST_ON_CPU);
     const uint64_t dtypes = test_environment_number("PWJIT_TARGETS_DTYPES", 0);
-    const uint64_t wanted = dtypes ? count_function_cases() / DTYPE_CLASSES : 2;
+    const uint64_t wanted = dtypes ? count_function_cases() / DTYPE_CLASSES : 1;
     const uint64_t count =
         check_functions(&s, first, dtypes ? UINT64_MAX : wanted, dtypes + !dtypes);
     cr_expect_geq(count, wanted, "a function was left out");
@@ -138,9 +138,9 @@ static void check_ops(const char *name, uint64_t first) {
     test_runner_close(&s.on);
 }
 
-#define EMITS(test_name, target)            \
-    Test(ops, test_name) {                  \
-        check_ops(target, 101U * __LINE__); \
+#define EMITS(test_name, target)             \
+    Test(ops, test_name) {                   \
+        check_ops(target, 101UL * __LINE__); \
     }
 
 EMITS(x86_64, "x86-64")

@@ -28,18 +28,18 @@ static hipError_t fault(const char *function, const char *rule) {
 
 /* ---- Objects, each of the card that was current when it was made ----------------------------- */
 
-typedef enum kind { NOTHING, MEMORY, PINNED, MODULE, STREAM, EVENT } kind;
+typedef enum sort { NOTHING, MEMORY, PINNED, MODULE, STREAM, EVENT } sort;
 
 static struct object {
-    kind kind;
+    sort sort;
     int card;
     char *bytes;
     size_t size;
 } objects[MOST_OBJECTS];
 
-static hipError_t create(kind k, size_t size, void *handle) {
+static hipError_t create(sort k, size_t size, void *handle) {
     struct object *o = objects;
-    while (o < objects + MOST_OBJECTS && o->kind != NOTHING)
+    while (o < objects + MOST_OBJECTS && o->sort != NOTHING)
         o++;
     if (size > MEMORY_BYTES || o == objects + MOST_OBJECTS)
         return fail(hipErrorOutOfMemory);
@@ -51,23 +51,23 @@ static hipError_t create(kind k, size_t size, void *handle) {
     return hipSuccess;
 }
 
-static struct object *find(kind k, const void *address) {
+static struct object *find(sort k, const void *address) {
     for (struct object *o = objects; o < objects + MOST_OBJECTS; o++)
-        if (o->kind == k && (uintptr_t)address - (uintptr_t)o->bytes < o->size)
+        if (o->sort == k && (uintptr_t)address - (uintptr_t)o->bytes < o->size)
             return o;
     return NULL;
 }
 
-static bool is_current(kind k, const void *handle) {
+static bool is_current(sort k, const void *handle) {
     const struct object *o = find(k, handle);
     return o ? o->card == mock_hip.current_card : k == STREAM && !handle;
 }
 
-static hipError_t destroy(kind k, void *handle) {
+static hipError_t destroy(sort k, void *handle) {
     struct object *o = find(k, handle);
     REQUIRE(o && o->bytes == handle);
     free(o->bytes);
-    o->kind = NOTHING;
+    o->sort = NOTHING;
     mock_hip.live_objects--;
     return hipSuccess;
 }
@@ -265,9 +265,9 @@ hipError_t hipDrvPointerGetAttributes(unsigned numAttributes, hipPointer_attribu
     return find(MEMORY, ptr) ? answer(*data, ROCM_6_DEVICE_MEMORY) : fail(hipErrorInvalidValue);
 }
 
-hipError_t hipMemcpyAsync(void *dst, const void *src, size_t sizeBytes, hipMemcpyKind direction,
+hipError_t hipMemcpyAsync(void *dst, const void *src, size_t sizeBytes, hipMemcpyKind kind,
                           hipStream_t stream) {
-    REQUIRE(direction == hipMemcpyDefault && is_current(STREAM, stream));
+    REQUIRE(kind == hipMemcpyDefault && is_current(STREAM, stream));
     memcpy(dst, src, sizeBytes);
     return hipSuccess;
 }
@@ -280,10 +280,10 @@ typedef struct descriptor {
 } descriptor;
 
 /* A module is also its one function. */
-typedef struct module {
+typedef struct code {
     const char *image; /* borrowed */
     descriptor kernel;
-} module;
+} code;
 
 static unsigned machine_of_current_card(void) {
     enum { GFX90A = 0x3f, GFX1100 = 0x41 };
@@ -312,7 +312,7 @@ static const Elf64_Sym *find_symbol(const char *image, const char *name) {
     return NULL;
 }
 
-hipError_t hipModuleLoadData(hipModule_t *loaded, const void *image) {
+hipError_t hipModuleLoadData(hipModule_t *module, const void *image) {
     enum { HSA = 64, CODE_OBJECT_5 = 3 };
     const Elf64_Ehdr *header = image;
     REQUIRE(may_work_aside());
@@ -320,14 +320,14 @@ hipError_t hipModuleLoadData(hipModule_t *loaded, const void *image) {
     REQUIRE(header->e_ident[EI_OSABI] == HSA && header->e_ident[EI_ABIVERSION] == CODE_OBJECT_5);
     REQUIRE(header->e_machine == EM_AMDGPU &&
             (header->e_flags & 0xff) == machine_of_current_card());
-    const hipError_t error = create(MODULE, sizeof(module), (void *)loaded);
+    const hipError_t error = create(MODULE, sizeof(code), (void *)module);
     if (error == hipSuccess)
-        ((module *)*loaded)->image = image;
+        ((code *)*module)->image = image;
     return error;
 }
 
-hipError_t hipModuleGetFunction(hipFunction_t *function, hipModule_t loaded, const char *kname) {
-    module *m = (module *)loaded;
+hipError_t hipModuleGetFunction(hipFunction_t *function, hipModule_t module, const char *kname) {
+    code *m = (code *)module;
     char name[64];
     (void)snprintf(name, sizeof name, "%s.kd", kname);
     const Elf64_Sym *symbol = find_symbol(m->image, name);
@@ -336,21 +336,21 @@ hipError_t hipModuleGetFunction(hipFunction_t *function, hipModule_t loaded, con
     memcpy(&m->kernel, m->image + constants->p_offset + (symbol->st_value - constants->p_vaddr),
            sizeof m->kernel);
     const uint64_t entry = symbol->st_value + (uint64_t)m->kernel.entry;
-    const Elf64_Phdr *code = segment_at(m->image, entry);
-    REQUIRE(code && code->p_flags & PF_X && entry % 256 == 0);
+    const Elf64_Phdr *text = segment_at(m->image, entry);
+    REQUIRE(text && text->p_flags & PF_X && entry % 256 == 0);
     *function = (hipFunction_t)m;
     return hipSuccess;
 }
 
-hipError_t hipModuleUnload(hipModule_t loaded) {
-    return destroy(MODULE, loaded);
+hipError_t hipModuleUnload(hipModule_t module) {
+    return destroy(MODULE, module);
 }
 
 hipError_t hipModuleLaunchKernel(hipFunction_t f, unsigned gridDimX, unsigned gridDimY,
                                  unsigned gridDimZ, unsigned blockDimX, unsigned blockDimY,
                                  unsigned blockDimZ, unsigned sharedMemBytes, hipStream_t stream,
                                  void **kernelParams, void **extra) {
-    const module *m = (const module *)f;
+    const code *m = (const code *)f;
     REQUIRE(is_current(MODULE, f) && is_current(STREAM, stream));
     REQUIRE(memcmp(m->image, ELFMAG, SELFMAG) == 0);
     REQUIRE(gridDimX > 0 && blockDimX <= 1024 && (uint64_t)gridDimX * blockDimX <= UINT32_MAX);
