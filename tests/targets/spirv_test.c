@@ -4,13 +4,14 @@
 
 #include <string.h>
 
-/* Between them, these use every instruction that we write. */
+/* Between them, these use every instruction that we write but clz, which no function needs. */
 static const struct {
     const char *text;
     pwj_dtype dtype;
 } samples[] = {
     {"def f(x, m):\n    while x > 1:\n        x = -x / 2\n"
-     "    return sin(x), floor(x), ceil(x), trunc(x), round(x), sqrt(x), float32(x), uint8(x), m",
+     "    return sin(x), floor(x), ceil(x), trunc(x), round(x), sqrt(x), float32(x), uint8(x), "
+     "int32(x), 3 / x, x == 2, (x != 3) != m, copysign(x, 1 - x)",
      PWJ_FLOAT64},
     {"def f(x, m):\n    u = uint64(x)\n    return x // (x + 7), u // (u + 7), abs(x), "
      "minimum(x, 5), maximum(x, 5), maximum(u, 5), bitwise_count(x), gcd(x, 12), x <= 3, "
