@@ -6,8 +6,10 @@ foreach(plugin pwjit_sim pwjit_bent)
   target_include_directories(${plugin} PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
   target_link_libraries(${plugin} PRIVATE ${CMAKE_DL_LIBS} m)
 endforeach()
-set_target_properties(pwjit_sim pwjit_bent test_profiler PROPERTIES
+set_target_properties(pwjit_sim pwjit_bent PROPERTIES
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+# A GPU's test needs the profiler, so it lies where scripts/bundle looks.
+set_target_properties(test_profiler PROPERTIES OUTPUT_NAME pwjit_test_profiler)
 
 execute_process(COMMAND ${LLVM_CONFIG} --bindir OUTPUT_VARIABLE llvm_programs
                 OUTPUT_STRIP_TRAILING_WHITESPACE)

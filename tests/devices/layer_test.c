@@ -3,6 +3,9 @@
 #include "tests/devices/fixture.h"
 
 #include <dlfcn.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #define TestEachKind(name)                            \
@@ -119,9 +122,15 @@ Test(layer, events_of_two_devices_are_not_compared) {
     pwj_event_destroy(there);
 }
 
+/* It is found from the program, since the two may have been moved to a machine with a GPU. */
 static const char *attach_profiler(void) {
-    setenv("NVTX_INJECTION64_PATH", PROFILER, true);
-    return dlsym(dlopen(PROFILER, RTLD_NOW), "ranges_seen");
+    char program[PATH_MAX], path[2 * PATH_MAX];
+    cr_assert_not_null(realpath("/proc/self/exe", program));
+    snprintf(path, sizeof path, "%s/../lib%s", dirname(program), strrchr(PROFILER, '/'));
+    setenv("NVTX_INJECTION64_PATH", path, true);
+    void *profiler = dlopen(path, RTLD_NOW);
+    cr_assert_not_null(profiler, "%s", dlerror());
+    return dlsym(profiler, "ranges_seen");
 }
 
 Test(ranges, there_are_none_without_a_profiler) {
