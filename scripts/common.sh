@@ -154,6 +154,7 @@ need_test_tools() {
 
 install_lld() {
     [[ -z $(installed_llvm) ]] ||
+        need "clang-$(installed_llvm)" "stands in for the toolchain of a plugin"
         need "lld-$(installed_llvm)" "is what our linker for AMD's GPUs is compared with"
     install_missing
 }
