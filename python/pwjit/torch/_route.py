@@ -59,6 +59,9 @@ def _copy_into(out: Any, kernel: Kernel, inputs: tuple[Any, ...], options: dict[
 def serve(
     kernel: Kernel, inputs: tuple[Any, ...], options: dict[str, Any], order: str, format: int
 ) -> Any:
+    if torch.compiler.is_dynamo_compiling():
+        # The call has broken a graph, and torch.compile would go on to trace this module instead.
+        return torch.compiler.disable(serve)(kernel, inputs, options, order, format)
     if format != RUN:
         return _explain(kernel, inputs, options, format)
     is_usual = not options and torch.is_grad_enabled() and _USUAL.issuperset(map(type, inputs))

@@ -14,7 +14,7 @@ _FIXED, _FOREIGN = "f", "?"
 def _kind(value: object) -> tuple[str, object]:
     """How an argument is passed, and its value if the kernel is to be compiled for it."""
     if isinstance(value, torch.Tensor):
-        return TENSOR, None
+        return _FOREIGN if hasattr(value, "placements") else TENSOR, None  # a DTensor
     if isinstance(value, SCALAR_TYPES):
         return SCALAR, None
     if value is None or isinstance(value, (str, torch.dtype)):
