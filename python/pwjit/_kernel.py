@@ -219,9 +219,10 @@ def _call(self: Kernel, /, *arguments: Any, **keywords: Any) -> Any:
 _native.show_call(Kernel, _call)
 
 
-@functools.cache
 def _torch_route() -> ModuleType:
-    return importlib.import_module("pwjit.torch._route")
+    name = "pwjit.torch._route"
+    loaded = sys.modules.get(name)  # another thread may be halfway through importing it
+    return loaded if loaded and hasattr(loaded, "serve") else importlib.import_module(name)
 
 
 def _call_options(keywords: dict[str, Any] | None) -> dict[str, Any]:

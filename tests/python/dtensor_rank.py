@@ -82,6 +82,8 @@ def gradients_redraw_the_same_mask():
     expected = torch.autograd.grad(kernel(*whole), whole, Y)
     actual = torch.autograd.grad(kernel(*parts), parts, spread(Y, Shard(0)))
     torch.testing.assert_close([each.full_tensor() for each in actual], list(expected))
+    compiled = torch.compile(lambda x, bias: kernel(x + 1, bias), backend="eager")
+    torch.testing.assert_close(compiled(*parts).full_tensor(), kernel(X + 1, BIAS))
 
 
 def pytorchs_own_ops_run_as_kernels():
