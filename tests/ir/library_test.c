@@ -56,9 +56,12 @@ static bool is_built_in(const char *name) {
     for (pwj_op op = 0; pwj_op_is_primitive(op); op++)
         if (strncmp(name, "__", 2) == 0 && strcmp(name + 2, pwj_ops[op].name) == 0)
             return true;
-    return pwj_is_language_constant(name) || pwj_dialect_named(name) ||
-           strcmp(name, "promote") == 0 || strcmp(name, "variant") == 0 ||
-           strcmp(name, "derivative") == 0 || strcmp(name, "composite") == 0;
+    static const char *const decorators[] = {"promote",   "variant", "derivative",
+                                             "composite", "fusible", "variadic"};
+    for (size_t i = 0; i < PWJ_COUNT(decorators); i++)
+        if (strcmp(name, decorators[i]) == 0)
+            return true;
+    return pwj_is_language_constant(name) || pwj_dialect_named(name);
 }
 
 static void check_names(void *unused) {
