@@ -7,6 +7,10 @@ target_compile_definitions(test_conformance PRIVATE SIM_PLUGIN="$<TARGET_FILE:pw
 add_project_test(conformance test_conformance --filter "!(*_cuda|*_aarch64|*_riscv64)")
 add_gpu_test(conformance_cuda $<TARGET_FILE:test_conformance> --filter "*_cuda")
 
+# Never built: it tells clang-tidy how to read the guest.
+add_library(guest_for_lint OBJECT EXCLUDE_FROM_ALL guest/main.c)
+target_link_libraries(guest_for_lint PRIVATE test_elements)
+
 # The guests are built at -O0, since their own speed hardly counts. They run no sanitized code.
 include(ExternalProject)
 set(guests ${PROJECT_BINARY_DIR}/guests)

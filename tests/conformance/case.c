@@ -11,8 +11,6 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { TEXT_ROOM = 1 << 15 };
-
 /* One seed's kernel, which is run on two layouts of one kind. */
 typedef struct test_case {
     test_target *target;

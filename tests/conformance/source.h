@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-enum { MOST_INPUTS = 5, MOST_OUTPUTS = 3 };
+enum { MOST_INPUTS = 5, MOST_OUTPUTS = 3, TEXT_ROOM = 1 << 15 };
 
 /* What a kernel is written for. Its inputs are named a, b, c and so on. */
 typedef struct kernel_signature {

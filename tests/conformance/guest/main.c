@@ -66,8 +66,10 @@ static guest_reply answer(const guest_call *call, const char *text, char *const 
 
 static void serve(const guest_call *call) {
     const layout_buffer *given = call->layout.buffers;
-    char *text = malloc(call->text_length);
+    static char text[TEXT_ROOM];
     char *buffers[MOST_OPERANDS] = {0};
+    if (call->text_length > sizeof text)
+        exit(EXIT_FAILURE);
     receive(text, call->text_length);
     for (size_t i = 0; i < MOST_OPERANDS; i++) {
         if (!given[i].bytes)
@@ -86,7 +88,6 @@ static void serve(const guest_call *call) {
             unmap_guarded(buffers[i], given[i].size);
     }
     fflush(stdout);
-    free(text);
 }
 
 int main(void) {
