@@ -106,7 +106,7 @@ PYTORCH = [
     *BOTH,
     Difference("add sub rsub __radd__ __rsub__ sgn logaddexp sigmoid silu", has_complex_extreme),
     Difference("rsqrt", has_complex_extreme),
-    Difference("mul __rmul__ square", is_complex_overflow),
+    Difference("mul __rmul__ square ldexp", is_complex_overflow),
     Difference("exp2", lambda c: abs(c.x.imag) > 2**20),
     Difference("ldexp", lambda c: abs(c.y.imag) > 2**20),
     Difference("logaddexp", ours_is_right_by(log_of_sum)),

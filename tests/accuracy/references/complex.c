@@ -12,7 +12,7 @@ typedef union wide {
     long double parts[2];
 } wide;
 
-static long double complex of_parts(long double re, long double im) {
+long double complex of_parts(long double re, long double im) {
     return (wide){.parts = {re, im}}.value;
 }
 

@@ -18,6 +18,9 @@
  * tests/library/complex_test.c. */
 #define FINITE(limit) -(limit), limit, .finite = true
 
+/* As CMPLXL, which not every compiler is given. */
+long double _Complex of_parts(long double re, long double im);
+
 typedef void complex_reference(mpfr_t *results, mpfr_t *arguments, pwj_dtype dtype);
 
 complex_reference complex_div, complex_reciprocal, complex_sign, complex_polar;

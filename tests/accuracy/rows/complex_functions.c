@@ -13,8 +13,8 @@ static void onto_circle(double *arguments, pwj_dtype dtype, double random) {
 }
 
 static double power_condition(const double *x) {
-    const long double complex log_x = clogl(CMPLXL(x[0], x[1]));
-    return (double)fminl(cabsl(log_x * CMPLXL(x[2], x[3])) / 1024, DBL_MAX);
+    const long double complex log_x = clogl(of_parts(x[0], x[1]));
+    return (double)fminl(cabsl(log_x * of_parts(x[2], x[3])) / 1024, DBL_MAX);
 }
 
 /* Spreads y log x over every size that leaves the result in range, and some that do not. */
@@ -22,18 +22,18 @@ static void steer_power(double *x, pwj_dtype dtype, double random) {
     if (random < 0.25)
         onto_circle(x, dtype, 4 * random);
     const double reach = ldexp(0.75, pwj_dtypes[pwj_dtypes[dtype].part].exponent_bits - 1);
-    const double complex product =
-        CMPLX(reach * cos(1e4 * random), exp2(14 * fmod(1e2 * random, 1)));
-    const double complex y = product / clog(CMPLX(x[0], x[1]));
-    x[2] = creal(y);
-    x[3] = cimag(y);
+    const long double complex product =
+        of_parts(reach * cos(1e4 * random), exp2(14 * fmod(1e2 * random, 1)));
+    const long double complex y = product / clogl(of_parts(x[0], x[1]));
+    x[2] = (double)creall(y);
+    x[3] = (double)cimagl(y);
 }
 
 /* So that the sum is near 1 or near 0, at every distance down to the nearest floats. */
 static void steer_sum(double *x, pwj_dtype dtype, double random) {
     const int digits = pwj_dtypes[pwj_dtypes[dtype].part].digits;
     const double miss = exp2(-fmod(1e4 * random, digits + 8));
-    const long double complex other = clogl((random < 0.7) - cexpl(CMPLXL(x[0], x[1])));
+    const long double complex other = clogl((random < 0.7) - cexpl(of_parts(x[0], x[1])));
     x[2] = (double)creall(other) + (random < 0.85 ? miss : 0);
     x[3] = (double)cimagl(other) + (4 * QUARTER_TURN * (fmod(1e2 * random, 1) < 0.25) * rint(x[3]));
 }
