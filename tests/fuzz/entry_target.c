@@ -71,6 +71,15 @@ static pwj_origin fetch(pwj_buffer *payload, uint64_t cap, bool then_clear) {
     return origin;
 }
 
+/* libFuzzer learns checksums from the comparison, and forges entries. That is not damage, and only
+ * the folder's permissions guard against it. */
+static bool has_its_checksum(const uint8_t *file, size_t size) {
+    if (size < sizeof(pwj_digest))
+        return false;
+    const pwj_digest right = pwj_digest_add(key, file + sizeof right, size - sizeof right);
+    return memcmp(&right, file, sizeof right) == 0;
+}
+
 /* Gives whether the entry is still as it was written. */
 static bool write_and_damage(choices *c, const pwj_buffer *payload) {
     uint8_t sound[2 * MOST_FILE] = {0}, damaged[sizeof sound];
@@ -88,6 +97,8 @@ static bool write_and_damage(choices *c, const pwj_buffer *payload) {
     }
     if (choose(c, 4) == 3)
         memcpy(damaged, c->bytes, c->left < new_size ? c->left : new_size);
+    if (memcmp(damaged, sound, sizeof(pwj_digest)) != 0 && has_its_checksum(damaged, new_size))
+        damaged[0] ^= 1;
     REQUIRE(put_file(pwj_entry_name(key).text, damaged, new_size));
     return new_size == size && memcmp(damaged, sound, size) == 0;
 }
