@@ -4,8 +4,9 @@ Inductor. It needs only pwjit and PyTorch.
   python bench/whole_model.py
   python bench/whole_model.py llama --device cuda --dtype bfloat16 --width 1024 --batch 8
 
-A first call is the first training step, with every cache empty, after each compiler has started up
-on a trivial function. All else, such as how threads wait, is as a user would find it.
+A first call is the first training step, with every cache empty, in a process where only that
+compiler has started up, on a trivial function. All else, such as how threads wait, is as a user
+would find it.
 """
 
 import argparse
@@ -13,6 +14,7 @@ import multiprocessing
 import os
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -40,15 +42,12 @@ def parse_arguments() -> argparse.Namespace:
     return options
 
 
-def measure(options: argparse.Namespace, name: str) -> None:
+def compile_models(
+    options: argparse.Namespace, name: str, backends: list[str]
+) -> tuple[dict[str, Any], Any, float]:
+    """The models by contender, their input, and the first backend's first call in seconds."""
     import torch
     from language_models import MODELS, Size, train_step
-    from peers.contenders import Runner
-    from peers.measure import race
-
-    def infer(model: Any, tokens: Any) -> Any:
-        with torch.no_grad():
-            return model(tokens)
 
     torch.manual_seed(0)
     size = Size(options.layers, options.width, options.width // 64, 4096, options.tokens)
@@ -57,19 +56,39 @@ def measure(options: argparse.Namespace, name: str) -> None:
     tokens = torch.randint(size.vocabulary, (options.batch, size.tokens), device=options.device)
     expected = train_step(model, tokens)
 
-    models, first_calls = {"eager": model}, {}
-    for backend in ["pwjit"] if options.no_inductor else ["pwjit", "inductor"]:
+    models, first_calls = {"eager": model}, []
+    for backend in backends:
         x = torch.ones(64, device=options.device, requires_grad=True)
         torch.compile(lambda x: x.sin(), backend=backend)(x).sum().backward()
         models[backend] = torch.compile(model, backend=backend, fullgraph=True)
         start = time.perf_counter()
         logits = train_step(models[backend], tokens)
         error = ((logits - expected).norm() / expected.norm()).item()
-        first_calls[backend] = time.perf_counter() - start
+        first_calls.append(time.perf_counter() - start)
         if not error < 16 * torch.finfo(dtype).eps:
             raise ValueError(f"{backend}'s logits differ from eager's by {error:.1e}")
+    return models, tokens, first_calls[0]
 
-    print(f"\n{name}, {size}, batch {options.batch}, {options.dtype} on {options.device}")
+
+def time_inductors_first_call(options: argparse.Namespace, name: str) -> float:
+    return compile_models(options, name, ["inductor"])[2]
+
+
+def measure(options: argparse.Namespace, name: str, rivals: dict[str, float]) -> None:
+    """`rivals` holds the other backends' first calls."""
+    import torch
+    from language_models import train_step
+    from peers.contenders import Runner
+    from peers.measure import race
+
+    def infer(model: Any, tokens: Any) -> Any:
+        with torch.no_grad():
+            return model(tokens)
+
+    models, tokens, first_call = compile_models(options, name, ["pwjit", *rivals])
+    first_calls = {"pwjit": first_call, **rivals}
+    print(f"\n{name}, {options.layers} layers of width {options.width}, ", end="")
+    print(f"{options.batch} x {options.tokens} tokens, {options.dtype} on {options.device}")
     for title, step in [("training", train_step), ("inference", infer)]:
         runners = {who: Runner(partial(step, each, tokens)) for who, each in models.items()}
         for runner in runners.values():
@@ -84,22 +103,23 @@ def measure(options: argparse.Namespace, name: str) -> None:
     print(f"  first call {'   '.join(cells)}", flush=True)
 
 
-def main() -> int:
+def in_new_process(function: Any, *arguments: Any) -> Any:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(function, *arguments).result()
+
+
+def main() -> None:
     options = parse_arguments()
     for name in options.models:
         with tempfile.TemporaryDirectory() as caches:
             settings = environment(len(os.sched_getaffinity(0)), caches, options.device)
             tuning = ("MALLOC_", "KMP_")
             os.environ.update(item for item in settings.items() if not item[0].startswith(tuning))
-            process = multiprocessing.get_context("spawn").Process(
-                target=measure, args=(options, name)
-            )
-            process.start()
-            process.join()
-        if process.exitcode:
-            return 1
-    return 0
+            rivals = {}
+            if not options.no_inductor:
+                rivals["inductor"] = in_new_process(time_inductors_first_call, options, name)
+            in_new_process(measure, options, name, rivals)
 
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    main()
