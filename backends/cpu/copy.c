@@ -115,6 +115,27 @@ SPECIALISED void copy_rows(operand to, operand from, int64_t bytes, int64_t rows
         move_rows(to, from, bytes, rows, 1, repeated);
 }
 
+/* Closes small gaps between rows shorter than a vector, by moving a vector of each: what it brings
+ * along is overwritten by the rows after. Returns how many it has copied, which leaves the last
+ * few. */
+static int64_t close_gaps(operand to, operand from, int64_t bytes, int64_t rows) {
+    if (bytes >= VECTOR_BYTES || to.row_stride != bytes || from.row_stride < bytes ||
+        from.row_stride > PWJ_CACHE_LINE / 2)
+        return 0;
+    int64_t row = 0;
+    for (; (rows - row - 1) * bytes >= VECTOR_BYTES; row += 2) {
+        __builtin_prefetch(element(from, 0, row + ROWS_AHEAD));
+        memcpy(element(to, 0, row), element(from, 0, row), VECTOR_BYTES);
+        memcpy(element(to, 0, row + 1), element(from, 0, row + 1), VECTOR_BYTES);
+    }
+    return row;
+}
+
+static void copy_dense_rows(operand to, operand from, int64_t bytes, int64_t rows) {
+    const int64_t done = close_gaps(to, from, bytes, rows);
+    copy_rows(pwj_operand_at(to, 0, done), pwj_operand_at(from, 0, done), bytes, rows - done, 0);
+}
+
 /* ---- Transposing ----------------------------------------------------------------------------- */
 
 /* Zips one half of `count` vectors with the other, log2(ways) times. Where `ways` is `count`, that
@@ -229,6 +250,8 @@ static int64_t interleave_three_words(operand pixels, operand planes, int64_t ro
     int64_t row = 0;
     for (; row + 4 <= rows; row += 4) {
         vector v[3];
+        for (int i = 0; i < 3 && row % 16 == 0; i++)
+            __builtin_prefetch(element(planes, i, row + (int64_t)2 * ROWS_AHEAD));
         for (int i = 0; i < 3; i++)
             memcpy(&v[i], element(planes, i, row), VECTOR_BYTES);
         for (int round = 0; round < 2; round++) {
@@ -287,7 +310,7 @@ void pwj_copy_elements(operand to, operand from, int64_t columns, int64_t rows, 
     if (to.column_stride != size && to.row_stride == size)
         pwj_copy_elements(transposed(to), transposed(from), rows, columns, size);
     else if (to.column_stride == size && from.column_stride == size)
-        copy_rows(to, from, columns * size, rows, 0);
+        copy_dense_rows(to, from, columns * size, rows);
     else if (size == 1)
         copy(to, from, columns, rows, 1);
     else if (size == 2)

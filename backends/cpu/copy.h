@@ -4,7 +4,8 @@
 
 #include "backends/cpu/block.h"
 
-/* Touches the elements and no other byte. `size` is 1, 2, 4, 8 or 16. */
+/* Writes no other byte, and reads none before the first element or after the last. `size` is 1, 2,
+ * 4, 8 or 16. */
 void pwj_copy_elements(pwj_block_operand to, pwj_block_operand from, int64_t columns, int64_t rows,
                        unsigned size);
 

@@ -41,14 +41,23 @@ int64_t pwj_large_piece_columns(const pwj_job *job) {
     return staged_bytes(job) == 1 ? 1024 : 512;
 }
 
+/* A short row that every row shares is staged once, and kept for the later pieces. */
+static bool is_shared(const staging *s, uint32_t operand) {
+    return s->tile->operands[operand].row_stride == 0;
+}
+
 /* Its rows make whole vectors, if there is room for that many. */
 static void choose_flat_piece(staging *s) {
     const int64_t columns = s->tile->columns;
     const int64_t row_bytes = staged_bytes(s->job) * columns;
     const int64_t unit = pwj_larger(s->job->lanes >> __builtin_ctzll((uint64_t)columns), 1);
+    int64_t copied_bytes = 0;
+    for (uint32_t i = 0; i < s->job->space->operand_count; i++)
+        if (is_staged(s->job, i) && !is_shared(s, i))
+            copied_bytes += pwj_job_element_size(s->job, i) * columns;
+    const int64_t rows = FLAT_PIECE_BYTES / (copied_bytes ? copied_bytes : row_bytes);
     s->columns = columns;
-    s->rows = pwj_smaller(pwj_larger(FLAT_PIECE_BYTES / row_bytes & -unit, unit),
-                          STACK_BYTES / row_bytes);
+    s->rows = pwj_smaller(pwj_larger(rows & -unit, unit), STACK_BYTES / row_bytes);
 }
 
 /* Rows are padded by a line, or those of a column would all compete for a few cache sets. */
@@ -111,8 +120,7 @@ static bool run_piece(const staging *s, int64_t column, int64_t row) {
         const unsigned size = pwj_job_element_size(job, i);
         piece.operands[i] = (pwj_block_operand){room, size, s->columns * size + s->row_padding};
         room += (uint64_t)(piece.operands[i].row_stride * s->rows);
-        /* A short row that every row shares is still there from the first piece. */
-        const bool is_kept = flat && row > 0 && source.row_stride == 0;
+        const bool is_kept = flat && row > 0 && is_shared(s, i);
         if (i >= space->output_count && !is_kept)
             copy_in(job, i, piece.operands[i], source, columns, rows);
     }
