@@ -49,15 +49,15 @@ static bool is_shared(const staging *s, uint32_t operand) {
 /* Its rows make whole vectors, if there is room for that many. */
 static void choose_flat_piece(staging *s) {
     const int64_t columns = s->tile->columns;
-    const int64_t row_bytes = staged_bytes(s->job) * columns;
+    const int64_t bytes = staged_bytes(s->job);
     const int64_t unit = pwj_larger(s->job->lanes >> __builtin_ctzll((uint64_t)columns), 1);
     int64_t copied_bytes = 0;
     for (uint32_t i = 0; i < s->job->space->operand_count; i++)
         if (is_staged(s->job, i) && !is_shared(s, i))
-            copied_bytes += pwj_job_element_size(s->job, i) * columns;
-    const int64_t rows = FLAT_PIECE_BYTES / (copied_bytes ? copied_bytes : row_bytes);
+            copied_bytes += pwj_job_element_size(s->job, i);
+    const int64_t rows = FLAT_PIECE_BYTES / columns / (copied_bytes ? copied_bytes : bytes);
     s->columns = columns;
-    s->rows = pwj_smaller(pwj_larger(rows & -unit, unit), STACK_BYTES / row_bytes);
+    s->rows = pwj_smaller(pwj_larger(rows & -unit, unit), STACK_BYTES / (bytes * columns));
 }
 
 /* Rows are padded by a line, or those of a column would all compete for a few cache sets. */
