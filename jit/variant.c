@@ -176,7 +176,33 @@ static pwj_status make_compiled(const pwj_variant_request *request, pwj_variant 
     return PWJ_OK;
 }
 
-/* The program is a web of pointers into the arena, so all of that is kept, and none is cached. */
+/* Keeps what the interpreter reads. */
+static pwj_graph keep_graph(pwj_arena *arena, const pwj_graph *g) {
+    return (pwj_graph){.nodes = pwj_arena_copy(arena, g->nodes, g->node_count * sizeof *g->nodes),
+                       .node_count = g->node_count,
+                       .results =
+                           pwj_arena_copy(arena, g->results, g->result_count * sizeof *g->results),
+                       .result_count = g->result_count,
+                       .parameter_count = g->parameter_count,
+                       .has_loop = g->has_loop};
+}
+
+/* Moves a variant's program into its own arena, out of a workspace that is many times its size. */
+static void keep_lowered(void *argument) {
+    pwj_variant *variant = argument;
+    pwj_arena *arena = &variant->arena;
+    pwj_program *program = &variant->lowered.program;
+    const pwj_prologue *prologue = variant->lowered.prologue;
+    pwj_graph *routines = PWJ_NEW(arena, pwj_graph, program->routine_count);
+    for (uint32_t i = 0; i < program->routine_count; i++)
+        routines[i] = keep_graph(arena, &program->routines[i]);
+    program->routines = routines;
+    program->body = keep_graph(arena, &program->body);
+    variant->lowered.prologue = pwj_arena_copy(arena, prologue, pwj_prologue_size(prologue));
+    variant->prologue = pwj_prologue_is_empty(prologue) ? NULL : variant->lowered.prologue;
+}
+
+/* The program is a web of pointers, so it is not cached. */
 static pwj_status make_interpreted(const pwj_variant_request *request, pwj_variant *variant) {
     pwj_workspace *workspace;
     pwj_status status =
@@ -185,11 +211,8 @@ static pwj_status make_interpreted(const pwj_variant_request *request, pwj_varia
         status = pwj_workspace_lower(workspace, request->survey->output_forms, NULL, NULL, NULL);
     if (status == PWJ_OK) {
         variant->lowered = workspace->lowered;
-        variant->arena = workspace->arena;
-        variant->bytes = variant->arena.total;
-        workspace->arena = (pwj_arena){.allocator = variant->arena.allocator};
-        if (!pwj_prologue_is_empty(variant->lowered.prologue))
-            variant->prologue = variant->lowered.prologue;
+        status = pwj_arena_run(&variant->arena, keep_lowered, variant);
+        variant->bytes = sizeof *variant + variant->arena.total;
     }
     pwj_workspace_destroy(workspace);
     return status;
