@@ -50,7 +50,8 @@ class MallocInfo(ctypes.Structure):
 def memory_in_use():
     mallinfo2 = ctypes.CDLL(None).mallinfo2
     mallinfo2.restype = MallocInfo
-    gc.collect()
+    for _ in range(3):  # Finalizers of earlier tests' garbage make more of it.
+        gc.collect()
     return np.array([sys.getallocatedblocks(), mallinfo2().in_use])
 
 
@@ -82,7 +83,8 @@ def test_a_million_calls_leak_nothing():
     for _, call in calls * 2:
         for _ in range(50):
             call()
-    references, memory = [sys.getrefcount(item) for item in watched], memory_in_use()
+    memory = memory_in_use()
+    references = [sys.getrefcount(item) for item in watched]
     for count, call in calls:
         for _ in range(count):
             call()
