@@ -212,15 +212,6 @@ static const LLVMValueRef *load_uniforms(const kernel *k, LLVMValueRef pointer) 
     return uniforms;
 }
 
-/* LLVM leaves spilled registers at the stack's own alignment, where half of them straddle lines. */
-static void align_stack(const pwj_emitter *emitter, LLVMValueRef function) {
-    static const char name[] = "alignstack";
-    const unsigned kind = LLVMGetEnumAttributeKindForName(name, sizeof name - 1);
-    LLVMAddAttributeAtIndex(
-        function, (LLVMAttributeIndex)LLVMAttributeFunctionIndex,
-        LLVMCreateEnumAttribute(emitter->context, kind, emitter->register_bytes));
-}
-
 void pwj_emit_block_kernel(pwj_emitter *emitter) {
     LLVMBuilderRef builder = emitter->builder;
     emitter->lanes = pwj_block_lanes(emitter->program, emitter->target);
@@ -230,7 +221,8 @@ void pwj_emit_block_kernel(pwj_emitter *emitter) {
     LLVMTypeRef type = LLVMFunctionType(pwj_scalar_type(emitter, PWJ_INT32),
                                         (LLVMTypeRef[]){pointer, pointer}, 2, false);
     LLVMValueRef function = pwj_add_function(emitter, PWJ_BLOCK_ENTRY, type);
-    align_stack(emitter, function);
+    /* LLVM leaves spills at the stack's own alignment, where half of them straddle lines. */
+    pwj_add_valued_attribute(emitter, function, "alignstack", emitter->register_bytes);
     LLVMPositionBuilderAtEnd(builder,
                              LLVMAppendBasicBlockInContext(emitter->context, function, "entry"));
 

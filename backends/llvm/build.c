@@ -116,10 +116,15 @@ LLVMValueRef pwj_emit_intrinsic(const pwj_emitter *emitter, const char *name, LL
                           (LLVMValueRef *)arguments, count, "");
 }
 
-void pwj_add_attribute(const pwj_emitter *emitter, LLVMValueRef function, const char *name) {
+void pwj_add_valued_attribute(const pwj_emitter *emitter, LLVMValueRef function, const char *name,
+                              uint64_t value) {
     const unsigned kind = LLVMGetEnumAttributeKindForName(name, strlen(name));
     LLVMAddAttributeAtIndex(function, (LLVMAttributeIndex)LLVMAttributeFunctionIndex,
-                            LLVMCreateEnumAttribute(emitter->context, kind, 0));
+                            LLVMCreateEnumAttribute(emitter->context, kind, value));
+}
+
+void pwj_add_attribute(const pwj_emitter *emitter, LLVMValueRef function, const char *name) {
+    pwj_add_valued_attribute(emitter, function, name, 0);
 }
 
 LLVMValueRef pwj_add_function(const pwj_emitter *emitter, const char *name, LLVMTypeRef type) {

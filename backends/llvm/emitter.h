@@ -135,8 +135,11 @@ LLVMValueRef pwj_emit_intrinsic(const pwj_emitter *emitter, const char *name, LL
 /* A function that never unwinds. */
 LLVMValueRef pwj_add_function(const pwj_emitter *emitter, const char *name, LLVMTypeRef type);
 
-/* Gives a function an attribute that takes no value, such as "noinline". */
+/* Gives a function an attribute: one such as "noinline", or one with a value, as "alignstack" is.
+ */
 void pwj_add_attribute(const pwj_emitter *emitter, LLVMValueRef function, const char *name);
+void pwj_add_valued_attribute(const pwj_emitter *emitter, LLVMValueRef function, const char *name,
+                              uint64_t value);
 
 /* A new block at the end of the function that the builder is in. */
 LLVMBasicBlockRef pwj_add_block(const pwj_emitter *emitter, const char *name);
