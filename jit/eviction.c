@@ -1,6 +1,7 @@
 /* Pinning is one atomic addition. The thread that unloads takes a stand-in only from no pins to
  * UNLOADED, so whoever pins either sees that bit or keeps the code. What goes is chosen by the
- * clock algorithm: a stand-in that was used since it was last passed over is passed over again. */
+ * clock algorithm: a stand-in that was used since it was last passed over is passed over again. The
+ * call that loads one is no such use, or a stream of single calls would push out the busy ones. */
 #include "jit/eviction.h"
 
 #include "base/memory.h"
@@ -143,8 +144,9 @@ pwj_status pwj_stand_in_pin(const pwj_variant **variant, const pwj_survey *surve
         }
         if (*found == PWJ_COUNT_MEMORY_HIT)
             *found = counter;
+    } else if (*found == PWJ_COUNT_MEMORY_HIT) {
+        atomic_store_explicit(&s->was_used, true, memory_order_relaxed);
     }
-    atomic_store_explicit(&s->was_used, true, memory_order_relaxed);
     *variant = s->real;
     return PWJ_OK;
 }

@@ -61,10 +61,11 @@ TestEachBackend(eviction, loaded_code_stays_within_the_limit) {
 TestOnCpu(eviction, code_in_constant_use_is_not_loaded_again) {
     pwj_residence *residence = &on->context->residence;
     const kernels k = make_kernels(on);
-    for (int i = 0; i < 3; i++)
-        use(on, &k, i);
-    residence->limit = residence->lasting_bytes;
     const pwj_view x = TENSOR(PWJ_INT8, 2), s = test_operand("2");
+    use(on, &k, 1);
+    const size_t one_kernel = residence->lasting_bytes;
+    ASSERT_OK(pwj_kernel_run(k.each[1], VIEWS(x, s), &x, 1, NULL));
+    residence->limit = residence->lasting_bytes + one_kernel / 2; /* for the busy one and another */
     int loads = 0, loads_of_the_busy_one = 0;
     on->context->host.log = (pwj_log_sink){count_loads, &loads};
     for (int i = 0; i < 4 * KERNELS; i++) {
