@@ -169,6 +169,14 @@ static pwj_value is_missing(pwj_scope *scope, pwj_value item, pwj_value containe
     return missing;
 }
 
+static pwj_value concatenate(pwj_scope *scope, pwj_value left, pwj_value right) {
+    const uint32_t count = (uint32_t)left.count + right.count;
+    pwj_value *items = PWJ_NEW(scope->typer->arena, pwj_value, count);
+    for (uint32_t i = 0; i < count; i++)
+        items[i] = i < left.count ? left.items[i] : right.items[i - left.count];
+    return pwj_tuple(scope, items, count);
+}
+
 pwj_value pwj_binary(pwj_scope *scope, pwj_token_kind sign, pwj_value left, pwj_value right) {
     const bool are_numbers = left.kind == PWJ_VALUE_NUMBER && right.kind == PWJ_VALUE_NUMBER;
     if (sign == PWJ_TOKEN_IN || sign == PWJ_TOKEN_NOT_IN) {
@@ -185,6 +193,8 @@ pwj_value pwj_binary(pwj_scope *scope, pwj_token_kind sign, pwj_value left, pwj_
         const pwj_value equal = are_equal(scope, left, right);
         return sign == PWJ_TOKEN_EQUAL ? equal : pwj_not(scope, equal);
     }
+    if (sign == PWJ_TOKEN_PLUS && left.kind == PWJ_VALUE_TUPLE && right.kind == PWJ_VALUE_TUPLE)
+        return concatenate(scope, left, right);
     pwj_value operands[] = {pwj_expect_number(scope, left, pwj_token_spellings[sign]),
                             pwj_expect_number(scope, right, pwj_token_spellings[sign])};
     if (sign == PWJ_TOKEN_POWER && is_real_literal(left) && is_real_literal(right))

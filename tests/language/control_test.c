@@ -52,6 +52,17 @@ TestEachBackend(control, loops_end_lane_by_lane) {
                   "complex64[0+0j, 1+0j, 0+1j]", "int64[-1, 2, -1]");
 }
 
+TestEachBackend(control, tuples_are_joined_by_a_plus) {
+    EXPECT_VALUES(on,
+                  "def f(x):\n"
+                  "    powers = ()\n"
+                  "    for n in (1, 2) + (3,):\n"
+                  "        powers += (x ** n,)\n"
+                  "    return powers + ()\n",
+                  "int32[2, -3]", "int32[2, -3] int32[4, 9] int32[8, -27]");
+    EXPECT_REFUSAL(on, "(x, x) + x", "int32[2]", PWJ_ERROR_TYPE, "needs a number, not a tuple");
+}
+
 TestEachBackend(control, a_tuple_loop_is_unrolled) {
     EXPECT_VALUES(on,
                   "def f(x):\n"

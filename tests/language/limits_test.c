@@ -145,6 +145,8 @@ TestOnInterpreter(limits, growth_is_refused) {
         "200000 nodes");
     expect_limit(on, (pattern){"def f(x):\n t = x\n", " t = t, t\n", " return x", "", 60},
                  "a tuple may hold");
+    expect_limit(on, (pattern){"def f(x):\n t = x,\n", " t += t\n", " return x", "", 60},
+                 "a tuple may hold");
     expect_limit(on, (pattern){"", "x + ", "x", "", 250000}, "200000 nodes");
     expect_limit(on, (pattern){"", "x + ", "x", "", 270000}, "1 MiB");
     expect_limit(on, (pattern){"", "x? + ", "0", "", 64}, "64 operands");
