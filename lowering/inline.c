@@ -108,7 +108,9 @@ static uint32_t find_routine(const frame *callee) {
             PWJ_PUSH(inliner->arena, dtypes, pwj_part_dtype(dtype));
         }
     }
-    frame f = {inliner, &draft, callee->graph, callee->callees, parameters, NULL, 0};
+    /* Beside a rare loop a call costs little, so large callees stay out of line there too. */
+    const uint32_t rarity = callee->graph.has_loop ? callee->rarity : 0;
+    frame f = {inliner, &draft, callee->graph, callee->callees, parameters, NULL, rarity};
     pwj_graph routine = finish(&f, run(&f));
     routine.parameters = dtypes.items;
     routine.parameter_count = dtypes.count;

@@ -94,8 +94,6 @@ typedef struct accuracy_row {
     double (*scale)(const double *arguments); /* this, */
     bool normwise;                            /* and the other part of a complex result. */
     bool any_zero_sign;                       /* the sign of a zero result is unspecified */
-    /* For a function so ill-conditioned that the bound grows: by what factor, if that is over 1. */
-    double (*condition)(const double *arguments);
     /* For these arguments, the sign of a zero or infinite result is unspecified. */
     bool (*any_sign)(const double *arguments);
     const char *note; /* for the docs: says in a few words what `scale` or `confined` means */

@@ -196,9 +196,7 @@ static double float_error(const judge *self, size_t i, double result) {
     if (found == expected)
         return 0;
     long double unit = unit_at(dtype, fabsl(expected) < limit ? expected : 0.75L * limit);
-    long double scale = cancellation_scale(self, i);
-    if (row->condition)
-        scale = fmaxl(scale, fabsl(reference)) * fmax(1, row->condition(self->arguments));
+    const long double scale = cancellation_scale(self, i);
     /* A narrow float is allowed no more for cancellation than the float32 it is rounded from. */
     if (scale > 0 && pwj_dtype_is_narrow(dtype))
         unit = fmaxl(unit, self->ulps * unit_at(PWJ_FLOAT32, scale));

@@ -57,6 +57,31 @@ TestOnInterpreter(complex_values, a_power_whose_exponent_overflows_has_the_right
     EXPECT_VALUES(on, "z ** w", "complex64[1e30+0j] complex64[1e38+0j]", "complex64[inf+0j]");
 }
 
+/* In turn: the longest logarithm; an angle whose whole turns must drop out exactly; terms of the
+ * modulus that cancel from the square root of the largest float; a common case. From mpmath. */
+TestEachBackend(complex_values, a_large_exponent_keeps_the_digits_of_a_power) {
+    EXPECT_CLOSE(on, "z ** w",
+                 "complex64[2+0j, 0x1p-100+1j, 1+0x1p-32j, 0.6-0.8j] "
+                 "complex64[0+3e38j, 0x1p101+1j, 0x1p127+0x1p94j, 5000+0j]",
+                 "complex64[0.581587131-0.813484117j, -0.0865084281-0.189024364j, "
+                 "0.0745266662-0.956289805j, 0.870531268+0.492355317j]",
+                 4);
+    EXPECT_CLOSE(on, "z ** w",
+                 "complex128[2+0j, 0x1p-1000+1j, 1+0x1p-256j, 0.6-0.8j] "
+                 "complex128[0+1.5e308j, 0x1p1001+1j, 0x1p1023+0x1p766j, 1e6+0j]",
+                 "complex128[-0.9792036543247473+0.2028797756235468j, "
+                 "-0.08650842808112973-0.18902436386536065j, "
+                 "0.9463404659748941-0.15647407800573127j, "
+                 "-0.7389946331447622+0.6737113122307263j]",
+                 4);
+}
+
+TestEachBackend(complex_values, a_logarithm_of_a_sum_stays_beside_the_larger_terms_angle) {
+    EXPECT_CLOSE(on, "logaddexp(a, b)",
+                 "complex64[3.5015646e-40-15265645j] complex64[-4.07568988e-22-2.26971316j]",
+                 "complex64[-16.9083961929-15265646.5708j]", 1);
+}
+
 TestEachBackend(complex_values, limits_at_infinity) {
     EXPECT_VALUES(on, "sigmoid(z)", "complex64[inf+1j, -inf+1j, 1e30+0j, 0+0j]",
                   "complex64[1+0j, 0+0j, 1+0j, 0.5+0j]");

@@ -1,7 +1,6 @@
 #include "tests/accuracy/references/complex.h"
 
 #include <complex.h>
-#include <float.h>
 
 #define QUARTER_TURN 1.5707963267948966
 
@@ -12,18 +11,27 @@ static void onto_circle(double *arguments, pwj_dtype dtype, double random) {
     arguments[1] = sin(4 * QUARTER_TURN * random);
 }
 
-static double power_condition(const double *x) {
-    const long double complex log_x = clogl(of_parts(x[0], x[1]));
-    return (double)fminl(cabsl(log_x * of_parts(x[2], x[3])) / 1024, DBL_MAX);
-}
-
-/* Spreads y log x over every size that leaves the result in range, and some that do not. */
+/* Spreads the real part of y log x over every size that leaves the result in range and some that do
+ * not, and its angle over every size at which a rounded y still can. Past that, only a real x with
+ * an imaginary y, or the reverse on the unit circle, has a result in range. */
 static void steer_power(double *x, pwj_dtype dtype, double random) {
+    const pwj_dtype part = pwj_dtypes[dtype].part;
+    const double choice = fmod(1e6 * random, 1), size = fmod(1e2 * random, 1);
+    const double range = ldexp(1, pwj_dtypes[part].exponent_bits - 1);
+    if (choice < 0.03) {
+        const double huge = copysign(exp2(range * size), x[2]), small = cos(1e4 * random);
+        const bool is_real = choice < 0.02;
+        x[0] = is_real ? fabs(x[0]) : x[0] / huge;
+        x[1] = is_real ? 0 : copysign(1, x[1]);
+        x[2] = is_real ? small : huge;
+        x[3] = is_real ? huge : small;
+        return;
+    }
     if (random < 0.25)
         onto_circle(x, dtype, 4 * random);
-    const double reach = ldexp(0.75, pwj_dtypes[pwj_dtypes[dtype].part].exponent_bits - 1);
+    const int digits = choice < 0.5 ? 14 : pwj_dtypes[part].digits + 10;
     const long double complex product =
-        of_parts(reach * cos(1e4 * random), exp2(14 * fmod(1e2 * random, 1)));
+        of_parts(0.75 * range * cos(1e4 * random), exp2(digits * size));
     const long double complex y = product / clogl(of_parts(x[0], x[1]));
     x[2] = (double)creall(y);
     x[3] = (double)cimagl(y);
@@ -63,8 +71,7 @@ static const accuracy_row rows[] = {
     {UNARY(sqrt), .any_sign = has_nan},
     {UNARY(rsqrt), .any_zero_sign = true},
     {COMPLEX(pow), .arguments = "xx", .normwise = true, .any_zero_sign = true, .slowness = 4,
-     .domain = {{FINITE(100), NEAR(-1, 0, 1)}, {FINITE(12), NEAR(1, 2)}}, .steer = steer_power,
-     .condition = power_condition, .note = "times |y log x| / 1024, where that is over 1"},
+     .domain = {{FINITE(100), NEAR(-1, 0, 1)}, {FINITE(12), NEAR(1, 2)}}, .steer = steer_power},
     {UNARY(exp), PERIODIC},
     {UNARY(exp2), .any_sign = has_no_angle,
      .domain = {{-12, 12, NEAR(127, -126, 1023, -1022), .period = QUARTER_TURN / M_LN2}}},
@@ -74,7 +81,7 @@ static const accuracy_row rows[] = {
     {UNARY(log10), WITH_CUTS, .steer = onto_circle, .normwise = true},
     {UNARY(log1p), WITH_CUTS, .normwise = true, .any_zero_sign = true},
     {COMPLEX(logaddexp), .arguments = "xx", .normwise = true, .any_zero_sign = true, .slowness = 4,
-     .domain = {{FINITE(4)}, {FINITE(4)}}, .steer = steer_sum},
+     .domain = {{FINITE(4), NEAR(0x1p24, 0x1p53)}, {FINITE(4)}}, .steer = steer_sum},
     {UNARY(sigmoid), .normwise = true, .any_zero_sign = true,
      .domain = {{FINITE(12), NEAR(0, -87, -104, -708, -745), .period = QUARTER_TURN}}},
     {UNARY(sin), REAL_PERIODIC},
