@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { LARGEST_STRUCT = 1024 };
+enum { LARGEST_STRUCT = 4096 };
 
 pwj_status pwj_sized_check(const char *name, const void *given) {
     const size_t size = *(const size_t *)given;

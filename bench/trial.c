@@ -84,7 +84,7 @@ static int64_t output_bytes(const pwj_view *output) {
 }
 
 static bool open_outputs(trial *t, pwj_kernel *kernel) {
-    pwj_outputs inferred;
+    pwj_outputs inferred = {.size = sizeof inferred};
     if (!trial_succeeded(t, pwj_kernel_infer(kernel, t->inputs, t->input_count, &inferred)))
         return false;
     memcpy(t->shape, inferred.shape, sizeof t->shape);

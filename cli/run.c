@@ -64,7 +64,7 @@ static bool create_result(const pwj_outputs *outputs, size_t index, char *path, 
 }
 
 static bool create_outputs(run *r, const arguments *given, const job *j) {
-    pwj_outputs outputs;
+    pwj_outputs outputs = {.size = sizeof outputs};
     if (!check(pwj_kernel_infer(j->kernel, r->inputs, j->input_count, &outputs)))
         return false;
     if (outputs.count != given->output_count)

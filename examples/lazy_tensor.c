@@ -192,7 +192,7 @@ static bool find_kernel(library *lib, const trace *tr, pwj_kernel **kernel) {
 static bool compute(library *lib, tensor *t) {
     trace tr = {0};
     pwj_kernel *kernel = NULL;
-    pwj_outputs outputs;
+    pwj_outputs outputs = {.size = sizeof outputs};
     record(&tr, t);
     if (!find_kernel(lib, &tr, &kernel))
         return false;

@@ -63,7 +63,8 @@ void pwj_device_release_pinned(pwj_context *context, pwj_device device, void *me
         pwj_release_aligned(&context->host.allocator, memory);
 }
 
-pwj_status pwj_device_memory(pwj_context *context, pwj_device device, pwj_memory_stats *stats) {
+pwj_status pwj_device_memory_stats(pwj_context *context, pwj_device device,
+                                   pwj_memory_stats *stats) {
     PWJ_REQUIRE(context);
     PWJ_REQUIRE(stats);
     PWJ_TRY(pwj_sized_check("pwj_memory_stats", stats));

@@ -12,10 +12,8 @@
 
 #include <inttypes.h>
 
-pwj_status pwj_kernel_infer(pwj_kernel *kernel, const pwj_view *inputs, size_t input_count,
-                            pwj_outputs *outputs) {
-    PWJ_REQUIRE(kernel);
-    PWJ_REQUIRE(outputs);
+static pwj_status infer(pwj_kernel *kernel, const pwj_view *inputs, size_t input_count,
+                        pwj_outputs *outputs) {
     pwj_survey survey;
     pwj_signature *signature;
     PWJ_TRY(pwj_survey_inputs(&survey, kernel->source, inputs, input_count));
@@ -32,6 +30,26 @@ pwj_status pwj_kernel_infer(pwj_kernel *kernel, const pwj_view *inputs, size_t i
         outputs->shape[d] = survey.shape[d];
     pwj_layout_outputs(&survey, kernel->source->semantics.promotion, outputs->element_strides);
     return PWJ_OK;
+}
+
+static __attribute__((noinline)) pwj_status infer_for_another_version(pwj_kernel *kernel,
+                                                                      const pwj_view *inputs,
+                                                                      size_t input_count,
+                                                                      pwj_outputs *outputs) {
+    PWJ_TRY(pwj_sized_check("pwj_outputs", outputs));
+    pwj_outputs ours = {.size = sizeof ours};
+    PWJ_TRY(infer(kernel, inputs, input_count, &ours));
+    pwj_sized_write(outputs, &ours, sizeof ours);
+    return PWJ_OK;
+}
+
+pwj_status pwj_kernel_infer(pwj_kernel *kernel, const pwj_view *inputs, size_t input_count,
+                            pwj_outputs *outputs) {
+    PWJ_REQUIRE(kernel);
+    PWJ_REQUIRE(outputs);
+    if (outputs->size != sizeof *outputs)
+        return infer_for_another_version(kernel, inputs, input_count, outputs);
+    return infer(kernel, inputs, input_count, outputs);
 }
 
 /* ---- Checking -------------------------------------------------------------------------------- */

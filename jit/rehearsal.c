@@ -2,6 +2,7 @@
 
 static pwj_status assume_outputs(pwj_rehearsal *r, pwj_kernel *kernel, pwj_request *request) {
     const pwj_outputs *inferred = &r->inferred;
+    r->inferred.size = sizeof r->inferred;
     PWJ_TRY(pwj_kernel_infer(kernel, request->inputs, request->input_count, &r->inferred));
     for (size_t i = 0; i < inferred->count; i++) {
         const pwj_dtype dtype = inferred->dtypes[i];

@@ -42,7 +42,7 @@ pwj_status pwj_transfer_plan(const pwj_transfer *transfer, const pwj_view *view,
     packed->view = *view;
     packed->view.data = NULL;
     packed->view.shape = packed->shape;
-    pwj_outputs layout;
+    pwj_outputs layout = {.size = sizeof layout};
     PWJ_TRY(pwj_kernel_infer(transfer->copier, &packed->view, 1, &layout));
     for (int32_t d = 0; d < view->rank; d++)
         packed->strides[d] = layout.element_strides[d] * (int64_t)size;

@@ -10,7 +10,7 @@
 #include "backends/target.h"
 #include "lowering/program.h"
 
-#define PWJ_BLOCK_ENTRY "pwj_kernel"
+#define PWJ_BLOCK_ENTRY "pwj_entry"
 
 enum {
     PWJ_MAX_LANES = 64,

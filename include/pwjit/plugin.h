@@ -22,7 +22,7 @@ extern "C" {
 #define PWJ_PLUGIN_VERSION 1
 
 /* The symbol of the kernel in all code that pwjit makes for a device. */
-#define PWJ_KERNEL_SYMBOL "pwj_kernel"
+#define PWJ_KERNEL_SYMBOL "pwj_entry"
 
 /* Calls of a library function on one dtype go to a function of the vendor's, which `link` or `load`
  * must resolve. It is pure, takes each argument as a C float or double, and returns one. A call
@@ -55,7 +55,7 @@ typedef struct pwj_device_traits {
      * parameters. NULL asks for portable kernels, which are plain functions for the driver to call
      * once for each thread of each block, in any order:
      *
-     *     void pwj_kernel(const void *arguments, uint32_t block, uint32_t thread); */
+     *     void pwj_entry(const void *arguments, uint32_t block, uint32_t thread); */
     const char *target;
     /* With a triple, LLVM compiles a portable kernel to a relocatable object. Without, it is handed
      * over as the text of LLVM IR. */
@@ -80,6 +80,7 @@ typedef enum pwj_argument_kind {
     PWJ_ARGUMENT_ADDRESS = 0,
     PWJ_ARGUMENT_INT64 = 1,
     PWJ_ARGUMENT_INT32 = 2,
+    PWJ_ARGUMENT_LAST_KIND = 255,
 } pwj_argument_kind;
 
 /* One launch. Nothing that it points at outlasts the call. */

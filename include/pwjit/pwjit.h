@@ -6,6 +6,8 @@
  * - Any thread may call any function, and several at once, except to destroy what is in use.
  * - A struct that starts with `size` may grow in later versions: set it to the struct's sizeof.
  *   Zero is the default of every other field, and NULL stands for a struct of defaults.
+ * - An enum with a LAST member may come back with a value that a later version added. That member
+ *   is never used: it keeps such values within the type's range.
  * - No pointer passed in is kept after the function returns, unless its comment says so. */
 #ifndef PWJIT_PWJIT_H
 #define PWJIT_PWJIT_H
@@ -49,6 +51,7 @@ typedef enum pwj_status {
     PWJ_ERROR_DERIVATIVE = 12,  /* a gradient must pass through what has no derivative */
     PWJ_ERROR_UNSUPPORTED = 13, /* the device cannot compute this, and fallback is off */
     PWJ_ERROR_CACHE = 14,       /* the cache folder is unusable, in a call that is about it */
+    PWJ_LAST_STATUS = 255,
 } pwj_status;
 
 /* Why the calling thread's latest failed call failed. Valid until its next call into pwjit. */
@@ -79,6 +82,7 @@ typedef enum pwj_dtype {
     PWJ_COMPLEX32 = 16,
     PWJ_COMPLEX64 = 17,
     PWJ_COMPLEX128 = 18,
+    PWJ_LAST_DTYPE = 255,
 } pwj_dtype;
 
 /* The dtype's name in the kernel language, such as "float32"; NULL if there is no such dtype. */
@@ -113,6 +117,7 @@ typedef enum pwj_log_level {
     PWJ_LOG_WARNING = 1, /* something was worked around, such as an unusable cache folder */
     PWJ_LOG_INFO = 2,    /* compiles and disk hits */
     PWJ_LOG_DEBUG = 3,
+    PWJ_LOG_LAST_LEVEL = 255,
 } pwj_log_level;
 
 typedef struct pwj_log_sink {
@@ -175,7 +180,7 @@ typedef enum pwj_device_kind {
     PWJ_DEVICE_CUDA = 1,
     PWJ_DEVICE_HIP = 2,
     PWJ_DEVICE_OPENCL = 3,
-    PWJ_DEVICE_LAST_KIND = 255, /* keeps plugins' numbers within the type's range */
+    PWJ_DEVICE_LAST_KIND = 255,
 } pwj_device_kind;
 
 /* All zeros is the CPU. */
@@ -237,8 +242,8 @@ typedef struct pwj_memory_stats {
     uint64_t peak; /* since the context was created, or pwj_device_reset_peak */
 } pwj_memory_stats;
 
-PWJ_API pwj_status pwj_device_memory(pwj_context *context, pwj_device device,
-                                     pwj_memory_stats *stats);
+PWJ_API pwj_status pwj_device_memory_stats(pwj_context *context, pwj_device device,
+                                           pwj_memory_stats *stats);
 PWJ_API pwj_status pwj_device_reset_peak(pwj_context *context, pwj_device device);
 
 /* Copies between the host's and `device`'s memory, or within either, after the work already on
@@ -366,20 +371,22 @@ PWJ_API bool pwj_kernel_input_has_default(const pwj_kernel *kernel, size_t input
 
 /* What a call's outputs are to be. They share one shape, layout and device. */
 typedef struct pwj_outputs {
+    size_t size;
     size_t count;
     pwj_device device;
     int32_t rank;
+    bool positional; /* the values depend on the call's shape or on where in it an element is */
     pwj_dtype dtypes[PWJ_MAX_OPERANDS];
     int64_t shape[PWJ_MAX_RANK];
     int64_t element_strides[PWJ_MAX_RANK]; /* dense; times an output's element size gives bytes */
     /* For each output, the first that is known to hold the same values; itself if none before is.
      */
     uint8_t originals[PWJ_MAX_OPERANDS];
-    bool positional; /* the values depend on the call's shape or on where in it an element is */
 } pwj_outputs;
 
-/* Describes the outputs to allocate for these inputs, whose data is not read. Here and below,
- * trailing inputs that have defaults may be left off. */
+/* Describes the outputs to allocate for these inputs, whose data is not read. Only
+ * `outputs->size` need be set. Here and below, trailing inputs that have defaults may be left off.
+ */
 PWJ_API pwj_status pwj_kernel_infer(pwj_kernel *kernel, const pwj_view *inputs, size_t input_count,
                                     pwj_outputs *outputs);
 

@@ -27,6 +27,7 @@ static void impose_order(const pwj_py_call *call, int order, pwj_outputs *output
 }
 
 static bool infer_outputs(pwj_py_call *call, int order, pwj_outputs *outputs) {
+    outputs->size = sizeof *outputs;
     const pwj_status status =
         pwj_kernel_infer(call->kernel, call->views, call->input_count, outputs);
     if (!pwj_py_check_text(&call->dispatcher->base, status))

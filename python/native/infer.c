@@ -46,6 +46,7 @@ PyObject *pwj_py_infer(PyObject *module, PyObject *arguments) {
         if (!read_input(PyTuple_GetItem(inputs, i), &views[i], &storage[i]))
             return NULL;
     pwj_outputs outputs;
+    outputs.size = sizeof outputs;
     if (!pwj_py_check_text(owner, pwj_kernel_infer(kernel, views, (size_t)count, &outputs)))
         return NULL;
     char dtypes[PWJ_MAX_OPERANDS];

@@ -102,7 +102,7 @@ pwj_status batch_launch(const batch *samples, const executor *on, pwj_kernel *ke
                         columns *results) {
     const columns *arguments = &samples->arguments;
     pwj_view views[MAX_ARGUMENTS + MAX_RESULTS];
-    pwj_outputs inferred;
+    pwj_outputs inferred = {.size = sizeof inferred};
     *results = (columns){.length = arguments->length};
     view_columns(arguments, views);
     const pwj_status status = pwj_kernel_infer(kernel, views, arguments->count, &inferred);

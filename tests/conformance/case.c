@@ -144,7 +144,7 @@ static pwj_status choose_outputs(test_case *c) {
     collect_views(c);
     for (size_t i = 0; i < l->input_count; i++)
         c->views[i].data = &unread;
-    pwj_outputs inferred;
+    pwj_outputs inferred = {.size = sizeof inferred};
     const pwj_status status = pwj_kernel_infer(c->interpreted, c->views, l->input_count, &inferred);
     for (size_t i = 0; status == PWJ_OK && i < inferred.count; i++) {
         const pwj_dtype other = any_dtype(&l->choices);

@@ -21,7 +21,7 @@ static bool make_sample(const test_runner *on, const kernel_signature *s, sample
         made->inputs[i] = TENSOR(s->dtypes[i], 2);
     ASSERT_OK(pwj_kernel_create(on->context, made->text, strlen(made->text), &on->options,
                                 &made->kernel));
-    pwj_outputs outputs;
+    pwj_outputs outputs = {.size = sizeof outputs};
     return pwj_kernel_infer(made->kernel, made->inputs, s->input_count, &outputs) == PWJ_OK;
 }
 

@@ -70,7 +70,7 @@ static void expect_strides_to_be_served(test_runner *on) {
     EXPECT_ELEMENTS(to_host(on, all), 0, 122, 2, 121, 4, 132, 6, 131, 8, 142, 10, 141, 12, 13, 14,
                     15);
     pwj_memory_stats memory = {.size = sizeof memory};
-    ASSERT_OK(pwj_device_memory(on->context, on->device, &memory));
+    ASSERT_OK(pwj_device_memory_stats(on->context, on->device, &memory));
     cr_expect(memory.in_use == 0 && memory.peak > 16 * sizeof(double));
     cr_expect_eq(stats_of(on).fallbacks, 1);
     pwj_kernel_destroy(kernel);

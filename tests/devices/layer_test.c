@@ -32,7 +32,7 @@ TestEachKind(describes_itself) {
 
 static void expect_memory(const test_runner *on, uint64_t in_use, uint64_t peak) {
     pwj_memory_stats stats = {.size = sizeof stats};
-    ASSERT_OK(pwj_device_memory(on->context, on->device, &stats));
+    ASSERT_OK(pwj_device_memory_stats(on->context, on->device, &stats));
     cr_assert(stats.in_use == in_use && stats.peak == peak, "%llu in use, and a peak of %llu",
               (unsigned long long)stats.in_use, (unsigned long long)stats.peak);
 }

@@ -32,7 +32,7 @@ TestOnCpu(allocation, a_hit_allocates_nothing) {
     const pwj_view y = TENSOR(PWJ_FLOAT32, 2, 3);
     pwj_kernel *kernel = make_kernel(on, "a + b * (s + 1)");
     pwj_call *call;
-    pwj_outputs outputs;
+    pwj_outputs outputs = {.size = sizeof outputs};
     ASSERT_OK(pwj_call_prepare(kernel, inputs, 3, &y, 1, NULL, &call));
     const long before = h.made;
     ASSERT_OK(pwj_kernel_infer(kernel, inputs, 3, &outputs));

@@ -26,7 +26,7 @@ static void require_same(const specimen *s, const pwj_view *got, const pwj_view 
 }
 
 static bool compare(specimen *s, pwj_kernel *interpreted) {
-    pwj_outputs inferred;
+    pwj_outputs inferred = {.size = sizeof inferred};
     pwj_view expected[PWJ_MAX_OPERANDS], got[PWJ_MAX_OPERANDS];
     const int64_t length = (int64_t)s->length;
     specimen_choose_inputs(s, interpreted, 1 + length % 3, 1 + length % 37);

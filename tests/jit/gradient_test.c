@@ -151,7 +151,7 @@ TestOnInterpreter(gradient, a_faulty_request_is_refused) {
     const pwj_status argument = PWJ_ERROR_ARGUMENT;
     pwj_kernel *kernel = make_kernel(on, "a * b");
     pwj_kernel *g;
-    pwj_outputs outputs;
+    pwj_outputs outputs = {.size = sizeof outputs};
     EXPECT_FAILURE(pwj_kernel_gradient(NULL, INDICES(0), INDICES(0), &g), argument, "kernel");
     EXPECT_FAILURE(pwj_kernel_gradient(kernel, NULL, 0, INDICES(0), &g), argument, "one input");
     EXPECT_FAILURE(pwj_kernel_gradient(kernel, INDICES(2), INDICES(0), &g), argument, "no input 2");
@@ -168,7 +168,7 @@ TestOnInterpreter(gradient, a_faulty_request_is_refused) {
 TestOnInterpreter(gradient, equal_gradients_are_known_to_be) {
     pwj_kernel *kernel = make_kernel(on, "gelu(a + b) * c * index(0)");
     pwj_kernel *gradient;
-    pwj_outputs outputs;
+    pwj_outputs outputs = {.size = sizeof outputs};
     ASSERT_OK(pwj_kernel_gradient(kernel, INDICES(2, 0, 1), INDICES(0), &gradient));
     const pwj_view x = test_operand("bfloat16[1]");
     ASSERT_OK(pwj_kernel_infer(gradient, VIEWS(x, x, x, x), &outputs));

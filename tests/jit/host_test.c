@@ -26,7 +26,7 @@ TestOnCpu(host, a_kept_typing_serves_only_its_own_call) {
     pwj_kernel *square = make_kernel(on, "x * x"), *twice = make_kernel(on, "x + x");
     const pwj_view reals = counting(PWJ_FLOAT32, 4), integers = counting(PWJ_INT32, 4);
     const pwj_view y = TENSOR(PWJ_FLOAT32, 4);
-    pwj_outputs outputs;
+    pwj_outputs outputs = {.size = sizeof outputs};
     ASSERT_OK(pwj_kernel_infer(square, &reals, 1, &outputs));
     ASSERT_OK(pwj_kernel_infer(twice, &integers, 1, &outputs));
     ASSERT_OK(pwj_kernel_infer(twice, &reals, 1, &outputs));

@@ -13,7 +13,7 @@ TestOnCpu(kernel, it_lists_its_inputs_and_infers_its_outputs_without_compiling) 
     const pwj_device gpu = {PWJ_DEVICE_CUDA, 3};
     const pwj_view x = {NULL, PWJ_FLOAT16, 2, DIMS(4, 5), DIMS(2, 8), gpu, 0};
     const pwj_view scalar = {.dtype = PWJ_FLOAT64};
-    pwj_outputs o;
+    pwj_outputs o = {.size = sizeof o};
     ASSERT_OK(pwj_kernel_infer(kernel, VIEWS(scalar, x), &o));
     cr_expect(o.count == 2 && o.dtypes[0] == PWJ_FLOAT16 && o.dtypes[1] == PWJ_BOOL);
     cr_expect(o.device.kind == gpu.kind && o.device.index == gpu.index);
@@ -202,5 +202,17 @@ TestOnCpu(emit, every_format_needs_no_data_and_no_gpu) {
         pwj_kernel_emit(kernel, &x, 1, NULL, 0, "host", PWJ_FORMAT_LLVM, keep_text, NULL),
         PWJ_ERROR_SHAPE, "no elements");
     cr_expect_eq(stats_of(on).compiles, 0);
+    pwj_kernel_destroy(kernel);
+}
+
+TestOnCpu(kernel, fields_that_a_later_version_adds_to_its_outputs_come_back_as_zero) {
+    struct {
+        pwj_outputs known;
+        uint64_t added;
+    } later = {{.size = sizeof later}, 1};
+    pwj_kernel *kernel = make_kernel(on, "x + 1");
+    ASSERT_OK(pwj_kernel_infer(kernel, VIEWS(TENSOR(PWJ_INT8, 5)), &later.known));
+    cr_expect(later.known.count == 1 && later.known.shape[0] == 5);
+    cr_expect(later.known.size == sizeof later && later.added == 0);
     pwj_kernel_destroy(kernel);
 }

@@ -135,12 +135,20 @@ TestOnCpu(refusal, of_a_scalar_out_of_range) {
     cr_expect_eq(stats_of(on).launches, 0);
 }
 
+TestOnCpu(refusal, of_outputs_without_a_size) {
+    pwj_kernel *kernel = make_kernel(on, "a");
+    pwj_outputs outputs = {0};
+    EXPECT_FAILURE(pwj_kernel_infer(kernel, VIEWS(good.a), &outputs), PWJ_ERROR_ARGUMENT,
+                   "pwj_outputs.size is 0; set it to sizeof(pwj_outputs)");
+    pwj_kernel_destroy(kernel);
+}
+
 TestOnCpu(refusal, of_operand_counts_and_null_pointers) {
     pwj_kernel *kernel = make_kernel(on, "def f(a, b):\n    return a + b, a - b");
     const pwj_view a = good.a;
     const pwj_view y = good.y;
     const pwj_status bad = PWJ_ERROR_ARGUMENT;
-    pwj_outputs outputs;
+    pwj_outputs outputs = {.size = sizeof outputs};
     pwj_kernel *other;
     EXPECT_FAILURE(pwj_kernel_infer(kernel, VIEWS(a), &outputs), bad, "input 'b' is not given");
     EXPECT_FAILURE(pwj_kernel_infer(kernel, VIEWS(a, a, a), &outputs), bad, "2 inputs, but got 3");

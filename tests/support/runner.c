@@ -81,7 +81,7 @@ pwj_status test_run(test_runner *on, const char *text, const pwj_view *inputs, s
 pwj_status test_evaluate(test_runner *on, const char *text, const pwj_view *inputs,
                          size_t input_count, pwj_view *outputs, size_t output_count) {
     pwj_kernel *kernel = NULL;
-    pwj_outputs inferred;
+    pwj_outputs inferred = {.size = sizeof inferred};
     pwj_status status = pwj_kernel_create(on->context, text, strlen(text), &on->options, &kernel);
     if (status == PWJ_OK)
         status = pwj_kernel_infer(kernel, inputs, input_count, &inferred);

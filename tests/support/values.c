@@ -172,7 +172,7 @@ static pwj_status evaluate(value_test *test, int64_t length, operand_list *outpu
     pwj_view inputs[PWJ_MAX_OPERANDS];
     for (size_t i = 0; i < test->inputs.count; i++)
         inputs[i] = repeated(&test->inputs.views[i], length);
-    pwj_outputs inferred;
+    pwj_outputs inferred = {.size = sizeof inferred};
     const pwj_status status = pwj_kernel_infer(test->kernel, inputs, test->inputs.count, &inferred);
     if (status != PWJ_OK)
         return status;

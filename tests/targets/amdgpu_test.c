@@ -74,7 +74,7 @@ static pwj_buffer emit(const char *text, const char *processor, pwj_format forma
     "llvm-readelf --notes --relocations " file " && "                                         \
     "llvm-readelf --segments " file " | awk '/^  (LOAD|DYNAMIC|NOTE)/ {print $1, $7}' && "    \
     "llvm-readelf --dyn-symbols " file " | awk '/pwj/ {print $3, $4, $5, $6, $8}' | sort && " \
-    "llvm-objdump -D --disassemble-symbols=pwj_kernel.kd " file " | grep amdhsa_ && "         \
+    "llvm-objdump -D --disassemble-symbols=pwj_entry.kd " file " | grep amdhsa_ && "          \
     "llvm-objcopy --dump-section .text=text " file " copy && cksum text"
 
 Test(amdgpu, our_linker_agrees_with_lld) {

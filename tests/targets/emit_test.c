@@ -86,7 +86,7 @@ static bool check_kernel(survey *s, const kernel_signature *subject,
     const pwj_view x = TENSOR(subject->dtypes[0], 64);
     const pwj_view inputs[MOST_INPUTS] = {x, x, x, x, x};
     pwj_kernel *kernel = NULL;
-    pwj_outputs outputs;
+    pwj_outputs outputs = {.size = sizeof outputs};
     ASSERT_OK(pwj_kernel_create(s->on.context, text, strlen(text), &s->on.options, &kernel));
     const size_t count = subject->input_count;
     const bool is_defined = pwj_kernel_infer(kernel, inputs, count, &outputs) == PWJ_OK;

@@ -77,7 +77,7 @@ static bool accepts(manual *self, const accuracy_row *row, pwj_dtype dtype) {
         views[i] =
             (pwj_view){.dtype = row_argument_dtype(row, i, dtype), .rank = 1, .shape = &length};
     pwj_kernel *kernel = NULL;
-    pwj_outputs outputs;
+    pwj_outputs outputs = {.size = sizeof outputs};
     require(batch_kernel(&(batch){.row = row}, &self->on, &kernel));
     const pwj_status status = pwj_kernel_infer(kernel, views, strlen(letters), &outputs);
     pwj_kernel_destroy(kernel);
