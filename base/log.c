@@ -1,5 +1,7 @@
 #include "base/log.h"
 
+#include "base/memory.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -15,15 +17,37 @@ static void write_standard_error(void *user, pwj_log_level level, const char *li
         (void)fprintf(stderr, "pwjit: %s: %s\n", level_names[level], line);
 }
 
-pwj_log_sink pwj_log_from_environment(void) {
+pwj_status pwj_log_from_environment(pwj_log_sink *sink) {
+    enum { OFF };
+    static const struct {
+        const char *word;
+        uintptr_t threshold;
+    } words[] = {
+        {"", OFF},
+        {"0", OFF},
+        {"off", OFF},
+        {"false", OFF},
+        {"no", OFF},
+        {"none", OFF},
+        {"warn", PWJ_LOG_WARNING},
+        {"warning", PWJ_LOG_WARNING},
+        {"1", PWJ_LOG_INFO},
+        {"on", PWJ_LOG_INFO},
+        {"true", PWJ_LOG_INFO},
+        {"yes", PWJ_LOG_INFO},
+        {"info", PWJ_LOG_INFO},
+        {"debug", PWJ_LOG_DEBUG},
+    };
     const char *asked = getenv("PWJIT_LOG");
-    if (!asked || !*asked || strcasecmp(asked, "0") == 0 || strcasecmp(asked, "off") == 0)
-        return (pwj_log_sink){0};
-    uintptr_t threshold = PWJ_LOG_INFO; /* for "1" and the like */
-    for (uintptr_t level = PWJ_LOG_WARNING; level <= PWJ_LOG_DEBUG; level++)
-        if (strcasecmp(asked, level_names[level]) == 0)
-            threshold = level;
-    return (pwj_log_sink){write_standard_error, (void *)threshold};
+    for (size_t i = 0; i < PWJ_COUNT(words); i++) {
+        if (strcasecmp(asked ? asked : "", words[i].word) == 0) {
+            const uintptr_t threshold = words[i].threshold;
+            *sink = (pwj_log_sink){threshold ? write_standard_error : NULL, (void *)threshold};
+            return PWJ_OK;
+        }
+    }
+    return PWJ_FAIL(PWJ_ERROR_ARGUMENT, "PWJIT_LOG is '%s'; it must be off, warning, info or debug",
+                    asked);
 }
 
 void pwj_log(const pwj_log_sink *sink, pwj_log_level level, const char *format, ...) {

@@ -4,8 +4,8 @@
 
 #include "base/error.h"
 
-/* A sink onto standard error at the level that PWJIT_LOG names; a silent one if it names none. */
-pwj_log_sink pwj_log_from_environment(void);
+/* A sink onto standard error at the level that PWJIT_LOG names; a silent one if it is unset. */
+pwj_status pwj_log_from_environment(pwj_log_sink *sink);
 
 void pwj_log(const pwj_log_sink *sink, pwj_log_level level, const char *format, ...)
     PWJ_PRINTF(3, 4);

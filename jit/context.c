@@ -46,10 +46,12 @@ static pwj_status find_default_threads(int32_t given, int32_t *threads) {
 static pwj_status set_up(pwj_context *context, const pwj_context_options *options) {
     pwj_host *host = &context->host;
     host->allocator = options->allocator;
-    host->log = options->log.write ? options->log : pwj_log_from_environment();
+    host->log = options->log;
     host->thread_pool = options->thread_pool;
     context->mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     context->residence = (pwj_residence){.mutex = PTHREAD_MUTEX_INITIALIZER, .limit = CODE_BYTES};
+    if (!host->log.write)
+        PWJ_TRY(pwj_log_from_environment(&host->log));
     PWJ_TRY(find_default_threads(options->threads, &context->default_threads));
     host->threads = context->default_threads;
 
