@@ -197,6 +197,28 @@ static void list_inputs(reader *r) {
     check_input_count(r, r->source->input_count, entry->place.offset);
 }
 
+static bool names_pwjit(const reader *r, const pwj_expression *module) {
+    if (module->kind != PWJ_EXPRESSION_NAME)
+        return false;
+    const pwj_definition *global = pwj_names_get(&r->module->globals, module->name);
+    return global ? global->dialect == PWJ_DIALECT_PWJIT && !global->member
+                  : pwj_dialect_named(module->name) == PWJ_DIALECT_PWJIT;
+}
+
+/* Other libraries have a @kernel too. */
+static void check_decorators_are_ours(const reader *r, const pwj_definition *function) {
+    for (uint32_t i = 0; i < function->decorators.count; i++) {
+        const pwj_expression *decorator = function->decorators.items[i];
+        if (decorator->kind == PWJ_EXPRESSION_CALL)
+            decorator = decorator->items.items[0].value;
+        if (decorator->kind == PWJ_EXPRESSION_ATTRIBUTE &&
+            !names_pwjit(r, decorator->items.items[0].value))
+            PWJ_RAISE_AT(r->arena, ((pwj_place){r->text, decorator->offset}), PWJ_ERROR_SOURCE,
+                         "this decorator is not pwjit's; the kernel language's are @pwjit.kernel, "
+                         "@promote and @derivative");
+    }
+}
+
 static void define_globals(reader *r) {
     for (uint32_t i = 0; i < r->file.definitions.count; i++) {
         pwj_definition *definition = r->file.definitions.items[i];
@@ -207,6 +229,7 @@ static void define_globals(reader *r) {
             PWJ_RAISE_AT(r->arena, definition->place, PWJ_ERROR_SOURCE,
                          "'%s' is defined twice; outside a function, a name has one value",
                          definition->name);
+        check_decorators_are_ours(r, definition);
         pwj_read_decorators(r->arena, definition, NULL);
         pwj_names_set(r->arena, &r->module->globals, definition->name, definition);
     }
@@ -223,6 +246,14 @@ static void attach_rules(const reader *r) {
     }
 }
 
+/* The text's options win over the caller's, except that a host can always cap a loop. */
+static void read_entry_options(const reader *r, pwj_definition *entry) {
+    pwj_read_decorators(r->arena, entry, r->source);
+    const uint64_t cap = r->options->max_iterations;
+    if (cap && cap < r->source->semantics.max_iterations)
+        r->source->semantics.max_iterations = cap;
+}
+
 static void read_source(void *argument) {
     reader *r = argument;
     pwj_source *source = r->source = PWJ_NEW(r->arena, pwj_source, 1);
@@ -237,7 +268,7 @@ static void read_source(void *argument) {
     pwj_definition *entry = find_entry(r);
     r->module->entry = entry;
     source->name = entry->name;
-    pwj_read_decorators(r->arena, entry, &source->semantics);
+    read_entry_options(r, entry);
     check_constants_are_used(r);
     list_inputs(r);
 

@@ -30,6 +30,17 @@ static pwj_status conclude(pwj_kernel *made, pwj_status status, pwj_kernel **ker
     return status;
 }
 
+/* The text chooses the backend and the fallback where the caller has left them at their defaults.
+ */
+static pwj_status read_text(pwj_kernel *kernel, const char *text, size_t length,
+                            const pwj_kernel_options *options) {
+    PWJ_TRY(pwj_source_parse(&kernel->arena, text, length, options, &kernel->source));
+    if (options->fallback == PWJ_FALLBACK_CPU)
+        kernel->fallback = kernel->source->fallback;
+    return pwj_backend_find(options->backend ? options->backend : kernel->source->backend,
+                            &kernel->backend);
+}
+
 pwj_status pwj_kernel_create(pwj_context *context, const char *text, size_t length,
                              const pwj_kernel_options *options, pwj_kernel **kernel) {
     PWJ_REQUIRE(kernel);
@@ -37,19 +48,17 @@ pwj_status pwj_kernel_create(pwj_context *context, const char *text, size_t leng
     PWJ_REQUIRE(context);
     PWJ_REQUIRE(text);
     pwj_kernel_options whole;
-    pwj_backend backend;
     PWJ_TRY(pwj_sized_read("pwj_kernel_options", options, &whole, sizeof whole));
-    PWJ_TRY(pwj_backend_find(whole.backend, &backend));
     if ((unsigned)whole.fallback > PWJ_FALLBACK_ERROR)
         return PWJ_FAIL(PWJ_ERROR_ARGUMENT, "fallback is %d, which is no pwj_fallback",
                         (int)whole.fallback);
 
-    pwj_kernel *made = begin(context, backend, whole.fallback);
+    pwj_kernel *made = begin(context, PWJ_BACKEND_AUTOMATIC, whole.fallback);
     if (!made)
         return PWJ_ERROR_MEMORY;
     pwj_slow_path path;
     pwj_slow_path_enter(&path);
-    const pwj_status status = pwj_source_parse(&made->arena, text, length, &whole, &made->source);
+    const pwj_status status = read_text(made, text, length, &whole);
     pwj_slow_path_leave(&path);
     return conclude(made, status, kernel);
 }

@@ -331,14 +331,15 @@ typedef struct pwj_kernel_options {
     size_t size;
     const char *function;  /* which function is the kernel; default: the last */
     const char *file_name; /* what messages call the text; default: "<kernel>" */
-    /* "llvm", "gccjit" or "interpreter"; default: PWJIT_BACKEND, else the first one installed */
+    /* "llvm", "gccjit" or "interpreter"; default: the one that the text's decorator names, else
+     * PWJIT_BACKEND, else the first one installed */
     const char *backend;
     pwj_promotion promotion;
     pwj_dtype default_float; /* of the torch rules; default: float32 */
     pwj_math math;
     pwj_rounding rounding; /* when narrow floats are rounded */
     pwj_fallback fallback;
-    uint64_t max_iterations; /* of one loop; default: 100,000 */
+    uint64_t max_iterations; /* of one loop, and caps the text's own; default: 100,000 */
     const pwj_constant *constants;
     size_t constant_count;
     /* Names that the caller has operands for. In an expression, such a name is an input even if
@@ -417,7 +418,8 @@ PWJ_API pwj_status pwj_kernel_run(pwj_kernel *kernel, const pwj_view *inputs, si
 /* A call that is checked, planned and compiled once, to be launched many times. */
 typedef struct pwj_call pwj_call;
 
-/* Takes what pwj_kernel_run takes, and runs nothing. */
+/* Takes what pwj_kernel_run takes, and runs nothing. The options' stream is not used: each launch
+ * is given its own. */
 PWJ_API pwj_status pwj_call_prepare(pwj_kernel *kernel, const pwj_view *inputs, size_t input_count,
                                     const pwj_view *outputs, size_t output_count,
                                     const pwj_call_options *options, pwj_call **call);

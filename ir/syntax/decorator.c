@@ -21,17 +21,23 @@ static const char *read_string(const reader *r, const pwj_expression *value) {
     return value->name;
 }
 
-/* Which of the comma-separated `choices` the string is. */
-static unsigned read_choice(const reader *r, const pwj_expression *value, const char *choices) {
-    const char *string = read_string(r, value);
+/* Which of the comma-separated `choices` the string is; -1 if none. */
+static int find_choice(const char *string, const char *choices) {
     const char *rest = choices;
-    for (unsigned i = 0; *rest; i++, rest += strspn(rest, ", ")) {
+    for (int i = 0; *rest; i++, rest += strspn(rest, ", ")) {
         const size_t length = strcspn(rest, ",");
         if (length == strlen(string) && strncmp(rest, string, length) == 0)
             return i;
         rest += length;
     }
-    REFUSE(r, value->offset, "expected one of: %s", choices);
+    return -1;
+}
+
+static unsigned read_choice(const reader *r, const pwj_expression *value, const char *choices) {
+    const int choice = find_choice(read_string(r, value), choices);
+    if (choice < 0)
+        REFUSE(r, value->offset, "expected one of: %s", choices);
+    return (unsigned)choice;
 }
 
 static uint64_t read_literal(const reader *r, const pwj_expression *value, pwj_dtype dtype) {
@@ -55,6 +61,13 @@ static void keep(const reader *r, const pwj_expression *names) {
     r->function->parameters.items[at].kept = true;
 }
 
+static const char *read_kinds(const reader *r, const pwj_expression *value) {
+    const char *kinds = read_string(r, value);
+    if (!kinds[0] || kinds[strspn(kinds, "biufc")])
+        REFUSE(r, value->offset, "kinds is one or more of the letters b, i, u, f and c");
+    return kinds;
+}
+
 static void read_promote(const reader *r, const pwj_item *arguments, uint32_t count) {
     pwj_definition *function = r->function;
     function->promotion_class = PWJ_CLASS_COMMON;
@@ -64,7 +77,7 @@ static void read_promote(const reader *r, const pwj_item *arguments, uint32_t co
             function->promotion_class +=
                 read_choice(r, argument->value, "common, number, float, divide");
         else if (has_keyword(argument, "kinds"))
-            function->kinds = read_string(r, argument->value);
+            function->kinds = read_kinds(r, argument->value);
         else if (has_keyword(argument, "keep"))
             keep(r, argument->value);
         else if (has_keyword(argument, "exact"))
@@ -74,21 +87,38 @@ static void read_promote(const reader *r, const pwj_item *arguments, uint32_t co
     }
 }
 
+static void read_option(const reader *r, const pwj_item *option, pwj_source *source) {
+    const pwj_expression *value = option->value;
+    if (has_keyword(option, "math")) {
+        source->semantics.math = read_choice(r, value, "precise, fast");
+    } else if (has_keyword(option, "promotion")) {
+        source->semantics.promotion = read_choice(r, value, "torch, numpy");
+    } else if (has_keyword(option, "rounding")) {
+        source->semantics.rounding = read_choice(r, value, "on_store, each_op");
+    } else if (has_keyword(option, "max_iterations")) {
+        source->semantics.max_iterations = read_literal(r, value, PWJ_INT64);
+    } else if (has_keyword(option, "fallback")) {
+        source->fallback = read_choice(r, value, "cpu, error");
+    } else if (has_keyword(option, "backend")) {
+        read_choice(r, value, "llvm, gccjit, interpreter");
+        source->backend = value->name;
+    } else {
+        REFUSE(r, option->offset,
+               "in a kernel's text, write a constant as NAME = VALUE outside the function, or have "
+               "the caller bind it, as with --constant");
+    }
+}
+
 static void read_kernel(const reader *r, const pwj_item *arguments, uint32_t count,
-                        pwj_semantics *semantics) {
+                        pwj_source *source) {
+    static const char options[] = "math, promotion, rounding, max_iterations, fallback, backend";
     for (const pwj_item *argument = arguments; argument < arguments + count; argument++) {
-        if (has_keyword(argument, "math"))
-            semantics->math = read_choice(r, argument->value, "precise, fast");
-        else if (has_keyword(argument, "promotion"))
-            semantics->promotion = read_choice(r, argument->value, "torch, numpy");
-        else if (has_keyword(argument, "rounding"))
-            semantics->rounding = read_choice(r, argument->value, "on_store, each_op");
-        else if (has_keyword(argument, "max_iterations"))
-            semantics->max_iterations = read_literal(r, argument->value, PWJ_INT64);
-        else
-            REFUSE(r, argument->offset,
-                   "in a kernel's text, this decorator takes math=, promotion=, rounding= and "
-                   "max_iterations=");
+        if (!has_keyword(argument, "constants") &&
+            (!argument->keyword || find_choice(argument->keyword, options) < 0))
+            REFUSE(r, argument->offset, "in a kernel's text, this decorator takes the keywords: %s",
+                   options);
+        if (argument->value->kind != PWJ_EXPRESSION_NONE) /* as in Python, None sets nothing */
+            read_option(r, argument, source);
     }
 }
 
@@ -124,7 +154,7 @@ void pwj_attach_rule(pwj_arena *arena, const pwj_definition *rule, pwj_definitio
     function->rule = rule;
 }
 
-void pwj_read_decorators(pwj_arena *arena, pwj_definition *function, pwj_semantics *semantics) {
+void pwj_read_decorators(pwj_arena *arena, pwj_definition *function, pwj_source *source) {
     const reader r = {arena, function};
     for (uint32_t i = 0; i < function->decorators.count; i++) {
         const pwj_expression *decorator = function->decorators.items[i];
@@ -139,7 +169,7 @@ void pwj_read_decorators(pwj_arena *arena, pwj_definition *function, pwj_semanti
         if (strcmp(name, "promote") == 0)
             read_promote(&r, arguments, count);
         else if (strcmp(name, "kernel") == 0)
-            read_kernel(&r, arguments, count, semantics ? semantics : &(pwj_semantics){0});
+            read_kernel(&r, arguments, count, source ? source : &(pwj_source){0});
         else if (strcmp(name, "derivative") == 0)
             read_derivative(&r, decorator->offset, arguments, count);
         else if (strcmp(name, "composite") == 0 && function->in_library)

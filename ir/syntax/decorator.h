@@ -6,9 +6,9 @@
 #include "ir/source.h"
 #include "ir/syntax/tree.h"
 
-/* Checks them all, and sets the function's promotion class. If there are `semantics`, the options
+/* Checks them all, and sets the function's promotion class. If there is a `source`, the options
  * of a @pwjit.kernel(...) are written there. */
-void pwj_read_decorators(pwj_arena *arena, pwj_definition *function, pwj_semantics *semantics);
+void pwj_read_decorators(pwj_arena *arena, pwj_definition *function, pwj_source *source);
 
 /* Checks a @derivative against the definition that it names, which may be NULL, and makes it that
  * function's rule. */

@@ -114,3 +114,33 @@ def test_emit_gives_gccs_assembly_and_objects(pwjit):
 
 def test_a_gpus_code_is_llvms_whatever_the_backend(pwjit):
     assert ".target sm_90" in pwjit.succeeds(*EMIT, "--target", "sm_90")
+
+
+def test_a_texts_backend_comes_between_the_option_and_the_variable(pwjit, monkeypatch):
+    monkeypatch.setenv("PWJIT_LOG", "info")
+    monkeypatch.setenv("PWJIT_BACKEND", "llvm")
+    np.save("x.npy", np.arange(3.0))
+    run = ["run", "@pwjit.kernel(backend='interpreter')\ndef f(x): return x + 1", *RUN[2:]]
+    pwjit.succeeds(*run)  # which logs no compile
+    assert "(llvm)" in pwjit(*run, "--backend", "llvm").stderr
+
+
+@pytest.mark.parametrize(
+    ("values", "levels"),
+    [
+        (["", "0", "off", "False", "no", "NONE"], set()),
+        (["warn", "Warning"], {"warning"}),
+        (["1", "on", "TRUE", "yes", "info", "Debug"], {"warning", "info"}),
+    ],
+)
+def test_the_variable_names_a_log_level(prefix, values, levels):
+    for value in values:
+        prefix.keep([])
+        log = prefix.log(PWJIT_LOG=value)
+        prefix.keep(LLVM)
+        log += prefix.log(PWJIT_LOG=value)
+        assert {level for level in ("warning", "info") if f"pwjit: {level}: " in log} == levels
+
+
+def test_an_unknown_log_level_is_refused(prefix):
+    assert "PWJIT_LOG is 'loud'; it must be" in prefix.refusal(PWJIT_LOG="loud")

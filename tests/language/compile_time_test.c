@@ -1,4 +1,5 @@
 /* Names, calls, and the values that are settled before a kernel runs. */
+#include "jit/kernel.h"
 #include "tests/support/support.h"
 
 TestOnInterpreter(compile_time, a_branch_on_a_dtype_is_dropped_before_it_is_typed) {
@@ -90,6 +91,46 @@ TestOnInterpreter(compile_time, a_decorator_sets_options) {
     EXPECT_REFUSAL(on, "@cache\ndef f(x): return x", "int8[1]", PWJ_ERROR_SOURCE, "decorators are");
 }
 
+#define DECORATED(decorator) decorator "\ndef f(x): return x / 2"
+
+TestOnInterpreter(compile_time, a_decorator_takes_what_pythons_does) {
+    EXPECT_VALUES(on, DECORATED("@pwjit.kernel(backend='llvm', fallback='error')"), "int8[1]",
+                  "float32[0.5]");
+    on->options.promotion = PWJ_PROMOTION_NUMPY;
+    EXPECT_VALUES(
+        on,
+        DECORATED(
+            "@pwjit.kernel(promotion=None, constants=None, backend=None, max_iterations=None)"),
+        "int8[1]", "float64[0.5]");
+    EXPECT_REFUSAL(on, DECORATED("@pwjit.kernel(backend='gcc')"), "int8[1]", PWJ_ERROR_SOURCE,
+                   "llvm, gccjit, interpreter");
+    EXPECT_REFUSAL(on, DECORATED("@pwjit.kernel(colour=None)"), "int8[1]", PWJ_ERROR_SOURCE,
+                   "this decorator takes");
+    EXPECT_REFUSAL(on, DECORATED("@pwjit.kernel(constants=dict(x=1))"), "int8[1]", PWJ_ERROR_SOURCE,
+                   "NAME = VALUE");
+}
+
+TestOnInterpreter(compile_time, a_decorator_is_pwjits_own) {
+    EXPECT_VALUES(on, DECORATED("import pwjit as pj\n@pj.kernel"), "int8[1]", "float32[0.5]");
+    EXPECT_VALUES(on, DECORATED("from pwjit import kernel\n@kernel()"), "int8[1]", "float32[0.5]");
+    static const char *const texts[] = {
+        DECORATED("import cupy\n@cupy.kernel"),
+        DECORATED("@np.kernel(math='fast')"),
+        DECORATED("import numpy as pj\n@pj.promote('float')"),
+        DECORATED("@cupy.pwjit.kernel"),
+        DECORATED("from pwjit import torch as t\n@t.kernel"),
+    };
+    for (size_t i = 0; i < TEST_COUNT(texts); i++)
+        EXPECT_REFUSAL(on, texts[i], "int8[1]", PWJ_ERROR_SOURCE, "is not pwjit's");
+}
+
+TestOnInterpreter(compile_time, kinds_are_numpys_letters) {
+    EXPECT_REFUSAL(on, DECORATED("@promote(kinds='fzzz')"), "float32[1]", PWJ_ERROR_SOURCE,
+                   "b, i, u, f and c");
+    EXPECT_REFUSAL(on, DECORATED("@promote(kinds='')"), "float32[1]", PWJ_ERROR_SOURCE,
+                   "b, i, u, f and c");
+}
+
 TestOnInterpreter(compile_time, literals_and_precedence_are_pythons) {
     on->options.promotion = PWJ_PROMOTION_NUMPY;
     EXPECT_VALUES(
@@ -128,4 +169,19 @@ TestOnInterpreter(compile_time, the_library_keeps_its_private_names) {
     EXPECT_REFUSAL(on, "__add(x, x)", "int8[1]", PWJ_ERROR_SOURCE, "unknown name '__add'");
     EXPECT_REFUSAL(on, "pwjit._expand_fma(x, x, x)", "float32[1]", PWJ_ERROR_SOURCE,
                    "unknown name");
+}
+
+TestOnInterpreter(compile_time, either_the_text_or_the_caller_can_turn_fallback_off) {
+    static const char *const texts[] = {DECORATED("@pwjit.kernel(fallback='cpu')"),
+                                        DECORATED("@pwjit.kernel(fallback='error')")};
+    for (int text = 0; text < 2; text++) {
+        for (int caller = 0; caller < 2; caller++) {
+            pwj_kernel *kernel;
+            on->options.fallback = (pwj_fallback)caller;
+            ASSERT_OK(pwj_kernel_create(on->context, texts[text], strlen(texts[text]), &on->options,
+                                        &kernel));
+            cr_expect_eq(kernel->fallback, text || caller ? PWJ_FALLBACK_ERROR : PWJ_FALLBACK_CPU);
+            pwj_kernel_destroy(kernel);
+        }
+    }
 }

@@ -153,3 +153,14 @@ TestOnInterpreter(control, returns_must_agree) {
     EXPECT_REFUSAL(on, "def f(x):\n m = 'a'\n if x: m = 'b'\n return m == 'a'", "int8[1]",
                    PWJ_ERROR_TYPE, "different kinds of value");
 }
+
+TestOnInterpreter(control, the_smaller_of_the_texts_limit_and_the_callers_holds) {
+    static const char *const kernel = "@pwjit.kernel(max_iterations=100010)\n"
+                                      "def f(n):\n k = 0\n for i in range(n): k += 2\n return k";
+    EXPECT_VALUES(on, kernel, "int32[100010]", "int64[200020]");
+    on->options.max_iterations = 200000;
+    EXPECT_REFUSAL(on, kernel, "int32[100011]", PWJ_ERROR_ITERATIONS, "max_iterations");
+    on->options.max_iterations = 10;
+    EXPECT_VALUES(on, kernel, "int32[10]", "int64[20]");
+    EXPECT_REFUSAL(on, kernel, "int32[11]", PWJ_ERROR_ITERATIONS, "max_iterations");
+}
