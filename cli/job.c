@@ -2,6 +2,7 @@
 
 #include "report.h"
 
+#include <ctype.h>
 #include <stdalign.h>
 #include <stdio.h>
 #include <string.h>
@@ -106,6 +107,32 @@ bool job_describe_inputs(job *j, pwj_view *views) {
         views[i] = operand_view(&j->inputs[i]);
     }
     return true;
+}
+
+/* Whether the value is one word that is no number, dtype or keyword. */
+static bool looks_like_a_string(const char *value) {
+    static const char *const words[] = {"None", "True", "False", "pi",   "e",
+                                        "inf",  "nan",  "int",   "float"};
+    for (size_t i = 0; i < sizeof words / sizeof *words; i++)
+        if (strcmp(value, words[i]) == 0)
+            return false;
+    for (const char *c = value; *c; c++)
+        if (!isalnum((unsigned char)*c) && *c != '_')
+            return false;
+    return isalpha((unsigned char)*value) && !pwj_dtype_from_name(value);
+}
+
+void job_advise_on_quotes(const arguments *given) {
+    int line, column;
+    if (!pwj_error_position(&line, &column))
+        return;
+    for (size_t i = 0; i < given->options.constant_count; i++) {
+        const pwj_constant *constant = &given->constants[i];
+        if (looks_like_a_string(constant->value))
+            fprintf(stderr,
+                    "note: %s was read as a name; for a string, write --constant \"%s='%s'\"\n",
+                    constant->value, constant->name, constant->value);
+    }
 }
 
 void job_close(job *j) {

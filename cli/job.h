@@ -18,4 +18,7 @@ void job_close(job *j);
 /* Gives each input a view whose data is not to be read, and each bare dtype a shape. */
 bool job_describe_inputs(job *j, pwj_view *views);
 
+/* Follows a message about the kernel's text, if a shell may have taken a constant's quotes. */
+void job_advise_on_quotes(const arguments *given);
+
 #endif

@@ -47,6 +47,8 @@ int main(int argc, char **argv) {
     job j = {0};
     const bool done = check(pwj_context_create(&options, &context)) &&
                       dispatch(context, &given, &j) && flush_standard_output();
+    if (!done)
+        job_advise_on_quotes(&given);
     outputs_close();
     job_close(&j);
     pwj_context_destroy(context);

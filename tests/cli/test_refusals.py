@@ -84,3 +84,18 @@ def test_failures_of_emit(pwjit, words, cause):
 def test_standard_output_that_cannot_be_written(pwjit):
     with open("a.npy") as read_only:
         assert "standard output" in pwjit.refuses("--version", stdout=read_only)
+
+
+@pytest.mark.parametrize("value", ["tanh", "none"])
+def test_a_string_constant_that_lost_its_quotes_is_explained(pwjit, value):
+    emit = ["emit", "gelu(a, k)", "a=float32", "--constant"]
+    advice = f"""--constant "k='{value}'\""""
+    assert advice in pwjit.refuses(*emit, f"k={value}")
+    pwjit.succeeds(*emit, f"k='{value}'")
+    assert advice not in pwjit.refuses(*emit, f"k={value}", "b=float32")
+
+
+@pytest.mark.parametrize("value", ["'erf'", "float16", "None", "3", "inf"])
+def test_other_constants_get_no_advice_on_quotes(pwjit, value):
+    message = pwjit.refuses("emit", "gelu(a, k)", "a=float32", "--constant", f"k={value}")
+    assert "--constant" not in message
