@@ -73,9 +73,12 @@ static bool accepts(manual *self, const accuracy_row *row, pwj_dtype dtype) {
     const char *letters = row_arguments(row);
     pwj_view views[MAX_ARGUMENTS];
     const int64_t length = 1;
+    /* A row whose arguments are all real parts would otherwise never be offered a complex one. */
+    const bool only_parts = !letters[strspn(letters, "r")];
     for (size_t i = 0; letters[i]; i++)
-        views[i] =
-            (pwj_view){.dtype = row_argument_dtype(row, i, dtype), .rank = 1, .shape = &length};
+        views[i] = (pwj_view){.dtype = only_parts ? dtype : row_argument_dtype(row, i, dtype),
+                              .rank = 1,
+                              .shape = &length};
     pwj_kernel *kernel = NULL;
     pwj_outputs outputs = {.size = sizeof outputs};
     require(batch_kernel(&(batch){.row = row}, &self->on, &kernel));
