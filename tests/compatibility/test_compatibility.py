@@ -9,10 +9,16 @@ import numpy as np
 import pytest
 import surface
 
+import pwjit
+
 os.environ["PWJIT_CACHE_DIR"] = ""  # read at first use, and inherited
 
 HERE = Path(__file__).parent
 X = np.arange(-2, 4, dtype=np.float32)
+TARGETS = [
+    *("host", "x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4", "aarch64", "riscv64"),
+    *("sm_75", "sm_90", "sm_121", "gfx900", "gfx90a", "gfx942", "gfx1201", "spirv64", "portable"),
+]
 
 
 @pytest.fixture(scope="module")
@@ -45,3 +51,28 @@ def test_a_pickle_of_0_1_runs():
     result = kernel(X.astype(np.int32))
     assert result.dtype == np.float32
     assert result.tolist() == [-2.5, -1, 0.5, 2, 3.5, 5]
+
+
+def test_the_builtins_and_decorators_of_0_1_hold():
+    kernel = pwjit.kernel((HERE / "builtins-0.1.pw").read_text())
+    assert kernel(X).tolist() == [2, 1, 0, 1, 2, 3]
+
+
+def test_a_call_takes_the_keywords_of_0_1():
+    halve = pwjit.kernel("x / 2")
+    assert halve(x=X, dtype=np.float64).dtype == np.float64
+    assert halve(X, out=None, dtype=None).dtype == np.float32
+    allowed = {"no": "f", "equiv": "f", "safe": "fd", "same_kind": "fde", "unsafe": "fdei"}
+    for casting, codes in allowed.items():
+        for code in "fdei":
+            out = np.zeros(X.shape, code)
+            if code in codes:
+                assert halve(X, out=out, casting=casting) is out and out[0] == -1
+            else:
+                with pytest.raises(pwjit.Error):
+                    halve(X, out=out, casting=casting)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_target_of_0_1_keeps_its_name(target):
+    surface.output_of(surface.PROGRAM, "emit", "x", "x=int8", "--format=plan", "--target", target)
