@@ -1,18 +1,20 @@
 """pwjit.evaluate, which is called as numexpr.evaluate is."""
 
 import functools
+import numbers
 import re
 import sys
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from pwjit._kernel import RUN, Kernel, text_kernel
+from pwjit._kernel import CALL_OPTIONS, RUN, Kernel, text_kernel
 from pwjit._names import language_names
 from pwjit._native import Error
-from pwjit._options import Options, check_choice
+from pwjit._options import Options, check_choice, check_options, no_option
 from pwjit._values import type_name
 
 _ORDERS = ("K", "C", "F", "A")
+_OPTIONS = (*Options._fields, *CALL_OPTIONS, "order", "local_dict", "global_dict")
 _ELEMENTWISE = {"sum": "+", "prod": "*", "min": "minimum(a, b)", "max": "maximum(a, b)"}
 # A comment, a string, or a name that follows no dot together with the bracket that calls it.
 _TOKEN = re.compile(r"""#.*|'[^']*'|"[^"]*"|(?<![\w.])([^\W\d]\w*)\s*(\()?""")
@@ -32,6 +34,9 @@ def evaluate(
     A name is looked up in `variables`, then in `local_dict`, then in `global_dict`; the last two
     are the caller's own variables by default. `order` is the layout of a result that is allocated,
     and `casting` says which conversions into `out` are allowed; both are as in NumPy.
+
+    A keyword that the expression does not use may be `dtype`, as in a kernel's call, or an option
+    of `pwjit.kernel`. Any other is ignored if it is an array or a number, and refused if not.
     """
     if not isinstance(ex, str):
         raise Error(f"the expression must be a string, not a {type_name(ex)}")
@@ -47,9 +52,40 @@ def evaluate(
         caller.f_globals if global_dict is None else global_dict,
     )
     hiding = tuple([name for name in _names_to_hide(ex) if _is_operand(name, scopes)])
-    kernel = _kernel_for(ex, hiding)
+    kernel, inputs = _kernel_for(ex, hiding)
+    keywords = {"out": out, "casting": casting}
+    if variables and not inputs.issuperset(variables):
+        options = _options_among(variables, inputs)
+        keywords["dtype"] = options.pop("dtype", None)
+        if options:
+            kernel, _ = _kernel_for(ex, hiding, check_options(options))
     arguments = tuple([_look_up(name, scopes) for name in kernel._inputs])
-    return kernel._serve(arguments, {"out": out, "casting": casting}, order, RUN)
+    return kernel._serve(arguments, keywords, order, RUN)
+
+
+def _options_among(variables: dict[str, Any], inputs: frozenset[str]) -> dict[str, Any]:
+    options = {}
+    for name, value in variables.items():
+        if name in inputs:
+            continue
+        if name in _OPTIONS:
+            options[name] = value
+        elif not _is_array_or_number(value):
+            raise Error(f"the expression does not use {name!r}, and {no_option(name, _OPTIONS)}")
+    return options
+
+
+def _is_array_or_number(value: Any) -> bool:
+    kind = type(value)  # a dtype such as np.float32 has the attributes of its instances
+    if hasattr(kind, "__dlpack__") or hasattr(kind, "__array__"):
+        return True
+    if isinstance(value, (numbers.Number, list, tuple, range)):
+        return True
+    try:
+        memoryview(value)
+    except TypeError:
+        return False
+    return True
 
 
 @functools.lru_cache(maxsize=1024)
@@ -67,8 +103,12 @@ def _names_to_hide(ex: str) -> tuple[str, ...]:
 
 
 @functools.lru_cache(maxsize=1024)
-def _kernel_for(ex: str, hiding: tuple[str, ...]) -> Kernel:
-    return text_kernel(ex.strip(), Options(), hiding)
+def _kernel_for(
+    ex: str, hiding: tuple[str, ...], options: Options | None = None
+) -> tuple[Kernel, frozenset[str]]:
+    """The kernel, and the names of its inputs."""
+    kernel = text_kernel(ex.strip(), options or Options(), hiding)
+    return kernel, frozenset(kernel._inputs)
 
 
 def _is_operand(name: str, scopes: tuple[Mapping[str, Any], ...]) -> bool:

@@ -1,5 +1,6 @@
 """The options of a kernel, checked, and in the form that the library takes."""
 
+import difflib
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple, TypedDict
 
@@ -38,9 +39,7 @@ class Options(NamedTuple):
 def check_options(given: Mapping[str, Any]) -> Options:
     for name in given:
         if name not in Options._fields:
-            raise Error(
-                f"no option is named {name!r}; the options are {', '.join(Options._fields)}"
-            )
+            raise Error(no_option(name, Options._fields))
     chosen = {name: value for name, value in given.items() if value is not None}
     chosen["constants"] = _constants(chosen.get("constants", {}))
     options = Options(**chosen)
@@ -55,6 +54,13 @@ def check_options(given: Mapping[str, Any]) -> Options:
     if limit is not None and not (isinstance(limit, int) and 0 < limit < 2**64):
         raise Error(f"max_iterations must be a positive 64-bit integer, not {limit!r}")
     return options
+
+
+def no_option(name: str, options: tuple[str, ...]) -> str:
+    """Why `name` is refused."""
+    nearest = difflib.get_close_matches(name, options, n=1)
+    advice = f"did you mean {nearest[0]!r}?" if nearest else f"the options are {', '.join(options)}"
+    return f"no option is named {name!r}; {advice}"
 
 
 def check_choice(option: str, value: object, choices: tuple[str, ...]) -> int:

@@ -1,9 +1,12 @@
 """pwjit.evaluate."""
 
+import array
+import math
+
 import numpy as np
 import pytest
 from numpy import float64, sqrt
-from support import assert_same, refused
+from support import assert_same, counted, refused
 
 import pwjit
 
@@ -47,6 +50,51 @@ def test_out_and_casting():
         pwjit.evaluate("a * 1.5", out=out)
     assert pwjit.evaluate("a * 1.5", None, None, out, "K", "unsafe") is out
     assert_same(out, (a * 1.5).astype(np.int16))
+
+
+def test_unused_keywords_are_options():
+    assert_same(pwjit.evaluate("a * 2", dtype=np.float64), (a * 2).astype(np.float64))
+    assert_same(pwjit.evaluate("b / 2", promotion="torch"), (b / 2).astype(np.float32))
+    assert_same(pwjit.evaluate("b / 2"), b / 2)
+    assert_same(pwjit.evaluate("a + b", constants={"b": 5}), a + 5)
+    assert_same(pwjit.evaluate("math.fabs(-a)", math="fast"), a)
+    assert_same(pwjit.evaluate("a * math.pi"), a * math.pi)
+    with refused("out or dtype"):
+        pwjit.evaluate("a", out=a.copy(), dtype=np.float64)
+
+
+@pytest.mark.parametrize("name", [*pwjit._options.Options._fields, "dtype"])
+def test_an_options_value_is_checked(name):
+    with refused(name):
+        pwjit.evaluate("a * 2", **{name: "nonsense"})
+
+
+def test_options_compile_once():
+    with counted() as counts:
+        for _ in range(3):
+            pwjit.evaluate("a * 41", math="fast", constants={})
+    assert counts["compiles"] == 1
+
+
+def test_a_keyword_that_the_expression_uses_is_a_variable():
+    assert_same(pwjit.evaluate("a + rounding", rounding=b, math="fast"), a + b)
+    assert_same(pwjit.evaluate("a * dtype", dtype=2), a * 2)
+    out = np.ones_like(a)
+    assert_same(pwjit.evaluate("a + out", out=out), a + 1)
+
+
+def test_only_arrays_and_numbers_may_go_unused():
+    for unused in (b, 1, 2j, np.True_, [1], range(2), array.array("f")):
+        assert_same(pwjit.evaluate("a * 2", unused=unused), a * 2)
+    for keywords, advice in [
+        ({"promotoin": "torch"}, "did you mean 'promotion'"),
+        ({"dtpye": np.float64}, "did you mean 'dtype'"),
+        ({"dtyp": np.dtype("f8")}, "did you mean 'dtype'"),
+        ({"locals_dict": {}}, "did you mean 'local_dict'"),
+        ({"zzz": None}, "the options are math, "),
+    ]:
+        with refused(f"does not use '{next(iter(keywords))}'.*{advice}"):
+            pwjit.evaluate("a * 2", **keywords)
 
 
 @pytest.mark.parametrize("order", "KCFA")
