@@ -49,18 +49,30 @@ static bool match_input(pwj_py_call *call, PyObject *name, PyObject *value) {
     return true;
 }
 
+static bool check_unambiguous(const pwj_py_call *call, PyObject *name) {
+    PyObject *position = PyDict_GetItem(call->dispatcher->positions, name);
+    if (position && !call->objects[PyLong_AsSize_t(position)])
+        return PWJ_PY_REFUSE("%R names both an input of this kernel and an option of a call; pass "
+                             "the input by position, and the keyword is then the option",
+                             name);
+    return true;
+}
+
+static bool read_option(pwj_py_call *call, PyObject *name, PyObject *value, PyObject **option) {
+    *option = value == Py_None ? NULL : value;
+    return check_unambiguous(call, name);
+}
+
 static bool match_keyword(pwj_py_call *call, PyObject *name, PyObject *value) {
     if (!PyUnicode_Check(name))
         return PWJ_PY_REFUSE("keywords must be strings, not %R", name);
     if (equals(name, "out"))
-        call->out = value == Py_None ? NULL : value;
-    else if (equals(name, "dtype"))
-        call->dtype = value == Py_None ? NULL : value;
-    else if (equals(name, "casting"))
-        return read_casting(value, &call->casting);
-    else
-        return match_input(call, name, value);
-    return true;
+        return read_option(call, name, value, &call->out);
+    if (equals(name, "dtype"))
+        return read_option(call, name, value, &call->dtype);
+    if (equals(name, "casting"))
+        return check_unambiguous(call, name) && read_casting(value, &call->casting);
+    return match_input(call, name, value);
 }
 
 static bool check_complete(const pwj_py_call *call, size_t first) {

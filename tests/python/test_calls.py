@@ -55,6 +55,25 @@ def test_a_bad_call_is_refused(arguments, keywords, message):
         axpy(*arguments, **keywords)
 
 
+@pytest.mark.parametrize("default", ["", "=1.0"])
+@pytest.mark.parametrize("name", ["out", "dtype", "casting"])
+def test_a_keyword_that_names_an_input_and_an_option_is_refused(name, default):
+    kernel = pwjit.kernel(f"def f(x, {name}{default}):\n    return x + {name}")
+    array = np.zeros_like(A)
+    for value in ({"out": array, "dtype": np.float64, "casting": "safe"}[name], None):
+        with refused(f"'{name}' names both.*by position"):
+            kernel(A, **{name: value})
+    assert not array.any()
+
+
+def test_once_such_an_input_is_given_by_position_the_keyword_is_the_option():
+    kernel = pwjit.kernel("def f(x, out=1.0, dtype=2):\n    return x * dtype + out")
+    array = np.zeros_like(A)
+    assert kernel(A, 3, out=array) is array
+    assert_same(array, A * 2 + 3)
+    assert_same(kernel([1, 2], 3, 4, dtype=np.float32), np.float32([7, 11]))
+
+
 def test_several_outputs_are_a_tuple():
     total, greater = both(A, 2)
     assert_same(total, A + 2)
