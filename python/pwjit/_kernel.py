@@ -101,7 +101,7 @@ class Kernel(_native.Dispatcher):
     @staticmethod
     def _unpickle(version: int, *state: Any) -> "Kernel":
         """Pickles name this method, so it must stay, and must go on reading every version."""
-        _check_version(version)
+        check_format(version, _PICKLE_VERSION)
         return _restore(*state)
 
     def _listing(self) -> Listing:
@@ -233,9 +233,9 @@ def _call_options(keywords: dict[str, Any] | None) -> dict[str, Any]:
 
 @functools.lru_cache(maxsize=1024)
 def described_kernel(description: str) -> Kernel:
-    """The kernel whose `_description` that is, which may come from another process."""
+    """The kernel whose `_description` that is, which an earlier release may have saved."""
     version, *parts = json.loads(description)
-    _check_version(version)
+    check_format(version, _PICKLE_VERSION)
     text, options, bound_names, derivations = parts
     options["constants"] = tuple(map(tuple, options["constants"]))
     derivations = tuple((tuple(wanted), tuple(given)) for wanted, given in derivations)
@@ -243,11 +243,11 @@ def described_kernel(description: str) -> Kernel:
     return Kernel(listing, Options(**options), tuple(bound_names), derivations)
 
 
-def _check_version(version: int) -> None:
-    if version != _PICKLE_VERSION:
+def check_format(version: int, newest: int) -> None:
+    if not 1 <= version <= newest:
         raise Error(
-            f"the kernel was pickled in format {version}, which pwjit {_native.version} cannot "
-            "read; use the same version of pwjit on both sides"
+            f"the kernel was saved in format {version}, which pwjit {_native.version} cannot "
+            "read; use the version of pwjit that saved it, or a later one"
         )
 
 

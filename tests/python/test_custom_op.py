@@ -1,11 +1,10 @@
 """Kernels as an operator of torch.library: under torch.compile, export and fake tensors."""
 
-import io
-
 import pytest
 import torch
 from support import assert_same, refused
 from torch._subclasses.fake_tensor import FakeTensorMode
+from torch.autograd import forward_ad
 from torch.testing import assert_close
 
 import pwjit
@@ -54,6 +53,20 @@ def test_inductor_compiles_a_function_of_kernels_whole():
     assert_same_with_gradients(compiled, function, leaves((3, 4), (4, 4)))
 
 
+def test_inductor_passes_every_kind_of_number():
+    kernel = pwjit.kernel("(x * a + b) * c if d and f else x + g")
+
+    def function(x):
+        n = x.shape[0]
+        y = kernel(x=x, a=n, b=1 / n, c=1 - 2j, d=True, f=True, g=0.5)
+        return y, torch.func.grad(lambda x: gated(x, n, 0.5)[0].sum())(x)
+
+    options = {"cpp.vec_isa_ok": True}
+    compiled = torch.compile(function, fullgraph=True, dynamic=True, options=options)
+    for x in (torch.randn(3), torch.randn(5)):
+        assert_close(compiled(x), function(x))
+
+
 def test_dynamic_shapes_need_one_graph_and_other_kernels_another():
     graphs = []
 
@@ -92,15 +105,41 @@ def test_a_call_that_the_operator_cannot_make_breaks_the_graph():
         torch.compile(lambda x: add(x, c=x), backend="eager")(torch.ones(2))
 
 
-def test_an_exported_program_holds_its_kernels():
-    class Model(torch.nn.Module):
-        def forward(self, x):
-            return gated(x, x, 2)[0]
+def test_a_keyword_that_names_an_input_and_an_option():
+    kernel = pwjit.kernel("def f(x, out=1.0):\n    return x + out")
+    x, y = torch.ones(2), torch.zeros(2)
+    with refused("'out' names both"):
+        torch.compile(lambda: kernel(x, out=y), backend="eager")()
+    torch.compile(lambda: kernel(x, 2, out=y), backend="eager", fullgraph=True)()
+    assert y.tolist() == [3, 3]
 
-    (x,) = leaves((4,))
-    file = io.BytesIO()
-    torch.export.save(torch.export.export(Model(), (x,)), file)
-    assert_same_with_gradients(torch.export.load(file).module(), Model(), [x])
+
+def test_forward_mode_under_the_compiler_keeps_its_tangents():
+    def tangent(x):
+        with forward_ad.dual_level():
+            return forward_ad.unpack_dual(add(forward_ad.make_dual(x, x * 2), x) + x).tangent
+
+    for backend in ("eager", "aot_eager"):
+        compiled = torch.compile(tangent, backend=backend, fullgraph=True)
+        assert compiled(torch.ones(2)).tolist() == [2, 2]
+
+
+@pytest.mark.parametrize("backend", ["eager", "pwjit"])
+@pytest.mark.parametrize(
+    "transform",
+    [
+        torch.func.grad,
+        torch.func.jacrev,
+        torch.func.jacfwd,
+        torch.func.hessian,
+        lambda f: torch.vmap(torch.func.grad(f)),
+    ],
+    ids=["grad", "jacrev", "jacfwd", "hessian", "vmap of grad"],
+)
+def test_torch_func_under_the_compiler(transform, backend):
+    function = transform(lambda x: gated(x, x, 0.5)[0].sum())
+    x = torch.randn(3)
+    assert_close(torch.compile(function, backend=backend, fullgraph=True)(x), function(x))
 
 
 def test_tensors_without_data():

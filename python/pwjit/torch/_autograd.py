@@ -95,6 +95,16 @@ def saved_inputs(ctx: Any) -> list[Any]:
     return [other if tensor is None else tensor for tensor, other in pairs]
 
 
+def may_be_transformed() -> bool:
+    """By forward mode or torch.func."""
+    return bool(forward_ad._current_level >= 0 or torch._C._are_functorch_transforms_active())
+
+
+def _save_for_forward(ctx: Any, tensors: Sequence[torch.Tensor | None], output: Any) -> None:
+    ctx.save_for_forward(*tensors)
+    ctx.dtypes = [result.dtype for result in as_tuple(output)]
+
+
 class KernelCall(torch.autograd.Function):  # type: ignore[misc]
     """Takes the kernel, its call's options and order as one tuple, and then its inputs."""
 
@@ -106,9 +116,8 @@ class KernelCall(torch.autograd.Function):  # type: ignore[misc]
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
         ctx.kernel = inputs[0][0]
         tensors = save_inputs(ctx, inputs[1:])
-        if forward_ad._current_level >= 0:
-            ctx.save_for_forward(*tensors)
-            ctx.dtypes = [result.dtype for result in as_tuple(output)]
+        if may_be_transformed():
+            _save_for_forward(ctx, tensors, output)
 
     @staticmethod
     def backward(ctx: Any, *output_gradients: torch.Tensor | None) -> Any:
@@ -126,6 +135,15 @@ class KernelCall(torch.autograd.Function):  # type: ignore[misc]
             kernel, inputs, dimensions[1:], info.batch_size, lambda each: kernel(*each, **options)
         )
         return as_results(results), as_results([0] * len(results))
+
+
+class TransformedCall(KernelCall):
+    """For a compiled graph, which enters forward mode without setting `_current_level`."""
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
+        ctx.kernel = inputs[0][0]
+        _save_for_forward(ctx, save_inputs(ctx, inputs[1:]), output)
 
 
 # Outside torch.func, Function.apply adds only the binding of default arguments, at several times

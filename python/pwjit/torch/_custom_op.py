@@ -2,6 +2,9 @@
 
 The operator's first argument holds the kernel's whole text. So a graph that names it means the same
 in any process, as PyTorch's caches and exported programs need.
+
+Saved programs hold the operator's schema and that argument. So the schema never changes, a change
+to the argument takes a new format number, and the old formats stay readable.
 """
 
 import functools
@@ -12,20 +15,39 @@ from typing import Any, NamedTuple
 import torch
 
 from pwjit._adapters import library_of
-from pwjit._kernel import RUN, Kernel, described_kernel
+from pwjit._kernel import RUN, Kernel, check_format, described_kernel
 from pwjit._native import ABSENT, Error
 from pwjit._values import DTYPE_NUMBERS, dtype_number, type_name
-from pwjit.torch._autograd import gradients, save_inputs, saved_inputs
+from pwjit.torch._autograd import TransformedCall, gradients, save_inputs, saved_inputs
 from pwjit.torch._batching import call_on_batch
 from pwjit.torch._inference import as_results, as_tuple, empty_results
 
-TENSOR, SCALAR, DEFAULT = "t", "s", "-"  # how an input is passed
-SCALAR_TYPES = (bool, int, float, complex, torch.SymBool, torch.SymInt, torch.SymFloat)
+_FORMAT = 1
+
+# The kinds of input, by the letters that stand for them.
+TENSOR, DEFAULT, _COMPLEX, _FLOAT = "t", "-", "c", "f"
+SYMBOLIC = {"b": "B", _FLOAT: "F"}
+_TYPES = (
+    (TENSOR, (torch.Tensor,)),
+    ("b", (bool,)),
+    ("i", (int, torch.SymInt)),
+    (_FLOAT, (float,)),
+    ("B", (torch.SymBool,)),
+    ("F", (torch.SymFloat,)),
+    (_COMPLEX, (complex,)),
+)
+
+# torch.export saves no list of numbers that is empty, has complex ones or mixes these kinds. So
+# each kind has a list or None, and a complex number is two floats. They are Scalars since `int`
+# holds no uint64, and `float` and `bool` no symbol.
+_LISTS = "tbifBF"
+Operands = tuple[list[Any] | None, ...]
 
 _NAME = "pwjit::call"
 _library = torch.library.Library("pwjit", "FRAGMENT")
 _library.define(
-    "call(str call, Tensor[] tensors, Scalar[] scalars) -> Tensor[]",
+    "call(str call, Tensor[] tensors, Scalar[]? bools, Scalar[]? ints, Scalar[]? floats, "
+    "Scalar[]? symbolic_bools, Scalar[]? symbolic_floats) -> Tensor[]",
     tags=[torch.Tag.pt2_compliant_tag, torch.Tag.needs_exact_strides],
 )
 operator = torch.ops.pwjit.call.default
@@ -36,10 +58,6 @@ class _Call(NamedTuple):
     kinds: str  # a letter for each input
     options: dict[str, Any]
 
-    def merge(self, tensors: Sequence[Any], scalars: Sequence[Any], default: Any) -> list[Any]:
-        lists = {TENSOR: iter(tensors), SCALAR: iter(scalars)}
-        return [default if kind == DEFAULT else next(lists[kind]) for kind in self.kinds]
-
 
 def encode(kernel: Kernel, kinds: str, options: dict[str, Any]) -> str:
     """The operator's first argument."""
@@ -47,76 +65,112 @@ def encode(kernel: Kernel, kinds: str, options: dict[str, Any]) -> str:
     if "dtype" in named:
         names = [list(DTYPE_NUMBERS)[dtype_number(each) - 1] for each in as_tuple(named["dtype"])]
         named["dtype"] = names if isinstance(named["dtype"], tuple) else names[0]
-    return f"{kinds} {json.dumps(named, separators=(',', ':'))} {kernel._description}"
+    return f"{_FORMAT} {kinds} {json.dumps(named, separators=(',', ':'))} {kernel._description}"
 
 
 @functools.lru_cache(maxsize=1024)
 def _decode(call: str) -> _Call:
-    kinds, encoded, description = call.split(" ", 2)
+    version, rest = call.split(" ", 1)
+    check_format(int(version), _FORMAT)
+    kinds, encoded, description = rest.split(" ", 2)
     options = json.loads(encoded)
     if isinstance(options.get("dtype"), list):
         options["dtype"] = tuple(options["dtype"])
     return _Call(described_kernel(description), kinds, options)
 
 
+def kind_of(value: object) -> str | None:
+    """How a tensor or a number is passed."""
+    for kind, types in _TYPES:
+        if isinstance(value, types):
+            return kind
+    return None
+
+
+def pack(kinds: str, inputs: Sequence[Any]) -> Operands:
+    lists: dict[str, list[Any]] = {kind: [] for kind in _LISTS}
+    for kind, value in zip(kinds, inputs, strict=True):
+        if kind == _COMPLEX:
+            lists[_FLOAT] += [value.real, value.imag]
+        elif kind != DEFAULT:
+            lists[kind].append(value)
+    return tuple([values or None for values in lists.values()])
+
+
+def _unpack(kinds: str, operands: Operands) -> list[Any]:
+    lists = {kind: iter(values or ()) for kind, values in zip(_LISTS, operands, strict=True)}
+
+    def take(kind: str) -> Any:
+        if kind == _COMPLEX:
+            return complex(take(_FLOAT), take(_FLOAT))
+        return ABSENT if kind == DEFAULT else next(lists[kind])
+
+    return [take(kind) for kind in kinds]
+
+
+def _by_input(kinds: str, of_tensors: Sequence[Any], otherwise: Any) -> list[Any]:
+    rest = iter(of_tensors)
+    return [next(rest) if kind == TENSOR else otherwise for kind in kinds]
+
+
 def arguments_for(
     kernel: Kernel, inputs: Sequence[Any], options: dict[str, Any]
-) -> tuple[str, list[Any], list[Any]]:
-    kinds, tensors, scalars = "", [], []
+) -> tuple[Any, ...]:
+    kinds, values = "", []
     for name, value in zip(kernel._inputs, inputs, strict=True):
-        if value is ABSENT:
-            kinds += DEFAULT
-        elif type(value) in SCALAR_TYPES:
-            kinds += SCALAR
-            scalars.append(value)
-        elif isinstance(value, torch.Tensor) or getattr(value, "ndim", None) == 0:
-            kinds += TENSOR
-            tensors.append(value if isinstance(value, torch.Tensor) else torch.tensor(value))
-        else:
+        if not isinstance(value, torch.Tensor) and getattr(value, "ndim", None) == 0:
+            value = torch.tensor(value)
+        kind = DEFAULT if value is ABSENT else kind_of(value)
+        if kind is None:
             raise Error(f"input {name!r}: {type_name(value)} cannot be mixed with torch tensors")
-    return encode(kernel, kinds, options), tensors, scalars
+        kinds += kind
+        values.append(value)
+    if TENSOR not in kinds:
+        raise Error("a call that PyTorch traces or dispatches needs a tensor among its inputs")
+    return encode(kernel, kinds, options), *pack(kinds, values)
 
 
 def call_operator(kernel: Kernel, inputs: Sequence[Any], options: dict[str, Any]) -> Any:
     return as_results(operator(*arguments_for(kernel, inputs, options)))
 
 
-def _run(call: str, tensors: list[torch.Tensor], scalars: list[Any]) -> list[torch.Tensor]:
-    decoded = _decode(call)
+def call_transformed(call: str, *operands: Any) -> list[torch.Tensor]:
+    """In place of the operator, whose autograd rule fails under torch.func and drops tangents."""
+    kernel, kinds, options = _decode(call)
+    return list(as_tuple(TransformedCall.apply((kernel, options, "K"), *_unpack(kinds, operands))))
+
+
+def _run(call: str, tensors: list[torch.Tensor], *numbers: Any) -> list[torch.Tensor]:
+    kernel, kinds, options = _decode(call)
     # A subclass that gets this far has had its say, through __torch_function__.
     plain = [x if library_of(type(x)) else x.as_subclass(torch.Tensor) for x in tensors]
-    inputs = tuple(decoded.merge(plain, scalars, ABSENT))
-    return list(as_tuple(decoded.kernel._serve(inputs, decoded.options, "K", RUN)))
+    inputs = tuple(_unpack(kinds, (plain, *numbers)))
+    return list(as_tuple(kernel._serve(inputs, options, "K", RUN)))
 
 
-def _fake(call: str, tensors: list[torch.Tensor], scalars: list[Any]) -> list[torch.Tensor]:
-    decoded = _decode(call)
-    inputs = decoded.merge(tensors, scalars, ABSENT)
-    return empty_results(decoded.kernel, inputs, decoded.options.get("dtype"))
+def _fake(call: str, *operands: Any) -> list[torch.Tensor]:
+    kernel, kinds, options = _decode(call)
+    return empty_results(kernel, _unpack(kinds, operands), options.get("dtype"))
 
 
 def _setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
     ctx.call = _decode(inputs[0])
-    save_inputs(ctx, ctx.call.merge(inputs[1], inputs[2], ABSENT))
-    ctx.scalar_count = len(inputs[2])
+    save_inputs(ctx, _unpack(ctx.call.kinds, inputs[1:]))
 
 
 def _backward(ctx: Any, output_gradients: list[torch.Tensor | None]) -> Any:
-    call: _Call = ctx.call
-    are_wanted = call.merge(ctx.needs_input_grad[1], [False] * ctx.scalar_count, False)
-    results = gradients(call.kernel, saved_inputs(ctx), are_wanted, output_gradients)
-    of_tensors = [each for each, kind in zip(results, call.kinds, strict=True) if kind == TENSOR]
-    return None, of_tensors, None if ctx.scalar_count else []
+    kernel, kinds, _ = ctx.call
+    are_wanted = _by_input(kinds, ctx.needs_input_grad[1], False)
+    results = gradients(kernel, saved_inputs(ctx), are_wanted, output_gradients)
+    of_tensors = [each for each, kind in zip(results, kinds, strict=True) if kind == TENSOR]
+    return None, of_tensors, *[None] * (len(_LISTS) - 1)
 
 
-def _vmap(
-    info: Any, dimensions: Any, call: str, tensors: list[torch.Tensor], scalars: list[Any]
-) -> Any:
-    decoded = _decode(call)
-    inputs = decoded.merge(tensors, scalars, ABSENT)
-    batched = decoded.merge(dimensions[1], [None] * len(scalars), None)
-    run = functools.partial(call_operator, decoded.kernel, options=decoded.options)
-    results = call_on_batch(decoded.kernel, inputs, batched, info.batch_size, run)
+def _vmap(info: Any, dimensions: Any, call: str, *operands: Any) -> Any:
+    kernel, kinds, options = _decode(call)
+    batched = _by_input(kinds, dimensions[1], None)
+    run = functools.partial(call_operator, kernel, options=options)
+    results = call_on_batch(kernel, _unpack(kinds, operands), batched, info.batch_size, run)
     return list(results), [0] * len(results)
 
 
