@@ -7,7 +7,9 @@ A figure is the median of many short rounds, in which pwjit and the eager operat
 GPU it is the time to queue the work.
 """
 
+import argparse
 import importlib.util
+import shutil
 import statistics
 import subprocess
 import sys
@@ -74,15 +76,27 @@ def report_c(program: str, numpy_call: float) -> None:
             print(f"{name:16}{time:8.3f}   {time - times['cuda bare']:+.3f} over the bare launch")
 
 
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("program", nargs="?", help="the path of bench_call_cost")
+    options = parser.parse_args()
+    if options.program and not shutil.which(options.program):
+        parser.error(f"{options.program} is not a program; build the target bench_call_cost")
+    return options
+
+
 def main() -> None:
+    options = parse_arguments()
     print(f"{'us':16}{'a + b':>8}{'k(a, b)':>10}{'ratio':>8}{'evaluate':>10}")
     eager_times = {}
     for library in libraries():
         eager, fused, evaluated = race(library, ["a + b", "k(a, b)", "pwjit.evaluate('a + b')"])
         print(f"{library.name:16}{eager:8.2f}{fused:10.2f}{fused / eager:8.2f}{evaluated:10.2f}")
         eager_times[library.name] = eager
-    if len(sys.argv) > 1:
-        report_c(sys.argv[1], eager_times["NumPy"])
+    if options.program:
+        report_c(options.program, eager_times["NumPy"])
 
 
 if __name__ == "__main__":
