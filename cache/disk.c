@@ -15,6 +15,15 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+/* Stands among the errnos here. */
+enum { LOCKED_OUT = -1 };
+
+static const char *describe_error(int error, char *text, size_t size) {
+    return error == LOCKED_OUT
+               ? "another process, which may be stopped, holds the lock on " PWJ_LEDGER_NAME
+               : strerror_r(error, text, size);
+}
+
 /* A relative XDG_CACHE_HOME is to be ignored, says its specification. */
 static void print_default_folder(pwj_buffer *path) {
     const char *cache_home = secure_getenv("XDG_CACHE_HOME");
@@ -59,7 +68,7 @@ static void warn(pwj_disk *disk, const char *what, const char *why) {
 
 static void warn_of_error(pwj_disk *disk, const char *what, int error) {
     char text[128];
-    warn(disk, what, strerror_r(error, text, sizeof text));
+    warn(disk, what, describe_error(error, text, sizeof text));
 }
 
 static int open_folder(const char *path) {
@@ -127,7 +136,7 @@ static bool may_write(uint64_t size) {
            size <= limit.rlim_cur;
 }
 
-/* Gives 0 or an errno. */
+/* With the ledger locked. Gives 0 or an errno. */
 static int write_entry(const pwj_disk *disk, const pwj_ledger *ledger, pwj_digest key,
                        const pwj_buffer *bytes) {
     const uint64_t size = pwj_entry_file_size(bytes);
@@ -137,11 +146,14 @@ static int write_entry(const pwj_disk *disk, const pwj_ledger *ledger, pwj_diges
     return error ? error : pwj_entry_write(ledger->folder, key, bytes);
 }
 
+/* A holder that seemed stopped is not waited for again until its lock has been found free. */
 static void store(pwj_disk *disk, const pwj_ledger *ledger, pwj_digest key,
                   const pwj_buffer *bytes) {
     if (pwj_entry_file_size(bytes) > disk->max_bytes)
         return;
-    const int error = write_entry(disk, ledger, key, bytes);
+    const bool is_locked = pwj_ledger_lock(ledger, !disk->is_locked_out);
+    disk->is_locked_out = !is_locked;
+    const int error = is_locked ? write_entry(disk, ledger, key, bytes) : LOCKED_OUT;
     if (error)
         warn_of_error(disk, "cannot write to", error);
 }
@@ -203,7 +215,7 @@ static pwj_status check_error(const pwj_disk *disk, const char *what, int error)
     if (error == ENOMEM)
         return PWJ_FAIL(PWJ_ERROR_MEMORY, "out of memory in the cache folder");
     return error ? PWJ_FAIL(PWJ_ERROR_CACHE, "cannot %s the cache folder %s: %s", what,
-                            disk->path.bytes, strerror_r(error, text, sizeof text))
+                            disk->path.bytes, describe_error(error, text, sizeof text))
                  : PWJ_OK;
 }
 
@@ -243,7 +255,8 @@ static int prune(const pwj_disk *disk, int folder, uint64_t max_bytes) {
     int error = may_write(PWJ_LEDGER_SIZE) ? pwj_ledger_open(&ledger, folder) : EFBIG;
     if (error)
         return error;
-    error = pwj_ledger_prune(&ledger, max_bytes, disk->allocator);
+    error = pwj_ledger_lock(&ledger, true) ? pwj_ledger_prune(&ledger, max_bytes, disk->allocator)
+                                           : LOCKED_OUT;
     pwj_ledger_close(&ledger);
     return error;
 }
@@ -269,7 +282,7 @@ static pwj_status put(const pwj_disk *disk, int folder, pwj_digest key, pwj_make
         return PWJ_OK;
     pwj_origin origin;
     PWJ_TRY(make(maker, bytes, &origin));
-    *written += pwj_entry_file_size(bytes);
+    *written += pwj_entry_charge(pwj_entry_file_size(bytes));
     if (*written > disk->max_bytes / 2)
         return PWJ_FAIL(PWJ_ERROR_CACHE,
                         "the code takes over half of the room in the cache folder %s; raise "
@@ -277,7 +290,8 @@ static pwj_status put(const pwj_disk *disk, int folder, pwj_digest key, pwj_make
                         disk->path.bytes);
     pwj_ledger ledger;
     PWJ_TRY(check_error(disk, "write to", pwj_ledger_open(&ledger, folder)));
-    const int error = write_entry(disk, &ledger, key, bytes);
+    const int error =
+        pwj_ledger_lock(&ledger, true) ? write_entry(disk, &ledger, key, bytes) : LOCKED_OUT;
     pwj_ledger_close(&ledger);
     return check_error(disk, "write to", error);
 }

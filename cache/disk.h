@@ -12,6 +12,7 @@ typedef struct pwj_disk {
     pwj_buffer path; /* empty if there is no disk cache */
     uint64_t max_bytes;
     atomic_bool warned;
+    atomic_bool is_locked_out; /* the last store gave up on the ledger's lock */
 } pwj_disk;
 
 /* Destroy it whatever the outcome. */
@@ -29,7 +30,7 @@ pwj_status pwj_disk_describe(const pwj_disk *disk, pwj_cache_info *info);
 pwj_status pwj_disk_prune(const pwj_disk *disk, uint64_t max_bytes);
 
 /* Makes an entry unless it is there, and fails if it cannot be kept. `written` starts at 0 for a
- * run of entries that are all to stay, and grows by the size of each new one. */
+ * run of entries that are all to stay, and grows by the charge of each new one. */
 pwj_status pwj_disk_put(const pwj_disk *disk, pwj_digest key, pwj_maker maker, uint64_t *written);
 
 #endif

@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 #define ENTRY_SUFFIX ".pwj"
-#define DRAFT_SUFFIX ".tmp"
+#define DRAFT_SUFFIX ".pwjit.tmp"
 
 enum { KEY_DIGITS = 32, DRAFT_DIGITS = 16 };
 
@@ -115,6 +115,11 @@ pwj_entry_state pwj_entry_read(int folder, pwj_digest key, pwj_buffer *bytes) {
 
 uint64_t pwj_entry_file_size(const pwj_buffer *bytes) {
     return sizeof(pwj_digest) + bytes->size;
+}
+
+uint64_t pwj_entry_charge(uint64_t file_size) {
+    const uint64_t blocks = file_size ? (file_size - 1) / PWJ_BLOCK_BYTES + 1 : 1;
+    return blocks * PWJ_BLOCK_BYTES;
 }
 
 int pwj_entry_write(int folder, pwj_digest key, const pwj_buffer *bytes) {

@@ -10,6 +10,9 @@
 /* A larger file is damaged, and not worth the memory to find that out. */
 enum { PWJ_MAX_ENTRY_FILE_SIZE = 256 << 20 };
 
+/* The usual one, whatever the file system's is, so that all who share a folder count alike. */
+enum { PWJ_BLOCK_BYTES = 4096 };
+
 /* Why code must not be loaded from this file or folder; NULL if it may be. */
 const char *pwj_distrust(const struct stat *status);
 
@@ -37,6 +40,9 @@ typedef enum pwj_entry_state {
 pwj_entry_state pwj_entry_read(int folder, pwj_digest key, pwj_buffer *bytes);
 
 uint64_t pwj_entry_file_size(const pwj_buffer *bytes);
+
+/* What a file counts towards the cap: whole blocks, and at least one. */
+uint64_t pwj_entry_charge(uint64_t file_size);
 
 /* The entry appears whole or not at all. Gives 0 or an errno. */
 int pwj_entry_write(int folder, pwj_digest key, const pwj_buffer *bytes);

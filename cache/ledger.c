@@ -4,6 +4,7 @@
  * leaves a margin, so the next scan is far off. */
 #include "cache/ledger.h"
 
+#include "cache/entry.h"
 #include "cache/listing.h"
 
 #include <errno.h>
@@ -13,7 +14,8 @@
 #include <unistd.h>
 
 enum {
-    PATIENCE_MICROSECONDS = 20 * 1000 * 1000,
+    CLAIM_PATIENCE_MICROSECONDS = 20 * 1000 * 1000, /* its holder compiles */
+    TOTAL_PATIENCE_MICROSECONDS = 2 * 1000 * 1000,  /* its holder writes a file, or evicts */
     LONGEST_NAP_MICROSECONDS = 4000,
     MARGIN_DIVISOR = 8,
     TOTAL_LOCK = 0, /* the byte that guards the total; a key's lies beyond */
@@ -38,19 +40,30 @@ void pwj_ledger_close(pwj_ledger *ledger) {
     close(ledger->file);
 }
 
+/* Any other failure means that the file system has no locks. */
+static bool try_byte(const pwj_ledger *ledger, off_t byte) {
+    return set_lock(ledger, F_WRLCK, byte, 1) == 0 ||
+           (errno != EAGAIN && errno != EACCES && errno != EINTR);
+}
+
 /* Polls, since a blocking wait could not give up on a holder that is stopped. */
-static void lock_byte(const pwj_ledger *ledger, off_t byte) {
+static bool lock_byte(const pwj_ledger *ledger, off_t byte, long patience) {
     long nap = 50;
-    for (long waited = 0; waited < PATIENCE_MICROSECONDS; waited += nap) {
-        if (set_lock(ledger, F_WRLCK, byte, 1) == 0 || (errno != EAGAIN && errno != EACCES))
-            return;
+    for (long waited = 0; !try_byte(ledger, byte); waited += nap) {
+        if (waited >= patience)
+            return false;
         nap = 2 * nap < LONGEST_NAP_MICROSECONDS ? 2 * nap : LONGEST_NAP_MICROSECONDS;
         (void)nanosleep(&(struct timespec){.tv_nsec = 1000 * nap}, NULL);
     }
+    return true;
 }
 
 void pwj_ledger_claim(const pwj_ledger *ledger, pwj_digest key) {
-    lock_byte(ledger, TOTAL_LOCK + 1 + (off_t)(key.low >> 34));
+    (void)lock_byte(ledger, TOTAL_LOCK + 1 + (off_t)(key.low >> 34), CLAIM_PATIENCE_MICROSECONDS);
+}
+
+bool pwj_ledger_lock(const pwj_ledger *ledger, bool may_wait) {
+    return lock_byte(ledger, TOTAL_LOCK, may_wait ? TOTAL_PATIENCE_MICROSECONDS : 0);
 }
 
 /* The file holds the total and its complement. UINT64_MAX if they disagree. */
@@ -80,20 +93,24 @@ static int shrink(const pwj_ledger *ledger, uint64_t goal, const pwj_allocator *
     return error;
 }
 
-int pwj_ledger_reserve(const pwj_ledger *ledger, uint64_t size, uint64_t max_bytes,
+/* In whole blocks, so a cache of only a few entries gives up none of them for it. */
+static uint64_t margin_of(uint64_t room) {
+    return room / MARGIN_DIVISOR / PWJ_BLOCK_BYTES * PWJ_BLOCK_BYTES;
+}
+
+int pwj_ledger_reserve(const pwj_ledger *ledger, uint64_t file_size, uint64_t max_bytes,
                        const pwj_allocator *allocator) {
-    lock_byte(ledger, TOTAL_LOCK);
-    const uint64_t room = max_bytes - size;
+    const uint64_t charge = pwj_entry_charge(file_size);
+    const uint64_t room = charge < max_bytes ? max_bytes - charge : 0;
     uint64_t total = read_total(ledger);
     int error = 0;
     if (total > room)
-        error = shrink(ledger, room - room / MARGIN_DIVISOR, allocator, &total);
-    return total > room ? error : write_total(ledger, total + size);
+        error = shrink(ledger, room - margin_of(room), allocator, &total);
+    return total > room ? error : write_total(ledger, total + charge);
 }
 
 /* A total that cannot be written stays high, which does no harm. */
 int pwj_ledger_prune(const pwj_ledger *ledger, uint64_t max_bytes, const pwj_allocator *allocator) {
-    lock_byte(ledger, TOTAL_LOCK);
     uint64_t total;
     const int error = shrink(ledger, max_bytes, allocator, &total);
     (void)write_total(ledger, total);

@@ -1,6 +1,6 @@
 /* The one file through which the processes that write to a folder cooperate. Its contents are the
- * entries' total size, and locks on its byte ranges say who is making which entry. The system drops
- * a lock when its holder dies, so there are no lock files to go stale. */
+ * entries' total charge, and locks on its byte ranges say who is making which entry. The system
+ * drops a lock when its holder dies, so there are no lock files to go stale. */
 #ifndef PWJ_CACHE_LEDGER_H
 #define PWJ_CACHE_LEDGER_H
 
@@ -23,10 +23,13 @@ void pwj_ledger_close(pwj_ledger *ledger);
  * no locks or the holder seems stuck, which at worst makes the entry twice. */
 void pwj_ledger_claim(const pwj_ledger *ledger, pwj_digest key);
 
-/* Counts an entry that is about to be written, of at most `max_bytes`, evicting the least recently
- * used to make room for it. Other writers then wait until the ledger is closed. Gives 0 or an
- * errno. */
-int pwj_ledger_reserve(const pwj_ledger *ledger, uint64_t size, uint64_t max_bytes,
+/* Keeps other writers out until the ledger is closed, if the file system has locks. False if
+ * another is in: after a second or two if `may_wait`, else at once. The next two need it. */
+bool pwj_ledger_lock(const pwj_ledger *ledger, bool may_wait);
+
+/* Counts a file that is about to be written, evicting the least recently used to make room for it,
+ * or all the others if its last block passes the cap. Gives 0 or an errno. */
+int pwj_ledger_reserve(const pwj_ledger *ledger, uint64_t file_size, uint64_t max_bytes,
                        const pwj_allocator *allocator);
 
 /* Evicts down to `max_bytes`, and removes what killed writers left. Gives 0 or an errno. */

@@ -12,22 +12,39 @@
 typedef struct listed {
     bool is_draft;
     struct timespec used;
-    uint64_t size;
+    uint64_t charge;
     pwj_file_name name;
 } listed;
 
-static void add_file(pwj_listing *listing, int folder, const char *name) {
+/* Another process may have just removed it. */
+static int add_file(pwj_listing *listing, int folder, const char *name) {
     const pwj_file_kind kind = pwj_file_kind_of(name);
     struct stat status;
-    if (kind == PWJ_FILE_FOREIGN || fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) != 0 ||
-        !S_ISREG(status.st_mode))
-        return;
-    listed file = {kind == PWJ_FILE_DRAFT, status.st_mtim, (uint64_t)status.st_size, {""}};
+    if (kind == PWJ_FILE_FOREIGN)
+        return 0;
+    if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) != 0)
+        return errno == ENOENT ? 0 : errno;
+    if (!S_ISREG(status.st_mode))
+        return 0;
+    listed file = {.is_draft = kind == PWJ_FILE_DRAFT,
+                   .used = status.st_mtim,
+                   .charge = pwj_entry_charge((uint64_t)status.st_size)};
     memcpy(file.name.text, name, strlen(name));
     pwj_buffer_append(&listing->files, &file, sizeof file);
     if (!file.is_draft) {
         listing->entry_count++;
-        listing->entry_bytes += file.size;
+        listing->entry_bytes += file.charge;
+    }
+    return listing->files.failed ? ENOMEM : 0;
+}
+
+static int add_files(pwj_listing *listing, int folder, DIR *stream) {
+    for (;;) {
+        errno = 0;
+        const struct dirent *file = readdir(stream);
+        const int error = file ? add_file(listing, folder, file->d_name) : errno;
+        if (error || !file)
+            return error;
     }
 }
 
@@ -36,14 +53,12 @@ int pwj_listing_read(pwj_listing *listing, int folder) {
     if (copy < 0)
         return errno;
     DIR *stream = fdopendir(copy);
-    if (!stream) {
+    const int error = stream ? add_files(listing, folder, stream) : errno;
+    if (stream)
+        closedir(stream);
+    else
         close(copy);
-        return ENOMEM;
-    }
-    for (const struct dirent *file = readdir(stream); file; file = readdir(stream))
-        add_file(listing, folder, file->d_name);
-    closedir(stream);
-    return listing->files.failed ? ENOMEM : 0;
+    return error;
 }
 
 void pwj_listing_destroy(pwj_listing *listing) {
@@ -65,13 +80,13 @@ int pwj_listing_evict(pwj_listing *listing, int folder, uint64_t goal) {
     if (listing->entry_bytes > goal)
         qsort(files, count, sizeof *files, compare_by_use);
     for (size_t i = 0; i < count; i++) {
-        if (!files[i].is_draft && files[i].size && listing->entry_bytes <= goal)
+        if (!files[i].is_draft && listing->entry_bytes <= goal)
             continue;
         if (unlinkat(folder, files[i].name.text, 0) != 0 && errno != ENOENT) {
             error = errno;
         } else if (!files[i].is_draft) {
             listing->entry_count--;
-            listing->entry_bytes -= files[i].size;
+            listing->entry_bytes -= files[i].charge;
         }
     }
     return error;

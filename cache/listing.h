@@ -8,7 +8,7 @@
 typedef struct pwj_listing {
     pwj_buffer files;
     uint64_t entry_count;
-    uint64_t entry_bytes;
+    uint64_t entry_bytes; /* as they are charged */
 } pwj_listing;
 
 /* Gives 0 or an errno. Destroy it whatever the outcome. */

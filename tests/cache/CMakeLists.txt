@@ -1,7 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_criterion_program(cache ${sources})
 
-# fault_test.c stands between the cache and these system calls.
-foreach(call read write renameat geteuid)
-  target_link_options(test_cache PRIVATE LINKER:--wrap=${call})
+# The tests stand between the library and these.
+foreach(symbol read write renameat geteuid fcntl nanosleep readdir fstatat pwj_module_identity)
+  target_link_options(test_cache PRIVATE LINKER:--wrap=${symbol})
 endforeach()

@@ -175,7 +175,7 @@ Test(damage, something_else_under_an_entrys_name_is_replaced) {
 
 /* ---- The cap --------------------------------------------------------------------------------- */
 
-enum { ROOM = 16, CAP = ROOM * ENTRY_FILE_BYTES };
+enum { ROOM = 16, CAP = ROOM * ENTRY_CHARGE };
 
 Test(cap, the_least_recently_used_entries_go) {
     const char *folder = test_temporary_folder();
@@ -193,10 +193,24 @@ Test(cap, the_least_recently_used_entries_go) {
     pwj_cache_destroy(cache);
 }
 
+Test(cap, a_small_one_is_filled_with_the_latest) {
+    for (int room = 1; room <= 8; room++) {
+        const char *folder = test_temporary_folder();
+        pwj_cache *cache = open_cache(folder, (uint64_t)room * ENTRY_CHARGE);
+        for (int i = 0; i < 3 * room; i++) {
+            get(cache, i);
+            cr_assert_leq(count_files(folder, ".pwj"), room);
+            for (int kept = i; kept >= 0 && kept > i - room; kept--)
+                cr_assert(exists(entry_path(folder, kept)), "%d of %d in %d", kept, i, room);
+        }
+        pwj_cache_destroy(cache);
+    }
+}
+
 Test(cap, eviction_takes_abandoned_drafts_and_nothing_foreign) {
-    static const char abandoned[] = "0123456789abcdef0123456789abcdef0000000100000001.tmp";
-    static const char *const kept[] = {"notes.pwj", "0123456789abcdef0123456789abcdef.txt",
-                                       "a.tmp"};
+    static const char abandoned[] = "0123456789abcdef0123456789abcdef0000000100000001.pwjit.tmp";
+    static const char *const kept[] = {"notes.pwj", "0123456789abcdef0123456789abcdef.txt", "a.tmp",
+                                       "0123456789abcdef0123456789abcdef0000000100000001.tmp"};
     const char *folder = test_temporary_folder();
     cr_assert_eq(chdir(folder), 0);
     write_file(abandoned, "", 0);
@@ -227,6 +241,7 @@ Test(cap, an_entry_is_kept_only_if_it_fits) {
     for (int fits = 0; fits <= 1; fits++) {
         pwj_cache *cache = open_cache(folder, ENTRY_FILE_BYTES - 1U + (unsigned)fits);
         cr_expect_eq(get(cache, 1), PWJ_FROM_MAKER);
+        cr_expect_eq(get(cache, 2), PWJ_FROM_MAKER);
         cr_expect_eq(count_files(folder, ".pwj"), fits);
         pwj_cache_destroy(cache);
     }

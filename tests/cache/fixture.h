@@ -5,7 +5,11 @@
 #include "cache/cache.h"
 #include "tests/support/support.h"
 
-enum { ENTRY_BYTES = 1000, ENTRY_FILE_BYTES = ENTRY_BYTES + sizeof(pwj_digest) };
+enum {
+    ENTRY_BYTES = 1000,
+    ENTRY_FILE_BYTES = ENTRY_BYTES + sizeof(pwj_digest),
+    ENTRY_CHARGE = 4096,
+};
 
 /* What every cache of this test has logged. */
 extern int log_line_count;

@@ -51,8 +51,8 @@ Test(sharing, writers_killed_at_any_point_never_break_the_cap) {
     for (int round = 0; round < 30; round++) {
         pid_t writers[WRITERS];
         for (int i = 0; i < WRITERS; i++)
-            writers[i] = start_churning(folder, (uint64_t)ROOM * ENTRY_FILE_BYTES,
-                                        (round * WRITERS + i) << 16);
+            writers[i] =
+                start_churning(folder, (uint64_t)ROOM * ENTRY_CHARGE, (round * WRITERS + i) << 16);
         usleep(5000);
         for (int i = 0; i < WRITERS; i++)
             kill(writers[i], SIGKILL);

@@ -1,3 +1,4 @@
+import fcntl
 import os
 from pathlib import Path
 
@@ -23,7 +24,7 @@ def test_info_counts_what_calls_have_stored(pwjit, cache):
     assert sizes and report(pwjit, "info") == {
         "folder": str(cache),
         "entries": str(len(sizes)),
-        "bytes": str(sum(sizes)),
+        "bytes": str(sum(-(-size // 4096) * 4096 for size in sizes)),
         "max bytes": str(2**30),
     }
 
@@ -33,11 +34,11 @@ def test_prune_keeps_the_latest_that_fit(pwjit, cache, monkeypatch):
     for digit, used in zip("0123", (30, 10, 40, 20), strict=True):
         (cache / f"{digit * 32}.pwj").write_bytes(bytes(100))
         os.utime(cache / f"{digit * 32}.pwj", (used, used))
-    (cache / f"{KEY}{KEY[:16]}.tmp").write_bytes(b"from a writer that was killed")
+    (cache / f"{KEY}{KEY[:16]}.pwjit.tmp").write_bytes(b"from a writer that was killed")
     assert report(pwjit, "prune")["entries"] == "4"
     assert not list(cache.glob("*.tmp"))
-    monkeypatch.setenv("PWJIT_CACHE_MAX_BYTES", "299")
-    assert report(pwjit, "prune")["bytes"] == "200"
+    monkeypatch.setenv("PWJIT_CACHE_MAX_BYTES", str(3 * 4096 - 1))
+    assert report(pwjit, "prune")["bytes"] == str(2 * 4096)
     assert {path.name[0] for path in cache.glob("*.pwj")} == {"0", "2"}
 
 
@@ -48,6 +49,7 @@ def test_clear_removes_ours_alone(pwjit, cache):
     (cache / f"{'f' * 32}.pwj").symlink_to(Path("x.npy").resolve())
     for name in ("notes.pwj", "a.tmp", f"{KEY}.pwj.bak", f"{KEY}.pwj/{KEY}.pwj", f"{'e' * 32}.pwj"):
         (cache / name).touch()
+    (cache / f"{KEY}{KEY[:16]}.tmp").touch()
     before = set(Path.cwd().rglob("*"))
     assert report(pwjit, "clear")["entries"] == "0"
     assert set(Path.cwd().rglob("*")) == before - ours
@@ -71,6 +73,16 @@ def test_an_unusable_folder_is_a_failure(pwjit, cache):
     cache.chmod(0o777)
     (cache / f"{KEY}.pwj").touch()
     assert "anyone can write to it" in pwjit.refuses("cache", "clear")
+
+
+def test_a_lock_that_stays_held_is_a_failure(pwjit, cache):
+    pwjit.evaluate("x + 1", x=np.ones(3))
+    entries = set(cache.glob("*.pwj"))
+    with (cache / "pwjit.ledger").open("r+b") as ledger:
+        fcntl.lockf(ledger, fcntl.LOCK_EX, 1)
+        result = pwjit("cache", "clear")
+        assert result.returncode == 1 and "holds the lock on pwjit.ledger" in result.stderr
+        assert report(pwjit, "info")["entries"] == str(len(entries))
 
 
 @pytest.mark.parametrize("words", [[], ["purge"], ["info", "clear"]])

@@ -163,7 +163,7 @@ TestOnCpu(disk, an_image_that_the_device_refuses_is_compiled_again) {
 
 TestOnCpu(disk, a_loaded_kernel_outlives_its_entry) {
     const pwj_context_options options = {.cache_dir = test_temporary_folder()};
-    setenv("PWJIT_CACHE_MAX_BYTES", "4000", 1);
+    setenv("PWJIT_CACHE_MAX_BYTES", "20000", 1);
     reopen(on, options);
     pwj_kernel *kernel = make_kernel(on, text);
     cr_expect(computes(kernel, PWJ_FLOAT32, 1));
@@ -175,6 +175,12 @@ TestOnCpu(disk, a_loaded_kernel_outlives_its_entry) {
     cr_expect(computes(kernel, PWJ_FLOAT32, 2));
     pwj_kernel_destroy(kernel);
     reopen(on, options);
+    for (int i = 10; i < 12; i++) {
+        char latest[64];
+        (void)snprintf(latest, sizeof latest, "%s # %d", text, i);
+        cr_expect(makes_and_computes(on->context, latest));
+    }
+    cr_expect_eq(stats_of(on).disk_hits, 2);
     cr_expect(compiles(on));
 }
 

@@ -212,7 +212,7 @@ Test(soak, kills_and_damage_change_no_result) {
     test_random random = {rounds};
     board = mmap(NULL, sizeof *board, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     cr_assert(board != MAP_FAILED && chdir(test_temporary_folder()) == 0);
-    setenv("PWJIT_CACHE_MAX_BYTES", "6000", 1);
+    setenv("PWJIT_CACHE_MAX_BYTES", "50000", 1); /* 12 of the kernels' 20 entries */
     pid_t workers[PROCESSES];
     for (int i = 0; i < PROCESSES; i++)
         workers[i] = start(i, &random, rounds);
@@ -228,7 +228,7 @@ Test(soak, kills_and_damage_change_no_result) {
             }
             damages += damage_a_file(&random);
             if (mishap % 32 == 7)
-                prune(test_random_below(&random, 2) * 3000);
+                prune(test_random_below(&random, 2) * 25000);
         }
     }
     for (int i = SPARED; i < PROCESSES; i++)
