@@ -23,19 +23,20 @@ typedef struct pwj_stand_in {
 
 /* ---- The ring of those that are loaded ------------------------------------------------------- */
 
-static void unload(pwj_context *context, stand_in *s) {
-    pwj_residence *residence = &context->residence;
+/* Unloading may wait for a GPU, so the caller destroys what this gives with the mutex unlocked. */
+static pwj_variant *take_out(pwj_residence *residence, stand_in *s) {
+    pwj_variant *real = s->real;
     s->previous->next = s->next;
     s->next->previous = s->previous;
     if (residence->hand == s)
         residence->hand = s->next == s ? NULL : s->next;
     residence->evictable_count--;
-    residence->evictable_bytes -= s->real->bytes;
-    pwj_variant_destroy(context, s->real);
+    residence->evictable_bytes -= real->bytes;
     s->real = NULL;
+    return real;
 }
 
-/* Two turns meet every one that is not pinned. */
+/* Lets go of the mutex for each that it unloads. Two turns meet every one that is not pinned. */
 static void make_room(pwj_context *context, size_t bytes) {
     pwj_residence *residence = &context->residence;
     for (size_t steps = 2 * residence->evictable_count;
@@ -44,16 +45,18 @@ static void make_room(pwj_context *context, size_t bytes) {
         stand_in *s = residence->hand;
         uint32_t no_pins = 0;
         residence->hand = s->next;
-        if (!atomic_exchange(&s->was_used, false) &&
-            atomic_compare_exchange_strong(&s->pins, &no_pins, UNLOADED))
-            unload(context, s);
+        if (atomic_exchange(&s->was_used, false) ||
+            !atomic_compare_exchange_strong(&s->pins, &no_pins, UNLOADED))
+            continue;
+        pwj_variant *real = take_out(residence, s);
+        pthread_mutex_unlock(&residence->mutex);
+        pwj_variant_destroy(context, real);
+        pthread_mutex_lock(&residence->mutex);
     }
 }
 
 /* It goes just behind the hand. */
-static void install(pwj_context *context, stand_in *s, pwj_variant *real) {
-    pwj_residence *residence = &context->residence;
-    make_room(context, real->bytes);
+static void install(pwj_residence *residence, stand_in *s, pwj_variant *real) {
     s->real = real;
     s->next = s->previous = s;
     if (!residence->hand)
@@ -87,7 +90,8 @@ pwj_status pwj_variant_admit(const pwj_variant_request *request, pwj_variant **v
     const bool lasts = residence->lasting_bytes + (*variant)->bytes <= residence->limit;
     stand_in *s = lasts ? NULL : make_stand_in(request);
     if (s) {
-        install(context, s, *variant);
+        make_room(context, (*variant)->bytes);
+        install(residence, s, *variant);
         *variant = &s->shell;
     } else {
         residence->lasting_bytes += (*variant)->bytes;
@@ -98,17 +102,16 @@ pwj_status pwj_variant_admit(const pwj_variant_request *request, pwj_variant **v
 
 void pwj_variant_dismiss(void *context, void *variant) {
     pwj_residence *residence = &((pwj_context *)context)->residence;
-    const pwj_variant *v = variant;
+    pwj_variant *v = variant;
     stand_in *s = v->stand_in;
     pthread_mutex_lock(&residence->mutex);
     residence->lasting_bytes -= v->bytes;
-    if (s && s->real)
-        unload(context, s);
-    pthread_mutex_unlock(&residence->mutex);
     if (s)
-        pwj_release(&((pwj_context *)context)->host.allocator, s);
-    else
-        pwj_variant_destroy(context, variant);
+        v = s->real ? take_out(residence, s) : NULL;
+    pthread_mutex_unlock(&residence->mutex);
+    if (v)
+        pwj_variant_destroy(context, v);
+    pwj_release(&((pwj_context *)context)->host.allocator, s);
 }
 
 /* ---- Using one ------------------------------------------------------------------------------- */
@@ -121,11 +124,14 @@ static pwj_status reload(stand_in *s, const pwj_survey *survey, pwj_counter *cou
     request.survey = survey;
     PWJ_TRY(pwj_variant_make(&request, &real, counter));
     pthread_mutex_lock(&context->residence.mutex);
-    if (s->real)
-        pwj_variant_destroy(context, real);
-    else
-        install(context, s, real);
+    if (!s->real)
+        make_room(context, real->bytes);
+    const bool is_first = !s->real; /* another may have come while room was made */
+    if (is_first)
+        install(&context->residence, s, real);
     pthread_mutex_unlock(&context->residence.mutex);
+    if (!is_first)
+        pwj_variant_destroy(context, real);
     return PWJ_OK;
 }
 

@@ -124,3 +124,51 @@ TestOnCpu(eviction, threads_never_lose_the_code_that_they_run) {
     }
     destroy_kernels(on, &k);
 }
+
+static int unloads, unloads_under_the_mutex;
+static pwj_context *watched;
+static pwj_kernel *racer; /* is called in the midst of the next load, as by another thread */
+
+static void call_quietly(pwj_kernel *kernel) {
+    const pwj_view x = TENSOR(PWJ_INT32, 2);
+    ASSERT_OK(pwj_kernel_run(kernel, VIEWS(x, test_operand("2")), &x, 1, NULL));
+}
+
+static pwj_status load_in_a_race(pwj_open_device *device, const void *image, size_t size,
+                                 pwj_code **code) {
+    pwj_kernel *kernel = racer;
+    racer = NULL;
+    if (kernel)
+        call_quietly(kernel);
+    return pwj_cpu_runner.load(device, image, size, code);
+}
+
+static void watch_unload(pwj_open_device *device, pwj_code *code) {
+    unloads++;
+    if (pthread_mutex_trylock(&watched->residence.mutex) == 0)
+        pthread_mutex_unlock(&watched->residence.mutex);
+    else
+        unloads_under_the_mutex++;
+    pwj_cpu_runner.unload(device, code);
+}
+
+TestOnCpu(eviction, an_unload_holds_up_no_other_thread) {
+    const pwj_runner runner = {pwj_cpu_runner.link, load_in_a_race, watch_unload,
+                               pwj_cpu_runner.launch};
+    pwj_open_device *device;
+    watched = on->context;
+    watched->residence.limit = 0;
+    ASSERT_OK(pwj_context_device(watched, on->device, &device));
+    device->runner = &runner;
+    const kernels k = make_kernels(on);
+    call_quietly(k.each[0]);
+    call_quietly(k.each[1]);
+    cr_expect_eq(unloads, 1);
+    racer = k.each[0];
+    call_quietly(k.each[0]);
+    cr_expect_eq(unloads, 3);
+    destroy_kernels(on, &k);
+    cr_expect_eq(unloads, 4);
+    cr_expect_eq(unloads_under_the_mutex, 0);
+    device->runner = &pwj_cpu_runner;
+}
