@@ -33,6 +33,7 @@ static void watch_forks(void) {
 
 void pwj_slow_path_enter(pwj_slow_path *path) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &path->callers_cancel_state);
     pthread_once(&once, watch_forks);
     if (depth++ == 0)
         pthread_rwlock_rdlock(&gate);
@@ -44,4 +45,5 @@ void pwj_slow_path_leave(const pwj_slow_path *path) {
     (void)fesetenv(&path->callers_environment);
     if (--depth == 0)
         pthread_rwlock_unlock(&gate);
+    pthread_setcancelstate(path->callers_cancel_state, NULL);
 }

@@ -3,7 +3,8 @@
  *
  * Inside, the floating-point environment is the default one, whatever the caller's is. And `fork`
  * waits until no thread is inside, so a child inherits no lock that nobody will release, whether
- * ours, a compiler's or the cache folder's. */
+ * ours, a compiler's or the cache folder's. For the same reason, a thread that is cancelled inside
+ * goes on until it is out. */
 #ifndef PWJ_JIT_SLOW_PATH_H
 #define PWJ_JIT_SLOW_PATH_H
 
@@ -11,6 +12,7 @@
 
 typedef struct pwj_slow_path {
     fenv_t callers_environment;
+    int callers_cancel_state;
 } pwj_slow_path;
 
 /* Pairs may nest. */

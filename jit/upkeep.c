@@ -9,7 +9,11 @@ pwj_status pwj_context_cache_info(const pwj_context *context, pwj_cache_info *in
     PWJ_REQUIRE(info);
     PWJ_TRY(pwj_sized_check("pwj_cache_info", info));
     pwj_cache_info ours = {.size = info->size};
-    PWJ_TRY(pwj_disk_describe(pwj_cache_disk(context->cache), &ours));
+    pwj_slow_path path;
+    pwj_slow_path_enter(&path);
+    const pwj_status status = pwj_disk_describe(pwj_cache_disk(context->cache), &ours);
+    pwj_slow_path_leave(&path);
+    PWJ_TRY(status);
     pwj_sized_write(info, &ours, sizeof ours);
     return PWJ_OK;
 }

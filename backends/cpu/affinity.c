@@ -5,6 +5,7 @@
 #include "base/extremes.h"
 
 #include <limits.h>
+#include <pthread.h>
 #include <sched.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -12,7 +13,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { NO_LIMIT = INT32_MAX, MAX_CPUS = 8192 };
+enum { NO_LIMIT = INT32_MAX };
 
 typedef enum cgroup_version { CGROUP_V1, CGROUP_V2 } cgroup_version;
 
@@ -152,14 +153,23 @@ int32_t pwj_cgroup_cpus(const char *root) {
     return (int32_t)pwj_smaller(hierarchy_limit(root, CGROUP_V1), hierarchy_limit(root, CGROUP_V2));
 }
 
-static int32_t affinity_cpus(void) {
-    cpu_set_t sets[MAX_CPUS / CPU_SETSIZE];
-    if (sched_getaffinity(0, sizeof sets, sets) == 0)
-        return CPU_COUNT_S(sizeof sets, sets);
-    return (int32_t)sysconf(_SC_NPROCESSORS_ONLN);
+void pwj_affinity_read(pwj_affinity *affinity) {
+    if (sched_getaffinity(0, sizeof *affinity, (cpu_set_t *)affinity) != 0)
+        *affinity = (pwj_affinity){0};
 }
 
+static int32_t affinity_cpus(void) {
+    pwj_affinity affinity;
+    pwj_affinity_read(&affinity);
+    const int count = CPU_COUNT_S(sizeof affinity, (cpu_set_t *)&affinity);
+    return count ? count : (int32_t)sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+/* A thread that was cancelled in a read would leave files open, and half of a context. */
 int32_t pwj_usable_cpus(void) {
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     const int32_t cpus = (int32_t)pwj_smaller(affinity_cpus(), pwj_cgroup_cpus(""));
+    pthread_setcancelstate(cancel_state, NULL);
     return cpus > 1 ? cpus : 1;
 }

@@ -4,7 +4,15 @@
 
 #include <stdint.h>
 
-/* The smaller of the affinity mask's count and the cgroup quota; at least 1. Reads a few files. */
+/* The CPUs that a thread may run on: a cpu_set_t for 8192 of them. */
+typedef struct pwj_affinity {
+    unsigned long words[1024 / sizeof(unsigned long)];
+} pwj_affinity;
+
+/* The calling thread's; empty if the system will not say. */
+void pwj_affinity_read(pwj_affinity *affinity);
+
+/* The smaller of that mask's count and the cgroup quota; at least 1. Reads a few files. */
 int32_t pwj_usable_cpus(void);
 
 /* The tightest CPU quota on this process's cgroup and those above it, v1 or v2, rounded up to whole

@@ -30,6 +30,7 @@ enum {
     /* Long enough to catch the next of a run of calls; short enough to leave the cores to the host
      * library's threads. */
     SPIN_NANOSECONDS = 50000,
+    RETRY_NANOSECONDS = 100 * 1000 * 1000, /* after a thread has failed to start */
 };
 
 typedef struct share {
@@ -61,13 +62,15 @@ typedef struct crew {
     pid_t process;
     _Atomic(worker *) first;
     _Atomic size_t count;
-    atomic_bool hiring; /* stays set once a thread has failed to start */
+    atomic_bool hiring;
+    int64_t retry_time; /* 0 until a thread fails to start; belongs to whoever is hiring */
     struct crew *inherited;
 } crew;
 
 struct pwj_pool {
     const pwj_allocator *allocator;
     const pwj_log_sink *log;
+    const pwj_affinity *affinity; /* may be NULL */
     _Atomic(crew *) crew;
 };
 
@@ -185,28 +188,39 @@ static worker *start_worker(const pwj_pool *pool, size_t number) {
     if (!w)
         return NULL;
     w->number = number;
-    if (start_thread(w))
-        return w;
-    pwj_release(pool->allocator, w);
-    return NULL;
+    if (!start_thread(w)) {
+        pwj_release(pool->allocator, w);
+        return NULL;
+    }
+    if (pool->affinity) /* it fails if none of those CPUs is left to us */
+        (void)pthread_setaffinity_np(w->thread, sizeof *pool->affinity,
+                                     (const cpu_set_t *)pool->affinity);
+    return w;
+}
+
+static bool grow(const pwj_pool *pool, crew *c, size_t wanted) {
+    _Atomic(worker *) *link = &c->first;
+    for (size_t number = 1; number <= wanted; number++) {
+        if (!atomic_load(link)) {
+            worker *w = start_worker(pool, number);
+            if (!w)
+                return false;
+            atomic_store(link, w);
+            atomic_store(&c->count, number);
+        }
+        link = &atomic_load(link)->next;
+    }
+    return true;
 }
 
 static void hire(const pwj_pool *pool, crew *c, size_t wanted) {
     if (atomic_load(&c->count) >= wanted || atomic_exchange(&c->hiring, true))
         return;
-    _Atomic(worker *) *link = &c->first;
-    for (size_t number = 1; number <= wanted; number++) {
-        if (!atomic_load(link)) {
-            worker *w = start_worker(pool, number);
-            if (!w) {
-                pwj_log(pool->log, PWJ_LOG_WARNING,
-                        "cannot start another thread; going on with %zu", number);
-                return;
-            }
-            atomic_store(link, w);
-            atomic_store(&c->count, number);
-        }
-        link = &atomic_load(link)->next;
+    if (nanoseconds() >= c->retry_time && !grow(pool, c, wanted)) {
+        if (c->retry_time == 0)
+            pwj_log(pool->log, PWJ_LOG_WARNING, "cannot start another thread; going on with %zu",
+                    atomic_load(&c->count) + 1);
+        c->retry_time = nanoseconds() + RETRY_NANOSECONDS;
     }
     atomic_store(&c->hiring, false);
 }
@@ -273,10 +287,14 @@ void pwj_pool_run(pwj_pool *pool, int32_t threads, size_t count,
     j.argument = argument;
     j.callers_cpu = sched_getcpu();
     divide(&j, count, used);
+    /* The job is on this stack, and the host's allocator or log may be a cancellation point. */
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     hire(pool, c, used - 1);
     offer(c, &j, used);
     work(&j, 0);
     recall(c, &j, used);
+    pthread_setcancelstate(cancel_state, NULL);
 }
 
 pwj_status pwj_pool_create(const pwj_allocator *allocator, const pwj_log_sink *log,
@@ -287,6 +305,10 @@ pwj_status pwj_pool_create(const pwj_allocator *allocator, const pwj_log_sink *l
     (*pool)->allocator = allocator;
     (*pool)->log = log;
     return PWJ_OK;
+}
+
+void pwj_pool_place(pwj_pool *pool, const pwj_affinity *affinity) {
+    pool->affinity = affinity;
 }
 
 static void disband(const pwj_pool *pool, crew *c) {
@@ -306,10 +328,13 @@ static void disband(const pwj_pool *pool, crew *c) {
 void pwj_pool_destroy(pwj_pool *pool) {
     if (!pool)
         return;
+    int cancel_state; /* joining is a cancellation point */
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     crew *inherited = NULL;
     for (crew *c = atomic_load(&pool->crew); c; c = inherited) {
         inherited = c->inherited;
         disband(pool, c);
     }
     pwj_release(pool->allocator, pool);
+    pthread_setcancelstate(cancel_state, NULL);
 }

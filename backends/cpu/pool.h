@@ -2,6 +2,7 @@
 #ifndef PWJ_BACKENDS_CPU_POOL_H
 #define PWJ_BACKENDS_CPU_POOL_H
 
+#include "backends/cpu/affinity.h"
 #include "base/error.h"
 
 typedef struct pwj_pool pwj_pool;
@@ -9,6 +10,10 @@ typedef struct pwj_pool pwj_pool;
 /* Starts no thread. `allocator` and `log` must outlive the pool. */
 pwj_status pwj_pool_create(const pwj_allocator *allocator, const pwj_log_sink *log,
                            pwj_pool **pool);
+
+/* Where workers are to run, in place of wherever the thread that starts them may. It is called
+ * before any run, and `affinity` must outlive the pool. */
+void pwj_pool_place(pwj_pool *pool, const pwj_affinity *affinity);
 
 /* No run may be in progress. NULL is ignored. */
 void pwj_pool_destroy(pwj_pool *pool);

@@ -3,6 +3,7 @@
 #include <criterion/criterion.h>
 #include <ftw.h>
 #include <limits.h>
+#include <pwjit/pwjit.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -85,10 +86,57 @@ Test(cgroup, v1_is_found_below_a_containers_mount) {
     cr_assert_eq(pwj_cgroup_cpus(root), 2);
 }
 
+/* ---- A context's default --------------------------------------------------------------------- */
+
+/* If set, the machine has this many CPUs, and its files are under `root`. */
+static int posed_cpus;
+
+/* NOLINTBEGIN(bugprone-reserved-identifier): the linker's names */
+FILE *__real_fopen(const char *path, const char *mode);
+int __real_sched_getaffinity(pid_t thread, size_t size, cpu_set_t *set);
+__typeof__(__real_fopen) __wrap_fopen;
+__typeof__(__real_sched_getaffinity) __wrap_sched_getaffinity;
+
+FILE *__wrap_fopen(const char *path, const char *mode) {
+    char moved[PATH_MAX];
+    (void)snprintf(moved, sizeof moved, "%s%s", posed_cpus ? root : "", path);
+    return __real_fopen(moved, mode);
+}
+
+int __wrap_sched_getaffinity(pid_t thread, size_t size, cpu_set_t *set) {
+    if (!posed_cpus)
+        return __real_sched_getaffinity(thread, size, set);
+    CPU_ZERO_S(size, set);
+    for (int cpu = 0; cpu < posed_cpus; cpu++)
+        CPU_SET_S(cpu, size, set);
+    return 0;
+}
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+static int32_t default_threads(int cpus) {
+    pwj_context *context;
+    unsetenv("PWJIT_NUM_THREADS");
+    posed_cpus = cpus;
+    cr_assert_eq(pwj_context_create(NULL, &context), PWJ_OK);
+    posed_cpus = 0;
+    const int32_t threads = pwj_context_threads(context);
+    pwj_context_destroy(context);
+    return threads;
+}
+
+Test(cgroup, a_context_has_the_fewer_of_the_masks_cpus_and_the_quotas) {
+    mount_v2("0::/\n");
+    cr_expect_eq(default_threads(64), 64);
+    cr_expect_eq(default_threads(2000), 2000);
+    put("sys/fs/cgroup/cpu.max", "300000 100000\n");
+    cr_expect_eq(default_threads(64), 3);
+    cr_expect_eq(default_threads(2), 2);
+}
+
 Test(affinity, a_mask_of_one_cpu_gives_one_thread) {
     cpu_set_t one;
     CPU_ZERO(&one);
     CPU_SET(sched_getcpu(), &one);
     cr_assert_eq(sched_setaffinity(0, sizeof one, &one), 0);
-    cr_assert_eq(pwj_usable_cpus(), 1);
+    cr_assert_eq(default_threads(0), 1);
 }

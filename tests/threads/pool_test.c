@@ -50,6 +50,7 @@ typedef struct meeting {
     atomic_int arrived;
     atomic_int deaf_to_interrupts;
     atomic_int deaf_to_faults;
+    atomic_int allowed_cpus;
 } meeting;
 
 static void meet(void *argument, size_t i) {
@@ -59,6 +60,9 @@ static void meet(void *argument, size_t i) {
     pthread_sigmask(SIG_SETMASK, NULL, &blocked);
     m->deaf_to_interrupts += sigismember(&blocked, SIGINT);
     m->deaf_to_faults += sigismember(&blocked, SIGSEGV);
+    pwj_affinity affinity;
+    pwj_affinity_read(&affinity);
+    m->allowed_cpus += CPU_COUNT_S(sizeof affinity, (cpu_set_t *)&affinity);
     m->arrived++;
     while (m->arrived < m->expected)
         usleep(200);
@@ -135,13 +139,38 @@ Test(pool, a_forked_child_gets_workers_of_its_own) {
     hold(&(meeting){.expected = 3});
 }
 
-Test(pool, a_thread_that_cannot_start_is_survived_and_logged_once) {
-    pthread_attr_t impossible;
-    pthread_attr_init(&impossible);
-    cr_assert_eq(pthread_attr_setstacksize(&impossible, (size_t)1 << 60), 0);
-    cr_assert_eq(pthread_setattr_default_np(&impossible), 0);
-    pthread_attr_destroy(&impossible);
-    cr_assert(runs_each_once(4, TASKS));
-    cr_assert(runs_each_once(4, TASKS));
+static void set_default_stack(size_t bytes) {
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    cr_assert_eq(pthread_attr_setstacksize(&attributes, bytes), 0);
+    cr_assert_eq(pthread_setattr_default_np(&attributes), 0);
+    pthread_attr_destroy(&attributes);
+}
+
+/* Each time for longer than the pool leaves between tries. */
+Test(pool, a_thread_that_cannot_start_is_survived_logged_once_and_tried_again, .timeout = 60) {
+    set_default_stack((size_t)1 << 60);
+    for (int round = 0; round < 2; round++) {
+        cr_assert(runs_each_once(4, TASKS));
+        usleep(110 * 1000);
+    }
     cr_assert_eq(warnings, 1);
+    set_default_stack(8 << 20);
+    hold(&(meeting){.expected = 4});
+}
+
+Test(pool, workers_run_where_they_were_placed_whoever_starts_them) {
+    static pwj_affinity all;
+    pwj_affinity_read(&all);
+    const int cpus = CPU_COUNT_S(sizeof all, (cpu_set_t *)&all);
+    if (cpus < 2)
+        cr_skip_test("there is one CPU");
+    pwj_pool_place(pool, &all);
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    cr_assert_eq(sched_setaffinity(0, sizeof one, &one), 0);
+    meeting m = {.expected = 3};
+    hold(&m);
+    cr_assert_eq(m.allowed_cpus, 1 + 2 * cpus);
 }
