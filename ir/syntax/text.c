@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { REPLACEMENT = 0xfffd, BYTE_ORDER_MARK = 0xfeff };
+enum { REPLACEMENT = 0xfffd, BYTE_ORDER_MARK = 0xfeff, LAST_CHARACTER = 0x10ffff };
 
 static bool is_continuation(char byte) {
     return ((unsigned char)byte & 0xc0) == 0x80;
@@ -22,6 +22,10 @@ uint32_t pwj_utf8_decode(const char *bytes, uint32_t *size) {
             return REPLACEMENT;
         character = character << 6 | ((unsigned char)bytes[i] & 0x3f);
     }
+    const uint32_t least = count == 2 ? 0x80 : count == 3 ? 0x800 : 0x10000;
+    const bool is_surrogate = character >> 11 == 0x1b;
+    if (character < least || character > LAST_CHARACTER || is_surrogate)
+        return REPLACEMENT;
     *size = count;
     return character;
 }
