@@ -60,3 +60,21 @@ TestOnCpu(code, needs_little_stack_for_many_lane_loops) {
     pwj_buffer_destroy(&assembly);
     pwj_buffer_destroy(&text);
 }
+
+/* Both helpers are long enough to stay out of line, and they share one frame. */
+TestOnCpu(code, passes_a_result_on_beside_a_wider_argument) {
+    on->options.backend = "gccjit";
+    EXPECT_VALUES(on,
+                  "def mix(x):\n"
+                  "    for i in (1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17):\n"
+                  "        x = (x * 3 + i) & 255\n"
+                  "    return x\n"
+                  "def widen(a, b, wide):\n"
+                  "    return mix(a + b + wide)\n"
+                  "def f(x, wide):\n"
+                  "    y = wide\n"
+                  "    if unlikely(x >= 0):\n"
+                  "        y = widen(mix(x), x, wide)\n"
+                  "    return y\n",
+                  "int32[0, 1, 2] int64[10, 20, 30]", "int64[130, 108, 86]");
+}

@@ -298,9 +298,13 @@ static void emit_call(walk *w, pwj_ref call) {
         writer, gcc_jit_context_new_call(w->unit->context, NULL, function, 1, &frame));
     if (routine->has_loop)
         overrun_unless(w, overran, GCC_JIT_COMPARISON_EQ);
-    for (pwj_ref i = call + 1, end = pwj_end_of_run(w->graph, i, PWJ_OP_RESULT); i < end; i++)
+    const pwj_ref end = pwj_end_of_run(w->graph, call + 1, PWJ_OP_RESULT);
+    for (pwj_ref i = call + 1; i < end; i++)
         define(w, i,
                pwj_gcc_read(cell(writer, frame, count + 1 + nodes[i].immediate, nodes[i].dtype)));
+    /* In the same lane loop, a wider argument of the next call would land on later lanes' results.
+     */
+    cut(w, end);
 }
 
 /* ---- Statements ------------------------------------------------------------------------------ */
