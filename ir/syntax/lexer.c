@@ -109,6 +109,10 @@ static noreturn void refuse_character(const lexer *l) {
     if (character >= 0x80 && size == 1)
         REFUSE(l, l->at, "the byte 0x%02X is not UTF-8; save the text as UTF-8",
                (unsigned char)*bytes);
+    if (character == '{')
+        REFUSE(l, l->at,
+               "the kernel language has no dicts or sets; in place of constants={...}, write "
+               "NAME = VALUE outside the function, or have the caller bind it, as with --constant");
     if (character > ' ' && character < 0x7f)
         REFUSE(l, l->at, "unexpected character '%c'", *bytes);
     REFUSE(l, l->at, "unexpected character U+%04X", character);

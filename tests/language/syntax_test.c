@@ -67,6 +67,7 @@ TestOnInterpreter(syntax, each_mistake_is_named) {
          "a\xe2\x80\x9d",
          "left double quotation mark"},
         {"x + \xff", "not UTF-8"},
+        {"@pwjit.kernel(constants={'n': 1})\ndef f(x, n): return x", "NAME = VALUE"},
         {"x $ 1", "unexpected character '$'"},
         {"x + 'a", "never closed"},
         {"x + 1__0", "'1__0' is not a number"},
