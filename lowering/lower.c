@@ -127,11 +127,13 @@ static void lower(void *argument) {
     pwj_flatten_branches(l->arena, &flat, l->capabilities->branch_cost);
     l->lowered->prologue = split_prologue(l, &flat);
     pwj_prune_routines(l->arena, &flat);
+    program->cost = pwj_estimate_cost(&flat);
+    program->length = flat.body.node_count;
+    pwj_outline_long_graphs(l->arena, &flat);
 
     program->body = flat.body;
     program->routines = flat.routines.items;
     program->routine_count = flat.routines.count;
-    program->cost = pwj_estimate_cost(&flat);
 }
 
 pwj_status pwj_lower(pwj_arena *arena, const pwj_typed_kernel *kernel, const pwj_form *inputs,

@@ -67,6 +67,11 @@ pwj_graph pwj_split_prologue(pwj_arena *arena, pwj_flat *flat, uint32_t *uniform
 /* Drops the routines that nothing calls. */
 void pwj_prune_routines(pwj_arena *arena, pwj_flat *flat);
 
+/* ---- outline.c ------------------------------------------------------------------------------- */
+
+/* Moves runs of statements into routines, out of each graph that has thousands of nodes. */
+void pwj_outline_long_graphs(pwj_arena *arena, pwj_flat *flat);
+
 /* ---- prologue.c ------------------------------------------------------------------------------ */
 
 /* From such a graph that has no calls. */

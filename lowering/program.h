@@ -24,8 +24,8 @@ typedef struct pwj_program_operand {
  * stores, since an output may be an input. Every PARAMETER, UNIFORM and CONSTANT of a graph stands
  * outside all branches and loops, and every node is live.
  *
- * A CALL names a routine: code that is too rare or too often repeated to inline. A routine takes
- * all it needs as parameters, and calls only routines before it. */
+ * A CALL names a routine: code that is too rare or too often repeated to inline, or a piece of a
+ * very long graph. It takes all it needs as parameters, and calls only routines before it. */
 typedef struct pwj_program {
     const char *name; /* the user's: for people to read, never for a symbol or a path */
     pwj_graph body;
@@ -37,6 +37,7 @@ typedef struct pwj_program {
     uint32_t output_count;
     uint32_t uniform_count; /* words that the prologue computes for each call */
     uint32_t cost;          /* of one element on the common path, in simple instructions */
+    uint32_t length;        /* of the body in nodes, before a very long one is cut into routines */
     const struct pwj_device_traits *device; /* as in pwj_capabilities */
 } pwj_program;
 

@@ -27,7 +27,7 @@ static uint32_t element_size(const pwj_program_operand *operand) {
 
 /* What one more lane adds to the code, in nodes. */
 static uint32_t lane_size(const pwj_program *program, const pwj_plan *plan) {
-    uint32_t size = program->body.node_count;
+    uint32_t size = program->length;
     for (uint32_t i = 0; i < program->operand_count; i++)
         if (pwj_simt_access_of(plan, i).pattern == PWJ_SIMT_STRIDED)
             size += plan->simt.rank;

@@ -134,10 +134,12 @@ static bool is_loaded(const pwj_graph *body, pwj_ref value) {
 }
 
 /* Whether a node of the body takes a loaded value, and has its result's sign bit read before any
- * arithmetic is done on it. */
+ * arithmetic is done on it. In a body that has been cut into routines, any may. */
 static bool shows_its_sign(const pwj_emitter *emitter, const pwj_node *node) {
     const pwj_graph *body = &emitter->program->body;
     const size_t first = ((uintptr_t)node - (uintptr_t)body->nodes) / sizeof *node;
+    if (body->node_count != emitter->program->length)
+        return true;
     if (first >= body->node_count || !is_loaded(body, node->operands[0]))
         return false;
     bool *is_copy = PWJ_NEW(emitter->arena, bool, body->node_count);
