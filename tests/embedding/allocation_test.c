@@ -163,6 +163,13 @@ static pwj_status evict_and_reload(scene *s) {
     return PWJ_OK;
 }
 
+static pwj_status precompile(scene *s) {
+    const pwj_view x = {.dtype = PWJ_INT32, .rank = 1, .shape = DIMS(8)};
+    PWJ_TRY(pwj_context_prune_cache(s->context, 0));
+    PWJ_TRY(create(s, "x + 1"));
+    return pwj_kernel_precompile(s->kernel, &x, 1, NULL, 0, "spirv64");
+}
+
 static void count_function(void *count, const pwj_function_info *info) {
     *(int *)count += info->name[0] != 0;
 }
@@ -202,6 +209,14 @@ Test(allocation, any_may_fail_in_the_interpreter) {
 
 Test(allocation, any_may_fail_while_compiling) {
     fail_each_allocation(build_and_run, "llvm", "");
+}
+
+Test(allocation, any_may_fail_while_gcc_compiles, .init = test_need_gccjit) {
+    fail_each_allocation(build_and_run, "gccjit", "");
+}
+
+Test(allocation, any_may_fail_while_precompiling) {
+    fail_each_allocation(precompile, NULL, test_temporary_folder());
 }
 
 Test(allocation, any_may_fail_while_loading_from_disk) {
