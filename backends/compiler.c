@@ -41,7 +41,7 @@ __attribute__((constructor)) static void find_own_folder(void) {
     *(slash ? slash : own_folder) = '\0';
 }
 
-/* A compiler has its own allocator, and ends the process if that fails. So it is not started
+/* A compiler has its own allocator, and cannot clean up if that fails. So it is not started
  * without the memory that it is likely to want. */
 static pwj_status check_headroom(size_t bytes) {
     void *probe = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -70,6 +70,14 @@ pwj_status pwj_compiler_open_file(const char *path, const pwj_compiler **compile
     return PWJ_OK;
 }
 
+/* One that is loaded serves on, though an upgrade may have removed its file. */
+static bool is_there(const char *path) {
+    if (access(path, F_OK) == 0)
+        return true;
+    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NOLOAD);
+    return library && dlclose(library) == 0;
+}
+
 static pwj_status find_module(const char *name, char path[PATH_MAX]) {
     if (!own_folder[0])
         return PWJ_FAIL(PWJ_ERROR_COMPILER,
@@ -78,7 +86,7 @@ static pwj_status find_module(const char *name, char path[PATH_MAX]) {
     for (size_t i = 0; i < PWJ_COUNT(module_folders); i++) {
         const int length =
             snprintf(path, PATH_MAX, "%s%s/libpwjit_%s.so", own_folder, module_folders[i], name);
-        if (length > 0 && length < PATH_MAX && access(path, F_OK) == 0)
+        if (length > 0 && length < PATH_MAX && is_there(path))
             return PWJ_OK;
     }
     return PWJ_FAIL(PWJ_ERROR_COMPILER,
@@ -103,7 +111,7 @@ bool pwj_compiler_is_absent(const char *name) {
     const pwj_compiler *compiler;
     if (find_module(name, path) != PWJ_OK)
         return true;
-    return pwj_compiler_open_file(path, &compiler) == PWJ_OK && compiler->check_system &&
+    return pwj_compiler_open_file(path, &compiler) == PWJ_OK &&
            relay(compiler, compiler->check_system()) == PWJ_ERROR_COMPILER;
 }
 

@@ -9,7 +9,7 @@ struct pwj_compiler {
      * until it has been compared. */
     const char *identity;
     pwj_status (*compile)(const pwj_compile_request *request, pwj_buffer *output);
-    /* Fails if the system lacks something that compiling takes. NULL if it takes nothing. */
+    /* Fails if the process or the system lacks something that compiling takes. */
     pwj_status (*check_system)(void);
     /* Why the calling thread's latest call of those two failed. */
     const char *(*error_message)(void);

@@ -68,6 +68,9 @@ pwj_status pwj_stack_run(size_t bytes, pwj_status (*work)(void *argument), void 
     if (error)
         return PWJ_FAIL(PWJ_ERROR_MEMORY,
                         "out of memory: could not start a thread with %zu bytes of stack", bytes);
+    int cancellation; /* would take `e` from under the thread */
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
     pthread_join(thread, NULL);
+    pthread_setcancelstate(cancellation, NULL);
     return e.status == PWJ_OK ? PWJ_OK : PWJ_FAIL(e.status, "%s", e.message);
 }

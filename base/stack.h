@@ -9,7 +9,7 @@
  * done while `depth`, the recursion's, is too small to matter. */
 bool pwj_stack_is_short(uint32_t depth);
 
-/* For recursion that is not ours to stop. Calls work(argument) with that much stack: here if there
+/* For a compiler, or compiled code. Calls work(argument) with that much stack: here if there
  * is room, and otherwise on a thread of its own, which it waits for. */
 pwj_status pwj_stack_run(size_t bytes, pwj_status (*work)(void *argument), void *argument);
 

@@ -136,7 +136,7 @@ static pwj_status find_code(miss *m) {
         return compile_and_load(m, pwj_recipe_key(&m->recipe)); /* which says what is missing */
     }
     pwj_log(&request->kernel->context->host.log, PWJ_LOG_WARNING,
-            "interpreting %s, which is slow: there is no LLVM module, and %s",
+            "interpreting %s, which is slow, for want of the LLVM module or libgccjit (%s)",
             request->kernel->source->name, pwj_error_message());
     return PWJ_OK;
 }

@@ -50,4 +50,10 @@ pwj_dtype pwj_block_working_dtype(const pwj_program *program);
 /* How many elements the code computes at once: a power of two, at least 2. */
 unsigned pwj_block_lanes(const pwj_program *program, const pwj_target *target);
 
+/* The same for a routine, which is one register wide. */
+unsigned pwj_block_routine_lanes(const pwj_program *program, const pwj_target *target);
+
+/* The stack that the code would take if it kept every value there. */
+uint32_t pwj_block_stack_bytes(const pwj_program *program, const pwj_target *target);
+
 #endif

@@ -53,7 +53,9 @@ static pwj_status link_object(pwj_open_device *device, const pwj_compile_request
                               const pwj_buffer *object, pwj_buffer *image) {
     (void)device;
     const pwj_code_traits traits = {.lanes = pwj_block_lanes(request->program, request->target),
-                                    .work = pwj_estimate_work(request->program, request->plan)};
+                                    .work = pwj_estimate_work(request->program, request->plan),
+                                    .stack =
+                                        pwj_block_stack_bytes(request->program, request->target)};
     pwj_buffer_append(image, &traits, sizeof traits);
     PWJ_TRY(pwj_buffer_status(image));
     return pwj_link(object->bytes, object->size, PWJ_BLOCK_ENTRY, image);

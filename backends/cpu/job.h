@@ -20,7 +20,8 @@
 /* What is known of compiled code besides its address. */
 typedef struct pwj_code_traits {
     uint32_t lanes;
-    uint32_t work; /* of one element, in about sixteenths of a cycle */
+    uint32_t work;  /* of one element, in about sixteenths of a cycle */
+    uint32_t stack; /* bytes, more than the code takes */
 } pwj_code_traits;
 
 uint32_t pwj_estimate_work(const pwj_program *program, const pwj_plan *plan);
@@ -50,6 +51,7 @@ typedef struct pwj_traffic {
 typedef struct pwj_job {
     pwj_block_function function;
     int64_t lanes;
+    uint32_t stack;
     const pwj_space *space;
     const pwj_plan *plan;
     const uint64_t *uniforms;

@@ -5,6 +5,7 @@
 #include "backends/cpu/processor.h"
 #include "backends/cpu/shortcut.h"
 #include "base/memory.h"
+#include "base/stack.h"
 
 enum {
     /* The least that is worth handing to another thread: about 25,000 cycles. */
@@ -15,6 +16,8 @@ enum {
     TILE_COLUMNS = 1 << 14,
     /* A transposed tile holds a large piece of any element size. */
     SQUARE_TILE_ELEMENTS = PWJ_LARGE_PIECE_BYTES,
+    /* Any thread is taken to have this much for the code, and as much again for our own buffers. */
+    SURE_STACK = 64 << 10,
 };
 
 typedef struct tiling {
@@ -25,7 +28,7 @@ typedef struct tiling {
     int64_t counts[PWJ_MAX_RANK]; /* of tiles along each dimension */
     int64_t tile_count;
     int64_t task_count;
-    atomic_bool overran;
+    _Atomic pwj_status status;
 } tiling;
 
 static int64_t divide_up(int64_t a, int64_t b) {
@@ -119,11 +122,16 @@ static int64_t first_tile_of(const tiling *t, int64_t task) {
            t->tile_count % t->task_count * task / t->task_count;
 }
 
-static void run_task(void *argument, size_t task) {
-    tiling *t = argument;
+typedef struct share {
+    tiling *tiling;
+    int64_t first, end;
+} share;
+
+static pwj_status run_share(void *argument) {
+    tiling *t = ((share *)argument)->tiling;
     const pwj_job *job = &t->job;
-    const int64_t first = first_tile_of(t, (int64_t)task);
-    const int64_t end = first_tile_of(t, (int64_t)task + 1);
+    const int64_t first = ((share *)argument)->first;
+    const int64_t end = ((share *)argument)->end;
     int64_t origin[PWJ_MAX_RANK] = {0};
     int64_t number = first;
     for (int32_t d = job->space->rank - 1; d >= 0; d--) {
@@ -136,11 +144,11 @@ static void run_task(void *argument, size_t task) {
     void *large_piece =
         allocator ? allocator->allocate(allocator->user, PWJ_LARGE_PIECE_BYTES) : NULL;
     const uint32_t mode = pwj_processor_enter_ieee_mode();
-    for (int64_t i = first; i < end && !atomic_load(&t->overran); i++) {
+    for (int64_t i = first; i < end && atomic_load(&t->status) == PWJ_OK; i++) {
         pwj_block tile;
         place_tile(t, origin, &tile);
         if (!run_tile(job, &tile, large_piece))
-            atomic_store(&t->overran, true);
+            atomic_store(&t->status, PWJ_ERROR_ITERATIONS);
         step_to_next_tile(t, origin);
     }
     pwj_processor_restore_mode(mode);
@@ -148,16 +156,27 @@ static void run_task(void *argument, size_t task) {
         pwj_processor_fence_streams();
     if (large_piece)
         pwj_release(allocator, large_piece);
+    return PWJ_OK;
 }
 
-static bool run_tiles(const pwj_cpu *cpu, const pwj_job *job, int32_t threads) {
+static void run_task(void *argument, size_t task) {
+    tiling *t = argument;
+    share s = {t, first_tile_of(t, (int64_t)task), first_tile_of(t, (int64_t)task + 1)};
+    const size_t stack = t->job.stack;
+    const pwj_status status =
+        stack > SURE_STACK ? pwj_stack_run(stack + SURE_STACK, run_share, &s) : run_share(&s);
+    if (status != PWJ_OK)
+        atomic_store(&t->status, status);
+}
+
+static pwj_status run_tiles(const pwj_cpu *cpu, const pwj_job *job, int32_t threads) {
     tiling t;
     t.job = *job;
     t.piece_allocator = job->traversal.order == PWJ_ORDER_TILES && !job->traffic.is_cached
                             ? &cpu->host->allocator
                             : NULL;
     t.task_count = threads == 1 ? 1 : (int64_t)threads * TASKS_PER_THREAD;
-    atomic_init(&t.overran, false);
+    atomic_init(&t.status, PWJ_OK);
     choose_tiles(&t);
     const pwj_thread_pool *users = &cpu->host->thread_pool;
     if (t.task_count == 1) {
@@ -169,11 +188,17 @@ static bool run_tiles(const pwj_cpu *cpu, const pwj_job *job, int32_t threads) {
     } else {
         pwj_pool_run(cpu->pool, threads, (size_t)t.task_count, run_task, &t);
     }
-    return !atomic_load(&t.overran);
+    if (t.status == PWJ_ERROR_MEMORY) /* whose message may be another thread's */
+        return PWJ_FAIL(PWJ_ERROR_MEMORY,
+                        "out of memory: could not start a thread with the %u KiB of stack that the "
+                        "kernel may need",
+                        job->stack >> 10);
+    return t.status == PWJ_OK ? PWJ_OK : pwj_cpu_report_overrun();
 }
 
 /* Never inlined, so that other calls are spared its frame. */
-static __attribute__((noinline)) bool run_folded(const pwj_cpu *cpu, pwj_job job, int32_t threads) {
+static __attribute__((noinline)) pwj_status run_folded(const pwj_cpu *cpu, pwj_job job,
+                                                       int32_t threads) {
     pwj_space folded;
     uint64_t offsets[PWJ_MOST_FOLDED];
     pwj_fold_columns(&job, &folded, offsets);
@@ -193,7 +218,8 @@ static int64_t work_in(const pwj_code *code, const pwj_space *space) {
 
 /* Such a call is spared the arithmetic of tiling. */
 static bool is_one_tile(const pwj_code *code, const pwj_space *space) {
-    return work_in(code, space) / THREAD_WORK < 2 && space->rank <= 2;
+    return work_in(code, space) / THREAD_WORK < 2 && space->rank <= 2 &&
+           code->traits.stack <= SURE_STACK;
 }
 
 static void place_only_tile(const pwj_space *space, pwj_block *tile) {
@@ -230,7 +256,7 @@ pwj_status pwj_cpu_report_overrun(void) {
     return PWJ_FAIL(PWJ_ERROR_ITERATIONS, "a loop passed its limit of rounds (max_iterations)");
 }
 
-static bool run_many_tiles(const pwj_cpu *cpu, pwj_job *job, int64_t work) {
+static pwj_status run_many_tiles(const pwj_cpu *cpu, pwj_job *job, int64_t work) {
     const int32_t threads = count_threads(cpu, work);
     job->traffic = pwj_choose_traffic(job, work, threads, cpu->cache_bytes);
     return job->traversal.order == PWJ_ORDER_FOLDED ? run_folded(cpu, *job, threads)
@@ -241,12 +267,12 @@ pwj_status pwj_cpu_launch(const pwj_cpu *cpu, const pwj_code *code, const pwj_la
     const pwj_space *space = launch->space;
     pwj_job job = {.function = (pwj_block_function)code->mapping.entry,
                    .lanes = code->traits.lanes,
+                   .stack = code->traits.stack,
                    .space = space,
                    .plan = launch->plan,
                    .uniforms = launch->uniforms,
                    .traversal = pwj_traversal_choose(space)};
-    const bool finished = is_one_tile(code, space)
-                              ? run_only_tile(&job)
-                              : run_many_tiles(cpu, &job, work_in(code, space));
-    return finished ? PWJ_OK : pwj_cpu_report_overrun();
+    if (!is_one_tile(code, space))
+        return run_many_tiles(cpu, &job, work_in(code, space));
+    return run_only_tile(&job) ? PWJ_OK : pwj_cpu_report_overrun();
 }

@@ -215,8 +215,7 @@ static const LLVMValueRef *load_uniforms(const kernel *k, LLVMValueRef pointer) 
 void pwj_emit_block_kernel(pwj_emitter *emitter) {
     LLVMBuilderRef builder = emitter->builder;
     emitter->lanes = pwj_block_lanes(emitter->program, emitter->target);
-    emitter->routine_lanes =
-        emitter->register_bytes / pwj_dtypes[pwj_block_working_dtype(emitter->program)].size;
+    emitter->routine_lanes = pwj_block_routine_lanes(emitter->program, emitter->target);
     LLVMTypeRef pointer = LLVMPointerTypeInContext(emitter->context, 0);
     LLVMTypeRef type = LLVMFunctionType(pwj_scalar_type(emitter, PWJ_INT32),
                                         (LLVMTypeRef[]){pointer, pointer}, 2, false);

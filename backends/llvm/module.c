@@ -3,6 +3,7 @@
 #include "backends/module.h"
 #include "backends/build_identity.h"
 #include "backends/llvm/emitter.h"
+#include "backends/llvm/rescue.h"
 #include "backends/llvm/spare.h"
 #include "base/memory.h"
 
@@ -44,6 +45,8 @@ static void set_options(void) {
         "-enable-misched=false",
         /* Quadratic in the number of branches, whose arms already hold what only they need. */
         "-disable-machine-sink",
+        /* AArch64's choice for unoptimised code, which is quadratic in the length of a block. */
+        "-global-isel=false",
     };
     LLVMParseCommandLineOptions(PWJ_COUNT(options), options, "");
 }
@@ -57,8 +60,10 @@ static void initialize(pwj_architecture architecture) {
     if (initialized >> architecture & 1)
         return;
     pthread_rwlock_wrlock(&registry);
-    if (!initialized)
+    if (!initialized) {
         set_options();
+        pwj_install_rescue();
+    }
     if (!(initialized >> architecture & 1) && backends[architecture]->initialize)
         backends[architecture]->initialize();
     initialized |= 1U << architecture;
@@ -77,14 +82,16 @@ static void keep_first_error(LLVMDiagnosticInfoRef diagnostic, void *argument) {
         c->message = LLVMGetDiagInfoDescription(diagnostic);
 }
 
-/* Hoisting constants and allocating registers well take time in the square of a program's length.
- * A GPU's code has both done again by its driver. */
+/* Allocating registers well takes time in the square of a function's length, and lowering cannot
+ * cut one that has thousands of values live at once. */
 static LLVMCodeGenOptLevel level_for(const pwj_emitter *emitter) {
-    enum { MOST_OPTIMIZED_NODES = 16000 };
-    return emitter->plan->execution == PWJ_EXECUTION_VECTOR &&
-                   pwj_program_node_count(emitter->program) > MOST_OPTIMIZED_NODES
-               ? LLVMCodeGenLevelNone
-               : LLVMCodeGenLevelDefault;
+    enum { MOST_OPTIMIZED_NODES = 6000 };
+    const pwj_program *program = emitter->program;
+    bool is_too_long = program->body.node_count > MOST_OPTIMIZED_NODES;
+    for (uint32_t i = 0; i < program->routine_count; i++)
+        is_too_long |= program->routines[i].node_count > MOST_OPTIMIZED_NODES;
+    return is_too_long && !emitter->backend->object_is_assembly ? LLVMCodeGenLevelNone
+                                                                : LLVMCodeGenLevelDefault;
 }
 
 /* Some GPUs' code generators keep something of each module. */
@@ -216,7 +223,15 @@ static void dispose(const compilation *c) {
     LLVMDisposeMessage(c->message);
 }
 
+static pwj_status check_system(void) {
+    if (pwj_llvm_is_intact())
+        return PWJ_OK;
+    return PWJ_FAIL(PWJ_ERROR_COMPILER,
+                    "LLVM failed in an earlier compile, and cannot be used again in this process");
+}
+
 static pwj_status compile(const pwj_compile_request *request, pwj_buffer *output) {
+    PWJ_TRY(check_system());
     if (!backends[request->target->architecture])
         return PWJ_FAIL(PWJ_ERROR_COMPILER, "the LLVM module has no code generator for %s",
                         request->target->name);
@@ -234,12 +249,15 @@ static pwj_status compile(const pwj_compile_request *request, pwj_buffer *output
                      .format = request->format,
                      .output = output};
     pthread_rwlock_rdlock(&registry);
-    const pwj_status status = pwj_arena_run(&arena, run_compilation, &c);
-    dispose(&c);
+    const pwj_status status = pwj_run_with_rescue(&arena, run_compilation, &c);
+    if (pwj_llvm_is_intact())
+        dispose(&c);
     pthread_rwlock_unlock(&registry);
     pwj_arena_destroy(&arena);
     return status == PWJ_OK ? pwj_buffer_status(output) : status;
 }
 
-const pwj_compiler pwj_module = {
-    .identity = pwj_module_identity, .compile = compile, .error_message = pwj_error_message};
+const pwj_compiler pwj_module = {.identity = pwj_module_identity,
+                                 .compile = compile,
+                                 .check_system = check_system,
+                                 .error_message = pwj_error_message};

@@ -1,11 +1,13 @@
-/* A compiler in a process that is short of stack or of address space. */
+/* A compiler and its code, in a process that is short of stack or of address space. */
 #include "base/buffer.h"
 #include "base/memory.h"
+#include "tests/jit/fixture.h"
 #include "tests/support/stack.h"
-#include "tests/support/support.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -38,16 +40,35 @@ TestOnCpu(exhaustion, a_long_kernel_compiles_from_a_small_stack) {
     pwj_kernel_destroy(kernel);
 }
 
-TestOnCpu(exhaustion, a_kernel_too_long_to_optimize_is_still_right) {
-    enum { TERMS = 5400, LENGTH = 19 };
-    pwj_kernel *kernel = long_sum(on, TERMS);
+enum { LIVE_VALUES = 9000, LENGTH = 1 << 12 };
+
+/* Gives NULL unless every result is right. */
+static void *run_with_live_values(void *kernel) {
     const pwj_view x = TENSOR(PWJ_FLOAT64, LENGTH);
     for (int i = 0; i < LENGTH; i++)
         test_set(&x, i, i);
-    ASSERT_OK(pwj_kernel_run(kernel, &x, 1, &x, 1, NULL));
+    if (pwj_kernel_run(kernel, &x, 1, &x, 1, NULL) != PWJ_OK)
+        return NULL;
     for (int i = 0; i < LENGTH; i++)
-        cr_expect_eq(test_get(&x, i), i * 0.5 * TERMS * (TERMS + 1));
+        if (test_get(&x, i) != i * 0.5 * LIVE_VALUES * (LIVE_VALUES + 1))
+            return NULL;
+    return kernel;
+}
+
+/* It cannot be cut into routines, is not optimised, and spills more than the stack holds. */
+TestOnCpu(exhaustion, a_kernel_with_thousands_of_live_values_runs_from_a_small_stack) {
+    pwj_buffer text = {.allocator = &pwj_system_allocator};
+    pwj_buffer_print(&text, "def f(x):\n t0 = 0\n");
+    for (int i = 1; i <= LIVE_VALUES; i++)
+        pwj_buffer_print(&text, " t%d = t%d + x\n", i, i - 1);
+    pwj_buffer_print(&text, " return 0");
+    for (int i = LIVE_VALUES; i >= 1; i--)
+        pwj_buffer_print(&text, " + t%d", i);
+    pwj_kernel *kernel;
+    ASSERT_OK(pwj_kernel_create(on->context, text.bytes, text.size, &on->options, &kernel));
+    cr_expect_not_null(test_on_small_stack(run_with_live_values, kernel));
     pwj_kernel_destroy(kernel);
+    pwj_buffer_destroy(&text);
 }
 
 /* A sanitizer takes terabytes of address space. */
@@ -83,4 +104,68 @@ TestOnCpu(exhaustion, a_cap_on_memory_is_an_error_wherever_it_falls) {
     pwj_kernel_destroy(kernel);
 }
 
+#ifdef OWNS_LLVM
+
+typedef struct squeeze {
+    size_t room;
+    bool is_due;
+    void *hoard; /* a list of all that the heap had free */
+} squeeze;
+
+/* Caps the address space at the module's first allocation, which follows the check for room. */
+static void *allocate_and_squeeze(void *user, size_t bytes) {
+    squeeze *s = user;
+    void *memory = malloc(bytes);
+    Dl_info caller;
+    if (s->is_due && dladdr(__builtin_return_address(0), &caller) &&
+        strstr(caller.dli_fname, "pwjit_llvm")) {
+        s->is_due = false;
+        const size_t used = address_space();
+        setrlimit(RLIMIT_AS, &(struct rlimit){used, RLIM_INFINITY});
+        for (void **spare; (spare = malloc(256)); s->hoard = spare)
+            *spare = s->hoard;
+        setrlimit(RLIMIT_AS, &(struct rlimit){used + s->room, RLIM_INFINITY});
+    }
+    return memory;
+}
+
+static void release(void *user, void *memory) {
+    (void)user;
+    free(memory);
+}
+
+enum { COMPILED, FAILED_IN_LLVM, FAILED_ELSEWHERE, STAYED_BROKEN };
+
+static int run_squeezed(pwj_kernel *kernel) {
+    const pwj_view x = test_operand("float32[2]");
+    const pwj_status status = pwj_kernel_run(kernel, &x, 1, &x, 1, NULL);
+    const bool is_in_llvm = strstr(pwj_error_message(), "inside LLVM");
+    setrlimit(RLIMIT_AS, &(struct rlimit){RLIM_INFINITY, RLIM_INFINITY});
+    if (status == PWJ_OK)
+        return COMPILED;
+    if (status != PWJ_ERROR_MEMORY || pwj_kernel_run(kernel, &x, 1, &x, 1, NULL) != PWJ_OK ||
+        test_get(&x, 0) != 300 * 301)
+        return STAYED_BROKEN;
+    return is_in_llvm ? FAILED_IN_LLVM : FAILED_ELSEWHERE;
+}
+
+TestOnCpu(exhaustion, memory_that_goes_while_llvm_works_is_an_error_too) {
+    squeeze s = {.is_due = true};
+    reopen(on, (pwj_context_options){.allocator = {allocate_and_squeeze, release, &s}});
+    on->options.backend = NULL; /* so that another takes over */
+    pwj_kernel *kernel = long_sum(on, 300);
+    int failures_in_llvm = 0;
+    for (int status = -1; status != 0; s.room += 2 << 20) {
+        if (fork() == 0)
+            _exit(run_squeezed(kernel));
+        cr_assert(wait(&status) > 0 && WIFEXITED(status) && WEXITSTATUS(status) != STAYED_BROKEN,
+                  "with %zu bytes to spare: %#x", s.room, status);
+        failures_in_llvm += WEXITSTATUS(status) == FAILED_IN_LLVM;
+    }
+    cr_expect_gt(failures_in_llvm, 1);
+    pwj_kernel_destroy(kernel);
+    test_runner_close(on);
+}
+
+#endif
 #endif

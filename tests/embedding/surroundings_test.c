@@ -1,9 +1,12 @@
 /* What else a host may have done to its process. */
+#include "backends/compiler.h"
 #include "tests/support/support.h"
 
 #include <dlfcn.h>
 #include <locale.h>
+#include <pthread.h>
 #include <spawn.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -88,3 +91,54 @@ TestOnCpu(surroundings, another_llvm_may_come_after_ours) {
     use_another_llvm();
     EXPECT_VALUES(on, "x + 2", "int32[1]", "int32[3]");
 }
+
+Test(surroundings, a_loaded_compiler_outlasts_its_file) {
+    static const char link[] = MODULE_FOLDER "/libpwjit_passing.so";
+    const pwj_compiler *compiler;
+    (void)unlink(link);
+    cr_expect(pwj_compiler_is_absent("passing"));
+    cr_assert_eq(symlink("libpwjit_llvm.so", link), 0);
+    const pwj_status status = pwj_compiler_open("passing", &compiler);
+    cr_assert_eq(unlink(link), 0);
+    ASSERT_OK(status);
+    cr_expect_not(pwj_compiler_is_absent("passing"));
+    ASSERT_OK(pwj_compiler_open("passing", &compiler));
+}
+
+#ifdef OWNS_LLVM
+
+static atomic_int compiles;
+
+static void *compile_for_ever(void *context) {
+    const pwj_view x = TENSOR(PWJ_FLOAT32, 8);
+    for (;; compiles++) {
+        char text[32];
+        pwj_kernel *kernel;
+        const size_t length = (size_t)snprintf(text, sizeof text, "sin(x) + %d", compiles);
+        if (pwj_kernel_create(context, text, length, NULL, &kernel) != PWJ_OK ||
+            pwj_kernel_run(kernel, &x, 1, &x, 1, NULL) != PWJ_OK)
+            _exit(1);
+        pwj_kernel_destroy(kernel);
+    }
+}
+
+static void await_compiles(void) {
+    for (const int goal = compiles + 2; compiles < goal;)
+        usleep(1000);
+}
+
+/* The handler is older than the module, so it runs after any destructor of LLVM's. */
+TestOnCpu(surroundings, the_process_may_exit_while_a_thread_compiles) {
+    if (fork() == 0) {
+        pthread_t thread;
+        if (atexit(await_compiles) || pthread_create(&thread, NULL, compile_for_ever, on->context))
+            _exit(1);
+        await_compiles();
+        exit(0);
+    }
+    int status;
+    cr_assert_gt(wait(&status), 0);
+    cr_expect_eq(status, 0);
+}
+
+#endif
