@@ -4,6 +4,7 @@
 #define PWJ_BACKENDS_DEVICE_H
 
 #include "backends/compiler.h"
+#include "backends/cpu/affinity.h"
 #include "backends/usage.h"
 #include "base/hash.h"
 #include "lowering/simt_plan.h"
@@ -25,6 +26,7 @@ typedef struct pwj_host {
     pwj_log_sink log;
     pwj_thread_pool thread_pool; /* the user's, if `run` is set */
     _Atomic int32_t threads;     /* how many a CPU call may use; at least 1 */
+    pwj_affinity affinity;       /* of the thread that made the context */
 } pwj_host;
 
 typedef struct pwj_open_device {

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "jit/arguments.h"
+#include "jit/slow_path.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -52,6 +53,7 @@ static pwj_status set_up(pwj_context *context, const pwj_context_options *option
     context->residence = (pwj_residence){.mutex = PTHREAD_MUTEX_INITIALIZER, .limit = CODE_BYTES};
     if (!host->log.write)
         PWJ_TRY(pwj_log_from_environment(&host->log));
+    pwj_affinity_read(&host->affinity);
     PWJ_TRY(find_default_threads(options->threads, &context->default_threads));
     host->threads = context->default_threads;
 
@@ -85,6 +87,8 @@ pwj_status pwj_context_create(const pwj_context_options *options, pwj_context **
 void pwj_context_destroy(pwj_context *context) {
     if (!context)
         return;
+    pwj_slow_path path;
+    pwj_slow_path_enter(&path);
     for (size_t i = 0; i < PWJ_COUNT(context->copiers); i++)
         pwj_kernel_destroy(context->copiers[i]);
     pwj_context_close_devices(context);
@@ -93,6 +97,7 @@ void pwj_context_destroy(pwj_context *context) {
     pthread_mutex_destroy(&context->mutex);
     const pwj_allocator allocator = context->host.allocator;
     pwj_release(&allocator, context);
+    pwj_slow_path_leave(&path);
 }
 
 pwj_status pwj_context_set_threads(pwj_context *context, int32_t threads) {

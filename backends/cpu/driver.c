@@ -40,7 +40,9 @@ static pwj_status open_device(const pwj_opening *opening, void **device,
 }
 
 static void amend(pwj_open_device *device) {
-    ((pwj_cpu *)device->state)->host = device->host;
+    pwj_cpu *cpu = device->state;
+    cpu->host = device->host;
+    pwj_pool_place(cpu->pool, &device->host->affinity);
 }
 
 static void close_device(void *device) {

@@ -160,7 +160,7 @@ typedef struct pwj_cache_info {
     size_t size;
     const char *folder; /* lasts as long as the context; "" if the disk cache is off */
     uint64_t entries;
-    uint64_t bytes;
+    uint64_t bytes; /* as the cap and pruning count them: each entry is rounded up to 4 KiB */
     uint64_t max_bytes;
 } pwj_cache_info;
 

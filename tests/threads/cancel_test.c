@@ -29,9 +29,19 @@ static bool finishes_though_cancelled(bool (*step)(void)) {
 }
 
 static const char *folder;
+static bool is_closing;
+
+/* As a driver may, while it closes a device. */
+static void release_slowly(void *user, void *memory) {
+    if (is_closing)
+        pthread_testcancel();
+    pwj_system_allocator.release(user, memory);
+}
 
 static bool create(void) {
-    const pwj_context_options options = {.size = sizeof options, .cache_dir = folder};
+    pwj_context_options options = {
+        .size = sizeof options, .allocator = pwj_system_allocator, .cache_dir = folder};
+    options.allocator.release = release_slowly;
     return pwj_context_create(&options, &context) == PWJ_OK;
 }
 
@@ -54,6 +64,12 @@ static bool prune(void) {
     return pwj_context_prune_cache(context, 0) == PWJ_OK;
 }
 
+static bool destroy(void) {
+    is_closing = true;
+    pwj_context_destroy(context);
+    return true;
+}
+
 Test(cancel, a_context_is_left_fit_for_calls_and_forks, .timeout = 60) {
     folder = test_temporary_folder();
     cr_assert(finishes_though_cancelled(create));
@@ -64,7 +80,7 @@ Test(cancel, a_context_is_left_fit_for_calls_and_forks, .timeout = 60) {
     if (fork() == 0)
         _exit(0);
     cr_assert_gt(wait(NULL), 0);
-    pwj_context_destroy(context);
+    cr_assert(finishes_though_cancelled(destroy));
 }
 
 static pwj_pool *pool;
