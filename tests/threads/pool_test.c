@@ -29,7 +29,7 @@ static void destroy_pool(void) {
     pwj_pool_destroy(pool);
 }
 
-TestSuite(pool, .init = create_pool, .fini = destroy_pool, .timeout = 120);
+TestSuite(pool, .init = create_pool, .fini = destroy_pool);
 
 static void tick(void *counts, size_t i) {
     ((int *)counts)[i]++;
