@@ -63,9 +63,18 @@ static void describe(const pwj_emitter *emitter, pwj_llvm_machine *machine) {
     (void)snprintf(machine->features, sizeof machine->features, "+ptx%u", ptx);
 }
 
+/* A kernel is given the registers of its hungriest routine, however seldom that runs, and so fewer
+ * threads. Where a short body stands before long routines, it is better that those spill. */
+static void limit_registers(const pwj_program *program, LLVMValueRef function) {
+    enum { SHORT_BODY = 1000 };
+    const size_t in_routines = pwj_program_node_count(program) - program->body.node_count;
+    if (program->length <= SHORT_BODY && in_routines > SHORT_BODY && program->operand_count <= 8)
+        LLVMAddTargetDependentFunctionAttr(function, "nvvm.maxnreg", "64");
+}
+
 /* Before version 21 LLVM ignores the block size, and ptxas then assumes less about it. */
 static void mark_kernel(pwj_emitter *emitter, LLVMValueRef function, unsigned threads) {
-    (void)emitter;
+    limit_registers(emitter->program, function);
     char text[16];
     (void)snprintf(text, sizeof text, "%u", threads);
     LLVMSetFunctionCallConv(function, LLVMPTXKernelCallConv);
