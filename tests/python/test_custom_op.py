@@ -1,5 +1,8 @@
 """Kernels as an operator of torch.library: under torch.compile, export and fake tensors."""
 
+import gc
+import weakref
+
 import pytest
 import torch
 from support import assert_same, refused
@@ -170,3 +173,18 @@ def test_a_subclass_sees_the_call():
     assert _custom_op.operator in seen
     assert add(x, 2, out=x) is x
     assert x.tolist() == [3, 3]
+
+
+@pytest.mark.parametrize("needs_grad", [False, True])
+def test_a_call_keeps_no_input_for_the_garbage_collector(needs_grad):
+    """Memory that is freed late breaks the CUDA graphs of mode="reduce-overhead"."""
+    kernel = pwjit.kernel("x * s")
+    gc.disable()
+    try:
+        x = torch.ones(3, requires_grad=needs_grad)
+        alive = weakref.ref(x)
+        _custom_op.call_operator(kernel, (x, 2j), {})
+        del x
+        assert alive() is None
+    finally:
+        gc.enable()

@@ -102,7 +102,7 @@ def _unpack(kinds: str, operands: Operands) -> list[Any]:
 
     def take(kind: str) -> Any:
         if kind == _COMPLEX:
-            return complex(take(_FLOAT), take(_FLOAT))
+            return complex(next(lists[_FLOAT]), next(lists[_FLOAT]))
         return ABSENT if kind == DEFAULT else next(lists[kind])
 
     return [take(kind) for kind in kinds]
