@@ -8,7 +8,7 @@
 #include <string.h>
 #include <time.h>
 
-enum { SHORTEST = 625, LENGTHS = 4, ROUNDS = 3, INPUTS = 2 };
+enum { SHORTEST = 1250, LENGTHS = 4, ROUNDS = 3, INPUTS = 2 };
 
 /* A kernel of x and y is a head, steps that each have constants of their own, and a tail. */
 typedef struct shape {
@@ -53,6 +53,11 @@ static void write_branch(FILE *text, int step, int steps) {
     fprintf(text, "    if x > %.9g:\n        x = x * y + %d\n", constant_of(step), step + 1);
 }
 
+static void write_return(FILE *text, int step, int steps) {
+    (void)steps;
+    fprintf(text, "    if x < %.9g:\n        return y * %d\n", constant_of(step), step + 2);
+}
+
 static void write_mix(FILE *text, int step, int steps) {
     (void)steps;
     fprintf(text, "    x = (x * %d + y) ^ (x >> %d)\n", 2 * step + 3, step % 13 + 1);
@@ -64,6 +69,7 @@ static const shape shapes[] = {
     {"live", PWJ_FLOAT32, 2, "", write_live_value, "    return x\n"},
     {"calls", PWJ_FLOAT32, 3, "", write_call, "    return x\n"},
     {"branches", PWJ_FLOAT32, 4, "", write_branch, "    return x\n"},
+    {"returns", PWJ_FLOAT32, 3, "", write_return, "    return x\n"},
     {"integers", PWJ_INT32, 4, "", write_mix, "    return x\n"},
 };
 

@@ -5,7 +5,7 @@
 #include "lowering/statements.h"
 
 enum {
-    LONGEST_GRAPH = 4000,
+    LONGEST_GRAPH = 2000,
     PIECE = 1000,
     /* With more parameters and results than one for this many nodes, a call is no shorter. */
     NODES_A_VALUE = 4,
