@@ -138,6 +138,25 @@ TestOnCuda(driver, a_call_queues_behind_the_streams_work) {
     pwj_kernel_destroy(kernel);
 }
 
+static void nap(void *unused) {
+    (void)unused;
+    usleep(300 * 1000);
+}
+
+/* The driver waits for the card's work when it loads code, so this stream must go on by itself. */
+TestOnCuda(driver, a_first_call_runs_after_the_streams_work) {
+    pwj_cu_stream stream = become_host(NON_BLOCKING);
+    const pwj_view x = upload(on);
+    pwj_kernel *loaded = create(on, "x + 1"), *fresh = create(on, "x * 3");
+    ASSERT_OK(run(loaded, x, x, stream));
+    ASSERT_CUDA(host.call_on_stream(stream, nap, NULL));
+    ASSERT_OK(run(loaded, x, x, stream));
+    ASSERT_OK(run(fresh, x, x, stream));
+    cr_expect_eq(last_of(on, x, stream), 18);
+    pwj_kernel_destroy(fresh);
+    pwj_kernel_destroy(loaded);
+}
+
 TestOnCuda(driver, a_graph_captures_first_calls_and_outlives_their_context) {
     pwj_cu_stream stream = become_host(0);
     const pwj_view x = upload(on);
