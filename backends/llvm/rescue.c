@@ -25,7 +25,7 @@ bool pwj_llvm_is_intact(void) {
 
 static noreturn void give_up(pwj_status status, const char *what, const char *reason) {
     if (!running)
-        abort(); /* while registering a target, for which room has just been found */
+        abort(); /* in registering a target, just after the check for room, or in freeing */
     was_rescued = true;
     PWJ_RAISE(running, status, "%s: %s", what, reason);
 }

@@ -55,6 +55,10 @@ TestOnInterpreter(complex_values, a_power_whose_exponent_overflows_has_the_right
                   "complex64[0+1e16j, 0+1e16j, 1e30+0j] complex64[0+1e38j, 0-1e38j, 1e38+0j]",
                   "float32[0, inf, inf]");
     EXPECT_VALUES(on, "z ** w", "complex64[1e30+0j] complex64[1e38+0j]", "complex64[inf+0j]");
+    for (on->options.math = PWJ_MATH_PRECISE; on->options.math <= PWJ_MATH_FAST; on->options.math++)
+        EXPECT_VALUES(on, "abs(z ** w)",
+                      "complex64[1+1j, -0.5+0j] complex64[3.1e38+3.1e38j, 1.2e38+0j]",
+                      "float32[0, 0]");
 }
 
 /* In turn: the longest logarithm; an angle whose whole turns must drop out exactly; terms of the
