@@ -232,3 +232,22 @@ def test_a_missing_derivative_is_shown_in_the_users_file():
     with refused(r"(?s)test_autograd.py:\d+:\d+: this loop has no derivative.*in range\(n\)"):
         slopes(lambda x: doubled(x, 3), 1.0)
     assert slopes(interpreted(doubled.__wrapped__, constants={"n": 3}), 1.0) == [8]
+
+
+@pytest.mark.parametrize("needs_grad", [False, True])
+def test_forward_mode_beside_a_subclass_of_parameter(needs_grad):
+    class Weight(torch.nn.Parameter):
+        pass
+
+    weight = Weight(torch.full((2,), 3.0), requires_grad=needs_grad)
+    with forward_ad.dual_level():
+        result = pwjit.kernel("a * b")(forward_ad.make_dual(torch.ones(2), torch.ones(2)), weight)
+        assert forward_ad.unpack_dual(result).tangent.tolist() == [3, 3]
+
+
+def test_a_numpy_scalar_array_is_saved_by_value():
+    scale, x = np.array(2, np.float32), torch.ones(2, requires_grad=True)
+    y = pwjit.kernel("a * b")(x, scale)
+    scale += 5
+    y.sum().backward()
+    assert x.grad.tolist() == [2, 2]

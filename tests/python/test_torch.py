@@ -89,11 +89,17 @@ def test_what_would_be_misread_is_refused_by_name(make, message):
         add(X, value)
 
 
-def test_a_tensor_whose_storage_was_freed_is_refused():
-    x = X.clone()
+@pytest.mark.parametrize("offset", [0, 2])
+def test_a_tensor_whose_storage_was_freed_is_refused(offset):
+    x = torch.ones(8)[offset:]
     x.untyped_storage().resize_(0)
     with refused("input 'a': the tensor has no memory"):
         add(x, 1)
+
+
+def test_a_functionalized_view_with_an_offset():
+    x = torch.arange(8.0).reshape(2, 4)
+    assert_same(torch.func.functionalize(lambda x: add(x[1], 2.0))(x), x[1] + 2)
 
 
 def test_numpy_scalars_go_with_tensors():

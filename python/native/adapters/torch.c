@@ -43,6 +43,7 @@ typedef struct method {
 } method;
 
 static method is_conj = {"is_conj", NULL}, is_neg = {"is_neg", NULL}, data_ptr = {"data_ptr", NULL};
+static method storage_offset = {"storage_offset", NULL};
 
 static PyObject *call_method(method *called, PyObject *tensor) {
     if (called->function)
@@ -66,11 +67,20 @@ static bool describe_memory(PyObject *tensor, pwj_view *view, pwj_py_storage *st
            pwj_py_describe_dltensor(&borrowed, view, storage);
 }
 
-static bool lacks_memory(const pwj_view *view) {
-    bool lacks = !view->data;
-    for (int32_t d = 0; lacks && d < view->rank; d++)
-        lacks = view->shape[d] != 0;
-    return lacks;
+/* A view of a storage that has no memory has its offset for an address. Few real ones are so low.
+ */
+static bool check_memory(PyObject *tensor, const pwj_view *view) {
+    const uint64_t address = (uintptr_t)view->data;
+    if (address >> 40)
+        return true;
+    for (int32_t d = 0; d < view->rank; d++)
+        if (view->shape[d] == 0)
+            return true;
+    void *offset = NULL;
+    if (address && !pwj_py_take_address(call_method(&storage_offset, tensor), &offset))
+        return false;
+    return address != (uintptr_t)offset * pwj_dtype_size(view->dtype) ||
+           PWJ_PY_REFUSE("the tensor has no memory behind it");
 }
 
 static bool add_flag(method *query, PyObject *tensor, uint32_t flag, pwj_view *view) {
@@ -120,8 +130,7 @@ static bool refuse_unreadable(PyObject *tensor) {
 static bool describe(PyObject *tensor, pwj_py_access access, pwj_view *view,
                      pwj_py_storage *storage) {
     (void)access;
-    if (!describe_memory(tensor, view, storage) ||
-        (lacks_memory(view) && !PWJ_PY_REFUSE("the tensor has no memory behind it")))
+    if (!describe_memory(tensor, view, storage) || !check_memory(tensor, view))
         return refuse_unreadable(tensor);
     const bool is_complex = view->dtype >= PWJ_COMPLEX32;
     return add_flag(&is_neg, tensor, PWJ_VIEW_NEGATE, view) &&

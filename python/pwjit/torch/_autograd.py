@@ -11,6 +11,7 @@ import torch
 from torch.autograd import forward_ad
 
 from pwjit._kernel import RUN, Kernel
+from pwjit._values import is_instance
 from pwjit.torch._batching import call_on_batch
 from pwjit.torch._inference import as_results, as_tuple, infer
 
@@ -82,10 +83,15 @@ def _tangents(
     return [results.get(i) for i in range(len(dtypes))]
 
 
+def _snapshot(value: Any) -> Any:
+    """A 0-d NumPy array may be written to before the backward pass, and has no version to check."""
+    return value[()] if is_instance(value, "numpy", "ndarray") else value
+
+
 def save_inputs(ctx: Any, inputs: Sequence[Any]) -> list[torch.Tensor | None]:
     tensors = [x if isinstance(x, torch.Tensor) else None for x in inputs]
     ctx.save_for_backward(*tensors)
-    ctx.others = [None if isinstance(x, torch.Tensor) else x for x in inputs]
+    ctx.others = [None if isinstance(x, torch.Tensor) else _snapshot(x) for x in inputs]
     ctx.set_materialize_grads(False)
     return tensors
 

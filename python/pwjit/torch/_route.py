@@ -14,8 +14,7 @@ from pwjit.torch._autograd import KernelCall, record
 from pwjit.torch._custom_op import call_operator
 from pwjit.torch._inference import as_results, as_tuple, tensors_in
 
-_PLAIN = (torch.Tensor, torch.nn.Parameter)
-_USUAL = {*_PLAIN, int, float}
+_USUAL = {torch.Tensor, torch.nn.Parameter, int, float}
 
 
 def _is_recorded(tensors: list[torch.Tensor]) -> bool:
@@ -77,7 +76,7 @@ def serve(
         )
     if out is None and _is_transformed(tensors):
         return KernelCall.apply((kernel, options, order), *inputs)
-    subclassed = [tensor for tensor in tensors if type(tensor) not in _PLAIN]
+    subclassed = [tensor for tensor in tensors if not library_of(type(tensor))]
     is_sharded = any(map(_is_sharded, subclassed))
     if is_recorded and (is_sharded or not subclassed):
         return record((kernel, options, order), *inputs)
