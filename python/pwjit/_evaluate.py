@@ -5,6 +5,7 @@ import numbers
 import re
 import sys
 from collections.abc import Mapping
+from types import FrameType
 from typing import Any, Literal
 
 from pwjit._kernel import CALL_OPTIONS, RUN, Kernel, text_kernel
@@ -46,11 +47,9 @@ def evaluate(
         if given is not None and not hasattr(given, "keys"):
             raise Error(f"local_dict and global_dict must be mappings, not a {type_name(given)}")
     caller = sys._getframe(1)
-    scopes = (
-        variables,
-        caller.f_locals if local_dict is None else local_dict,
-        caller.f_globals if global_dict is None else global_dict,
-    )
+    if local_dict is None:
+        local_dict = _locals_of(caller, _names_in(ex).difference(variables))
+    scopes = (variables, local_dict, caller.f_globals if global_dict is None else global_dict)
     hiding = tuple([name for name in _names_to_hide(ex) if _is_operand(name, scopes)])
     kernel, inputs = _kernel_for(ex, hiding)
     keywords = {"out": out, "casting": casting}
@@ -61,6 +60,19 @@ def evaluate(
             kernel, _ = _kernel_for(ex, hiding, check_options(options))
     arguments = tuple([_look_up(name, scopes) for name in kernel._inputs])
     return kernel._serve(arguments, keywords, order, RUN)
+
+
+def _locals_of(caller: FrameType, names: frozenset[str]) -> Mapping[str, Any]:
+    """Reading them keeps them all alive until the caller returns, so it is not done for nothing."""
+    if not names:
+        return {}
+    code, dynamo = caller.f_code, sys.modules.get("torch._dynamo.utils")
+    if code in getattr(dynamo, "orig_code_map", ()):
+        own = names.intersection((*code.co_varnames, *code.co_cellvars, *code.co_freevars))
+        if own:
+            name = min(own)
+            raise Error(f"torch.compile hides the value of {name!r}; pass it, as {name}={name}")
+    return caller.f_locals
 
 
 def _options_among(variables: dict[str, Any], inputs: frozenset[str]) -> dict[str, Any]:
@@ -89,8 +101,8 @@ def _is_array_or_number(value: Any) -> bool:
 
 
 @functools.lru_cache(maxsize=1024)
-def _names_to_hide(ex: str) -> tuple[str, ...]:
-    """The language's own names, such as `e` or `size`, that a variable would take the place of."""
+def _names_in(ex: str) -> frozenset[str]:
+    """Those that are not called."""
     uses = _TOKEN.findall(ex)
     for name, bracket in uses:
         if bracket and name in _ELEMENTWISE:
@@ -98,8 +110,13 @@ def _names_to_hide(ex: str) -> tuple[str, ...]:
                 f"{name}() is a reduction in numexpr, and pwjit has none: apply np.{name} to the "
                 f"result, or write {_ELEMENTWISE[name]} to combine element by element"
             )
-    names = {name for name, bracket in uses if not bracket}
-    return tuple(sorted(names & language_names()))
+    return frozenset(name for name, bracket in uses if not bracket)
+
+
+@functools.lru_cache(maxsize=1024)
+def _names_to_hide(ex: str) -> tuple[str, ...]:
+    """The language's own names, such as `e` or `size`, that a variable would take the place of."""
+    return tuple(sorted(_names_in(ex) & language_names()))
 
 
 @functools.lru_cache(maxsize=1024)

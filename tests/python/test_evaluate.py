@@ -2,6 +2,7 @@
 
 import array
 import math
+import weakref
 
 import numpy as np
 import pytest
@@ -121,3 +122,11 @@ def test_bad_arguments_are_refused():
         pwjit.evaluate(a)
     with refused("<kernel>:1"):
         pwjit.evaluate("__import__('os').getpid()")
+
+
+def test_keywords_alone_keep_no_variable_of_the_caller_alive():
+    other = np.ones(3)
+    alive = weakref.ref(other)
+    pwjit.evaluate("sqrt(x) + 1", x=a)
+    del other
+    assert alive() is None
