@@ -202,3 +202,34 @@ def test_a_copy_is_dropped_only_if_nothing_could_tell():
     x, y = torch.eye(2), torch.zeros(2, 2)
     first, second = compiled(visible)(x, y)
     assert (x.sum(), y.sum(), first.zero_().sum(), second.sum()) == (0, 2, 0, 2)
+
+
+def test_a_dynamic_integer_is_compared_and_refused_as_pytorch_does():
+    x = torch.tensor([44, 2], dtype=torch.uint8)
+    equal = compiled(lambda x, n: x == n, dynamic=True)
+    for n in (5, 300):
+        assert equal(x, n).tolist() == (x == n).tolist()
+    divide = compiled(lambda x, n: x // n, dynamic=True)
+    assert divide(x.long(), 5).tolist() == [8, 0]
+    with pytest.raises(RuntimeError, match="ZeroDivisionError"):
+        divide(x.long(), 0)
+
+
+def test_a_dynamic_size_still_fuses_with_int64():
+    check(lambda x: x // x.shape[0] + x.shape[0], torch.arange(9), dynamic=True)
+    assert "left" not in pwjit.torch.report()
+
+
+def test_evaluate_never_reads_a_stale_variable():
+    def implicit(x):
+        x = x + 1
+        return pwjit.evaluate("x * 2")
+
+    def explicit(x):
+        x = x + 1
+        return pwjit.evaluate("x * pi", x=x)
+
+    with refused("torch.compile hides the value of 'x'"):
+        torch.compile(implicit, backend="pwjit")(torch.ones(2))
+    found = torch.compile(explicit, backend="pwjit")(torch.ones(2))
+    torch.testing.assert_close(found, torch.full((2,), 2 * torch.pi))

@@ -150,3 +150,11 @@ def test_it_holds_on_every_thread():
     x = torch.ones(4)
     with pwjit.torch.enable(), ThreadPoolExecutor(1) as pool:
         assert ran(lambda: pool.submit(torch.add, x, x).result()) == 1
+
+
+def test_a_wider_0d_integer_is_compared_as_pytorch_does():
+    x, n = torch.tensor([44, 1], dtype=torch.uint8), torch.tensor(300)
+    expected = [x == n, x < n, x.clamp(max=n)]
+    pwjit.torch.enable()
+    for found, right in zip([x == n, x < n, x.clamp(max=n)], expected, strict=True):
+        assert_same(found, right)

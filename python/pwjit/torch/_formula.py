@@ -116,6 +116,8 @@ def formula_of(
     if any(result.dim() != theirs[0].dim() for result in theirs):
         raise UncoveredError("its results differ in shape")
     _check_value_errors(_aten.row_of(op), given, dtypes[0])
+    if dtypes[0] == torch.bool or "clamp" in expression:
+        _check_comparison(tensors_in(operands))
     return formula
 
 
@@ -152,10 +154,22 @@ def _check_operands(operands: Sequence[Any]) -> None:
     if any(type(tensor) not in (torch.Tensor, torch.nn.Parameter) for tensor in tensors):
         raise UncoveredError("an operand is a tensor subclass")
     # Kernels compare such a number exactly, and PyTorch wraps it first or refuses it.
-    ranges = [torch.iinfo(tensor.dtype) for tensor in tensors if _is_integer(tensor.dtype)]
+    ranges = integer_ranges(tensors)
     integers = [operand for operand in operands if type(operand) is int]
     if any(not info.min <= number <= info.max for info in ranges for number in integers):
         raise UncoveredError("a number is outside the range of the tensor's dtype")
+
+
+def integer_ranges(tensors: Sequence[torch.Tensor]) -> list[torch.iinfo]:
+    return [torch.iinfo(tensor.dtype) for tensor in tensors if _is_integer(tensor.dtype)]
+
+
+def _check_comparison(tensors: Sequence[torch.Tensor]) -> None:
+    """A 0-d tensor may hold a number that PyTorch would wrap, too."""
+    scalars = integer_ranges([tensor for tensor in tensors if not tensor.dim()])
+    others = integer_ranges([tensor for tensor in tensors if tensor.dim()])
+    if any(scalar.min < each.min or scalar.max > each.max for scalar in scalars for each in others):
+        raise UncoveredError("a 0-d operand may be outside the range of the tensor's dtype")
 
 
 def _check_value_errors(row: str | None, given: Mapping[str, Any], dtype: torch.dtype) -> None:

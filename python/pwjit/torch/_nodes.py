@@ -1,17 +1,18 @@
 """Which nodes of a traced graph are pointwise, going by the fake tensors that tracing left."""
 
 import operator
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import torch
 from torch._subclasses.fake_tensor import unset_fake_temporarily
 from torch.fx import Node
+from torch.fx.experimental.symbolic_shapes import statically_known_true
 from torch.utils._python_dispatch import _disable_current_modes
 
 from pwjit._adapters.torch import has_kernels
 from pwjit.torch import _aten
-from pwjit.torch._formula import Formula, UncoveredError, formula_of, kind_of
+from pwjit.torch._formula import Formula, UncoveredError, formula_of, integer_ranges, kind_of
 from pwjit.torch._fusion import Pointwise
 
 # In place of the numbers that are known only at run time. None may be taken for a constant.
@@ -79,8 +80,12 @@ def _as_pointwise(node: Node) -> Pointwise:
     if node.kwargs.get("pin_memory"):
         raise UncoveredError("it pins memory")
 
-    formula = _formula(node)
+    formula = _formula(node, {})
     values = (*node.args, *node.kwargs.values())
+    if ranges := integer_ranges([tensor_of(each) for each in tensors]):
+        for symbol in node.all_input_nodes:
+            for number in _awkward_values(symbol.meta["val"], ranges):
+                _formula(node, {symbol: number})
     operands = tuple(values[place] for place in formula.operands)
     shape = layout_of(node)[0]
     whole = tuple(each for each in tensors if each in operands and layout_of(each)[0] == shape)
@@ -99,10 +104,21 @@ def _check_placement(result: torch.Tensor, operands: Sequence[torch.Tensor]) -> 
         raise UncoveredError("its layout depends on data")
 
 
-def _formula(node: Node) -> Formula:
+def _awkward_values(symbol: Any, ranges: Sequence[torch.iinfo]) -> list[int]:
+    """Those that a run-time integer may take, and that PyTorch may wrap or refuse."""
+    if not isinstance(symbol, torch.SymInt):
+        return []
+    narrow = [info for info in ranges if info.bits < 64]
+    lows, highs = [0, -1, *(info.min - 1 for info in narrow)], [info.max + 1 for info in narrow]
+    return [low for low in lows if not statically_known_true(symbol > low)] + [
+        high for high in highs if not statically_known_true(symbol < high)
+    ]
+
+
+def _formula(node: Node, numbers: Mapping[Node, int]) -> Formula:
     with unset_fake_temporarily(), _disable_current_modes():
-        arguments = [_sample(value) for value in node.args]
-        keywords = {name: _sample(value) for name, value in node.kwargs.items()}
+        arguments = [_sample(value, numbers) for value in node.args]
+        keywords = {name: _sample(value, numbers) for name, value in node.kwargs.items()}
         kinds = (*keywords, *map(kind_of, (*arguments, *keywords.values())))
         key = (node.target, torch.get_default_dtype(), *kinds)
         if key not in _formulas:
@@ -110,9 +126,9 @@ def _formula(node: Node) -> Formula:
     return _formulas[key]
 
 
-def _sample(argument: Any) -> Any:
-    """A real value of the kind that `argument` will have."""
-    value = argument.meta["val"] if isinstance(argument, Node) else argument
+def _sample(argument: Any, numbers: Mapping[Node, int]) -> Any:
+    """A real value of the kind that `argument` will have, unless `numbers` gives it one."""
+    value = numbers.get(argument, argument.meta["val"]) if isinstance(argument, Node) else argument
     if isinstance(value, torch.Tensor):
         return torch.empty((0,) if value.dim() else (), dtype=value.dtype, device=value.device)
     return _SAMPLE_NUMBERS.get(type(value), value)
