@@ -18,10 +18,6 @@ typedef struct finisher {
     uint32_t node_count;
 } finisher;
 
-static bool is_leaf(const pwj_node *node) {
-    return pwj_ops[node->op].arity == 0 && node->op != PWJ_OP_LOOP;
-}
-
 static bool is_follower(const pwj_node *node) {
     return node->op == PWJ_OP_PHI || node->op == PWJ_OP_CARRY || node->op == PWJ_OP_RESULT;
 }
@@ -87,11 +83,11 @@ static void copy_live(finisher *f) {
     f->nodes = PWJ_NEW(draft->arena, pwj_node, f->live_count + 1);
     copy_node(f, 0);
     for (pwj_ref ref = 1; ref < draft->nodes.count; ref++)
-        if (f->notes[ref].live && is_leaf(pwj_draft_node(draft, ref)))
+        if (f->notes[ref].live && pwj_is_leaf(pwj_draft_node(draft, ref)))
             copy_node(f, ref);
     for (pwj_ref ref = 1; ref < draft->nodes.count; ref++) {
         const pwj_node *node = pwj_draft_node(draft, ref);
-        if (!f->notes[ref].live || is_leaf(node) || is_follower(node))
+        if (!f->notes[ref].live || pwj_is_leaf(node) || is_follower(node))
             continue;
         copy_node(f, ref);
         for (pwj_ref next = f->notes[ref].followers; next; next = f->notes[next].sibling)

@@ -65,6 +65,10 @@ typedef struct pwj_graph {
     const char *symbol;
 } pwj_graph;
 
+static inline bool pwj_is_leaf(const pwj_node *node) {
+    return pwj_ops[node->op].arity == 0 && node->op != PWJ_OP_LOOP;
+}
+
 /* The first node from `first` on that is not an `op`. */
 static inline pwj_ref pwj_end_of_run(const pwj_graph *graph, pwj_ref first, pwj_op op) {
     while (first < graph->node_count && graph->nodes[first].op == op)

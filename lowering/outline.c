@@ -28,11 +28,6 @@ typedef struct outliner {
 
 /* ---- Reading a graph ------------------------------------------------------------------------- */
 
-static bool is_leaf(const pwj_node *node) {
-    return node->op == PWJ_OP_CONSTANT || node->op == PWJ_OP_PARAMETER ||
-           node->op == PWJ_OP_UNIFORM;
-}
-
 /* Lists of arguments are shared between calls, so a call is taken to use its values itself. */
 static void list_uses(pwj_arena *arena, const pwj_graph *graph, pwj_ref ref, ref_list *uses) {
     const pwj_node *node = &graph->nodes[ref];
@@ -43,19 +38,6 @@ static void list_uses(pwj_arena *arena, const pwj_graph *graph, pwj_ref ref, ref
         for (int i = 0; i < 3; i++)
             if (node->operands[i])
                 PWJ_PUSH(arena, *uses, node->operands[i]);
-}
-
-static const pwj_ref *find_last_uses(pwj_arena *arena, const pwj_graph *graph) {
-    pwj_ref *last_uses = PWJ_NEW(arena, pwj_ref, graph->node_count);
-    ref_list uses = {0};
-    for (pwj_ref ref = 1; ref < graph->node_count; ref++, uses.count = 0) {
-        list_uses(arena, graph, ref, &uses);
-        for (uint32_t i = 0; i < uses.count; i++)
-            last_uses[uses.items[i]] = ref;
-    }
-    for (uint32_t i = 0; i < graph->result_count; i++)
-        last_uses[graph->results[i]] = graph->node_count;
-    return last_uses;
 }
 
 /* A branch or loop that is longer than a piece stays in the caller, around the pieces within it. */
@@ -87,7 +69,7 @@ static void copy_range(const outliner *o, pwj_ref first, pwj_ref end, pwj_draft 
                 arguments.items[i] = copies[arguments.items[i]];
             copies[ref] = pwj_draft_call(draft, o->numbers[node->immediate], arguments.items,
                                          arguments.count);
-        } else if (node->op != PWJ_OP_ARGUMENT && !is_leaf(node)) {
+        } else if (node->op != PWJ_OP_ARGUMENT && !pwj_is_leaf(node)) {
             copies[ref] = pwj_draft_copy(draft, *node, copies);
         }
     }
@@ -104,12 +86,13 @@ static piece survey_piece(const outliner *o, pwj_ref first, pwj_ref end) {
     ref_list uses = {0};
     for (pwj_ref ref = first; ref < end; ref++) {
         list_uses(o->arena, o->graph, ref, &uses);
-        if (o->last_uses[ref] >= end && !is_leaf(&nodes[ref]))
+        if (o->last_uses[ref] >= end && !pwj_is_leaf(&nodes[ref]) &&
+            nodes[ref].op != PWJ_OP_ARGUMENT)
             PWJ_PUSH(o->arena, p.results, ref);
     }
     for (uint32_t i = 0; i < uses.count; i++) {
         const pwj_ref used = uses.items[i];
-        if ((used >= first && !is_leaf(&nodes[used])) || o->taken_by[used] == first)
+        if ((used >= first && !pwj_is_leaf(&nodes[used])) || o->taken_by[used] == first)
             continue;
         o->taken_by[used] = first;
         ref_list *list = nodes[used].op == PWJ_OP_CONSTANT ? &p.constants : &p.parameters;
@@ -167,13 +150,13 @@ static pwj_graph outline(pwj_arena *arena, const pwj_graph *graph, const uint32_
                   .done = done,
                   .numbers = numbers,
                   .graph = graph,
-                  .last_uses = find_last_uses(arena, graph),
+                  .last_uses = pwj_find_last_uses(arena, graph),
                   .copies = PWJ_NEW(arena, pwj_ref, graph->node_count),
                   .piece_copies = PWJ_NEW(arena, pwj_ref, graph->node_count),
                   .taken_by = PWJ_NEW(arena, pwj_ref, graph->node_count)};
     pwj_draft_start(&o.caller, arena);
     for (pwj_ref ref = 1; ref < graph->node_count; ref++)
-        if (is_leaf(&graph->nodes[ref]))
+        if (pwj_is_leaf(&graph->nodes[ref]))
             o.copies[ref] = pwj_draft_add(&o.caller, graph->nodes[ref]);
     for (pwj_ref first = 1, end; first < graph->node_count; first = end) {
         end = is_frame(graph, first) ? first + 1 : end_of_piece(graph, first);

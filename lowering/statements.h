@@ -3,6 +3,7 @@
 #ifndef PWJ_LOWERING_STATEMENTS_H
 #define PWJ_LOWERING_STATEMENTS_H
 
+#include "base/arena.h"
 #include "ir/graph.h"
 
 static inline pwj_ref pwj_end_of_statement(const pwj_graph *graph, pwj_ref first) {
@@ -25,5 +26,8 @@ static inline bool pwj_needs_only(const pwj_graph *graph, const bool *at_hand, p
         }
     return true;
 }
+
+/* By node, the last one that takes its value; for a result, the graph's node count. */
+const pwj_ref *pwj_find_last_uses(pwj_arena *arena, const pwj_graph *graph);
 
 #endif

@@ -20,7 +20,7 @@ typedef struct walk {
     /* These three are by node. */
     gcc_jit_rvalue **values;
     gcc_jit_lvalue **slots;
-    pwj_ref *last_uses;
+    const pwj_ref *last_uses;
     PWJ_LIST(pwj_ref) fresh; /* the values that hold only in the open lane loop */
     PWJ_LIST(pwj_ref) held;  /* those that have slots */
     gcc_jit_rvalue *mask;    /* the lanes that are really there; NULL for all */
@@ -32,26 +32,6 @@ static void emit_range(walk *w, pwj_ref first, pwj_ref end);
 
 /* ---- Values and their slots ------------------------------------------------------------------ */
 
-static pwj_ref *find_last_uses(pwj_arena *arena, const pwj_graph *graph) {
-    const pwj_node *nodes = graph->nodes;
-    pwj_ref *last = PWJ_NEW(arena, pwj_ref, graph->node_count);
-    for (pwj_ref i = 1; i < graph->node_count; i++) {
-        const pwj_ref *operands = nodes[i].operands;
-        /* A PHI takes its outer value at the IF, and a CALL its arguments from the whole list. */
-        for (unsigned k = 0; k < 3; k++) {
-            const pwj_ref use = nodes[i].op == PWJ_OP_PHI && k == 2 ? operands[0] : i;
-            if (use > last[operands[k]])
-                last[operands[k]] = use;
-        }
-        if (nodes[i].op == PWJ_OP_CALL)
-            for (pwj_ref list = operands[0]; list; list = nodes[list].operands[1])
-                last[nodes[list].operands[0]] = i;
-    }
-    for (uint32_t i = 0; i < graph->result_count; i++)
-        last[graph->results[i]] = graph->node_count;
-    return last;
-}
-
 static walk start_walk(pwj_gcc_writer *writer, const pwj_graph *graph,
                        gcc_jit_rvalue *const *parameters) {
     const pwj_gcc_unit *unit = writer->unit;
@@ -61,7 +41,7 @@ static walk start_walk(pwj_gcc_writer *writer, const pwj_graph *graph,
                   .parameters = parameters,
                   .values = PWJ_NEW(unit->arena, gcc_jit_rvalue *, graph->node_count),
                   .slots = PWJ_NEW(unit->arena, gcc_jit_lvalue *, graph->node_count),
-                  .last_uses = find_last_uses(unit->arena, graph),
+                  .last_uses = pwj_find_last_uses(unit->arena, graph),
                   .seen = pwj_gcc_variable(writer, pwj_gcc_constant(unit, PWJ_BOOL, false))};
 }
 

@@ -1,0 +1,21 @@
+#include "lowering/statements.h"
+
+const pwj_ref *pwj_find_last_uses(pwj_arena *arena, const pwj_graph *graph) {
+    const pwj_node *nodes = graph->nodes;
+    pwj_ref *last = PWJ_NEW(arena, pwj_ref, graph->node_count);
+    for (pwj_ref i = 1; i < graph->node_count; i++) {
+        const pwj_ref *operands = nodes[i].operands;
+        /* A PHI takes its outer value at the IF, and a CALL its arguments from the whole list. */
+        for (unsigned k = 0; k < 3; k++) {
+            const pwj_ref use = nodes[i].op == PWJ_OP_PHI && k == 2 ? operands[0] : i;
+            if (use > last[operands[k]])
+                last[operands[k]] = use;
+        }
+        if (nodes[i].op == PWJ_OP_CALL)
+            for (pwj_ref list = operands[0]; list; list = nodes[list].operands[1])
+                last[nodes[list].operands[0]] = i;
+    }
+    for (uint32_t i = 0; i < graph->result_count; i++)
+        last[graph->results[i]] = graph->node_count;
+    return last;
+}
