@@ -128,12 +128,11 @@ typedef struct share {
 } share;
 
 static pwj_status run_share(void *argument) {
-    tiling *t = ((share *)argument)->tiling;
+    const share *s = argument;
+    tiling *t = s->tiling;
     const pwj_job *job = &t->job;
-    const int64_t first = ((share *)argument)->first;
-    const int64_t end = ((share *)argument)->end;
     int64_t origin[PWJ_MAX_RANK] = {0};
-    int64_t number = first;
+    int64_t number = s->first;
     for (int32_t d = job->space->rank - 1; d >= 0; d--) {
         origin[d] = number % t->counts[d] * tile_length(t, d);
         number /= t->counts[d];
@@ -144,7 +143,7 @@ static pwj_status run_share(void *argument) {
     void *large_piece =
         allocator ? allocator->allocate(allocator->user, PWJ_LARGE_PIECE_BYTES) : NULL;
     const uint32_t mode = pwj_processor_enter_ieee_mode();
-    for (int64_t i = first; i < end && atomic_load(&t->status) == PWJ_OK; i++) {
+    for (int64_t i = s->first; i < s->end && atomic_load(&t->status) == PWJ_OK; i++) {
         pwj_block tile;
         place_tile(t, origin, &tile);
         if (!run_tile(job, &tile, large_piece))
