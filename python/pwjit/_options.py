@@ -1,6 +1,5 @@
 """The options of a kernel, checked, and in the form that the library takes."""
 
-import difflib
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple, TypedDict
 
@@ -58,6 +57,8 @@ def check_options(given: Mapping[str, Any]) -> Options:
 
 def no_option(name: str, options: tuple[str, ...]) -> str:
     """Why `name` is refused."""
+    import difflib  # here, so that `import pwjit` does not pay for it
+
     nearest = difflib.get_close_matches(name, options, n=1)
     advice = f"did you mean {nearest[0]!r}?" if nearest else f"the options are {', '.join(options)}"
     return f"no option is named {name!r}; {advice}"
