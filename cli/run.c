@@ -116,8 +116,12 @@ static bool fetch_from_device(const run *r, size_t output_count) {
 
 static bool launch(const run *r, const arguments *given, const job *j) {
     const pwj_call_options options = {.size = sizeof options, .casting = given->casting};
-    return check(pwj_kernel_run(j->kernel, r->inputs, j->input_count, r->outputs,
-                                given->output_count, &options));
+    if (!check(pwj_kernel_run(j->kernel, r->inputs, j->input_count, r->outputs, given->output_count,
+                              &options)))
+        return false;
+    if (pwj_kernel_check_compiler(j->kernel) != PWJ_OK)
+        report("warning: %s", pwj_error_message());
+    return true;
 }
 
 static bool compute(run *r, const arguments *given, const job *j) {

@@ -1,5 +1,10 @@
 #include "jit/backend.h"
 
+#include "jit/arguments.h"
+#include "jit/kernel.h"
+#include "jit/slow_path.h"
+
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -39,4 +44,26 @@ pwj_status pwj_backend_open(pwj_backend backend, const pwj_target *target,
         backend = only_gcc ? PWJ_BACKEND_GCCJIT : PWJ_BACKEND_LLVM;
     }
     return pwj_compiler_open(names[backend], compiler);
+}
+
+/* Until some call has missed the cache, no compiler was wanted, and none is loaded to find out. */
+pwj_status pwj_kernel_check_compiler(const pwj_kernel *kernel) {
+    PWJ_REQUIRE(kernel);
+    if (kernel->backend != PWJ_BACKEND_AUTOMATIC ||
+        pwj_tally_total(&kernel->context->tallies, PWJ_COUNT_COMPILE) == 0)
+        return PWJ_OK;
+    pwj_slow_path path;
+    pwj_slow_path_enter(&path);
+    char no_llvm[512] = "";
+    if (pwj_compiler_is_absent(names[PWJ_BACKEND_LLVM]))
+        (void)snprintf(no_llvm, sizeof no_llvm, "%s", pwj_error_message());
+    const bool has_none = no_llvm[0] && pwj_compiler_is_absent(names[PWJ_BACKEND_GCCJIT]);
+    pwj_slow_path_leave(&path);
+    if (!has_none)
+        return PWJ_OK;
+    return PWJ_FAIL(
+        PWJ_ERROR_COMPILER,
+        "no compiler was found, so kernels are interpreted, which is many times slower. "
+        "Install one, or ask for the interpreter backend.\n  llvm: %s\n  gccjit: %s",
+        no_llvm, pwj_error_message());
 }

@@ -370,6 +370,11 @@ PWJ_API size_t pwj_kernel_input_count(const pwj_kernel *kernel);
 PWJ_API const char *pwj_kernel_input_name(const pwj_kernel *kernel, size_t input);
 PWJ_API bool pwj_kernel_input_has_default(const pwj_kernel *kernel, size_t input);
 
+/* With no backend named and no compiler installed, calls succeed in the interpreter, which is slow.
+ * Once a call of the context has missed the cache, this fails with PWJ_ERROR_COMPILER for such a
+ * kernel, and the message is a warning for the user that says what is missing. */
+PWJ_API pwj_status pwj_kernel_check_compiler(const pwj_kernel *kernel);
+
 /* What a call's outputs are to be. They share one shape, layout and device. */
 typedef struct pwj_outputs {
     size_t size;

@@ -63,6 +63,22 @@ def test_the_interpreter_is_the_last_resort_and_says_so(prefix):
     assert "libpwjit_gccjit.so is not in" in prefix.refusal("--backend", "gccjit")
 
 
+def test_a_missing_compiler_is_warned_of_once_with_no_log_asked_for(prefix):
+    warning = prefix.log(PWJIT_LOG="")
+    assert warning.startswith("pwjit: warning: no compiler") and warning.count("pwjit: ") == 1
+    assert LLVM[0] in warning and GCCJIT[0] in warning
+
+
+def test_no_warning_comes_unless_the_interpreter_ran_unasked(prefix):
+    quiet = {"PWJIT_LOG": "", "PWJIT_CACHE_DIR": str(Path("cache").resolve())}
+    assert not prefix.log("--backend", "interpreter", **quiet)
+    assert not prefix.log(PWJIT_BACKEND="interpreter", **quiet)
+    prefix.keep(LLVM)
+    assert not prefix.log(**quiet)
+    prefix.keep([])
+    assert not prefix.log(**quiet)  # since the code is in the cache
+
+
 def test_a_damaged_module_is_not_passed_over(prefix):
     (prefix.lib / LLVM[0]).write_text("damaged")
     assert "cannot load the compiler module" in prefix.refusal()
@@ -139,7 +155,8 @@ def test_the_variable_names_a_log_level(prefix, values, levels):
         log = prefix.log(PWJIT_LOG=value)
         prefix.keep(LLVM)
         log += prefix.log(PWJIT_LOG=value)
-        assert {level for level in ("warning", "info") if f"pwjit: {level}: " in log} == levels
+        assert ("pwjit: warning: interpreting " in log) == ("warning" in levels)
+        assert ("pwjit: info: " in log) == ("info" in levels)
 
 
 def test_an_unknown_log_level_is_refused(prefix):
