@@ -96,8 +96,6 @@ static pwj_status check_traits(const pwj_open_device *d) {
         return PWJ_FAIL(PWJ_ERROR_DEVICE, "its target, %s, is not a GPU's", traits->target);
     if (traits->target && traits->llvm_triple)
         return PWJ_FAIL(PWJ_ERROR_DEVICE, "its traits have both `target` and `llvm_triple`");
-    if (!traits->overrun_flag)
-        return PWJ_FAIL(PWJ_ERROR_DEVICE, "its traits have no `overrun_flag`");
     return pwj_traits_check_overrides(traits, &d->host->allocator);
 }
 
@@ -108,6 +106,7 @@ static pwj_status adopt(pwj_open_device *d, const pwj_vendor *vendor,
     PWJ_TRY(pwj_sized_read("pwj_device_traits", traits, &d->traits, sizeof d->traits));
     const char *target = d->traits.target;
     PWJ_TRY(pwj_target_from_name(target ? target : PWJ_PORTABLE_TARGET, &d->target));
+    d->is_capturing = vendor->is_capturing;
     if (vendor->amend)
         vendor->amend(d);
     d->runner = pwj_runner_for(&d->target);
@@ -142,6 +141,7 @@ pwj_status pwj_device_open(const pwj_vendor *vendor, const pwj_host *host, pwj_d
 }
 
 void pwj_device_close(pwj_open_device *device) {
+    pwj_failure_words_destroy(device);
     device->driver->close(device->state);
     pwj_usage_destroy(&device->usage);
     pwj_release(&device->host->allocator, device);

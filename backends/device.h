@@ -5,6 +5,7 @@
 
 #include "backends/compiler.h"
 #include "backends/cpu/affinity.h"
+#include "backends/failure_word.h"
 #include "backends/usage.h"
 #include "base/hash.h"
 #include "lowering/simt_plan.h"
@@ -43,6 +44,8 @@ typedef struct pwj_open_device {
     pwj_device_info info;
     char name[24];
     pwj_usage usage;
+    pwj_failure_words failure_words;
+    bool (*is_capturing)(void *state, void *stream); /* the vendor's */
 } pwj_open_device;
 
 /* A kind of device. */
@@ -51,6 +54,9 @@ typedef struct pwj_vendor {
     /* Optional, and for built-in kinds alone: amends a device that has just been opened, as by a
      * target that is more exact than a name can be. */
     void (*amend)(pwj_open_device *device);
+    /* Whether work on the stream goes into a graph. A kind has this if its kernels can stop the
+     * device, since a graph has no other way to report a failed element. */
+    bool (*is_capturing)(void *state, void *stream);
 } pwj_vendor;
 
 /* `*opened` is released by pwj_device_close. */
@@ -92,6 +98,7 @@ typedef struct pwj_launch {
     const pwj_plan *plan;
     const uint64_t *uniforms;
     void *stream;
+    pwj_check check;
 } pwj_launch;
 
 /* How code of one pwj_execution gets from the compiler to the hardware. */
@@ -103,8 +110,6 @@ typedef struct pwj_runner {
     /* Keeps no pointer into `image`, which is aligned to 8 bytes. */
     pwj_status (*load)(pwj_open_device *device, const void *image, size_t size, pwj_code **code);
     void (*unload)(pwj_open_device *device, pwj_code *code);
-    /* PWJ_ERROR_ITERATIONS if a loop passed its limit: in this launch on a CPU, in an earlier one
-     * on a GPU. */
     pwj_status (*launch)(pwj_open_device *device, const pwj_code *code, const pwj_launch *launch);
 } pwj_runner;
 

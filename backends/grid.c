@@ -44,7 +44,7 @@ static void append_header(const pwj_program *program, const pwj_plan *plan, pwj_
     for (uint32_t i = 0; i < program->operand_count; i++)
         if (program->operands[i].role != PWJ_ROLE_POSITION)
             kinds[i] = PWJ_ARGUMENT_ADDRESS;
-    if (h.schedule.has_loop)
+    if (h.schedule.can_fail)
         kinds[long_words - 1] = PWJ_ARGUMENT_ADDRESS;
 }
 
@@ -103,7 +103,7 @@ static void unload_code(pwj_open_device *device, pwj_code *code) {
 }
 
 static pwj_status launch_grid(pwj_open_device *device, const pwj_code *code,
-                              const pwj_launch *launch) {
+                              const pwj_launch *launch, void *failure_word) {
     const grid_code *loaded = (const grid_code *)code;
     const header *h = &loaded->header;
     uint64_t arguments[PWJ_SIMT_MAX_ARGUMENT_WORDS];
@@ -111,7 +111,7 @@ static pwj_status launch_grid(pwj_open_device *device, const pwj_code *code,
                                 .plan = launch->plan,
                                 .schedule = &h->schedule,
                                 .uniforms = launch->uniforms,
-                                .overrun_flag = device->traits.overrun_flag,
+                                .failure_word = (uintptr_t)failure_word,
                                 .least_bulk_blocks = device->traits.processors};
     const uint64_t blocks = pwj_simt_pack(&call, arguments);
     const uint32_t limit = device->traits.max_blocks ? device->traits.max_blocks : UINT32_MAX;
@@ -132,12 +132,13 @@ static pwj_status launch_grid(pwj_open_device *device, const pwj_code *code,
 
 /* Out of line, so that other launches do not carry its frame. */
 static __attribute__((noinline)) pwj_status launch_slices(pwj_open_device *device,
-                                                          const pwj_code *code, pwj_launch launch) {
+                                                          const pwj_code *code, pwj_launch launch,
+                                                          void *failure_word) {
     const pwj_space *whole = launch.space;
     pwj_space slice;
     launch.space = &slice;
     for (uint64_t number = 0; pwj_simt_slice(whole, number, &slice); number++) {
-        const pwj_status status = launch_grid(device, code, &launch);
+        const pwj_status status = launch_grid(device, code, &launch, failure_word);
         if (status != PWJ_OK) /* once a slice is written, the call cannot start again on the CPU */
             return status == PWJ_ERROR_UNSUPPORTED && number > 0 ? PWJ_ERROR_DEVICE : status;
     }
@@ -145,11 +146,28 @@ static __attribute__((noinline)) pwj_status launch_slices(pwj_open_device *devic
 }
 
 /* Only the general plan is given spaces of another rank than its own. */
+static pwj_status launch_grids(pwj_open_device *device, const pwj_code *code,
+                               const pwj_launch *launch, void *failure_word) {
+    if (launch->space->rank != launch->plan->simt.rank)
+        return launch_slices(device, code, *launch, failure_word);
+    return launch_grid(device, code, launch, failure_word);
+}
+
+static bool must_wait(const pwj_open_device *device, const header *h, const pwj_launch *launch) {
+    if (!h->schedule.can_fail)
+        return false;
+    return !device->is_capturing || (launch->check == PWJ_CHECK_SYNC &&
+                                     !device->is_capturing(device->state, launch->stream));
+}
+
 static pwj_status launch_code(pwj_open_device *device, const pwj_code *code,
                               const pwj_launch *launch) {
-    if (launch->space->rank != launch->plan->simt.rank)
-        return launch_slices(device, code, *launch);
-    return launch_grid(device, code, launch);
+    if (!must_wait(device, &((const grid_code *)code)->header, launch))
+        return launch_grids(device, code, launch, NULL);
+    void *word;
+    PWJ_TRY(pwj_failure_word_take(device, launch->stream, &word));
+    return pwj_failure_word_finish(device, launch->stream, word,
+                                   launch_grids(device, code, launch, word));
 }
 
 const pwj_runner pwj_grid_runner = {link_object, load_image, unload_code, launch_code};

@@ -61,16 +61,15 @@ pwj_status pwj_interpret_program(const pwj_program *program, const pwj_space *sp
     cursor at = {{0}, {0}};
     memcpy(at.addresses, space->bases, space->operand_count * sizeof *space->bases);
 
-    int64_t left = space->element_count;
-    for (; left > 0; left--) {
+    pwj_failure failure = PWJ_NO_FAILURE;
+    for (int64_t left = space->element_count; left > 0; left--) {
         load(program, &at, parameters);
-        if (!pwj_interpret(&program->body, &frame))
+        failure = pwj_interpret(&program->body, &frame);
+        if (failure)
             break;
         store(program, &at, values);
         advance(&at, space);
     }
     pwj_release(allocator, values);
-    if (left > 0)
-        return PWJ_FAIL(PWJ_ERROR_ITERATIONS, "a loop passed max_iterations");
-    return PWJ_OK;
+    return pwj_failure_status(failure);
 }

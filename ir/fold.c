@@ -280,6 +280,8 @@ static pwj_ref fold_by_rule(const site *s) {
         return fold_select(s);
     case PWJ_OP_PHI:
         return fold_phi(s);
+    case PWJ_OP_FAIL_IF:
+        return is_word(s, s->b, false) ? s->a : 0;
     case PWJ_OP_CONVERT:
         return fold_convert(s);
     case PWJ_OP_BITCAST:

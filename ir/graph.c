@@ -14,16 +14,22 @@ pwj_loop pwj_loop_at(const pwj_graph *graph, pwj_ref head) {
 
 void pwj_graph_summarize(pwj_graph *graph, const pwj_graph *callees) {
     uint64_t size = 0;
+    graph->failures = 0;
     graph->has_loop = graph->is_positional = false;
     for (const pwj_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
         const pwj_op op = node->op;
         size += pwj_op_is_primitive(op);
         graph->has_loop |= op == PWJ_OP_LOOP;
+        if (op == PWJ_OP_LOOP && node->immediate != PWJ_NO_LIMIT)
+            graph->failures |= 1U << PWJ_FAILURE_ITERATIONS;
+        if (op == PWJ_OP_FAIL_IF)
+            graph->failures |= 1U << node->immediate;
         graph->is_positional |=
             op == PWJ_OP_POSITION || op == PWJ_OP_EXTENT || op == PWJ_OP_CHECK_FITS;
         if (op == PWJ_OP_CALL) {
             const pwj_graph *callee = &callees[node->immediate];
             size += callee->size;
+            graph->failures |= callee->failures;
             graph->has_loop |= callee->has_loop;
             graph->is_positional |= callee->is_positional;
         }

@@ -13,7 +13,8 @@
  *                               the condition get an unspecified value
  *
  * A loop runs only for lanes that meet the conditions of all branches around it, callers' too.
- *     l = LOOP                  `immediate` is how many rounds it may make
+ *     l = LOOP                  `immediate` is how many rounds it may make before the element
+ *                               fails, or PWJ_NO_LIMIT if it is known to end
  *         c = CARRY l, first    straight after LOOP. After the loop, c keeps its last value; no
  *         ...                   other node inside is visible there. In a typed graph `first` may
  *                               be absent, and is then zero
@@ -22,6 +23,11 @@
  *         NEXT c, value         one for each CARRY, straight before END_LOOP; all happen at once
  *     END_LOOP l
  *
+ * A check, like a loop, counts only in lanes that meet the conditions of all branches around it.
+ * It is dropped if nothing needs its value.
+ *     FAIL_IF value, condition  is `value`, an integer or a bool; but where the condition holds,
+ * the element fails with the pwj_failure in `immediate`
+ *
  * A call
  *     a = ARGUMENT value, rest  a list, first argument first; `rest` is absent in the last
  *     k = CALL a                `immediate` numbers the callee; `a` is absent if it takes nothing
@@ -29,12 +35,15 @@
 #ifndef PWJ_IR_GRAPH_H
 #define PWJ_IR_GRAPH_H
 
+#include "ir/failure.h"
 #include "ir/primitive.h"
 
 /* A node's index. Node 0 is a placeholder, so 0 means "absent". */
 typedef uint32_t pwj_ref;
 
 enum { PWJ_NODE_UNLIKELY = 1 << 0 };
+
+#define PWJ_NO_LIMIT UINT64_MAX
 
 /* Has no padding, so nodes can be hashed, compared and stored as bytes. */
 typedef struct pwj_node {
@@ -57,6 +66,7 @@ typedef struct pwj_graph {
     uint32_t parameter_count;
     /* Of itself and all that it calls, as pwj_graph_summarize finds them. */
     uint32_t size; /* how many operations inlining it would add, up to a large bound */
+    pwj_failure_set failures;
     bool has_loop;
     bool is_positional; /* it has a POSITION, EXTENT or CHECK_FITS, which no routine may */
     /* Of a typed callee: it is a library function, and each argument is one of its parameters. */
@@ -67,6 +77,17 @@ typedef struct pwj_graph {
 
 static inline bool pwj_is_leaf(const pwj_node *node) {
     return pwj_ops[node->op].arity == 0 && node->op != PWJ_OP_LOOP;
+}
+
+/* Whether a graph may run only in the lanes that need it, since it could fail or never end in the
+ * others. */
+static inline bool pwj_graph_needs_mask(const pwj_graph *graph) {
+    return graph->has_loop || graph->failures;
+}
+
+static inline bool pwj_node_needs_mask(const pwj_node *node, const pwj_graph *callees) {
+    return node->op == PWJ_OP_LOOP || node->op == PWJ_OP_FAIL_IF ||
+           (node->op == PWJ_OP_CALL && pwj_graph_needs_mask(&callees[node->immediate]));
 }
 
 /* The first node from `first` on that is not an `op`. */

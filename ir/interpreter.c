@@ -12,7 +12,7 @@ size_t pwj_frame_words(const pwj_graph *graph, const pwj_graph *routines, uint32
 }
 
 /* The RESULTs of a call stand straight after it in a finished graph. */
-static bool call(const pwj_graph *graph, const pwj_frame *frame, pwj_ref at) {
+static pwj_failure call(const pwj_graph *graph, const pwj_frame *frame, pwj_ref at) {
     const pwj_node *nodes = graph->nodes;
     const pwj_graph *callee = &frame->routines[nodes[at].immediate];
     uint64_t *arguments = frame->values + graph->node_count;
@@ -21,11 +21,12 @@ static bool call(const pwj_graph *graph, const pwj_frame *frame, pwj_ref at) {
 
     for (pwj_ref link = nodes[at].operands[0]; link; link = nodes[link].operands[1])
         *arguments++ = frame->values[nodes[link].operands[0]];
-    if (!pwj_interpret(callee, &inner))
-        return false;
+    const pwj_failure failure = pwj_interpret(callee, &inner);
+    if (failure)
+        return failure;
     for (pwj_ref ref = at + 1; ref < graph->node_count && nodes[ref].op == PWJ_OP_RESULT; ref++)
         frame->values[ref] = inner.values[callee->results[nodes[ref].immediate]];
-    return true;
+    return PWJ_NO_FAILURE;
 }
 
 /* Carries values into the next round, and returns the last node of the loop's head. */
@@ -36,7 +37,7 @@ static pwj_ref repeat(const pwj_node *nodes, uint64_t *values, pwj_ref end) {
     return head;
 }
 
-bool pwj_interpret(const pwj_graph *graph, const pwj_frame *frame) {
+pwj_failure pwj_interpret(const pwj_graph *graph, const pwj_frame *frame) {
     const pwj_node *nodes = graph->nodes;
     uint64_t *values = frame->values;
 
@@ -78,15 +79,22 @@ bool pwj_interpret(const pwj_graph *graph, const pwj_frame *frame) {
             if (!b)
                 ref = (pwj_ref)node->immediate;
             else if (++values[node->operands[0]] > nodes[node->operands[0]].immediate)
-                return false;
+                return PWJ_FAILURE_ITERATIONS;
             break;
         case PWJ_OP_END_LOOP:
             ref = repeat(nodes, values, ref);
             break;
-        case PWJ_OP_CALL:
-            if (!call(graph, frame, ref))
-                return false;
+        case PWJ_OP_FAIL_IF:
+            if (b)
+                return (pwj_failure)node->immediate;
+            values[ref] = a;
             break;
+        case PWJ_OP_CALL: {
+            const pwj_failure failure = call(graph, frame, ref);
+            if (failure)
+                return failure;
+            break;
+        }
         case PWJ_OP_END_IF:
         case PWJ_OP_ARGUMENT:
         case PWJ_OP_RESULT:
@@ -97,5 +105,5 @@ bool pwj_interpret(const pwj_graph *graph, const pwj_frame *frame) {
             break;
         }
     }
-    return true;
+    return PWJ_NO_FAILURE;
 }

@@ -17,7 +17,7 @@ typedef struct pwj_frame {
 /* How many words a frame's `values` must have. */
 size_t pwj_frame_words(const pwj_graph *graph, const pwj_graph *routines, uint32_t routine_count);
 
-/* Result i is then frame->values[graph->results[i]]. False if a loop passed its limit. */
-bool pwj_interpret(const pwj_graph *graph, const pwj_frame *frame);
+/* Unless the element fails, result i is then frame->values[graph->results[i]]. */
+pwj_failure pwj_interpret(const pwj_graph *graph, const pwj_frame *frame);
 
 #endif

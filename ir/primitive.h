@@ -98,6 +98,7 @@ enum { PWJ_RESULT_SAME = PWJ_DTYPE_COUNT, PWJ_RESULT_GIVEN };
     X(WHILE, "while", 2) \
     X(NEXT, "next", 2) \
     X(END_LOOP, "end_loop", 1) \
+    X(FAIL_IF, "fail_if", 2) \
     X(ARGUMENT, "argument", 2) \
     X(CALL, "call", 1) \
     X(RESULT, "result", 1)

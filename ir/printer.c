@@ -39,8 +39,12 @@ static void print_call(pwj_buffer *text, const pwj_graph *graph, const pwj_node 
 
 static void print_immediate(pwj_buffer *text, const pwj_node *node) {
     const pwj_op op = node->op;
+    if (op == PWJ_OP_LOOP && node->immediate == PWJ_NO_LIMIT)
+        return;
     if (op == PWJ_OP_LOOP)
         pwj_buffer_print(text, " at most %" PRIu64, node->immediate);
+    else if (op == PWJ_OP_FAIL_IF)
+        pwj_buffer_print(text, ": %s", pwj_failure_message((pwj_failure)node->immediate));
     else if (op == PWJ_OP_CHECK_FITS)
         pwj_buffer_print(text, " %s", pwj_dtype_name((pwj_dtype)node->immediate));
     else if (op == PWJ_OP_RESULT || op == PWJ_OP_PART || pwj_ops[op].arity == 0)

@@ -38,6 +38,11 @@ static pwj_semantics read_semantics(const reader *r) {
         (unsigned)options->rounding > PWJ_ROUNDING_EACH_OP)
         PWJ_RAISE(r->arena, PWJ_ERROR_ARGUMENT,
                   "the option promotion, math or rounding has an unknown value");
+    if ((unsigned)options->fallback > PWJ_FALLBACK_ERROR)
+        PWJ_RAISE(r->arena, PWJ_ERROR_ARGUMENT, "fallback is %d, which is no pwj_fallback",
+                  (int)options->fallback);
+    if ((unsigned)options->check > PWJ_CHECK_ASYNC || options->reserved)
+        PWJ_RAISE(r->arena, PWJ_ERROR_ARGUMENT, "check is no pwj_check, or reserved is not 0");
     if (default_float < PWJ_FLOAT16 || default_float > PWJ_FLOAT64)
         PWJ_RAISE(r->arena, PWJ_ERROR_ARGUMENT,
                   "default_float must be float16, bfloat16, float32 or float64");
@@ -246,12 +251,17 @@ static void attach_rules(const reader *r) {
     }
 }
 
-/* The text's options win over the caller's, except that a host can always cap a loop. */
+/* The text's options win over the caller's, except that a host can always cap a loop, forbid the
+ * fallback, and keep a call from waiting. */
 static void read_entry_options(const reader *r, pwj_definition *entry) {
     pwj_read_decorators(r->arena, entry, r->source);
     const uint64_t cap = r->options->max_iterations;
     if (cap && cap < r->source->semantics.max_iterations)
         r->source->semantics.max_iterations = cap;
+    if (r->options->fallback != PWJ_FALLBACK_CPU)
+        r->source->fallback = r->options->fallback;
+    if (r->options->check != PWJ_CHECK_SYNC)
+        r->source->check = r->options->check;
 }
 
 static void read_source(void *argument) {

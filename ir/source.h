@@ -37,7 +37,8 @@ typedef struct pwj_source {
     const char *name; /* the entry function's, or "kernel" for an expression */
     pwj_semantics semantics;
     const char *backend;   /* that the text's decorator names, or NULL */
-    pwj_fallback fallback; /* that it asks for */
+    pwj_fallback fallback; /* that the caller or the text asks for */
+    pwj_check check;       /* likewise */
     const pwj_input *inputs;
     uint32_t input_count;
     pwj_digest digest; /* of the text, and of every option that bears on the code made from it */

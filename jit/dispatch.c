@@ -264,7 +264,8 @@ pwj_status pwj_dispatch_launch(const pwj_dispatch *dispatch, const pwj_space *sp
         return launch_without_code(dispatch, space, choice, data, stream);
     uint64_t uniforms[PWJ_MAX_UNIFORMS];
     PWJ_TRY(begin_launch(dispatch, choice, data, uniforms));
-    const pwj_launch launch = {space, &variant->plan, uniforms, stream};
+    const pwj_launch launch = {space, &variant->plan, uniforms, stream,
+                               dispatch->kernel->source->check};
     return variant->device->runner->launch(variant->device, variant->code, &launch);
 }
 

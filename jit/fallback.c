@@ -53,7 +53,7 @@ static pwj_status stage_and_run(staging *s, pwj_kernel *kernel, const pwj_reques
 }
 
 pwj_status pwj_check_fallback(const pwj_kernel *kernel, pwj_device device) {
-    if (kernel->fallback == PWJ_FALLBACK_CPU)
+    if (kernel->source->fallback == PWJ_FALLBACK_CPU)
         return PWJ_OK;
     return PWJ_FAIL(PWJ_ERROR_UNSUPPORTED, "%s cannot run %s, and fallback is off: %s",
                     pwj_phrase_device(device).text, kernel->source->name, pwj_error_message());

@@ -10,12 +10,11 @@
 #include <string.h>
 
 /* A kernel with no source yet; NULL if there is no memory for it. */
-static pwj_kernel *begin(pwj_context *context, pwj_backend backend, pwj_fallback fallback) {
+static pwj_kernel *begin(pwj_context *context, pwj_backend backend) {
     pwj_kernel *made = pwj_allocate(&context->host.allocator, sizeof *made);
     if (made)
         *made = (pwj_kernel){.context = context,
                              .backend = backend,
-                             .fallback = fallback,
                              .mutex = PTHREAD_MUTEX_INITIALIZER,
                              .arena = {.allocator = &context->host.allocator}};
     return made;
@@ -30,13 +29,10 @@ static pwj_status conclude(pwj_kernel *made, pwj_status status, pwj_kernel **ker
     return status;
 }
 
-/* The text chooses the backend and the fallback where the caller has left them at their defaults.
- */
+/* The text chooses the backend if the caller has not. */
 static pwj_status read_text(pwj_kernel *kernel, const char *text, size_t length,
                             const pwj_kernel_options *options) {
     PWJ_TRY(pwj_source_parse(&kernel->arena, text, length, options, &kernel->source));
-    if (options->fallback == PWJ_FALLBACK_CPU)
-        kernel->fallback = kernel->source->fallback;
     return pwj_backend_find(options->backend ? options->backend : kernel->source->backend,
                             &kernel->backend);
 }
@@ -49,11 +45,8 @@ pwj_status pwj_kernel_create(pwj_context *context, const char *text, size_t leng
     PWJ_REQUIRE(text);
     pwj_kernel_options whole;
     PWJ_TRY(pwj_sized_read("pwj_kernel_options", options, &whole, sizeof whole));
-    if ((unsigned)whole.fallback > PWJ_FALLBACK_ERROR)
-        return PWJ_FAIL(PWJ_ERROR_ARGUMENT, "fallback is %d, which is no pwj_fallback",
-                        (int)whole.fallback);
 
-    pwj_kernel *made = begin(context, PWJ_BACKEND_AUTOMATIC, whole.fallback);
+    pwj_kernel *made = begin(context, PWJ_BACKEND_AUTOMATIC);
     if (!made)
         return PWJ_ERROR_MEMORY;
     pwj_slow_path path;
@@ -68,7 +61,7 @@ pwj_status pwj_kernel_gradient(pwj_kernel *kernel, const size_t *wanted, size_t 
     PWJ_REQUIRE(gradient);
     *gradient = NULL;
     PWJ_REQUIRE(kernel);
-    pwj_kernel *made = begin(kernel->context, kernel->backend, kernel->fallback);
+    pwj_kernel *made = begin(kernel->context, kernel->backend);
     if (!made)
         return PWJ_ERROR_MEMORY;
     const pwj_status status = pwj_source_derive(&made->arena, kernel->source, wanted, wanted_count,

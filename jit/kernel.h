@@ -14,7 +14,6 @@ struct pwj_kernel {
     pwj_context *context;
     const pwj_source *source;
     pwj_backend backend;
-    pwj_fallback fallback;
     atomic_bool has_fallen_back; /* and so has said so in the log */
     pwj_table signatures;
     pthread_mutex_t mutex; /* for adding to any of the kernel's tables */

@@ -183,8 +183,7 @@ static pwj_graph keep_graph(pwj_arena *arena, const pwj_graph *g) {
                        .results =
                            pwj_arena_copy(arena, g->results, g->result_count * sizeof *g->results),
                        .result_count = g->result_count,
-                       .parameter_count = g->parameter_count,
-                       .has_loop = g->has_loop};
+                       .parameter_count = g->parameter_count};
 }
 
 /* Moves a variant's program into its own arena, out of a workspace that is many times its size. */

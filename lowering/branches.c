@@ -1,5 +1,6 @@
 /* Which branches stay. Under vectors both ways of a branch usually run, so one is kept only where
- * jumping over its arm can save more than the test costs, or where a loop needs its mask. */
+ * jumping over its arm can save more than the test costs, or where a loop or a check needs its
+ * mask. */
 #include "lowering/passes.h"
 
 enum { ROUNDS_GUESSED = 8, LARGEST_COST = 1 << 24 };
@@ -19,8 +20,7 @@ static const tally *tally_nodes(pwj_arena *arena, const pwj_graph *graph,
     tally *totals = PWJ_NEW(arena, tally, graph->node_count);
     for (pwj_ref ref = 1; ref < graph->node_count; ref++) {
         const pwj_node *node = &graph->nodes[ref];
-        const bool is_pinned = node->op == PWJ_OP_LOOP || node->op == PWJ_OP_CHECK_FITS ||
-                               (node->op == PWJ_OP_CALL && routines[node->immediate].has_loop);
+        const bool is_pinned = node->op == PWJ_OP_CHECK_FITS || pwj_node_needs_mask(node, routines);
         totals[ref] = (tally){totals[ref - 1].cost + node_cost(node, routines),
                               totals[ref - 1].pinned + is_pinned};
     }

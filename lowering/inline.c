@@ -221,6 +221,12 @@ static pwj_ref run_check(const frame *f, const pwj_node *node) {
     return fits ? value : pwj_draft_add(f->draft, check);
 }
 
+static pwj_ref run_fail_if(const frame *f, pwj_node check) {
+    for (int i = 0; i < 2; i++)
+        check.operands[i] = operand(f, &check, i).part[0];
+    return pwj_draft_add(f->draft, check);
+}
+
 static pwj_ref run_position(const frame *f, const pwj_node *node) {
     const pwj_typed_kernel *kernel = f->inliner->kernel;
     uint64_t i = 0;
@@ -377,6 +383,9 @@ static void run_range(frame *f, pwj_ref first, pwj_ref end) {
             break;
         case PWJ_OP_CHECK_FITS:
             value->part[0] = run_check(f, node);
+            break;
+        case PWJ_OP_FAIL_IF:
+            value->part[0] = run_fail_if(f, *node);
             break;
         case PWJ_OP_IF:
             ref = run_if(f, ref);

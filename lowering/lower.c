@@ -131,6 +131,11 @@ static void lower(void *argument) {
     program->length = flat.body.node_count;
     pwj_outline_long_graphs(l->arena, &flat);
 
+    /* A loop or a check may have been folded away, or have moved to the prologue. */
+    for (uint32_t i = 0; i < flat.routines.count; i++)
+        pwj_graph_summarize(&flat.routines.items[i], flat.routines.items);
+    pwj_graph_summarize(&flat.body, flat.routines.items);
+
     program->body = flat.body;
     program->routines = flat.routines.items;
     program->routine_count = flat.routines.count;

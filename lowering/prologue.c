@@ -99,9 +99,8 @@ static pwj_status run_in(const pwj_prologue *prologue, const pwj_source *source,
             known[node->immediate] = read_leaf(node, arguments);
 
     memset(values, 0, graph.node_count * sizeof *values);
-    if (!pwj_interpret(&graph, &(pwj_frame){.uniforms = known, .values = values}))
-        return PWJ_FAIL(PWJ_ERROR_ITERATIONS, "a loop passed max_iterations (%" PRIu64 ")",
-                        source->semantics.max_iterations);
+    PWJ_TRY(pwj_failure_status(
+        pwj_interpret(&graph, &(pwj_frame){.uniforms = known, .values = values})));
     for (uint32_t i = 0; i < graph.result_count; i++) {
         const pwj_node *result = &graph.nodes[graph.results[i]];
         const uint64_t word = values[graph.results[i]]; /* 0, which fits, in a branch not taken */

@@ -19,7 +19,7 @@ typedef struct pwj_prologue_arguments {
     int32_t rank;
 } pwj_prologue_arguments;
 
-/* Writes the program's uniforms. Fails if a scalar is out of range or a loop passes its limit. Only
+/* Writes the program's uniforms. Fails if a scalar is out of range or an element would fail. Only
  * a very long prologue allocates. */
 pwj_status pwj_prologue_run(const pwj_prologue *prologue, const pwj_source *source,
                             const pwj_allocator *allocator, const pwj_prologue_arguments *arguments,

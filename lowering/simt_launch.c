@@ -95,7 +95,7 @@ pwj_simt_schedule pwj_simt_schedule_choose(const pwj_program *program, const pwj
                                .staged_width =
                                    (uint32_t)pwj_smaller(plan->simt.staged_width, lanes),
                                .uniform_count = program->uniform_count,
-                               .has_loop = program->body.has_loop};
+                               .can_fail = program->body.failures != 0};
 }
 
 /* ---- The arguments --------------------------------------------------------------------------- */
@@ -227,8 +227,8 @@ uint64_t pwj_simt_pack(const pwj_simt_call *call, uint64_t *arguments) {
         *arguments++ = call->space->bases[i];
     for (uint32_t i = 0; i < call->schedule->uniform_count; i++)
         *arguments++ = call->uniforms[i];
-    if (call->schedule->has_loop)
-        *arguments++ = call->overrun_flag;
+    if (call->schedule->can_fail)
+        *arguments++ = call->failure_word;
     const index_words words = {.bytes = (unsigned char *)arguments,
                                .are_long = call->plan->simt.index_bytes == sizeof(uint64_t)};
     return call->plan->kind == PWJ_PLAN_TILED ? pack_tiles(call, words) : pack_chunks(call, words);

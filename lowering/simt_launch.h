@@ -20,7 +20,7 @@ typedef struct pwj_simt_schedule {
     uint32_t chunks;       /* that a thread loads before it computes any */
     uint32_t staged_width; /* likewise the plan's or less */
     uint32_t uniform_count;
-    uint32_t has_loop;
+    uint32_t can_fail;
 } pwj_simt_schedule;
 
 pwj_simt_schedule pwj_simt_schedule_choose(const pwj_program *program, const pwj_plan *plan);
@@ -43,9 +43,10 @@ static inline uint32_t pwj_simt_tile_bytes(uint32_t elements, uint32_t element_s
     return elements * element_size + most_rows * pwj_simt_tile_padding(element_size);
 }
 
-/* The arguments are first 64-bit words: each operand's base, the uniforms, and for a program with
- * a loop the address of the flag to set when it passes its limit. Then come words of the plan's
- * `index_bytes`: a header, and a record for each dimension.
+/* The arguments are first 64-bit words: each operand's base, the uniforms, and for a program that
+ * can fail, the address of a uint32_t in which a thread stores its pwj_failure. If that address is
+ * 0, the thread stops the device instead. Then come words of the plan's `index_bytes`: a header,
+ * and a record for each dimension.
  *
  * The records go outermost first, but an interleaved dimension's is the very first, and a tiled
  * plan's `across` dimension's is the last but one. For a tile's two, EXTENT counts tiles. */
@@ -58,7 +59,7 @@ enum { PWJ_SIMT_EXTENT, PWJ_SIMT_MULTIPLIER, PWJ_SIMT_SHIFT, PWJ_SIMT_STRIDES };
 
 static inline uint32_t pwj_simt_long_words(const pwj_plan *plan,
                                            const pwj_simt_schedule *schedule) {
-    return plan->operand_count + schedule->uniform_count + schedule->has_loop;
+    return plan->operand_count + schedule->uniform_count + schedule->can_fail;
 }
 
 /* Which index word starts a record; for `rank`, how many index words there are. */
@@ -82,7 +83,7 @@ typedef struct pwj_simt_call {
     const pwj_plan *plan;
     const pwj_simt_schedule *schedule;
     const uint64_t *uniforms;
-    uint64_t overrun_flag;      /* its address on the device */
+    uint64_t failure_word;      /* its address on the device, or 0 */
     uint32_t least_bulk_blocks; /* with fewer than this there are none */
 } pwj_simt_call;
 

@@ -1,7 +1,7 @@
 /* Splits off the scalar prologue. A node varies if an element's operands reach it, and all the rest
  * goes to the host. A branch on a uniform condition is kept on both sides. Any other is dropped
- * from the prologue, which is safe for everything but a loop: a loop under such a branch stays
- * behind. */
+ * from the prologue, which is safe for everything but a loop or a check: under such a branch
+ * those stay behind. */
 #include "lowering/passes.h"
 
 typedef struct splitter {
@@ -13,18 +13,14 @@ typedef struct splitter {
     PWJ_LIST(pwj_ref) uniforms; /* what the body needs of the prologue */
 } splitter;
 
-static bool has_loop(const splitter *s, const pwj_node *node) {
-    return node->op == PWJ_OP_LOOP ||
-           (node->op == PWJ_OP_CALL && s->flat->routines.items[node->immediate].has_loop);
-}
-
 static void find_varying(splitter *s) {
     bool *varies = s->varies;
     uint32_t varying_regions = 0; /* of those that are open */
     for (pwj_ref ref = 1; ref < s->node_count; ref++) {
         const pwj_node *node = &s->nodes[ref];
         const pwj_ref *operands = node->operands;
-        varies[ref] |= node->op == PWJ_OP_PARAMETER || (varying_regions && has_loop(s, node)) ||
+        varies[ref] |= node->op == PWJ_OP_PARAMETER ||
+                       (varying_regions && pwj_node_needs_mask(node, s->flat->routines.items)) ||
                        varies[operands[0]] || varies[operands[1]] || varies[operands[2]];
         if (node->op == PWJ_OP_IF || node->op == PWJ_OP_LOOP)
             varying_regions += varies[ref];

@@ -41,8 +41,7 @@ typedef struct pwj_block {
     pwj_block_operand operands[PWJ_MAX_OPERANDS];
 } pwj_block;
 
-/* Not 0 if a loop passed its limit. */
-typedef int32_t (*pwj_block_function)(const pwj_block *block, const uint64_t *uniforms);
+typedef pwj_failure (*pwj_block_function)(const pwj_block *block, const uint64_t *uniforms);
 
 /* The integer dtype that is as wide as the values that most of the program's work is on. */
 pwj_dtype pwj_block_working_dtype(const pwj_program *program);

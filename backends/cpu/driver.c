@@ -132,4 +132,4 @@ static const pwj_driver driver = {
     .synchronize = synchronize,
 };
 
-const pwj_vendor pwj_cpu_vendor = {&driver, amend};
+const pwj_vendor pwj_cpu_vendor = {.driver = &driver, .amend = amend};

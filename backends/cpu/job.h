@@ -6,7 +6,7 @@
  *     stage.c    stages a tile's transposed or short-rowed operands, a piece at a time
  *     run.c      fits a block to whole vectors: tails, and alignment for streaming stores
  *
- * Each step returns false once a loop has passed its limit. */
+ * Each step returns false once an element has failed. */
 #ifndef PWJ_BACKENDS_CPU_JOB_H
 #define PWJ_BACKENDS_CPU_JOB_H
 
@@ -55,6 +55,7 @@ typedef struct pwj_job {
     const pwj_space *space;
     const pwj_plan *plan;
     const uint64_t *uniforms;
+    _Atomic pwj_failure *failure; /* where any thread notes one */
     pwj_traversal traversal;
     pwj_traffic traffic;
     const uint64_t *offsets; /* NULL unless the space has been folded */

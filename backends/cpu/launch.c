@@ -147,7 +147,7 @@ static pwj_status run_share(void *argument) {
         pwj_block tile;
         place_tile(t, origin, &tile);
         if (!run_tile(job, &tile, large_piece))
-            atomic_store(&t->status, PWJ_ERROR_ITERATIONS);
+            atomic_store(&t->status, PWJ_ERROR_ELEMENT);
         step_to_next_tile(t, origin);
     }
     pwj_processor_restore_mode(mode);
@@ -192,7 +192,7 @@ static pwj_status run_tiles(const pwj_cpu *cpu, const pwj_job *job, int32_t thre
                         "out of memory: could not start a thread with the %u KiB of stack that the "
                         "kernel may need",
                         job->stack >> 10);
-    return t.status == PWJ_OK ? PWJ_OK : pwj_cpu_report_overrun();
+    return pwj_failure_status(*job->failure);
 }
 
 /* Never inlined, so that other calls are spared its frame. */
@@ -251,10 +251,6 @@ bool pwj_cpu_find_shortcut(const pwj_code *code, const pwj_space *space, pwj_sho
 
 /* ---- Any call -------------------------------------------------------------------------------- */
 
-pwj_status pwj_cpu_report_overrun(void) {
-    return PWJ_FAIL(PWJ_ERROR_ITERATIONS, "a loop passed its limit of rounds (max_iterations)");
-}
-
 static pwj_status run_many_tiles(const pwj_cpu *cpu, pwj_job *job, int64_t work) {
     const int32_t threads = count_threads(cpu, work);
     job->traffic = pwj_choose_traffic(job, work, threads, cpu->cache_bytes);
@@ -264,14 +260,16 @@ static pwj_status run_many_tiles(const pwj_cpu *cpu, pwj_job *job, int64_t work)
 
 pwj_status pwj_cpu_launch(const pwj_cpu *cpu, const pwj_code *code, const pwj_launch *launch) {
     const pwj_space *space = launch->space;
+    _Atomic pwj_failure failure = PWJ_NO_FAILURE;
     pwj_job job = {.function = (pwj_block_function)code->mapping.entry,
                    .lanes = code->traits.lanes,
                    .stack = code->traits.stack,
                    .space = space,
                    .plan = launch->plan,
                    .uniforms = launch->uniforms,
+                   .failure = &failure,
                    .traversal = pwj_traversal_choose(space)};
     if (!is_one_tile(code, space))
         return run_many_tiles(cpu, &job, work_in(code, space));
-    return run_only_tile(&job) ? PWJ_OK : pwj_cpu_report_overrun();
+    return run_only_tile(&job) ? PWJ_OK : pwj_failure_report(failure);
 }

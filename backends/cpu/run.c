@@ -20,7 +20,10 @@ static bool call_with(const pwj_job *job, pwj_block *block, bool streaming, int6
     block->columns_ahead = by_rows ? 0 : ahead;
     block->rows_ahead =
         by_rows ? pwj_smaller((ahead - 1) / block->columns + 1, MOST_ROWS_AHEAD) : 0;
-    return job->function(block, job->uniforms) == 0;
+    const pwj_failure failure = job->function(block, job->uniforms);
+    if (failure)
+        atomic_store(job->failure, failure);
+    return !failure;
 }
 
 static bool call(const pwj_job *job, pwj_block *block, bool streaming) {

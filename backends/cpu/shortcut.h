@@ -17,17 +17,15 @@ typedef struct pwj_shortcut {
 /* Whether the CPU's `code` has a shortcut through this space. */
 bool pwj_cpu_find_shortcut(const pwj_code *code, const pwj_space *space, pwj_shortcut *shortcut);
 
-pwj_status pwj_cpu_report_overrun(void);
-
 /* `block` has its operands. No output may share a byte with another of them, since a row's last
  * vector repeats elements. */
 static inline pwj_status pwj_cpu_take_shortcut(const pwj_shortcut *shortcut, pwj_block *block,
                                                const uint64_t *uniforms) {
     memcpy(block, &shortcut->block, offsetof(pwj_block, operands));
     const uint32_t mode = pwj_processor_enter_ieee_mode();
-    const int32_t overran = shortcut->function(block, uniforms);
+    const pwj_failure failure = shortcut->function(block, uniforms);
     pwj_processor_restore_mode(mode);
-    return overran ? pwj_cpu_report_overrun() : PWJ_OK;
+    return pwj_failure_status(failure);
 }
 
 #endif

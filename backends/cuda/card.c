@@ -29,15 +29,6 @@ void pwj_card_leave(const pwj_card *card, pwj_visit *visit) {
         (void)card->api->pop_context(&ours);
 }
 
-pwj_status pwj_card_take_overrun(const pwj_card *card) {
-    if (!atomic_load_explicit(card->overrun, memory_order_relaxed) ||
-        !atomic_exchange(card->overrun, 0))
-        return PWJ_OK;
-    return PWJ_FAIL(PWJ_ERROR_ITERATIONS,
-                    "a loop passed max_iterations in an earlier call on %s:%d", card->api->kind,
-                    (int)card->index);
-}
-
 pwj_status pwj_card_read(const pwj_card *card, pwj_cu_enum attribute, uint32_t *value) {
     int answer = 0;
     const pwj_cu_result result = card->api->device_attribute(&answer, attribute, card->handle);
@@ -62,30 +53,12 @@ static pwj_status identify(pwj_card *card) {
     return PWJ_OK;
 }
 
-static pwj_status allocate_flag(pwj_card *card) {
-    pwj_visit visit;
-    void *flag = NULL;
-    PWJ_TRY(pwj_card_enter_aside(card, &visit));
-    const pwj_cu_result result =
-        card->api->allocate_on_host(&flag, sizeof *card->overrun, PWJ_CU_MEMHOSTALLOC_DEVICEMAP);
-    pwj_card_leave(card, &visit);
-    PWJ_TRY(pwj_cuda_check(card->api, result, "allocate pinned memory"));
-    card->overrun = flag;
-    atomic_init(card->overrun, 0);
-    card->traits.overrun_flag = (uintptr_t)flag;
-    return PWJ_OK;
-}
-
 static pwj_status attach(pwj_card *card, pwj_status (*describe)(pwj_card *card)) {
     const pwj_cuda_api *api = card->api;
     PWJ_TRY(identify(card));
     PWJ_TRY(describe(card));
-    PWJ_TRY(pwj_cuda_check(api, api->retain_context(&card->context, card->handle),
-                           "open the GPU's primary context"));
-    const pwj_status status = allocate_flag(card);
-    if (status != PWJ_OK)
-        (void)api->release_context(card->handle);
-    return status;
+    return pwj_cuda_check(api, api->retain_context(&card->context, card->handle),
+                          "open the GPU's primary context");
 }
 
 pwj_status pwj_card_open(const pwj_cuda_api *api, pwj_status (*describe)(pwj_card *card),
@@ -109,11 +82,7 @@ pwj_status pwj_card_open(const pwj_cuda_api *api, pwj_status (*describe)(pwj_car
 
 void pwj_card_close(void *device) {
     pwj_card *card = device;
-    pwj_visit visit;
-    if (!atomic_load(&card->was_captured) && pwj_card_enter_aside(card, &visit) == PWJ_OK) {
-        (void)card->api->release_on_host((void *)card->overrun);
-        pwj_card_leave(card, &visit);
+    if (!atomic_load(&card->was_captured))
         (void)card->api->release_context(card->handle);
-    }
     pwj_release(card->allocator, card);
 }

@@ -14,10 +14,7 @@ typedef struct pwj_card {
     pwj_cu_context context;   /* the primary one, which PyTorch, JAX and CuPy use too */
     const pwj_nvtx *profiler; /* NULL unless one is attached */
     uint32_t has_pools;       /* memory can be allocated in a stream's order */
-    /* Set by a kernel whose loop passes its limit. It is pinned host memory, so that looking at it
-     * waits for nothing. */
-    _Atomic uint32_t *overrun;
-    atomic_bool was_captured; /* a graph may hold our code, and with it the flag's address */
+    atomic_bool was_captured; /* a graph may hold our code */
     pwj_device_traits traits;
     pwj_target target;
     char description[128];
@@ -48,9 +45,6 @@ pwj_status pwj_card_enter_aside(const pwj_card *card, pwj_visit *visit);
 
 void pwj_card_leave(const pwj_card *card, pwj_visit *visit);
 
-/* PWJ_ERROR_ITERATIONS, once, if a loop has passed its limit since the last look. */
-pwj_status pwj_card_take_overrun(const pwj_card *card);
-
 /* The driver's functions for code (code.c), memory (memory.c) and streams (streams.c). */
 pwj_status pwj_cuda_link(void *device, const void *ptx, size_t size,
                          void (*write)(void *user, const void *bytes, size_t count), void *user);
@@ -68,6 +62,7 @@ pwj_status pwj_cuda_copy(void *device, void *destination, const void *source, si
                          void *stream);
 
 pwj_status pwj_cuda_synchronize(void *device, void *stream);
+bool pwj_cuda_is_capturing(void *device, void *stream);
 pwj_status pwj_cuda_create_stream(void *device, void **stream);
 void pwj_cuda_destroy_stream(void *device, void *stream);
 pwj_status pwj_cuda_create_event(void *device, void **event);

@@ -102,12 +102,26 @@ void pwj_cuda_unload(void *device, void *kernel) {
 }
 
 /* The legacy default stream cannot be captured. */
-static void note_capture(pwj_card *card, cuda_code *code, pwj_cu_stream stream) {
-    if (!stream || atomic_load_explicit(&code->was_captured, memory_order_relaxed))
-        return;
+static bool is_capturing(const pwj_card *card, pwj_cu_stream stream) {
     pwj_cu_enum status = PWJ_CU_STREAM_CAPTURE_STATUS_NONE;
-    (void)card->api->capture_status(stream, &status);
-    if (status != PWJ_CU_STREAM_CAPTURE_STATUS_NONE) {
+    if (stream)
+        (void)card->api->capture_status(stream, &status);
+    return status != PWJ_CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+/* The per-thread default stream is that of the current context. */
+bool pwj_cuda_is_capturing(void *device, void *stream) {
+    pwj_visit visit;
+    if (pwj_card_enter(device, &visit) != PWJ_OK)
+        return false;
+    const bool answer = is_capturing(device, stream);
+    pwj_card_leave(device, &visit);
+    return answer;
+}
+
+static void note_capture(pwj_card *card, cuda_code *code, pwj_cu_stream stream) {
+    if (!atomic_load_explicit(&code->was_captured, memory_order_relaxed) &&
+        is_capturing(card, stream)) {
         atomic_store(&code->was_captured, true);
         atomic_store(&card->was_captured, true);
     }
@@ -128,14 +142,11 @@ static pwj_status queue(pwj_card *card, cuda_code *code, const pwj_grid *grid, v
     return pwj_cuda_check(card->api, result, "launch a kernel on the GPU");
 }
 
-/* The driver is asked first. In a forked child it refuses, and the flag's page is not there. */
 pwj_status pwj_cuda_launch(void *device, void *kernel, const pwj_grid *grid, void *stream) {
     pwj_card *card = device;
     pwj_visit visit;
     PWJ_TRY(pwj_card_enter(card, &visit));
-    pwj_status status = pwj_card_take_overrun(card);
-    if (status == PWJ_OK)
-        status = queue(card, kernel, grid, stream);
+    const pwj_status status = queue(card, kernel, grid, stream);
     pwj_card_leave(card, &visit);
     return status;
 }

@@ -43,4 +43,4 @@ static void amend(pwj_open_device *device) {
 static const pwj_driver driver = {PWJ_CARD_DRIVER, .name = "cuda", .count = count_cards,
                                   .open = open_card, .link = pwj_cuda_link};
 
-const pwj_vendor pwj_cuda_vendor = {&driver, amend};
+const pwj_vendor pwj_cuda_vendor = {&driver, amend, pwj_cuda_is_capturing};

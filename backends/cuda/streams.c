@@ -12,8 +12,7 @@ pwj_status pwj_cuda_synchronize(void *device, void *stream) {
     const pwj_card *card = device;
     pwj_visit visit;
     PWJ_TRY(pwj_card_enter(card, &visit));
-    PWJ_TRY(finish(card, &visit, card->api->synchronize(stream), "finish the work on the GPU"));
-    return pwj_card_take_overrun(card);
+    return finish(card, &visit, card->api->synchronize(stream), "finish the work on the GPU");
 }
 
 pwj_status pwj_cuda_create_stream(void *device, void **stream) {

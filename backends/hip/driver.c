@@ -63,4 +63,4 @@ static pwj_status open_card(const pwj_opening *opening, void **device,
 static const pwj_driver driver = {PWJ_CARD_DRIVER, .name = "hip", .count = count_cards,
                                   .open = open_card};
 
-const pwj_vendor pwj_hip_vendor = {.driver = &driver};
+const pwj_vendor pwj_hip_vendor = {.driver = &driver, .is_capturing = pwj_cuda_is_capturing};

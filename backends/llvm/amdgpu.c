@@ -89,6 +89,13 @@ static void barrier(pwj_emitter *emitter) {
     fence(emitter, LLVMAtomicOrderingAcquire);
 }
 
+/* ROCm's runtime reports a trap as a hardware exception, and ends the process. */
+static void stop(pwj_emitter *emitter, LLVMValueRef failure) {
+    (void)failure;
+    (void)pwj_emit_intrinsic(emitter, "llvm.trap", LLVMVoidTypeInContext(emitter->context), NULL,
+                             0);
+}
+
 /* Unless told otherwise, LLVM has the runtime append hidden arguments, fill registers with things
  * that no kernel of ours reads, and provide a stack for recursion. */
 static void decline_runtime_services(const pwj_emitter *emitter, LLVMValueRef function) {
@@ -111,7 +118,8 @@ static void emit_kernel(pwj_emitter *emitter) {
                                         .mark_kernel = mark_kernel,
                                         .thread_index = thread_index,
                                         .block_index = block_index,
-                                        .barrier = barrier};
+                                        .barrier = barrier,
+                                        .stop = stop};
     static const char flag[] = "amdhsa_code_object_version";
     LLVMAddModuleFlag(
         emitter->module, LLVMModuleFlagBehaviorError, flag, sizeof flag - 1,

@@ -222,8 +222,8 @@ void pwj_emit_block_kernel(pwj_emitter *emitter) {
     LLVMValueRef function = pwj_add_function(emitter, PWJ_BLOCK_ENTRY, type);
     /* LLVM leaves spills at the stack's own alignment, where half of them straddle lines. */
     pwj_add_valued_attribute(emitter, function, "alignstack", emitter->register_bytes);
-    LLVMPositionBuilderAtEnd(builder,
-                             LLVMAppendBasicBlockInContext(emitter->context, function, "entry"));
+    LLVMBasicBlockRef entry = LLVMAppendBasicBlockInContext(emitter->context, function, "entry");
+    LLVMPositionBuilderAtEnd(builder, entry);
 
     kernel k = {.emitter = emitter, .block = LLVMGetParam(function, 0)};
     k.columns = load_word(&k, k.block, offsetof(pwj_block, columns));
@@ -231,13 +231,12 @@ void pwj_emit_block_kernel(pwj_emitter *emitter) {
     k.columns_ahead = load_word(&k, k.block, offsetof(pwj_block, columns_ahead));
     k.rows_ahead = load_word(&k, k.block, offsetof(pwj_block, rows_ahead));
     k.evaluation.uniforms = load_uniforms(&k, LLVMGetParam(function, 1));
-    if (emitter->program->body.has_loop)
-        k.evaluation.overrun = pwj_add_block(emitter, "overrun");
-    emit_rows(&k);
-    LLVMBuildRet(builder, pwj_scalar_constant(emitter, PWJ_INT32, 0));
-    if (k.evaluation.overrun) {
-        LLVMPositionBuilderAtEnd(builder, k.evaluation.overrun);
-        LLVMBuildRet(builder, pwj_scalar_constant(emitter, PWJ_INT32, 1));
+    if (emitter->program->body.failures) {
+        k.evaluation.failure = pwj_add_failure_exit(emitter);
+        LLVMBuildRet(builder, k.evaluation.failure);
+        LLVMPositionBuilderAtEnd(builder, entry);
     }
+    emit_rows(&k);
+    LLVMBuildRet(builder, pwj_scalar_constant(emitter, PWJ_INT32, PWJ_NO_FAILURE));
     pwj_tabulate_constants(emitter, function);
 }

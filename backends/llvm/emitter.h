@@ -77,15 +77,19 @@ typedef struct pwj_evaluation {
     /* Part p of operand i is at 2 * i + p: a vector of its `stored` dtype. */
     LLVMValueRef parameters[2 * PWJ_MAX_OPERANDS];
     const LLVMValueRef *uniforms; /* the program's words, each an i64 */
-    /* The lanes that may keep a loop running; NULL for all. Others may hold anything but poison. */
+    /* The lanes that may fail or keep a loop running; NULL for all. Others may hold anything but
+     * poison. */
     LLVMValueRef mask;
-    /* Where control goes when a loop passes its limit; needed only if the body has a loop. */
-    LLVMBasicBlockRef overrun;
+    LLVMValueRef failure; /* from pwj_add_failure_exit; needed only if the body can fail */
     const struct pwj_hoisted *hoisted; /* left by pwj_emit_invariants */
 
     /* Set by pwj_emit_body: the parts of the outputs, numbered as `parameters` are. */
     LLVMValueRef results[2 * PWJ_MAX_OPERANDS];
 } pwj_evaluation;
+
+/* Adds the block that control goes to when an element fails, and leaves the builder in it. Returns
+ * the phi that opens the block, an i32 that holds the pwj_failure. */
+LLVMValueRef pwj_add_failure_exit(const pwj_emitter *emitter);
 
 /* Whether the body reads that part of that operand. */
 bool pwj_reads_part(const pwj_program *program, uint32_t operand, unsigned part);

@@ -2,7 +2,8 @@
  *
  * Lanes cannot go separate ways, so a branch runs its arm for all of them and selects, and jumps
  * over the arm when none needs it. A loop goes round until its last lane is done, while the others
- * keep their values. The mask of lanes that are really there serves only those two decisions. */
+ * keep their values. The mask of lanes that are really there serves only those two decisions,
+ * and to tell whether a check fails. */
 #include "backends/llvm/lanes.h"
 
 #include "lowering/statements.h"
@@ -17,7 +18,7 @@ typedef struct walk {
     const LLVMValueRef *parameters;
     const LLVMValueRef *uniforms;
     LLVMValueRef mask; /* NULL for all lanes */
-    LLVMBasicBlockRef overrun;
+    LLVMValueRef failure;
 } walk;
 
 static void emit_range(walk *w, pwj_ref first, pwj_ref end);
@@ -44,9 +45,21 @@ static LLVMValueRef any_lane(const walk *w, LLVMValueRef mask) {
     return w->emitter->backend->any_lane(w->emitter, mask);
 }
 
-static void leave_if_overrun(const walk *w, LLVMValueRef overran) {
-    LLVMBasicBlockRef next = pwj_add_block(w->emitter, "in_limit");
-    pwj_emit_rare_branch(w->emitter, overran, w->overrun, next);
+/* ---- Failures -------------------------------------------------------------------------------- */
+
+LLVMValueRef pwj_add_failure_exit(const pwj_emitter *emitter) {
+    LLVMPositionBuilderAtEnd(emitter->builder, pwj_add_block(emitter, "failed"));
+    return LLVMBuildPhi(emitter->builder, pwj_scalar_type(emitter, PWJ_UINT32), "failure");
+}
+
+static LLVMValueRef failure_number(const walk *w, uint64_t failure) {
+    return pwj_scalar_constant(w->emitter, PWJ_UINT32, failure);
+}
+
+static void fail_if(const walk *w, LLVMValueRef condition, LLVMValueRef failure) {
+    LLVMBasicBlockRef next = pwj_add_block(w->emitter, "passed");
+    pwj_add_incoming(w->failure, failure, here(w));
+    pwj_emit_rare_branch(w->emitter, condition, LLVMGetInstructionParent(w->failure), next);
     LLVMPositionBuilderAtEnd(w->emitter->builder, next);
 }
 
@@ -114,8 +127,10 @@ static void emit_loop(walk *w, pwj_ref start, pwj_ref end) {
 
     LLVMPositionBuilderAtEnd(builder, head);
     LLVMValueRef running = pwj_emit_phi(emitter, whole_mask(w), before);
-    LLVMValueRef rounds_left = pwj_emit_phi(
-        emitter, pwj_scalar_constant(emitter, PWJ_UINT64, nodes[start].immediate), before);
+    LLVMValueRef rounds_left = NULL;
+    if (nodes[start].immediate != PWJ_NO_LIMIT)
+        rounds_left = pwj_emit_phi(
+            emitter, pwj_scalar_constant(emitter, PWJ_UINT64, nodes[start].immediate), before);
     for (pwj_ref i = start + 1; i < end_of_carries; i++)
         w->values[i] = pwj_emit_phi(emitter, w->values[nodes[i].operands[1]], before);
     w->mask = running;
@@ -126,11 +141,14 @@ static void emit_loop(walk *w, pwj_ref start, pwj_ref end) {
     LLVMBuildCondBr(builder, any_lane(w, w->mask), round, after);
 
     LLVMPositionBuilderAtEnd(builder, round);
-    leave_if_overrun(w, LLVMBuildIsNull(builder, rounds_left, ""));
+    if (rounds_left)
+        fail_if(w, LLVMBuildIsNull(builder, rounds_left, ""),
+                failure_number(w, PWJ_FAILURE_ITERATIONS));
     emit_range(w, test + 1, end - 1);
     emit_next_values(w, end - 1);
     LLVMValueRef one = pwj_scalar_constant(emitter, PWJ_UINT64, 1);
-    pwj_add_incoming(rounds_left, LLVMBuildSub(builder, rounds_left, one, ""), here(w));
+    if (rounds_left)
+        pwj_add_incoming(rounds_left, LLVMBuildSub(builder, rounds_left, one, ""), here(w));
     pwj_add_incoming(running, w->mask, here(w));
     LLVMBuildBr(builder, head);
 
@@ -146,8 +164,8 @@ static LLVMTypeRef passed_type(const pwj_emitter *emitter, pwj_dtype dtype) {
     return emitter->lanes == 1 ? LLVMGetElementType(vector) : vector;
 }
 
-/* A routine returns a struct of its results. One with a loop also takes a mask after its
- * parameters, and returns after its results whether the loop passed its limit. */
+/* A routine returns a struct of its results. If it needs a mask, that follows its parameters; and
+ * if it can fail, a pwj_failure follows its results. */
 static LLVMTypeRef routine_type(const pwj_emitter *emitter, const pwj_graph *routine) {
     LLVMTypeRef *parameters = PWJ_NEW(emitter->arena, LLVMTypeRef, routine->parameter_count + 1);
     LLVMTypeRef *results = PWJ_NEW(emitter->arena, LLVMTypeRef, routine->result_count + 1);
@@ -156,11 +174,11 @@ static LLVMTypeRef routine_type(const pwj_emitter *emitter, const pwj_graph *rou
     parameters[routine->parameter_count] = passed_type(emitter, PWJ_BOOL);
     for (uint32_t i = 0; i < routine->result_count; i++)
         results[i] = passed_type(emitter, routine->nodes[routine->results[i]].dtype);
-    results[routine->result_count] = pwj_scalar_type(emitter, PWJ_BOOL);
-    LLVMTypeRef result = LLVMStructTypeInContext(emitter->context, results,
-                                                 routine->result_count + routine->has_loop, false);
-    return LLVMFunctionType(result, parameters, routine->parameter_count + routine->has_loop,
-                            false);
+    results[routine->result_count] = pwj_scalar_type(emitter, PWJ_UINT32);
+    LLVMTypeRef result = LLVMStructTypeInContext(
+        emitter->context, results, routine->result_count + (routine->failures != 0), false);
+    return LLVMFunctionType(result, parameters,
+                            routine->parameter_count + pwj_graph_needs_mask(routine), false);
 }
 
 /* Calls the device's own function, whose parameters and result are all of one dtype. */
@@ -181,32 +199,33 @@ static void define_routine(pwj_emitter *emitter, const pwj_graph *routine, LLVMV
     LLVMBuilderRef builder = emitter->builder;
     LLVMValueRef *parameters = PWJ_NEW(emitter->arena, LLVMValueRef, routine->parameter_count + 1);
     LLVMGetParams(function, parameters);
-    LLVMPositionBuilderAtEnd(builder,
-                             LLVMAppendBasicBlockInContext(emitter->context, function, "entry"));
-    for (uint32_t i = 0; i < routine->parameter_count + routine->has_loop; i++)
+    LLVMValueRef zeros = LLVMConstNull(LLVMGetReturnType(LLVMGlobalGetValueType(function)));
+    LLVMBasicBlockRef entry = LLVMAppendBasicBlockInContext(emitter->context, function, "entry");
+    LLVMPositionBuilderAtEnd(builder, entry);
+    LLVMValueRef failure = routine->failures ? pwj_add_failure_exit(emitter) : NULL;
+    if (failure)
+        LLVMBuildRet(builder,
+                     LLVMBuildInsertValue(builder, zeros, failure, routine->result_count, ""));
+
+    LLVMPositionBuilderAtEnd(builder, entry);
+    for (uint32_t i = 0; i < routine->parameter_count + pwj_graph_needs_mask(routine); i++)
         parameters[i] = pwj_emit_as_vector(emitter, parameters[i]);
     walk w = {.emitter = emitter,
               .graph = routine,
               .values = PWJ_NEW(emitter->arena, LLVMValueRef, routine->node_count),
               .parameters = parameters,
               .mask = parameters[routine->parameter_count],
-              .overrun = routine->has_loop ? pwj_add_block(emitter, "overrun") : NULL};
+              .failure = failure};
     if (routine->symbol)
         w.values[routine->results[0]] = emit_override(emitter, routine, parameters);
     else
         emit_range(&w, 1, routine->node_count);
 
-    LLVMValueRef zeros = LLVMConstNull(LLVMGetReturnType(LLVMGlobalGetValueType(function)));
     LLVMValueRef results = zeros;
     for (uint32_t i = 0; i < routine->result_count; i++)
         results = LLVMBuildInsertValue(
             builder, results, pwj_emit_unwrapped(emitter, w.values[routine->results[i]]), i, "");
     LLVMBuildRet(builder, results);
-    if (routine->has_loop) {
-        LLVMPositionBuilderAtEnd(builder, w.overrun);
-        LLVMValueRef yes = pwj_scalar_constant(emitter, PWJ_BOOL, true);
-        LLVMBuildRet(builder, LLVMBuildInsertValue(builder, zeros, yes, routine->result_count, ""));
-    }
 }
 
 /* The routine's function of that width, which is emitted when it is first needed. */
@@ -241,7 +260,7 @@ static LLVMValueRef emit_call_of_slice(const walk *w, const pwj_node *call, unsi
     unsigned count = 0;
     for (pwj_ref list = call->operands[0]; list; list = nodes[list].operands[1])
         arguments[count++] = w->values[nodes[list].operands[0]];
-    if (routine->has_loop)
+    if (pwj_graph_needs_mask(routine))
         arguments[count++] = whole_mask(w);
     for (unsigned i = 0; i < count; i++)
         arguments[i] = pwj_emit_unwrapped(
@@ -249,9 +268,11 @@ static LLVMValueRef emit_call_of_slice(const walk *w, const pwj_node *call, unsi
 
     LLVMValueRef results = LLVMBuildCall2(emitter->builder, LLVMGlobalGetValueType(function),
                                           function, arguments, count, "");
-    if (routine->has_loop)
-        leave_if_overrun(
-            w, LLVMBuildExtractValue(emitter->builder, results, routine->result_count, ""));
+    if (routine->failures) {
+        LLVMValueRef failure =
+            LLVMBuildExtractValue(emitter->builder, results, routine->result_count, "");
+        fail_if(w, LLVMBuildIsNotNull(emitter->builder, failure, ""), failure);
+    }
     return results;
 }
 
@@ -326,6 +347,11 @@ static void emit_statement(walk *w, pwj_ref first, pwj_ref end) {
     case PWJ_OP_LOOP:
         emit_loop(w, first, end);
         break;
+    case PWJ_OP_FAIL_IF:
+        fail_if(w, any_lane(w, within_mask(w, w->values[node->operands[1]])),
+                failure_number(w, node->immediate));
+        *value = w->values[node->operands[0]];
+        break;
     case PWJ_OP_CALL:
         *value = emit_call(w, node);
         break;
@@ -392,7 +418,7 @@ static struct pwj_hoisted *emit_what_is_ready(pwj_emitter *emitter,
               .parameters = evaluation->parameters,
               .uniforms = evaluation->uniforms,
               .mask = evaluation->mask,
-              .overrun = evaluation->overrun};
+              .failure = evaluation->failure};
     for (pwj_ref first = 1, end; first < body->node_count; first = end) {
         end = pwj_end_of_statement(body, first);
         if (state->emitted[first] || !is_ready(&w, state->emitted, first, end))

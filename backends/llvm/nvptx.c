@@ -10,6 +10,7 @@
 #include <llvm/Config/llvm-config.h>
 
 #include <stdio.h>
+#include <string.h>
 
 /* Each generation, with the oldest PTX that has what we use on it, so that any driver for the card
  * accepts it. A card that is not here, or that this LLVM does not know, gets the PTX of the one
@@ -25,6 +26,7 @@ static const generation generations[] = {
     {90, 78, 19}, {100, 86, 20}, {103, 88, 21}, {110, 90, 22}, {120, 87, 20}, {121, 88, 21},
 };
 
+enum { GLOBAL_SPACE = 1 };
 enum { PTX_81 = 81, ARGUMENT_BYTES_BEFORE_PTX_81 = 4096, ARGUMENT_BYTES = 32764 };
 
 static void initialize(void) {
@@ -100,13 +102,49 @@ static void barrier(pwj_emitter *emitter) {
     (void)pwj_emit_intrinsic(emitter, name, LLVMVoidTypeInContext(emitter->context), &which, 1);
 }
 
+/* A generic pointer to a copy of the text in global memory. */
+static LLVMValueRef add_string(const pwj_emitter *emitter, const char *text) {
+    LLVMValueRef bytes = LLVMConstStringInContext2(emitter->context, text, strlen(text), false);
+    LLVMValueRef global =
+        LLVMAddGlobalInAddressSpace(emitter->module, LLVMTypeOf(bytes), "text", GLOBAL_SPACE);
+    LLVMSetLinkage(global, LLVMInternalLinkage);
+    LLVMSetInitializer(global, bytes);
+    return LLVMConstAddrSpaceCast(global, LLVMPointerTypeInContext(emitter->context, 0));
+}
+
+/* Does what CUDA's `assert` does: the driver prints the message, and every later call into it
+ * fails with "device-side assert triggered". */
+static void stop(pwj_emitter *emitter, LLVMValueRef failure) {
+    LLVMValueRef message = NULL;
+    for (pwj_failure_set left = emitter->program->body.failures; left; left &= left - 1) {
+        const pwj_failure candidate = (pwj_failure)__builtin_ctz(left);
+        LLVMValueRef text = add_string(emitter, pwj_failure_message(candidate));
+        LLVMValueRef matches =
+            LLVMBuildICmp(emitter->builder, LLVMIntEQ, failure,
+                          pwj_scalar_constant(emitter, PWJ_UINT32, candidate), "");
+        message = message ? LLVMBuildSelect(emitter->builder, matches, text, message, "") : text;
+    }
+    /* The message, the file, the line, the function and the size of a character. */
+    LLVMValueRef arguments[] = {
+        message, add_string(emitter, "pwjit"), pwj_scalar_constant(emitter, PWJ_UINT32, 0),
+        add_string(emitter, emitter->program->name), pwj_scalar_constant(emitter, PWJ_UINT64, 1)};
+    LLVMTypeRef types[PWJ_COUNT(arguments)];
+    for (size_t i = 0; i < PWJ_COUNT(arguments); i++)
+        types[i] = LLVMTypeOf(arguments[i]);
+    LLVMTypeRef type =
+        LLVMFunctionType(LLVMVoidTypeInContext(emitter->context), types, PWJ_COUNT(types), false);
+    LLVMBuildCall2(emitter->builder, type, pwj_add_function(emitter, "__assertfail", type),
+                   arguments, PWJ_COUNT(arguments), "");
+}
+
 static void emit_kernel(pwj_emitter *emitter) {
-    static const pwj_simt_vendor nvidia = {.global_space = 1,
+    static const pwj_simt_vendor nvidia = {.global_space = GLOBAL_SPACE,
                                            .local_space = 3,
                                            .mark_kernel = mark_kernel,
                                            .thread_index = thread_index,
                                            .block_index = block_index,
-                                           .barrier = barrier};
+                                           .barrier = barrier,
+                                           .stop = stop};
     pwj_emit_simt_kernel(emitter, &nvidia);
 }
 

@@ -74,7 +74,7 @@ static LLVMValueRef declare_kernel(pwj_simt_kernel *k) {
     for (uint32_t i = 0; i < operands; i++)
         if (k->program->operands[i].role != PWJ_ROLE_POSITION)
             types[i] = pointer;
-    if (k->schedule.has_loop)
+    if (k->schedule.can_fail)
         types[long_words - 1] = pointer;
 
     LLVMTypeRef type =
@@ -89,15 +89,27 @@ static LLVMValueRef declare_kernel(pwj_simt_kernel *k) {
     return function;
 }
 
+static void emit_failure_exit(pwj_simt_kernel *k) {
+    LLVMBuilderRef builder = k->builder;
+    LLVMValueRef word = k->uniforms[k->schedule.uniform_count];
+    k->failure = pwj_add_failure_exit(k->emitter);
+    if (k->vendor->stop) {
+        LLVMBasicBlockRef stop = pwj_add_block(k->emitter, "stop");
+        LLVMBasicBlockRef report = pwj_add_block(k->emitter, "report");
+        LLVMBuildCondBr(builder, LLVMBuildIsNull(builder, word, ""), stop, report);
+        LLVMPositionBuilderAtEnd(builder, stop);
+        k->vendor->stop(k->emitter, k->failure);
+        LLVMBuildBr(builder, k->exit);
+        LLVMPositionBuilderAtEnd(builder, report);
+    }
+    LLVMBuildStore(builder, k->failure, word);
+    LLVMBuildBr(builder, k->exit);
+}
+
 static void emit_endings(pwj_simt_kernel *k) {
     k->exit = pwj_add_block(k->emitter, "exit");
-    if (k->schedule.has_loop) {
-        k->overrun = pwj_add_block(k->emitter, "overrun");
-        LLVMPositionBuilderAtEnd(k->builder, k->overrun);
-        LLVMValueRef flag = k->uniforms[k->schedule.uniform_count];
-        LLVMBuildStore(k->builder, pwj_scalar_constant(k->emitter, PWJ_UINT32, 1), flag);
-        LLVMBuildBr(k->builder, k->exit);
-    }
+    if (k->schedule.can_fail)
+        emit_failure_exit(k);
     LLVMPositionBuilderAtEnd(k->builder, k->exit);
     LLVMBuildRetVoid(k->builder);
 }

@@ -16,6 +16,8 @@ typedef struct pwj_simt_vendor {
     LLVMValueRef (*block_index)(pwj_emitter *emitter);
     /* Waits for the block's threads, and makes their stores to local memory visible. */
     void (*barrier)(pwj_emitter *emitter);
+    /* Stops all of the device's work, for that pwj_failure; NULL if the vendor has no way to. */
+    void (*stop)(pwj_emitter *emitter, LLVMValueRef failure);
 } pwj_simt_vendor;
 
 void pwj_emit_simt_kernel(pwj_emitter *emitter, const pwj_simt_vendor *vendor);

@@ -344,7 +344,7 @@ void pwj_simt_finish(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk) {
     k->emitter->lanes = chunk->lanes;
     for (unsigned plane = 0; plane < k->plan->simt.planes; plane++) {
         chunk->planes[plane].uniforms = k->uniforms;
-        chunk->planes[plane].overrun = k->overrun;
+        chunk->planes[plane].failure = k->failure;
         pwj_emit_body(k->emitter, &chunk->planes[plane]);
     }
     for (uint32_t i = 0; i < k->program->output_count; i++)

@@ -22,7 +22,7 @@ typedef struct pwj_simt_kernel {
     uint32_t last_record;
     LLVMValueRef thread; /* both indices */
     LLVMValueRef block;
-    LLVMBasicBlockRef overrun;
+    LLVMValueRef failure; /* as in pwj_evaluation */
     LLVMBasicBlockRef exit;
 } pwj_simt_kernel;
 

@@ -118,8 +118,6 @@ static pwj_cl_result set_address(pwj_opencl_device *d, pwj_cl_kernel kernel, uin
                                  const char *argument) {
     const void *address = NULL;
     memcpy((void *)&address, argument, sizeof address);
-    if (address == d->overrun)
-        d->may_overrun = true;
     return d->api->set_address(kernel, index, address);
 }
 

@@ -153,18 +153,11 @@ static pwj_status attach(pwj_opencl_device *d) {
     pthread_mutex_lock(&d->unit->mutex);
     const pwj_status status = start_unit(d);
     pthread_mutex_unlock(&d->unit->mutex);
-    PWJ_TRY(status);
-    void *flag = NULL;
-    PWJ_TRY(pwj_opencl_allocate(d, sizeof *d->overrun, &flag));
-    d->overrun = flag;
-    d->traits.overrun_flag = (uintptr_t)flag;
-    return pwj_opencl_copy(d, flag, &(uint32_t){0}, sizeof *d->overrun, NULL);
+    return status;
 }
 
 static void close_device(void *device) {
     pwj_opencl_device *d = device;
-    if (d->overrun)
-        pwj_opencl_release(d, d->overrun);
     pwj_release(d->allocator, d);
 }
 

@@ -28,9 +28,6 @@ typedef struct pwj_opencl_device {
     const pwj_opencl_api *api;
     pwj_opencl_unit *unit;
     const char *build_options;
-    /* The flag is in the device's memory, so it is read only once a kernel has been given it. */
-    uint32_t *overrun;
-    atomic_bool may_overrun;
     pwj_device_traits traits;
     char description[256];
 } pwj_opencl_device;

@@ -60,22 +60,11 @@ void pwj_opencl_destroy_stream(void *device, void *stream) {
     (void)d->api->release_queue(stream);
 }
 
-static pwj_status take_overrun(pwj_opencl_device *d, void *stream) {
-    uint32_t overran = 0;
-    PWJ_TRY(pwj_opencl_copy(d, &overran, d->overrun, sizeof overran, stream));
-    if (!overran)
-        return PWJ_OK;
-    PWJ_TRY(pwj_opencl_copy(d, d->overrun, &(uint32_t){0}, sizeof overran, stream));
-    return PWJ_FAIL(PWJ_ERROR_ITERATIONS,
-                    "a loop passed max_iterations in an earlier call on opencl:%d", (int)d->index);
-}
-
 pwj_status pwj_opencl_synchronize(void *device, void *stream) {
     pwj_opencl_device *d = device;
     PWJ_TRY(pwj_opencl_check_process());
-    PWJ_TRY(pwj_opencl_check(d->api->finish(pwj_opencl_queue(d, stream)),
-                             "finish the work on the device"));
-    return d->may_overrun ? take_overrun(d, stream) : PWJ_OK;
+    return pwj_opencl_check(d->api->finish(pwj_opencl_queue(d, stream)),
+                            "finish the work on the device");
 }
 
 /* ---- Events ---------------------------------------------------------------------------------- */

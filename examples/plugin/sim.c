@@ -31,7 +31,6 @@ enum { DEVICE_COUNT = 2, ALIGNMENT = 64, MAX_ARGUMENT_BYTES = 4096 };
 typedef struct sim {
     pwj_device_traits traits;
     const char *compiler; /* of LLVM IR; NULL to leave that to pwjit */
-    _Atomic uint32_t overrun;
 } sim;
 
 /* ---- Errors ---------------------------------------------------------------------------------- */
@@ -106,7 +105,6 @@ static pwj_status open_device(const pwj_opening *opening, void **device,
         .processors = 4,
         .max_threads = 64,
         .max_argument_bytes = MAX_ARGUMENT_BYTES,
-        .overrun_flag = (uintptr_t)&s->overrun | DEVICE_BIT,
         .llvm_triple = s->compiler ? NULL : TRIPLE,
         .overrides = overrides,
         .override_count = sizeof overrides / sizeof *overrides,
@@ -243,11 +241,10 @@ static pwj_status launch(void *device, void *kernel, const pwj_grid *grid, void 
     return PWJ_OK;
 }
 
-/* All work is done by the time its launch returns, so there is only the flag to look at. */
+/* All work is done by the time its launch returns. */
 static pwj_status synchronize(void *device, void *stream) {
+    (void)device;
     (void)stream;
-    if (atomic_exchange(&((sim *)device)->overrun, 0))
-        return fail(PWJ_ERROR_ITERATIONS, "a loop passed max_iterations in an earlier call on sim");
     return PWJ_OK;
 }
 

@@ -46,10 +46,7 @@ typedef struct pwj_device_traits {
     uint32_t max_blocks;
     uint32_t max_argument_bytes;
 
-    /* Needed: the device's address of a uint32_t, at first 0, in which a kernel stores 1 if a loop
-     * passes its limit. The driver clears it, and reports PWJ_ERROR_ITERATIONS from `launch` or, at
-     * the latest, the next `synchronize`. */
-    uint64_t overrun_flag;
+    uint64_t overrun_flag; /* not used; it keeps the members after it in their places */
 
     /* One of pwjit's GPU targets, such as "spirv64", whose kernels take a grid's arguments as their
      * parameters. NULL asks for portable kernels, which are plain functions for the driver to call

@@ -51,6 +51,7 @@ typedef enum pwj_status {
     PWJ_ERROR_DERIVATIVE = 12,  /* a gradient must pass through what has no derivative */
     PWJ_ERROR_UNSUPPORTED = 13, /* the device cannot compute this, and fallback is off */
     PWJ_ERROR_CACHE = 14,       /* the cache folder is unusable, in a call that is about it */
+    PWJ_ERROR_ELEMENT = 15,     /* an element has no value; outputs are partly written */
     PWJ_LAST_STATUS = 255,
 } pwj_status;
 
@@ -321,6 +322,15 @@ typedef enum pwj_rounding { PWJ_ROUNDING_ON_STORE = 0, PWJ_ROUNDING_EACH_OP = 1 
 /* What becomes of a call that its device cannot compute. On the CPU, it waits for the stream. */
 typedef enum pwj_fallback { PWJ_FALLBACK_CPU = 0, PWJ_FALLBACK_ERROR = 1 } pwj_fallback;
 
+/* How a GPU call reports an element that fails, such as one whose loop passes max_iterations. A
+ * kernel that cannot fail never waits, and a call on a stream that is being captured is ASYNC. */
+typedef enum pwj_check {
+    PWJ_CHECK_SYNC = 0, /* the call waits for its kernel, and returns the error */
+    /* The call does not wait, and a failure stops all the device's work, as a device-side assert
+     * does. A device that cannot be stopped, such as OpenCL's or a plugin's, waits all the same. */
+    PWJ_CHECK_ASYNC = 1,
+} pwj_check;
+
 /* A name bound at compile time. */
 typedef struct pwj_constant {
     const char *name;
@@ -346,6 +356,8 @@ typedef struct pwj_kernel_options {
      * the language has a constant of that name, such as `e`. */
     const char *const *bound_names;
     size_t bound_name_count;
+    pwj_check check;
+    uint32_t reserved; /* must be 0 */
 } pwj_kernel_options;
 
 /* Parses `length` bytes of text. Nothing is compiled until the first call. */
@@ -415,7 +427,8 @@ typedef struct pwj_call_options {
 } pwj_call_options;
 
 /* Runs the kernel, compiling it first if need be. On the CPU the outputs are complete on return;
- * on a GPU the work is queued on the stream. A refused call writes nothing. */
+ * on a GPU the work is queued on the stream, and waited for as pwj_check says. A refused call
+ * writes nothing. */
 PWJ_API pwj_status pwj_kernel_run(pwj_kernel *kernel, const pwj_view *inputs, size_t input_count,
                                   const pwj_view *outputs, size_t output_count,
                                   const pwj_call_options *options);

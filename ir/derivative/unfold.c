@@ -53,8 +53,8 @@ static const pwj_value *keep_call(const frame *f, uint32_t number, const pwj_gra
     pwj_ref *refs = PWJ_NEW(scope->typer->arena, pwj_ref, callee->parameter_count);
     for (uint32_t i = 0; i < callee->parameter_count; i++)
         refs[i] = pwj_value_node(scope, arguments[i]);
-    const bool needs_branch =
-        callee->has_loop || callee->is_positional || (f->guard.flags & PWJ_VALUE_UNLIKELY);
+    const bool needs_branch = pwj_graph_needs_mask(callee) || callee->is_positional ||
+                              (f->guard.flags & PWJ_VALUE_UNLIKELY);
     const pwj_ref branch = needs_branch ? pwj_open_branch(scope, f->guard) : 0;
     const pwj_ref call = pwj_draft_call(&scope->draft, number, refs, callee->parameter_count);
     pwj_close_branch(scope, branch);
@@ -228,6 +228,11 @@ static void run_range(frame *f, pwj_ref first, pwj_ref end) {
             break;
         case PWJ_OP_CHECK_FITS: /* a check is the primal kernel's to make */
             *value = operand(f, node, 0);
+            break;
+        case PWJ_OP_FAIL_IF:
+            *value = pwj_fail_if(f->scope, operand(f, node, 0),
+                                 pwj_and(f->scope, f->guard, operand(f, node, 1)),
+                                 (pwj_failure)node->immediate);
             break;
         case PWJ_OP_IF:
             ref = run_if(f, ref);

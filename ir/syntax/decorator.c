@@ -99,6 +99,8 @@ static void read_option(const reader *r, const pwj_item *option, pwj_source *sou
         source->semantics.max_iterations = read_literal(r, value, PWJ_INT64);
     } else if (has_keyword(option, "fallback")) {
         source->fallback = read_choice(r, value, "cpu, error");
+    } else if (has_keyword(option, "check")) {
+        source->check = read_choice(r, value, "sync, async");
     } else if (has_keyword(option, "backend")) {
         read_choice(r, value, "llvm, gccjit, interpreter");
         source->backend = value->name;
@@ -111,7 +113,8 @@ static void read_option(const reader *r, const pwj_item *option, pwj_source *sou
 
 static void read_kernel(const reader *r, const pwj_item *arguments, uint32_t count,
                         pwj_source *source) {
-    static const char options[] = "math, promotion, rounding, max_iterations, fallback, backend";
+    static const char options[] =
+        "math, promotion, rounding, max_iterations, fallback, check, backend";
     for (const pwj_item *argument = arguments; argument < arguments + count; argument++) {
         if (!has_keyword(argument, "constants") &&
             (!argument->keyword || find_choice(argument->keyword, options) < 0))

@@ -2,9 +2,9 @@
  * in it; if a round widens a variable's type, the loop is typed again with the wider one. */
 #include "ir/typing/typer.h"
 
-#include <string.h>
+#include "ir/word.h"
 
-enum { LIBRARY_ROUNDS = 100000 };
+#include <string.h>
 
 typedef struct range {
     pwj_value start, stop, step;
@@ -25,6 +25,7 @@ typedef struct loop {
     PWJ_LIST(carried) variables;
     carried stopped, counter;
     pwj_ref node;
+    uint64_t limit; /* of its rounds */
     bool never_runs;
     bool is_endless; /* only `break` or `return` leaves it */
 } loop;
@@ -102,13 +103,10 @@ static pwj_value is_in_range(pwj_scope *scope, const range *r, pwj_value counter
 }
 
 static void open_loop(pwj_scope *scope, loop *l) {
-    uint64_t limit = pwj_scope_semantics(scope)->max_iterations;
-    if (scope->definition->in_library && limit < LIBRARY_ROUNDS)
-        limit = LIBRARY_ROUNDS;
     for (carried *v = l->variables.items; v < l->variables.items + l->variables.count; v++)
         v->current =
             pwj_map_numbers(scope, pwj_conform(scope, v->first, v->type), materialize, NULL);
-    l->node = pwj_draft_add(&scope->draft, (pwj_node){.op = PWJ_OP_LOOP, .immediate = limit});
+    l->node = pwj_draft_add(&scope->draft, (pwj_node){.op = PWJ_OP_LOOP, .immediate = l->limit});
     for (carried *v = l->variables.items; v < l->variables.items + l->variables.count; v++)
         if (has_first(v))
             pwj_assign(scope, v->slot, v->current = pwj_map_numbers(scope, v->current, carry, l));
@@ -231,12 +229,53 @@ static void read_range(pwj_scope *scope, const pwj_expression *call, range *r) {
         PWJ_REFUSE(scope, PWJ_ERROR_SOURCE, "the step of a 'range' cannot be 0");
 }
 
+/* Whether a range with a constant step has more than `limit` rounds, or a counter that would wrap.
+ */
+static pwj_value is_too_long(pwj_scope *scope, const range *r, uint64_t limit) {
+    const int64_t step = (int64_t)r->step.words[0];
+    const uint64_t stride = pwj_word_magnitude(PWJ_INT64, (uint64_t)step);
+    uint64_t reach;
+    if (__builtin_mul_overflow(limit, stride, &reach))
+        reach = UINT64_MAX;
+    const pwj_value low = step > 0 ? r->start : r->stop;
+    const pwj_value high = step > 0 ? r->stop : r->start;
+    const pwj_value length = pwj_convert_value(
+        scope, PWJ_OP_REINTERPRET,
+        pwj_apply(scope, PWJ_OP_SUB, PWJ_INT64, (pwj_value[]){high, low}), PWJ_UINT64);
+    pwj_value exceeds = pwj_apply(scope, PWJ_OP_LT, PWJ_BOOL,
+                                  (pwj_value[]){pwj_weak_constant(PWJ_UINT64, reach), length});
+    if (stride > 1) {
+        const uint64_t edge = step > 0 ? INT64_MAX - (stride - 1) : (uint64_t)INT64_MAX + stride;
+        const pwj_value wraps = pwj_binary(scope, step > 0 ? PWJ_TOKEN_GREATER : PWJ_TOKEN_LESS,
+                                           r->stop, pwj_weak_constant(PWJ_INT64, edge));
+        exceeds = pwj_binary(scope, PWJ_TOKEN_BAR, exceeds, wraps);
+    }
+    return pwj_and(scope, pwj_binary(scope, PWJ_TOKEN_LESS, low, high), exceeds);
+}
+
+/* A GPU call must wait if its kernel can fail, so a loop is given no limit where none is needed:
+ * in the library, whose loops all end, and for a range that is short enough. A range that always
+ * runs to its end is checked before it starts, which the host does if its bounds are scalars. */
+static uint64_t choose_limit(pwj_scope *scope, loop *l) {
+    const uint64_t limit = pwj_scope_semantics(scope)->max_iterations;
+    if (scope->definition->in_library)
+        return PWJ_NO_LIMIT;
+    if (!l->is_counted || !pwj_is_constant(l->range.step))
+        return limit;
+    const pwj_value too_long = is_too_long(scope, &l->range, limit);
+    if (pwj_is_known(too_long, true) || (too_long.ref && l->statement->can_stop))
+        return limit;
+    l->range.stop = pwj_fail_if(scope, l->range.stop, too_long, PWJ_FAILURE_ITERATIONS);
+    return PWJ_NO_LIMIT;
+}
+
 static void type_rolled(pwj_scope *scope, const pwj_statement *statement) {
     loop *l = PWJ_NEW(scope->typer->arena, loop, 1);
     l->statement = statement;
     l->is_counted = statement->kind == PWJ_STATEMENT_FOR;
     if (l->is_counted)
         read_range(scope, statement->value, &l->range);
+    l->limit = choose_limit(scope, l);
     list_variables(scope, l);
     const uint32_t trail_count = scope->trail.count;
     const pwj_ref first_node = scope->draft.nodes.count;

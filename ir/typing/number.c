@@ -159,3 +159,15 @@ pwj_value pwj_and(pwj_scope *scope, pwj_value a, pwj_value b) {
                                                   : (a.flags | b.flags) & PWJ_VALUE_UNLIKELY;
     return both;
 }
+
+pwj_value pwj_fail_if(pwj_scope *scope, pwj_value number, pwj_value condition,
+                      pwj_failure failure) {
+    if (pwj_is_known(condition, false))
+        return number;
+    const pwj_ref value = pwj_value_node(scope, number);
+    const pwj_node check = {.op = PWJ_OP_FAIL_IF,
+                            .dtype = number.dtype,
+                            .operands = {value, pwj_value_node(scope, condition)},
+                            .immediate = failure};
+    return pwj_node_value(scope, pwj_draft_add(&scope->draft, check), number.category);
+}

@@ -123,6 +123,9 @@ pwj_value pwj_truth(pwj_scope *scope, pwj_value value);
 pwj_value pwj_not(pwj_scope *scope, pwj_value condition);
 pwj_value pwj_and(pwj_scope *scope, pwj_value a, pwj_value b);
 
+/* An integer or a bool, which an element cannot have where the condition holds. */
+pwj_value pwj_fail_if(pwj_scope *scope, pwj_value number, pwj_value condition, pwj_failure failure);
+
 /* ---- join.c: where paths meet ---------------------------------------------------------------- */
 
 /* Keeps the pointer `items`. */

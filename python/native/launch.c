@@ -55,7 +55,8 @@ bool pwj_py_launch(const pwj_py_call *call) {
     const bool is_quick =
         !on_gpu && call->is_familiar && pwj_py_element_count(call) <= SMALL_CALL_ELEMENTS;
     const pwj_status status = is_quick ? run(call, stream) : run_without_gil(call, stream);
-    const bool has_written = status == PWJ_OK || status == PWJ_ERROR_ITERATIONS;
+    const bool has_written =
+        status == PWJ_OK || status == PWJ_ERROR_ITERATIONS || status == PWJ_ERROR_ELEMENT;
     return (!has_written || call->is_bare || mark_written(call)) &&
            (status == PWJ_OK || pwj_py_check_text(&call->dispatcher->base, status));
 }

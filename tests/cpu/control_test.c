@@ -35,7 +35,7 @@ static pwj_ref call_countdown(rig *r, pwj_ref x) {
     *routine = pwj_draft_finish(&draft, &sum, 1);
     routine->parameters = parameters;
     routine->parameter_count = 1;
-    routine->has_loop = true;
+    pwj_graph_summarize(routine, NULL);
     r->program.routines = routine;
     r->program.routine_count = 1;
     return pwj_draft_result(&r->draft, pwj_draft_call(&r->draft, 0, &x, 1), PWJ_INT32, 0);

@@ -49,12 +49,7 @@ void rig_finish(rig *r, const pwj_ref *results, uint8_t parts) {
             PWJ_ROLE_OUTPUT, pwj_draft_node(&r->draft, results[i * parts])->dtype, parts};
     program->body = pwj_draft_finish(&r->draft, results, program->output_count * parts);
     program->cost = program->body.node_count;
-    for (pwj_ref i = 1; i < program->body.node_count; i++) {
-        const pwj_node *node = &program->body.nodes[i];
-        if (node->op == PWJ_OP_LOOP ||
-            (node->op == PWJ_OP_CALL && program->routines[node->immediate].has_loop))
-            program->body.has_loop = true;
-    }
+    pwj_graph_summarize(&program->body, program->routines);
 }
 
 const pwj_space *rig_dense_space(const rig *r, void *const *data, int64_t count) {
@@ -148,7 +143,7 @@ bool rig_interpret(const rig *r, const pwj_space *space) {
                         ? address
                         : test_load_bits(operand.stored, part_of(r, i, address, p));
         }
-        if (!pwj_interpret(&program->body, &frame))
+        if (pwj_interpret(&program->body, &frame))
             return false;
         const pwj_ref *result = program->body.results;
         for (uint32_t i = 0; i < program->output_count; i++)

@@ -210,24 +210,71 @@ TestOnCuda(driver, eviction_spares_the_code_in_a_graph) {
         pwj_kernel_destroy(kernels[i]);
 }
 
-TestOnCuda(driver, a_loop_past_its_limit_is_reported_once_and_later) {
-    on->options.max_iterations = 100;
-    const pwj_view x = upload(on);
-    pwj_kernel *endless =
-        create(on, "def f(x):\n    while x > 0:\n        x = x | 1\n    return x");
-    pwj_kernel *plain = create(on, "x + 1");
-    ASSERT_OK(run(endless, x, x, NULL));
-    cr_expect_eq(pwj_device_synchronize(on->context, on->device, NULL), PWJ_ERROR_ITERATIONS);
-    ASSERT_OK(pwj_device_synchronize(on->context, on->device, NULL));
+static const char endless[] = "def f(x):\n    while x > 0:\n        x = x | 1\n    return x";
 
-    ASSERT_OK(run(endless, x, x, NULL));
-    const int32_t before = last_of(on, x, NULL);
-    cr_expect_eq(run(plain, x, x, NULL), PWJ_ERROR_ITERATIONS);
-    cr_expect_not_null(strstr(pwj_error_message(), "earlier call"), "%s", pwj_error_message());
-    ASSERT_OK(run(plain, x, x, NULL));
-    cr_expect_eq(last_of(on, x, NULL), before + 1);
-    pwj_kernel_destroy(endless);
-    pwj_kernel_destroy(plain);
+typedef struct caller {
+    pwj_kernel *kernel;
+    pwj_view x;
+    void *stream;
+    int failures;
+} caller;
+
+enum { CALLS = 200 };
+
+static void *call_repeatedly(void *argument) {
+    caller *c = argument;
+    for (int i = 0; i < CALLS; i++)
+        c->failures += run(c->kernel, c->x, c->x, c->stream) == PWJ_ERROR_ITERATIONS;
+    return NULL;
+}
+
+TestOnCuda(driver, a_failed_element_is_an_error_of_its_own_call_alone) {
+    on->options.max_iterations = 100;
+    caller callers[] = {
+        {.kernel = create(on, endless), .x = upload(on)},
+        {.kernel = create(on, "def f(x):\n while x > 2: x -= 1\n return x"), .x = upload(on)},
+    };
+    pthread_t threads[2];
+    for (int i = 0; i < 2; i++) {
+        ASSERT_OK(pwj_stream_create(on->context, on->device, &callers[i].stream));
+        cr_assert_eq(pthread_create(&threads[i], NULL, call_repeatedly, &callers[i]), 0);
+    }
+    for (int i = 0; i < 2; i++) {
+        pthread_join(threads[i], NULL);
+        ASSERT_OK(pwj_device_synchronize(on->context, on->device, callers[i].stream));
+        pwj_stream_destroy(on->context, on->device, callers[i].stream);
+        pwj_kernel_destroy(callers[i].kernel);
+    }
+    cr_expect(callers[0].failures == CALLS && callers[1].failures == 0);
+    cr_expect_eq(last_of(on, callers[1].x, NULL), 2);
+}
+
+static void expect_stopped(test_runner *on, void *stream) {
+    cr_expect_eq(pwj_device_synchronize(on->context, on->device, stream), PWJ_ERROR_DEVICE);
+    cr_expect(strstr(pwj_error_message(), "device-side assert"), "%s", pwj_error_message());
+}
+
+TestOnCuda(driver, a_failure_that_is_not_waited_for_stops_the_card) {
+    on->options.check = PWJ_CHECK_ASYNC;
+    const pwj_view x = upload(on);
+    pwj_kernel *kernel = create(on, endless);
+    ASSERT_OK(run(kernel, x, x, NULL));
+    expect_stopped(on, NULL);
+    pwj_kernel_destroy(kernel);
+}
+
+TestOnCuda(driver, a_failure_in_a_graph_stops_the_card) {
+    pwj_cu_stream stream = become_host(0);
+    const pwj_view x = upload(on);
+    pwj_kernel *kernel = create(on, endless);
+    void *graph = NULL, *executable = NULL;
+    ASSERT_CUDA(host.begin_capture(stream, CAPTURE_MODE_GLOBAL));
+    ASSERT_OK(run(kernel, x, x, stream));
+    ASSERT_CUDA(host.end_capture(stream, &graph));
+    ASSERT_CUDA(host.instantiate(&executable, graph, 0));
+    ASSERT_CUDA(host.replay(executable, stream));
+    expect_stopped(on, stream);
+    pwj_kernel_destroy(kernel);
 }
 
 TestOnCuda(driver, a_forked_child_is_refused_and_can_clean_up) {

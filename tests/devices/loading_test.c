@@ -108,7 +108,6 @@ REFUSED(a_missing_driver,
 REFUSED(a_silent_failure, (p->driver.count = fail_to_count, p->driver.error_message = say_nothing),
         "bent", "gave no reason")
 REFUSED(traits_without_a_size, p->traits.size = 0, "bent:0", "sizeof(pwj_device_traits)")
-REFUSED(no_overrun_flag, p->traits.overrun_flag = 0, "bent:0", "no `overrun_flag`")
 REFUSED(an_unknown_target, p->traits.target = "z80", "bent:0", "unknown target 'z80'")
 REFUSED(a_cpus_target, p->traits.target = "x86-64", "bent:0", "is not a GPU's")
 REFUSED(two_targets, p->traits.target = "sm_90", "bent:0", "both `target` and `llvm_triple`")

@@ -25,6 +25,11 @@ static void require_same(const specimen *s, const pwj_view *got, const pwj_view 
     REQUIRE(n < 0);
 }
 
+/* If elements fail in several ways, backends need not meet the same one first. */
+static bool is_failed_element(pwj_status status) {
+    return status == PWJ_ERROR_ITERATIONS || status == PWJ_ERROR_ELEMENT;
+}
+
 static bool compare(specimen *s, pwj_kernel *interpreted) {
     pwj_outputs inferred = {.size = sizeof inferred};
     pwj_view expected[PWJ_MAX_OPERANDS], got[PWJ_MAX_OPERANDS];
@@ -33,14 +38,15 @@ static bool compare(specimen *s, pwj_kernel *interpreted) {
     if (!specimen_passes(pwj_kernel_infer(interpreted, s->inputs, s->input_count, &inferred)))
         return false;
     const pwj_status status = specimen_run(s, interpreted, &inferred, expected);
-    if (!specimen_passes(status) && status != PWJ_ERROR_ITERATIONS)
+    if (!specimen_passes(status) && !is_failed_element(status))
         return false;
 
     pwj_kernel *compiled = specimen_kernel(s, "llvm");
     const pwj_status compiled_status = specimen_run(s, compiled, &inferred, got);
     specimen_passes(compiled_status);
     if (has_fixed_bits(s)) {
-        REQUIRE(compiled_status == status);
+        REQUIRE(is_failed_element(status) ? is_failed_element(compiled_status)
+                                          : compiled_status == status);
         for (size_t i = 0; status == PWJ_OK && i < inferred.count; i++)
             require_same(s, &got[i], &expected[i]);
     }

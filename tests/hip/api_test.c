@@ -17,7 +17,6 @@ Test(hip_api, constants_agree_with_the_header) {
         {hipStreamCaptureStatusNone, PWJ_CU_STREAM_CAPTURE_STATUS_NONE},
         {hipStreamNonBlocking, PWJ_CU_STREAM_NON_BLOCKING},
         {hipHostMallocPortable, PWJ_CU_MEMHOSTALLOC_PORTABLE},
-        {hipHostMallocMapped, PWJ_CU_MEMHOSTALLOC_DEVICEMAP},
         {(intptr_t)HIP_LAUNCH_PARAM_BUFFER_POINTER, PWJ_CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT},
         {(intptr_t)HIP_LAUNCH_PARAM_BUFFER_SIZE, PWJ_CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT},
     };

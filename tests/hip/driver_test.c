@@ -1,4 +1,5 @@
 /* The HIP driver against the mock. Most of the code that this runs is the CUDA driver's too. */
+#include "ir/failure.h"
 #include "tests/hip/mock/hip.h"
 #include "tests/jit/fixture.h"
 
@@ -162,19 +163,71 @@ Test(hip, events_order_streams_and_time_them) {
     finish(0);
 }
 
-Test(hip, a_loop_past_its_limit_is_reported_once) {
+static const char halving[] = "def f(x):\n    while x > 1:\n        x /= 2\n    return x";
+
+/* Whether a second call of the kernel, in place on a vector, waits for the card. */
+static bool waits(const char *text) {
+    const pwj_view x = vector_on_card(DIMS(4));
+    const pwj_view inputs[] = {x, test_operand("70000")};
+    pwj_kernel *kernel = make_kernel(&on, text);
+    const size_t count = pwj_kernel_input_count(kernel);
+    ASSERT_OK(pwj_kernel_run(kernel, inputs, count, VIEWS(x), &on.call));
+    const int before = mock->waits;
+    ASSERT_OK(pwj_kernel_run(kernel, inputs, count, VIEWS(x), &on.call));
+    const bool waited = mock->waits > before;
+    pwj_kernel_destroy(kernel);
+    release(x);
+    return waited;
+}
+
+/* The mock runs no kernel, so the test stores the failure in the word that the next call gets. */
+Test(hip, a_failed_element_is_an_error_of_its_own_call_alone) {
     use("hip");
     const pwj_view x = vector_on_card(DIMS(4));
-    pwj_kernel *kernel =
-        make_kernel(&on, "def f(x):\n    while x > 1:\n        x /= 2\n    return x");
+    pwj_kernel *kernel = make_kernel(&on, halving);
     ASSERT_OK(pwj_kernel_run(kernel, VIEWS(x), VIEWS(x), NULL));
-    *(uint32_t *)(uintptr_t)mock->launch.words[2] = 1;
-    EXPECT_FAILURE(pwj_device_synchronize(on.context, on.device, NULL), PWJ_ERROR_ITERATIONS,
-                   "earlier call on hip:0");
+    *(uint32_t *)(uintptr_t)mock->launch.words[2] = PWJ_FAILURE_ITERATIONS;
+    EXPECT_FAILURE(pwj_kernel_run(kernel, VIEWS(x), VIEWS(x), NULL), PWJ_ERROR_ITERATIONS,
+                   "max_iterations");
     ASSERT_OK(pwj_device_synchronize(on.context, on.device, NULL));
+    ASSERT_OK(pwj_kernel_run(kernel, VIEWS(x), VIEWS(x), NULL));
     pwj_kernel_destroy(kernel);
     release(x);
     finish(0);
+}
+
+Test(hip, only_a_kernel_that_can_fail_waits) {
+    use("hip");
+    cr_expect(waits(halving));
+    cr_expect(waits("def f(x):\n for i in range(int(x)): x *= x\n return x"));
+    cr_expect(waits("def f(x, n):\n for i in range(n):\n  if x > 9: break\n  x *= x\n return x"));
+    cr_expect(!waits("x + 1"));
+    cr_expect(!waits("fmod(x, x + 3) + digamma(x) + float32(gcd(int32(x), 6))"));
+    cr_expect(!waits("def f(x):\n for i in range(999):\n  if x > 9: break\n  x *= x\n return x"));
+    cr_expect(!waits("def f(x, n):\n for i in range(n, 0, -2): x *= x\n return x"));
+    cr_expect(!waits("def f(x, n):\n while n > 9: n //= 2\n return x * n"));
+    finish(0);
+}
+
+Test(hip, a_call_that_must_not_wait_has_its_kernel_stop_the_card) {
+    use("hip");
+    on.options.check = PWJ_CHECK_ASYNC;
+    cr_expect(!waits(halving) && mock->launch.words[2] == 0);
+    on.options.check = PWJ_CHECK_SYNC;
+    cr_expect(!waits("@pwjit.kernel(check='async')\n"
+                     "def f(x):\n while x > 1: x /= 2\n return x"));
+
+    ASSERT_OK(pwj_stream_create(on.context, on.device, &on.call.stream));
+    const pwj_view x = vector_on_card(DIMS(4));
+    pwj_kernel *kernel = make_kernel(&on, halving);
+    mock->capturing_stream = on.call.stream;
+    ASSERT_OK(pwj_kernel_run(kernel, VIEWS(x), VIEWS(x), &on.call));
+    mock->capturing_stream = NULL;
+    cr_expect_eq(mock->launch.words[2], 0);
+    pwj_kernel_destroy(kernel);
+    pwj_stream_destroy(on.context, on.device, on.call.stream);
+    release(x);
+    finish(1); /* the captured module */
 }
 
 Test(hip, a_first_call_may_be_captured_and_its_code_then_stays) {
@@ -188,5 +241,5 @@ Test(hip, a_first_call_may_be_captured_and_its_code_then_stays) {
     pwj_kernel_destroy(kernel);
     pwj_stream_destroy(on.context, on.device, on.call.stream);
     release(x);
-    finish(2); /* the module, and the flag that a kernel may set */
+    finish(1); /* the module */
 }

@@ -180,7 +180,8 @@ TestOnInterpreter(compile_time, either_the_text_or_the_caller_can_turn_fallback_
             on->options.fallback = (pwj_fallback)caller;
             ASSERT_OK(pwj_kernel_create(on->context, texts[text], strlen(texts[text]), &on->options,
                                         &kernel));
-            cr_expect_eq(kernel->fallback, text || caller ? PWJ_FALLBACK_ERROR : PWJ_FALLBACK_CPU);
+            cr_expect_eq(kernel->source->fallback,
+                         text || caller ? PWJ_FALLBACK_ERROR : PWJ_FALLBACK_CPU);
             pwj_kernel_destroy(kernel);
         }
     }

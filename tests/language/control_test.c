@@ -114,6 +114,37 @@ TestEachBackend(control, a_loop_may_make_exactly_max_iterations) {
                   "int64[1]");
 }
 
+TestEachBackend(control, a_range_is_held_to_max_iterations_whatever_its_step) {
+    static const char *const rising =
+        "def f(a, b):\n k = 0\n for i in range(a, b, 3): k += 1\n return k";
+    static const char *const falling =
+        "def f(a, b):\n k = 0\n for i in range(a, b, -3): k += 1\n return k";
+    on->options.max_iterations = 4;
+    EXPECT_VALUES(on, rising, "int64[-5, 9, 0] int64[7, -99, 1]", "int64[4, 0, 1]");
+    EXPECT_REFUSAL(on, rising, "int64[0, -5] int64[0, 8]", PWJ_ERROR_ITERATIONS, "max_iterations");
+    EXPECT_VALUES(on, falling, "int64[7, -99] int64[-5, 9]", "int64[4, 0]");
+    EXPECT_REFUSAL(on, falling, "int64[8] int64[-5]", PWJ_ERROR_ITERATIONS, "max_iterations");
+    EXPECT_REFUSAL(on, rising, "int64[-9223372036854775807] int64[9223372036854775800]",
+                   PWJ_ERROR_ITERATIONS, "max_iterations");
+    /* The counter would wrap, and never reach the end. */
+    EXPECT_REFUSAL(on, rising, "int64[9223372036854775806] int64[9223372036854775807]",
+                   PWJ_ERROR_ITERATIONS, "max_iterations");
+}
+
+TestEachBackend(control, a_long_range_fails_only_the_elements_that_run_all_of_it) {
+    static const char *const guarded = "def count(n):\n"
+                                       "    k = 0\n"
+                                       "    for i in range(n): k += 1\n"
+                                       "    return k\n"
+                                       "def f(x, n): return count(n) if x > 0 else -1";
+    on->options.max_iterations = 10;
+    EXPECT_VALUES(on, guarded, "int32[0, 1] int32[99, 3]", "int64[-1, 3]");
+    EXPECT_VALUES(on, guarded, "int32[0, -1] 99", "int64[-1, -1]");
+    EXPECT_REFUSAL(on, guarded, "int32[0, 1] 99", PWJ_ERROR_ITERATIONS, "max_iterations");
+    EXPECT_VALUES(on, "def f(x):\n for i in range(10**9):\n  if i >= x: return i\n return -1",
+                  "int32[3, 9]", "int64[3, 9]");
+}
+
 TestEachBackend(control, scalars_steer_branches_and_loops) {
     static const char *const kernel = "def f(x, n):\n"
                                       "    k = 1\n"

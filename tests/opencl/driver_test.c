@@ -31,7 +31,7 @@ Test(opencl, a_binary_from_the_disk_runs_and_reports_a_loop_past_its_limit) {
     pwj_view x = TENSOR(PWJ_FLOAT32, 1);
     *(float *)x.data = __builtin_inff();
     EXPECT_FAILURE(test_run(&on, halving, VIEWS(x), VIEWS(TENSOR(PWJ_FLOAT32, 1))),
-                   PWJ_ERROR_ITERATIONS, "earlier call on opencl:0");
+                   PWJ_ERROR_ITERATIONS, "max_iterations");
     EXPECT_VALUES(&on, halving, "float32[6]", "float32[0.75]");
     cr_expect(stats_of(&on).compiles == 0 && stats_of(&on).disk_hits == 1);
     finish();

@@ -137,14 +137,26 @@ static void emit_branch(walk *w, pwj_ref start, pwj_ref end) {
     w->mask = outer_mask;
 }
 
-/* Makes the function return 1 unless the comparison with zero holds. */
-static void overrun_unless(const walk *w, gcc_jit_rvalue *value, enum gcc_jit_comparison is) {
-    gcc_jit_block *in_limit = pwj_gcc_new_block(w->writer);
+/* Makes the function return `failure` unless the comparison with zero holds. */
+static void fail_unless(const walk *w, gcc_jit_rvalue *value, enum gcc_jit_comparison is,
+                        gcc_jit_rvalue *failure) {
+    gcc_jit_block *passed = pwj_gcc_new_block(w->writer);
     pwj_gcc_jump_if(w->writer, value, is,
-                    gcc_jit_context_zero(w->unit->context, gcc_jit_rvalue_get_type(value)),
-                    in_limit);
-    pwj_gcc_return(w->writer, 1);
-    w->writer->block = in_limit;
+                    gcc_jit_context_zero(w->unit->context, gcc_jit_rvalue_get_type(value)), passed);
+    gcc_jit_block_end_with_return(w->writer->block, NULL, failure);
+    w->writer->block = passed;
+}
+
+static void emit_check(walk *w, pwj_ref ref) {
+    const pwj_node *node = &w->graph->nodes[ref];
+    define(w, ref, w->values[node->operands[0]]);
+    gcc_jit_rvalue *outer_mask = w->mask;
+    gcc_jit_lvalue *failing = pwj_gcc_take_slot(w->writer, PWJ_BOOL);
+    gcc_jit_block *passed = narrow(w, node->operands[1], failing, ref + 1);
+    pwj_gcc_return(w->writer, (int32_t)node->immediate);
+    w->writer->block = passed;
+    pwj_gcc_free_slot(w->writer, PWJ_BOOL, failing);
+    w->mask = outer_mask;
 }
 
 /* All the values are read before any carry changes, since one may be another's next value. */
@@ -179,9 +191,12 @@ static void emit_loop(walk *w, pwj_ref start, pwj_ref end) {
     emit_range(w, end_of_carries, test);
     gcc_jit_block *after = narrow(w, nodes[test].operands[1], running, test + 1);
 
-    overrun_unless(w, pwj_gcc_read(rounds_left), GCC_JIT_COMPARISON_NE);
-    gcc_jit_block_add_assignment_op(writer->block, NULL, rounds_left, GCC_JIT_BINARY_OP_MINUS,
-                                    pwj_gcc_constant(w->unit, PWJ_UINT64, 1));
+    if (nodes[start].immediate != PWJ_NO_LIMIT) {
+        fail_unless(w, pwj_gcc_read(rounds_left), GCC_JIT_COMPARISON_NE,
+                    pwj_gcc_constant(w->unit, PWJ_INT32, PWJ_FAILURE_ITERATIONS));
+        gcc_jit_block_add_assignment_op(writer->block, NULL, rounds_left, GCC_JIT_BINARY_OP_MINUS,
+                                        pwj_gcc_constant(w->unit, PWJ_UINT64, 1));
+    }
     emit_range(w, test + 1, end - 1);
     emit_next_values(w, end - 1);
     cut(w, end);
@@ -195,7 +210,7 @@ static void emit_loop(walk *w, pwj_ref start, pwj_ref end) {
 
 /* ---- Routines -------------------------------------------------------------------------------- */
 
-/* A routine takes a frame, and returns whether a loop passed its limit. The frame has a cell for
+/* A routine takes a frame, and returns a pwj_failure. The frame has a cell for
  * each parameter, then one for the mask, then one for each result; each has 8 bytes a lane. */
 static gcc_jit_lvalue *cell(const pwj_gcc_writer *writer, gcc_jit_rvalue *frame, uint64_t number,
                             pwj_dtype dtype) {
@@ -231,7 +246,7 @@ static void define_routine(pwj_gcc_writer *writer, const pwj_graph *routine) {
     for (uint32_t i = 0; i < count; i++)
         parameters[i] = pwj_gcc_read(cell(writer, frame, i, routine->parameters[i]));
     walk w = start_walk(writer, routine, parameters);
-    if (routine->has_loop)
+    if (pwj_graph_needs_mask(routine))
         w.mask = pwj_gcc_read(cell(writer, frame, count, PWJ_BOOL));
     emit_range(&w, 1, routine->node_count);
     for (uint32_t i = 0; i < routine->result_count; i++) {
@@ -240,7 +255,7 @@ static void define_routine(pwj_gcc_writer *writer, const pwj_graph *routine) {
                   w.values[result]);
     }
     pwj_gcc_close_lanes(writer);
-    pwj_gcc_return(writer, 0);
+    pwj_gcc_return(writer, PWJ_NO_FAILURE);
 }
 
 /* The routine's function of that width, which is emitted when it is first needed. */
@@ -268,16 +283,16 @@ static void emit_call(walk *w, pwj_ref call) {
     for (pwj_ref list = nodes[call].operands[0]; list; list = nodes[list].operands[1], count++)
         set_lanes(w, cell(writer, frame, count, routine->parameters[count]),
                   w->values[nodes[list].operands[0]]);
-    if (routine->has_loop)
+    if (pwj_graph_needs_mask(routine))
         set_lanes(w, cell(writer, frame, count, PWJ_BOOL), whole_mask(w));
     cut(w, call + 1);
 
     gcc_jit_function *function =
         routine_function(writer->unit, nodes[call].immediate, writer->lanes);
-    gcc_jit_rvalue *overran = pwj_gcc_evaluate(
+    gcc_jit_rvalue *failure = pwj_gcc_evaluate(
         writer, gcc_jit_context_new_call(w->unit->context, NULL, function, 1, &frame));
-    if (routine->has_loop)
-        overrun_unless(w, overran, GCC_JIT_COMPARISON_EQ);
+    if (routine->failures)
+        fail_unless(w, failure, GCC_JIT_COMPARISON_EQ, failure);
     const pwj_ref end = pwj_end_of_run(w->graph, call + 1, PWJ_OP_RESULT);
     for (pwj_ref i = call + 1; i < end; i++)
         define(w, i,
@@ -320,6 +335,9 @@ static void emit_statement(walk *w, pwj_ref first, pwj_ref end) {
         break;
     case PWJ_OP_LOOP:
         emit_loop(w, first, end);
+        break;
+    case PWJ_OP_FAIL_IF:
+        emit_check(w, first);
         break;
     case PWJ_OP_CALL:
         emit_call(w, first);

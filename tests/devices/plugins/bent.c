@@ -13,9 +13,7 @@ static pwj_status open_bent(const pwj_opening *opening, void **device,
     if (status != PWJ_OK)
         return status;
     sim *s = *device;
-    const uint64_t flag = s->traits.overrun_flag;
     s->traits = pwj_plugin.traits;
-    s->traits.overrun_flag &= flag;
     return PWJ_OK;
 }
 
@@ -31,7 +29,6 @@ __attribute__((constructor)) static void start_as_the_example(void) {
     if (open_device(NULL, &device, &traits) != PWJ_OK || !traits)
         abort();
     pwj_plugin.traits = *traits;
-    pwj_plugin.traits.overrun_flag = UINT64_MAX;
     close_device(device);
     pwj_plugin.driver = pwj_plugin.example = example_driver;
     pwj_plugin.driver.name = "bent";

@@ -1,0 +1,37 @@
+/* The ways in which one element of a call can fail. Code stops at the first failure that it meets
+ * and reports its number, and the call then becomes an error. */
+#ifndef PWJ_IR_FAILURE_H
+#define PWJ_IR_FAILURE_H
+
+#include "base/error.h"
+
+/* X(enum, the call's status, message) */
+/* clang-format off */
+#define PWJ_FAILURES(X) \
+    X(ITERATIONS, PWJ_ERROR_ITERATIONS, "a loop passed its limit of rounds (max_iterations)") \
+    X(INDEX, PWJ_ERROR_ELEMENT, "an index is out of range")
+/* clang-format on */
+
+#define PWJ_FAILURE_ENUMERATOR(name, ...) PWJ_FAILURE_##name,
+typedef enum pwj_failure {
+    PWJ_NO_FAILURE,
+    PWJ_FAILURES(PWJ_FAILURE_ENUMERATOR) PWJ_FAILURE_COUNT
+} pwj_failure;
+
+/* Has bit f for failure f. */
+typedef uint32_t pwj_failure_set;
+
+static inline const char *pwj_failure_message(pwj_failure failure) {
+#define PWJ_FAILURE_MESSAGE(name, status, message) message,
+    static const char *const messages[] = {"", PWJ_FAILURES(PWJ_FAILURE_MESSAGE)};
+    return messages[failure];
+}
+
+/* Sets the thread's error message, and returns the call's status. */
+pwj_status pwj_failure_report(pwj_failure failure);
+
+static inline pwj_status pwj_failure_status(pwj_failure failure) {
+    return failure ? pwj_failure_report(failure) : PWJ_OK;
+}
+
+#endif
