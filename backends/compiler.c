@@ -1,5 +1,6 @@
 /* Finds a compiler module. It is looked for only near the code that asks, never along a search
  * path, so an installed prefix can be moved and no other build's module is picked up by chance. */
+#include "backends/background.h"
 #include "backends/build_identity.h"
 #include "backends/module.h"
 #include "base/memory.h"
@@ -22,6 +23,9 @@ enum {
     STACK_BYTES = 96 << 10,
     STACK_BYTES_A_NODE = 1 << 10,
 };
+
+/* Either compiler is done with this many nodes in a fraction of a second. */
+enum { QUICK_NODES = 400 };
 
 /* Beside libpwjit; or, for a program in bin/ that links the library statically, in lib/. */
 static const char *const module_folders[] = {"", "/../lib"};
@@ -120,17 +124,11 @@ void pwj_compiler_restrict(const pwj_compiler *compiler, pwj_capabilities *capab
         capabilities->lacks[op] |= compiler->lacks[op];
 }
 
-typedef struct compilation {
-    const pwj_compiler *compiler;
-    const pwj_compile_request *request;
-    pwj_buffer *output;
-} compilation;
-
-static pwj_status run_compiler(void *argument) {
-    const compilation *c = argument;
-    const size_t nodes = pwj_program_node_count(c->request->program);
+static pwj_status run_compiler(const pwj_compiler *compiler, const pwj_compile_request *request,
+                               pwj_buffer *output) {
+    const size_t nodes = pwj_program_node_count(request->program);
     PWJ_TRY(check_headroom(HEAP_BYTES + nodes * HEAP_BYTES_A_NODE));
-    return relay(c->compiler, c->compiler->compile(c->request, c->output));
+    return relay(compiler, compiler->compile(request, output));
 }
 
 pwj_status pwj_compile(const pwj_compiler *compiler, const pwj_compile_request *request,
@@ -140,6 +138,11 @@ pwj_status pwj_compile(const pwj_compiler *compiler, const pwj_compile_request *
             PWJ_ERROR_COMPILER,
             "pwjit does not compile for this processor; the interpreter backend runs anywhere");
     const size_t nodes = pwj_program_node_count(request->program);
-    return pwj_stack_run(STACK_BYTES + nodes * STACK_BYTES_A_NODE, run_compiler,
-                         &(compilation){compiler, request, output});
+    const size_t stack_bytes = STACK_BYTES + nodes * STACK_BYTES_A_NODE;
+    pwj_watch *watch = nodes > QUICK_NODES ? pwj_slow_watch : NULL;
+    if (!watch && pwj_stack_has(stack_bytes))
+        return run_compiler(compiler, request, output);
+    if (watch && watch->interrupt == &pwj_time_limit)
+        return PWJ_FAIL(PWJ_ERROR_INTERRUPTED, "the compile would pass its time limit");
+    return pwj_compile_in_background(run_compiler, compiler, request, stack_bytes, watch, output);
 }

@@ -1,16 +1,22 @@
-/* The limits on nesting fit an ordinary stack many times over, but a host may call from a thread
- * with a small one. Deep recursion asks here, and refuses rather than overflows. */
+/* A host may call from a thread with a small stack. Work that needs much of it asks here, and moves
+ * to another thread or refuses rather than overflows. */
 #ifndef PWJ_BASE_STACK_H
 #define PWJ_BASE_STACK_H
 
-#include <pwjit/pwjit.h>
+#include "base/watch.h"
 
-/* Whether the thread is near the end of its stack. Looking its bounds up is slow, so that is not
- * done while `depth`, the recursion's, is too small to matter. */
+/* Whether the thread is known to have less stack left than this. Of a fiber's, nothing is known. */
+bool pwj_stack_lacks(size_t bytes);
+
+/* Whether it is known to have this much. */
+bool pwj_stack_has(size_t bytes);
+
+/* Whether a recursion that has reached `depth` is near the end of the stack. */
 bool pwj_stack_is_short(uint32_t depth);
 
-/* For a compiler, or compiled code. Calls work(argument) with that much stack: here if there
- * is room, and otherwise on a thread of its own, which it waits for. */
-pwj_status pwj_stack_run(size_t bytes, pwj_status (*work)(void *argument), void *argument);
+/* Calls work(argument) on a new thread with that much stack, and polls `watch`, which may be NULL,
+ * until it returns. The work should end soon after the watch stops. */
+pwj_status pwj_run_on_new_stack(size_t bytes, pwj_watch *watch, pwj_status (*work)(void *argument),
+                                void *argument);
 
 #endif

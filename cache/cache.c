@@ -4,6 +4,7 @@
 #include "cache/cache.h"
 
 #include "base/memory.h"
+#include "base/thread.h"
 #include "cache/disk.h"
 
 #include <pthread.h>
@@ -109,11 +110,24 @@ static pwj_status remember(pwj_cache *cache, pwj_digest key, const pwj_buffer *b
     return PWJ_OK;
 }
 
-/* Copies the bytes if they are in memory. Otherwise returns false, with the key claimed. */
-static bool recall_or_claim(pwj_cache *cache, claim *mine, pwj_buffer *bytes) {
+/* Locks the mutex at a time when no thread has claimed the key, unless it is interrupted. */
+static pwj_status lock_unclaimed(pwj_cache *cache, pwj_digest key) {
     pthread_mutex_lock(&cache->mutex);
-    while (*find_claim(cache, mine->key))
-        pthread_cond_wait(&cache->claim_ended, &cache->mutex);
+    while (*find_claim(cache, key)) {
+        const pwj_status status = pwj_watch_poll(pwj_slow_watch);
+        if (status != PWJ_OK) {
+            pthread_mutex_unlock(&cache->mutex);
+            return status;
+        }
+        const struct timespec deadline = pwj_next_poll_time();
+        (void)pthread_cond_timedwait(&cache->claim_ended, &cache->mutex, &deadline);
+    }
+    return PWJ_OK;
+}
+
+/* Follows lock_unclaimed, and unlocks. Copies the bytes if they are in memory, and otherwise
+ * returns false with the key claimed. */
+static bool recall_or_claim(pwj_cache *cache, claim *mine, pwj_buffer *bytes) {
     entry **link = find_entry(cache, mine->key);
     entry *found = *link;
     if (found) {
@@ -141,6 +155,7 @@ pwj_status pwj_cache_get(pwj_cache *cache, pwj_digest key, pwj_maker maker, pwj_
                          pwj_origin *origin) {
     claim mine = {.key = key};
     *origin = PWJ_FROM_MEMORY;
+    PWJ_TRY(lock_unclaimed(cache, key));
     if (recall_or_claim(cache, &mine, bytes))
         return pwj_buffer_status(bytes);
     const pwj_status status = pwj_disk_get(&cache->disk, key, maker, bytes, origin);
@@ -151,6 +166,8 @@ pwj_status pwj_cache_get(pwj_cache *cache, pwj_digest key, pwj_maker maker, pwj_
 bool pwj_cache_find(pwj_cache *cache, pwj_digest key, pwj_buffer *bytes, pwj_origin *origin) {
     claim mine = {.key = key};
     *origin = PWJ_FROM_MEMORY;
+    if (lock_unclaimed(cache, key) != PWJ_OK)
+        return false;
     if (recall_or_claim(cache, &mine, bytes))
         return !bytes->failed;
     *origin = PWJ_FROM_DISK;

@@ -1,5 +1,6 @@
 /* Bytes by key: from memory, else from disk, else made, once however many threads and processes
- * want them. Trouble with the disk is logged and worked around, and is never an error. */
+ * want them. Trouble with the disk is logged and worked around, and is never an error. A
+ * wait for another's bytes ends when pwj_slow_watch stops. */
 #ifndef PWJ_CACHE_CACHE_H
 #define PWJ_CACHE_CACHE_H
 
@@ -31,7 +32,8 @@ typedef struct pwj_maker {
 pwj_status pwj_cache_get(pwj_cache *cache, pwj_digest key, pwj_maker maker, pwj_buffer *bytes,
                          pwj_origin *origin);
 
-/* The same for bytes that are there already: false if they are not, or if `bytes` has failed. */
+/* The same for bytes that are there already: false if they are not, if `bytes` has failed, or if it
+ * was interrupted. */
 bool pwj_cache_find(pwj_cache *cache, pwj_digest key, pwj_buffer *bytes, pwj_origin *origin);
 
 /* Drops bytes that have turned out to be of no use, so that they are made again. */

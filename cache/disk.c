@@ -3,6 +3,7 @@
 #include "cache/disk.h"
 
 #include "base/log.h"
+#include "base/watch.h"
 #include "cache/entry.h"
 #include "cache/ledger.h"
 #include "cache/listing.h"
@@ -168,8 +169,8 @@ static pwj_status make_once(pwj_disk *disk, int folder, pwj_digest key, pwj_make
         return make(maker, bytes, origin);
     }
     pwj_ledger_claim(&ledger, key);
-    pwj_status status = PWJ_OK;
-    if (pwj_entry_read(folder, key, bytes) != PWJ_ENTRY_SOUND) {
+    pwj_status status = pwj_watch_poll(pwj_slow_watch);
+    if (status == PWJ_OK && pwj_entry_read(folder, key, bytes) != PWJ_ENTRY_SOUND) {
         status = make(maker, bytes, origin);
         if (status == PWJ_OK)
             store(disk, &ledger, key, bytes);

@@ -4,6 +4,7 @@
  * leaves a margin, so the next scan is far off. */
 #include "cache/ledger.h"
 
+#include "base/watch.h"
 #include "cache/entry.h"
 #include "cache/listing.h"
 
@@ -47,10 +48,10 @@ static bool try_byte(const pwj_ledger *ledger, off_t byte) {
 }
 
 /* Polls, since a blocking wait could not give up on a holder that is stopped. */
-static bool lock_byte(const pwj_ledger *ledger, off_t byte, long patience) {
+static bool lock_byte(const pwj_ledger *ledger, off_t byte, long patience, pwj_watch *watch) {
     long nap = 50;
     for (long waited = 0; !try_byte(ledger, byte); waited += nap) {
-        if (waited >= patience)
+        if (waited >= patience || pwj_watch_poll(watch) != PWJ_OK)
             return false;
         nap = 2 * nap < LONGEST_NAP_MICROSECONDS ? 2 * nap : LONGEST_NAP_MICROSECONDS;
         (void)nanosleep(&(struct timespec){.tv_nsec = 1000 * nap}, NULL);
@@ -59,11 +60,12 @@ static bool lock_byte(const pwj_ledger *ledger, off_t byte, long patience) {
 }
 
 void pwj_ledger_claim(const pwj_ledger *ledger, pwj_digest key) {
-    (void)lock_byte(ledger, TOTAL_LOCK + 1 + (off_t)(key.low >> 34), CLAIM_PATIENCE_MICROSECONDS);
+    (void)lock_byte(ledger, TOTAL_LOCK + 1 + (off_t)(key.low >> 34), CLAIM_PATIENCE_MICROSECONDS,
+                    pwj_slow_watch);
 }
 
 bool pwj_ledger_lock(const pwj_ledger *ledger, bool may_wait) {
-    return lock_byte(ledger, TOTAL_LOCK, may_wait ? TOTAL_PATIENCE_MICROSECONDS : 0);
+    return lock_byte(ledger, TOTAL_LOCK, may_wait ? TOTAL_PATIENCE_MICROSECONDS : 0, NULL);
 }
 
 /* The file holds the total and its complement. UINT64_MAX if they disagree. */

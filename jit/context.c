@@ -35,13 +35,14 @@ static pwj_status check_threads(int32_t threads) {
     return PWJ_OK;
 }
 
-static pwj_status find_default_threads(int32_t given, int32_t *threads) {
+static pwj_status set_up_threads(pwj_context *context, int32_t given) {
     PWJ_TRY(check_threads(given));
     uint64_t asked = (uint64_t)given;
     if (asked == 0)
         PWJ_TRY(read_number("PWJIT_NUM_THREADS", MAX_THREADS, &asked));
-    *threads = asked ? (int32_t)asked : pwj_usable_cpus();
-    return PWJ_OK;
+    context->given_threads = (int32_t)asked;
+    context->default_threads = asked ? (int32_t)asked : pwj_usable_cpus();
+    return pwj_context_set_threads(context, 0);
 }
 
 static pwj_status set_up(pwj_context *context, const pwj_context_options *options) {
@@ -49,13 +50,13 @@ static pwj_status set_up(pwj_context *context, const pwj_context_options *option
     host->allocator = options->allocator;
     host->log = options->log;
     host->thread_pool = options->thread_pool;
+    context->interrupt = options->interrupt;
     context->mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     context->residence = (pwj_residence){.mutex = PTHREAD_MUTEX_INITIALIZER, .limit = CODE_BYTES};
     if (!host->log.write)
         PWJ_TRY(pwj_log_from_environment(&host->log));
     pwj_affinity_read(&host->affinity);
-    PWJ_TRY(find_default_threads(options->threads, &context->default_threads));
-    host->threads = context->default_threads;
+    PWJ_TRY(set_up_threads(context, options->threads));
 
     pwj_cache_options cache = {&host->allocator, &host->log, options->cache_dir,
                                DEFAULT_CACHE_BYTES};
@@ -104,6 +105,7 @@ pwj_status pwj_context_set_threads(pwj_context *context, int32_t threads) {
     PWJ_REQUIRE(context);
     PWJ_TRY(check_threads(threads));
     context->host.threads = threads ? threads : context->default_threads;
+    context->has_thread_count = threads || context->given_threads;
     return PWJ_OK;
 }
 

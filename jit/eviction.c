@@ -116,13 +116,21 @@ void pwj_variant_dismiss(void *context, void *variant) {
 
 /* ---- Using one ------------------------------------------------------------------------------- */
 
+typedef struct reloading {
+    stand_in *stand_in;
+    const pwj_survey *survey;
+    pwj_counter counter;
+} reloading;
+
 /* Threads that race here compile once, thanks to the cache, and all but one drop their copy. */
-static pwj_status reload(stand_in *s, const pwj_survey *survey, pwj_counter *counter) {
+static pwj_status reload(void *argument) {
+    reloading *r = argument;
+    stand_in *s = r->stand_in;
     pwj_variant_request request = s->request;
     pwj_context *context = request.kernel->context;
     pwj_variant *real;
-    request.survey = survey;
-    PWJ_TRY(pwj_variant_make(&request, &real, counter));
+    request.survey = r->survey;
+    PWJ_TRY(pwj_variant_make(&request, &real, &r->counter));
     pthread_mutex_lock(&context->residence.mutex);
     if (!s->real)
         make_room(context, real->bytes);
@@ -139,17 +147,15 @@ pwj_status pwj_stand_in_pin(const pwj_variant **variant, const pwj_survey *surve
                             pwj_counter *found) {
     stand_in *s = (*variant)->stand_in;
     if (s->pins++ & UNLOADED) {
-        pwj_counter counter;
-        pwj_slow_path path;
-        pwj_slow_path_enter(&path);
-        const pwj_status status = reload(s, survey, &counter);
-        pwj_slow_path_leave(&path);
+        reloading r = {.stand_in = s, .survey = survey};
+        const pwj_status status =
+            pwj_slow_path_run(&s->request.kernel->context->interrupt, reload, &r);
         if (status != PWJ_OK) {
             s->pins--;
             return status;
         }
         if (*found == PWJ_COUNT_MEMORY_HIT)
-            *found = counter;
+            *found = r.counter;
     } else if (*found == PWJ_COUNT_MEMORY_HIT) {
         atomic_store_explicit(&s->was_used, true, memory_order_relaxed);
     }

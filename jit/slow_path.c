@@ -1,7 +1,14 @@
 /* The library's only state outside a context, since `fork` concerns the whole process. */
 #include "jit/slow_path.h"
 
+#include "backends/background.h"
+#include "base/stack.h"
+
 #include <pthread.h>
+
+/* With the first, a thread can parse, type and lower. The second is what vendors' drivers are used
+ * to, and holds the deepest nesting that the language allows. */
+enum { ENOUGH_STACK = 160 << 10, AMPLE_STACK = 8 << 20 };
 
 /* Threads inside share it, and `fork` takes it alone. A waiting fork holds newcomers back, so that
  * a stream of compiles cannot starve it. */
@@ -13,6 +20,7 @@ static _Thread_local unsigned depth;
 static void before_fork(void) {
     if (depth == 0)
         pthread_rwlock_wrlock(&gate);
+    pwj_await_background_compiles();
 }
 
 static void in_parent(void) {
@@ -46,4 +54,37 @@ void pwj_slow_path_leave(const pwj_slow_path *path) {
     if (--depth == 0)
         pthread_rwlock_unlock(&gate);
     pthread_setcancelstate(path->callers_cancel_state, NULL);
+}
+
+typedef struct attempt {
+    pwj_status (*work)(void *argument);
+    void *argument;
+    pwj_watch *watch; /* NULL if the host never interrupts */
+} attempt;
+
+static pwj_status run_inside(void *argument) {
+    const attempt *a = argument;
+    pwj_slow_path path;
+    pwj_slow_path_enter(&path);
+    pwj_slow_watch = a->watch;
+    const pwj_status status = a->work(a->argument);
+    pwj_slow_watch = NULL;
+    pwj_slow_path_leave(&path);
+    return status;
+}
+
+pwj_status pwj_slow_path_run(const pwj_interrupt *interrupt, pwj_status (*work)(void *argument),
+                             void *argument) {
+    if (depth > 0)
+        return work(argument);
+    pwj_watch limit = {.interrupt = &pwj_time_limit};
+    attempt a = {work, argument, interrupt->poll ? &limit : NULL};
+    if (!pwj_stack_lacks(ENOUGH_STACK)) {
+        const pwj_status status = run_inside(&a);
+        if (status != PWJ_ERROR_INTERRUPTED)
+            return status;
+    }
+    pwj_watch watch = {.interrupt = interrupt};
+    a.watch = interrupt->poll ? &watch : NULL;
+    return pwj_run_on_new_stack(AMPLE_STACK, a.watch, run_inside, &a);
 }

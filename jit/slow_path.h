@@ -8,6 +8,8 @@
 #ifndef PWJ_JIT_SLOW_PATH_H
 #define PWJ_JIT_SLOW_PATH_H
 
+#include <pwjit/pwjit.h>
+
 #include <fenv.h>
 
 typedef struct pwj_slow_path {
@@ -18,5 +20,14 @@ typedef struct pwj_slow_path {
 /* Pairs may nest. */
 void pwj_slow_path_enter(pwj_slow_path *path);
 void pwj_slow_path_leave(const pwj_slow_path *path);
+
+/* Calls work(argument) inside such a pair, with enough stack, and so that the host can interrupt
+ * it.
+ *
+ * The host's callback must not run under our locks. So work that turns out to be long is given up,
+ * and done again on another thread while this one polls. The work must be fit to repeat after it
+ * has returned PWJ_ERROR_INTERRUPTED. Most is short, and never pays for a thread. */
+pwj_status pwj_slow_path_run(const pwj_interrupt *interrupt, pwj_status (*work)(void *argument),
+                             void *argument);
 
 #endif

@@ -4,13 +4,13 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/thread.h"
 #include "jit/eviction.h"
 #include "jit/recipe.h"
 #include "jit/slow_path.h"
 #include "jit/workspace.h"
 
 #include <string.h>
-#include <time.h>
 
 enum { PAGE_BYTES = 4096 }; /* code is mapped in whole pages */
 
@@ -55,6 +55,8 @@ static pwj_status load_if_cached(miss *m, pwj_digest key) {
     const bool found = pwj_cache_find(context->cache, key, &bytes, &m->origin);
     const pwj_status status = found ? load(m, &bytes) : pwj_buffer_status(&bytes);
     pwj_buffer_destroy(&bytes);
+    if (status == PWJ_OK && !found) /* the search may have been cut short */
+        return pwj_watch_poll(pwj_slow_watch);
     if (status == PWJ_OK || status == PWJ_ERROR_MEMORY || m->origin != PWJ_FROM_DISK)
         return status;
     const bool is_ours = !m->recipe.is_precompiled;
@@ -141,12 +143,6 @@ static pwj_status find_code(miss *m) {
     return PWJ_OK;
 }
 
-static long microseconds(void) {
-    struct timespec now = {0};
-    (void)clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000000 + now.tv_nsec / 1000;
-}
-
 static const char *describe_maker(const miss *m) {
     if (!m->recipe.is_precompiled)
         return pwj_backend_name(m->recipe.backend);
@@ -164,7 +160,7 @@ static pwj_status make_compiled(const pwj_variant_request *request, pwj_variant 
         [PWJ_FROM_DISK] = {PWJ_COUNT_DISK_HIT, PWJ_LOG_INFO, "loaded from disk"},
         [PWJ_FROM_MAKER] = {PWJ_COUNT_COMPILE, PWJ_LOG_INFO, "compiled"},
     };
-    const long start = microseconds();
+    const int64_t start = pwj_nanoseconds();
     miss m = {.request = request, .variant = variant};
     PWJ_TRY(find_code(&m));
     if (!variant->code)
@@ -172,7 +168,7 @@ static pwj_status make_compiled(const pwj_variant_request *request, pwj_variant 
     *counter = outcomes[m.origin].counter;
     pwj_log(&request->kernel->context->host.log, outcomes[m.origin].level,
             "%s: %s for %s in %ld us (%s)", request->kernel->source->name, outcomes[m.origin].verb,
-            m.target.name, microseconds() - start, describe_maker(&m));
+            m.target.name, (long)((pwj_nanoseconds() - start) / 1000), describe_maker(&m));
     return PWJ_OK;
 }
 
@@ -269,22 +265,32 @@ static pwj_status make_and_admit(const pwj_variant_request *request, pwj_variant
     return pwj_variant_admit(request, made);
 }
 
-pwj_status pwj_variant_add(const pwj_variant_request *request, pwj_key key,
-                           const pwj_variant **variant, pwj_counter *counter) {
-    pwj_kernel *kernel = request->kernel;
+typedef struct addition {
+    const pwj_variant_request *request;
+    pwj_key key;
+    const pwj_variant **variant;
+    pwj_counter *counter;
+} addition;
+
+static pwj_status add(void *argument) {
+    const addition *a = argument;
+    pwj_kernel *kernel = a->request->kernel;
     pwj_variant *made = NULL;
     bool is_interpreted = false;
-    pwj_slow_path path;
-    pwj_slow_path_enter(&path);
-    pwj_status status = make_and_admit(request, &made, counter, &is_interpreted);
+    pwj_status status = make_and_admit(a->request, &made, a->counter, &is_interpreted);
     void *published = made;
     if (status == PWJ_OK)
-        status = pwj_kernel_publish(kernel, &request->signature->variants, key, &published);
-    *variant = published;
+        status = pwj_kernel_publish(kernel, &a->request->signature->variants, a->key, &published);
+    *a->variant = published;
     if (published != made && is_interpreted)
-        *counter = PWJ_COUNT_MEMORY_HIT;
+        *a->counter = PWJ_COUNT_MEMORY_HIT;
     if (made && (status != PWJ_OK || published != made))
         pwj_variant_dismiss(kernel->context, made);
-    pwj_slow_path_leave(&path);
     return status;
+}
+
+pwj_status pwj_variant_add(const pwj_variant_request *request, pwj_key key,
+                           const pwj_variant **variant, pwj_counter *counter) {
+    return pwj_slow_path_run(&request->kernel->context->interrupt, add,
+                             &(addition){request, key, variant, counter});
 }

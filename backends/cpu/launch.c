@@ -162,8 +162,9 @@ static void run_task(void *argument, size_t task) {
     tiling *t = argument;
     share s = {t, first_tile_of(t, (int64_t)task), first_tile_of(t, (int64_t)task + 1)};
     const size_t stack = t->job.stack;
-    const pwj_status status =
-        stack > SURE_STACK ? pwj_stack_run(stack + SURE_STACK, run_share, &s) : run_share(&s);
+    const pwj_status status = stack > SURE_STACK && !pwj_stack_has(stack + SURE_STACK)
+                                  ? pwj_run_on_new_stack(stack + SURE_STACK, NULL, run_share, &s)
+                                  : run_share(&s);
     if (status != PWJ_OK)
         atomic_store(&t->status, status);
 }
@@ -185,7 +186,7 @@ static pwj_status run_tiles(const pwj_cpu *cpu, const pwj_job *job, int32_t thre
         t.task_count = pwj_smaller(t.task_count, threads);
         users->run(users->user, (size_t)t.task_count, run_task, &t);
     } else {
-        pwj_pool_run(cpu->pool, threads, (size_t)t.task_count, run_task, &t);
+        pwj_pool_run(cpu->pool, threads, (size_t)t.task_count, run_task, &t, NULL);
     }
     if (t.status == PWJ_ERROR_MEMORY) /* whose message may be another thread's */
         return PWJ_FAIL(PWJ_ERROR_MEMORY,

@@ -13,11 +13,11 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/thread.h"
 
 #include <linux/futex.h>
 #include <pthread.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdalign.h>
 #include <stdatomic.h>
 #include <sys/syscall.h>
@@ -76,12 +76,6 @@ struct pwj_pool {
 
 /* ---- Waiting --------------------------------------------------------------------------------- */
 
-static int64_t nanoseconds(void) {
-    struct timespec now;
-    (void)clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
-}
-
 static void relax(void) {
 #if defined(__x86_64__)
     __builtin_ia32_pause();
@@ -98,7 +92,7 @@ static bool changes_soon(const worker *w, uint32_t state) {
                 return true;
             relax();
         }
-        const int64_t now = nanoseconds();
+        const int64_t now = pwj_nanoseconds();
         if (deadline == 0)
             deadline = now + SPIN_NANOSECONDS;
         else if (now > deadline)
@@ -110,12 +104,25 @@ static bool change(worker *w, uint32_t from, uint32_t to) {
     return atomic_compare_exchange_strong(&w->state, &from, to);
 }
 
-/* Returns once the state has left `awake`. The state `asleep` tells the other side to wake us. */
-static void wait_for_change(worker *w, uint32_t awake, uint32_t asleep) {
-    if (changes_soon(w, awake) || !change(w, awake, asleep))
+/* The states ASLEEP and AWAITED tell the other side to wake us. */
+static void wait_for_offer(worker *w) {
+    if (changes_soon(w, IDLE) || !change(w, IDLE, ASLEEP))
         return;
-    while (atomic_load(&w->state) == asleep)
-        (void)syscall(SYS_futex, &w->state, FUTEX_WAIT_PRIVATE, asleep, NULL, NULL, 0);
+    while (atomic_load(&w->state) == ASLEEP)
+        (void)syscall(SYS_futex, &w->state, FUTEX_WAIT_PRIVATE, ASLEEP, NULL, NULL, 0);
+}
+
+/* Polls meanwhile. False if the host forked in a poll, and so left the worker behind. */
+static bool wait_for_worker(worker *w, pwj_watch *watch) {
+    if (changes_soon(w, WORKING) || !change(w, WORKING, AWAITED))
+        return true;
+    while (atomic_load(&w->state) == AWAITED) {
+        if (pwj_watch_poll(watch) != PWJ_OK && watch->is_orphaned)
+            return false;
+        (void)syscall(SYS_futex, &w->state, FUTEX_WAIT_PRIVATE, AWAITED,
+                      &(struct timespec){.tv_nsec = PWJ_POLL_NANOSECONDS}, NULL, 0);
+    }
+    return true;
 }
 
 static void announce(worker *w, uint32_t state) {
@@ -161,34 +168,19 @@ static void *serve(void *argument) {
             work(j, w->number);
             announce(w, IDLE);
         }
-        wait_for_change(w, IDLE, ASLEEP);
+        wait_for_offer(w);
     }
     return NULL;
 }
 
 /* ---- Hiring ---------------------------------------------------------------------------------- */
 
-/* The host's signals are for the host's threads. A fault is the exception: were it blocked, the
- * process would die without its handler having run. */
-static bool start_thread(worker *w) {
-    static const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE};
-    sigset_t blocked;
-    sigset_t before;
-    (void)sigfillset(&blocked);
-    for (size_t i = 0; i < PWJ_COUNT(faults); i++)
-        (void)sigdelset(&blocked, faults[i]);
-    (void)pthread_sigmask(SIG_SETMASK, &blocked, &before);
-    const int error = pthread_create(&w->thread, NULL, serve, w);
-    (void)pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return error == 0;
-}
-
 static worker *start_worker(const pwj_pool *pool, size_t number) {
     worker *w = pwj_allocate_zeroed(pool->allocator, sizeof *w);
     if (!w)
         return NULL;
     w->number = number;
-    if (!start_thread(w)) {
+    if (pwj_thread_start(&w->thread, 0, serve, w) != PWJ_OK) {
         pwj_release(pool->allocator, w);
         return NULL;
     }
@@ -216,11 +208,11 @@ static bool grow(const pwj_pool *pool, crew *c, size_t wanted) {
 static void hire(const pwj_pool *pool, crew *c, size_t wanted) {
     if (atomic_load(&c->count) >= wanted || atomic_exchange(&c->hiring, true))
         return;
-    if (nanoseconds() >= c->retry_time && !grow(pool, c, wanted)) {
+    if (pwj_nanoseconds() >= c->retry_time && !grow(pool, c, wanted)) {
         if (c->retry_time == 0)
             pwj_log(pool->log, PWJ_LOG_WARNING, "cannot start another thread; going on with %zu",
                     atomic_load(&c->count) + 1);
-        c->retry_time = nanoseconds() + RETRY_NANOSECONDS;
+        c->retry_time = pwj_nanoseconds() + RETRY_NANOSECONDS;
     }
     atomic_store(&c->hiring, false);
 }
@@ -263,18 +255,18 @@ static void offer(const crew *c, job *j, size_t threads) {
     }
 }
 
-static void recall(const crew *c, const job *j, size_t threads) {
+static void recall(const crew *c, const job *j, size_t threads, pwj_watch *watch) {
     for (worker *w = atomic_load(&c->first); w && w->number < threads; w = atomic_load(&w->next)) {
         if (atomic_load(&w->job) != j)
             continue;
-        if (!change(w, OFFERED, IDLE))
-            wait_for_change(w, WORKING, AWAITED);
+        if (!change(w, OFFERED, IDLE) && !wait_for_worker(w, watch))
+            return;
         atomic_store(&w->job, NULL);
     }
 }
 
 void pwj_pool_run(pwj_pool *pool, int32_t threads, size_t count,
-                  void (*task)(void *argument, size_t i), void *argument) {
+                  void (*task)(void *argument, size_t i), void *argument, pwj_watch *watch) {
     crew *c = threads > 1 && count > 1 ? crew_of_this_process(pool) : NULL;
     if (!c) {
         for (size_t i = 0; i < count; i++)
@@ -290,10 +282,11 @@ void pwj_pool_run(pwj_pool *pool, int32_t threads, size_t count,
     /* The job is on this stack, and the host's allocator or log may be a cancellation point. */
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    pwj_watch_share(watch);
     hire(pool, c, used - 1);
     offer(c, &j, used);
     work(&j, 0);
-    recall(c, &j, used);
+    recall(c, &j, used, watch);
     pthread_setcancelstate(cancel_state, NULL);
 }
 

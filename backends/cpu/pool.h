@@ -4,6 +4,7 @@
 
 #include "backends/cpu/affinity.h"
 #include "base/error.h"
+#include "base/watch.h"
 
 typedef struct pwj_pool pwj_pool;
 
@@ -24,8 +25,8 @@ void pwj_pool_destroy(pwj_pool *pool);
  * Each thread starts on a contiguous share of the tasks, the same one from call to call, and then
  * takes what others have left: several tasks a thread even out a slow or late worker. Any number
  * of threads may call at once, also in a forked child. It cannot fail, since the caller does
- * whatever no worker takes. */
+ * whatever no worker takes. While it waits for workers it polls `watch`, which may be NULL. */
 void pwj_pool_run(pwj_pool *pool, int32_t threads, size_t count,
-                  void (*task)(void *argument, size_t i), void *argument);
+                  void (*task)(void *argument, size_t i), void *argument, pwj_watch *watch);
 
 #endif

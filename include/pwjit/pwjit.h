@@ -52,6 +52,7 @@ typedef enum pwj_status {
     PWJ_ERROR_UNSUPPORTED = 13, /* the device cannot compute this, and fallback is off */
     PWJ_ERROR_CACHE = 14,       /* the cache folder is unusable, in a call that is about it */
     PWJ_ERROR_ELEMENT = 15,     /* an element has no value; outputs are partly written */
+    PWJ_ERROR_INTERRUPTED = 16, /* the host's pwj_interrupt said so; outputs are partly written */
     PWJ_LAST_STATUS = 255,
 } pwj_status;
 
@@ -126,6 +127,14 @@ typedef struct pwj_log_sink {
     void *user;
 } pwj_log_sink;
 
+/* Lets the host stop a long call or compile, as on Ctrl-C. Once one has taken a tenth of a second,
+ * its calling thread calls `poll` about that often, and true ends it with PWJ_ERROR_INTERRUPTED.
+ * No lock is held, so `poll` may call into pwjit. A pwj_thread_pool's threads may call it too. */
+typedef struct pwj_interrupt {
+    bool (*poll)(void *user);
+    void *user;
+} pwj_interrupt;
+
 /* The functions and `user` pointers in here are kept until the context is destroyed. */
 typedef struct pwj_context_options {
     size_t size;
@@ -134,6 +143,7 @@ typedef struct pwj_context_options {
     pwj_allocator allocator;     /* default: malloc and free */
     pwj_thread_pool thread_pool; /* default: threads of our own, started when first needed */
     pwj_log_sink log;            /* default: standard error, at the level that PWJIT_LOG names */
+    pwj_interrupt interrupt;     /* default: nothing is interrupted */
 } pwj_context_options;
 
 PWJ_API pwj_status pwj_context_create(const pwj_context_options *options, pwj_context **context);
@@ -424,6 +434,9 @@ typedef struct pwj_call_options {
      * coordinates in it of the shard's first element. Both have the outputs' rank. */
     const int64_t *global_shape;
     const int64_t *origin;
+    /* The most threads that this call is to use, unless the context was given a count. It is asked
+     * only by a CPU call that is large enough to share, and a prepared call keeps it. */
+    int32_t (*thread_limit)(void);
 } pwj_call_options;
 
 /* Runs the kernel, compiling it first if need be. On the CPU the outputs are complete on return;

@@ -3,6 +3,15 @@
 
 #include "parse.h"
 
+/* Makes room for that many more calls of pwj_py_next_storage. */
+static bool reserve_storage(pwj_py_call *call, size_t count) {
+    if (call->storage_count + count <= PWJ_PY_STORAGE_ON_STACK || call->more_storage)
+        return true;
+    call->more_storage =
+        PyMem_Malloc((PWJ_MAX_OPERANDS - PWJ_PY_STORAGE_ON_STACK) * sizeof(pwj_py_storage));
+    return call->more_storage || PyErr_NoMemory();
+}
+
 static bool is_column_major(const pwj_view *view) {
     int64_t expected = (int64_t)pwj_dtype_size(view->dtype);
     for (int32_t d = 0; d < view->rank; d++) {
@@ -55,6 +64,8 @@ static PyObject *hand_over(const pwj_py_adapter *adapter, PyObject **results, si
 }
 
 static PyObject *run_into_new_arrays(pwj_py_call *call, const pwj_outputs *outputs) {
+    if (!reserve_storage(call, outputs->count))
+        return NULL;
     PyObject **results = &call->objects[call->input_count];
     size_t count = 0;
     for (; count < outputs->count; count++) {
@@ -85,7 +96,7 @@ static PyObject *explain(pwj_py_call *call, const pwj_py_request *request) {
     pwj_outputs outputs;
     pwj_view *output_views = &call->views[call->input_count];
     if (!call->out) {
-        if (!infer_outputs(call, request->order, &outputs))
+        if (!infer_outputs(call, request->order, &outputs) || !reserve_storage(call, outputs.count))
             return NULL;
         call->output_count = outputs.count;
         for (size_t i = 0; i < outputs.count; i++)
@@ -144,7 +155,9 @@ PyObject *pwj_py_serve(pwj_py_dispatcher *dispatcher, const pwj_py_request *requ
     call.dispatcher = dispatcher;
     call.habit = NULL;
     call.storage_count = 0;
-    if (!pwj_py_match_arguments(&call, request))
+    call.more_storage = NULL;
+    if (!pwj_py_match_arguments(&call, request) ||
+        !reserve_storage(&call, call.input_count + call.output_count))
         return NULL;
     PyObject *result = NULL;
     switch (pwj_py_read_operands(&call)) {
@@ -162,6 +175,8 @@ PyObject *pwj_py_serve(pwj_py_dispatcher *dispatcher, const pwj_py_request *requ
     }
     pwj_py_habit_release(call.habit);
     for (size_t i = 0; i < call.storage_count; i++)
-        Py_XDECREF(call.storage[i].keeper);
+        Py_XDECREF(pwj_py_storage_at(&call, i)->keeper);
+    if (call.more_storage)
+        PyMem_Free(call.more_storage);
     return result;
 }

@@ -6,14 +6,15 @@
  *     call.c        allocates the results
  *     launch.c      runs the kernel
  *
- * All of a call's state is on the stack, and only the part that it needs is ever touched. */
+ * A call's state is on the stack, and only the part that it needs is ever touched. The storage of
+ * all operands would not fit a small stack, so that of all but the first few is on the heap. */
 #ifndef PWJ_PYTHON_CALL_H
 #define PWJ_PYTHON_CALL_H
 
 #include "adapters/adapter.h"
 #include "dispatcher.h"
 
-enum { PWJ_PY_RUN = -1 };
+enum { PWJ_PY_RUN = -1, PWJ_PY_STORAGE_ON_STACK = 8 };
 
 /* The part of a larger tensor that a call covers. */
 typedef struct pwj_py_shard {
@@ -48,15 +49,22 @@ typedef struct pwj_py_call {
     pwj_py_habit *habit; /* the kernel's, if the call is in its manner */
     bool is_familiar;    /* a recent call was in this manner, so the code is loaded */
     pwj_py_manner manner;
-    size_t storage_count;                /* how many of `storage` have a keeper, NULL or not */
+    size_t storage_count;                /* how many operands' storage has a keeper, NULL or not */
     PyObject *objects[PWJ_MAX_OPERANDS]; /* borrowed; NULL for an input that takes its default */
     pwj_view views[PWJ_MAX_OPERANDS];
-    pwj_py_storage storage[PWJ_MAX_OPERANDS];
+    pwj_py_storage *more_storage; /* NULL until a call has too many operands for the next */
+    pwj_py_storage storage[PWJ_PY_STORAGE_ON_STACK];
 } pwj_py_call;
+
+static inline pwj_py_storage *pwj_py_storage_at(pwj_py_call *call, size_t operand) {
+    return operand < PWJ_PY_STORAGE_ON_STACK
+               ? &call->storage[operand]
+               : &call->more_storage[operand - PWJ_PY_STORAGE_ON_STACK];
+}
 
 /* The storage of the next operand. */
 static inline pwj_py_storage *pwj_py_next_storage(pwj_py_call *call) {
-    pwj_py_storage *storage = &call->storage[call->storage_count++];
+    pwj_py_storage *storage = pwj_py_storage_at(call, call->storage_count++);
     storage->keeper = NULL;
     return storage;
 }

@@ -55,7 +55,9 @@ void pwj_py_recognise(pwj_py_call *call, int order) {
 
 /* A habit only saves time, so failing to make one is no error. */
 static pwj_py_habit *make_habit(const pwj_py_call *call, const pwj_outputs *outputs) {
-    const pwj_call_options options = {.size = sizeof options, .casting = call->casting};
+    const pwj_call_options options = {.size = sizeof options,
+                                      .casting = call->casting,
+                                      .thread_limit = call->adapter->thread_count};
     pwj_py_habit *habit = PyMem_Malloc(sizeof *habit);
     if (!habit || pwj_call_prepare(call->kernel, call->views, call->input_count,
                                    &call->views[call->input_count], call->output_count, &options,

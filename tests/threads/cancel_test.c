@@ -103,7 +103,7 @@ static void meet(void *unused, size_t i) {
 }
 
 static bool run_pool(void) {
-    pwj_pool_run(pool, 2, 2, meet, NULL);
+    pwj_pool_run(pool, 2, 2, meet, NULL, NULL);
     return true;
 }
 

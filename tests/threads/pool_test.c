@@ -37,7 +37,7 @@ static void tick(void *counts, size_t i) {
 
 static bool runs_each_once(int32_t threads, size_t count) {
     int counts[TASKS] = {0};
-    pwj_pool_run(pool, threads, count, tick, counts);
+    pwj_pool_run(pool, threads, count, tick, counts, NULL);
     for (size_t i = 0; i < TASKS; i++)
         if (counts[i] != (i < count))
             return false;
@@ -69,7 +69,7 @@ static void meet(void *argument, size_t i) {
 }
 
 static void hold(meeting *m) {
-    pwj_pool_run(pool, m->expected, (size_t)m->expected, meet, m);
+    pwj_pool_run(pool, m->expected, (size_t)m->expected, meet, m, NULL);
 }
 
 Test(pool, every_task_runs_once) {
@@ -98,7 +98,7 @@ static void note_thread(void *threads, size_t i) {
 Test(pool, no_more_threads_work_than_were_asked_for) {
     hold(&(meeting){.expected = 6});
     pid_t threads[TASKS];
-    pwj_pool_run(pool, 2, TASKS, note_thread, threads);
+    pwj_pool_run(pool, 2, TASKS, note_thread, threads, NULL);
     pid_t helper = 0;
     for (size_t i = 0; i < TASKS; i++) {
         if (threads[i] != gettid() && !helper)

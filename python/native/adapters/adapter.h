@@ -52,6 +52,10 @@ typedef struct pwj_py_adapter {
     /* Takes a filled array from `allocate`, and gives what the caller is to see. */
     PyObject *(*finish)(PyObject *result);
 
+    /* How many threads the library's own operations use on the calling thread. It is called without
+     * the GIL, and only by calls that are large enough to share. */
+    int32_t (*thread_count)(void);
+
     bool synchronous; /* it shows no stream, so results must be complete on return */
 } pwj_py_adapter;
 

@@ -1,0 +1,32 @@
+/* Runs Python's signal handlers during a long call, as the interpreter does between bytecodes. */
+#ifndef PWJ_PYTHON_SIGNALS_H
+#define PWJ_PYTHON_SIGNALS_H
+
+#include "support.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+/* The context's pwj_interrupt. True if a handler raised, and its exception is then pending. */
+bool pwj_py_poll_signals(void *user);
+
+/* A call that looks small keeps the GIL, yet its loops may run for long. It stands between these
+ * two, and then gives the GIL up at its first poll, so that the main thread can run its handlers.
+ */
+
+extern _Atomic pthread_t pwj_py_gil_lender;
+
+static inline pthread_t pwj_py_offer_gil(void) {
+    const pthread_t self = pthread_self();
+    atomic_store_explicit(&pwj_py_gil_lender, self, memory_order_relaxed);
+    return self;
+}
+
+static inline void pwj_py_reclaim_gil(pthread_t self) {
+    if (atomic_load_explicit(&pwj_py_gil_lender, memory_order_relaxed) == self)
+        atomic_store_explicit(&pwj_py_gil_lender, 0, memory_order_relaxed);
+    else
+        PyEval_RestoreThread(PyGILState_GetThisThreadState());
+}
+
+#endif

@@ -1,0 +1,131 @@
+/* A host that interrupts work which would otherwise take seconds, or never end. */
+#include "base/buffer.h"
+#include "base/memory.h"
+#include "cache/ledger.h"
+#include "tests/jit/fixture.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static pthread_t caller;
+static int polls;
+
+static bool say_yes(void *user) {
+    (void)user;
+    cr_expect(pthread_equal(pthread_self(), caller));
+    polls++;
+    return true;
+}
+
+static void watch(test_runner *on, bool (*poll)(void *user), pwj_context_options options) {
+    caller = pthread_self();
+    options.interrupt = (pwj_interrupt){poll, on};
+    reopen(on, options);
+}
+
+static void expect_usable(test_runner *on) {
+    EXPECT_VALUES(on, "x + 1", "int32[1, 2]", "int32[2, 3]");
+}
+
+/* ---- Compiles -------------------------------------------------------------------------------- */
+
+/* It takes either compiler seconds. */
+static pwj_kernel *long_kernel(const test_runner *on) {
+    pwj_buffer text = {.allocator = &pwj_system_allocator};
+    pwj_buffer_print(&text, "def f(x):\n");
+    for (int i = 1; i <= 2000; i++)
+        pwj_buffer_print(&text, " x = x * x %% 251 + %d\n", i);
+    pwj_buffer_print(&text, " return x\n");
+    pwj_kernel *kernel = make_kernel(on, text.bytes);
+    pwj_buffer_destroy(&text);
+    return kernel;
+}
+
+static void interrupt_a_compile(test_runner *on) {
+    const pwj_view x = test_operand("int32[1]");
+    watch(on, say_yes, (pwj_context_options){0});
+    pwj_kernel *kernel = long_kernel(on);
+    EXPECT_FAILURE(pwj_kernel_run(kernel, &x, 1, &x, 1, NULL), PWJ_ERROR_INTERRUPTED,
+                   "interrupted");
+    cr_expect_eq(stats_of(on).compiles, 0);
+    pwj_kernel_destroy(kernel);
+    reopen(on, (pwj_context_options){0});
+    expect_usable(on);
+
+    /* A fork waits for the abandoned compile, so the child finds no lock held. */
+    int status;
+    if (fork() == 0)
+        _exit(test_run(on, "x * 3", VIEWS(x), VIEWS(x)) != PWJ_OK || test_get(&x, 0) != 3);
+    cr_assert(wait(&status) > 0 && status == 0);
+}
+
+TestOnCpu(interrupt, an_abandoned_compile_outlives_its_context) {
+    interrupt_a_compile(on);
+}
+
+TestOnCpu(interrupt, gcc_is_abandoned_too) {
+    test_need_gccjit();
+    on->options.backend = "gccjit";
+    interrupt_a_compile(on);
+}
+
+static int ledger;
+
+/* Claims every key in the folder, as a process that is compiling does one. */
+static void claim_all_keys(const char *folder) {
+    char path[4096];
+    (void)snprintf(path, sizeof path, "%s/" PWJ_LEDGER_NAME, folder);
+    ledger = open(path, O_RDWR | O_CREAT, 0600);
+    struct flock keys = {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = 1};
+    cr_assert_eq(fcntl(ledger, F_OFD_SETLK, &keys), 0);
+}
+
+static pwj_kernel *awaited;
+
+static pwj_status run_awaited(void) {
+    const pwj_view x = test_operand("int32[5]");
+    const pwj_status status = pwj_kernel_run(awaited, &x, 1, &x, 1, NULL);
+    cr_expect_eq(test_get(&x, 0), status == PWJ_OK ? 25 : 5);
+    return status;
+}
+
+static void await_code(test_runner *on, bool (*poll)(void *user)) {
+    const char *folder = test_temporary_folder();
+    pwj_outputs outputs = {.size = sizeof outputs};
+    watch(on, poll, (pwj_context_options){.cache_dir = folder});
+    awaited = make_kernel(on, "x * x");
+    ASSERT_OK(pwj_kernel_infer(awaited, VIEWS(test_operand("int32[5]")), &outputs));
+    claim_all_keys(folder);
+}
+
+static bool say_yes_once(void *user) {
+    return polls == 0 && say_yes(user);
+}
+
+TestOnCpu(interrupt, a_wait_for_another_process_ends) {
+    await_code(on, say_yes_once);
+    cr_expect_eq(run_awaited(), PWJ_ERROR_INTERRUPTED);
+    close(ledger);
+    cr_expect_eq(run_awaited(), PWJ_OK);
+    pwj_kernel_destroy(awaited);
+}
+
+static bool release_and_call(void *user) {
+    (void)user;
+    if (polls++ == 0) {
+        close(ledger);
+        cr_expect_eq(run_awaited(), PWJ_OK);
+    }
+    return false;
+}
+
+TestOnCpu(interrupt, the_callback_may_call_the_kernel_that_is_awaited) {
+    await_code(on, release_and_call);
+    cr_expect_eq(run_awaited(), PWJ_OK);
+    cr_expect_gt(polls, 0);
+    cr_expect_eq(stats_of(on).compiles, 1);
+    pwj_kernel_destroy(awaited);
+}
