@@ -27,7 +27,8 @@ def empty(shape: tuple[int, ...], dtype: str, like: jax.Array) -> jax.Array:
             f"the result is {dtype}, which JAX would narrow to {narrowed}; "
             "enable jax_enable_x64, cast in the kernel, or pass dtype="
         )
-    return _zeros_beside(like, shape, dtype)
+    with jax.disable_jit(False):  # run eagerly, it would ignore `like` and use the default device
+        return _zeros_beside(like, shape, dtype)
 
 
 @functools.partial(jax.jit, static_argnums=(1, 2), keep_unused=True)
