@@ -11,7 +11,8 @@ from pwjit._native import Error
 def dtype_named(name: str) -> np.dtype[Any]:
     """NumPy's dtype of that name, or the one that ml_dtypes adds."""
     try:
-        module = np if hasattr(np, name) or name == "bool" else importlib.import_module("ml_dtypes")
+        # NumPy 1.26 warns if it is so much as asked whether it has np.bool.
+        module = np if name == "bool" or hasattr(np, name) else importlib.import_module("ml_dtypes")
         return np.dtype(name if module is np else getattr(module, name))
     except (ImportError, AttributeError):
         raise Error(
