@@ -2,6 +2,7 @@
 
 import importlib
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 from pwjit._adapters import library_of
@@ -66,6 +67,7 @@ class Converter:
         if is_instance(value, "pandas", "Series"):
             return self._convert_series(value)
         if isinstance(value, list | tuple | range):
+            _check_items(value)
             return importlib.import_module("numpy").asarray(value)
         if hasattr(value, "__dlpack__"):
             return importlib.import_module("numpy").from_dlpack(value)
@@ -95,6 +97,24 @@ class Converter:
             )
         name = first.name if all(series.name == first.name for series in self._series) else None
         return sys.modules["pandas"].Series(result, index=first.index, name=name, copy=False)
+
+
+def _check_items(items: Sequence[object]) -> None:
+    """NumPy would stack the arrays of any library, and drop their device, gradient or labels."""
+    if isinstance(items, range):
+        return
+    kinds = set(map(type, items))
+    for kind in kinds:
+        is_array = hasattr(kind, "__array__") or hasattr(kind, "__dlpack__")
+        if is_array and library_of(kind) != "numpy":
+            item = next(item for item in items if type(item) is kind)
+            raise TypeError(
+                f"it holds a {type_name(item)}; call the kernel on each, or stack them into one"
+            )
+    if any(issubclass(kind, list | tuple) for kind in kinds):
+        for item in items:
+            if isinstance(item, list | tuple):
+                _check_items(item)
 
 
 def _reason_to_refuse(value: object) -> str | None:

@@ -235,3 +235,15 @@ def test_the_modules_functions():
     for count in (-1, 2**40, "two", None):
         with refused("threads"):
             pwjit.set_num_threads(count)
+
+
+def test_a_list_of_tensors_or_labelled_arrays_is_not_stacked():
+    import pandas as pd
+    import torch
+
+    double = pwjit.kernel("x * 2")
+    for item in (torch.ones(2), torch.tensor(1.0), np.ma.masked_array([1], [True]), pd.Series([1])):
+        for items in ([item, item], (item,), [[item], [item]], [np.asarray(item), item]):
+            with refused("input 'x': .*holds a .*; call the kernel on each, or stack them"):
+                double(items)
+    assert_same(double([np.ones(2), (np.float64(1), 1)]), np.full((2, 2), 2.0))

@@ -49,6 +49,11 @@ def test_out_is_refused():
         add(matrix(), 1, out=matrix())
 
 
+def test_a_list_of_arrays_is_refused():
+    with refused("input 'a': list .* holds a jax.*on each, or stack them"):
+        add([matrix(), matrix()], 1)
+
+
 def test_tracers_are_refused():
     x = matrix()
     for transform in (jax.jit, jax.vmap, jax.grad):
@@ -85,6 +90,10 @@ def test_a_sharded_array_is_refused_and_a_placed_one_keeps_its_device():
         add, devices = pwjit.kernel("a + b"), jax.devices()
         result = add(jax.device_put(jax.numpy.ones(4), devices[1]), 1)
         assert result.devices() == {devices[1]} and result.tolist() == [2] * 4
+        with jax.disable_jit():
+            first, second = add(result, 1), add(result, 2)
+        assert first.devices() == second.devices() == {devices[1]}
+        assert (first.tolist(), second.tolist()) == ([3] * 4, [4] * 4)
         sharding = jax.NamedSharding(jax.sharding.Mesh(devices, "i"), jax.P("i"))
         try:
             add(jax.device_put(result, sharding), 1)
