@@ -1,6 +1,7 @@
 """pwjit.evaluate."""
 
 import array
+import functools
 import math
 import weakref
 
@@ -34,6 +35,56 @@ def test_a_variable_hides_a_name_of_the_language():
 
 def test_imported_functions_and_dtypes_hide_nothing():
     assert_same(pwjit.evaluate("cast(sqrt(a), float64) + np.abs(a)"), sqrt(a).astype(float64) + a)
+
+
+def test_a_function_of_the_callers_never_gives_way_to_the_languages():
+    def gelu(x):
+        return -x
+
+    with refused("gelu is the caller's own function.*pwjit.gelu"):
+        pwjit.evaluate("gelu(x)", x=a)
+    assert_same(pwjit.evaluate("pwjit.gelu(a)"), pwjit.kernel("gelu(x)")(a))
+    for function in (gelu, pwjit.kernel(gelu), functools.partial(gelu)):
+        for scope in ({"global_dict": {"relu": function}}, {"local_dict": {"relu": function}}):
+            with refused("relu is the caller's own function"):
+                pwjit.evaluate("1 + relu (x)", x=a, **scope)
+    with refused("e is the caller's own function"):
+        pwjit.evaluate("a * e", e=gelu)
+    with refused("abs is the caller's own function"):
+        exec("pwjit.evaluate('abs(1)')", {"pwjit": pwjit}, {"abs": gelu})
+
+
+def test_a_librarys_function_or_dtype_keeps_its_meaning_under_any_name():
+    names = {"log": np.log2, "root": np.sqrt, "float32": np.float64, "min": np.min, "x": 4.0}
+    assert pwjit.evaluate("log(x) + root(x)", names) == 4
+    assert pwjit.evaluate("cast(x, float32)", names).dtype == np.float64
+    assert pwjit.evaluate("clamp(x, min=5)", names) == 5
+    assert_same(pwjit.evaluate("floor(a)", {"floor": math.floor}), a)
+    with refused("remainder"):
+        pwjit.evaluate("remainder(5.0, 3.0)", {"remainder": math.remainder})
+
+
+@pytest.mark.parametrize(
+    "keywords",
+    [
+        *({name: a > 2} for name in ("where", "mask", "wher")),
+        *({name: a.copy()} for name in ("output", "Out", "outs", "ouput", "out_array", "dest")),
+        *({name: 0} for name in ("axis", "initial", "max_iteration", "threads")),
+        *({name: True} for name in ("keepdims", "truediv", "inplace", "fastmath")),
+    ],
+    ids=lambda keywords: next(iter(keywords)),
+)
+def test_a_keyword_that_looks_like_an_option_is_never_dropped(keywords):
+    out = np.zeros_like(a)
+    with refused(f"does not use '{next(iter(keywords))}'"):
+        pwjit.evaluate("where(a > 0, a + a, 1)", out=out, **keywords)
+    assert not out.any()
+    assert_same(pwjit.evaluate("a + a", keywords), a + a)
+
+
+def test_a_keyword_is_not_dropped_for_a_constant():
+    with refused("'b' is given both"):
+        pwjit.evaluate("a + b", b=1, constants={"b": 5})
 
 
 def test_the_result_is_numpys():
