@@ -2,6 +2,7 @@
 
     python bench/call_cost.py [build/bin/bench_call_cost]
 
+`k` is made from text, and `capturing` is a decorated function that reads a global constant.
 It measures each array library that is installed, and with the program's path also calls from C.
 A figure is the median of many short rounds, in which pwjit and the eager operation take turns. On a
 GPU it is the time to queue the work.
@@ -23,6 +24,13 @@ import pwjit
 
 CALLS_A_ROUND = 500  # few enough that a GPU's queue of launches never fills
 VALUES = np.arange(64, dtype=np.float32)
+SCALE = 1.0
+
+
+@pwjit.kernel
+def capturing(a: float, b: float) -> float:
+    """Each call checks that SCALE, and the function itself, have not changed."""
+    return a + SCALE * b
 
 
 class Library(NamedTuple):
@@ -52,7 +60,7 @@ def libraries() -> Iterator[Library]:
 def race(library: Library, statements: list[str]) -> list[float]:
     """The microseconds that each statement takes."""
     a, b = library.convert(VALUES), library.convert(VALUES)
-    names = {"pwjit": pwjit, "k": pwjit.kernel("a + b"), "a": a, "b": b}
+    names = {"pwjit": pwjit, "k": pwjit.kernel("a + b"), "capturing": capturing, "a": a, "b": b}
     for statement in statements:
         if eval(statement, names).tolist() != (2 * VALUES).tolist():
             sys.exit(f"call_cost: {statement} is wrong on {library.name}")
@@ -89,11 +97,14 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> None:
     options = parse_arguments()
-    print(f"{'us':16}{'a + b':>8}{'k(a, b)':>10}{'ratio':>8}{'evaluate':>10}")
+    statements = ["a + b", "k(a, b)", "capturing(a, b)", "pwjit.evaluate('a + b')"]
+    headings = ["a + b", "k(a, b)", "ratio", "capturing", "ratio", "evaluate"]
+    print(f"{'us':16}" + "".join(f"{heading:>10}" for heading in headings))
     eager_times = {}
     for library in libraries():
-        eager, fused, evaluated = race(library, ["a + b", "k(a, b)", "pwjit.evaluate('a + b')"])
-        print(f"{library.name:16}{eager:8.2f}{fused:10.2f}{fused / eager:8.2f}{evaluated:10.2f}")
+        eager, text, decorated, evaluated = race(library, statements)
+        figures = [eager, text, text / eager, decorated, decorated / eager, evaluated]
+        print(f"{library.name:16}" + "".join(f"{figure:10.2f}" for figure in figures))
         eager_times[library.name] = eager
     if options.program:
         report_c(options.program, eager_times["NumPy"])

@@ -1,7 +1,10 @@
 #include "dispatcher.h"
 
 #include "call.h"
+#include "guards.h"
 #include "parse.h"
+
+#include <structmember.h>
 
 pwj_kernel *pwj_py_variant_for(pwj_py_dispatcher *self, pwj_promotion promotion,
                                pwj_dtype default_float) {
@@ -31,9 +34,35 @@ static bool learn_inputs(pwj_py_dispatcher *self) {
     return positions;
 }
 
+/* A failed guard may have found a new object with the old value, which the subclass accepts. */
+static bool check_guards(pwj_py_dispatcher *self) {
+    if (!self->guards || pwj_py_guards_hold(self->guards))
+        return true;
+    PyObject *result = PyErr_Occurred() ? NULL : PyObject_CallMethod(&self->base, "_recheck", NULL);
+    Py_XDECREF(result);
+    return result;
+}
+
+/* The library knows that it has no compiler only once a call has needed one. Asking takes
+ * microseconds, so a kernel asks after its 1st, 2nd, 4th, 8th... call. */
+static bool warn_of_missing_compiler(pwj_py_dispatcher *self) {
+    static bool has_warned;
+    const uint64_t earlier = self->call_count++;
+    if ((earlier & self->call_count) || has_warned ||
+        pwj_kernel_check_compiler(self->signature) == PWJ_OK)
+        return true;
+    has_warned = true;
+    return PyErr_WarnFormat(PyExc_RuntimeWarning, 1, "%s", pwj_error_message()) == 0;
+}
+
 static PyObject *serve(PyObject *object, const pwj_py_request *request) {
     pwj_py_dispatcher *self = (pwj_py_dispatcher *)object;
-    return self->positions || learn_inputs(self) ? pwj_py_serve(self, request) : NULL;
+    if (!check_guards(self) || (!self->positions && !learn_inputs(self)))
+        return NULL;
+    PyObject *result = pwj_py_serve(self, request);
+    if (result && !warn_of_missing_compiler(self))
+        Py_CLEAR(result);
+    return result;
 }
 
 static PyObject *dispatcher_call(PyObject *self, PyObject *arguments, PyObject *keywords) {
@@ -67,8 +96,11 @@ static PyObject *dispatcher_launch(PyObject *self, PyObject *const *arguments, P
     return serve(self, &request);
 }
 
-/* torch.compile steps into a property, but only reads an attribute that C provides. */
+/* torch.compile steps into a property, but only reads an attribute that C provides. It reads this
+ * one again before each run of a compiled graph, and so checks the guards. */
 static PyObject *dispatcher_description(PyObject *self, void *Py_UNUSED(closure)) {
+    if (!check_guards((pwj_py_dispatcher *)self))
+        return NULL;
     return PyObject_CallMethod(self, "_describe", NULL);
 }
 
@@ -83,9 +115,18 @@ PyObject *pwj_py_show_call(PyObject *Py_UNUSED(module), PyObject *arguments) {
     return shown ? Py_NewRef(Py_None) : NULL;
 }
 
+/* The guards hold the function's globals or cells, which often hold the kernel. */
+static int dispatcher_traverse(PyObject *object, visitproc visit, void *arg) {
+    Py_VISIT(Py_TYPE(object));
+    Py_VISIT(((pwj_py_dispatcher *)object)->guards);
+    return 0;
+}
+
 static void dispatcher_dealloc(PyObject *object) {
     pwj_py_dispatcher *self = (pwj_py_dispatcher *)object;
     PyTypeObject *type = Py_TYPE(object);
+    PyObject_GC_UnTrack(object);
+    Py_XDECREF(self->guards);
     pwj_py_habit_release(self->history.habit);
     Py_XDECREF(self->positions);
     for (size_t i = 0; i < PWJ_PY_DTYPE_LIMIT; i++)
@@ -102,18 +143,24 @@ PyObject *pwj_py_dispatcher_type(void) {
     };
     static PyGetSetDef attributes[] = {{.name = "_description", .get = dispatcher_description},
                                        {0}};
+    static PyMemberDef members[] = {
+        {.name = "_guards", .type = T_OBJECT_EX, .offset = offsetof(pwj_py_dispatcher, guards)},
+        {0},
+    };
     /* ISO C has no conversion from a function's address to void *, and Python's slots need it. */
     static PyType_Slot slots[] = {
         {Py_tp_call, __extension__(void *) dispatcher_call},
         {Py_tp_dealloc, __extension__(void *) dispatcher_dealloc},
+        {Py_tp_traverse, __extension__(void *) dispatcher_traverse},
         {Py_tp_methods, methods},
+        {Py_tp_members, members},
         {Py_tp_getset, attributes},
         {0, NULL},
     };
     static PyType_Spec specification = {
         .name = "pwjit._native.Dispatcher",
         .basicsize = sizeof(pwj_py_dispatcher),
-        .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
+        .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC,
         .slots = slots,
     };
     return PyType_FromSpec(&specification);

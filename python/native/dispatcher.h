@@ -15,10 +15,12 @@ typedef struct pwj_py_variant {
 
 typedef struct pwj_py_dispatcher {
     PyObject base;
+    PyObject *guards; /* on what a decorated function captures; NULL for a kernel made from text */
     PyObject
         *positions; /* a dict from each input's name to its position; NULL until first needed */
     const pwj_kernel *signature; /* any of the variants: all have the same inputs */
     size_t input_count;
+    uint64_t call_count;
     /* The torch rules by their default float, and the numpy rules under PWJ_NO_DTYPE. */
     pwj_py_variant variants[PWJ_PY_DTYPE_LIMIT];
     pwj_py_history history;

@@ -2,6 +2,7 @@
  * each name is. */
 #include "adapters/dlpack.h"
 #include "dispatcher.h"
+#include "guards.h"
 #include "parse.h"
 
 /* Appends to the list at `user`, which becomes NULL on failure. */
@@ -69,6 +70,11 @@ static PyObject *set_num_threads(PyObject *Py_UNUSED(module), PyObject *count) {
     Py_RETURN_NONE;
 }
 
+static PyObject *guards_hold(PyObject *Py_UNUSED(module), PyObject *guards) {
+    const bool hold = pwj_py_guards_hold(guards);
+    return PyErr_Occurred() ? NULL : PyBool_FromLong(hold);
+}
+
 static PyMethodDef functions[] = {
     {"ops", ops, METH_NOARGS,
      "ops()\n--\n\nEvery function name and alias of the kernel language, in alphabetical order."},
@@ -83,6 +89,7 @@ static PyMethodDef functions[] = {
     {"parse", (PyCFunction)(void (*)(void))pwj_py_parse, METH_VARARGS | METH_KEYWORDS, NULL},
     {"gradient", pwj_py_gradient, METH_VARARGS, NULL},
     {"infer", pwj_py_infer, METH_VARARGS, NULL},
+    {"guards_hold", guards_hold, METH_O, NULL},
     {"show_call", pwj_py_show_call, METH_VARARGS, NULL},
     {"tie_extension_device", pwj_py_tie_extension_device, METH_O, NULL},
     {"inputs", pwj_py_inputs, METH_O, NULL},

@@ -3,9 +3,10 @@
 import importlib as _importlib
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
+from pwjit._devices import devices
 from pwjit._evaluate import evaluate
 from pwjit._kernel import Kernel, derivative, kernel
-from pwjit._native import Error, devices, ops, set_num_threads, stats
+from pwjit._native import Error, ops, set_num_threads, stats
 from pwjit._native import version as __version__
 
 __all__ = [

@@ -1,5 +1,6 @@
 """pwjit.kernel and the kernels it makes. Calling one is the business of its base class, in C."""
 
+import contextlib
 import functools
 import importlib
 import json
@@ -8,10 +9,11 @@ import sys
 import textwrap
 from collections.abc import Callable
 from types import FunctionType, ModuleType
-from typing import Any, Literal, TypeVar, Unpack, overload
+from typing import Any, Literal, Self, TypeVar, Unpack, overload
 
-from pwjit import _foreign, _native
+from pwjit import _foreign, _guards, _native
 from pwjit._listing import Listing, Span
+from pwjit._names import UNDEFINED
 from pwjit._native import Error
 from pwjit._options import (
     FALLBACKS,
@@ -23,7 +25,7 @@ from pwjit._options import (
     check_choice,
     check_options,
 )
-from pwjit._translate import Helper, define_rule, translate
+from pwjit._translate import Helper, NotDefinedYet, Translation, define_rule, translate
 from pwjit._values import DTYPE_NUMBERS, dtype_name, literal, type_name
 
 RUN = -1  # in place of a format, asks Dispatcher._serve to run the call
@@ -56,11 +58,14 @@ class Kernel(_native.Dispatcher):
             raise Error("kernels are made by pwjit.kernel()")
         self.__name__ = "kernel"
         self._source = source  # a function until it has been translated
+        self._function = source if isinstance(source, FunctionType) else None
+        self._captures: tuple[_guards.Capture, ...] = ()
         self._options = options
         self._bound_names = bound_names
         self._derivations = derivations  # each makes it the gradient of the kernel so far
         self._rule: FunctionType | None = None
-        self._is_in_use = False  # it has been called, or copied into another kernel
+        self._is_called = False
+        self._is_copied = False  # into another kernel
         self._described = ""
         self._memo: dict[object, Any] = {}  # for the modules that plan calls of it
         self._variants: dict[tuple[int, int], object] = {}
@@ -87,7 +92,15 @@ class Kernel(_native.Dispatcher):
         is_ready = isinstance(self._source, Listing)
         return f"<pwjit.Kernel {self.__name__}({', '.join(self._inputs) if is_ready else '...'})>"
 
+    def __copy__(self) -> Self:
+        """A kernel is its own copy, as a function is, so a copy too notices what changes."""
+        return self
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
     def __reduce__(self) -> tuple[Any, ...]:
+        self._recheck()
         spans = tuple(tuple(span) for span in self._listing().spans)
         options = tuple(self._options._asdict().items())
         return Kernel._unpickle, (
@@ -105,19 +118,44 @@ class Kernel(_native.Dispatcher):
         return _restore(*state)
 
     def _listing(self) -> Listing:
-        if not isinstance(self._source, Listing):
-            self._source = translate(self._source, _as_helper, self._rule).listing
-        return self._source
+        source = self._source
+        return source if isinstance(source, Listing) else self._adopt(self._translate(source))
+
+    def _translate(self, function: FunctionType) -> Translation:
+        return translate(function, self._options.constants, self._rule, _as_helper)
+
+    def _adopt(self, translation: Translation) -> Listing:
+        self._guards = _guards.guards_of(translation.captures)
+        self._captures, self._source = translation.captures, translation.listing
+        return translation.listing
 
     def _take_function(self, function: FunctionType) -> None:
         # As in Python, a function may use a name that is defined later, but before its first call.
-        self._source = function
+        self._source, self._captures, self._guards = function, (), ()
         self._variants.clear()
         vars(self).pop("_inputs", None)
-        listing, is_complete = translate(function, _as_helper, self._rule)
-        if is_complete:
-            self._source = listing
+        with contextlib.suppress(NotDefinedYet):
+            constants = self._options.constants
+            self._adopt(translate(function, constants, self._rule, _as_helper, may_wait=True))
             self._inputs  # noqa: B018 (parses the text, so that its errors are raised here)
+
+    def _recheck(self) -> None:
+        stale = _guards.stale(self._captures)
+        if not stale or not self._function:
+            return
+        if not self._is_called and any(each.value is UNDEFINED for each in stale):
+            self._take_function(self._function)  # the user's name wins over the language's
+            return
+        translation = Translation(self._listing(), _guards.renew_constants(self._captures))
+        # A helper that was defined again, as by running its cell again, may be what it was.
+        if helpers := [each for each in stale if not each.constant]:
+            try:
+                translation = self._translate(self._function)
+            except Error as error:
+                raise _guards.changed(helpers) from error
+            if translation.listing.text != self._listing().text:
+                raise _guards.changed(helpers)
+        self._adopt(translation)
 
     def _gradient(self, wanted: tuple[int, ...], given: tuple[int, ...]) -> "Kernel":
         """The kernel that takes this one's inputs, then the gradients of the `given` outputs."""
@@ -130,7 +168,7 @@ class Kernel(_native.Dispatcher):
 
     def _describe(self) -> str:
         if not self._described:
-            self._is_in_use = True
+            self._is_called = True
             options = self._options._asdict()
             parts = self._listing().text, options, self._bound_names, self._derivations
             self._described = json.dumps([_PICKLE_VERSION, *parts])
@@ -142,8 +180,9 @@ class Kernel(_native.Dispatcher):
         return tuple(_native.inputs(parsed))
 
     def _variant(self, promotion: int, default_float: int) -> object:
-        self._is_in_use = True
-        return self._parsed(promotion, default_float)
+        parsed = self._parsed(promotion, default_float)
+        self._is_called = True
+        return parsed
 
     def _parsed(self, promotion: int, default_float: int) -> object:
         options = self._options
@@ -267,11 +306,12 @@ def is_fixed(value: object) -> bool:
 def _as_helper(value: object) -> Helper | None:
     if not isinstance(value, Kernel):
         return None
-    value._is_in_use = True
-    constants = dict(value._options.constants)
-    if isinstance(value._source, Listing):
-        return Helper(value._source, value._inputs, constants, None)
-    return Helper(value._source, (), constants, value._rule)
+    value._is_copied = True
+    constants = value._options.constants
+    if not value._function:
+        return Helper(value._listing(), value._inputs, constants, None)
+    _guards.renew_constants(value._captures)  # refuses what a call of the helper would
+    return Helper(value._function, (), constants, value._rule)
 
 
 def text_kernel(text: str, options: Options, bound_names: tuple[str, ...] = ()) -> Kernel:
@@ -348,12 +388,12 @@ def derivative(function: Callable[..., Any], /) -> Callable[[Rule], Rule]:
 
 
 def _define_kernel_rule(made: Kernel, rule: FunctionType) -> None:
-    function = getattr(made, "__wrapped__", None)
+    function = made._function
     if function is None:
         raise Error("this kernel was made from text; write its @derivative in that text")
     if made._rule:
         raise Error(f"{made.__name__} has a derivative already")
-    if made._is_in_use:
+    if made._is_called or made._is_copied:
         raise Error(f"{made.__name__} is in use already; define its derivative straight after it")
     made._rule = rule
     try:
@@ -363,4 +403,4 @@ def _define_kernel_rule(made: Kernel, rule: FunctionType) -> None:
         made._take_function(function)
         raise
     finally:
-        made._is_in_use = False  # the rule may have named it
+        made._is_copied = False  # the rule may have named it

@@ -3,13 +3,13 @@
 import builtins
 import functools
 import sys
-from types import FunctionType, ModuleType
+from types import ModuleType
 from typing import Final
 
 from pwjit import _native
 from pwjit._values import DTYPE_NUMBERS
 
-UNDEFINED: Final = object()
+UNDEFINED: Final = _native.ABSENT  # which is what the guards, in C, take a missing key to hold
 
 # The modules that the language takes as prefixes. It alone decides what it has of each.
 _LIBRARIES = ("math", "numpy", "torch", "torch.special", "torch.nn.functional", "pwjit")
@@ -23,19 +23,12 @@ def language_names() -> frozenset[str]:
     return frozenset([*_native.ops(), *DTYPE_NUMBERS, *constants, *compile_time, *vars(builtins)])
 
 
-def look_up(function: FunctionType, name: str) -> object:
-    """What a name that is not local to `function` holds now, in its closure or its globals."""
-    cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
-    if name not in cells:
-        return function.__globals__.get(name, UNDEFINED)
-    try:
-        return cells[name].cell_contents
-    except ValueError:
-        return UNDEFINED
+def is_in_library(full_name: str) -> bool:
+    return full_name.partition(".")[0] in _LIBRARIES
 
 
 def is_library(value: object) -> bool:
-    return isinstance(value, ModuleType) and value.__name__.partition(".")[0] in _LIBRARIES
+    return isinstance(value, ModuleType) and is_in_library(value.__name__)
 
 
 def library_function(value: object) -> str | None:

@@ -9,6 +9,8 @@ class _TextOwner(Protocol):
     def _error_at(self, message: str, line: int, column: int) -> Error: ...
 
 class Dispatcher:
+    _guards: tuple[tuple[Any, ...], ...]  # checked before a call, and before `_description`
+
     @property
     def _description(self) -> str:
         """What `_describe` gives."""
@@ -38,6 +40,9 @@ class Dispatcher:
     def _error_at(self, message: str, line: int, column: int) -> Error:
         """The exception for the library's message about that place in the kernel's text."""
 
+    def _recheck(self) -> None:
+        """Replaces guards of which one has failed, or raises the error that says what changed."""
+
     def _describe(self) -> str:
         """Text from which the kernel can be made again."""
 
@@ -53,6 +58,9 @@ class Dispatcher:
         self, inputs: tuple[Any, ...], keywords: dict[str, Any] | None, order: str, format: int
     ) -> Any:
         """The same for a call with a tensor that PyTorch tracks, such as one that requires grad."""
+
+def guards_hold(guards: tuple[tuple[Any, ...], ...], /) -> bool:
+    """Whether each `pwjit._guards.Guard` finds the very object that it expects."""
 
 def show_call(kind: type, function: object, /) -> None:
     """Lists `function` as a class's `__call__`, but leaves calls of its instances as they are."""

@@ -5,7 +5,7 @@ user's file, and a sum of thousands of terms needs no recursion.
 """
 
 import ast
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 from pwjit._listing import Listing, Span
 from pwjit._source import Definition
@@ -93,18 +93,10 @@ def expression(
 
 
 def function(
-    listing: Listing,
-    node: Definition,
-    name: str,
-    defaults: dict[str, str],
-    bound: dict[str, str],
-    replace: Replacer,
+    listing: Listing, node: Definition, name: str, defaults: dict[str, str], replace: Replacer
 ) -> list[Span]:
-    """A definition under a new name, without decorators or annotations.
-
-    `defaults` and `bound` give text for parameters. Those in `bound` move to the end of the list.
-    """
-    parameters = _parameters(listing, node, defaults, bound)
+    """A definition under a new name, without decorators or annotations."""
+    parameters = _parameters(listing, node, defaults, ())
     if isinstance(node, ast.Lambda):
         return expression(listing, node.body, name, parameters, replace)
     offset, first = start(listing, node), node.body[0]
@@ -117,8 +109,27 @@ def function(
     ]
 
 
+def partial(
+    listing: Listing,
+    node: Definition,
+    name: str,
+    callee: str,
+    defaults: dict[str, str],
+    bound: dict[str, str],
+) -> Span:
+    """A function that calls `node`, which is named `callee`, with text for some parameters."""
+    parameters = ", ".join(_parameters(listing, node, defaults, bound))
+    arguments = ", ".join(f"{each}={bound.get(each, each)}" for each in parameter_names(node))
+    text = f"def {name}({parameters}): return {callee}({arguments})\n"
+    return listing.stand_in(start(listing, node), text)
+
+
+def parameter_names(node: Definition) -> list[str]:
+    return [each.arg for each in (*node.args.posonlyargs, *node.args.args, *node.args.kwonlyargs)]
+
+
 def _parameters(
-    listing: Listing, node: Definition, defaults: dict[str, str], bound: dict[str, str]
+    listing: Listing, node: Definition, defaults: dict[str, str], omitted: Collection[str]
 ) -> list[str]:
     if starred := node.args.vararg or node.args.kwarg:
         place = listing.at(start(listing, starred))
@@ -127,12 +138,11 @@ def _parameters(
         )
 
     def texts(parameters: list[ast.arg]) -> list[str]:
-        names = [parameter.arg for parameter in parameters if parameter.arg not in bound]
+        names = [parameter.arg for parameter in parameters if parameter.arg not in omitted]
         return [f"{name}={defaults[name]}" if name in defaults else name for name in names]
 
     keyword_only = texts(node.args.kwonlyargs)
     return [
         *texts([*node.args.posonlyargs, *node.args.args]),
         *(["*", *keyword_only] if keyword_only else []),
-        *(f"{name}={text}" for name, text in bound.items()),
     ]

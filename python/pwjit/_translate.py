@@ -10,149 +10,220 @@ import itertools
 import weakref
 from collections.abc import Callable, Collection
 from types import FunctionType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pwjit import _rewrite
+from pwjit._guards import Capture, Function, capture, capture_definition, look_up
 from pwjit._listing import Listing, Span
-from pwjit._names import UNDEFINED, is_library, language_names, library_function, look_up
+from pwjit._names import UNDEFINED, is_in_library, language_names, library_function
 from pwjit._native import Error
-from pwjit._source import assigned_names, find_definition
+from pwjit._source import Definition, assigned_names, find_definition
 from pwjit._values import literal, type_name
+
+Constants = tuple[tuple[str, str], ...]
 
 
 class Helper(NamedTuple):
-    """A kernel, as one that calls it needs to know it."""
+    """A kernel, as the translator needs to know it."""
 
-    source: Listing | FunctionType  # a function that awaits its own translation
+    source: Listing | Function
     inputs: tuple[str, ...]  # of a listing
-    constants: dict[str, str]
-    rule: FunctionType | None  # the derivative of a function
+    constants: Constants
+    rule: Function | None  # the derivative of a function
 
 
 class Translation(NamedTuple):
     listing: Listing
-    is_complete: bool  # false if it uses a name that is not defined yet
+    captures: tuple[Capture, ...]
+
+
+class NotDefinedYet(Exception):
+    """Tells a caller that may wait to translate the function later."""
+
+
+class _Scope(NamedTuple):
+    """The `constants` of a function's kernel, which its plain helpers and its rule see too."""
+
+    owner: Function | None = None
+    constants: Constants = ()
+
+    def constant(self, function: FunctionType, name: str) -> str | None:
+        """The text that is bound to a name that `function` reads.
+
+        A helper keeps a variable of its own if the owner means something else by that name.
+        """
+        text = dict(self.constants).get(name)
+        if not text or not self.owner or (value := look_up(function, name).expected) is UNDEFINED:
+            return text
+        code = self.owner.__code__
+        is_read = name in (*code.co_names, *code.co_freevars)
+        is_other = is_read and look_up(self.owner, name).expected is not value
+        return None if is_other or name in code.co_varnames else text
 
 
 # Gives the Helper for a value that is a kernel.
 HelperFinder = Callable[[object], Helper | None]
 
 
-_RULE = "_pwjit_derivative"  # the attribute in which a function keeps its derivative
+# The attribute in which a function keeps itself and its derivative. functools.wraps copies it to a
+# wrapper, whose derivative is another.
+_RULE = "_pwjit_derivative"
 _translated: weakref.WeakSet[FunctionType] = weakref.WeakSet()
 
 
+def _rule_of(function: FunctionType) -> FunctionType | None:
+    owner, rule = getattr(function, _RULE, (None, None))
+    return rule if owner is function else None
+
+
 def define_rule(function: FunctionType, rule: FunctionType) -> None:
-    if hasattr(function, _RULE):
+    if _rule_of(function):
         raise Error(f"{function.__name__} has a derivative already")
     if function in _translated:
         raise Error(
             f"{function.__name__} is part of a kernel already; define its derivative straight "
             "after it"
         )
-    setattr(function, _RULE, rule)
+    setattr(function, _RULE, (function, rule))
 
 
 def translate(
-    function: FunctionType, as_helper: HelperFinder, rule: FunctionType | None
+    function: FunctionType,
+    constants: Constants,
+    rule: FunctionType | None,
+    as_helper: HelperFinder,
+    *,
+    may_wait: bool = False,
 ) -> Translation:
-    translator = _Translator(as_helper)
-    translator.add_function(function, rule, {}, ())
-    if translator.is_complete:
-        _translated.update(translator.functions)
-    return Translation(Listing(translator.spans), translator.is_complete)
+    translator = _Translator(function, constants, as_helper)
+    translator.add_function(function, rule, translator.scope, ())
+    if may_wait and not translator.is_complete:
+        raise NotDefinedYet
+    translator.check_undefined()
+    _translated.update(each.function for each in translator.captures.values())
+    return Translation(Listing(translator.spans), tuple(translator.captures.values()))
+
+
+def _scope_of(function: FunctionType, constants: Constants) -> _Scope:
+    return _Scope(function, constants) if constants else _Scope()
 
 
 class _Translator:
-    def __init__(self, as_helper: HelperFinder) -> None:
+    def __init__(self, entry: FunctionType, constants: Constants, as_helper: HelperFinder) -> None:
         self.spans: list[Span] = []
+        self.captures: dict[object, Capture] = {}
         self.is_complete = True
-        self.functions: list[FunctionType] = []
+        self.scope = _scope_of(entry, constants)
         self._as_helper = as_helper
         self._names: dict[object, str] = {}  # of the functions and kernels added so far
-        self._taken = set(language_names())
+        # The library binds a constant throughout the text, and a call can make one of any input.
+        self._reserved = {*language_names(), *dict(constants), *entry.__code__.co_varnames}
+        self._defined: set[str] = set()
+
+    def check_undefined(self) -> None:
+        """Refuses the undefined names to which the library's parser would give a meaning."""
+        for each in self.captures.values():
+            name = each.path[0]
+            is_cell = name in each.function.__code__.co_freevars
+            if each.value is UNDEFINED and (is_cell or name in self._defined):
+                raise each.place.error(f"{name} is not defined yet")
 
     def _fresh_name(self, wanted: str, hidden: Collection[str]) -> str:
         stem = wanted if wanted.isidentifier() else "kernel"
         names = itertools.chain([stem], (f"{stem}_{n}" for n in itertools.count(1)))
-        name = next(name for name in names if name not in self._taken and name not in hidden)
-        self._taken.add(name)
+        taken = {*self._reserved, *self._defined, *hidden}
+        name = next(name for name in names if name not in taken)
+        self._defined.add(name)
         return name
+
+    def _language_name(self, path: list[str]) -> str | None:
+        """Keeps the entry's constants from hiding a name of the language's in another kernel."""
+        return ".".join(["pwjit", *path]) if path[0] in dict(self.scope.constants) else None
 
     def add_function(
         self,
         function: FunctionType,
         rule: FunctionType | None,
-        bound: dict[str, str],
+        scope: _Scope,
         hidden: Collection[str],
     ) -> str:
         """Adds a definition, after its rule and helpers, under a name that is not in `hidden`."""
-        rule = rule or getattr(function, _RULE, None)
-        key = function, rule, *bound.items()
+        rule = rule or _rule_of(function)
+        key = function, rule, scope
         if key in self._names:
             return self._names[key]
         name = self._names[key] = self._fresh_name(function.__name__, hidden)
-        self.functions.append(function)
         if rule:
-            definition = self._definition(rule, self._fresh_name(rule.__name__, ()), {})
+            definition = self._definition(rule, self._fresh_name(rule.__name__, ()), scope)
             self.spans += [definition[0]._replace(text=f"@derivative({name})\n"), *definition]
-        definition = self._definition(function, name, bound)
+        definition = self._definition(function, name, scope)
         self.spans += definition
         return name
 
-    def _definition(self, function: FunctionType, name: str, bound: dict[str, str]) -> list[Span]:
+    def _definition(self, function: FunctionType, name: str, scope: _Scope) -> list[Span]:
         """Adds the function's helpers, and gives its own text."""
-        (listing, _, last_bindings), node = find_definition(function)
-        local_names = {*function.__code__.co_varnames, *function.__code__.co_cellvars}
+        file, node = find_definition(function)
+        code = function.__code__
+        local_names = {*code.co_varnames, *code.co_cellvars}
 
         def replace(path: list[str], place: Span) -> str | None:
-            if path[0] in local_names:
+            first = path[0]
+            if first in local_names:
                 return None
-            value = look_up(function, path[0])
-            if value is not UNDEFINED:
-                return self._text_for_path(value, path, place, local_names)
-            is_bound_later = last_bindings.get(path[0], 0) > (node.end_lineno or 0)
-            self.is_complete &= path[0] in language_names() and not is_bound_later
-            return None
+            if constant := scope.constant(function, first):
+                # The library binds the entry's constants itself, and checks that each is used.
+                return None if scope == self.scope else ".".join([constant, *path[1:]])
+            captured = self._keep(capture(function, tuple(path), place))
+            if look_up(function, first).expected is not UNDEFINED:
+                return self._text_for_capture(captured, scope, local_names)
+            is_bound_later = file.last_bindings.get(first, 0) > (node.end_lineno or 0)
+            is_bound_later |= first in code.co_freevars
+            self.is_complete &= first in language_names() and not is_bound_later
+            return self._language_name(path)
 
-        place = listing.at(_rewrite.start(listing, node))
-        defaults = {
-            parameter: self._text_for_value(value, f"the default of {parameter}", place, ())
+        place = file.listing.at(_rewrite.start(file.listing, node))
+        for captured in capture_definition(function, place):
+            self._keep(captured)
+        defaults = self._defaults(function, scope, place)
+        return _rewrite.function(file.listing, node, name, defaults, replace)
+
+    def _keep(self, captured: Capture) -> Capture:
+        self.captures.setdefault((captured.function, captured.path), captured)
+        return captured
+
+    def _defaults(self, function: FunctionType, scope: _Scope, place: Span) -> dict[str, str]:
+        return {
+            parameter: self._text_for_value(value, f"the default of {parameter}", place, scope, ())
             for parameter, value in _default_values(function).items()
         }
-        return _rewrite.function(listing, node, name, defaults, bound, replace)
 
-    def _text_for_path(
-        self, value: object, path: list[str], place: Span, hidden: Collection[str]
-    ) -> str:
-        rest = path[1:]
-        while rest and not is_library(value):
-            value = getattr(value, rest.pop(0), UNDEFINED)
-            if value is UNDEFINED:
-                raise place.error(f"{'.'.join(path)} is not defined")
-        if not rest:
-            return self._text_for_value(value, ".".join(path), place, hidden)
-        member: Any = value
-        full_name = ".".join([member.__name__, *rest])
-        for attribute in rest:
-            member = getattr(member, attribute, UNDEFINED)
-        return literal(member) or full_name
+    def _text_for_capture(self, captured: Capture, scope: _Scope, hidden: Collection[str]) -> str:
+        value, place = captured.value, captured.place
+        if value is UNDEFINED:
+            raise place.error(f"{captured.name} is not defined")
+        if not captured.rest:
+            return self._text_for_value(value, captured.name, place, scope, hidden)
+        full_name = ".".join([value.__name__, *captured.rest])
+        for attribute in captured.rest:
+            value = getattr(value, attribute, UNDEFINED)
+        return literal(value) or full_name
 
     def _text_for_value(
-        self, value: object, what: str, place: Span, hidden: Collection[str]
+        self, value: object, what: str, place: Span, scope: _Scope, hidden: Collection[str]
     ) -> str:
         text = literal(value) or library_function(value)
         if text:
             return text
         if isinstance(value, FunctionType):
-            return self.add_function(value, None, {}, hidden)
+            return self.add_function(value, None, scope, hidden)
         helper = self._as_helper(value)
         if helper:
-            source, _, constants, rule = helper
-            if isinstance(source, FunctionType):
-                return self.add_function(source, rule, constants, hidden)
             if value not in self._names:
-                self._names[value] = self._add_kernel(source, helper, hidden)
+                self._names[value] = (
+                    self._add_function_kernel(helper.source, helper, place, hidden)
+                    if isinstance(helper.source, FunctionType)
+                    else self._add_text_kernel(helper.source, helper, hidden)
+                )
             return self._names[value]
         advice = (
             "a kernel calls the functions in pwjit.ops(), Python functions and other kernels"
@@ -161,7 +232,32 @@ class _Translator:
         )
         raise place.error(f"{what} is a {type_name(value)}; {advice}")
 
-    def _add_kernel(self, listing: Listing, helper: Helper, hidden: Collection[str]) -> str:
+    def _add_function_kernel(
+        self, function: FunctionType, helper: Helper, place: Span, hidden: Collection[str]
+    ) -> str:
+        scope = _scope_of(function, helper.constants)
+        name = self.add_function(function, helper.rule, scope, hidden)
+        file, node = find_definition(function)
+        defaults = self._defaults(function, scope, place)
+        return self._bind(file.listing, node, name, defaults, dict(helper.constants), hidden)
+
+    def _bind(
+        self,
+        listing: Listing,
+        node: Definition,
+        callee: str,
+        defaults: dict[str, str],
+        constants: dict[str, str],
+        hidden: Collection[str],
+    ) -> str:
+        """The name of a function that is `callee` without the parameters that are constants."""
+        if constants.keys().isdisjoint(_rewrite.parameter_names(node)):
+            return callee
+        name = self._fresh_name(callee, hidden)
+        self.spans.append(_rewrite.partial(listing, node, name, callee, defaults, constants))
+        return name
+
+    def _add_text_kernel(self, listing: Listing, helper: Helper, hidden: Collection[str]) -> str:
         """Copies in a kernel's text, with new names for all that it defines."""
         try:
             statements = ast.parse(listing.text).body
@@ -178,45 +274,74 @@ class _Translator:
         taken = {*hidden, *local_names, *helper.inputs}
         names = {name: self._fresh_name(name, taken) for name in defined}
 
-        def renamer(scope: Collection[str]) -> _rewrite.Replacer:
-            return lambda path, _: (
-                ".".join([names[path[0]], *path[1:]])
-                if path[0] in names and path[0] not in scope
-                else None
-            )
+        constants = dict(helper.constants)
+        meanings = _imported_names(statements) | names | constants
 
-        entries = [node for node in functions if not _rule_target(node)]
+        def renamer(scope: Collection[str]) -> _rewrite.Replacer:
+            def replace(path: list[str], _: Span) -> str | None:
+                if path[0] in scope:
+                    return None
+                if path[0] in meanings:
+                    return ".".join([meanings[path[0]], *path[1:]])
+                return self._language_name(path)
+
+            return replace
+
+        def text_of(node: ast.expr) -> str:
+            return Listing(_rewrite.copy(listing, [node], renamer(()))).text
+
+        def defaults_of(node: ast.FunctionDef) -> dict[str, str]:
+            return {name: text_of(value) for name, value in _rewrite.default_nodes(node).items()}
+
         for node in statements:
             if isinstance(node, ast.FunctionDef):
-                if target := _rule_target(node):
-                    decorator = f"@derivative({names[target]})\n"
-                    self.spans.append(listing.stand_in(_rewrite.start(listing, node), decorator))
-                defaults = {
-                    parameter: Listing(_rewrite.copy(listing, [value], renamer(()))).text
-                    for parameter, value in _rewrite.default_nodes(node).items()
-                }
-                bound = helper.constants if node is entries[-1] else {}
+                for call in _decorators(node, "derivative") + _decorators(node, "promote"):
+                    text = f"@{text_of(call)}\n"
+                    self.spans.append(listing.stand_in(_rewrite.start(listing, call), text))
                 replace = renamer(assigned_names(node))
                 self.spans += _rewrite.function(
-                    listing, node, names[node.name], defaults, bound, replace
+                    listing, node, names[node.name], defaults_of(node), replace
                 )
-            elif not isinstance(node, ast.Expr):
+            elif _is_assignment(node) and constants.keys().isdisjoint(assigned_names(node)):
                 self.spans += _rewrite.copy(listing, [node], renamer(()))
                 self.spans.append(listing.stand_in(_rewrite.end(listing, node), "\n"))
-        if entries:
-            return names[entries[-1].name]
-        name = self._fresh_name("kernel", hidden)
-        parameters = [*helper.inputs, *(f"{key}={text}" for key, text in helper.constants.items())]
-        self.spans += _rewrite.expression(listing, statements[-1], name, parameters, renamer(()))
-        return name
+        if expressions := [node for node in statements if _is_expression(node)]:
+            name, replace = self._fresh_name("kernel", hidden), renamer(helper.inputs)
+            self.spans += _rewrite.expression(
+                listing, expressions[-1], name, list(helper.inputs), replace
+            )
+            return name
+        entry = [node for node in functions if not _decorators(node, "derivative")][-1]
+        return self._bind(listing, entry, names[entry.name], defaults_of(entry), constants, hidden)
 
 
-def _rule_target(node: ast.FunctionDef) -> str | None:
-    """The function that a definition in a kernel's text is the derivative of."""
-    for call in node.decorator_list:
-        if isinstance(call, ast.Call) and ast.unparse(call.func).endswith("derivative"):
-            return ast.unparse(call.args[0])
-    return None
+def _is_assignment(node: ast.stmt) -> bool:
+    return isinstance(node, ast.Assign | ast.AnnAssign)
+
+
+def _is_expression(node: ast.stmt) -> bool:
+    """False for a docstring."""
+    return isinstance(node, ast.Expr) and not isinstance(getattr(node.value, "value", None), str)
+
+
+def _decorators(node: ast.FunctionDef, name: str) -> list[ast.expr]:
+    """Those of a definition in a kernel's text that have this name, after any prefix."""
+    return [
+        decorator
+        for decorator in node.decorator_list
+        if ast.unparse(getattr(decorator, "func", decorator)).rpartition(".")[2] == name
+    ]
+
+
+def _imported_names(statements: list[ast.stmt]) -> dict[str, str]:
+    """The full name of each thing that a kernel's text imports from a library."""
+    names: dict[str, str] = {}
+    for node in statements:
+        if isinstance(node, ast.Import):
+            names |= {alias.asname: alias.name for alias in node.names if alias.asname}
+        elif isinstance(node, ast.ImportFrom):
+            names |= {a.asname or a.name: f"{node.module}.{a.name}" for a in node.names}
+    return {name: full for name, full in names.items() if is_in_library(full)}
 
 
 def _default_values(function: FunctionType) -> dict[str, object]:

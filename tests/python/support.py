@@ -1,4 +1,5 @@
 import contextlib
+import importlib.util
 import os
 import subprocess
 import sys
@@ -41,6 +42,16 @@ def assert_same(actual, expected):
     assert actual.dtype == expected.dtype
     assert actual.shape == expected.shape
     np.testing.assert_array_equal(np.array(actual.tolist()), np.array(expected.tolist()))
+
+
+def load(folder, text):
+    """The module that `text` makes, as the file user.py in `folder`."""
+    path = folder / "user.py"
+    path.write_text(text)
+    specification = importlib.util.spec_from_file_location("user", path)
+    module = importlib.util.module_from_spec(specification)
+    specification.loader.exec_module(module)
+    return module
 
 
 def run_python(program, *, cwd=None, **environment):

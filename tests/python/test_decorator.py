@@ -1,7 +1,6 @@
 """@pwjit.kernel on Python functions."""
 
 import functools
-import importlib.util
 import inspect
 import math
 import math as m
@@ -15,7 +14,7 @@ import torch
 import torch.nn.functional as F
 from numpy import float16 as half
 from numpy import sqrt as root
-from support import assert_same, refused, run_python
+from support import assert_same, load, refused, run_python
 from torch.nn.functional import relu as rectify
 
 import pwjit
@@ -90,13 +89,6 @@ def test_constants_come_from_globals_closures_and_attributes():
 )
 def test_a_constant_acts_as_it_does_in_numpy(constant):
     assert_same(pwjit.kernel(lambda x: x + constant)(X), X + constant)
-
-
-def test_a_constant_is_read_once():
-    factor = 2
-    double = pwjit.kernel(lambda x: x * factor)
-    factor = 3
-    assert_same(double(X), 2 * X)
 
 
 def test_dtypes_go_by_any_name():
@@ -216,15 +208,6 @@ def test_a_wrapper_is_never_skipped():
         return x * 2
 
     assert_same(f(X), 2 * X + 1)
-
-
-def load(tmp_path, text):
-    path = tmp_path / "user.py"
-    path.write_text(text)
-    specification = importlib.util.spec_from_file_location("user", path)
-    module = importlib.util.module_from_spec(specification)
-    specification.loader.exec_module(module)
-    return module
 
 
 def test_a_long_sum_is_not_nesting(tmp_path):

@@ -1,6 +1,7 @@
 """The installed package, away from the checkout."""
 
 import importlib.metadata
+import os
 import re
 import shutil
 import subprocess
@@ -42,6 +43,38 @@ def test_the_wheels_gccjit_compiles_without_loading_gcc():
     assert_same(kernel(np.arange(5)), np.arange(5) * 3 + 1)
     maps = Path("/proc/self/maps").read_text()
     assert "libpwjit_gccjit.so" in maps and "/libgccjit.so" not in maps
+
+
+def test_without_a_compiler_there_is_one_warning(tmp_path):
+    modules = shutil.ignore_patterns("libpwjit_*.so")
+    shutil.copytree(Path(pwjit.__file__).parent, tmp_path / "pwjit", ignore=modules)
+    program = """
+        import warnings, pwjit
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            print(pwjit.kernel("a + 1", backend="interpreter")(1), len(caught))
+            print([pwjit.evaluate(f"2 * {n}").item() for n in (1, 2, 2)], len(caught))
+        print(caught[0].category.__name__, caught[0].message)
+        """
+    output = run_python(program, cwd=tmp_path)
+    assert re.match(r"2 0\n\[2, 4, 4\] 1\nRuntimeWarning .*interpret", output)
+
+
+def test_numpy_1_gives_every_dtype_without_a_warning():
+    folder = os.environ.get("PWJIT_TEST_NUMPY_1")
+    if not folder:
+        pytest.skip("scripts/test-python installs NumPy 1.26, and sets PWJIT_TEST_NUMPY_1")
+    program = f"""
+        import sys
+        sys.path.insert(0, {folder!r})
+        import numpy as np, pwjit
+        x = np.arange(3)
+        print(np.__version__, pwjit.evaluate("x > 0").tolist())
+        for code in "?bBhHiIlLefdFD":
+            result = pwjit.evaluate("cast(x, to)", to=np.dtype(code))
+            assert result.dtype == code and (result == x.astype(code)).all()
+        """
+    output = run_python(program, PYTHONWARNINGS="error")
+    assert re.fullmatch(r"1\.26\.\d+ \[False, True, True\]\n", output)
 
 
 def test_importing_and_parsing_import_no_array_library():

@@ -1,0 +1,12 @@
+/* The check, on every call, that what a decorated function captures is still what was compiled.
+ * pwjit/_guards.py says what a guard is. */
+#ifndef PWJ_PYTHON_GUARDS_H
+#define PWJ_PYTHON_GUARDS_H
+
+#include "support.h"
+
+/* Whether each of a tuple of guards finds the very object that it expects. An exception is set only
+ * if reading one was interrupted. */
+bool pwj_py_guards_hold(PyObject *guards);
+
+#endif
