@@ -118,13 +118,13 @@ static pwj_status adopt(pwj_open_device *d, const pwj_vendor *vendor,
     return PWJ_OK;
 }
 
-pwj_status pwj_device_open(const pwj_vendor *vendor, const pwj_host *host, pwj_device device,
-                           pwj_open_device **opened) {
+static pwj_status open_device(const pwj_vendor *vendor, const pwj_host *host, pwj_device device,
+                              uint64_t flags, pwj_open_device **opened) {
     pwj_open_device *d = pwj_allocate(&host->allocator, sizeof *d);
     if (!d)
         return PWJ_ERROR_MEMORY;
     *d = (pwj_open_device){.driver = vendor->driver, .host = host, .device = device};
-    const pwj_opening opening = {sizeof opening, device.index, &host->allocator, &host->log};
+    const pwj_opening opening = {sizeof opening, device.index, &host->allocator, &host->log, flags};
     const pwj_device_traits *traits = NULL;
     pwj_status status = pwj_driver_check(d->driver, d->driver->open(&opening, &d->state, &traits));
     if (status != PWJ_OK) {
@@ -138,6 +138,16 @@ pwj_status pwj_device_open(const pwj_vendor *vendor, const pwj_host *host, pwj_d
     else
         pwj_device_close(d);
     return status == PWJ_OK || status == PWJ_ERROR_MEMORY ? status : PWJ_ERROR_DEVICE;
+}
+
+pwj_status pwj_device_open(const pwj_vendor *vendor, const pwj_host *host, pwj_device device,
+                           pwj_open_device **opened) {
+    return open_device(vendor, host, device, 0, opened);
+}
+
+pwj_status pwj_device_open_to_list(const pwj_vendor *vendor, const pwj_host *host,
+                                   pwj_device device, pwj_open_device **opened) {
+    return open_device(vendor, host, device, PWJ_OPEN_TO_LIST, opened);
 }
 
 void pwj_device_close(pwj_open_device *device) {

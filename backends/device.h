@@ -62,6 +62,9 @@ typedef struct pwj_vendor {
 /* `*opened` is released by pwj_device_close. */
 pwj_status pwj_device_open(const pwj_vendor *vendor, const pwj_host *host, pwj_device device,
                            pwj_open_device **opened);
+/* The same, for a device of which only `info` is to be read. It holds nothing on the hardware. */
+pwj_status pwj_device_open_to_list(const pwj_vendor *vendor, const pwj_host *host,
+                                   pwj_device device, pwj_open_device **opened);
 void pwj_device_close(pwj_open_device *device);
 
 /* Makes a driver's failure ours, with its message. */

@@ -81,16 +81,30 @@ static void visit_unavailable(visitor v, pwj_device device, const char *name) {
             &(pwj_device_info){.device = device, .name = name, .target = "", .description = why});
 }
 
-static pwj_status visit_device(pwj_context *context, visitor v, pwj_device device) {
-    const pwj_phrase name = pwj_phrase_device(device);
-    pwj_open_device *open;
-    const pwj_status status = pwj_context_device(context, device, &open);
+/* A context on a GPU takes hundreds of megabytes of its memory, so a device that is not in use is
+ * only asked what it is. The visitor runs outside the slow path, as the host's code does. */
+static pwj_status visit_device(pwj_context *context, visitor v, const pwj_vendor *vendor,
+                               pwj_device device) {
+    const pwj_open_device *in_use = context->devices[device.kind][device.index];
+    if (in_use) {
+        v.visit(v.user, &in_use->info);
+        return PWJ_OK;
+    }
+    pwj_open_device *listed;
+    pwj_slow_path path;
+    pwj_slow_path_enter(&path);
+    const pwj_status status = pwj_device_open_to_list(vendor, &context->host, device, &listed);
+    pwj_slow_path_leave(&path);
     if (status == PWJ_ERROR_MEMORY)
         return status;
-    if (status == PWJ_OK)
-        v.visit(v.user, &open->info);
-    else
-        visit_unavailable(v, device, name.text);
+    if (status != PWJ_OK) {
+        visit_unavailable(v, device, pwj_phrase_device(device).text);
+        return PWJ_OK;
+    }
+    v.visit(v.user, &listed->info);
+    pwj_slow_path_enter(&path);
+    pwj_device_close(listed);
+    pwj_slow_path_leave(&path);
     return PWJ_OK;
 }
 
@@ -119,7 +133,7 @@ pwj_status pwj_list_devices(pwj_context *context,
             visit_unavailable(v, (pwj_device){kind, 0}, vendor->driver->name);
         else
             for (int32_t index = 0; index < count; index++)
-                PWJ_TRY(visit_device(context, v, (pwj_device){kind, index}));
+                PWJ_TRY(visit_device(context, v, vendor, (pwj_device){kind, index}));
     }
     return PWJ_OK;
 }

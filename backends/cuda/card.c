@@ -53,10 +53,8 @@ static pwj_status identify(pwj_card *card) {
     return PWJ_OK;
 }
 
-static pwj_status attach(pwj_card *card, pwj_status (*describe)(pwj_card *card)) {
+static pwj_status attach(pwj_card *card) {
     const pwj_cuda_api *api = card->api;
-    PWJ_TRY(identify(card));
-    PWJ_TRY(describe(card));
     return pwj_cuda_check(api, api->retain_context(&card->context, card->handle),
                           "open the GPU's primary context");
 }
@@ -70,7 +68,11 @@ pwj_status pwj_card_open(const pwj_cuda_api *api, pwj_status (*describe)(pwj_car
     card->allocator = opening->allocator;
     card->index = opening->index;
     card->api = api;
-    const pwj_status status = attach(card, describe);
+    pwj_status status = identify(card);
+    if (status == PWJ_OK)
+        status = describe(card);
+    if (status == PWJ_OK && !(opening->flags & PWJ_OPEN_TO_LIST))
+        status = attach(card);
     if (status != PWJ_OK) {
         pwj_release(opening->allocator, card);
         return status;
@@ -82,7 +84,7 @@ pwj_status pwj_card_open(const pwj_cuda_api *api, pwj_status (*describe)(pwj_car
 
 void pwj_card_close(void *device) {
     pwj_card *card = device;
-    if (!atomic_load(&card->was_captured))
+    if (card->context && !atomic_load(&card->was_captured))
         (void)card->api->release_context(card->handle);
     pwj_release(card->allocator, card);
 }

@@ -11,7 +11,7 @@ typedef struct pwj_card {
     int32_t index;
     const pwj_cuda_api *api;
     pwj_cu_device handle;
-    pwj_cu_context context;   /* the primary one, which PyTorch, JAX and CuPy use too */
+    pwj_cu_context context;   /* the primary one, as PyTorch uses; NULL if only listed */
     const pwj_nvtx *profiler; /* NULL unless one is attached */
     uint32_t has_pools;       /* memory can be allocated in a stream's order */
     atomic_bool was_captured; /* a graph may hold our code */
@@ -21,7 +21,7 @@ typedef struct pwj_card {
 } pwj_card;
 
 /* A driver's `open`. `describe` sets what the vendors tell in different ways: the target, the
- * processors, the limits, `has_pools` and the profiler. */
+ * processors, the limits and `has_pools`. It must not need a context. */
 pwj_status pwj_card_open(const pwj_cuda_api *api, pwj_status (*describe)(pwj_card *card),
                          const pwj_opening *opening, void **device,
                          const pwj_device_traits **traits);

@@ -24,7 +24,6 @@ static pwj_status describe(pwj_card *card) {
                         card->description, (unsigned)generation, PWJ_CUDA_OLDEST);
     card->target = pwj_cuda_target(generation, card->api->version);
     card->traits.max_blocks = INT32_MAX;
-    card->profiler = pwj_nvtx_open();
     return PWJ_OK;
 }
 
@@ -32,7 +31,10 @@ static pwj_status open_card(const pwj_opening *opening, void **device,
                             const pwj_device_traits **traits) {
     const pwj_cuda_api *api = NULL;
     PWJ_TRY(pwj_cuda_api_open(&api));
-    return pwj_card_open(api, describe, opening, device, traits);
+    PWJ_TRY(pwj_card_open(api, describe, opening, device, traits));
+    if (!(opening->flags & PWJ_OPEN_TO_LIST))
+        ((pwj_card *)*device)->profiler = pwj_nvtx_open();
+    return PWJ_OK;
 }
 
 /* The target depends on the driver's version too. */

@@ -4,6 +4,10 @@
 #include "base/memory.h"
 
 #include <dlfcn.h>
+#include <limits.h>
+#include <link.h>
+#include <stdio.h>
+#include <string.h>
 
 /* From this version on, kinds of memory have CUDA's numbers. */
 enum { ROCM_6 = 60000000 };
@@ -92,16 +96,36 @@ static pwj_cuda_api runtime = {
     .copy = copy,
 };
 
+/* The mutex guards the two variables after it, and the tables until a copy is kept. */
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static struct link_map *systems_copy; /* if we loaded it */
+static bool is_kept;
+
+/* PyTorch's copy has no version in its file's name, and comes before any other. */
+static int note_hosts_copy(struct dl_phdr_info *library, size_t size, void *path) {
+    (void)size;
+    const char *file = basename(library->dlpi_name);
+    if (strncmp(file, "libamdhip64", strlen("libamdhip64")) != 0 ||
+        (systems_copy && systems_copy->l_addr == library->dlpi_addr))
+        return false;
+    (void)snprintf(path, PATH_MAX, "%s", library->dlpi_name);
+    return strcmp(file, "libamdhip64.so") == 0;
+}
+
 /* PyTorch brings a HIP of its own, and its memory and streams mean nothing to another. So one that
- * is loaded already comes first. */
+ * the host has loaded comes first. It is found by its path, since two copies may share a soname. */
 static void *find_library(void) {
-    static const char *const names[] = {"libamdhip64.so", "libamdhip64.so.7", "libamdhip64.so.6",
+    static const char *const names[] = {"libamdhip64.so.7", "libamdhip64.so.6",
                                         "/opt/rocm/lib/libamdhip64.so"};
+    char path[PATH_MAX] = "";
+    (void)dl_iterate_phdr(note_hosts_copy, path);
+    if (path[0])
+        return dlopen(path, RTLD_NOW | RTLD_NOLOAD);
     void *library = NULL;
     for (size_t i = 0; i < PWJ_COUNT(names) && !library; i++)
-        library = dlopen(names[i], RTLD_NOW | RTLD_NOLOAD);
-    for (size_t i = 1; i < PWJ_COUNT(names) && !library; i++)
         library = dlopen(names[i], RTLD_NOW | RTLD_LOCAL);
+    if (library)
+        (void)dlinfo(library, RTLD_DI_LINKMAP, (void *)&systems_copy);
     return library;
 }
 
@@ -127,10 +151,18 @@ static pwj_status open_runtime(void) {
     return PWJ_OK;
 }
 
-pwj_status pwj_hip_api_open(const pwj_cuda_api **api) {
-    static pwj_first_use use = {.mutex = PTHREAD_MUTEX_INITIALIZER};
+pwj_status pwj_hip_api_lock(const pwj_cuda_api **api) {
     *api = &runtime;
-    return pwj_start_once(&use, open_runtime);
+    pthread_mutex_lock(&mutex);
+    const pwj_status status = is_kept ? PWJ_OK : open_runtime();
+    if (status != PWJ_OK)
+        pthread_mutex_unlock(&mutex);
+    return status == PWJ_OK ? PWJ_OK : PWJ_ERROR_DEVICE;
+}
+
+void pwj_hip_api_unlock(bool keep) {
+    is_kept |= keep;
+    pthread_mutex_unlock(&mutex);
 }
 
 pwj_cu_result pwj_hip_read_properties(int index, pwj_hip_properties *properties) {

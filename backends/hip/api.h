@@ -71,10 +71,14 @@ typedef struct pwj_hip_properties {
     char after[140];
 } pwj_hip_properties;
 
-/* As pwj_cuda_api_open. */
-pwj_status pwj_hip_api_open(const pwj_cuda_api **api);
+/* Finds and initialises HIP, or fails, saying why. The host may yet load a copy of its own, so the
+ * search is made anew each time, and the table is valid only until it is unlocked. Unlocking with
+ * `keep`, as is due once a card is in use, keeps that copy for the life of the process. The caller
+ * must unlock only after a success. */
+pwj_status pwj_hip_api_lock(const pwj_cuda_api **api);
+void pwj_hip_api_unlock(bool keep);
 
-/* Once the API is open. */
+/* While the API is locked. */
 pwj_cu_result pwj_hip_read_properties(int index, pwj_hip_properties *properties);
 
 #endif

@@ -16,8 +16,10 @@ enum {
 
 static pwj_status count_cards(int32_t *count) {
     const pwj_cuda_api *api = NULL;
-    PWJ_TRY(pwj_hip_api_open(&api));
-    PWJ_TRY(pwj_cuda_check(api, api->device_count(count), "count the AMD cards"));
+    PWJ_TRY(pwj_hip_api_lock(&api));
+    const pwj_status status = pwj_cuda_check(api, api->device_count(count), "count the AMD cards");
+    pwj_hip_api_unlock(false);
+    PWJ_TRY(status);
     return *count > 0 ? PWJ_OK : PWJ_FAIL(PWJ_ERROR_DEVICE, "HIP finds no card");
 }
 
@@ -39,7 +41,6 @@ static pwj_status find_profiler(void) {
 
 /* Our code runs with a processor's features on or off, so they are no part of the target. */
 static pwj_status describe(pwj_card *card) {
-    static pwj_first_use profiler = {.mutex = PTHREAD_MUTEX_INITIALIZER};
     pwj_hip_properties properties = {0};
     PWJ_TRY(pwj_card_read(card, PWJ_HIP_MULTIPROCESSOR_COUNT, &card->traits.processors));
     PWJ_TRY(pwj_card_read(card, PWJ_HIP_MEMORY_POOLS_SUPPORTED, &card->has_pools));
@@ -49,15 +50,20 @@ static pwj_status describe(pwj_card *card) {
     PWJ_TRY(pwj_target_from_name(properties.processor, &card->target));
     card->traits.max_blocks = MAX_BLOCKS;
     card->traits.max_argument_bytes = MAX_ARGUMENT_BYTES;
-    card->profiler = pwj_start_once(&profiler, find_profiler) == PWJ_OK ? &ranges : NULL;
     return PWJ_OK;
 }
 
 static pwj_status open_card(const pwj_opening *opening, void **device,
                             const pwj_device_traits **traits) {
+    static pwj_first_use profiler = {.mutex = PTHREAD_MUTEX_INITIALIZER};
     const pwj_cuda_api *api = NULL;
-    PWJ_TRY(pwj_hip_api_open(&api));
-    return pwj_card_open(api, describe, opening, device, traits);
+    PWJ_TRY(pwj_hip_api_lock(&api));
+    const pwj_status status = pwj_card_open(api, describe, opening, device, traits);
+    const bool is_in_use = status == PWJ_OK && !(opening->flags & PWJ_OPEN_TO_LIST);
+    pwj_hip_api_unlock(is_in_use);
+    if (is_in_use && pwj_start_once(&profiler, find_profiler) == PWJ_OK)
+        ((pwj_card *)*device)->profiler = &ranges;
+    return status;
 }
 
 static const pwj_driver driver = {PWJ_CARD_DRIVER, .name = "hip", .count = count_cards,

@@ -26,14 +26,17 @@ typedef struct _cl_event *pwj_cl_event;
     X(CL_DEVICE_TYPE_CPU, 1 << 1) \
     X(CL_DEVICE_TYPE_GPU, 1 << 2) \
     X(CL_DEVICE_TYPE_ACCELERATOR, 1 << 3) \
+    X(CL_DEVICE_TYPE, 0x1000) \
     X(CL_DEVICE_MAX_COMPUTE_UNITS, 0x1002) \
     X(CL_DEVICE_MAX_WORK_GROUP_SIZE, 0x1004) \
     X(CL_DEVICE_ADDRESS_BITS, 0x100d) \
+    X(CL_DEVICE_MAX_MEM_ALLOC_SIZE, 0x1010) \
     X(CL_DEVICE_MAX_PARAMETER_SIZE, 0x1017) \
     X(CL_DEVICE_SINGLE_FP_CONFIG, 0x101b) \
     X(CL_DEVICE_GLOBAL_MEM_SIZE, 0x101f) \
     X(CL_DEVICE_LOCAL_MEM_SIZE, 0x1023) \
     X(CL_DEVICE_NAME, 0x102b) \
+    X(CL_DEVICE_VENDOR, 0x102c) \
     X(CL_DRIVER_VERSION, 0x102d) \
     X(CL_DEVICE_PLATFORM, 0x1031) \
     X(CL_DEVICE_DOUBLE_FP_CONFIG, 0x1032) \
@@ -126,6 +129,9 @@ typedef struct _cl_event *pwj_cl_event;
 
 #define PWJ_OPENCL_ENUMERATOR(name, value) PWJ_##name = (value),
 enum { PWJ_OPENCL_CONSTANTS(PWJ_OPENCL_ENUMERATOR) };
+
+/* This one is Intel's own, and is in none of Khronos's headers. */
+enum { PWJ_CL_MEM_ALLOW_UNRESTRICTED_SIZE_INTEL = 1 << 23 };
 
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): a declarator */
 #define PWJ_OPENCL_MEMBER(name, symbol, result, parameters) result(*name) parameters;

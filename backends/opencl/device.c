@@ -95,12 +95,31 @@ static const char *find_lack(const pwj_opencl_device *d) {
     return NULL;
 }
 
+static void add_build_option(pwj_opencl_device *d, const char *option) {
+    const size_t used = strlen(d->build_options);
+    (void)snprintf(d->build_options + used, sizeof d->build_options - used, "%s%s", used ? " " : "",
+                   option);
+}
+
+/* Intel's driver for GPUs stops an allocation at 4 GB unless it is given a flag, and its kernels
+ * reach memory through 32-bit offsets unless they are built with an option. One kernel serves
+ * operands of every size, so each is built with it. Intel's driver for CPUs knows neither, nor do
+ * other drivers for these GPUs, which spell the vendor's name differently. */
+static void allow_large_allocations(pwj_opencl_device *d) {
+    d->allocation_limit = ask(d, PWJ_CL_DEVICE_MAX_MEM_ALLOC_SIZE);
+    if (!(ask(d, PWJ_CL_DEVICE_TYPE) & PWJ_CL_DEVICE_TYPE_GPU) ||
+        strcmp(ask_text(d, PWJ_CL_DEVICE_VENDOR).text, "Intel(R) Corporation") != 0)
+        return;
+    d->past_limit_flag = PWJ_CL_MEM_ALLOW_UNRESTRICTED_SIZE_INTEL;
+    add_build_option(d, "-cl-intel-greater-than-4GB-buffer-required");
+}
+
 /* OpenCL requires IEEE 754 of float64, and leaves two things open for float32. */
 static void choose_rounding(pwj_opencl_device *d, const pwj_log_sink *log) {
     const uint64_t has = ask(d, PWJ_CL_DEVICE_SINGLE_FP_CONFIG);
-    const bool rounds = has & PWJ_CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
-    d->build_options = rounds ? "-cl-fp32-correctly-rounded-divide-sqrt" : "";
-    if (!rounds)
+    if (has & PWJ_CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT)
+        add_build_option(d, "-cl-fp32-correctly-rounded-divide-sqrt");
+    else
         pwj_log(log, PWJ_LOG_WARNING, "opencl:%d does not round float32 `/` and sqrt correctly",
                 (int)d->index);
     if (!(has & PWJ_CL_FP_DENORM))
@@ -144,12 +163,16 @@ static pwj_status start_unit(const pwj_opencl_device *d) {
     return unit->default_queue ? PWJ_OK : pwj_opencl_create_queue(d, &unit->default_queue);
 }
 
-static pwj_status attach(pwj_opencl_device *d) {
+static pwj_status attach(pwj_opencl_device *d, const pwj_opening *opening) {
     int32_t count = 0;
     PWJ_TRY(count_devices(&count));
     PWJ_TRY(pwj_opencl_api_open(&d->api));
     d->unit = &found.units[d->index];
     PWJ_TRY(describe(d));
+    if (opening->flags & PWJ_OPEN_TO_LIST)
+        return PWJ_OK;
+    choose_rounding(d, opening->log);
+    allow_large_allocations(d);
     pthread_mutex_lock(&d->unit->mutex);
     const pwj_status status = start_unit(d);
     pthread_mutex_unlock(&d->unit->mutex);
@@ -168,12 +191,11 @@ static pwj_status open_device(const pwj_opening *opening, void **device,
         return PWJ_ERROR_MEMORY;
     d->allocator = opening->allocator;
     d->index = opening->index;
-    const pwj_status status = attach(d);
+    const pwj_status status = attach(d, opening);
     if (status != PWJ_OK) {
         close_device(d);
         return status;
     }
-    choose_rounding(d, opening->log);
     *device = d;
     *traits = &d->traits;
     return PWJ_OK;

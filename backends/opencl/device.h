@@ -27,7 +27,9 @@ typedef struct pwj_opencl_device {
     int32_t index;
     const pwj_opencl_api *api;
     pwj_opencl_unit *unit;
-    const char *build_options;
+    char build_options[128];
+    uint64_t allocation_limit; /* in bytes, for one allocation */
+    uint64_t past_limit_flag;  /* lifts that limit; 0 if nothing does */
     pwj_device_traits traits;
     char description[256];
 } pwj_opencl_device;

@@ -4,10 +4,15 @@
 
 enum { ALIGNMENT = 64 };
 
+static uint64_t size_flag(const pwj_opencl_device *d, size_t bytes) {
+    return bytes > d->allocation_limit ? d->past_limit_flag : 0;
+}
+
 pwj_status pwj_opencl_allocate(void *device, size_t bytes, void **memory) {
     const pwj_opencl_device *d = device;
     PWJ_TRY(pwj_opencl_check_process());
-    *memory = d->api->allocate(d->unit->context, PWJ_CL_MEM_READ_WRITE, bytes, ALIGNMENT);
+    *memory = d->api->allocate(d->unit->context, PWJ_CL_MEM_READ_WRITE | size_flag(d, bytes), bytes,
+                               ALIGNMENT);
     if (!*memory)
         return PWJ_FAIL(PWJ_ERROR_MEMORY, "cannot allocate %zu bytes on opencl:%d", bytes,
                         (int)d->index);
@@ -42,8 +47,8 @@ pwj_status pwj_opencl_allocate_pinned(void *device, size_t bytes, void **memory)
     const size_t whole = bytes < SIZE_MAX - ALIGNMENT ? bytes + ALIGNMENT : SIZE_MAX;
     pwj_cl_result result = PWJ_CL_SUCCESS;
     PWJ_TRY(pwj_opencl_check_process());
-    pwj_cl_buffer buffer =
-        d->api->create_buffer(d->unit->context, PWJ_CL_MEM_ALLOC_HOST_PTR, whole, NULL, &result);
+    pwj_cl_buffer buffer = d->api->create_buffer(
+        d->unit->context, PWJ_CL_MEM_ALLOC_HOST_PTR | size_flag(d, whole), whole, NULL, &result);
     PWJ_TRY(pwj_opencl_check(result, action));
     char *mapped =
         d->api->map(d->unit->default_queue, buffer, true, PWJ_CL_MAP_READ | PWJ_CL_MAP_WRITE, 0,

@@ -65,12 +65,19 @@ typedef struct pwj_device_traits {
     size_t override_count;
 } pwj_device_traits;
 
+enum {
+    /* The device is only being listed: pwjit reads its traits, and then calls nothing but `close`.
+     * The driver should create no context and allocate nothing on it. */
+    PWJ_OPEN_TO_LIST = 1 << 0,
+};
+
 /* What `open` is given. The allocator and the sink last until `close`. */
 typedef struct pwj_opening {
     size_t size;
     int32_t index;
     const pwj_allocator *allocator; /* of host memory */
     const pwj_log_sink *log;        /* whose `write` is NULL if nothing is logged */
+    uint64_t flags;                 /* PWJ_OPEN_*; pwjit 0.1 gives a `size` that ends before it */
 } pwj_opening;
 
 typedef enum pwj_argument_kind {
@@ -109,7 +116,8 @@ typedef struct pwj_driver {
 
     /* Fails, saying why, if there are none. */
     pwj_status (*count)(int32_t *count);
-    /* Called once for each context that uses the device. The traits last until `close`. */
+    /* Called once for each context that uses the device, and whenever a context that does not use
+     * it lists it. The traits last until `close`. */
     pwj_status (*open)(const pwj_opening *opening, void **device, const pwj_device_traits **traits);
     void (*close)(void *device);
 

@@ -223,7 +223,8 @@ typedef struct pwj_device_info {
     uint32_t processors;   /* the CPUs that we may use, or a GPU's multiprocessors */
 } pwj_device_info;
 
-/* Calls `visit` for each device, and once for each kind that has none. */
+/* Calls `visit` for each device, and once for each kind that has none. It leaves no device open
+ * that was not open before. `info` and its strings last until `visit` returns. */
 PWJ_API pwj_status pwj_list_devices(pwj_context *context,
                                     void (*visit)(void *user, const pwj_device_info *info),
                                     void *user);

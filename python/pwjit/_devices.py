@@ -16,7 +16,7 @@ def _pytorch_is_for_rocm() -> bool:
 
 
 def devices() -> list[str]:
-    """The names of the devices that can be used, such as "cpu" and "cuda:0". None is opened."""
+    """The names of the usable devices, such as "cpu" and "cuda:0". It opens none of them."""
     # PyTorch for ROCm brings its own HIP. If the system's were loaded first, the loader could
     # give PyTorch that one, or the process would have two. A broken PyTorch brings none.
     if "torch" not in sys.modules and _pytorch_is_for_rocm():

@@ -7,3 +7,12 @@ if(CUDA_HEADER_DIR)
   target_include_directories(test_cuda SYSTEM PRIVATE ${CUDA_HEADER_DIR})
   target_compile_definitions(test_cuda PRIVATE HAVE_CUDA_H)
 endif()
+
+add_library(mock_cuda SHARED mock/cuda.c)
+target_include_directories(mock_cuda PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+set_target_properties(mock_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1 C_VISIBILITY_PRESET default
+                                           LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/mock)
+
+add_criterion_program(mock_cuda mock/driver_test.c ../jit/fixture.c)
+target_compile_definitions(test_mock_cuda PRIVATE MOCK_CUDA="$<TARGET_FILE:mock_cuda>")
+add_dependencies(test_mock_cuda mock_cuda)

@@ -1,6 +1,7 @@
 /* Living beside a host that uses the driver itself: its contexts, streams and graphs. */
 #include "backends/cuda/api.h"
 #include "jit/context.h"
+#include "tests/support/listing.h"
 #include "tests/support/support.h"
 
 #include <dlfcn.h>
@@ -48,6 +49,37 @@ static pwj_cu_stream become_host(unsigned stream_flags) {
     ASSERT_CUDA(api->push_context(primary));
     ASSERT_CUDA(host.create_stream(&stream, stream_flags));
     return stream;
+}
+
+static int count_active_contexts(void) {
+    pwj_cu_result (*read_state)(pwj_cu_device device, unsigned *flags, int *is_active);
+    find((void *)&read_state, "cuDevicePrimaryCtxGetState");
+    int cards = 0;
+    int active = 0;
+    ASSERT_CUDA(api->device_count(&cards));
+    for (int index = 0; index < cards; index++) {
+        pwj_cu_device card = 0;
+        int is_active = 0;
+        ASSERT_CUDA(api->device_at(&card, index));
+        ASSERT_CUDA(read_state(card, &(unsigned){0}, &is_active));
+        active += is_active != 0;
+    }
+    return active;
+}
+
+Test(driver, listing_makes_no_context_cuda) {
+    test_runner on;
+    if (pwj_cuda_api_open(&api) != PWJ_OK) {
+        cr_assert(!test_environment_number("PWJIT_TEST_REQUIRE_GPU", 0), "%s", pwj_error_message());
+        cr_skip_test("%s", pwj_error_message());
+    }
+    test_runner_open(&on, TEST_ON_CPU);
+    EXPECT_LISTED(test_list_devices(&on), "cuda:0 sm_");
+    cr_expect_eq(count_active_contexts(), 0);
+    ASSERT_OK(pwj_device_find(on.context, "cuda:0", &on.device));
+    cr_expect_eq(count_active_contexts(), 1);
+    test_runner_close(&on);
+    test_release_memory();
 }
 
 static const int64_t four = 4;

@@ -130,6 +130,31 @@ Test(loading, nothing_past_a_tables_size_is_read) {
     cr_expect_neq(open_runner("bent")->device.kind, PWJ_DEVICE_CPU);
 }
 
+static int opened_to_use, left_open;
+static pwj_driver uncounted;
+
+static pwj_status open_counting(const pwj_opening *opening, void **device,
+                                const pwj_device_traits **traits) {
+    opened_to_use += !(opening->flags & PWJ_OPEN_TO_LIST);
+    left_open++;
+    return uncounted.open(opening, device, traits);
+}
+
+static void close_counting(void *device) {
+    left_open--;
+    uncounted.close(device);
+}
+
+Test(loading, listing_says_that_it_only_lists_and_leaves_nothing_open) {
+    bent_plugin *p = bend();
+    uncounted = p->driver;
+    p->driver.open = open_counting;
+    p->driver.close = close_counting;
+    ASSERT_OK(pwj_list_devices(open_runner("sim")->context, list_device, NULL));
+    expect_listed("bent:1 works: Simulated accelerator");
+    cr_expect(opened_to_use == 0 && left_open == 0);
+}
+
 Test(loading, repeats_and_empty_entries_are_passed_over) {
     setenv("PWJIT_PLUGINS", ":" SIM_PLUGIN "::" SIM_PLUGIN ":", true);
     ASSERT_OK(pwj_list_devices(open_runner("sim")->context, list_device, NULL));

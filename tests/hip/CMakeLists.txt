@@ -12,8 +12,14 @@ set_target_properties(mock_hip PROPERTIES OUTPUT_NAME amdhip64 SOVERSION 6 C_VIS
                                           LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 add_criterion_program(hip api_test.c driver_test.c ../jit/fixture.c)
-target_compile_definitions(test_hip PRIVATE MOCK_HIP="$<TARGET_FILE:mock_hip>")
-add_dependencies(test_hip mock_hip)
+add_criterion_program(hip_copies copies_test.c ../jit/fixture.c)
+# Unlike a RUNPATH, an RPATH also holds when a sanitizer makes the call of dlopen.
+target_link_options(test_hip_copies PRIVATE
+                    LINKER:--disable-new-dtags,-rpath,${CMAKE_CURRENT_BINARY_DIR})
+foreach(program test_hip test_hip_copies)
+  target_compile_definitions(${program} PRIVATE MOCK_HIP="$<TARGET_FILE:mock_hip>")
+  add_dependencies(${program} mock_hip)
+endforeach()
 
 foreach(target mock_hip test_hip)
   target_include_directories(${target} SYSTEM PRIVATE ${HIP_HEADER_DIR})

@@ -2,6 +2,7 @@
 #include "ir/failure.h"
 #include "tests/hip/mock/hip.h"
 #include "tests/jit/fixture.h"
+#include "tests/support/listing.h"
 
 #include <dlfcn.h>
 
@@ -52,6 +53,24 @@ Test(hip, describes_each_card) {
     cr_expect_str_eq(info->target, "gfx1100");
     cr_expect_str_eq(info->description, "Mock card 1");
     EXPECT_FAILURE(pwj_device_find(on.context, "hip:2", &on.device), PWJ_ERROR_DEVICE, "has 2");
+    finish(0);
+}
+
+Test(hip, listing_opens_no_card) {
+    EXPECT_LISTED(test_list_devices(&on), "hip:1 gfx1100 (Mock card 1) 1073741824 bytes, 104 proc");
+    cr_expect(mock->live_objects == 0 && mock->switches == 0);
+    finish(0);
+}
+
+/* This suite starts with no HIP loaded. */
+Test(late_hip, a_listing_that_found_none_does_not_keep_the_hosts_out) {
+    test_runner early;
+    test_runner_open(&early, TEST_ON_CPU);
+    EXPECT_LISTED(test_list_devices(&early), "\nhip");
+    load_mock();
+    EXPECT_LISTED(test_list_devices(&early), "hip:0 gfx90a (Mock card 0)");
+    test_runner_close(&early);
+    use("hip:1");
     finish(0);
 }
 

@@ -102,6 +102,7 @@ hipError_t hipGetDevice(int *deviceId) {
 
 hipError_t hipSetDevice(int deviceId) {
     REQUIRE(is_card(deviceId));
+    mock_hip.switches++;
     return answer(&mock_hip.current_card, deviceId);
 }
 

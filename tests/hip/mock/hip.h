@@ -19,6 +19,7 @@ typedef struct mock_state {
     char fault[256];  /* the first call that broke a rule */
     int last_error;   /* as the host would find it */
     int live_objects; /* allocations, modules, streams and events */
+    int switches;     /* calls of hipSetDevice */
     int waits, launches, ordered_allocations;
     struct {
         int card;
