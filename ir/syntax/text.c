@@ -1,8 +1,9 @@
 #include "ir/syntax/text.h"
 
+#include <iconv.h>
 #include <string.h>
 
-enum { REPLACEMENT = 0xfffd, BYTE_ORDER_MARK = 0xfeff, LAST_CHARACTER = 0x10ffff };
+enum { REPLACEMENT = 0xfffd, LAST_CHARACTER = 0x10ffff };
 
 static bool is_continuation(char byte) {
     return ((unsigned char)byte & 0xc0) == 0x80;
@@ -30,53 +31,41 @@ uint32_t pwj_utf8_decode(const char *bytes, uint32_t *size) {
     return character;
 }
 
-static char *utf8_encode(char *out, uint32_t character) {
-    const int rest = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
-    *out++ = (char)((rest ? 0xff80U >> rest : 0) | character >> (6 * rest));
-    for (int i = rest - 1; i >= 0; i--)
-        *out++ = (char)(0x80 | (character >> (6 * i) & 0x3f));
-    return out;
+/* Gives the UTF-8, and its size in `*size`. glibc keeps its converter for UTF-16 in a file that a
+ * cross-compiler's system root lacks. UCS-2, the same but for surrogate pairs, is built in. */
+static const char *from_utf16(pwj_arena *arena, const char *name, const char *bytes, size_t *size) {
+    size_t room = 2 * *size;
+    char *const utf8 = PWJ_NEW(arena, char, room);
+    iconv_t converter = iconv_open("UTF-8", "UTF-16");
+    if (converter == (iconv_t)-1)
+        converter = iconv_open("UTF-8", bytes[0] == '\xff' ? "UCS-2LE" : "UCS-2BE");
+    if (converter == (iconv_t)-1)
+        PWJ_RAISE(arena, PWJ_ERROR_SOURCE,
+                  "%.200s is UTF-16, which this system cannot convert; save it as UTF-8", name);
+    char *in = (char *)bytes;
+    char *out = utf8;
+    const bool is_whole = iconv(converter, &in, size, &out, &room) != (size_t)-1;
+    (void)iconv_close(converter);
+    if (!is_whole)
+        PWJ_RAISE(arena, PWJ_ERROR_SOURCE,
+                  "%.200s starts as UTF-16, but cannot be read as that from byte %td on; save it "
+                  "as UTF-8",
+                  name, in - bytes);
+    *size = (size_t)(out - utf8);
+    return utf8;
 }
 
-/* Which byte of a UTF-16 unit is the high one; -1 if this is not UTF-16. Without a mark, the zero
- * half of a first character in ASCII tells. */
-static int utf16_high_byte(const unsigned char *bytes, size_t size) {
-    if (size < 2 || size % 2)
-        return -1;
-    for (int high = 0; high < 2; high++) {
-        const unsigned first = (unsigned)bytes[high] << 8 | bytes[1 - high];
-        if (first == BYTE_ORDER_MARK || (first > 0 && first < 0x80))
-            return high;
-    }
-    return -1;
-}
-
-static size_t utf16_to_utf8(char *out, const unsigned char *bytes, size_t size, int high) {
-    const char *start = out;
-    uint32_t lead = 0;
-    for (size_t i = 0; i < size; i += 2) {
-        const uint32_t unit = (uint32_t)bytes[i + high] << 8 | bytes[i + 1 - high];
-        const bool is_lead = unit >> 10 == 0x36;
-        if (lead && unit >> 10 == 0x37)
-            out = utf8_encode(out, 0x10000 + ((lead & 0x3ff) << 10 | (unit & 0x3ff)));
-        else if (!is_lead)
-            out = utf8_encode(out, unit);
-        lead = is_lead ? unit : 0;
-    }
-    return (size_t)(out - start);
+static bool starts_with(const char *bytes, size_t size, const char *mark) {
+    return size >= strlen(mark) && memcmp(bytes, mark, strlen(mark)) == 0;
 }
 
 const pwj_text *pwj_text_decode(pwj_arena *arena, const char *name, const char *bytes,
                                 size_t size) {
-    const int high = utf16_high_byte((const unsigned char *)bytes, size);
-    if (high >= 0) {
-        char *utf8 = PWJ_NEW(arena, char, 2 * size);
-        size = utf16_to_utf8(utf8, (const unsigned char *)bytes, size, high);
-        bytes = utf8;
-    }
+    if (starts_with(bytes, size, "\xff\xfe") || starts_with(bytes, size, "\xfe\xff"))
+        bytes = from_utf16(arena, name, bytes, &size);
     char *clean = PWJ_NEW(arena, char, size + 1);
     uint32_t length = 0;
-    for (size_t i = size >= 3 && memcmp(bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0; i < size; i++) {
+    for (size_t i = starts_with(bytes, size, "\xef\xbb\xbf") ? 3 : 0; i < size; i++) {
         if (bytes[i] != '\r')
             clean[length++] = bytes[i];
         else if (i + 1 == size || bytes[i + 1] != '\n')
@@ -84,6 +73,10 @@ const pwj_text *pwj_text_decode(pwj_arena *arena, const char *name, const char *
     }
     pwj_text *text = PWJ_NEW(arena, pwj_text, 1);
     *text = (pwj_text){pwj_arena_copy(arena, name, strlen(name)), clean, length};
+    if (strlen(clean) < length)
+        PWJ_RAISE_AT(arena, ((pwj_place){text, (uint32_t)strlen(clean)}), PWJ_ERROR_SOURCE,
+                     "the text has a zero byte, as UTF-32 does, and UTF-16 that has no byte-order "
+                     "mark; save it as UTF-8");
     return text;
 }
 

@@ -14,8 +14,8 @@ typedef struct pwj_text {
 /* The op library, embedded at build time. An entry without a name ends it. */
 extern const pwj_text pwj_library_files[];
 
-/* Reads a file as an editor may have saved it: UTF-8 or UTF-16, with or without a byte-order mark,
- * and with any line ends. */
+/* Reads a file as an editor may have saved it: UTF-8, or UTF-16 that starts with its byte-order
+ * mark, with any line ends. */
 const pwj_text *pwj_text_decode(pwj_arena *arena, const char *name, const char *bytes, size_t size);
 
 /* The character at `bytes` and its size; U+FFFD and 1 where they are not UTF-8. */

@@ -35,10 +35,6 @@ TestOnInterpreter(syntax, text_as_editors_save_it) {
                    "\xfe\xff\0x\0*\0"
                    "2",
                    8);
-    expect_doubles(on,
-                   "x\0*\0"
-                   "2\0",
-                   6);
 }
 
 TestOnInterpreter(syntax, an_error_shows_its_place) {
