@@ -22,7 +22,7 @@ enum {
 /* clang-format off */
 #define OPTIONS(X) \
     X(OUTPUT, "--output", FOR_RUN | FOR_EMIT, "FILE", \
-      "or -o; run takes one for each output, and converts it if FILE ends in :DTYPE") \
+      "or -o; - is standard output. run takes one for each output, and converts it if FILE ends in :DTYPE") \
     X(DEVICE, "--device", FOR_RUN, "DEVICE", \
       "cpu (the default), or one that pwjit devices lists, such as cuda:0") \
     X(BACKEND, "--backend", FOR_RUN | FOR_EMIT, "NAME", \

@@ -1,5 +1,6 @@
 /* pwjit emit. */
 #include "commands.h"
+#include "extension.h"
 #include "output.h"
 #include "report.h"
 
@@ -42,8 +43,9 @@ static bool emit_to_file(const arguments *given, job *j) {
 }
 
 bool command_emit(const arguments *given, job *j) {
-    if (given->output_count)
-        return emit_to_file(given, j);
+    if (given->output_count && strcmp(given->outputs[0], "-") != 0)
+        return extension_suits_code(given->outputs[0], given->format, given->target) &&
+               emit_to_file(given, j);
     if (given->format == PWJ_FORMAT_OBJECT && isatty(STDOUT_FILENO))
         return FAIL("an object is not for a terminal; add -o FILE");
     return emit(given, j, stdout);

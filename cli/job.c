@@ -25,8 +25,9 @@ static bool create_kernel(pwj_context *context, const arguments *given, pwj_kern
     if (!mapping_open(given->kernel, &file))
         return false;
     options.file_name = given->kernel;
-    const bool created =
-        check(pwj_kernel_create(context, file.size ? file.bytes : "", file.size, &options, kernel));
+    const bool created = check(pwj_kernel_create(context, file.size ? file.bytes : "", file.size,
+                                                 &options, kernel)) &&
+                         mapping_is_unchanged(&file);
     mapping_close(&file);
     return created;
 }

@@ -1,12 +1,13 @@
 #include "commands.h"
 #include "output.h"
 #include "report.h"
+#include "signals.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
-
-enum { STATUS_SUCCESS = 0, STATUS_FAILURE = 1, STATUS_MISUSE = 2 };
+#include <unistd.h>
 
 static bool dispatch(pwj_context *context, const arguments *given, job *j) {
     switch (given->command) {
@@ -37,7 +38,17 @@ static bool flush_standard_output(void) {
            FAIL("cannot write to standard output: %s", strerror(errno));
 }
 
+/* If standard error were closed, a file would take its number, and messages would be written into
+ * it. The stand-in is read-only, so that writing to it still fails. */
+static void fill_closed_standard_descriptors(void) {
+    for (int descriptor = STDIN_FILENO; descriptor <= STDERR_FILENO; descriptor++)
+        if (fcntl(descriptor, F_GETFD) < 0)
+            (void)open("/dev/null", O_RDONLY);
+}
+
 int main(int argc, char **argv) {
+    fill_closed_standard_descriptors();
+    signals_start(outputs_remove_temporaries);
     arguments given;
     if (!parse_arguments(argc, argv, &given))
         return STATUS_MISUSE;

@@ -222,7 +222,7 @@ bool npy_read(const char *path, const mapping *file, pwj_dtype named, array *res
                     result->bytes, file->size - offset);
     result->data = file->bytes + offset;
     if (r.descr[0] == (big_endian ? '<' : '>')) {
-        if (!mapping_make_writable(path, file))
+        if (!mapping_make_writable(file))
             return false;
         swap_bytes(result);
     }

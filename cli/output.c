@@ -1,26 +1,29 @@
+/* A finished temporary is renamed over the old file, which is atomic and can be undone. But that
+ * would part the old file from its other hard links, and would lose an owner or an attribute that
+ * we may not give to a file of ours. In those cases its bytes are copied into the old file instead.
+ */
 #include "output.h"
 
+#include "destination.h"
 #include "report.h"
+#include "signals.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 typedef struct output {
     const char *path;
-    bool is_stream; /* a pipe or device, which is written to and never replaced */
-    bool replaces;
-    bool exchanged;                   /* the old file has the temporary name, and can be put back */
-    char target[PATH_MAX + NAME_MAX]; /* the path without symbolic links */
+    destination to;
+    bool overwrites; /* the old file stays, and is given the new bytes */
+    bool exchanged;  /* the old file has the temporary name, and can be put back */
     char temporary[PATH_MAX + 2 * NAME_MAX];
-    int descriptor;
+    int descriptor; /* the temporary's */
     char *bytes;
     size_t size;
 } output;
@@ -33,94 +36,57 @@ static bool cannot_write(const output *o) {
     return FAIL("cannot write %s: %s", o->path, strerror(errno));
 }
 
-/* ---- Signals --------------------------------------------------------------------------------- */
-
-static void remove_temporaries(void) {
-    for (int i = 0; i < output_count; i++)
-        if (outputs[i].temporary[0])
-            unlink(outputs[i].temporary);
-}
-
-static void end_by_signal(int number) {
-    remove_temporaries();
-    signal(number, SIG_DFL);
-    raise(number);
-}
-
-static void watch_signals(void) {
-    static const int fatal[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGPIPE, SIGBUS};
-    for (size_t i = 0; i < sizeof fatal / sizeof *fatal; i++)
-        if (signal(fatal[i], end_by_signal) == SIG_IGN)
-            signal(fatal[i], SIG_IGN);
-    /* A file past `ulimit -f` then fails with a message. */
-    signal(SIGXFSZ, SIG_IGN);
-}
-
 /* ---- Opening --------------------------------------------------------------------------------- */
-
-static bool resolve_new_file(output *o) {
-    const char *slash = strrchr(o->path, '/');
-    const char *name = slash ? slash + 1 : o->path;
-    char folder[PATH_MAX];
-    snprintf(folder, sizeof folder, "%.*s.", (int)(name - o->path), o->path);
-    if (!realpath(folder, o->target))
-        return false;
-    const size_t length = strlen(o->target);
-    snprintf(o->target + length, sizeof o->target - length, "/%s", name);
-    return true;
-}
-
-static mode_t default_mode(void) {
-    const mode_t mask = umask(0);
-    umask(mask);
-    return 0666 & ~mask;
-}
 
 static bool map(output *o, int flags, int descriptor) {
     void *bytes = mmap(NULL, o->size, PROT_READ | PROT_WRITE, flags, descriptor, 0);
     if (bytes == MAP_FAILED)
         return cannot_write(o);
     o->bytes = bytes;
+    signals_watch(bytes, o->size, o->path,
+                  "the disk filled up or failed, or the temporary file was truncated");
     return true;
 }
 
-static bool open_temporary(output *o, mode_t mode) {
-    for (const output *other = outputs; other < o; other++)
-        if (strcmp(other->target, o->target) == 0)
-            return FAIL("two outputs are the same file, %s", o->path);
-    snprintf(o->temporary, sizeof o->temporary, "%.*s/.pwjit-XXXXXX",
-             (int)(strrchr(o->target, '/') - o->target), o->target);
-    o->descriptor = mkostemp(o->temporary, O_CLOEXEC);
-    if (o->descriptor < 0) {
+/* Unlike mkstemp, this has the umask and the folder's default ACL apply as they do to any new file.
+ */
+static bool create_temporary(output *o, mode_t mode) {
+    static unsigned serial;
+    const size_t folder_length = (size_t)(strrchr(o->to.path, '/') - o->to.path);
+    signals_hold();
+    memcpy(o->temporary, o->to.path, folder_length);
+    do {
+        snprintf(o->temporary + folder_length, NAME_MAX, "/.pwjit-%d-%u", (int)getpid(), serial++);
+        o->descriptor = open(o->temporary, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    } while (o->descriptor < 0 && errno == EEXIST);
+    if (o->descriptor < 0)
         o->temporary[0] = '\0';
-        return cannot_write(o);
-    }
-    /* Some file systems have no modes to set. */
-    (void)fchmod(o->descriptor, mode);
-    /* Unless the blocks are reserved, a full disk is a SIGBUS in the middle of the kernel. */
+    signals_release();
+    return o->descriptor >= 0 || cannot_write(o);
+}
+
+static bool open_file(output *o) {
+    const bool is_new = o->to.kind == DESTINATION_NEW_FILE;
+    if (!create_temporary(o, is_new ? 0666 : 0600))
+        return false;
+    o->overwrites = !is_new && (o->to.status.st_nlink > 1 ||
+                                !destination_copy_attributes(&o->to, o->descriptor));
+    /* With the blocks reserved, a full disk is found before the kernel runs. */
     errno = posix_fallocate(o->descriptor, 0, (off_t)o->size);
     return errno == 0 ? map(o, MAP_SHARED, o->descriptor) : cannot_write(o);
 }
 
 static bool open_output(output *o) {
-    struct stat old;
-    if (stat(o->path, &old) != 0)
-        return errno == ENOENT && resolve_new_file(o) ? open_temporary(o, default_mode())
-                                                      : cannot_write(o);
-    if (S_ISREG(old.st_mode)) {
-        o->replaces = true;
-        return access(o->path, W_OK) == 0 && realpath(o->path, o->target)
-                   ? open_temporary(o, old.st_mode & 0777)
-                   : cannot_write(o);
-    }
-    o->is_stream = true;
-    o->descriptor = open(o->path, O_WRONLY | O_CLOEXEC);
-    return o->descriptor >= 0 ? map(o, MAP_PRIVATE | MAP_ANONYMOUS, -1) : cannot_write(o);
+    if (!destination_open(o->path, &o->to))
+        return cannot_write(o);
+    for (const output *other = outputs; other < o; other++)
+        if (destinations_collide(&other->to, &o->to))
+            return FAIL("two outputs are the same file: %s and %s", other->path, o->path);
+    return o->to.kind == DESTINATION_STREAM ? map(o, MAP_PRIVATE | MAP_ANONYMOUS, -1)
+                                            : open_file(o);
 }
 
 bool output_add(const char *path, size_t size, char **bytes) {
-    if (output_count == 0)
-        watch_signals();
     output *o = &outputs[output_count];
     *o = (output){.path = path, .descriptor = -1, .size = size};
     output_count++;
@@ -132,65 +98,113 @@ bool output_add(const char *path, size_t size, char **bytes) {
 
 /* ---- Committing ------------------------------------------------------------------------------ */
 
-static bool flush(const output *o) {
-    if (!o->is_stream)
-        return fdatasync(o->descriptor) == 0 || cannot_write(o);
+/* A descriptor that is shared with another process may have been made non-blocking. */
+static bool write_to_destination(const output *o) {
     for (size_t done = 0; done < o->size;) {
-        const ssize_t written = write(o->descriptor, o->bytes + done, o->size - done);
-        if (written < 0)
-            return cannot_write(o);
-        done += (size_t)written;
+        const ssize_t written = write(o->to.descriptor, o->bytes + done, o->size - done);
+        if (written >= 0)
+            done += (size_t)written;
+        else if (errno == EAGAIN)
+            (void)poll(&(struct pollfd){.fd = o->to.descriptor, .events = POLLOUT}, 1, -1);
+        else
+            return false;
     }
     return true;
 }
 
+/* Does what may fail for want of room, and changes no file that a reader could see. */
+static bool prepare(const output *o) {
+    if (o->to.kind == DESTINATION_STREAM)
+        return true;
+    if (fdatasync(o->descriptor) != 0)
+        return cannot_write(o);
+    return !o->overwrites ||
+           fallocate(o->to.descriptor, FALLOC_FL_KEEP_SIZE, 0, (off_t)o->size) == 0 ||
+           errno == EOPNOTSUPP || cannot_write(o);
+}
+
+static bool is_renamed(const output *o) {
+    return o->to.kind != DESTINATION_STREAM && !o->overwrites;
+}
+
 static bool exchange(const output *o) {
-    return renameat2(AT_FDCWD, o->temporary, AT_FDCWD, o->target, RENAME_EXCHANGE) == 0;
+    return renameat2(AT_FDCWD, o->temporary, AT_FDCWD, o->to.path, RENAME_EXCHANGE) == 0;
 }
 
 /* A file system that cannot exchange two names still replaces each file whole. */
-static bool publish(output *o) {
-    o->exchanged = o->replaces && exchange(o);
-    return o->is_stream || o->exchanged || rename(o->temporary, o->target) == 0 || cannot_write(o);
+static bool rename_into_place(output *o) {
+    o->exchanged = o->to.kind == DESTINATION_OLD_FILE && exchange(o);
+    return o->exchanged || rename(o->temporary, o->to.path) == 0 || cannot_write(o);
 }
 
-static void withdraw(const output *o) {
+static void undo_rename(const output *o) {
     if (o->exchanged)
         exchange(o);
-    else if (!o->is_stream && !o->replaces)
-        unlink(o->target);
+    else if (o->to.kind == DESTINATION_NEW_FILE)
+        unlink(o->to.path);
 }
 
-static bool publish_all(void) {
+/* This cannot be undone, so after a failure the temporary is the only whole copy, and is kept. */
+static bool overwrite(output *o) {
+    if (write_to_destination(o) && ftruncate(o->to.descriptor, (off_t)o->size) == 0 &&
+        fdatasync(o->to.descriptor) == 0)
+        return true;
+    report("cannot write %s: %s; it may be damaged, and its new contents are in %s", o->path,
+           strerror(errno), o->temporary);
+    o->temporary[0] = '\0';
+    return false;
+}
+
+static bool rename_all(void) {
     for (int i = 0; i < output_count; i++) {
-        if (!publish(&outputs[i])) {
+        if (is_renamed(&outputs[i]) && !rename_into_place(&outputs[i])) {
             while (i-- > 0)
-                withdraw(&outputs[i]);
+                undo_rename(&outputs[i]);
             return false;
         }
     }
     return true;
 }
 
+/* It goes on after a failure, since the outputs before that one are already in place. */
+static bool overwrite_all(void) {
+    bool succeeded = true;
+    for (int i = 0; i < output_count; i++)
+        if (outputs[i].overwrites)
+            succeeded &= overwrite(&outputs[i]);
+    return succeeded;
+}
+
 bool outputs_commit(void) {
     for (int i = 0; i < output_count; i++)
-        if (!flush(&outputs[i]))
+        if (!prepare(&outputs[i]))
             return false;
-    sigset_t all, before;
-    sigfillset(&all);
-    sigprocmask(SIG_BLOCK, &all, &before);
-    const bool published = publish_all();
-    sigprocmask(SIG_SETMASK, &before, NULL);
+    for (int i = 0; i < output_count; i++)
+        if (outputs[i].to.kind == DESTINATION_STREAM && !write_to_destination(&outputs[i]))
+            return cannot_write(&outputs[i]);
+    signals_hold();
+    const bool published = rename_all() && overwrite_all();
+    signals_release();
     return published;
 }
 
+void outputs_remove_temporaries(void) {
+    for (int i = 0; i < output_count; i++)
+        if (outputs[i].temporary[0])
+            unlink(outputs[i].temporary);
+}
+
 void outputs_close(void) {
-    remove_temporaries();
+    outputs_remove_temporaries();
     while (output_count > 0) {
         const output *o = &outputs[--output_count];
-        if (o->bytes)
+        if (o->bytes) {
+            signals_unwatch(o->bytes);
             munmap(o->bytes, o->size);
+        }
         if (o->descriptor >= 0)
             close(o->descriptor);
+        if (o->to.descriptor >= 0)
+            close(o->to.descriptor);
     }
 }

@@ -9,10 +9,13 @@
 /* Adds a file of `size` bytes, at least 1, which the caller fills in at `*bytes`. */
 bool output_add(const char *path, size_t size, char **bytes);
 
-/* Gives every file its name. */
+/* Gives every file its name, and writes to every stream. */
 bool outputs_commit(void);
 
-/* Removes what was not committed. So does a signal that ends the process. */
+/* Removes what was not committed. It is async-signal-safe. */
+void outputs_remove_temporaries(void);
+
+/* Does the same, and releases all else. */
 void outputs_close(void);
 
 #endif

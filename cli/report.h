@@ -5,6 +5,8 @@
 
 #include <pwjit/pwjit.h>
 
+enum { STATUS_SUCCESS = 0, STATUS_FAILURE = 1, STATUS_MISUSE = 2 };
+
 __attribute__((format(printf, 1, 2))) void report(const char *format, ...);
 
 #define FAIL(...) (report(__VA_ARGS__), false)

@@ -1,6 +1,7 @@
 /* pwjit run. On the CPU the kernel reads the mapped input files and writes the mapped output files,
  * with no copy between. For a GPU they are copied there and back. */
 #include "commands.h"
+#include "extension.h"
 #include "npy.h"
 #include "output.h"
 #include "report.h"
@@ -47,6 +48,8 @@ static bool create_result(const pwj_outputs *outputs, size_t index, char *path, 
     const pwj_dtype named = take_dtype_suffix(path);
     if (strstr(path, ".npy:"))
         return FAIL("-o %s: there is no dtype '%s'", path, strrchr(path, ':') + 1);
+    if (!extension_suits_array(path))
+        return false;
     *result = (array){.dtype = named != PWJ_NO_DTYPE ? named : outputs->dtypes[index],
                       .rank = outputs->rank,
                       .column_major = wants_column_major(outputs)};
@@ -134,8 +137,16 @@ static bool compute(run *r, const arguments *given, const job *j) {
     return computed;
 }
 
+static bool inputs_are_unchanged(const job *j) {
+    for (size_t i = 0; i < j->input_count; i++)
+        if (!mapping_is_unchanged(&j->inputs[i].file))
+            return false;
+    return true;
+}
+
 bool command_run(pwj_context *context, const arguments *given, const job *j) {
     run r = {.context = context};
     return check(pwj_device_find(context, given->device, &r.device)) && view_inputs(&r, j) &&
-           create_outputs(&r, given, j) && compute(&r, given, j) && outputs_commit();
+           create_outputs(&r, given, j) && compute(&r, given, j) && inputs_are_unchanged(j) &&
+           outputs_commit();
 }

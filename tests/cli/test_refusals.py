@@ -78,7 +78,7 @@ def test_misuse(pwjit, line, cause):
     ],
 )
 def test_failures_of_emit(pwjit, words, cause):
-    assert cause in pwjit.refuses("emit", "a + 1", *words, "-o", "y.npy")
+    assert cause in pwjit.refuses("emit", "a + 1", *words, "-o", "kernel.s")
 
 
 def test_standard_output_that_cannot_be_written(pwjit):

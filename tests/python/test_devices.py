@@ -9,8 +9,8 @@ import pytest
 
 PROGRAM = """
 import sys
-from pwjit._devices import devices
-print(devices()[0], "torch" in sys.modules)
+import pwjit
+print(pwjit.devices()[0], "torch" in sys.modules)
 """
 
 
