@@ -11,7 +11,7 @@ from collections.abc import Callable
 from types import FunctionType, ModuleType
 from typing import Any, Literal, Self, TypeVar, Unpack, overload
 
-from pwjit import _foreign, _guards, _native
+from pwjit import _dynamo, _foreign, _guards, _native
 from pwjit._listing import Listing, Span
 from pwjit._names import UNDEFINED
 from pwjit._native import Error
@@ -172,6 +172,7 @@ class Kernel(_native.Dispatcher):
             options = self._options._asdict()
             parts = self._listing().text, options, self._bound_names, self._derivations
             self._described = json.dumps([_PICKLE_VERSION, *parts])
+        _dynamo.check_assignments(self._captures)
         return self._described
 
     @functools.cached_property

@@ -3,6 +3,7 @@
 import copy
 import functools
 import gc
+import importlib
 import pickle
 import types
 import weakref
@@ -275,6 +276,58 @@ def test_a_compiled_graph_checks(tmp_path, change, fullgraph):
     exec(change, vars(module))
     with pytest.raises(Exception, match=r"(RATE|cfg.rate|TABLE|helper) has changed"):
         compiled(torch.tensor(X))
+
+
+TRACED = """\
+import sys, torch, pwjit
+class Layer(torch.nn.Module):
+    gain = step = 1
+    half = property(lambda self: self.step / 2)
+class Config:
+    rate = 1
+RATE, TABLE, layer, other, cfg, me = 2, [1], Layer(), Layer(), Config(), sys.modules[__name__]
+def make():
+    cell = 1
+    f = pwjit.kernel(lambda x: x * RATE * TABLE[0] * layer.gain * other.half * cfg.rate * cell)
+    def step(x):
+        global RATE
+        nonlocal cell
+        y = f(x)
+        {}
+        return y + f(x)
+    return step
+"""
+
+
+@pytest.mark.parametrize("is_inlined", [False, True])
+@pytest.mark.parametrize(
+    ("change", "name"),
+    [
+        ("RATE = 7", "RATE"),
+        ("me.RATE = 7", "RATE"),
+        ("cell += 1", "cell"),
+        ("TABLE[0] = 2", "TABLE"),
+        ("layer.gain = 2", "layer.gain"),
+        ("other.step += 1", "other.half"),
+        ("cfg.rate = 2", "cfg.rate"),
+        ("Config.rate = 2", "cfg.rate"),
+        ("RATE = 2; cell = 1; layer.step += 1", None),
+    ],
+)
+def test_a_change_within_a_compiled_function_is_seen(
+    tmp_path, monkeypatch, change, name, is_inlined
+):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / f"{tmp_path.name}.py").write_text(TRACED.format(change))
+    step = importlib.import_module(tmp_path.name).make()
+    torch.compiler.reset()
+    function = (lambda x: step(x)) if is_inlined else step
+    compiled = torch.compile(function, backend="eager", fullgraph=name is None)
+    if name:
+        with pytest.raises(Exception, match=f"{name} (is|has) changed"):
+            compiled(torch.ones(1))
+    else:
+        assert compiled(torch.ones(1)).item() == 2
 
 
 def test_constants_take_the_place_of_a_captured_value():

@@ -1,0 +1,53 @@
+"""Finds assignments to a kernel's captured values within a function that torch.compile traces.
+
+torch.compile only records an assignment, and makes it once the graph has run. So the guards, which
+read the real objects, would find nothing wrong.
+"""
+
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+from pwjit._guards import Capture, Guard, Kind
+from pwjit._values import literal
+
+
+def check_assignments(captures: Iterable[Capture]) -> None:
+    """Does nothing unless torch.compile is tracing in this thread."""
+    state = getattr(sys.modules.get("torch._dynamo.symbolic_convert"), "tls", None)
+    tracer = getattr(state, "current_tx", None)
+    for capture in captures if tracer else ():
+        if any(_is_changed(tracer, guard) for guard in capture.guards):
+            raise capture.place.error(
+                f"{capture.name} is changed by the function that torch.compile is tracing; pass "
+                "it as an argument, or bind it with constants="
+            )
+
+
+def _is_changed(tracer: Any, guard: Guard) -> bool:
+    effects = tracer.output.side_effects
+    holder = effects.id_to_variable.get(id(guard.holder))
+    is_property = isinstance(getattr(type(guard.holder), guard.key or "", None), property)
+    if holder is not None and (guard.kind is Kind.ITEMS or is_property):
+        return bool(effects.is_modified(holder))
+    for variable in _variables_for(tracer, guard):
+        value = effects.store_attr_mutations.get(variable, {}).get(guard.key)
+        if value is not None:
+            return not (value.is_python_constant() and _is_same(value.as_python_constant(), guard))
+    return False
+
+
+def _variables_for(tracer: Any, guard: Guard) -> list[Any]:
+    """The tracer's objects of which an attribute may stand for what is guarded."""
+    holder: Any = guard.holder
+    known = tracer.output.side_effects.id_to_variable
+    if guard.kind is not Kind.ENTRY:
+        return [known.get(id(holder)), known.get(id(type(holder)))]
+    module = known.get(id(sys.modules.get(holder.get("__name__"))))
+    own_global = tracer.symbolic_globals.get(guard.key) if holder is tracer.f_globals else None
+    return [known.get(id(holder)), known.get(id(own_global)), module]
+
+
+def _is_same(value: object, guard: Guard) -> bool:
+    text = literal(value)
+    return value is guard.expected or (text is not None and text == literal(guard.expected))
