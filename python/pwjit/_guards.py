@@ -12,7 +12,7 @@ from types import FunctionType
 from typing import Any, NamedTuple
 
 from pwjit._listing import Span
-from pwjit._names import UNDEFINED, is_library
+from pwjit._names import UNDEFINED, is_library, is_users_function
 from pwjit._native import Error, guards_hold
 from pwjit._values import literal
 
@@ -40,7 +40,7 @@ class Capture(NamedTuple):
     function: Function
     path: tuple[str, ...]
     place: Span
-    value: Any  # or the library that the path leads into
+    value: Any  # for a library's function, the library
     rest: tuple[str, ...]  # of the path, within that library
     constant: str | None  # the value's text
     guards: tuple[Guard, ...]
@@ -88,13 +88,17 @@ def _contents(value: object) -> Iterator[Guard]:
 
 def capture(function: FunctionType, path: tuple[str, ...], place: Span) -> Capture:
     steps = [look_up(function, path[0])]
-    for attribute in path[1:]:
-        if steps[-1].expected is UNDEFINED or is_library(steps[-1].expected):
-            break
-        steps.append(_attribute(steps[-1].expected, attribute))
+    while len(steps) < len(path) and steps[-1].expected is not UNDEFINED:
+        steps.append(_attribute(steps[-1].expected, path[len(steps)]))
     value = steps[-1].expected
-    guards = (*steps, *_contents(value))
-    return Capture(function, path, place, value, path[len(steps) :], literal(value), guards)
+    constant = literal(value)
+    library = next((i for i, step in enumerate(steps[:-1]) if is_library(step.expected)), None)
+    if library is None or constant or is_users_function(value):
+        return Capture(function, path, place, value, (), constant, (*steps, *_contents(value)))
+    # The language has members, such as pwjit.exp, that the module itself lacks.
+    guards = tuple(step for step in steps if step.expected is not UNDEFINED)
+    module, rest = steps[library].expected, path[library + 1 :]
+    return Capture(function, path, place, module, rest, None, guards)
 
 
 def capture_definition(function: FunctionType, place: Span) -> list[Capture]:

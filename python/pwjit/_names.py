@@ -3,7 +3,7 @@
 import builtins
 import functools
 import sys
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Final
 
 from pwjit import _native
@@ -31,9 +31,14 @@ def is_library(value: object) -> bool:
     return isinstance(value, ModuleType) and is_in_library(value.__name__)
 
 
+def is_users_function(value: object) -> bool:
+    """True also of one that has been assigned over a library's, as in `F.gelu = my_gelu`."""
+    return isinstance(value, FunctionType) and not is_in_library(value.__module__ or "")
+
+
 def library_function(value: object) -> str | None:
     """The full name of a function that was imported from one of the libraries, under any name."""
-    if not callable(value):
+    if not callable(value) or is_users_function(value):
         return None
     own_name = getattr(value, "__name__", None)
     for library in ("builtins", *_LIBRARIES):

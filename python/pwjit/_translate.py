@@ -201,12 +201,9 @@ class _Translator:
         value, place = captured.value, captured.place
         if value is UNDEFINED:
             raise place.error(f"{captured.name} is not defined")
-        if not captured.rest:
-            return self._text_for_value(value, captured.name, place, scope, hidden)
-        full_name = ".".join([value.__name__, *captured.rest])
-        for attribute in captured.rest:
-            value = getattr(value, attribute, UNDEFINED)
-        return literal(value) or full_name
+        if captured.rest:
+            return ".".join([value.__name__, *captured.rest])
+        return self._text_for_value(value, captured.name, place, scope, hidden)
 
     def _text_for_value(
         self, value: object, what: str, place: Span, scope: _Scope, hidden: Collection[str]

@@ -4,7 +4,7 @@ import enum
 
 import numpy as np
 import pytest
-from support import assert_same, refused
+from support import assert_same, refused, require_torch_gpu
 
 import pwjit
 
@@ -235,6 +235,16 @@ def test_the_modules_functions():
     for count in (-1, 2**40, "two", None):
         with refused("threads"):
             pwjit.set_num_threads(count)
+
+
+def test_a_list_of_gpu_arrays_is_not_stacked():
+    require_torch_gpu()
+    import torch
+
+    cupy = pytest.importorskip("cupy")
+    for item in (torch.ones(2, device="cuda"), cupy.ones(2)):
+        with refused("call the kernel on each, or stack them"):
+            pwjit.kernel("x * 2")([item, item])
 
 
 def test_a_list_of_tensors_or_labelled_arrays_is_not_stacked():

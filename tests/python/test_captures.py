@@ -204,6 +204,15 @@ def test_an_equal_value_is_no_change_and_is_guarded_in_turn(tmp_path):
     assert_same(module.f(X), EXPECTED)
 
 
+def test_a_function_that_is_assigned_over_a_librarys_is_the_one_that_runs(monkeypatch):
+    earlier = pwjit.kernel(lambda x: torch.nn.functional.relu(x))
+    assert_same(earlier(X), X)
+    monkeypatch.setattr(torch.nn.functional, "relu", lambda x: -x)
+    assert_same(pwjit.kernel(lambda x: torch.nn.functional.relu(x))(X), -X)
+    with refused("torch.nn.functional.relu has changed"):
+        earlier(X)
+
+
 def test_cells_properties_and_loop_variables_are_guarded():
     class Schedule:
         step = 1
