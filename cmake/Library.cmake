@@ -20,7 +20,8 @@ add_custom_command(
 add_library(pwjit_objects OBJECT ${library_sources} ${embedded_library})
 target_include_directories(pwjit_objects PUBLIC ${PROJECT_SOURCE_DIR} include)
 target_include_directories(pwjit_objects SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
-target_compile_definitions(pwjit_objects PRIVATE PWJ_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(pwjit_objects PRIVATE PWJ_VERSION="${PROJECT_VERSION}"
+                                                 PWJ_VERIFY_GRAPHS=$<BOOL:${PWJIT_TESTS}>)
 target_link_libraries(pwjit_objects PUBLIC Threads::Threads ${CMAKE_DL_LIBS} m)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES riscv)
   # Before version 13, GCC makes an atomic operation on a byte a call.

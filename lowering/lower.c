@@ -15,6 +15,11 @@ typedef struct lowering {
     pwj_lowered *lowered;
 } lowering;
 
+static void verify(const lowering *l, const pwj_flat *flat, const char *pass) {
+    if (PWJ_VERIFY_GRAPHS)
+        pwj_verify(l->arena, flat, pass);
+}
+
 static uint32_t add_operand(pwj_program *program, pwj_role role, pwj_dtype dtype) {
     program->operands[program->operand_count] =
         (pwj_program_operand){role, pwj_dtypes[dtype].stored, (uint8_t)pwj_dtype_parts(dtype)};
@@ -123,13 +128,19 @@ static void lower(void *argument) {
                              .device = l->capabilities->device};
 
     pwj_flat flat = inline_kernel(l);
+    verify(l, &flat, "inline");
     expand_primitives(l, &flat);
+    verify(l, &flat, "expand");
     pwj_flatten_branches(l->arena, &flat, l->capabilities->branch_cost);
+    verify(l, &flat, "flatten");
     l->lowered->prologue = split_prologue(l, &flat);
+    verify(l, &flat, "split");
     pwj_prune_routines(l->arena, &flat);
+    verify(l, &flat, "prune");
     program->cost = pwj_estimate_cost(&flat);
     program->length = flat.body.node_count;
     pwj_outline_long_graphs(l->arena, &flat);
+    verify(l, &flat, "outline");
 
     /* A loop or a check may have been folded away, or have moved to the prologue. */
     for (uint32_t i = 0; i < flat.routines.count; i++)

@@ -72,6 +72,11 @@ void pwj_prune_routines(pwj_arena *arena, pwj_flat *flat);
 /* Moves runs of statements into routines, out of each graph that has thousands of nodes. */
 void pwj_outline_long_graphs(pwj_arena *arena, pwj_flat *flat);
 
+/* ---- verify.c -------------------------------------------------------------------------------- */
+
+/* Raises an error that names the pass, if one of the graphs is malformed. */
+void pwj_verify(pwj_arena *arena, const pwj_flat *flat, const char *pass);
+
 /* ---- prologue.c ------------------------------------------------------------------------------ */
 
 /* From such a graph that has no calls. */
