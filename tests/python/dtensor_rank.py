@@ -86,6 +86,17 @@ def gradients_redraw_the_same_mask():
     torch.testing.assert_close(compiled(*parts).full_tensor(), kernel(X + 1, BIAS))
 
 
+def modes_and_transforms_change_nothing():
+    kernel, rows = pwjit.kernel("dropout(x * x, 0.5, 7, 0)"), spread(X, Shard(0))
+    with CommDebugMode():
+        results = kernel(rows), kernel(rows, out=spread(Y.clone(), Shard(0)))
+    for result in results:
+        check(result, kernel(X), Shard(0))
+    slope = torch.func.grad(lambda x: kernel(x).sum())
+    check(slope(rows), slope(X), Shard(0))
+    check(torch.vmap(pwjit.kernel("x * x"))(rows), X * X, Shard(0))
+
+
 def pytorchs_own_ops_run_as_kernels():
     def function(x, bias):
         return (x * bias + 1).relu()
@@ -119,6 +130,7 @@ results_are_sharded_as_inputs_are()
 positions_and_draws_are_the_whole_tensors()
 out_is_written_in_place()
 gradients_redraw_the_same_mask()
+modes_and_transforms_change_nothing()
 pytorchs_own_ops_run_as_kernels()
 refusals()
 dist.barrier()

@@ -1,10 +1,13 @@
 /* PyTorch's tensors, through DLPack's C exchange table, or through capsules where it has none.
- * DLPack says nothing of autograd or of lazy conjugation and negation, so those are asked apart. */
+ * DLPack says nothing of autograd, tracers or lazy conjugation and negation, so those are asked
+ * apart. */
 #include "adapters/dlpack.h"
 
 #include <string.h>
 
 #define HELPERS "pwjit._adapters.torch"
+
+enum { MODE_KEY_COUNT = 3 };
 
 static struct {
     const pwj_py_exchange *exchange;
@@ -12,7 +15,22 @@ static struct {
     /* The rest are described in HELPERS. */
     PyObject *exchange_capsule, *export, *current_stream, *allocators, *dtypes, *get_default_dtype;
     PyObject *forward_ad, *is_grad_enabled, *has_tangent, *increment_version;
+    PyObject *is_inference_mode_enabled, *has_function_mode, *is_intercepted;
+    bool (*is_key_included)(uint16_t key);
+    uint16_t mode_keys[MODE_KEY_COUNT];
 } torch;
+
+static bool load_mode_keys(void) {
+    PyObject *keys = pwj_py_import(HELPERS, "mode_keys");
+    const bool has_keys = keys && PyArg_Parse(keys, "(HHH)", &torch.mode_keys[0],
+                                              &torch.mode_keys[1], &torch.mode_keys[2]);
+    Py_XDECREF(keys);
+    void *address;
+    if (!has_keys || !pwj_py_take_address(pwj_py_import(HELPERS, "is_key_included"), &address))
+        return false;
+    torch.is_key_included = __extension__(bool (*)(uint16_t)) address;
+    return true;
+}
 
 static bool load(void) {
     const pwj_py_binding bindings[] = {
@@ -26,9 +44,12 @@ static bool load(void) {
         {"is_grad_enabled", &torch.is_grad_enabled},
         {"has_tangent", &torch.has_tangent},
         {"increment_version", &torch.increment_version},
+        {"is_inference_mode_enabled", &torch.is_inference_mode_enabled},
+        {"has_function_mode", &torch.has_function_mode},
+        {"is_intercepted", &torch.is_intercepted},
         {NULL, NULL},
     };
-    if (!pwj_py_bind(HELPERS, bindings))
+    if (!pwj_py_bind(HELPERS, bindings) || !load_mode_keys())
         return false;
     torch.exchange = pwj_py_exchange_in(torch.exchange_capsule);
     return pwj_py_intern("requires_grad", &torch.requires_grad) &&
@@ -43,7 +64,7 @@ typedef struct method {
 } method;
 
 static method is_conj = {"is_conj", NULL}, is_neg = {"is_neg", NULL}, data_ptr = {"data_ptr", NULL};
-static method storage_offset = {"storage_offset", NULL};
+static method storage_offset = {"storage_offset", NULL}, is_inference = {"is_inference", NULL};
 
 static PyObject *call_method(method *called, PyObject *tensor) {
     if (called->function)
@@ -103,7 +124,19 @@ static bool is_no(PyObject *answer) {
     return no;
 }
 
+/* False if a mode, tracer or transform must see the call. Python decides, but only if one is on. */
+static bool check_modes(void) {
+    bool has_key = false;
+    for (size_t i = 0; i < MODE_KEY_COUNT; i++)
+        has_key |= torch.is_key_included(torch.mode_keys[i]);
+    if (!has_key && is_no(PyObject_CallNoArgs(torch.has_function_mode)))
+        return true;
+    return !PyErr_Occurred() && is_no(PyObject_CallNoArgs(torch.is_intercepted));
+}
+
 static bool check_autograd(PyObject *tensor) {
+    if (!check_modes())
+        return false;
     if (!is_no(PyObject_GetAttr(tensor, torch.requires_grad)) &&
         (PyErr_Occurred() || !is_no(PyObject_CallNoArgs(torch.is_grad_enabled))))
         return false;
@@ -127,11 +160,22 @@ static bool refuse_unreadable(PyObject *tensor) {
     return false;
 }
 
+/* An inference tensor has no version counter, so autograd could not learn of the write. */
+static bool check_writable(PyObject *tensor) {
+    if (is_no(call_method(&is_inference, tensor)))
+        return true;
+    if (!PyErr_Occurred() && is_no(PyObject_CallNoArgs(torch.is_inference_mode_enabled)))
+        return PWJ_PY_REFUSE("an inference tensor cannot be written outside inference mode; "
+                             "write to a clone of it");
+    return !PyErr_Occurred();
+}
+
 static bool describe(PyObject *tensor, pwj_py_access access, pwj_view *view,
                      pwj_py_storage *storage) {
-    (void)access;
     if (!describe_memory(tensor, view, storage) || !check_memory(tensor, view))
         return refuse_unreadable(tensor);
+    if (access == PWJ_PY_WRITE && !check_writable(tensor))
+        return false;
     const bool is_complex = view->dtype >= PWJ_COMPLEX32;
     return add_flag(&is_neg, tensor, PWJ_VIEW_NEGATE, view) &&
            (!is_complex || add_flag(&is_conj, tensor, PWJ_VIEW_CONJUGATE, view));

@@ -1,9 +1,13 @@
 """For native/adapters/torch.c, which binds the names here when it meets its first tensor."""
 
-from collections.abc import Callable
+import contextlib
+import ctypes
+import threading
+from collections.abc import Callable, Iterator
 
 import torch
 from torch.autograd import forward_ad as _forward_ad
+from torch.utils._device import DeviceContext
 
 from pwjit._native import Error
 from pwjit._values import DTYPE_NUMBERS
@@ -44,6 +48,7 @@ forward_ad = vars(_forward_ad)
 
 
 is_grad_enabled = torch.is_grad_enabled
+is_inference_mode_enabled = torch.is_inference_mode_enabled
 is_wrapped = torch._C._functorch.is_functorch_wrapped_tensor
 
 
@@ -52,6 +57,55 @@ def has_tangent(tensor: torch.Tensor) -> bool:
     if _forward_ad._current_level < 0:
         return False
     return is_wrapped(tensor) or _forward_ad.unpack_dual(tensor).tangent is not None
+
+
+# Nothing intercepts a thread's operators unless it has a function mode, as pre-dispatch tracing
+# does, or one of these dispatch keys is on: for dispatch modes, torch.func and torch.jit.trace.
+has_function_mode = torch._C._is_torch_function_mode_enabled
+mode_keys = tuple(
+    int(torch._C._dispatch_key_parse(name))
+    for name in ("Python", "FuncTorchDynamicLayerFrontMode", "Tracer")
+)
+# The address of c10::impl::tls_is_dispatch_key_included. Asking through its Python binding would
+# add half to the cost of a call.
+is_key_included = ctypes.cast(
+    ctypes.CDLL(torch._C.__file__)["_ZN3c104impl28tls_is_dispatch_key_includedENS_11DispatchKeyE"],
+    ctypes.c_void_p,
+).value
+
+
+class _ThreadState(threading.local):
+    ignores_modes = False
+
+
+_thread = _ThreadState()
+
+
+def is_intercepted() -> bool:
+    """Whether a mode, a tracer or a transform expects to see this thread's calls as operators."""
+    if _thread.ignores_modes:
+        return False
+    if (
+        torch._C._len_torch_dispatch_stack()
+        or torch._C._are_functorch_transforms_active()
+        or torch._C._is_tracing()
+    ):
+        return True
+    # The default device is a function mode, often for good, but it acts on factory functions alone.
+    return has_function_mode() and any(
+        type(mode) is not DeviceContext
+        for mode in torch.overrides._get_current_function_mode_stack()
+    )
+
+
+@contextlib.contextmanager
+def ignoring_modes() -> Iterator[None]:
+    """For a call that the modes have seen already, or that computes nothing."""
+    before, _thread.ignores_modes = _thread.ignores_modes, True
+    try:
+        yield
+    finally:
+        _thread.ignores_modes = before
 
 
 def diagnose(tensor: torch.Tensor) -> bool:

@@ -2,6 +2,7 @@
 
 from pwjit.torch import _custom_op as _custom_op  # registers the operator
 from pwjit.torch._eager import disable, enable, register_device
+from pwjit.torch._random import draw_seed
 from pwjit.torch._report import report
 
-__all__ = ["disable", "enable", "register_device", "report"]
+__all__ = ["disable", "draw_seed", "enable", "register_device", "report"]

@@ -4,15 +4,18 @@ The backward pass is a call of the kernel's gradient, which is a kernel too, and
 in turn. Autograd itself sums a broadcast input's gradient.
 """
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
 
 import torch
+from torch._functorch.utils import enable_single_level_autograd_function
 from torch.autograd import forward_ad
 
+from pwjit._adapters import library_of
+from pwjit._adapters.torch import has_tangent, is_intercepted
 from pwjit._kernel import RUN, Kernel
+from pwjit._native import Error
 from pwjit._values import is_instance
-from pwjit.torch._batching import call_on_batch
 from pwjit.torch._inference import as_results, as_tuple, infer
 
 _MAX_OPERANDS = 64
@@ -36,7 +39,7 @@ def _plan(
     return plan
 
 
-def gradients(
+def _gradients(
     kernel: Kernel,
     inputs: Sequence[Any],
     are_wanted: Sequence[bool],
@@ -83,12 +86,24 @@ def _tangents(
     return [results.get(i) for i in range(len(dtypes))]
 
 
+def is_recorded(tensors: Sequence[torch.Tensor]) -> bool:
+    needs_gradient = torch.is_grad_enabled() and any(x.requires_grad for x in tensors)
+    return needs_gradient or any(map(has_tangent, tensors))
+
+
+def refuse_out() -> NoReturn:
+    raise Error(
+        "out= does not support autograd, but a tensor requires grad or has a tangent; "
+        "leave out= off, or call under torch.no_grad()"
+    )
+
+
 def _snapshot(value: Any) -> Any:
     """A 0-d NumPy array may be written to before the backward pass, and has no version to check."""
     return value[()] if is_instance(value, "numpy", "ndarray") else value
 
 
-def save_inputs(ctx: Any, inputs: Sequence[Any]) -> list[torch.Tensor | None]:
+def _save_inputs(ctx: Any, inputs: Sequence[Any]) -> list[torch.Tensor | None]:
     tensors = [x if isinstance(x, torch.Tensor) else None for x in inputs]
     ctx.save_for_backward(*tensors)
     ctx.others = [None if isinstance(x, torch.Tensor) else _snapshot(x) for x in inputs]
@@ -96,14 +111,9 @@ def save_inputs(ctx: Any, inputs: Sequence[Any]) -> list[torch.Tensor | None]:
     return tensors
 
 
-def saved_inputs(ctx: Any) -> list[Any]:
+def _saved_inputs(ctx: Any) -> list[Any]:
     pairs = zip(ctx.saved_tensors, ctx.others, strict=True)
     return [other if tensor is None else tensor for tensor, other in pairs]
-
-
-def may_be_transformed() -> bool:
-    """By forward mode or torch.func."""
-    return bool(forward_ad._current_level >= 0 or torch._C._are_functorch_transforms_active())
 
 
 def _save_for_forward(ctx: Any, tensors: Sequence[torch.Tensor | None], output: Any) -> None:
@@ -111,47 +121,77 @@ def _save_for_forward(ctx: Any, tensors: Sequence[torch.Tensor | None], output: 
     ctx.dtypes = [result.dtype for result in as_tuple(output)]
 
 
+def _primal(tensor: torch.Tensor) -> torch.Tensor:
+    return forward_ad.unpack_dual(tensor, level=0).primal
+
+
 class KernelCall(torch.autograd.Function):  # type: ignore[misc]
     """Takes the kernel, its call's options and order as one tuple, and then its inputs."""
 
     @staticmethod
-    def forward(call: tuple[Kernel, dict[str, Any], str], *inputs: Any) -> Any:
-        return call[0]._serve(inputs, call[1], call[2], RUN)
-
-    @staticmethod
-    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
-        ctx.kernel = inputs[0][0]
-        tensors = save_inputs(ctx, inputs[1:])
-        if may_be_transformed():
+    def forward(ctx: Any, call: tuple[Kernel, dict[str, Any], str], *inputs: Any) -> Any:
+        ctx.kernel, options, order = call
+        output = ctx.kernel._serve(inputs, options, order, RUN)
+        tensors = _save_inputs(ctx, inputs)
+        if forward_ad._current_level >= 0:
             _save_for_forward(ctx, tensors, output)
+        return output
 
     @staticmethod
     def backward(ctx: Any, *output_gradients: torch.Tensor | None) -> Any:
         are_wanted = ctx.needs_input_grad[1:]
-        return None, *gradients(ctx.kernel, saved_inputs(ctx), are_wanted, output_gradients)
+        return None, *_gradients(ctx.kernel, _saved_inputs(ctx), are_wanted, output_gradients)
 
     @staticmethod
     def jvp(ctx: Any, _: None, *tangents: torch.Tensor | None) -> Any:
-        return as_results(_tangents(ctx.kernel, saved_inputs(ctx), tangents, ctx.dtypes))
+        return as_results(_tangents(ctx.kernel, _saved_inputs(ctx), tangents, ctx.dtypes))
+
+
+class OperatorCall(KernelCall):
+    """The node of a call that is on its way through the dispatcher."""
 
     @staticmethod
-    def vmap(info: Any, dimensions: tuple[Any, ...], call: Any, *inputs: Any) -> Any:
-        kernel, options, _ = call
-        results = call_on_batch(
-            kernel, inputs, dimensions[1:], info.batch_size, lambda each: kernel(*each, **options)
-        )
-        return as_results(results), as_results([0] * len(results))
-
-
-class TransformedCall(KernelCall):
-    """For a compiled graph, which enters forward mode without setting `_current_level`."""
+    def forward(ctx: Any, call: Any, *inputs: Any) -> Any:
+        ctx.kernel, redispatch, has_grad_mode, has_forward_mode = call
+        # A Function turns both modes off, but the outer levels of torch.func have yet to record.
+        # It restores them itself, after this method.
+        torch._C._set_grad_enabled(has_grad_mode)
+        torch._C._set_fwd_grad_enabled(has_forward_mode)
+        output = as_results(redispatch())
+        # A compiled graph enters forward mode without setting `_current_level`.
+        _save_for_forward(ctx, _save_inputs(ctx, inputs), output)
+        return output
 
     @staticmethod
-    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
-        ctx.kernel = inputs[0][0]
-        _save_for_forward(ctx, save_inputs(ctx, inputs[1:]), output)
+    def jvp(ctx: Any, _: None, *tangents: torch.Tensor | None) -> Any:
+        # An outer `jvp` differentiates this one, so forward mode is on, without this level's duals.
+        with forward_ad._set_fwd_grad_enabled(True):
+            inputs = [_primal(x) if torch.is_tensor(x) else x for x in _saved_inputs(ctx)]
+            return as_results(_tangents(ctx.kernel, inputs, tangents, ctx.dtypes))
 
 
-# Outside torch.func, Function.apply adds only the binding of default arguments, at several times
-# the cost of the rest of the call.
+# Function.apply would hand the call to torch.func, and costs several times the rest of the call.
 record = super(torch.autograd.Function, KernelCall).apply
+_record_operator = super(torch.autograd.Function, OperatorCall).apply
+
+
+def may_record(tensors: Sequence[torch.Tensor]) -> bool:
+    """False if the operator surely needs no node, as in a compiled graph, where speed counts."""
+    if (torch.is_grad_enabled() and torch._C._any_requires_grad(tensors)) or is_intercepted():
+        return True
+    # Asking for a tangent runs an operator, which a mode or a subclass would see.
+    return torch._C._is_fwd_grad_enabled() and any(
+        not library_of(type(x)) or torch._unpack_dual(x, 0).tangent is not None for x in tensors
+    )
+
+
+def record_operator(
+    kernel: Kernel, inputs: Sequence[Any], redispatch: Callable[[], list[torch.Tensor]]
+) -> list[torch.Tensor]:
+    """The operator's autograd rule. Under torch.func it runs once a level, as aten's rules do.
+
+    The rule that `torch.library.register_autograd` makes fails there, and drops tangents.
+    """
+    call = kernel, redispatch, torch.is_grad_enabled(), torch._C._is_fwd_grad_enabled()
+    with enable_single_level_autograd_function():
+        return list(as_tuple(_record_operator(call, *inputs)))

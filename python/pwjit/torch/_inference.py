@@ -1,6 +1,6 @@
 """What a call of a kernel gives, found from its tensors' shapes, which may be symbolic."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -25,6 +25,10 @@ class Outputs(NamedTuple):
 
 def tensors_in(values: Sequence[Any]) -> list[torch.Tensor]:
     return [value for value in values if isinstance(value, torch.Tensor)]
+
+
+def is_sharded(value: object) -> bool:
+    return is_instance(value, "torch.distributed.tensor", "DTensor")
 
 
 def as_tuple(results: Any) -> tuple[Any, ...]:
@@ -67,23 +71,64 @@ def infer(kernel: Kernel, inputs: Sequence[Any]) -> Outputs:
     return Outputs(tuple(dtypes[n] for n in numbers), strides, tuple(originals), is_positional)
 
 
-def empty_results(kernel: Kernel, inputs: Sequence[Any], dtype: Any) -> list[torch.Tensor]:
-    """Tensors like those that the call gives, under its option `dtype`."""
-    tensors = tensors_in(inputs)
+def _device_of(tensors: Sequence[torch.Tensor]) -> torch.device:
     devices = {tensor.device for tensor in tensors if tensor.dim() or not tensor.is_cpu}
     if len(devices) > 1:
         raise Error(f"the tensors are on several devices: {', '.join(sorted(map(str, devices)))}")
+    return devices.pop() if devices else torch.device("cpu")
+
+
+def _dense_strides(shape: Sequence[Any], innermost_first: Iterable[int]) -> list[Any]:
+    strides, stride = [0] * len(shape), 1
+    for d in innermost_first:
+        strides[d], stride = stride, stride * torch.sym_max(shape[d], 1)
+    return strides
+
+
+def _is_column_major(tensor: torch.Tensor) -> bool:
+    return bool(tensor.permute(tuple(reversed(range(tensor.dim())))).is_contiguous())
+
+
+def empty_results(
+    kernel: Kernel, inputs: Sequence[Any], dtype: Any, order: str = "K"
+) -> list[torch.Tensor]:
+    """Tensors like those that the call gives, under its options `dtype` and `order`."""
+    tensors = tensors_in(inputs)
+    device = _device_of(tensors)
     outputs = infer(kernel, inputs)
     shape = torch.broadcast_shapes(*(tensor.shape for tensor in tensors))
-    strides: list[Any] = list(outputs.strides)
-    if _symbols(tensors):
-        stride = 1
-        for d in sorted(range(len(shape)), key=outputs.strides.__getitem__):
-            strides[d], stride = stride, stride * torch.sym_max(shape[d], 1)
+    dimensions = range(len(shape))
+    strides: Sequence[Any] = outputs.strides
+    if order == "F" or (order == "A" and all(map(_is_column_major, tensors))):
+        strides = _dense_strides(shape, dimensions)
+    elif order != "K":
+        strides = _dense_strides(shape, reversed(dimensions))
+    elif _symbols(tensors):
+        strides = _dense_strides(shape, sorted(dimensions, key=outputs.strides.__getitem__))
 
     chosen = outputs.dtypes
     if dtype is not None:
         names = dtype if isinstance(dtype, tuple) else (dtype,) * len(chosen)
         chosen = tuple(dtypes[dtype_number(name)] for name in names)
-    device = devices.pop() if devices else "cpu"
     return [torch.empty_strided(shape, strides, dtype=each, device=device) for each in chosen]
+
+
+def check_fits(shape: Sequence[int], whole: Sequence[int]) -> None:
+    """That the inputs' shape broadcasts to that of `out`."""
+    pairs = zip(reversed(shape), reversed(whole), strict=False)
+    if len(shape) > len(whole) or any(extent not in (room, 1) for extent, room in pairs):
+        raise Error(f"out: the inputs' shape {tuple(shape)} does not fit {tuple(whole)}")
+
+
+def empty_outs(
+    kernel: Kernel, inputs: Sequence[Any], outs: Sequence[torch.Tensor]
+) -> list[torch.Tensor]:
+    """Tensors like `outs`, if the call could fill those."""
+    tensors = tensors_in(inputs)
+    _device_of([*tensors, *outs])
+    count = len(infer(kernel, inputs).dtypes)
+    if count != len(outs):
+        raise Error(f"out must have one tensor for each of the kernel's {count} outputs")
+    for tensor in tensors:
+        check_fits(tensor.shape, outs[0].shape)
+    return [torch.empty_like(out) for out in outs]

@@ -1,36 +1,21 @@
-"""Where a call goes when PyTorch tracks one of its tensors, so that C cannot simply read it."""
+"""Where a call goes when PyTorch must see it, or when C cannot simply read one of its tensors."""
 
 import importlib
 from typing import Any
 
 import torch
+from torch._functorch.utils import unwrap_dead_wrappers
 
 from pwjit._adapters import library_of
-from pwjit._adapters.torch import has_tangent, is_wrapped
+from pwjit._adapters.torch import ignoring_modes, is_intercepted, is_wrapped
 from pwjit._kernel import RUN, Kernel
 from pwjit._native import Error
-from pwjit._values import is_instance
-from pwjit.torch._autograd import KernelCall, record
+from pwjit.torch._autograd import is_recorded, record, refuse_out
 from pwjit.torch._custom_op import call_operator
-from pwjit.torch._inference import as_results, as_tuple, tensors_in
+from pwjit.torch._inference import as_tuple, is_sharded, tensors_in
+from pwjit.torch._symbolic import record_node
 
 _USUAL = {torch.Tensor, torch.nn.Parameter, int, float}
-
-
-def _is_recorded(tensors: list[torch.Tensor]) -> bool:
-    needs_gradient = torch.is_grad_enabled() and any(x.requires_grad for x in tensors)
-    return needs_gradient or any(map(has_tangent, tensors))
-
-
-def _is_transformed(tensors: list[torch.Tensor]) -> bool:
-    """By torch.func, whose `functionalize` alone takes operators and no autograd.Function."""
-    return torch._C._are_functorch_transforms_active() and not any(
-        map(torch._C._functorch.is_functionaltensor, tensors)
-    )
-
-
-def _is_sharded(tensor: torch.Tensor) -> bool:
-    return is_instance(tensor, "torch.distributed.tensor", "DTensor")
 
 
 def _has_data(tensor: torch.Tensor) -> bool:
@@ -39,20 +24,10 @@ def _has_data(tensor: torch.Tensor) -> bool:
 
 def _explain(kernel: Kernel, inputs: tuple[Any, ...], options: dict[str, Any], format: int) -> Any:
     tensors = tensors_in((*inputs, *as_tuple(options.get("out"))))
-    with torch.no_grad():
-        if not all(map(_has_data, tensors)) or _is_recorded(tensors):
+    with torch.no_grad(), ignoring_modes():
+        if not all(map(_has_data, tensors)) or is_recorded(tensors):
             raise Error("only a call on plain tensors can be explained")
         return kernel._serve(inputs, options, "K", format)
-
-
-def _copy_into(out: Any, kernel: Kernel, inputs: tuple[Any, ...], options: dict[str, Any]) -> Any:
-    """`out=`, for tensors that only PyTorch's own operators can write to."""
-    targets = as_tuple(out)
-    others = {name: value for name, value in options.items() if name != "out"}
-    results = as_tuple(kernel(*inputs, dtype=tuple(x.dtype for x in targets), **others))
-    if any(target.shape != results[0].shape for target in targets):
-        raise Error("out: for these tensors it must have the shape that the inputs broadcast to")
-    return as_results([target.copy_(x) for target, x in zip(targets, results, strict=True)])
 
 
 def serve(
@@ -64,24 +39,22 @@ def serve(
     if format != RUN:
         return _explain(kernel, inputs, options, format)
     is_usual = not options and torch.is_grad_enabled() and _USUAL.issuperset(map(type, inputs))
-    if is_usual and not torch._C._are_functorch_transforms_active():
-        return record((kernel, options, order), *inputs)
+    if is_usual and not is_intercepted():
+        return record((kernel, options, order), *unwrap_dead_wrappers(inputs))
     out = options.get("out")
-    tensors = tensors_in(inputs if out is None else (*inputs, *as_tuple(out)))
-    is_recorded = _is_recorded(tensors)
-    if out is not None and is_recorded:
-        raise Error(
-            "out= does not support autograd, but a tensor requires grad or has a tangent; "
-            "leave out= off, or call under torch.no_grad()"
-        )
-    if out is None and _is_transformed(tensors):
-        return KernelCall.apply((kernel, options, order), *inputs)
-    subclassed = [tensor for tensor in tensors if not library_of(type(tensor))]
-    is_sharded = any(map(_is_sharded, subclassed))
-    if is_recorded and (is_sharded or not subclassed):
-        return record((kernel, options, order), *inputs)
-    if is_sharded:
-        return importlib.import_module("pwjit.torch._shards").call(kernel, inputs, options)
-    if out is not None:
-        return _copy_into(out, kernel, inputs, options)
-    return call_operator(kernel, inputs, options)
+    outs = () if out is None else as_tuple(out)
+    others = {name: value for name, value in options.items() if name != "out"}
+    for value in (*inputs, *outs):
+        if isinstance(value, torch.fx.Proxy):
+            return record_node(value.tracer, kernel, inputs, others, order, out)
+    tensors = tensors_in((*inputs, *outs))
+    has_shards = any(map(is_sharded, tensors))
+    # Recording the call here costs much less than the operator does, and the result is the same.
+    can_skip_operator = has_shards or (not is_intercepted() and all(map(_has_data, tensors)))
+    if can_skip_operator and is_recorded(tensors):
+        return refuse_out() if outs else record((kernel, options, order), *inputs)
+    if has_shards:
+        return importlib.import_module("pwjit.torch._shards").call(kernel, inputs, others, outs)
+    return call_operator(
+        kernel, inputs, others if order == "K" else others | {"order": order}, outs
+    )

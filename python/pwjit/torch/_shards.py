@@ -12,14 +12,17 @@ from torch.distributed._functional_collectives import AsyncCollectiveTensor
 from torch.distributed.tensor import DTensor, Placement, Replicate, Shard
 from torch.distributed.tensor._utils import compute_local_shape_and_global_offset
 
+from pwjit._adapters.torch import is_intercepted
 from pwjit._kernel import RUN, Kernel
 from pwjit._native import Error
-from pwjit.torch._inference import as_results, as_tuple, infer, tensors_in
+from pwjit.torch._custom_op import call_operator
+from pwjit.torch._inference import as_results, as_tuple, check_fits, infer, tensors_in
 
 
-def call(kernel: Kernel, inputs: tuple[Any, ...], options: dict[str, Any]) -> Any:
+def call(
+    kernel: Kernel, inputs: tuple[Any, ...], options: dict[str, Any], outs: Sequence[Any]
+) -> Any:
     """Called with autograd off."""
-    outs = as_tuple(options["out"]) if "out" in options else ()
     sharded = [x for x in (*outs, *inputs) if isinstance(x, DTensor)]
     mesh = sharded[0].device_mesh
     plain = [x for x in tensors_in(inputs) if not isinstance(x, DTensor) and x.dim()]
@@ -38,14 +41,17 @@ def call(kernel: Kernel, inputs: tuple[Any, ...], options: dict[str, Any]) -> An
     local_inputs = tuple(
         _local(x, shape, placements) if isinstance(x, DTensor) else x for x in inputs
     )
-    if outs:
-        options = options | {"out": tuple(_local(out, shape, placements) for out in outs)}
+    local_outs = tuple(_local(out, shape, placements) for out in outs)
+    keywords = options | {"out": local_outs or None}
     if inferred.is_positional and mesh.get_coordinate() is not None:
         extents, origin = compute_local_shape_and_global_offset(shape, mesh, placements)
-        origin = origin if all(extents) else (0,) * len(shape)
-        results = kernel._serve(local_inputs, options, "K", RUN, (tuple(shape), origin))
+        shard = tuple(shape), origin if all(extents) else (0,) * len(shape)
+        if is_intercepted():
+            results = call_operator(kernel, local_inputs, options | {"shard": shard}, local_outs)
+        else:
+            results = kernel._serve(local_inputs, keywords, "K", RUN, shard)
     else:
-        results = kernel._serve(local_inputs, options, "K", RUN)
+        results = kernel._serve(local_inputs, keywords, "K", RUN)
 
     if outs:
         torch.autograd.graph.increment_version(outs)
@@ -76,9 +82,7 @@ def _layout_of_outs(
     first = outs[0]
     if any((out.shape, out.placements) != (first.shape, first.placements) for out in outs):
         raise Error("out: the DTensors must have one shape and the same placements")
-    pairs = zip(reversed(shape), reversed(first.shape), strict=False)
-    if len(shape) > first.dim() or any(extent not in (1, whole) for extent, whole in pairs):
-        raise Error(f"out: the inputs' shape {tuple(shape)} does not fit {tuple(first.shape)}")
+    check_fits(shape, first.shape)
     for placement in first.placements:
         is_block = placement.is_replicate() or type(placement) is Shard
         if placement.is_partial() or (is_positional and not is_block):

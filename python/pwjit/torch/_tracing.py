@@ -6,22 +6,20 @@ import torch
 from torch.fx.experimental.symbolic_shapes import has_static_value
 
 from pwjit._kernel import CALL_OPTIONS, RUN, Kernel, described_kernel, is_fixed
-from pwjit.torch._autograd import may_be_transformed
 from pwjit.torch._custom_op import (
     DEFAULT,
+    OUT,
     SYMBOLIC,
     TENSOR,
-    call_transformed,
+    copy_into,
     encode,
     kind_of,
     operator,
     pack,
 )
-from pwjit.torch._inference import as_results, as_tuple
+from pwjit.torch._inference import as_results, as_tuple, tensors_in
 
 _FIXED, _FOREIGN = "=", "?"
-
-torch.compiler.allow_in_graph(call_transformed)
 
 
 def _kind(value: object) -> tuple[str, object]:
@@ -41,10 +39,11 @@ def _plan(
     description: str,
     kinds: tuple[tuple[str, object], ...],
     keywords: tuple[str, ...],
+    out_count: int,
     dtype: Any,
     casting: str | None,
 ) -> tuple[Any, ...]:
-    """The operator's first argument, each input's kind, and which argument each input is.
+    """The operator's first argument, each operand's kind, and which argument each input is.
 
     It is empty for a call that the operator cannot make. The last arguments have those of the
     `keywords` that are not options.
@@ -57,43 +56,38 @@ def _plan(
     names = (*kernel._inputs[:by_position], *named)
     positions = {name: i for i, name in enumerate(names) if name in kernel._inputs}
     letters = {kind for kind, _ in kinds}
-    if len(positions) < len(kinds) or _FOREIGN in letters or TENSOR not in letters:
+    if len(positions) < len(kinds) or _FOREIGN in letters or not (TENSOR in letters or out_count):
         return ()
     fixed = {name: kinds[i][1] for name, i in positions.items() if kinds[i][0] == _FIXED}
     if not all(map(is_fixed, fixed.values())):
         return ()
     kernel = kernel._specialise(fixed)
     order = [positions.get(name) for name in kernel._inputs]
-    passed = "".join(DEFAULT if i is None else kinds[i][0] for i in order)
+    passed = "".join(DEFAULT if i is None else kinds[i][0] for i in order) + OUT * out_count
     options = {name: x for name, x in (("dtype", dtype), ("casting", casting)) if x is not None}
     return encode(kernel, passed, options), passed, tuple(order)
 
 
-def _can_copy_into(targets: tuple[Any, ...], values: tuple[Any, ...]) -> bool:
-    tensors = [value for value in values if isinstance(value, torch.Tensor)]
-    if not tensors or not all(isinstance(target, torch.Tensor) for target in targets):
+def _can_copy_into(outs: tuple[Any, ...], values: tuple[Any, ...]) -> bool:
+    if {_kind(out)[0] for out in outs} != {TENSOR}:
         return False
-    if torch.is_grad_enabled() and any(x.requires_grad for x in (*tensors, *targets)):
-        return False
-    shape = torch.broadcast_shapes(*[tensor.shape for tensor in tensors])
-    return all(target.shape == shape for target in targets)
+    tensors = tensors_in((*values, *outs))
+    return not (torch.is_grad_enabled() and any(x.requires_grad for x in tensors))
 
 
 def trace(kernel: Kernel, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
     named = {name: value for name, value in keywords.items() if name not in CALL_OPTIONS}
     values = (*arguments, *named.values())
     out, dtype = keywords.get("out"), keywords.get("dtype")
+    outs = () if out is None else as_tuple(out)
     plan = ()
-    if out is None or (dtype is None and _can_copy_into(as_tuple(out), values)):
-        if out is not None:
-            dtype = tuple([target.dtype for target in as_tuple(out)])
+    if out is None or (dtype is None and _can_copy_into(outs, values)):
         kinds = tuple([_kind(value) for value in values])
-        plan = _plan(kernel._description, kinds, tuple(keywords), dtype, keywords.get("casting"))
+        casting = keywords.get("casting")
+        plan = _plan(kernel._description, kinds, tuple(keywords), len(outs), dtype, casting)
     if not plan:
         return kernel._serve(arguments, keywords, "K", RUN)  # breaks the graph, and runs as it is
     call, passed, order = plan
-    operands = pack(passed, [None if i is None else values[i] for i in order])
-    results = (call_transformed if may_be_transformed() else operator)(call, *operands)
-    if out is not None:
-        results = [target.copy_(results[i]) for i, target in enumerate(as_tuple(out))]
-    return as_results(results)
+    inputs = [None if i is None else values[i] for i in order]
+    results = operator(call, *pack(passed, [*inputs, *outs]))
+    return copy_into(outs, results) if outs else as_results(results)
