@@ -15,21 +15,31 @@ static struct {
     /* The rest are described in HELPERS. */
     PyObject *exchange_capsule, *export, *current_stream, *allocators, *dtypes, *get_default_dtype;
     PyObject *forward_ad, *is_grad_enabled, *has_tangent, *increment_version;
-    PyObject *is_inference_mode_enabled, *has_function_mode, *is_intercepted;
+    PyObject *is_inference_mode_enabled, *is_intercepted;
+    bool (*has_function_mode)(void);
     bool (*is_key_included)(uint16_t key);
     uint16_t mode_keys[MODE_KEY_COUNT];
 } torch;
 
-static bool load_mode_keys(void) {
-    PyObject *keys = pwj_py_import(HELPERS, "mode_keys");
-    const bool has_keys = keys && PyArg_Parse(keys, "(HHH)", &torch.mode_keys[0],
-                                              &torch.mode_keys[1], &torch.mode_keys[2]);
-    Py_XDECREF(keys);
-    void *address;
-    if (!has_keys || !pwj_py_take_address(pwj_py_import(HELPERS, "is_key_included"), &address))
+static bool load_cpp_functions(void) {
+    PyObject *addresses = pwj_py_import(HELPERS, "cpp_functions");
+    unsigned long long has_function_mode, is_key_included;
+    const bool loaded =
+        addresses && PyArg_Parse(addresses, "(KK)", &has_function_mode, &is_key_included);
+    Py_XDECREF(addresses);
+    if (!loaded)
         return false;
-    torch.is_key_included = __extension__(bool (*)(uint16_t)) address;
+    torch.has_function_mode = (bool (*)(void))(uintptr_t)has_function_mode;
+    torch.is_key_included = (bool (*)(uint16_t))(uintptr_t)is_key_included;
     return true;
+}
+
+static bool load_mode_keys(void) {
+    PyObject *numbers = pwj_py_import(HELPERS, "mode_keys");
+    uint16_t *keys = torch.mode_keys;
+    const bool loaded = numbers && PyArg_Parse(numbers, "(HHH)", &keys[0], &keys[1], &keys[2]);
+    Py_XDECREF(numbers);
+    return loaded;
 }
 
 static bool load(void) {
@@ -45,11 +55,10 @@ static bool load(void) {
         {"has_tangent", &torch.has_tangent},
         {"increment_version", &torch.increment_version},
         {"is_inference_mode_enabled", &torch.is_inference_mode_enabled},
-        {"has_function_mode", &torch.has_function_mode},
         {"is_intercepted", &torch.is_intercepted},
         {NULL, NULL},
     };
-    if (!pwj_py_bind(HELPERS, bindings) || !load_mode_keys())
+    if (!pwj_py_bind(HELPERS, bindings) || !load_cpp_functions() || !load_mode_keys())
         return false;
     torch.exchange = pwj_py_exchange_in(torch.exchange_capsule);
     return pwj_py_intern("requires_grad", &torch.requires_grad) &&
@@ -126,12 +135,10 @@ static bool is_no(PyObject *answer) {
 
 /* False if a mode, tracer or transform must see the call. Python decides, but only if one is on. */
 static bool check_modes(void) {
-    bool has_key = false;
+    bool has_mode = torch.has_function_mode();
     for (size_t i = 0; i < MODE_KEY_COUNT; i++)
-        has_key |= torch.is_key_included(torch.mode_keys[i]);
-    if (!has_key && is_no(PyObject_CallNoArgs(torch.has_function_mode)))
-        return true;
-    return !PyErr_Occurred() && is_no(PyObject_CallNoArgs(torch.is_intercepted));
+        has_mode |= torch.is_key_included(torch.mode_keys[i]);
+    return !has_mode || is_no(PyObject_CallNoArgs(torch.is_intercepted));
 }
 
 static bool check_autograd(PyObject *tensor) {

@@ -23,6 +23,16 @@ exchange_capsule = getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)
 export = torch.utils.dlpack.to_dlpack
 
 
+# The addresses of functions that C calls directly, since their Python bindings cost too much.
+_library = ctypes.CDLL(torch._C.__file__)
+cpp_functions = tuple(
+    ctypes.cast(_library[symbol], ctypes.c_void_p).value
+    for symbol in (
+        "_ZN2at4impl27torch_function_mode_enabledEv",
+        "_ZN3c104impl28tls_is_dispatch_key_includedENS_11DispatchKeyE",
+    )
+)
+
 # The families of device that C tells apart. The last is PrivateUse1, once it has been registered.
 _CPU, _CUDA, _VENDOR = range(3)
 vendor_stream: Callable[[int], int] | None = None
@@ -61,17 +71,10 @@ def has_tangent(tensor: torch.Tensor) -> bool:
 
 # Nothing intercepts a thread's operators unless it has a function mode, as pre-dispatch tracing
 # does, or one of these dispatch keys is on: for dispatch modes, torch.func and torch.jit.trace.
-has_function_mode = torch._C._is_torch_function_mode_enabled
 mode_keys = tuple(
     int(torch._C._dispatch_key_parse(name))
     for name in ("Python", "FuncTorchDynamicLayerFrontMode", "Tracer")
 )
-# The address of c10::impl::tls_is_dispatch_key_included. Asking through its Python binding would
-# add half to the cost of a call.
-is_key_included = ctypes.cast(
-    ctypes.CDLL(torch._C.__file__)["_ZN3c104impl28tls_is_dispatch_key_includedENS_11DispatchKeyE"],
-    ctypes.c_void_p,
-).value
 
 
 class _ThreadState(threading.local):
@@ -92,7 +95,7 @@ def is_intercepted() -> bool:
     ):
         return True
     # The default device is a function mode, often for good, but it acts on factory functions alone.
-    return has_function_mode() and any(
+    return torch._C._is_torch_function_mode_enabled() and any(
         type(mode) is not DeviceContext
         for mode in torch.overrides._get_current_function_mode_stack()
     )
