@@ -315,3 +315,9 @@ def test_vmap_refuses_one_out_for_all_samples():
     out = torch.zeros(3)
     with refused("out: under vmap it must be batched"):
         torch.vmap(lambda x: square(x, out=out))(torch.ones(3, 3))
+
+
+@pytest.mark.parametrize("strategy", ["reverse-mode", "forward-mode"])
+def test_the_old_vmap_is_refused_by_name(strategy):
+    with refused("vectorize="):
+        torch.autograd.functional.jacobian(square, torch.ones(2), vectorize=True, strategy=strategy)

@@ -60,12 +60,13 @@ forward_ad = vars(_forward_ad)
 is_grad_enabled = torch.is_grad_enabled
 is_inference_mode_enabled = torch.is_inference_mode_enabled
 is_wrapped = torch._C._functorch.is_functorch_wrapped_tensor
+_is_legacy_batched = torch._C._functorch.is_legacy_batchedtensor
 
 
 def has_tangent(tensor: torch.Tensor) -> bool:
     """One that torch.func has wrapped cannot be asked, and counts as having one."""
-    if _forward_ad._current_level < 0:
-        return False
+    if _forward_ad._current_level < 0 or _is_legacy_batched(tensor):
+        return False  # `diagnose` refuses a legacy batch, which cannot be asked
     return is_wrapped(tensor) or _forward_ad.unpack_dual(tensor).tangent is not None
 
 
@@ -123,7 +124,7 @@ def diagnose(tensor: torch.Tensor) -> bool:
         raise Error(f"{kind} tensors are not supported")
     if tensor.dtype not in dtypes:
         raise Error(f"dtype {tensor.dtype} is not supported")
-    if torch._C._functorch.is_legacy_batchedtensor(tensor):
+    if _is_legacy_batched(tensor):
         raise Error("vectorize= and is_grads_batched= are not supported; use torch.func")
     if tensor.is_meta or is_wrapped(tensor) or tensor._is_zerotensor():
         return True
