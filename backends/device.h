@@ -8,6 +8,7 @@
 #include "backends/failure_word.h"
 #include "backends/usage.h"
 #include "base/hash.h"
+#include "base/watch.h"
 #include "lowering/simt_plan.h"
 
 #include <pwjit/plugin.h>
@@ -102,6 +103,8 @@ typedef struct pwj_launch {
     const uint64_t *uniforms;
     void *stream;
     pwj_check check;
+    pwj_watch *watch;              /* may be NULL */
+    int32_t (*thread_limit)(void); /* may be NULL */
 } pwj_launch;
 
 /* How code of one pwj_execution gets from the compiler to the hardware. */

@@ -51,20 +51,24 @@ static void store(const pwj_program *program, const cursor *at, const uint64_t *
 }
 
 pwj_status pwj_interpret_program(const pwj_program *program, const pwj_space *space,
-                                 const uint64_t *uniforms, const pwj_allocator *allocator) {
+                                 const uint64_t *uniforms, const pwj_allocator *allocator,
+                                 pwj_watch *watch) {
     const size_t words = pwj_frame_words(&program->body, program->routines, program->routine_count);
     uint64_t *values = pwj_allocate_zeroed(allocator, words * sizeof *values);
     if (!values)
         return PWJ_ERROR_MEMORY;
     uint64_t parameters[2 * PWJ_MAX_OPERANDS] = {0};
-    const pwj_frame frame = {program->routines, parameters, uniforms, values};
+    pwj_countdown countdown = pwj_countdown_for(watch);
+    const pwj_frame frame = {program->routines, parameters, uniforms, values, &countdown};
     cursor at = {{0}, {0}};
     memcpy(at.addresses, space->bases, space->operand_count * sizeof *space->bases);
 
     pwj_failure failure = PWJ_NO_FAILURE;
     for (int64_t left = space->element_count; left > 0; left--) {
         load(program, &at, parameters);
-        failure = pwj_interpret(&program->body, &frame);
+        failure = pwj_count_down(&countdown, (int64_t)words)
+                      ? PWJ_FAILURE_INTERRUPTED
+                      : pwj_interpret(&program->body, &frame);
         if (failure)
             break;
         store(program, &at, values);

@@ -3,11 +3,13 @@
 #ifndef PWJ_BACKENDS_INTERPRETER_H
 #define PWJ_BACKENDS_INTERPRETER_H
 
+#include "base/watch.h"
 #include "lowering/program.h"
 #include "lowering/space.h"
 
 /* The program is lowered for all-zero capabilities, and the operands are in the host's memory. */
 pwj_status pwj_interpret_program(const pwj_program *program, const pwj_space *space,
-                                 const uint64_t *uniforms, const pwj_allocator *allocator);
+                                 const uint64_t *uniforms, const pwj_allocator *allocator,
+                                 pwj_watch *watch);
 
 #endif

@@ -278,6 +278,7 @@ pwj_status pwj_disk_prune(const pwj_disk *disk, uint64_t max_bytes) {
 /* Eviction takes the oldest first and stops well short of half, so it spares a run this small. */
 static pwj_status put(const pwj_disk *disk, int folder, pwj_digest key, pwj_maker maker,
                       pwj_buffer *bytes, uint64_t *written) {
+    PWJ_TRY(pwj_watch_poll(pwj_slow_watch));
     PWJ_TRY(check_trust(disk, folder));
     if (pwj_entry_read(folder, key, bytes) == PWJ_ENTRY_SOUND)
         return PWJ_OK;

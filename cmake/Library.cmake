@@ -38,4 +38,6 @@ target_include_directories(pwjit PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/
                                         $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 set_target_properties(pwjit PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0
                                        LINK_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/exports.map)
-target_link_options(pwjit PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
+# An interrupted compile goes on in a thread that may outlive a host's dlclose.
+target_link_options(pwjit PRIVATE LINKER:-z,nodelete
+                                  LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)

@@ -9,7 +9,8 @@
 /* clang-format off */
 #define PWJ_FAILURES(X) \
     X(ITERATIONS, PWJ_ERROR_ITERATIONS, "a loop passed its limit of rounds (max_iterations)") \
-    X(INDEX, PWJ_ERROR_ELEMENT, "an index is out of range")
+    X(INDEX, PWJ_ERROR_ELEMENT, "an index is out of range") \
+    X(INTERRUPTED, PWJ_ERROR_INTERRUPTED, "the call was interrupted")
 /* clang-format on */
 
 #define PWJ_FAILURE_ENUMERATOR(name, ...) PWJ_FAILURE_##name,

@@ -14,7 +14,8 @@
  *
  * A loop runs only for lanes that meet the conditions of all branches around it, callers' too.
  *     l = LOOP                  `immediate` is how many rounds it may make before the element
- *                               fails, or PWJ_NO_LIMIT if it is known to end
+ *                               fails, or PWJ_NO_LIMIT if it is known to end. `flags` may hold
+ *                               PWJ_NODE_BRIEF, and the loop then polls for no interrupt
  *         c = CARRY l, first    straight after LOOP. After the loop, c keeps its last value; no
  *         ...                   other node inside is visible there. In a typed graph `first` may
  *                               be absent, and is then zero
@@ -41,7 +42,7 @@
 /* A node's index. Node 0 is a placeholder, so 0 means "absent". */
 typedef uint32_t pwj_ref;
 
-enum { PWJ_NODE_UNLIKELY = 1 << 0 };
+enum { PWJ_NODE_UNLIKELY = 1 << 0, PWJ_NODE_BRIEF = 1 << 1 };
 
 #define PWJ_NO_LIMIT UINT64_MAX
 

@@ -17,7 +17,7 @@ static pwj_failure call(const pwj_graph *graph, const pwj_frame *frame, pwj_ref 
     const pwj_graph *callee = &frame->routines[nodes[at].immediate];
     uint64_t *arguments = frame->values + graph->node_count;
     const pwj_frame inner = {frame->routines, arguments, frame->uniforms,
-                             arguments + callee->parameter_count};
+                             arguments + callee->parameter_count, frame->countdown};
 
     for (pwj_ref link = nodes[at].operands[0]; link; link = nodes[link].operands[1])
         *arguments++ = frame->values[nodes[link].operands[0]];
@@ -82,6 +82,8 @@ pwj_failure pwj_interpret(const pwj_graph *graph, const pwj_frame *frame) {
                 return PWJ_FAILURE_ITERATIONS;
             break;
         case PWJ_OP_END_LOOP:
+            if (frame->countdown && pwj_count_down(frame->countdown, ref - node->operands[0]))
+                return PWJ_FAILURE_INTERRUPTED;
             ref = repeat(nodes, values, ref);
             break;
         case PWJ_OP_FAIL_IF:

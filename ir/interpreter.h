@@ -3,6 +3,7 @@
 #ifndef PWJ_IR_INTERPRETER_H
 #define PWJ_IR_INTERPRETER_H
 
+#include "base/watch.h"
 #include "ir/graph.h"
 
 typedef struct pwj_frame {
@@ -12,6 +13,7 @@ typedef struct pwj_frame {
     /* One word a node, where each leaves its value; callees use the room after them. It starts
      * zeroed, and need not be zeroed again between elements. */
     uint64_t *values;
+    pwj_countdown *countdown; /* counts the nodes of loops; may be NULL */
 } pwj_frame;
 
 /* How many words a frame's `values` must have. */

@@ -2,6 +2,7 @@
  * afterwards, so several threads may launch it at once. */
 #include "backends/cpu/shortcut.h"
 #include "base/memory.h"
+#include "base/stack.h"
 #include "jit/arguments.h"
 #include "jit/dispatch.h"
 #include "jit/eviction.h"
@@ -211,17 +212,20 @@ static pwj_status take_shortcut(const pwj_call *call, void *const *data, pwj_blo
     if (prologue)
         PWJ_TRY(pwj_dispatch_run_prologue(dispatch, prologue, data, uniforms));
     pwj_count(dispatch->kernel->context, PWJ_COUNT_HIT_AND_LAUNCH);
-    return pwj_cpu_take_shortcut(&call->shortcut, block, uniforms);
+    return pwj_cpu_take_shortcut(&call->shortcut, block, uniforms,
+                                 &dispatch->kernel->context->interrupt);
 }
 
 pwj_status pwj_call_launch(pwj_call *call, void *const *data, void *stream) {
     PWJ_REQUIRE(call);
     PWJ_REQUIRE(data);
     pwj_block block;
-    if (call->has_shortcut && place_apart(call, data, block.operands))
+    if (call->has_shortcut && place_apart(call, data, block.operands) &&
+        !(call->shortcut.stack && pwj_stack_lacks(call->shortcut.stack)))
         return take_shortcut(call, data, &block);
     if (!call->space)
         return PWJ_OK;
+    PWJ_TRY(pwj_dispatch_check_stack());
     uint64_t clobbered = 0;
     const pwj_status status = try_launch(call, data, stream, &clobbered);
     if (status == PWJ_OK ? clobbered != 0 : status == PWJ_ERROR_UNSUPPORTED)

@@ -27,8 +27,7 @@ static pwj_status copy_input(copying *c, pwj_view *input) {
 
 static pwj_status copy_and_run(copying *c, pwj_kernel *kernel, pwj_request request,
                                uint64_t clobbered) {
-    PWJ_TRY(pwj_transfer_start(&c->transfer, kernel, request.outputs[0].device,
-                               request.options.stream));
+    PWJ_TRY(pwj_transfer_start(&c->transfer, kernel, request.outputs[0].device, &request.options));
     memcpy(c->inputs, request.inputs, request.input_count * sizeof *request.inputs);
     for (; clobbered; clobbered &= clobbered - 1)
         PWJ_TRY(copy_input(c, &c->inputs[__builtin_ctzll(clobbered)]));

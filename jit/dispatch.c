@@ -5,6 +5,7 @@
 
 #include "backends/cpu/processor.h"
 #include "backends/interpreter.h"
+#include "base/stack.h"
 #include "jit/arguments.h"
 #include "jit/eviction.h"
 #include "lowering/layout.h"
@@ -119,6 +120,7 @@ pwj_status pwj_dispatch_check(pwj_dispatch *dispatch, pwj_kernel *kernel,
                               const pwj_request *request) {
     pwj_survey *survey = &dispatch->survey;
     dispatch->kernel = kernel;
+    dispatch->thread_limit = request->options.thread_limit;
     PWJ_TRY(pwj_survey_inputs(survey, kernel->source, request->inputs, request->input_count));
     PWJ_TRY(pwj_signature_find(kernel, survey->input_forms, &dispatch->signature));
     const pwj_typing *typing = &dispatch->signature->typing;
@@ -210,7 +212,7 @@ pwj_status pwj_dispatch_run_prologue(const pwj_dispatch *dispatch, const pwj_pro
                                      void *const *data, uint64_t *uniforms) {
     const pwj_kernel *kernel = dispatch->kernel;
     const pwj_prologue_arguments arguments = {data, dispatch->placing.global_shape,
-                                              dispatch->survey.rank};
+                                              dispatch->survey.rank, &kernel->context->interrupt};
     const uint32_t mode = pwj_processor_enter_ieee_mode();
     const pwj_status status = pwj_prologue_run(
         prologue, kernel->source, &kernel->context->host.allocator, &arguments, uniforms);
@@ -237,9 +239,10 @@ static pwj_status interpret(const pwj_dispatch *dispatch, const pwj_space *space
     const pwj_variant *variant = choice->variant;
     uint64_t uniforms[PWJ_MAX_UNIFORMS];
     PWJ_TRY(begin_launch(dispatch, choice, data, uniforms));
+    pwj_watch watch = {.interrupt = &dispatch->kernel->context->interrupt};
     const uint32_t mode = pwj_processor_enter_ieee_mode();
-    const pwj_status status =
-        pwj_interpret_program(&variant->lowered.program, space, uniforms, variant->arena.allocator);
+    const pwj_status status = pwj_interpret_program(&variant->lowered.program, space, uniforms,
+                                                    variant->arena.allocator, &watch);
     pwj_processor_restore_mode(mode);
     return status;
 }
@@ -264,9 +267,27 @@ pwj_status pwj_dispatch_launch(const pwj_dispatch *dispatch, const pwj_space *sp
         return launch_without_code(dispatch, space, choice, data, stream);
     uint64_t uniforms[PWJ_MAX_UNIFORMS];
     PWJ_TRY(begin_launch(dispatch, choice, data, uniforms));
-    const pwj_launch launch = {space, &variant->plan, uniforms, stream,
-                               dispatch->kernel->source->check};
+    const pwj_context *context = dispatch->kernel->context;
+    pwj_watch watch = {.interrupt = &context->interrupt};
+    const pwj_launch launch = {.space = space,
+                               .plan = &variant->plan,
+                               .uniforms = uniforms,
+                               .stream = stream,
+                               .check = dispatch->kernel->source->check,
+                               .watch = &watch,
+                               .thread_limit =
+                                   context->has_thread_count ? NULL : dispatch->thread_limit};
     return variant->device->runner->launch(variant->device, variant->code, &launch);
+}
+
+pwj_status pwj_dispatch_check_stack(void) {
+    enum { BYTES = sizeof(pwj_space) + (20 << 10) };
+    if (!pwj_stack_lacks(BYTES))
+        return PWJ_OK;
+    return PWJ_FAIL(PWJ_ERROR_LIMIT,
+                    "this thread has under %d KiB of stack left, which is too little for a call; "
+                    "give it a stack of 128 KiB or more",
+                    BYTES >> 10);
 }
 
 /* Launches nothing if it sets a bit in `clobbered`. It is never inlined, so that its frame is gone
@@ -298,6 +319,7 @@ static __attribute__((noinline)) pwj_status try_run(pwj_kernel *kernel, const pw
 }
 
 pwj_status pwj_dispatch_run(pwj_kernel *kernel, const pwj_request *request) {
+    PWJ_TRY(pwj_dispatch_check_stack());
     uint64_t clobbered = 0;
     const pwj_status status = try_run(kernel, request, &clobbered);
     if (status != PWJ_OK)

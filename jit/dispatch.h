@@ -19,6 +19,7 @@ typedef struct pwj_dispatch {
     pwj_kernel *kernel;
     pwj_signature *signature;
     pwj_placing placing;
+    int32_t (*thread_limit)(void);
     bool is_usual; /* in the sense of pwj_signature */
     pwj_survey survey;
 } pwj_dispatch;
@@ -46,6 +47,9 @@ pwj_status pwj_dispatch_run_prologue(const pwj_dispatch *dispatch, const pwj_pro
 /* Runs the prologue too. */
 pwj_status pwj_dispatch_launch(const pwj_dispatch *dispatch, const pwj_space *space,
                                const pwj_choice *choice, void *const *data, void *stream);
+
+/* Fails unless the thread has room for a frame that holds a pwj_space, and for what that calls. */
+pwj_status pwj_dispatch_check_stack(void);
 
 /* All of the above. */
 pwj_status pwj_dispatch_run(pwj_kernel *kernel, const pwj_request *request);

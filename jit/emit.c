@@ -63,10 +63,24 @@ static pwj_status compile(emission *e, pwj_format format) {
     return pwj_compile(compiler, &request, &e->result);
 }
 
-static pwj_status emit(emission *e, pwj_kernel *kernel, pwj_request request, const char *target,
-                       pwj_format format) {
-    PWJ_TRY(pwj_rehearsal_check(&e->call, kernel, request));
-    PWJ_TRY(pwj_rehearsal_target(&e->call, target, &e->target));
+typedef struct order {
+    emission *emission;
+    pwj_kernel *kernel;
+    pwj_request request;
+    const char *target;
+    pwj_format format;
+} order;
+
+static pwj_status emit(void *argument) {
+    const order *o = argument;
+    emission *e = o->emission;
+    const pwj_format format = o->format;
+    /* An interrupted attempt may have used these. */
+    pwj_buffer_destroy(&e->result);
+    pwj_workspace_destroy(e->workspace);
+    e->workspace = NULL;
+    PWJ_TRY(pwj_rehearsal_check(&e->call, o->kernel, o->request));
+    PWJ_TRY(pwj_rehearsal_target(&e->call, o->target, &e->target));
     switch (format) {
     case PWJ_FORMAT_PLAN:
         return print_plan(e);
@@ -95,10 +109,8 @@ pwj_status pwj_kernel_emit(pwj_kernel *kernel, const pwj_view *inputs, size_t in
     const pwj_request request = {
         inputs, input_count, outputs, output_count, {.casting = PWJ_CASTING_UNSAFE}};
 
-    pwj_slow_path path;
-    pwj_slow_path_enter(&path);
-    pwj_status status = emit(e, kernel, request, target, format);
-    pwj_slow_path_leave(&path);
+    pwj_status status = pwj_slow_path_run(&kernel->context->interrupt, emit,
+                                          &(order){e, kernel, request, target, format});
     if (status == PWJ_OK)
         status = pwj_buffer_status(&e->result);
     if (status == PWJ_OK)

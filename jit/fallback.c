@@ -27,8 +27,8 @@ static pwj_status make_room(staging *s, const pwj_view *view, pwj_view *staged) 
 }
 
 static pwj_status stage_and_run(staging *s, pwj_kernel *kernel, const pwj_request *request) {
-    PWJ_TRY(pwj_transfer_start(&s->transfer, kernel, request->outputs[0].device,
-                               request->options.stream));
+    PWJ_TRY(
+        pwj_transfer_start(&s->transfer, kernel, request->outputs[0].device, &request->options));
     for (size_t i = 0; i < request->input_count; i++) {
         const pwj_view *input = &request->inputs[i];
         s->views[i] = *input;

@@ -29,10 +29,20 @@ static pwj_status conclude(pwj_kernel *made, pwj_status status, pwj_kernel **ker
     return status;
 }
 
+typedef struct reading {
+    pwj_kernel *kernel;
+    const char *text;
+    size_t length;
+    const pwj_kernel_options *options;
+} reading;
+
 /* The text chooses the backend if the caller has not. */
-static pwj_status read_text(pwj_kernel *kernel, const char *text, size_t length,
-                            const pwj_kernel_options *options) {
-    PWJ_TRY(pwj_source_parse(&kernel->arena, text, length, options, &kernel->source));
+static pwj_status read_text(void *argument) {
+    const reading *r = argument;
+    pwj_kernel *kernel = r->kernel;
+    const pwj_kernel_options *options = r->options;
+    pwj_arena_destroy(&kernel->arena); /* an interrupted attempt may have used it */
+    PWJ_TRY(pwj_source_parse(&kernel->arena, r->text, r->length, options, &kernel->source));
     return pwj_backend_find(options->backend ? options->backend : kernel->source->backend,
                             &kernel->backend);
 }
@@ -49,10 +59,8 @@ pwj_status pwj_kernel_create(pwj_context *context, const char *text, size_t leng
     pwj_kernel *made = begin(context, PWJ_BACKEND_AUTOMATIC);
     if (!made)
         return PWJ_ERROR_MEMORY;
-    pwj_slow_path path;
-    pwj_slow_path_enter(&path);
-    const pwj_status status = read_text(made, text, length, &whole);
-    pwj_slow_path_leave(&path);
+    const pwj_status status =
+        pwj_slow_path_run(&context->interrupt, read_text, &(reading){made, text, length, &whole});
     return conclude(made, status, kernel);
 }
 

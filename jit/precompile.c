@@ -183,6 +183,20 @@ static pwj_status find_device(precompilation *p, pwj_kernel *kernel, const pwj_r
     return is_gpu ? pwj_list_devices(p->context, consider_device, p) : PWJ_OK;
 }
 
+typedef struct order {
+    precompilation *precompilation;
+    pwj_kernel *kernel;
+    const pwj_request *request;
+    const pwj_target *target;
+    unsigned plans;
+} order;
+
+static pwj_status precompile(void *argument) {
+    const order *o = argument;
+    PWJ_TRY(find_device(o->precompilation, o->kernel, o->request, o->target));
+    return store_with_copiers(o->precompilation, o->kernel, o->request, o->plans);
+}
+
 pwj_status pwj_precompile(pwj_kernel *kernel, const pwj_request *request, const pwj_target *target,
                           unsigned plans) {
     const pwj_allocator *allocator = &kernel->context->host.allocator;
@@ -197,12 +211,8 @@ pwj_status pwj_precompile(pwj_kernel *kernel, const pwj_request *request, const 
         p->shapes[shape][PWJ_MAX_RANK - 2] = shape == ONE_ROW ? 1 : SAMPLE_ROWS;
         p->shapes[shape][PWJ_MAX_RANK - 1] = shape == ONE_COLUMN ? 1 : SAMPLE_COLUMNS;
     }
-    pwj_slow_path path;
-    pwj_slow_path_enter(&path);
-    pwj_status status = find_device(p, kernel, request, target);
-    if (status == PWJ_OK)
-        status = store_with_copiers(p, kernel, request, plans);
-    pwj_slow_path_leave(&path);
+    const pwj_status status = pwj_slow_path_run(&kernel->context->interrupt, precompile,
+                                                &(order){p, kernel, request, target, plans});
     pwj_release(allocator, p);
     return status;
 }

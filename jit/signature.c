@@ -50,22 +50,33 @@ static pwj_status fetch_typing(const pwj_kernel *kernel, const pwj_form *input_f
     return status;
 }
 
-pwj_status pwj_signature_add(pwj_kernel *kernel, const pwj_form *input_forms, pwj_key key,
-                             pwj_signature **signature) {
+typedef struct addition {
+    pwj_kernel *kernel;
+    const pwj_form *input_forms;
+    pwj_key key;
+    pwj_signature **signature;
+} addition;
+
+static pwj_status add(void *argument) {
+    const addition *a = argument;
+    pwj_kernel *kernel = a->kernel;
     pwj_signature *made = pwj_allocate_zeroed(&kernel->context->host.allocator, sizeof *made);
     if (!made)
         return PWJ_ERROR_MEMORY;
     void *published = made;
-    pwj_slow_path path;
-    pwj_slow_path_enter(&path);
-    pwj_status status = fetch_typing(kernel, input_forms, &made->typing);
+    pwj_status status = fetch_typing(kernel, a->input_forms, &made->typing);
     if (status == PWJ_OK)
-        status = pwj_kernel_publish(kernel, &kernel->signatures, key, &published);
-    pwj_slow_path_leave(&path);
-    *signature = published;
+        status = pwj_kernel_publish(kernel, &kernel->signatures, a->key, &published);
+    *a->signature = published;
     if (status != PWJ_OK || published != made)
         pwj_signature_destroy(kernel->context, made);
     return status;
+}
+
+pwj_status pwj_signature_add(pwj_kernel *kernel, const pwj_form *input_forms, pwj_key key,
+                             pwj_signature **signature) {
+    return pwj_slow_path_run(&kernel->context->interrupt, add,
+                             &(addition){kernel, input_forms, key, signature});
 }
 
 void pwj_signature_destroy(void *context, void *signature) {

@@ -25,8 +25,9 @@ pwj_status pwj_find_copier(const pwj_kernel *kernel, pwj_kernel **copier) {
 }
 
 pwj_status pwj_transfer_start(pwj_transfer *transfer, const pwj_kernel *kernel, pwj_device device,
-                              void *stream) {
-    transfer->stream = stream;
+                              const pwj_call_options *options) {
+    transfer->stream = options->stream;
+    transfer->thread_limit = options->thread_limit;
     PWJ_TRY(pwj_find_copier(kernel, &transfer->copier));
     return pwj_context_device(kernel->context, device, &transfer->device);
 }
@@ -93,7 +94,11 @@ static pwj_status run_move(const pwj_transfer *t, move *m, int32_t first_long) {
         return PWJ_DRIVE(t->device, copy, views[TO].data, views[FROM].data,
                          pwj_dtypes[views[TO].dtype].size, t->stream);
     const pwj_status status = pwj_dispatch_run(
-        t->copier, &(pwj_request){&views[FROM], 1, &views[TO], 1, {.stream = t->stream}});
+        t->copier, &(pwj_request){&views[FROM],
+                                  1,
+                                  &views[TO],
+                                  1,
+                                  {.stream = t->stream, .thread_limit = t->thread_limit}});
     if (status != PWJ_ERROR_UNSUPPORTED)
         return status;
 

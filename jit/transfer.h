@@ -9,6 +9,7 @@ typedef struct pwj_transfer {
     pwj_kernel *copier;
     pwj_open_device *device;
     void *stream;
+    int32_t (*thread_limit)(void);
 } pwj_transfer;
 
 /* Room for a view's elements, side by side in its order. What a zero stride repeats stands once. */
@@ -21,7 +22,7 @@ typedef struct pwj_packed {
 
 /* For the operands of a call of `kernel`. */
 pwj_status pwj_transfer_start(pwj_transfer *transfer, const pwj_kernel *kernel, pwj_device device,
-                              void *stream);
+                              const pwj_call_options *options);
 
 pwj_status pwj_transfer_plan(const pwj_transfer *transfer, const pwj_view *view,
                              pwj_packed *packed);

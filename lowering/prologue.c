@@ -99,8 +99,10 @@ static pwj_status run_in(const pwj_prologue *prologue, const pwj_source *source,
             known[node->immediate] = read_leaf(node, arguments);
 
     memset(values, 0, graph.node_count * sizeof *values);
-    PWJ_TRY(pwj_failure_status(
-        pwj_interpret(&graph, &(pwj_frame){.uniforms = known, .values = values})));
+    pwj_watch watch = {.interrupt = arguments->interrupt};
+    pwj_countdown countdown = pwj_countdown_for(&watch);
+    PWJ_TRY(pwj_failure_status(pwj_interpret(
+        &graph, &(pwj_frame){.uniforms = known, .values = values, .countdown = &countdown})));
     for (uint32_t i = 0; i < graph.result_count; i++) {
         const pwj_node *result = &graph.nodes[graph.results[i]];
         const uint64_t word = values[graph.results[i]]; /* 0, which fits, in a branch not taken */

@@ -3,6 +3,7 @@
 #ifndef PWJ_LOWERING_PROLOGUE_H
 #define PWJ_LOWERING_PROLOGUE_H
 
+#include "base/watch.h"
 #include "ir/source.h"
 
 /* One block with no pointers in it, aligned to 8 bytes: it is copied and cached as bytes. */
@@ -17,6 +18,7 @@ typedef struct pwj_prologue_arguments {
     void *const *data;    /* by input; only those of scalars are read */
     const int64_t *shape; /* the global shape, for `size` */
     int32_t rank;
+    const pwj_interrupt *interrupt; /* for its loops; may be NULL */
 } pwj_prologue_arguments;
 
 /* Writes the program's uniforms. Fails if a scalar is out of range or an element would fail. Only

@@ -8,6 +8,7 @@
 #define PWJ_BACKENDS_CPU_BLOCK_H
 
 #include "backends/target.h"
+#include "base/watch.h"
 #include "lowering/program.h"
 
 #define PWJ_BLOCK_ENTRY "pwj_entry"
@@ -38,6 +39,7 @@ typedef struct pwj_block {
     /* If either is not 0, the code may prefetch that far ahead: all but streamed outputs. */
     int64_t columns_ahead;
     int64_t rows_ahead;
+    pwj_countdown *countdown; /* this thread's; each round of a loop is a step */
     pwj_block_operand operands[PWJ_MAX_OPERANDS];
 } pwj_block;
 

@@ -6,7 +6,7 @@
  *     stage.c    stages a tile's transposed or short-rowed operands, a piece at a time
  *     run.c      fits a block to whole vectors: tails, and alignment for streaming stores
  *
- * Each step returns false once an element has failed. */
+ * Each step returns false once an element has failed or a loop was interrupted. */
 #ifndef PWJ_BACKENDS_CPU_JOB_H
 #define PWJ_BACKENDS_CPU_JOB_H
 
@@ -52,10 +52,13 @@ typedef struct pwj_job {
     pwj_block_function function;
     int64_t lanes;
     uint32_t stack;
+    uint32_t work;
     const pwj_space *space;
     const pwj_plan *plan;
     const uint64_t *uniforms;
     _Atomic pwj_failure *failure; /* where any thread notes one */
+    pwj_watch *watch;
+    pwj_countdown *countdown; /* each thread's copy of the job has its own */
     pwj_traversal traversal;
     pwj_traffic traffic;
     const uint64_t *offsets; /* NULL unless the space has been folded */
@@ -73,6 +76,9 @@ void pwj_fold_columns(const pwj_job *job, pwj_space *folded, uint64_t *offsets);
 /* Copies whole folded rows of an input to `staged`, or of an output from it. */
 void pwj_move_folded(const pwj_job *job, uint32_t operand, pwj_block_operand staged,
                      pwj_block_operand memory, int64_t rows);
+
+/* Holds a short row, or a vector, of the most operands that there can be. */
+enum { PWJ_STAGING_ROOM = 32 << 10 };
 
 /* Transposing from memory is quicker in pieces that are too large for a stack. */
 enum { PWJ_LARGE_PIECE_BYTES = 512 << 10 };

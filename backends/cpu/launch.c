@@ -16,12 +16,18 @@ enum {
     TILE_COLUMNS = 1 << 14,
     /* A transposed tile holds a large piece of any element size. */
     SQUARE_TILE_ELEMENTS = PWJ_LARGE_PIECE_BYTES,
-    /* Any thread is taken to have this much for the code, and as much again for our own buffers. */
+    /* No tile is longer than about 100 million cycles, since interrupts are polled between them. */
+    TILE_WORK = 1600000000,
+    /* A pool's thread or a fiber is taken to have this much for the code, and as much again for our
+     * own buffers. */
     SURE_STACK = 64 << 10,
+    /* Any thread that can call at all has this much. */
+    LEAST_STACK = 4 << 10,
 };
 
 typedef struct tiling {
     pwj_job job;
+    bool is_on_hosts_pool;
     const pwj_allocator *piece_allocator; /* NULL if tiles are staged on the stack */
     int64_t tile_columns;
     int64_t tile_rows;
@@ -37,9 +43,12 @@ static int64_t divide_up(int64_t a, int64_t b) {
 
 /* ---- Choices --------------------------------------------------------------------------------- */
 
-static int32_t count_threads(const pwj_cpu *cpu, int64_t work) {
+static int32_t count_threads(const pwj_cpu *cpu, const pwj_launch *launch, int64_t work) {
     const int32_t allowed = atomic_load_explicit(&cpu->host->threads, memory_order_relaxed);
-    return (int32_t)pwj_smaller(allowed, pwj_larger(work / THREAD_WORK, 1));
+    int64_t threads = pwj_smaller(allowed, work / THREAD_WORK);
+    if (threads > 1 && launch->thread_limit)
+        threads = pwj_smaller(threads, launch->thread_limit());
+    return (int32_t)pwj_larger(threads, 1);
 }
 
 /* The length of equal parts of about `most` or less, in whole multiples of `unit`. */
@@ -61,8 +70,10 @@ static void choose_tiles(tiling *t) {
     const int64_t columns = space->extents[space->rank - 1];
     const int64_t rows = traversal.row_dimension < 0 ? 1 : space->extents[traversal.row_dimension];
     const bool square = traversal.order == PWJ_ORDER_TILES;
-    const int64_t elements = pwj_smaller(divide_up(space->element_count, t->task_count),
-                                         square ? SQUARE_TILE_ELEMENTS : TILE_ELEMENTS);
+    const int64_t most_elements = pwj_smaller(square ? SQUARE_TILE_ELEMENTS : TILE_ELEMENTS,
+                                              TILE_WORK / pwj_larger(t->job.work, 1) + 1);
+    const int64_t elements =
+        pwj_smaller(divide_up(space->element_count, t->task_count), most_elements);
     int64_t most_columns = pwj_smaller(elements, rows > 1 ? TILE_COLUMNS : TILE_ELEMENTS);
     if (square)
         most_columns = pwj_larger(elements / rows, pwj_large_piece_columns(&t->job));
@@ -130,7 +141,10 @@ typedef struct share {
 static pwj_status run_share(void *argument) {
     const share *s = argument;
     tiling *t = s->tiling;
-    const pwj_job *job = &t->job;
+    pwj_job own = t->job;
+    const pwj_job *job = &own;
+    pwj_countdown countdown = pwj_countdown_for(job->watch);
+    own.countdown = &countdown;
     int64_t origin[PWJ_MAX_RANK] = {0};
     int64_t number = s->first;
     for (int32_t d = job->space->rank - 1; d >= 0; d--) {
@@ -146,6 +160,8 @@ static pwj_status run_share(void *argument) {
     for (int64_t i = s->first; i < s->end && atomic_load(&t->status) == PWJ_OK; i++) {
         pwj_block tile;
         place_tile(t, origin, &tile);
+        if (pwj_watch_poll(job->watch) != PWJ_OK)
+            break;
         if (!run_tile(job, &tile, large_piece))
             atomic_store(&t->status, PWJ_ERROR_ELEMENT);
         step_to_next_tile(t, origin);
@@ -162,9 +178,11 @@ static void run_task(void *argument, size_t task) {
     tiling *t = argument;
     share s = {t, first_tile_of(t, (int64_t)task), first_tile_of(t, (int64_t)task + 1)};
     const size_t stack = t->job.stack;
-    const pwj_status status = stack > SURE_STACK && !pwj_stack_has(stack + SURE_STACK)
-                                  ? pwj_run_on_new_stack(stack + SURE_STACK, NULL, run_share, &s)
-                                  : run_share(&s);
+    const pwj_status status =
+        stack > SURE_STACK && !pwj_stack_has(stack + SURE_STACK)
+            ? pwj_run_on_new_stack(stack + SURE_STACK, t->is_on_hosts_pool ? NULL : t->job.watch,
+                                   run_share, &s)
+            : run_share(&s);
     if (status != PWJ_OK)
         atomic_store(&t->status, status);
 }
@@ -179,15 +197,17 @@ static pwj_status run_tiles(const pwj_cpu *cpu, const pwj_job *job, int32_t thre
     atomic_init(&t.status, PWJ_OK);
     choose_tiles(&t);
     const pwj_thread_pool *users = &cpu->host->thread_pool;
+    t.is_on_hosts_pool = users->run && t.task_count > 1;
     if (t.task_count == 1) {
         run_task(&t, 0);
-    } else if (users->run) {
+    } else if (t.is_on_hosts_pool) {
         /* The number of tasks is the only way to hold another's pool to our number of threads. */
         t.task_count = pwj_smaller(t.task_count, threads);
         users->run(users->user, (size_t)t.task_count, run_task, &t);
     } else {
-        pwj_pool_run(cpu->pool, threads, (size_t)t.task_count, run_task, &t, NULL);
+        pwj_pool_run(cpu->pool, threads, (size_t)t.task_count, run_task, &t, job->watch);
     }
+    PWJ_TRY(pwj_watch_poll(job->watch));
     if (t.status == PWJ_ERROR_MEMORY) /* whose message may be another thread's */
         return PWJ_FAIL(PWJ_ERROR_MEMORY,
                         "out of memory: could not start a thread with the %u KiB of stack that the "
@@ -245,32 +265,61 @@ bool pwj_cpu_find_shortcut(const pwj_code *code, const pwj_space *space, pwj_sho
         pwj_traversal_choose(space).order != PWJ_ORDER_ROWS ||
         space->extents[space->rank - 1] < code->traits.lanes)
         return false;
-    *shortcut = (pwj_shortcut){.function = (pwj_block_function)code->mapping.entry};
+    *shortcut = (pwj_shortcut){
+        .function = (pwj_block_function)code->mapping.entry,
+        .stack = code->traits.stack > LEAST_STACK ? code->traits.stack + LEAST_STACK : 0};
     place_only_tile(space, &shortcut->block);
     return true;
 }
 
 /* ---- Any call -------------------------------------------------------------------------------- */
 
-static pwj_status run_many_tiles(const pwj_cpu *cpu, pwj_job *job, int64_t work) {
-    const int32_t threads = count_threads(cpu, work);
-    job->traffic = pwj_choose_traffic(job, work, threads, cpu->cache_bytes);
-    return job->traversal.order == PWJ_ORDER_FOLDED ? run_folded(cpu, *job, threads)
-                                                    : run_tiles(cpu, job, threads);
+typedef struct order {
+    const pwj_cpu *cpu;
+    const pwj_code *code;
+    pwj_job *job;
+    int32_t threads;
+} order;
+
+static pwj_status run_job(void *argument) {
+    const order *o = argument;
+    pwj_job *job = o->job;
+    if (is_one_tile(o->code, job->space))
+        return run_only_tile(job) ? PWJ_OK : pwj_failure_report(*job->failure);
+    const int64_t work = work_in(o->code, job->space);
+    job->traffic = pwj_choose_traffic(job, work, o->threads, o->cpu->cache_bytes);
+    return job->traversal.order == PWJ_ORDER_FOLDED ? run_folded(o->cpu, *job, o->threads)
+                                                    : run_tiles(o->cpu, job, o->threads);
+}
+
+/* What the caller's thread needs: for the code, our buffers, and the frames between them. */
+static size_t stack_for(const pwj_job *job) {
+    enum { FRAMES = 24 << 10 };
+    size_t bytes = job->stack + PWJ_VECTOR_ROOM + FRAMES;
+    if (job->traversal.order != PWJ_ORDER_ROWS)
+        bytes += PWJ_STAGING_ROOM;
+    if (job->traversal.order == PWJ_ORDER_FOLDED)
+        bytes += sizeof(pwj_space) + PWJ_MOST_FOLDED * sizeof(uint64_t);
+    return bytes;
 }
 
 pwj_status pwj_cpu_launch(const pwj_cpu *cpu, const pwj_code *code, const pwj_launch *launch) {
     const pwj_space *space = launch->space;
     _Atomic pwj_failure failure = PWJ_NO_FAILURE;
+    pwj_countdown countdown = pwj_countdown_for(launch->watch);
     pwj_job job = {.function = (pwj_block_function)code->mapping.entry,
                    .lanes = code->traits.lanes,
                    .stack = code->traits.stack,
+                   .work = code->traits.work,
                    .space = space,
                    .plan = launch->plan,
                    .uniforms = launch->uniforms,
                    .failure = &failure,
+                   .watch = launch->watch,
+                   .countdown = &countdown,
                    .traversal = pwj_traversal_choose(space)};
-    if (!is_one_tile(code, space))
-        return run_many_tiles(cpu, &job, work_in(code, space));
-    return run_only_tile(&job) ? PWJ_OK : pwj_failure_report(failure);
+    order o = {cpu, code, &job, count_threads(cpu, launch, work_in(code, space))};
+    if (pwj_stack_lacks(stack_for(&job)))
+        return pwj_run_on_new_stack(stack_for(&job), job.watch, run_job, &o);
+    return run_job(&o);
 }

@@ -160,7 +160,6 @@ static void step_aside(int callers_cpu) {
 
 static void *serve(void *argument) {
     worker *w = argument;
-    (void)pthread_setname_np(pthread_self(), "pwjit");
     while (atomic_load(&w->state) != DISMISSED) {
         if (change(w, OFFERED, WORKING)) {
             job *j = atomic_load(&w->job);
@@ -184,6 +183,7 @@ static worker *start_worker(const pwj_pool *pool, size_t number) {
         pwj_release(pool->allocator, w);
         return NULL;
     }
+    (void)pthread_setname_np(w->thread, "pwjit");
     if (pool->affinity) /* it fails if none of those CPUs is left to us */
         (void)pthread_setaffinity_np(w->thread, sizeof *pool->affinity,
                                      (const cpu_set_t *)pool->affinity);

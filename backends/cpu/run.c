@@ -16,6 +16,7 @@ enum {
 /* Prefetches `ahead` elements on, which for short rows means in a later row. */
 static bool call_with(const pwj_job *job, pwj_block *block, bool streaming, int64_t ahead) {
     const bool by_rows = block->rows > 1 && block->columns <= ahead;
+    block->countdown = job->countdown;
     block->streaming = streaming;
     block->columns_ahead = by_rows ? 0 : ahead;
     block->rows_ahead =

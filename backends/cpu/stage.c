@@ -7,8 +7,6 @@
 #include <string.h>
 
 enum {
-    /* Holds a short row, or a vector, of the most operands that there can be. */
-    STACK_BYTES = 32 << 10,
     /* Small, so that the loads of one piece are still near the stores of the one before. */
     FLAT_PIECE_BYTES = 4 << 10,
     SMALL_PIECE_BYTES = 24 << 10,
@@ -57,7 +55,7 @@ static void choose_flat_piece(staging *s) {
             copied_bytes += pwj_job_element_size(s->job, i);
     const int64_t rows = FLAT_PIECE_BYTES / columns / (copied_bytes ? copied_bytes : bytes);
     s->columns = columns;
-    s->rows = pwj_smaller(pwj_larger(rows & -unit, unit), STACK_BYTES / (bytes * columns));
+    s->rows = pwj_smaller(pwj_larger(rows & -unit, unit), PWJ_STAGING_ROOM / (bytes * columns));
 }
 
 /* Rows are padded by a line, or those of a column would all compete for a few cache sets. */
@@ -134,7 +132,7 @@ static bool run_piece(const staging *s, int64_t column, int64_t row) {
 }
 
 bool pwj_run_staged(const pwj_job *job, const pwj_block *tile, void *large_piece) {
-    alignas(PWJ_CACHE_LINE) char stack[STACK_BYTES];
+    alignas(PWJ_CACHE_LINE) char stack[PWJ_STAGING_ROOM];
     staging s = {.job = job, .tile = tile, .scratch = (uintptr_t)stack};
     if (job->traversal.order == PWJ_ORDER_FLATTENED) {
         choose_flat_piece(&s);

@@ -231,7 +231,11 @@ void pwj_emit_block_kernel(pwj_emitter *emitter) {
     k.columns_ahead = load_word(&k, k.block, offsetof(pwj_block, columns_ahead));
     k.rows_ahead = load_word(&k, k.block, offsetof(pwj_block, rows_ahead));
     k.evaluation.uniforms = load_uniforms(&k, LLVMGetParam(function, 1));
-    if (emitter->program->body.failures) {
+    const pwj_graph *body = &emitter->program->body;
+    if (body->has_loop)
+        k.evaluation.countdown = LLVMBuildIntToPtr(
+            builder, load_word(&k, k.block, offsetof(pwj_block, countdown)), pointer, "");
+    if (body->failures || body->has_loop) {
         k.evaluation.failure = pwj_add_failure_exit(emitter);
         LLVMBuildRet(builder, k.evaluation.failure);
         LLVMPositionBuilderAtEnd(builder, entry);

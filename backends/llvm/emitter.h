@@ -80,7 +80,8 @@ typedef struct pwj_evaluation {
     /* The lanes that may fail or keep a loop running; NULL for all. Others may hold anything but
      * poison. */
     LLVMValueRef mask;
-    LLVMValueRef failure; /* from pwj_add_failure_exit; needed only if the body can fail */
+    LLVMValueRef failure;   /* from pwj_add_failure_exit; needed only if the body can fail */
+    LLVMValueRef countdown; /* for a CPU's loops, which then need `failure` too */
     const struct pwj_hoisted *hoisted; /* left by pwj_emit_invariants */
 
     /* Set by pwj_emit_body: the parts of the outputs, numbered as `parameters` are. */

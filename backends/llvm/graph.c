@@ -6,6 +6,7 @@
  * and to tell whether a check fails. */
 #include "backends/llvm/lanes.h"
 
+#include "base/watch.h"
 #include "lowering/statements.h"
 
 #include <stdio.h>
@@ -19,6 +20,7 @@ typedef struct walk {
     const LLVMValueRef *uniforms;
     LLVMValueRef mask; /* NULL for all lanes */
     LLVMValueRef failure;
+    LLVMValueRef countdown;
 } walk;
 
 static void emit_range(walk *w, pwj_ref first, pwj_ref end);
@@ -61,6 +63,42 @@ static void fail_if(const walk *w, LLVMValueRef condition, LLVMValueRef failure)
     pwj_add_incoming(w->failure, failure, here(w));
     pwj_emit_rare_branch(w->emitter, condition, LLVMGetInstructionParent(w->failure), next);
     LLVMPositionBuilderAtEnd(w->emitter->builder, next);
+}
+
+/* On a CPU a loop can be interrupted, which ends the code as a failure does. */
+static bool takes_countdown(const pwj_emitter *emitter, const pwj_graph *graph) {
+    return graph->has_loop && emitter->plan->execution == PWJ_EXECUTION_VECTOR;
+}
+
+static bool returns_failure(const pwj_emitter *emitter, const pwj_graph *graph) {
+    return graph->failures || takes_countdown(emitter, graph);
+}
+
+/* One step of a pwj_countdown. */
+static void count_down(const walk *w) {
+    const pwj_emitter *emitter = w->emitter;
+    LLVMBuilderRef builder = emitter->builder;
+    LLVMTypeRef word = pwj_scalar_type(emitter, PWJ_INT64);
+    LLVMValueRef one = pwj_scalar_constant(emitter, PWJ_INT64, 1);
+    LLVMValueRef countdown = w->countdown;
+    LLVMValueRef left =
+        LLVMBuildSub(builder, LLVMBuildLoad2(builder, word, countdown, ""), one, "");
+    LLVMBuildStore(builder, left, countdown);
+    LLVMBasicBlockRef poll = pwj_add_block(emitter, "poll");
+    LLVMBasicBlockRef next = pwj_add_block(emitter, "polled");
+    pwj_emit_rare_branch(emitter, LLVMBuildICmp(builder, LLVMIntSLT, left, LLVMConstNull(word), ""),
+                         poll, next);
+
+    LLVMPositionBuilderAtEnd(builder, poll);
+    _Static_assert(offsetof(pwj_countdown, expire) == sizeof(int64_t), "it is the second word");
+    LLVMTypeRef pointer = LLVMTypeOf(countdown);
+    LLVMValueRef expire =
+        LLVMBuildLoad2(builder, pointer, LLVMBuildGEP2(builder, word, countdown, &one, 1, ""), "");
+    LLVMTypeRef type = LLVMFunctionType(pwj_scalar_type(emitter, PWJ_INT32), &pointer, 1, false);
+    LLVMValueRef stops = LLVMBuildCall2(builder, type, expire, &countdown, 1, "");
+    fail_if(w, LLVMBuildIsNotNull(builder, stops, ""), failure_number(w, PWJ_FAILURE_INTERRUPTED));
+    LLVMBuildBr(builder, next);
+    LLVMPositionBuilderAtEnd(builder, next);
 }
 
 /* ---- Branches and loops ---------------------------------------------------------------------- */
@@ -144,6 +182,8 @@ static void emit_loop(walk *w, pwj_ref start, pwj_ref end) {
     if (rounds_left)
         fail_if(w, LLVMBuildIsNull(builder, rounds_left, ""),
                 failure_number(w, PWJ_FAILURE_ITERATIONS));
+    if (w->countdown && !(nodes[start].flags & PWJ_NODE_BRIEF))
+        count_down(w);
     emit_range(w, test + 1, end - 1);
     emit_next_values(w, end - 1);
     LLVMValueRef one = pwj_scalar_constant(emitter, PWJ_UINT64, 1);
@@ -164,21 +204,25 @@ static LLVMTypeRef passed_type(const pwj_emitter *emitter, pwj_dtype dtype) {
     return emitter->lanes == 1 ? LLVMGetElementType(vector) : vector;
 }
 
-/* A routine returns a struct of its results. If it needs a mask, that follows its parameters; and
- * if it can fail, a pwj_failure follows its results. */
+/* A routine returns a struct of its results. If it needs a mask, that follows its parameters, and
+ * then any countdown. If it can fail, a pwj_failure follows its results. */
 static LLVMTypeRef routine_type(const pwj_emitter *emitter, const pwj_graph *routine) {
-    LLVMTypeRef *parameters = PWJ_NEW(emitter->arena, LLVMTypeRef, routine->parameter_count + 1);
+    LLVMTypeRef *parameters = PWJ_NEW(emitter->arena, LLVMTypeRef, routine->parameter_count + 2);
     LLVMTypeRef *results = PWJ_NEW(emitter->arena, LLVMTypeRef, routine->result_count + 1);
     for (uint32_t i = 0; i < routine->parameter_count; i++)
         parameters[i] = passed_type(emitter, routine->parameters[i]);
     parameters[routine->parameter_count] = passed_type(emitter, PWJ_BOOL);
+    parameters[routine->parameter_count + 1] = LLVMPointerTypeInContext(emitter->context, 0);
     for (uint32_t i = 0; i < routine->result_count; i++)
         results[i] = passed_type(emitter, routine->nodes[routine->results[i]].dtype);
     results[routine->result_count] = pwj_scalar_type(emitter, PWJ_UINT32);
-    LLVMTypeRef result = LLVMStructTypeInContext(
-        emitter->context, results, routine->result_count + (routine->failures != 0), false);
+    LLVMTypeRef result =
+        LLVMStructTypeInContext(emitter->context, results,
+                                routine->result_count + returns_failure(emitter, routine), false);
     return LLVMFunctionType(result, parameters,
-                            routine->parameter_count + pwj_graph_needs_mask(routine), false);
+                            routine->parameter_count + pwj_graph_needs_mask(routine) +
+                                takes_countdown(emitter, routine),
+                            false);
 }
 
 /* Calls the device's own function, whose parameters and result are all of one dtype. */
@@ -197,12 +241,12 @@ static LLVMValueRef emit_override(const pwj_emitter *emitter, const pwj_graph *r
 
 static void define_routine(pwj_emitter *emitter, const pwj_graph *routine, LLVMValueRef function) {
     LLVMBuilderRef builder = emitter->builder;
-    LLVMValueRef *parameters = PWJ_NEW(emitter->arena, LLVMValueRef, routine->parameter_count + 1);
+    LLVMValueRef *parameters = PWJ_NEW(emitter->arena, LLVMValueRef, routine->parameter_count + 2);
     LLVMGetParams(function, parameters);
     LLVMValueRef zeros = LLVMConstNull(LLVMGetReturnType(LLVMGlobalGetValueType(function)));
     LLVMBasicBlockRef entry = LLVMAppendBasicBlockInContext(emitter->context, function, "entry");
     LLVMPositionBuilderAtEnd(builder, entry);
-    LLVMValueRef failure = routine->failures ? pwj_add_failure_exit(emitter) : NULL;
+    LLVMValueRef failure = returns_failure(emitter, routine) ? pwj_add_failure_exit(emitter) : NULL;
     if (failure)
         LLVMBuildRet(builder,
                      LLVMBuildInsertValue(builder, zeros, failure, routine->result_count, ""));
@@ -215,7 +259,8 @@ static void define_routine(pwj_emitter *emitter, const pwj_graph *routine, LLVMV
               .values = PWJ_NEW(emitter->arena, LLVMValueRef, routine->node_count),
               .parameters = parameters,
               .mask = parameters[routine->parameter_count],
-              .failure = failure};
+              .failure = failure,
+              .countdown = parameters[routine->parameter_count + 1]};
     if (routine->symbol)
         w.values[routine->results[0]] = emit_override(emitter, routine, parameters);
     else
@@ -256,7 +301,7 @@ static LLVMValueRef emit_call_of_slice(const walk *w, const pwj_node *call, unsi
     const pwj_node *nodes = w->graph->nodes;
     const pwj_graph *routine = &emitter->program->routines[call->immediate];
     LLVMValueRef function = routine_function(emitter, (uint32_t)call->immediate, lanes);
-    LLVMValueRef *arguments = PWJ_NEW(emitter->arena, LLVMValueRef, routine->parameter_count + 1);
+    LLVMValueRef *arguments = PWJ_NEW(emitter->arena, LLVMValueRef, routine->parameter_count + 2);
     unsigned count = 0;
     for (pwj_ref list = call->operands[0]; list; list = nodes[list].operands[1])
         arguments[count++] = w->values[nodes[list].operands[0]];
@@ -265,10 +310,12 @@ static LLVMValueRef emit_call_of_slice(const walk *w, const pwj_node *call, unsi
     for (unsigned i = 0; i < count; i++)
         arguments[i] = pwj_emit_unwrapped(
             emitter, pwj_emit_slice(emitter, arguments[i], first_lane, 1, lanes));
+    if (takes_countdown(emitter, routine))
+        arguments[count++] = w->countdown;
 
     LLVMValueRef results = LLVMBuildCall2(emitter->builder, LLVMGlobalGetValueType(function),
                                           function, arguments, count, "");
-    if (routine->failures) {
+    if (returns_failure(emitter, routine)) {
         LLVMValueRef failure =
             LLVMBuildExtractValue(emitter->builder, results, routine->result_count, "");
         fail_if(w, LLVMBuildIsNotNull(emitter->builder, failure, ""), failure);
@@ -418,7 +465,8 @@ static struct pwj_hoisted *emit_what_is_ready(pwj_emitter *emitter,
               .parameters = evaluation->parameters,
               .uniforms = evaluation->uniforms,
               .mask = evaluation->mask,
-              .failure = evaluation->failure};
+              .failure = evaluation->failure,
+              .countdown = evaluation->countdown};
     for (pwj_ref first = 1, end; first < body->node_count; first = end) {
         end = pwj_end_of_statement(body, first);
         if (state->emitted[first] || !is_ready(&w, state->emitted, first, end))

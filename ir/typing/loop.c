@@ -106,7 +106,10 @@ static void open_loop(pwj_scope *scope, loop *l) {
     for (carried *v = l->variables.items; v < l->variables.items + l->variables.count; v++)
         v->current =
             pwj_map_numbers(scope, pwj_conform(scope, v->first, v->type), materialize, NULL);
-    l->node = pwj_draft_add(&scope->draft, (pwj_node){.op = PWJ_OP_LOOP, .immediate = l->limit});
+    l->node = pwj_draft_add(&scope->draft,
+                            (pwj_node){.op = PWJ_OP_LOOP,
+                                       .flags = scope->definition->in_library ? PWJ_NODE_BRIEF : 0,
+                                       .immediate = l->limit});
     for (carried *v = l->variables.items; v < l->variables.items + l->variables.count; v++)
         if (has_first(v))
             pwj_assign(scope, v->slot, v->current = pwj_map_numbers(scope, v->current, carry, l));

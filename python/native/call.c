@@ -2,6 +2,7 @@
 #include "call.h"
 
 #include "parse.h"
+#include "stack.h"
 
 /* Makes room for that many more calls of pwj_py_next_storage. */
 static bool reserve_storage(pwj_py_call *call, size_t count) {
@@ -156,7 +157,7 @@ PyObject *pwj_py_serve(pwj_py_dispatcher *dispatcher, const pwj_py_request *requ
     call.habit = NULL;
     call.storage_count = 0;
     call.more_storage = NULL;
-    if (!pwj_py_match_arguments(&call, request) ||
+    if (!pwj_py_check_stack() || !pwj_py_match_arguments(&call, request) ||
         !reserve_storage(&call, call.input_count + call.output_count))
         return NULL;
     PyObject *result = NULL;

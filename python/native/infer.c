@@ -41,13 +41,19 @@ PyObject *pwj_py_infer(PyObject *module, PyObject *arguments) {
     if (!kernel || (count > PWJ_MAX_OPERANDS && !PWJ_PY_REFUSE("too many inputs (%zd)", count)))
         return NULL;
     pwj_view views[PWJ_MAX_OPERANDS];
-    pwj_py_storage storage[PWJ_MAX_OPERANDS];
-    for (Py_ssize_t i = 0; i < count; i++)
-        if (!read_input(PyTuple_GetItem(inputs, i), &views[i], &storage[i]))
-            return NULL;
+    pwj_py_storage *storage = PyMem_Malloc((size_t)count * sizeof *storage);
+    if (!storage)
+        return PyErr_NoMemory();
+    bool is_read = true;
+    for (Py_ssize_t i = 0; is_read && i < count; i++)
+        is_read = read_input(PyTuple_GetItem(inputs, i), &views[i], &storage[i]);
     pwj_outputs outputs;
     outputs.size = sizeof outputs;
-    if (!pwj_py_check_text(owner, pwj_kernel_infer(kernel, views, (size_t)count, &outputs)))
+    const bool is_inferred =
+        is_read &&
+        pwj_py_check_text(owner, pwj_kernel_infer(kernel, views, (size_t)count, &outputs));
+    PyMem_Free(storage);
+    if (!is_inferred)
         return NULL;
     char dtypes[PWJ_MAX_OPERANDS];
     for (size_t i = 0; i < outputs.count; i++)

@@ -5,6 +5,7 @@
 #include "call.h"
 
 #include "parse.h"
+#include "signals.h"
 
 enum { SMALL_CALL_ELEMENTS = 512 };
 
@@ -21,9 +22,17 @@ static pwj_status run(const pwj_py_call *call, void *stream) {
         .casting = call->casting,
         .global_shape = call->shard ? call->shard->global_shape : NULL,
         .origin = call->shard ? call->shard->origin : NULL,
+        .thread_limit = call->adapter->thread_count,
     };
     return pwj_kernel_run(call->kernel, call->views, call->input_count,
                           &call->views[call->input_count], call->output_count, &options);
+}
+
+static pwj_status run_with_gil(const pwj_py_call *call, void *stream) {
+    const pthread_t self = pwj_py_offer_gil();
+    const pwj_status status = run(call, stream);
+    pwj_py_reclaim_gil(self);
+    return status;
 }
 
 static pwj_status run_without_gil(const pwj_py_call *call, void *stream) {
@@ -44,6 +53,14 @@ static bool mark_written(const pwj_py_call *call) {
     return true;
 }
 
+/* For a call that has failed half way, whose exception stays the one that is raised. */
+static void mark_written_in_part(const pwj_py_call *call) {
+    PyObject *type, *value, *traceback;
+    PyErr_Fetch(&type, &value, &traceback);
+    (void)mark_written(call);
+    PyErr_Restore(type, value, traceback);
+}
+
 bool pwj_py_launch(const pwj_py_call *call) {
     const pwj_py_adapter *adapter = call->adapter;
     const bool on_gpu = call->device.kind != PWJ_DEVICE_CPU;
@@ -54,9 +71,12 @@ bool pwj_py_launch(const pwj_py_call *call) {
         return false;
     const bool is_quick =
         !on_gpu && call->is_familiar && pwj_py_element_count(call) <= SMALL_CALL_ELEMENTS;
-    const pwj_status status = is_quick ? run(call, stream) : run_without_gil(call, stream);
-    const bool has_written =
-        status == PWJ_OK || status == PWJ_ERROR_ITERATIONS || status == PWJ_ERROR_ELEMENT;
-    return (!has_written || call->is_bare || mark_written(call)) &&
-           (status == PWJ_OK || pwj_py_check_text(&call->dispatcher->base, status));
+    const pwj_status status = is_quick ? run_with_gil(call, stream) : run_without_gil(call, stream);
+    if (status == PWJ_OK)
+        return call->is_bare || mark_written(call);
+    (void)pwj_py_check_text(&call->dispatcher->base, status);
+    if (!call->is_bare && (status == PWJ_ERROR_ITERATIONS || status == PWJ_ERROR_ELEMENT ||
+                           status == PWJ_ERROR_INTERRUPTED))
+        mark_written_in_part(call);
+    return false;
 }

@@ -1,8 +1,12 @@
 #include "support.h"
 
+#include "signals.h"
+
 PyObject *pwj_py_error, *pwj_py_absent;
 
 bool pwj_py_check(pwj_status status) {
+    if (status == PWJ_ERROR_INTERRUPTED && PyErr_Occurred()) /* a signal handler raised it */
+        return false;
     return status == PWJ_OK || PWJ_PY_REFUSE("%s", pwj_error_message());
 }
 
@@ -21,7 +25,9 @@ void pwj_py_blame(const char *subject) {
 pwj_context *pwj_py_context(void) {
     /* Never destroyed: daemon threads may still be running kernels when Python exits. */
     static pwj_context *context;
-    if (!context && !pwj_py_check(pwj_context_create(NULL, &context)))
+    static const pwj_context_options options = {.size = sizeof options,
+                                                .interrupt.poll = pwj_py_poll_signals};
+    if (!context && !pwj_py_check(pwj_context_create(&options, &context)))
         return NULL;
     return context;
 }

@@ -132,7 +132,7 @@ bool rig_interpret(const rig *r, const pwj_space *space) {
     const pwj_program *program = &r->program;
     uint64_t parameters[2 * PWJ_MAX_OPERANDS] = {0};
     const size_t words = pwj_frame_words(&program->body, program->routines, program->routine_count);
-    const pwj_frame frame = {program->routines, parameters, NULL, test_allocate(8 * words)};
+    const pwj_frame frame = {program->routines, parameters, NULL, test_allocate(8 * words), NULL};
     for (int64_t number = 0; number < space->element_count; number++) {
         for (uint32_t i = program->output_count; i < program->operand_count; i++) {
             const pwj_program_operand operand = program->operands[i];

@@ -129,3 +129,136 @@ TestOnCpu(interrupt, the_callback_may_call_the_kernel_that_is_awaited) {
     cr_expect_eq(stats_of(on).compiles, 1);
     pwj_kernel_destroy(awaited);
 }
+
+/* ---- Kernels --------------------------------------------------------------------------------- */
+
+static const char endless[] = "def f(x):\n"
+                              " while x != 0: x = x * 5 | 1\n"
+                              " return x";
+
+/* Its loops are short, and it has too many of them. */
+static const char nested[] = "def f(x):\n"
+                             " for i in range(1000):\n"
+                             "  for j in range(1000):\n"
+                             "   for k in range(1000):\n"
+                             "    for l in range(1000): x = x * x + l\n"
+                             " return x";
+
+/* Code that is unlikely goes into a routine. */
+static const char in_a_routine[] = "def g(x):\n"
+                                   " while x != 0: x = x * 5 | 1\n"
+                                   " return x\n"
+                                   "def f(x):\n"
+                                   " if unlikely(x > 0): x = g(x)\n"
+                                   " return x";
+
+static bool is_armed;
+
+static bool say_yes_if_armed(void *user) {
+    return is_armed && say_yes(user);
+}
+
+static void expect_interrupted(test_runner *on, const char *text, pwj_view x) {
+    pwj_view y = TENSOR(PWJ_INT64, x.rank ? x.shape[0] : 1);
+    y.rank = x.rank;
+    pwj_kernel *kernel = make_kernel(on, text);
+    pwj_call *call;
+    is_armed = false;
+    ASSERT_OK(pwj_call_prepare(kernel, &x, 1, &y, 1, NULL, &call));
+    is_armed = true;
+    polls = 0;
+    EXPECT_FAILURE(pwj_kernel_run(kernel, &x, 1, &y, 1, NULL), PWJ_ERROR_INTERRUPTED, "interrupt");
+    EXPECT_FAILURE(pwj_call_launch(call, (void *[]){x.data, y.data}, NULL), PWJ_ERROR_INTERRUPTED,
+                   "interrupted");
+    cr_expect_eq(polls, 2);
+    is_armed = false;
+    pwj_call_destroy(call);
+    pwj_kernel_destroy(kernel);
+}
+
+static void interrupt_loops(test_runner *on) {
+    watch(on, say_yes_if_armed, (pwj_context_options){.threads = 3});
+    on->options.max_iterations = INT64_MAX;
+    expect_interrupted(on, endless, counting(PWJ_INT64, 2));
+    expect_interrupted(on, endless, counting(PWJ_INT64, 1 << 18));
+    expect_interrupted(on, endless, test_operand("7"));
+    expect_interrupted(on, nested, counting(PWJ_INT64, 64));
+    expect_interrupted(on, in_a_routine, counting(PWJ_INT64, 64));
+    expect_usable(on);
+}
+
+TestOnCpu(interrupt, compiled_loops_end) {
+    interrupt_loops(on);
+}
+
+TestOnCpu(interrupt, loops_that_gcc_compiled_end) {
+    test_need_gccjit();
+    on->options.backend = "gccjit";
+    interrupt_loops(on);
+}
+
+TestOnInterpreter(interrupt, interpreted_loops_end) {
+    interrupt_loops(on);
+}
+
+/* Only the last element loops, so the caller is likely to be waiting for a worker. */
+TestOnCpu(interrupt, a_caller_polls_while_it_waits_for_workers) {
+    watch(on, say_yes_if_armed, (pwj_context_options){.threads = 2});
+    on->options.max_iterations = INT64_MAX;
+    const pwj_view x = TENSOR(PWJ_INT64, 1 << 20);
+    memset(x.data, 0, sizeof(int64_t) << 20);
+    test_set(&x, 1 << 19, 1);
+    expect_interrupted(on, endless, x);
+}
+
+static void run_in_turn(void *user, size_t count, void (*task)(void *, size_t), void *argument) {
+    (void)user;
+    for (size_t i = 0; i < count; i++)
+        task(argument, i);
+}
+
+TestOnCpu(interrupt, tasks_on_the_hosts_pool_end) {
+    watch(on, say_yes_if_armed, (pwj_context_options){.threads = 4, .thread_pool = {run_in_turn}});
+    on->options.max_iterations = INT64_MAX;
+    expect_interrupted(on, endless, counting(PWJ_INT64, 1 << 18));
+}
+
+/* A thousand sines of each of four million elements, with no loop to count. */
+static void interrupt_a_large_tensor(test_runner *on) {
+    pwj_buffer text = {.allocator = &pwj_system_allocator};
+    pwj_buffer_print(&text, "def f(n):\n x = float64(n)\n");
+    for (int i = 0; i < 1000; i++)
+        pwj_buffer_print(&text, " x = sin(x)\n");
+    pwj_buffer_print(&text, " return int64(x)\n");
+    watch(on, say_yes_if_armed, (pwj_context_options){.threads = 2});
+    expect_interrupted(on, text.bytes, counting(PWJ_INT64, 1 << 22));
+    pwj_buffer_destroy(&text);
+}
+
+TestOnCpu(interrupt, a_large_tensor_ends) {
+    interrupt_a_large_tensor(on);
+}
+
+TestOnInterpreter(interrupt, a_large_interpreted_tensor_ends) {
+    interrupt_a_large_tensor(on);
+}
+
+static bool fork_once(void *user) {
+    (void)user;
+    int status;
+    if (polls++ == 0 && fork() == 0)
+        return false;
+    cr_expect(wait(&status) > 0 && status == 0);
+    return true;
+}
+
+TestOnCpu(interrupt, a_child_forked_by_the_callback_waits_for_no_thread) {
+    const pid_t parent = getpid();
+    const pwj_view x = counting(PWJ_INT64, 1 << 18);
+    on->options.max_iterations = INT64_MAX;
+    watch(on, fork_once, (pwj_context_options){.threads = 3});
+    const pwj_status status = test_run(on, endless, VIEWS(x), VIEWS(x));
+    if (getpid() != parent)
+        _exit(status != PWJ_ERROR_INTERRUPTED);
+    cr_expect_eq(status, PWJ_ERROR_INTERRUPTED);
+}

@@ -290,7 +290,8 @@ void specimen_run(specimen *s, pwj_open_device *device, pwj_open_device *linker)
 
     ASSERT_OK(PWJ_DRIVE(device, copy, memory, s->memory, s->size, NULL));
     ASSERT_OK(runner->launch(
-        device, code, &(pwj_launch){&s->space, &s->plan, &s->uniform, NULL, PWJ_CHECK_SYNC}));
+        device, code,
+        &(pwj_launch){&s->space, &s->plan, &s->uniform, NULL, PWJ_CHECK_SYNC, NULL, NULL}));
     ASSERT_OK(PWJ_DRIVE(device, copy, s->memory, memory, s->size, NULL));
     device->driver->release(device->state, memory);
     runner->unload(device, code);

@@ -222,6 +222,8 @@ void pwj_gcc_emit_kernel(void *unit) {
     kernel k = {.unit = unit};
     k.writer = pwj_gcc_begin_function(unit, PWJ_BLOCK_ENTRY, true, 2, k.unit->lanes);
     k.columns = load_word(&k, block_field(&k, offsetof(pwj_block, columns)), 0);
+    k.writer.countdown =
+        pwj_gcc_load_pointer(unit, block_field(&k, offsetof(pwj_block, countdown)));
     for (uint32_t i = 0; i < k.unit->program->uniform_count; i++)
         k.uniforms[i] = load_word(&k, pwj_gcc_argument(&k.writer, 1), i);
     gcc_jit_rvalue *last =

@@ -38,8 +38,9 @@ typedef struct pwj_gcc_writer {
      * graph and the next. */
     unsigned lanes;
     gcc_jit_lvalue *lane;
-    gcc_jit_block *lane_loop; /* the first block of the one that is open, if any is */
-    gcc_jit_lvalue *frame;    /* for the arguments and results of routines; NULL until needed */
+    gcc_jit_block *lane_loop;  /* the first block of the one that is open, if any is */
+    gcc_jit_lvalue *frame;     /* for the arguments and results of routines; NULL until needed */
+    gcc_jit_rvalue *countdown; /* a pointer to the pwj_countdown of the function's loops */
     PWJ_LIST(gcc_jit_lvalue *) free_slots[PWJ_DTYPE_COUNT];
 } pwj_gcc_writer;
 

@@ -4,6 +4,7 @@
  * goes round until its last lane is done, while the others keep their values. */
 #include "backends/gccjit/worker/emitter.h"
 
+#include "base/watch.h"
 #include "lowering/statements.h"
 
 #include <stdio.h>
@@ -147,6 +148,34 @@ static void fail_unless(const walk *w, gcc_jit_rvalue *value, enum gcc_jit_compa
     w->writer->block = passed;
 }
 
+/* Takes one step of the pwj_countdown, and gives what is left. */
+static gcc_jit_rvalue *count_down(const walk *w) {
+    gcc_jit_lvalue *left = pwj_gcc_element(w->unit, PWJ_INT64, w->writer->countdown,
+                                           pwj_gcc_constant(w->unit, PWJ_INT64, 0));
+    gcc_jit_block_add_assignment_op(w->writer->block, NULL, left, GCC_JIT_BINARY_OP_MINUS,
+                                    pwj_gcc_constant(w->unit, PWJ_INT64, 1));
+    return pwj_gcc_evaluate(w->writer, pwj_gcc_read(left));
+}
+
+static void expire_countdown(const walk *w) {
+    pwj_gcc_writer *writer = w->writer;
+    const pwj_gcc_unit *unit = w->unit;
+    gcc_jit_rvalue *countdown = writer->countdown;
+    gcc_jit_rvalue *one = pwj_gcc_constant(unit, PWJ_INT64, 1);
+    _Static_assert(offsetof(pwj_countdown, expire) == sizeof(int64_t), "it is the second word");
+    gcc_jit_type *pointer = gcc_jit_rvalue_get_type(countdown);
+    gcc_jit_type *type = gcc_jit_context_new_function_ptr_type(
+        unit->context, NULL, pwj_gcc_type(unit, PWJ_INT32), 1, &pointer, false);
+    gcc_jit_lvalue *expire = gcc_jit_context_new_array_access(
+        unit->context, NULL,
+        gcc_jit_context_new_cast(unit->context, NULL, countdown, gcc_jit_type_get_pointer(type)),
+        one);
+    gcc_jit_rvalue *stops = gcc_jit_context_new_call_through_ptr(
+        unit->context, NULL, pwj_gcc_read(expire), 1, &countdown);
+    fail_unless(w, pwj_gcc_evaluate(writer, stops), GCC_JIT_COMPARISON_EQ,
+                pwj_gcc_constant(unit, PWJ_INT32, PWJ_FAILURE_INTERRUPTED));
+}
+
 static void emit_check(walk *w, pwj_ref ref) {
     const pwj_node *node = &w->graph->nodes[ref];
     define(w, ref, w->values[node->operands[0]]);
@@ -186,6 +215,13 @@ static void emit_loop(walk *w, pwj_ref start, pwj_ref end) {
     const pwj_ref outer_round_start = w->round_start;
     w->mask = pwj_gcc_read(running);
     w->round_start = end_of_carries;
+    /* GCC keeps slots in memory all through a loop that holds a call. So a poll leaves the loop and
+     * enters it again, by a step that keeps GCC from merging the two. */
+    const bool polls = !(nodes[start].flags & PWJ_NODE_BRIEF);
+    gcc_jit_block *entry = pwj_gcc_new_block(writer);
+    pwj_gcc_enter(writer, entry);
+    if (polls)
+        (void)count_down(w);
     gcc_jit_block *head = pwj_gcc_new_block(writer);
     pwj_gcc_enter(writer, head);
     emit_range(w, end_of_carries, test);
@@ -200,7 +236,12 @@ static void emit_loop(walk *w, pwj_ref start, pwj_ref end) {
     emit_range(w, test + 1, end - 1);
     emit_next_values(w, end - 1);
     cut(w, end);
-    pwj_gcc_enter(writer, head);
+    if (polls) {
+        pwj_gcc_jump_if(writer, count_down(w), GCC_JIT_COMPARISON_GE,
+                        pwj_gcc_constant(w->unit, PWJ_INT64, 0), head);
+        expire_countdown(w);
+    }
+    pwj_gcc_enter(writer, polls ? entry : head);
 
     writer->block = after;
     pwj_gcc_free_slot(writer, PWJ_BOOL, running);
@@ -210,7 +251,7 @@ static void emit_loop(walk *w, pwj_ref start, pwj_ref end) {
 
 /* ---- Routines -------------------------------------------------------------------------------- */
 
-/* A routine takes a frame, and returns a pwj_failure. The frame has a cell for
+/* A routine takes a frame and the countdown, and returns a pwj_failure. The frame has a cell for
  * each parameter, then one for the mask, then one for each result; each has 8 bytes a lane. */
 static gcc_jit_lvalue *cell(const pwj_gcc_writer *writer, gcc_jit_rvalue *frame, uint64_t number,
                             pwj_dtype dtype) {
@@ -267,7 +308,8 @@ static gcc_jit_function *routine_function(pwj_gcc_unit *unit, uint64_t index, un
     if (!*function) {
         char name[32];
         (void)snprintf(name, sizeof name, "routine%u_x%u", (unsigned)index, lanes);
-        pwj_gcc_writer writer = pwj_gcc_begin_function(unit, name, false, 1, lanes);
+        pwj_gcc_writer writer = pwj_gcc_begin_function(unit, name, false, 2, lanes);
+        writer.countdown = pwj_gcc_argument(&writer, 1);
         define_routine(&writer, &unit->program->routines[index]);
         *function = writer.function;
     }
@@ -290,8 +332,9 @@ static void emit_call(walk *w, pwj_ref call) {
     gcc_jit_function *function =
         routine_function(writer->unit, nodes[call].immediate, writer->lanes);
     gcc_jit_rvalue *failure = pwj_gcc_evaluate(
-        writer, gcc_jit_context_new_call(w->unit->context, NULL, function, 1, &frame));
-    if (routine->failures)
+        writer, gcc_jit_context_new_call(w->unit->context, NULL, function, 2,
+                                         (gcc_jit_rvalue *[]){frame, writer->countdown}));
+    if (routine->failures || routine->has_loop)
         fail_unless(w, failure, GCC_JIT_COMPARISON_EQ, failure);
     const pwj_ref end = pwj_end_of_run(w->graph, call + 1, PWJ_OP_RESULT);
     for (pwj_ref i = call + 1; i < end; i++)
