@@ -119,6 +119,36 @@ def test_autograd_hears_of_an_interrupted_write():
 needs_two_cpus = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="there is one CPU")
 
 
+@needs_two_cpus
+def test_calls_on_tensors_follow_pytorchs_thread_count():
+    run(
+        """
+        import torch
+        k = pwjit.kernel("x + 1")
+        x = torch.zeros(1 << 21)
+        for count in 1, 2:
+            torch.set_num_threads(count)
+            for _ in range(20):  # so that the call is a prepared one
+                assert k(x).sum() == len(x)
+            assert count_workers() == count - 1
+
+        if os.fork() == 0:  # as a DataLoader's worker, which starts with no threads
+            torch.set_num_threads(1)
+            k(x)
+            before = count_workers()
+            k(x.numpy())
+            os._exit(not (before == 0 < count_workers()))
+        assert os.wait()[1] == 0
+
+        torch.set_num_threads(1)
+        pwjit.set_num_threads(3)
+        k(x)
+        assert count_workers() == 2
+        """,
+        PWJIT_NUM_THREADS="",
+    )
+
+
 @pytest.mark.parametrize("kibibytes", [32, 48, 64, 80, 96, 128])
 def test_a_small_stack(kibibytes):
     """Each call works from 128 KiB on, and works or says why not below that."""

@@ -18,19 +18,21 @@ static struct {
     PyObject *is_inference_mode_enabled, *is_intercepted;
     bool (*has_function_mode)(void);
     bool (*is_key_included)(uint16_t key);
+    int (*get_num_threads)(void);
     uint16_t mode_keys[MODE_KEY_COUNT];
 } torch;
 
 static bool load_cpp_functions(void) {
     PyObject *addresses = pwj_py_import(HELPERS, "cpp_functions");
-    unsigned long long has_function_mode, is_key_included;
-    const bool loaded =
-        addresses && PyArg_Parse(addresses, "(KK)", &has_function_mode, &is_key_included);
+    unsigned long long has_function_mode, is_key_included, get_num_threads;
+    const bool loaded = addresses && PyArg_Parse(addresses, "(KKK)", &has_function_mode,
+                                                 &is_key_included, &get_num_threads);
     Py_XDECREF(addresses);
     if (!loaded)
         return false;
     torch.has_function_mode = (bool (*)(void))(uintptr_t)has_function_mode;
     torch.is_key_included = (bool (*)(uint16_t))(uintptr_t)is_key_included;
+    torch.get_num_threads = (int (*)(void))(uintptr_t)get_num_threads;
     return true;
 }
 
@@ -282,6 +284,10 @@ static bool mark_written(PyObject *tensor) {
     return pwj_py_tell(torch.increment_version, tensor);
 }
 
+static int32_t thread_count(void) {
+    return torch.get_num_threads();
+}
+
 const pwj_py_adapter pwj_py_torch = {
     .name = "torch",
     .promotion = PWJ_PROMOTION_TORCH,
@@ -292,4 +298,5 @@ const pwj_py_adapter pwj_py_torch = {
     .current_stream = current_stream,
     .check_autograd = check_autograd,
     .mark_written = mark_written,
+    .thread_count = thread_count,
 };

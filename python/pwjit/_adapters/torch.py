@@ -30,6 +30,7 @@ cpp_functions = tuple(
     for symbol in (
         "_ZN2at4impl27torch_function_mode_enabledEv",
         "_ZN3c104impl28tls_is_dispatch_key_includedENS_11DispatchKeyE",
+        "_ZN2at15get_num_threadsEv",
     )
 )
 
