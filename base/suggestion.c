@@ -3,6 +3,8 @@
 #include "base/error.h"
 #include "base/extremes.h"
 
+#include <ctype.h>
+#include <stdbool.h>
 #include <string.h>
 
 enum { LONGEST_NAME = 48, EDIT = 4, SWAP = 3, CHANGE_OF_CASE = 1 };
@@ -38,6 +40,39 @@ void pwj_suggest(pwj_suggestion *suggestion, const char *candidate) {
         suggestion->nearest = candidate;
         suggestion->distance = distance;
     }
+}
+
+/* In lower case and without underscores. The room is LONGEST_NAME + 1. */
+static size_t letters_of(const char *name, char *letters) {
+    size_t length = 0;
+    for (; *name && length < LONGEST_NAME; name++)
+        if (*name != '_')
+            letters[length++] = (char)(*name | 0x20);
+    letters[length] = '\0';
+    return length;
+}
+
+/* Neighbours swapped, a letter doubled, or in a long name one inner letter wrong. Another first
+ * letter, ending or digit is no slip: those tell rgamma from lgamma, and arcsinh from arcsin. */
+static bool is_slip(const char *wanted, const char *candidate) {
+    enum { LONG_NAME = 7 };
+    char a[LONGEST_NAME + 1], b[LONGEST_NAME + 1];
+    const size_t a_length = letters_of(wanted, a), b_length = letters_of(candidate, b);
+    const size_t distance = edit_distance(a, a_length, b, b_length);
+    if (distance < EDIT)
+        return distance == 0 || a_length > 2;
+    size_t at = 0;
+    while (at < a_length && at < b_length && a[at] == b[at])
+        at++;
+    if (distance > EDIT || at == 0 || a[at] == a[0] || isdigit((unsigned char)a[at]) ||
+        isdigit((unsigned char)b[at]))
+        return false;
+    return (b_length >= LONG_NAME && a[at] && b[at]) || (a_length > b_length && a[at] == a[at - 1]);
+}
+
+void pwj_suggest_if_slip(pwj_suggestion *suggestion, const char *candidate) {
+    if (is_slip(suggestion->wanted, candidate))
+        pwj_suggest(suggestion, candidate);
 }
 
 void pwj_error_suggest(const pwj_suggestion *suggestion) {

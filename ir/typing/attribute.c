@@ -28,7 +28,7 @@ static pwj_value choose(const pwj_scope *scope, pwj_value object, const char *na
             return attributes[i].value;
     pwj_suggestion nearest = {.wanted = name};
     for (size_t i = 0; i < count; i++)
-        pwj_suggest(&nearest, attributes[i].name);
+        pwj_suggest_if_slip(&nearest, attributes[i].name);
     pwj_error_set("%s has no attribute '%.100s'", pwj_value_description(object), name);
     if (object.kind == PWJ_VALUE_NUMBER && pwj_library_is_public(&scope->typer->library, name))
         pwj_error_set("%s; write %s(x)", pwj_error_message(), name);

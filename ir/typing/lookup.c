@@ -160,17 +160,21 @@ static noreturn void refuse_name(const pwj_scope *scope, const char *name, bool 
     for (uint32_t i = 0; i < library->entries.capacity; i++) {
         const char *candidate = library->entries.entries[i].name;
         if (candidate && pwj_library_is_public(library, candidate))
-            pwj_suggest(&nearest, candidate);
+            pwj_suggest_if_slip(&nearest, candidate);
     }
     for (const pwj_builtin *builtin = pwj_builtins; builtin->name; builtin++)
         if (builtin->name[0] != '_')
-            pwj_suggest(&nearest, builtin->name);
+            pwj_suggest_if_slip(&nearest, builtin->name);
     for (pwj_dtype dtype = PWJ_BOOL; dtype <= PWJ_COMPLEX128; dtype++)
-        pwj_suggest(&nearest, pwj_dtype_name(dtype));
+        pwj_suggest_if_slip(&nearest, pwj_dtype_name(dtype));
     for (size_t i = 0; i < PWJ_COUNT(numbers); i++)
-        pwj_suggest(&nearest, numbers[i].name);
+        pwj_suggest_if_slip(&nearest, numbers[i].name);
     pwj_error_set("unknown name '%.100s'", name);
-    pwj_error_suggest(&nearest);
+    const char *advice = pwj_advice_on_name(name);
+    if (advice)
+        pwj_error_set("%s; %s", pwj_error_message(), advice);
+    else
+        pwj_error_suggest(&nearest);
     pwj_scope_unwind(scope, PWJ_ERROR_SOURCE);
 }
 
