@@ -9,8 +9,9 @@
 
 /* Flags that mean nothing to a compiler. */
 enum {
-    PWJ_NODE_LIKELY = 1 << 1,  /* the other arm of an unlikely branch, which becomes selects */
-    PWJ_NODE_FUSIBLE = 1 << 2, /* an ADD or SUB that fast math lets swallow a product */
+    PWJ_NODE_LIKELY = 1 << 1,     /* the other arm of an unlikely branch, which becomes selects */
+    PWJ_NODE_FUSIBLE = 1 << 2,    /* an ADD or SUB that fast math lets swallow a product */
+    PWJ_NODE_CLASSIFIED = 1 << 3, /* a CAST that rounds a narrow value for a @classifier */
 };
 
 typedef struct pwj_placement {

@@ -73,7 +73,10 @@ static pwj_expression *parse_bracketed(pwj_parser *parser) {
         more = pwj_parser_accept(parser, PWJ_TOKEN_COMMA);
     }
     pwj_parser_expect(parser, close);
-    return round && !more && tuple->items.count == 1 ? tuple->items.items[0].value : tuple;
+    pwj_expression *inside =
+        round && !more && tuple->items.count == 1 ? tuple->items.items[0].value : tuple;
+    inside->is_bracketed = true;
+    return inside;
 }
 
 /* atom = NAME | NUMBER | string | "True" | "False" | "None" | bracketed */

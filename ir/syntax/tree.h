@@ -36,6 +36,7 @@ typedef struct pwj_item {
 typedef struct pwj_expression {
     pwj_expression_kind kind;
     uint32_t offset;
+    bool is_bracketed;
     PWJ_LIST(pwj_item) items;
     const char *name;
     uint32_t slot;
@@ -121,9 +122,10 @@ typedef struct pwj_definition {
     pwj_promotion_class promotion_class;
     const char *kinds;
     bool exact;
-    bool is_fusible;   /* of the library: fast math may fuse its sums, as it may a user's */
-    bool is_variadic;  /* of the library: it takes two values, and is folded over any number */
-    bool is_composite; /* of the library: it is differentiated through its body */
+    bool is_fusible;    /* of the library: fast math may fuse its sums, as it may a user's */
+    bool is_variadic;   /* of the library: it takes two values, and is folded over any number */
+    bool is_composite;  /* of the library: it is differentiated through its body */
+    bool is_classifier; /* of the library: see typing/rounding.c */
     const struct pwj_definition *rule; /* its @derivative; see pwj_library_rule for the library's */
     const pwj_expression *rule_of;     /* of a @derivative: the name of its function */
     PWJ_LIST(pwj_parameter) parameters;

@@ -124,6 +124,8 @@ pwj_value pwj_call_function(pwj_scope *scope, const pwj_definition *function, pw
         if (values[i].kind == PWJ_VALUE_NOTHING)
             values[i] = pwj_constant_expression(scope, function,
                                                 function->parameters.items[i].default_value);
+    if (function->is_classifier && !scope->definition->in_library)
+        values[0] = pwj_round_classified(scope, values[0]);
     const pwj_operation operation = pwj_promote_arguments(scope, function, values);
     const pwj_rules rules =
         operation.dtype && function->in_library ? PWJ_LIBRARY_RULES : scope->rules;

@@ -30,22 +30,62 @@ static pwj_value type_tuple(pwj_scope *scope, const pwj_expression *tuple) {
 }
 
 static pwj_value type_unary(pwj_scope *scope, const pwj_expression *unary) {
-    return pwj_unary(scope, unary->items.items[0].sign, type_item(scope, unary, 0));
+    const pwj_item *operand = unary->items.items;
+    if (operand->sign == PWJ_TOKEN_NOT)
+        return pwj_not(scope, pwj_type_condition(scope, operand->value));
+    return pwj_unary(scope, operand->sign, type_item(scope, unary, 0));
 }
 
-static pwj_value type_binary(pwj_scope *scope, const pwj_expression *list) {
+static bool is_bitwise(pwj_token_kind sign) {
+    return sign == PWJ_TOKEN_AMPERSAND || sign == PWJ_TOKEN_BAR || sign == PWJ_TOKEN_CARET;
+}
+
+/* These operators bind tighter than comparisons, so `a > 1 & a < 3` is `a > (1 & a) < 3`. */
+static noreturn void ask_for_brackets(pwj_scope *scope, const pwj_item *bitwise) {
+    const char *sign = pwj_token_spellings[bitwise->sign];
+    scope->offset = bitwise->offset;
+    PWJ_REFUSE(scope, PWJ_ERROR_SOURCE,
+               "'%s' binds tighter than a comparison; put brackets around each comparison, as in "
+               "(a > 1) %s (a < 3), or around the '%s' and its operands",
+               sign, sign, sign);
+}
+
+/* Beside a comparison, a bool that meets a number shows a missing bracket: `mask & a < 3`. */
+static pwj_value type_operators(pwj_scope *scope, const pwj_expression *list, bool is_compared) {
     pwj_value result = type_item(scope, list, 0);
-    for (uint32_t i = 1; i < list->items.count; i++)
-        result = pwj_binary(scope, list->items.items[i].sign, result, type_item(scope, list, i));
+    for (uint32_t i = 1; i < list->items.count; i++) {
+        const pwj_item *item = &list->items.items[i];
+        const pwj_value right = type_item(scope, list, i);
+        if (is_compared && is_bitwise(item->sign) &&
+            (result.dtype == PWJ_BOOL) != (right.dtype == PWJ_BOOL))
+            ask_for_brackets(scope, item);
+        result = pwj_binary(scope, item->sign, result, right);
+    }
     return result;
 }
 
+static pwj_value type_binary(pwj_scope *scope, const pwj_expression *list) {
+    return type_operators(scope, list, false);
+}
+
+static pwj_value type_compared(pwj_scope *scope, const pwj_expression *list, uint32_t i) {
+    const pwj_expression *side = list->items.items[i].value;
+    if (side->kind != PWJ_EXPRESSION_BINARY || side->is_bracketed)
+        return type_item(scope, list, i);
+    const pwj_item *loosest = &side->items.items[side->items.count - 1];
+    if (is_bitwise(loosest->sign) && i > 0 && i + 1 < list->items.count)
+        ask_for_brackets(scope, loosest);
+    const pwj_value value = type_operators(scope, side, true);
+    scope->offset = list->items.items[i].offset;
+    return value;
+}
+
 static pwj_value type_comparison(pwj_scope *scope, const pwj_expression *list) {
-    pwj_value left = type_item(scope, list, 0);
+    pwj_value left = type_compared(scope, list, 0);
     pwj_value all = pwj_bool_value(true);
     for (uint32_t i = 1; i < list->items.count && !pwj_is_known(all, false); i++) {
         const pwj_ref branch = pwj_open_branch(scope, all);
-        pwj_value right = type_item(scope, list, i);
+        pwj_value right = type_compared(scope, list, i);
         pwj_close_branch(scope, branch);
         right = pwj_escape(scope, branch, right);
         all = pwj_and(scope, all, pwj_binary(scope, list->items.items[i].sign, left, right));
@@ -54,18 +94,64 @@ static pwj_value type_comparison(pwj_scope *scope, const pwj_expression *list) {
     return all;
 }
 
-/* `a or b` is `not (not a and not b)`. */
-static pwj_value type_logical(pwj_scope *scope, const pwj_expression *list) {
-    const bool is_and = list->items.items[1].sign == PWJ_TOKEN_AND;
-    pwj_value undecided = pwj_bool_value(true);
-    for (uint32_t i = 0; i < list->items.count; i++)
-        undecided = pwj_guarded_test(scope, undecided, list->items.items[i].value, is_and);
-    return is_and ? undecided : pwj_not(scope, undecided);
-}
-
 typedef struct choice {
     pwj_value taken, value;
 } choice;
+
+/* Each lane gets the value of the first choice that it takes, or else of the last. */
+static pwj_value join_choices(pwj_scope *scope, const choice *choices, uint32_t count) {
+    pwj_value result = {.kind = PWJ_VALUE_NOTHING};
+    while (count--)
+        result = pwj_join(scope, choices[count].taken, choices[count].value, result);
+    if (result.kind == PWJ_VALUE_CONFLICT)
+        PWJ_REFUSE(
+            scope, PWJ_ERROR_TYPE,
+            "a condition that varies can choose only between numbers, or tuples of one length");
+    return result;
+}
+
+/* `or` gives its first true operand, `and` its first false one, and either its last if there is
+ * none. Where only the truth of that is wanted, the operands need no common type. */
+static pwj_value type_short_circuit(pwj_scope *scope, const pwj_expression *list, bool as_truth) {
+    const bool is_and = list->items.items[1].sign == PWJ_TOKEN_AND;
+    PWJ_LIST(choice) choices = {0};
+    bool are_bools = true;
+    pwj_value pending = pwj_bool_value(true);
+    for (uint32_t i = 0; i < list->items.count && !pwj_is_known(pending, false); i++) {
+        const pwj_expression *operand = list->items.items[i].value;
+        const pwj_ref branch = pwj_open_branch(scope, pending);
+        pwj_value value = (as_truth ? pwj_type_condition : pwj_type_expression)(scope, operand);
+        pwj_close_branch(scope, branch);
+        value = pwj_escape(scope, branch, value);
+        const pwj_value holds = pwj_truth(scope, value);
+        const pwj_value passes = is_and ? holds : pwj_not(scope, holds);
+        if (!pwj_is_known(passes, true) || i + 1 == list->items.count) {
+            PWJ_PUSH(scope->typer->arena, choices, ((choice){pwj_not(scope, passes), value}));
+            are_bools &= value.kind == PWJ_VALUE_NUMBER && value.dtype == PWJ_BOOL;
+        }
+        pending = pwj_and(scope, pending, passes);
+    }
+    scope->offset = list->offset;
+    if (are_bools)
+        return is_and ? pending : pwj_not(scope, pending);
+    return join_choices(scope, choices.items, choices.count);
+}
+
+static pwj_value type_logical(pwj_scope *scope, const pwj_expression *list) {
+    return type_short_circuit(scope, list, false);
+}
+
+pwj_value pwj_type_condition(pwj_scope *scope, const pwj_expression *test) {
+    if (test->kind != PWJ_EXPRESSION_LOGICAL) {
+        const pwj_value value = pwj_type_expression(scope, test);
+        scope->offset = test->offset;
+        return pwj_truth(scope, value);
+    }
+    pwj_scope_descend(scope);
+    const pwj_value holds = type_short_circuit(scope, test, true);
+    scope->depth--;
+    return holds;
+}
 
 static pwj_value type_conditional(pwj_scope *scope, const pwj_expression *list) {
     const uint32_t count = list->items.count;
@@ -85,14 +171,7 @@ static pwj_value type_conditional(pwj_scope *scope, const pwj_expression *list) 
         pending = pwj_and(scope, pending, pwj_not(scope, taken));
     }
     scope->offset = list->offset;
-    pwj_value result = {.kind = PWJ_VALUE_NOTHING};
-    for (uint32_t i = choices.count; i--;)
-        result = pwj_join(scope, choices.items[i].taken, choices.items[i].value, result);
-    if (result.kind == PWJ_VALUE_CONFLICT)
-        PWJ_REFUSE(
-            scope, PWJ_ERROR_TYPE,
-            "a condition that varies can choose only between numbers, or tuples of one length");
-    return result;
+    return join_choices(scope, choices.items, choices.count);
 }
 
 /* A @variadic function takes any number of values, or one tuple of them. */

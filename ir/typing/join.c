@@ -84,9 +84,7 @@ pwj_value pwj_guarded_test(pwj_scope *scope, pwj_value guard, const pwj_expressi
     if (pwj_is_known(guard, false))
         return guard;
     const pwj_ref branch = pwj_open_branch(scope, guard);
-    const pwj_value value = pwj_type_expression(scope, test);
-    scope->offset = test->offset;
-    const pwj_value holds = pwj_truth(scope, value);
+    const pwj_value holds = pwj_type_condition(scope, test);
     pwj_close_branch(scope, branch);
     const pwj_value outside = pwj_escape(scope, branch, holds);
     return pwj_and(scope, guard, truth ? outside : pwj_not(scope, outside));

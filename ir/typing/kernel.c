@@ -65,7 +65,7 @@ static pwj_graph type_text(pwj_scope *root, const pwj_source *source, const pwj_
                                        pwj_settle(root->rules, pwj_type_of(output)));
         results[i] = pwj_value_node(root, output);
     }
-    return pwj_finish_root(root, results, outputs.count);
+    return pwj_share_roundings(root, pwj_finish_root(root, results, outputs.count));
 }
 
 /* A gradient's inputs start with those of its primal. */

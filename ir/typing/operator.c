@@ -103,8 +103,6 @@ static bool is_real_literal(pwj_value number) {
 }
 
 pwj_value pwj_unary(pwj_scope *scope, pwj_token_kind sign, pwj_value operand) {
-    if (sign == PWJ_TOKEN_NOT)
-        return pwj_not(scope, pwj_truth(scope, operand));
     pwj_value operands[] = {pwj_expect_number(scope, operand, pwj_token_spellings[sign]), operand};
     count_weak_bools(scope, sign, operands);
     /* The lowest int64 can only be written as the negation of a number that is no int64. */

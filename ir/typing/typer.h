@@ -158,12 +158,15 @@ pwj_value pwj_conform(pwj_scope *scope, pwj_value value, pwj_value unified);
 /* `chosen` where the condition holds, and `other` elsewhere. */
 pwj_value pwj_join(pwj_scope *scope, pwj_value condition, pwj_value chosen, pwj_value other);
 
-/* ---- lookup.c and attribute.c ---------------------------------------------------------------- */
+/* ---- lookup.c, advice.c and attribute.c ------------------------------------------------------ */
 
 pwj_value pwj_look_up(pwj_scope *scope, const pwj_expression *name);
 pwj_value pwj_look_up_member(pwj_scope *scope, pwj_dialect module, const char *name);
 pwj_value pwj_look_up_library(pwj_scope *scope, const char *name);
 pwj_value pwj_attribute(pwj_scope *scope, pwj_value object, const char *name);
+
+/* What to tell a user who writes another library's name for a function; NULL if it is none. */
+const char *pwj_advice_on_name(const char *name);
 
 /* An expression that stands outside any function's body, such as a default. */
 pwj_value pwj_constant_expression(pwj_scope *scope, const pwj_definition *owner,
@@ -175,6 +178,7 @@ bool pwj_is_language_constant(const char *name);
 /* ---- expression.c and operator.c ------------------------------------------------------------- */
 
 pwj_value pwj_type_expression(pwj_scope *scope, const pwj_expression *expression);
+pwj_value pwj_type_condition(pwj_scope *scope, const pwj_expression *test);
 pwj_value pwj_unary(pwj_scope *scope, pwj_token_kind sign, pwj_value operand);
 pwj_value pwj_binary(pwj_scope *scope, pwj_token_kind sign, pwj_value left, pwj_value right);
 
@@ -232,6 +236,13 @@ extern const pwj_builtin pwj_builtins[];
 
 pwj_value pwj_cast(pwj_scope *scope, pwj_value value, pwj_value dtype);
 pwj_value pwj_call_primitive(pwj_scope *scope, pwj_op op, pwj_value arguments);
+
+/* ---- rounding.c: narrow values that all their readers see rounded ---------------------------- */
+
+pwj_value pwj_round_classified(pwj_scope *scope, pwj_value value);
+
+/* A root graph, in which the values that are returned or classified are rounded. */
+pwj_graph pwj_share_roundings(pwj_scope *root, pwj_graph graph);
 
 /* ---- statement.c and loop.c ------------------------------------------------------------------ */
 

@@ -13,10 +13,10 @@ TestEachBackend(control, branches_and_early_returns) {
                   "        y = x * 2\n"
                   "    return y, y + 1\n",
                   "int32[-3, 0, 4, 11]", "int32[-1, 5, 8, 99] int32[-3, 6, 9, 0]");
-    EXPECT_VALUES(
-        on, "1 if x < 0 else 2 if x < 5 else 3, 0 < x <= 5, x and y, x or y, not x",
-        "int8[-1, 0, 5, 6] float32[0, 2, nan, 0]",
-        "int64[1, 2, 3, 3] bool[0, 0, 1, 0] bool[0, 0, 1, 0] bool[1, 1, 1, 1] bool[0, 1, 0, 0]");
+    EXPECT_VALUES(on, "1 if x < 0 else 2 if x < 5 else 3, 0 < x <= 5, x and y, x or y, not x",
+                  "int8[-1, 0, 5, 6] float32[0, 2, nan, 0]",
+                  "int64[1, 2, 3, 3] bool[0, 0, 1, 0] float32[0, 0, nan, 0] float32[-1, 2, 5, 6] "
+                  "bool[0, 1, 0, 0]");
     EXPECT_VALUES(on, "def f(x):\n y = x\n if unlikely(x > 100): y = sin(x) * 0 + 7\n return y",
                   "float32[1, 2, 101]", "float32[1, 2, 7]");
 }
