@@ -148,6 +148,8 @@ def is_deliberate(call, name, inputs, theirs):
     allowed = ~torch.stack(inputs).isfinite().all(0) & theirs.isnan()
     if a.is_complex() and ("pow" in call or "**" in call):
         allowed |= ((a == 0) | call.startswith("0 **")) & theirs.isnan()
+    elif a.is_complex() and call in ("asin(a)", "arcsin(a)", "acos(a)", "arccos(a)"):
+        allowed |= (a.imag == 0) & (a.real > 1)
     elif call in ("digamma(a)", "polygamma(0, a)"):
         allowed |= (a < 0) & (a == a.floor())
     elif call == "a ** 0.5":

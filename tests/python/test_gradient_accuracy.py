@@ -163,6 +163,15 @@ def test_a_complex_function(text, dtype):
     assert_slopes(text, differentiated(function), points, dtype)
 
 
+@pytest.mark.parametrize("text", ["asin(x)", "acos(x)"])
+def test_on_a_cut_the_slope_is_that_of_the_values(text):
+    points = [complex(real, imag) for real in (2, -2) for imag in (0.0, -0.0)]
+    moved = [complex(x.real + 1e-7, x.imag) for x in points]
+    k = pwjit.kernel(text, backend="interpreter")
+    slopes = (k(np.array(moved)) - k(np.array(points))) / 1e-7
+    np.testing.assert_allclose(gradient(text, points, torch.complex128, 1)[1], slopes.conj(), 1e-6)
+
+
 @pytest.mark.parametrize("math", ["precise", "fast"])
 def test_compiled_tanh_and_sigmoid(math):
     x = torch.tensor([-10.0, 10.0], requires_grad=True)
