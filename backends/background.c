@@ -68,8 +68,8 @@ static void copy_request(void *argument) {
     if (program->device)
         program->device = copy_traits(arena, program->device);
     request->program = program;
-    request->plan =
-        memcpy(PWJ_NEW(arena, pwj_plan, 1), request->plan, pwj_plan_size(request->plan));
+    request->layout = memcpy(PWJ_NEW(arena, pwj_layout_key, 1), request->layout,
+                             pwj_layout_key_size(request->layout));
     request->target = copy(arena, request->target, sizeof *request->target);
 }
 

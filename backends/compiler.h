@@ -8,7 +8,7 @@
 
 typedef struct pwj_compile_request {
     const pwj_program *program;
-    const pwj_plan *plan;
+    const pwj_layout_key *layout;
     const pwj_target *target;
     pwj_format format; /* LLVM, ASSEMBLY or OBJECT */
 } pwj_compile_request;

@@ -35,7 +35,7 @@ static uint32_t true_capabilities(const pwj_open_device *d) {
 
 static void describe(pwj_open_device *d) {
     const pwj_device_traits *traits = &d->traits;
-    (void)snprintf(d->name, sizeof d->name, "%.23s", pwj_phrase_device(d->device).text);
+    (void)snprintf(d->name, sizeof d->name, "%.23s", pwj_describe_device(d->device).text);
     d->info = (pwj_device_info){.device = d->device,
                                 .available = true,
                                 .name = d->name,

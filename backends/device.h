@@ -88,10 +88,10 @@ void pwj_device_release_temporary(pwj_open_device *device, void *memory, size_t 
 /* ---- Code ------------------------------------------------------------------------------------ */
 
 static inline void pwj_device_plan(const pwj_open_device *device, const pwj_space *space,
-                                   pwj_plan *plan) {
-    pwj_plan_choose(space, pwj_target_execution(&device->target), plan);
-    if (plan->kind == PWJ_PLAN_TILED && !device->takes_tiles)
-        pwj_simt_plan_choose_untiled(space, plan);
+                                   pwj_layout_key *layout) {
+    pwj_plan_choose(space, pwj_target_execution(&device->target), layout);
+    if (layout->kind == PWJ_PLAN_TILED && !device->takes_tiles)
+        pwj_simt_plan_choose_untiled(space, layout);
 }
 
 /* Code that is ready to launch; each runner has its own. */
@@ -99,7 +99,7 @@ typedef struct pwj_code pwj_code;
 
 typedef struct pwj_launch {
     const pwj_space *space; /* simplified */
-    const pwj_plan *plan;
+    const pwj_layout_key *layout;
     const uint64_t *uniforms;
     void *stream;
     pwj_check check;

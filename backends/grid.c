@@ -27,11 +27,12 @@ static size_t payload_offset(const header *h) {
     return (sizeof *h + h->argument_count + 7) & ~(size_t)7;
 }
 
-static void append_header(const pwj_program *program, const pwj_plan *plan, pwj_buffer *image) {
-    header h = {.schedule = pwj_simt_schedule_choose(program, plan)};
-    const uint32_t long_words = pwj_simt_long_words(plan, &h.schedule);
-    h.argument_count = long_words + pwj_simt_record(plan, plan->simt.rank);
-    h.argument_bytes = (uint32_t)pwj_simt_argument_bytes(plan, &h.schedule);
+static void append_header(const pwj_program *program, const pwj_layout_key *layout,
+                          pwj_buffer *image) {
+    header h = {.schedule = pwj_simt_schedule_choose(program, layout)};
+    const uint32_t long_words = pwj_simt_long_words(layout, &h.schedule);
+    h.argument_count = long_words + pwj_simt_record(layout, layout->simt.rank);
+    h.argument_bytes = (uint32_t)pwj_simt_argument_bytes(layout, &h.schedule);
     (void)snprintf(h.name, sizeof h.name, "%s", program->name);
     pwj_buffer_append(image, &h, sizeof h);
 
@@ -39,7 +40,7 @@ static void append_header(const pwj_program *program, const pwj_plan *plan, pwj_
     uint8_t *kinds = pwj_buffer_extend(image, room);
     if (!kinds)
         return;
-    memset(kinds, plan->simt.index_bytes == 8 ? PWJ_ARGUMENT_INT64 : PWJ_ARGUMENT_INT32, room);
+    memset(kinds, layout->simt.index_bytes == 8 ? PWJ_ARGUMENT_INT64 : PWJ_ARGUMENT_INT32, room);
     memset(kinds, PWJ_ARGUMENT_INT64, long_words);
     for (uint32_t i = 0; i < program->operand_count; i++)
         if (program->operands[i].role != PWJ_ROLE_POSITION)
@@ -64,7 +65,7 @@ static void append(void *image, const void *bytes, size_t count) {
 
 static pwj_status link_object(pwj_open_device *device, const pwj_compile_request *request,
                               const pwj_buffer *object, pwj_buffer *image) {
-    append_header(request->program, request->plan, image);
+    append_header(request->program, request->layout, image);
     PWJ_TRY(pwj_buffer_status(image));
     if (device)
         PWJ_TRY(check_arguments(device, ((const header *)image->bytes)->argument_bytes));
@@ -108,7 +109,7 @@ static pwj_status launch_grid(pwj_open_device *device, const pwj_code *code,
     const header *h = &loaded->header;
     uint64_t arguments[PWJ_SIMT_MAX_ARGUMENT_WORDS];
     const pwj_simt_call call = {.space = launch->space,
-                                .plan = launch->plan,
+                                .layout = launch->layout,
                                 .schedule = &h->schedule,
                                 .uniforms = launch->uniforms,
                                 .failure_word = (uintptr_t)failure_word,
@@ -148,7 +149,7 @@ static __attribute__((noinline)) pwj_status launch_slices(pwj_open_device *devic
 /* Only the general plan is given spaces of another rank than its own. */
 static pwj_status launch_grids(pwj_open_device *device, const pwj_code *code,
                                const pwj_launch *launch, void *failure_word) {
-    if (launch->space->rank != launch->plan->simt.rank)
+    if (launch->space->rank != launch->layout->simt.rank)
         return launch_slices(device, code, *launch, failure_word);
     return launch_grid(device, code, launch, failure_word);
 }

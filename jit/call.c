@@ -18,7 +18,7 @@ struct pwj_call {
     bool has_shortcut;
     pwj_shortcut shortcut;
     uint8_t slots[PWJ_MAX_OPERANDS]; /* of each operand, in a launch's `data` */
-    pwj_hull hulls[PWJ_MAX_OPERANDS];
+    pwj_byte_range ranges[PWJ_MAX_OPERANDS];
     pwj_arena arena;           /* holds the views */
     pwj_space *space;          /* NULL if the call is empty */
     const pwj_variant *pinned; /* the choice's stand-in, if it has one */
@@ -46,7 +46,7 @@ static void keep_request(void *argument) {
     pwj_call *call = argument;
     pwj_request *request = &call->request;
     pwj_call_options *options = &request->options;
-    const int32_t rank = call->dispatch.survey.rank;
+    const int32_t rank = call->dispatch.operands.rank;
     request->inputs = keep_views(&call->arena, request->inputs, request->input_count);
     request->outputs = keep_views(&call->arena, request->outputs, request->output_count);
     options->global_shape = keep_extents(&call->arena, options->global_shape, rank);
@@ -55,28 +55,28 @@ static void keep_request(void *argument) {
 
 static pwj_status plan_call(pwj_call *call) {
     const pwj_dispatch *dispatch = &call->dispatch;
-    const pwj_survey *survey = &dispatch->survey;
+    const pwj_operands *operands = &dispatch->operands;
     pwj_context *context = dispatch->kernel->context;
     call->space = pwj_allocate(&context->host.allocator, sizeof *call->space);
     if (!call->space)
         return PWJ_ERROR_MEMORY;
     uint64_t clobbered;
-    pwj_broadcast_space(survey, &dispatch->placing, call->space);
-    PWJ_TRY(pwj_check_strides(survey, call->space, call->hulls));
-    PWJ_TRY(pwj_check_addresses(survey, call->space, call->hulls, &clobbered));
-    for (uint32_t i = 0; i < survey->output_count; i++)
+    pwj_broadcast_space(operands, &dispatch->frame, call->space);
+    PWJ_TRY(pwj_check_strides(operands, call->space, call->ranges));
+    PWJ_TRY(pwj_check_addresses(operands, call->space, call->ranges, &clobbered));
+    for (uint32_t i = 0; i < operands->output_count; i++)
         call->slots[i] = (uint8_t)(call->request.input_count + i);
-    memcpy(call->slots + survey->output_count, survey->tensors, survey->tensor_count);
+    memcpy(call->slots + operands->output_count, operands->tensors, operands->tensor_count);
 
     const pwj_status status = pwj_dispatch_choose(dispatch, call->space, &call->choice);
     if (status == PWJ_ERROR_UNSUPPORTED) { /* which each launch finds again */
         call->plan_follows_data = true;
-        return pwj_check_fallback(dispatch->kernel, survey->device);
+        return pwj_check_fallback(dispatch->kernel, operands->device);
     }
     PWJ_TRY(status);
     const pwj_variant *chosen = call->choice.variant;
     if (chosen->stand_in) {
-        PWJ_TRY(pwj_stand_in_pin(&call->choice.variant, survey, &call->choice.found));
+        PWJ_TRY(pwj_stand_in_pin(&call->choice.variant, operands, &call->choice.found));
         call->pinned = chosen;
     }
     pwj_count(context, call->choice.found);
@@ -85,7 +85,7 @@ static pwj_status plan_call(pwj_call *call) {
     const pwj_open_device *device = call->choice.variant->device;
     call->plan_follows_data = device && pwj_target_execution(&device->target) == PWJ_EXECUTION_SIMT;
     call->has_shortcut =
-        device && survey->device.kind == PWJ_DEVICE_CPU &&
+        device && operands->device.kind == PWJ_DEVICE_CPU &&
         pwj_cpu_find_shortcut(call->choice.variant->code, call->space, &call->shortcut);
     return PWJ_OK;
 }
@@ -95,7 +95,7 @@ static pwj_status prepare(pwj_call *call, pwj_kernel *kernel) {
     PWJ_TRY(pwj_dispatch_check(&call->dispatch, kernel, &call->request));
     PWJ_TRY(pwj_arena_run(&call->arena, keep_request, call));
     PWJ_TRY(pwj_dispatch_check(&call->dispatch, kernel, &call->request));
-    return call->dispatch.survey.element_count ? plan_call(call) : PWJ_OK;
+    return call->dispatch.operands.element_count ? plan_call(call) : PWJ_OK;
 }
 
 pwj_status pwj_call_prepare(pwj_kernel *kernel, const pwj_view *inputs, size_t input_count,
@@ -157,7 +157,7 @@ static __attribute__((noinline)) pwj_status try_launch(const pwj_call *call, voi
     pwj_space space;
     place_space(call, data, &space);
     PWJ_TRY(pwj_dispatch_check_scalars(dispatch, data));
-    PWJ_TRY(pwj_check_addresses(&dispatch->survey, &space, call->hulls, clobbered));
+    PWJ_TRY(pwj_check_addresses(&dispatch->operands, &space, call->ranges, clobbered));
     if (*clobbered)
         return PWJ_OK;
     if (!call->plan_follows_data)
@@ -191,11 +191,11 @@ static bool place_apart(const pwj_call *call, void *const *data, pwj_block_opera
     const size_t output_count = call->space->output_count;
     for (size_t i = 0; i < count; i++) {
         const uint64_t base = (uintptr_t)data[call->slots[i]];
-        if (!pwj_hull_fits(call->hulls[i], base))
+        if (!pwj_byte_range_fits(call->ranges[i], base))
             return false;
         for (size_t o = 0; o < i && o < output_count; o++)
-            if (pwj_hulls_meet(call->hulls[o], (uintptr_t)data[call->slots[o]], call->hulls[i],
-                               base))
+            if (pwj_byte_ranges_meet(call->ranges[o], (uintptr_t)data[call->slots[o]],
+                                     call->ranges[i], base))
                 return false;
         const pwj_block_operand *known = &call->shortcut.block.operands[i];
         operands[i] = (pwj_block_operand){base, known->column_stride, known->row_stride};
@@ -207,7 +207,7 @@ static pwj_status take_shortcut(const pwj_call *call, void *const *data, pwj_blo
     const pwj_dispatch *dispatch = &call->dispatch;
     const pwj_prologue *prologue = call->choice.variant->prologue;
     uint64_t uniforms[PWJ_MAX_UNIFORMS];
-    if (dispatch->survey.scalars)
+    if (dispatch->operands.scalars)
         PWJ_TRY(pwj_dispatch_check_scalars(dispatch, data));
     if (prologue)
         PWJ_TRY(pwj_dispatch_run_prologue(dispatch, prologue, data, uniforms));

@@ -56,7 +56,7 @@ pwj_status pwj_context_open_device(pwj_context *context, pwj_device device,
     pthread_mutex_unlock(&context->mutex);
     pwj_slow_path_leave(&path);
     if (status != PWJ_OK)
-        return PWJ_FAIL(status, "cannot use %s: %s", pwj_phrase_device(device).text,
+        return PWJ_FAIL(status, "cannot use %s: %s", pwj_describe_device(device).text,
                         pwj_error_message());
     return PWJ_OK;
 }
@@ -98,7 +98,7 @@ static pwj_status visit_device(pwj_context *context, visitor v, const pwj_vendor
     if (status == PWJ_ERROR_MEMORY)
         return status;
     if (status != PWJ_OK) {
-        visit_unavailable(v, device, pwj_phrase_device(device).text);
+        visit_unavailable(v, device, pwj_describe_device(device).text);
         return PWJ_OK;
     }
     v.visit(v.user, &listed->info);

@@ -15,21 +15,21 @@
 
 static pwj_status infer(pwj_kernel *kernel, const pwj_view *inputs, size_t input_count,
                         pwj_outputs *outputs) {
-    pwj_survey survey;
+    pwj_operands operands;
     pwj_signature *signature;
-    PWJ_TRY(pwj_survey_inputs(&survey, kernel->source, inputs, input_count));
-    PWJ_TRY(pwj_signature_find(kernel, survey.input_forms, &signature));
+    PWJ_TRY(pwj_check_inputs(&operands, kernel->source, inputs, input_count));
+    PWJ_TRY(pwj_signature_find(kernel, operands.input_forms, &signature));
     outputs->count = signature->typing.output_count;
-    outputs->device = survey.device;
-    outputs->rank = survey.rank;
+    outputs->device = operands.device;
+    outputs->rank = operands.rank;
     outputs->positional = signature->typing.position_count || signature->typing.least_rank;
     for (size_t i = 0; i < outputs->count; i++) {
         outputs->dtypes[i] = signature->typing.outputs[i];
         outputs->originals[i] = signature->typing.originals[i];
     }
-    for (int32_t d = 0; d < survey.rank; d++)
-        outputs->shape[d] = survey.shape[d];
-    pwj_layout_outputs(&survey, kernel->source->semantics.promotion, outputs->element_strides);
+    for (int32_t d = 0; d < operands.rank; d++)
+        outputs->shape[d] = operands.shape[d];
+    pwj_layout_outputs(&operands, kernel->source->semantics.promotion, outputs->element_strides);
     return PWJ_OK;
 }
 
@@ -88,11 +88,11 @@ static pwj_status check_cast(uint32_t output, pwj_dtype from, pwj_dtype to, pwj_
 
 static pwj_status check_output_forms(pwj_dispatch *dispatch, pwj_casting casting) {
     const pwj_typing *typing = &dispatch->signature->typing;
-    const pwj_survey *survey = &dispatch->survey;
-    dispatch->is_usual = pwj_survey_is_dense(survey) && survey->device.kind == PWJ_DEVICE_CPU &&
-                         typing->position_count == 0;
+    const pwj_operands *operands = &dispatch->operands;
+    dispatch->is_usual = pwj_operands_are_dense(operands) &&
+                         operands->device.kind == PWJ_DEVICE_CPU && typing->position_count == 0;
     for (uint32_t i = 0; i < typing->output_count; i++) {
-        const pwj_form form = survey->output_forms[i];
+        const pwj_form form = operands->output_forms[i];
         if (form.dtype != typing->outputs[i] || form.flags) {
             dispatch->is_usual = false;
             PWJ_TRY(check_cast(i, typing->outputs[i], form.dtype, casting));
@@ -103,42 +103,42 @@ static pwj_status check_output_forms(pwj_dispatch *dispatch, pwj_casting casting
 
 static pwj_status check_placing(pwj_dispatch *dispatch, const pwj_call_options *options) {
     const pwj_typing *typing = &dispatch->signature->typing;
-    const pwj_survey *survey = &dispatch->survey;
-    if (survey->rank < typing->least_rank)
+    const pwj_operands *operands = &dispatch->operands;
+    if (operands->rank < typing->least_rank)
         return PWJ_FAIL(PWJ_ERROR_SHAPE,
                         "the kernel's index and size calls need %" PRId32
                         " dimension%s, but the call has shape %s",
                         typing->least_rank, typing->least_rank == 1 ? "" : "s",
-                        pwj_phrase_shape(survey->shape, survey->rank).text);
-    dispatch->placing =
-        (pwj_placing){typing->positions, typing->position_count,
-                      options->origin ? options->global_shape : survey->shape, options->origin};
-    return options->origin ? pwj_check_shard(survey, &dispatch->placing) : PWJ_OK;
+                        pwj_describe_shape(operands->shape, operands->rank).text);
+    dispatch->frame = (pwj_index_frame){typing->positions, typing->position_count,
+                                        options->origin ? options->global_shape : operands->shape,
+                                        options->origin};
+    return options->origin ? pwj_check_shard(operands, &dispatch->frame) : PWJ_OK;
 }
 
 pwj_status pwj_dispatch_check(pwj_dispatch *dispatch, pwj_kernel *kernel,
                               const pwj_request *request) {
-    pwj_survey *survey = &dispatch->survey;
+    pwj_operands *operands = &dispatch->operands;
     dispatch->kernel = kernel;
     dispatch->thread_limit = request->options.thread_limit;
-    PWJ_TRY(pwj_survey_inputs(survey, kernel->source, request->inputs, request->input_count));
-    PWJ_TRY(pwj_signature_find(kernel, survey->input_forms, &dispatch->signature));
+    PWJ_TRY(pwj_check_inputs(operands, kernel->source, request->inputs, request->input_count));
+    PWJ_TRY(pwj_signature_find(kernel, operands->input_forms, &dispatch->signature));
     const pwj_typing *typing = &dispatch->signature->typing;
     if (request->output_count != typing->output_count)
         return PWJ_FAIL(PWJ_ERROR_ARGUMENT, "the kernel has %" PRIu32 " output%s, but got %zu",
                         typing->output_count, typing->output_count == 1 ? "" : "s",
                         request->output_count);
-    PWJ_TRY(pwj_survey_outputs(survey, request->outputs, typing->output_count));
+    PWJ_TRY(pwj_check_outputs(operands, request->outputs, typing->output_count));
     PWJ_TRY(check_output_forms(dispatch, request->options.casting));
     return check_placing(dispatch, &request->options);
 }
 
 pwj_status pwj_dispatch_check_scalars(const pwj_dispatch *dispatch, void *const *data) {
-    for (uint64_t left = dispatch->survey.scalars; left; left &= left - 1) {
+    for (uint64_t left = dispatch->operands.scalars; left; left &= left - 1) {
         const uint32_t input = (uint32_t)__builtin_ctzll(left);
         if (!data[input])
             return PWJ_FAIL(PWJ_ERROR_ARGUMENT, "%s has NULL data",
-                            pwj_phrase_input(&dispatch->survey, input).text);
+                            pwj_describe_input(&dispatch->operands, input).text);
     }
     return PWJ_OK;
 }
@@ -147,13 +147,13 @@ pwj_status pwj_dispatch_check_scalars(const pwj_dispatch *dispatch, void *const 
 
 /* A plan, padded so that it can be read as the words of a key. */
 typedef union padded_plan {
-    pwj_plan plan;
-    uint64_t words[(sizeof(pwj_plan) + 7) / 8];
+    pwj_layout_key layout;
+    uint64_t words[(sizeof(pwj_layout_key) + 7) / 8];
 } padded_plan;
 
 /* Gives the number of words. */
 static size_t pack_plan(const padded_plan *padded, uint64_t *words) {
-    const size_t size = pwj_plan_size(&padded->plan);
+    const size_t size = pwj_layout_key_size(&padded->layout);
     const size_t last = (size - 1) / 8;
     for (size_t i = 0; i < last; i++)
         words[i] = padded->words[i];
@@ -164,21 +164,21 @@ static size_t pack_plan(const padded_plan *padded, uint64_t *words) {
 static pwj_status plan_and_find(const pwj_dispatch *dispatch, const pwj_space *space,
                                 pwj_choice *choice) {
     padded_plan padded;
-    const pwj_survey *survey = &dispatch->survey;
-    const pwj_device device = survey->device;
-    pwj_variant_request request = {dispatch->kernel, dispatch->signature, survey, NULL, NULL};
+    const pwj_operands *operands = &dispatch->operands;
+    const pwj_device device = operands->device;
+    pwj_variant_request request = {dispatch->kernel, dispatch->signature, operands, NULL, NULL};
     uint64_t words[PWJ_MAX_FORM_WORDS + sizeof padded / 8];
     pwj_key key = {words, pwj_pack_forms((uint16_t)(device.kind << 8 | (uint32_t)device.index),
-                                         survey->output_forms, survey->output_count, words)};
+                                         operands->output_forms, operands->output_count, words)};
     if (dispatch->kernel->backend != PWJ_BACKEND_INTERPRETER) {
         PWJ_TRY(pwj_context_device(dispatch->kernel->context, device, &request.device));
-        pwj_device_plan(request.device, space, &padded.plan);
-        request.plan = &padded.plan;
+        pwj_device_plan(request.device, space, &padded.layout);
+        request.layout = &padded.layout;
         key.count += pack_plan(&padded, words + key.count);
     } else if (device.kind != PWJ_DEVICE_CPU) {
         return PWJ_FAIL(PWJ_ERROR_DEVICE,
                         "the interpreter runs on the CPU alone, and the operands are on %s",
-                        pwj_phrase_device(device).text);
+                        pwj_describe_device(device).text);
     }
     choice->variant = pwj_table_find(&dispatch->signature->variants, key);
     if (!choice->variant)
@@ -211,8 +211,8 @@ static void count_launch(pwj_context *context, pwj_counter found) {
 pwj_status pwj_dispatch_run_prologue(const pwj_dispatch *dispatch, const pwj_prologue *prologue,
                                      void *const *data, uint64_t *uniforms) {
     const pwj_kernel *kernel = dispatch->kernel;
-    const pwj_prologue_arguments arguments = {data, dispatch->placing.global_shape,
-                                              dispatch->survey.rank, &kernel->context->interrupt};
+    const pwj_prologue_arguments arguments = {data, dispatch->frame.global_shape,
+                                              dispatch->operands.rank, &kernel->context->interrupt};
     const uint32_t mode = pwj_processor_enter_ieee_mode();
     const pwj_status status = pwj_prologue_run(
         prologue, kernel->source, &kernel->context->host.allocator, &arguments, uniforms);
@@ -254,7 +254,7 @@ static __attribute__((noinline)) pwj_status launch_without_code(const pwj_dispat
     if (!choice->variant->stand_in)
         return interpret(dispatch, space, choice, data);
     pwj_choice real = *choice;
-    PWJ_TRY(pwj_stand_in_pin(&real.variant, &dispatch->survey, &real.found));
+    PWJ_TRY(pwj_stand_in_pin(&real.variant, &dispatch->operands, &real.found));
     const pwj_status status = pwj_dispatch_launch(dispatch, space, &real, data, stream);
     pwj_stand_in_unpin(choice->variant);
     return status;
@@ -270,7 +270,7 @@ pwj_status pwj_dispatch_launch(const pwj_dispatch *dispatch, const pwj_space *sp
     const pwj_context *context = dispatch->kernel->context;
     pwj_watch watch = {.interrupt = &context->interrupt};
     const pwj_launch launch = {.space = space,
-                               .plan = &variant->plan,
+                               .layout = &variant->layout,
                                .uniforms = uniforms,
                                .stream = stream,
                                .check = dispatch->kernel->source->check,
@@ -295,21 +295,21 @@ pwj_status pwj_dispatch_check_stack(void) {
 static __attribute__((noinline)) pwj_status try_run(pwj_kernel *kernel, const pwj_request *request,
                                                     uint64_t *clobbered) {
     pwj_dispatch dispatch;
-    const pwj_survey *survey = &dispatch.survey;
+    const pwj_operands *operands = &dispatch.operands;
     PWJ_TRY(pwj_dispatch_check(&dispatch, kernel, request));
-    if (survey->element_count == 0)
+    if (operands->element_count == 0)
         return PWJ_OK;
 
     void *data[PWJ_MAX_OPERANDS];
-    for (uint64_t left = survey->scalars; left; left &= left - 1)
+    for (uint64_t left = operands->scalars; left; left &= left - 1)
         data[__builtin_ctzll(left)] = request->inputs[__builtin_ctzll(left)].data;
     PWJ_TRY(pwj_dispatch_check_scalars(&dispatch, data));
 
     pwj_space space;
-    pwj_hull hulls[PWJ_MAX_OPERANDS];
-    pwj_broadcast_space(survey, &dispatch.placing, &space);
-    PWJ_TRY(pwj_check_strides(survey, &space, hulls));
-    PWJ_TRY(pwj_check_addresses(survey, &space, hulls, clobbered));
+    pwj_byte_range ranges[PWJ_MAX_OPERANDS];
+    pwj_broadcast_space(operands, &dispatch.frame, &space);
+    PWJ_TRY(pwj_check_strides(operands, &space, ranges));
+    PWJ_TRY(pwj_check_addresses(operands, &space, ranges, clobbered));
     if (*clobbered)
         return PWJ_OK;
 

@@ -18,10 +18,10 @@ typedef struct pwj_request {
 typedef struct pwj_dispatch {
     pwj_kernel *kernel;
     pwj_signature *signature;
-    pwj_placing placing;
+    pwj_index_frame frame;
     int32_t (*thread_limit)(void);
     bool is_usual; /* in the sense of pwj_signature */
-    pwj_survey survey;
+    pwj_operands operands;
 } pwj_dispatch;
 
 /* The code for a space. */

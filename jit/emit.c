@@ -15,30 +15,31 @@ typedef struct emission {
 
 static pwj_status print_plan(emission *e) {
     const pwj_typing *typing = &e->call.dispatch.signature->typing;
-    const pwj_survey *survey = &e->call.dispatch.survey;
+    const pwj_operands *operands = &e->call.dispatch.operands;
     pwj_buffer *text = &e->result;
     pwj_buffer_print(text, "results:");
     for (uint32_t i = 0; i < typing->output_count; i++) {
         pwj_buffer_print(text, "%s %s", i ? "," : "", pwj_dtype_name(typing->outputs[i]));
-        if (survey->output_forms[i].dtype != typing->outputs[i])
-            pwj_buffer_print(text, " stored as %s", pwj_dtype_name(survey->output_forms[i].dtype));
+        if (operands->output_forms[i].dtype != typing->outputs[i])
+            pwj_buffer_print(text, " stored as %s",
+                             pwj_dtype_name(operands->output_forms[i].dtype));
     }
     pwj_buffer_print(text, "\nshape: %s\ntarget: %s\n",
-                     pwj_phrase_shape(survey->shape, survey->rank).text, e->target.name);
-    if (survey->element_count == 0) {
+                     pwj_describe_shape(operands->shape, operands->rank).text, e->target.name);
+    if (operands->element_count == 0) {
         pwj_buffer_print(text, "plan: none, since there are no elements\n");
         return PWJ_OK;
     }
     PWJ_TRY(pwj_rehearsal_plan(&e->call, &e->target));
-    pwj_plan_print(text, &e->call.space, &e->call.plan);
+    pwj_plan_print(text, &e->call.space, &e->call.layout);
     return PWJ_OK;
 }
 
 static pwj_status lower(emission *e, const pwj_compiler *compiler) {
-    const pwj_survey *survey = &e->call.dispatch.survey;
-    PWJ_TRY(pwj_workspace_open(e->call.dispatch.kernel, survey->input_forms, &e->workspace));
+    const pwj_operands *operands = &e->call.dispatch.operands;
+    PWJ_TRY(pwj_workspace_open(e->call.dispatch.kernel, operands->input_forms, &e->workspace));
     const pwj_device_traits *device = e->call.device ? &e->call.device->traits : NULL;
-    return pwj_workspace_lower(e->workspace, survey->output_forms, &e->target, device, compiler);
+    return pwj_workspace_lower(e->workspace, operands->output_forms, &e->target, device, compiler);
 }
 
 /* GCC has fewer primitives than its target, and only its module says which. */
@@ -52,14 +53,14 @@ static pwj_status print_ir(emission *e) {
 }
 
 static pwj_status compile(emission *e, pwj_format format) {
-    if (e->call.dispatch.survey.element_count == 0)
+    if (e->call.dispatch.operands.element_count == 0)
         return PWJ_FAIL(PWJ_ERROR_SHAPE, "a call with no elements compiles to nothing");
     const pwj_compiler *compiler;
     PWJ_TRY(pwj_rehearsal_plan(&e->call, &e->target));
     PWJ_TRY(pwj_backend_open(e->call.dispatch.kernel->backend, &e->target, &compiler));
     PWJ_TRY(lower(e, compiler));
-    const pwj_compile_request request = {&e->workspace->lowered.program, &e->call.plan, &e->target,
-                                         format};
+    const pwj_compile_request request = {&e->workspace->lowered.program, &e->call.layout,
+                                         &e->target, format};
     return pwj_compile(compiler, &request, &e->result);
 }
 

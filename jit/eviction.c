@@ -77,9 +77,10 @@ static stand_in *make_stand_in(const pwj_variant_request *request) {
         return NULL;
     s->shell.stand_in = s;
     s->request = *request;
-    s->request.survey = NULL;
-    if (request->plan)
-        s->request.plan = memcpy(&s->shell.plan, request->plan, pwj_plan_size(request->plan));
+    s->request.operands = NULL;
+    if (request->layout)
+        s->request.layout =
+            memcpy(&s->shell.layout, request->layout, pwj_layout_key_size(request->layout));
     return s;
 }
 
@@ -118,7 +119,7 @@ void pwj_variant_dismiss(void *context, void *variant) {
 
 typedef struct reloading {
     stand_in *stand_in;
-    const pwj_survey *survey;
+    const pwj_operands *operands;
     pwj_counter counter;
 } reloading;
 
@@ -129,7 +130,7 @@ static pwj_status reload(void *argument) {
     pwj_variant_request request = s->request;
     pwj_context *context = request.kernel->context;
     pwj_variant *real;
-    request.survey = r->survey;
+    request.operands = r->operands;
     PWJ_TRY(pwj_variant_make(&request, &real, &r->counter));
     pthread_mutex_lock(&context->residence.mutex);
     if (!s->real)
@@ -143,11 +144,11 @@ static pwj_status reload(void *argument) {
     return PWJ_OK;
 }
 
-pwj_status pwj_stand_in_pin(const pwj_variant **variant, const pwj_survey *survey,
+pwj_status pwj_stand_in_pin(const pwj_variant **variant, const pwj_operands *operands,
                             pwj_counter *found) {
     stand_in *s = (*variant)->stand_in;
     if (s->pins++ & UNLOADED) {
-        reloading r = {.stand_in = s, .survey = survey};
+        reloading r = {.stand_in = s, .operands = operands};
         const pwj_status status =
             pwj_slow_path_run(&s->request.kernel->context->interrupt, reload, &r);
         if (status != PWJ_OK) {

@@ -18,7 +18,7 @@ void pwj_variant_dismiss(void *context, void *variant);
 
 /* Replaces a stand-in with its real variant, which stays until the stand-in is unpinned. If that
  * must be loaded again, for the call of that survey, a memory hit in `found` is corrected. */
-pwj_status pwj_stand_in_pin(const pwj_variant **variant, const pwj_survey *survey,
+pwj_status pwj_stand_in_pin(const pwj_variant **variant, const pwj_operands *operands,
                             pwj_counter *found);
 void pwj_stand_in_unpin(const pwj_variant *shell);
 

@@ -56,7 +56,7 @@ pwj_status pwj_check_fallback(const pwj_kernel *kernel, pwj_device device) {
     if (kernel->source->fallback == PWJ_FALLBACK_CPU)
         return PWJ_OK;
     return PWJ_FAIL(PWJ_ERROR_UNSUPPORTED, "%s cannot run %s, and fallback is off: %s",
-                    pwj_phrase_device(device).text, kernel->source->name, pwj_error_message());
+                    pwj_describe_device(device).text, kernel->source->name, pwj_error_message());
 }
 
 pwj_status pwj_fall_back(pwj_kernel *kernel, const pwj_request *request) {
@@ -65,7 +65,7 @@ pwj_status pwj_fall_back(pwj_kernel *kernel, const pwj_request *request) {
     PWJ_TRY(pwj_check_fallback(kernel, device));
     if (!atomic_exchange(&kernel->has_fallen_back, true))
         pwj_log(&context->host.log, PWJ_LOG_WARNING, "running %s on the CPU in place of %s: %s",
-                kernel->source->name, pwj_phrase_device(device).text, pwj_error_message());
+                kernel->source->name, pwj_describe_device(device).text, pwj_error_message());
     pwj_count(context, PWJ_COUNT_FALLBACK);
 
     const pwj_allocator *allocator = &context->host.allocator;

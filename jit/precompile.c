@@ -40,10 +40,10 @@ static pwj_status store_recipe(precompilation *p, pwj_recipe recipe) {
 }
 
 /* For any device of the target, as PTX is, and for the one here, as a cubin is. */
-static pwj_status store(precompilation *p, const pwj_plan *plan) {
+static pwj_status store(precompilation *p, const pwj_layout_key *layout) {
     pwj_recipe recipe = {.kernel = p->given.dispatch.kernel,
-                         .survey = &p->given.dispatch.survey,
-                         .plan = plan,
+                         .operands = &p->given.dispatch.operands,
+                         .layout = layout,
                          .target = &p->target,
                          .backend = PWJ_BACKEND_LLVM,
                          .is_precompiled = true};
@@ -71,20 +71,20 @@ static pwj_view reshaped(const precompilation *p, pwj_view view, int32_t rank, s
 /* Plans the given operands laid out row-major, those with a bit in `broadcast` in that shape. */
 static pwj_status plan_sample(precompilation *p, const pwj_request *given, uint64_t broadcast,
                               sample_shape shape) {
-    const pwj_survey *survey = &p->given.dispatch.survey;
-    const int32_t rank = survey->rank > 2 ? survey->rank : 2;
+    const pwj_operands *operands = &p->given.dispatch.operands;
+    const int32_t rank = operands->rank > 2 ? operands->rank : 2;
     for (size_t i = 0; i < given->input_count; i++) {
         const pwj_view view = given->inputs[i];
         const bool is_shaped = view.dtype != PWJ_NO_DTYPE && view.rank > 0;
         p->inputs[i] =
             is_shaped ? reshaped(p, view, rank, broadcast >> i & 1 ? shape : WHOLE) : view;
     }
-    for (uint32_t i = 0; i < survey->output_count; i++)
-        p->outputs[i] = reshaped(p, survey->outputs[i], rank, WHOLE);
+    for (uint32_t i = 0; i < operands->output_count; i++)
+        p->outputs[i] = reshaped(p, operands->outputs[i], rank, WHOLE);
     const pwj_request request = {p->inputs,
                                  given->input_count,
                                  p->outputs,
-                                 survey->output_count,
+                                 operands->output_count,
                                  {.casting = PWJ_CASTING_UNSAFE}};
     PWJ_TRY(pwj_rehearsal_check(&p->sample, p->given.dispatch.kernel, request));
     return choose_plan(p, &p->sample);
@@ -93,46 +93,46 @@ static pwj_status plan_sample(precompilation *p, const pwj_request *given, uint6
 static pwj_status store_broadcasts(precompilation *p, const pwj_request *given, uint64_t inputs) {
     for (sample_shape shape = ONE_ROW; shape <= ONE_COLUMN; shape++) {
         PWJ_TRY(plan_sample(p, given, inputs, shape));
-        PWJ_TRY(store(p, &p->sample.plan));
+        PWJ_TRY(store(p, &p->sample.layout));
     }
     return PWJ_OK;
 }
 
 /* Each tensor alone, as a bias is, and all but the first, as in a normalisation. */
 static pwj_status store_rows_plans(precompilation *p, const pwj_request *given) {
-    const pwj_survey *survey = &p->given.dispatch.survey;
-    if (survey->tensor_count < 2)
+    const pwj_operands *operands = &p->given.dispatch.operands;
+    if (operands->tensor_count < 2)
         return PWJ_OK;
-    for (uint32_t i = 0; i < survey->tensor_count; i++)
-        PWJ_TRY(store_broadcasts(p, given, (uint64_t)1 << survey->tensors[i]));
-    return store_broadcasts(p, given, ~((uint64_t)1 << survey->tensors[0]));
+    for (uint32_t i = 0; i < operands->tensor_count; i++)
+        PWJ_TRY(store_broadcasts(p, given, (uint64_t)1 << operands->tensors[i]));
+    return store_broadcasts(p, given, ~((uint64_t)1 << operands->tensors[0]));
 }
 
 static pwj_status store_general_plans(precompilation *p) {
     const uint32_t positions = p->sample.space.position_count;
-    pwj_plan staged = p->sample.plan;
+    pwj_layout_key staged = p->sample.layout;
     for (uint32_t i = staged.operand_count - positions; i < staged.operand_count; i++)
         staged.accesses[i] = PWJ_ACCESS_UNIT;
-    pwj_plan general;
-    pwj_plan_generalize(&p->sample.plan, positions, &general);
+    pwj_layout_key general;
+    pwj_layout_key_generalize(&p->sample.layout, positions, &general);
     PWJ_TRY(store(p, &general));
-    pwj_plan_generalize(&staged, positions, &general);
+    pwj_layout_key_generalize(&staged, positions, &general);
     return store(p, &general);
 }
 
 static pwj_status store_plans(precompilation *p, pwj_kernel *kernel, const pwj_request *request,
                               unsigned plans) {
     PWJ_TRY(pwj_rehearsal_check(&p->given, kernel, *request));
-    if (plans & PWJ_PLANS_OWN && p->given.dispatch.survey.element_count > 0) {
+    if (plans & PWJ_PLANS_OWN && p->given.dispatch.operands.element_count > 0) {
         PWJ_TRY(choose_plan(p, &p->given));
-        PWJ_TRY(store(p, &p->given.plan));
+        PWJ_TRY(store(p, &p->given.layout));
     }
     PWJ_TRY(plan_sample(p, request, 0, WHOLE));
     if (plans & PWJ_PLANS_GENERAL)
         PWJ_TRY(store_general_plans(p));
     if (!(plans & PWJ_PLANS_COMMON))
         return PWJ_OK;
-    PWJ_TRY(store(p, &p->sample.plan));
+    PWJ_TRY(store(p, &p->sample.layout));
     return store_rows_plans(p, request);
 }
 
@@ -140,7 +140,7 @@ static pwj_status store_plans(precompilation *p, pwj_kernel *kernel, const pwj_r
 static pwj_status store_with_copiers(precompilation *p, pwj_kernel *kernel,
                                      const pwj_request *request, unsigned plans) {
     PWJ_TRY(store_plans(p, kernel, request, plans));
-    const uint64_t scalars = p->given.dispatch.survey.scalars;
+    const uint64_t scalars = p->given.dispatch.operands.scalars;
     pwj_kernel *copier;
     PWJ_TRY(pwj_find_copier(kernel, &copier));
     for (size_t i = 0; i < request->input_count; i++) {

@@ -6,17 +6,17 @@
 #include <string.h>
 
 pwj_digest pwj_recipe_key(const pwj_recipe *recipe) {
-    const pwj_survey *survey = recipe->survey;
+    const pwj_operands *operands = recipe->operands;
     const char *wanted = pwj_backend_name(recipe->backend);
     if (recipe->is_precompiled)
         wanted = recipe->device ? "precompiled and linked" : "precompiled";
-    pwj_digest key = pwj_kernel_digest(recipe->kernel, wanted, survey->input_forms);
+    pwj_digest key = pwj_kernel_digest(recipe->kernel, wanted, operands->input_forms);
     if (!recipe->is_precompiled)
         key = pwj_digest_add(key, pwj_module_identity, strlen(pwj_module_identity));
     if (recipe->device)
         key = pwj_digest_add(key, &recipe->device->identity, sizeof(pwj_digest));
-    key = pwj_digest_add(key, survey->output_forms, survey->output_count * sizeof(pwj_form));
-    key = pwj_digest_add(key, recipe->plan, pwj_plan_size(recipe->plan));
+    key = pwj_digest_add(key, operands->output_forms, operands->output_count * sizeof(pwj_form));
+    key = pwj_digest_add(key, recipe->layout, pwj_layout_key_size(recipe->layout));
     return pwj_digest_add(key, recipe->target, sizeof(pwj_target));
 }
 
@@ -27,14 +27,14 @@ typedef struct compilation {
 } compilation;
 
 static pwj_status compile(compilation *c, const pwj_recipe *recipe, pwj_buffer *bytes) {
-    const pwj_survey *survey = recipe->survey;
+    const pwj_operands *operands = recipe->operands;
     const pwj_compiler *compiler;
     PWJ_TRY(pwj_compiler_open(pwj_backend_name(recipe->backend), &compiler));
-    PWJ_TRY(pwj_workspace_open(recipe->kernel, survey->input_forms, &c->workspace));
-    PWJ_TRY(pwj_workspace_lower(c->workspace, survey->output_forms, recipe->target,
+    PWJ_TRY(pwj_workspace_open(recipe->kernel, operands->input_forms, &c->workspace));
+    PWJ_TRY(pwj_workspace_lower(c->workspace, operands->output_forms, recipe->target,
                                 recipe->device ? &recipe->device->traits : NULL, compiler));
     const pwj_lowered *lowered = &c->workspace->lowered;
-    const pwj_compile_request request = {&lowered->program, recipe->plan, recipe->target,
+    const pwj_compile_request request = {&lowered->program, recipe->layout, recipe->target,
                                          PWJ_FORMAT_OBJECT};
     PWJ_TRY(pwj_compile(compiler, &request, &c->object));
     PWJ_TRY(pwj_buffer_status(&c->object));

@@ -7,8 +7,8 @@
 
 typedef struct pwj_recipe {
     const pwj_kernel *kernel;
-    const pwj_survey *survey;
-    const pwj_plan *plan;
+    const pwj_operands *operands;
+    const pwj_layout_key *layout;
     const pwj_target *target;
     pwj_open_device *device; /* NULL for an image that any device of the target loads */
     pwj_backend backend;

@@ -29,17 +29,18 @@ pwj_status pwj_rehearsal_check(pwj_rehearsal *r, pwj_kernel *kernel, pwj_request
 pwj_status pwj_rehearsal_target(pwj_rehearsal *r, const char *name, pwj_target *target) {
     if (name)
         return pwj_target_from_name(name, target);
-    PWJ_TRY(pwj_context_device(r->dispatch.kernel->context, r->dispatch.survey.device, &r->device));
+    PWJ_TRY(
+        pwj_context_device(r->dispatch.kernel->context, r->dispatch.operands.device, &r->device));
     *target = r->device->target;
     return PWJ_OK;
 }
 
 pwj_status pwj_rehearsal_plan(pwj_rehearsal *r, const pwj_target *target) {
-    pwj_broadcast_space(&r->dispatch.survey, &r->dispatch.placing, &r->space);
-    PWJ_TRY(pwj_check_strides(&r->dispatch.survey, &r->space, r->hulls));
+    pwj_broadcast_space(&r->dispatch.operands, &r->dispatch.frame, &r->space);
+    PWJ_TRY(pwj_check_strides(&r->dispatch.operands, &r->space, r->ranges));
     if (r->device)
-        pwj_device_plan(r->device, &r->space, &r->plan);
+        pwj_device_plan(r->device, &r->space, &r->layout);
     else
-        pwj_target_plan(target, &r->space, &r->plan);
+        pwj_target_plan(target, &r->space, &r->layout);
     return PWJ_OK;
 }

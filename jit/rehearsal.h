@@ -10,8 +10,8 @@ typedef struct pwj_rehearsal {
     pwj_dispatch dispatch;
     pwj_open_device *device; /* the one whose target is used, if that was not named */
     pwj_space space;
-    pwj_plan plan;
-    pwj_hull hulls[PWJ_MAX_OPERANDS];
+    pwj_layout_key layout;
+    pwj_byte_range ranges[PWJ_MAX_OPERANDS];
     pwj_outputs inferred;
     pwj_view outputs[PWJ_MAX_OPERANDS];
     int64_t output_strides[PWJ_MAX_OPERANDS][PWJ_MAX_RANK];

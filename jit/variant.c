@@ -20,7 +20,7 @@ typedef struct miss {
     pwj_variant *variant;
     pwj_recipe recipe; /* the one that is being tried */
     pwj_target target;
-    pwj_plan general;
+    pwj_layout_key general;
     pwj_origin origin;
 } miss;
 
@@ -36,7 +36,7 @@ static pwj_status load(const miss *m, const pwj_buffer *bytes) {
     variant->device = device;
     variant->code = code;
     variant->bytes = bytes->size + PAGE_BYTES;
-    memcpy(&variant->plan, m->recipe.plan, pwj_plan_size(m->recipe.plan));
+    memcpy(&variant->layout, m->recipe.layout, pwj_layout_key_size(m->recipe.layout));
     if (pwj_prologue_is_empty(prologue))
         return PWJ_OK;
     void *copy = pwj_allocate(bytes->allocator, offset);
@@ -81,16 +81,16 @@ static pwj_status compile_and_load(miss *m, pwj_digest key) {
 
 /* ---- Choosing -------------------------------------------------------------------------------- */
 
-static void aim(miss *m, pwj_backend backend, const pwj_plan *plan, bool is_precompiled) {
+static void aim(miss *m, pwj_backend backend, const pwj_layout_key *layout, bool is_precompiled) {
     const pwj_variant_request *request = m->request;
     m->target = request->device->target;
-    m->recipe = (pwj_recipe){request->kernel, request->survey, plan,          &m->target,
-                             request->device, backend,         is_precompiled};
+    m->recipe = (pwj_recipe){request->kernel, request->operands, layout,        &m->target,
+                             request->device, backend,           is_precompiled};
 }
 
 /* Tries this very device, then its target, then each named target that it can run. */
-static pwj_status try_precompiled(miss *m, const pwj_plan *plan) {
-    aim(m, PWJ_BACKEND_LLVM, plan, true);
+static pwj_status try_precompiled(miss *m, const pwj_layout_key *layout) {
+    aim(m, PWJ_BACKEND_LLVM, layout, true);
     if (pwj_recipe_needs_device(m->recipe.device))
         PWJ_TRY(load_if_cached(m, pwj_recipe_key(&m->recipe)));
     m->recipe.device = NULL;
@@ -104,14 +104,14 @@ static pwj_status try_precompiled(miss *m, const pwj_plan *plan) {
 /* What a compiler made is used whether or not it is still there. If it is absent, the variant may
  * be left without code. */
 static pwj_status try_compiler(miss *m, pwj_backend backend) {
-    aim(m, backend, m->request->plan, false);
+    aim(m, backend, m->request->layout, false);
     const pwj_digest key = pwj_recipe_key(&m->recipe);
     PWJ_TRY(load_if_cached(m, key));
     if (!m->variant->code && backend == PWJ_BACKEND_LLVM)
-        PWJ_TRY(try_precompiled(m, m->request->plan));
+        PWJ_TRY(try_precompiled(m, m->request->layout));
     if (m->variant->code || pwj_compiler_is_absent(pwj_backend_name(backend)))
         return PWJ_OK;
-    aim(m, backend, m->request->plan, false);
+    aim(m, backend, m->request->layout, false);
     return compile_and_load(m, key);
 }
 
@@ -128,13 +128,14 @@ static pwj_status find_code(miss *m) {
     if (!m->variant->code && is_automatic)
         PWJ_TRY(try_compiler(m, PWJ_BACKEND_GCCJIT));
     if (!m->variant->code && named != PWJ_BACKEND_GCCJIT) {
-        pwj_plan_generalize(request->plan, request->signature->typing.position_count, &m->general);
+        pwj_layout_key_generalize(request->layout, request->signature->typing.position_count,
+                                  &m->general);
         PWJ_TRY(try_precompiled(m, &m->general));
     }
     if (m->variant->code)
         return PWJ_OK;
     if (!is_automatic) {
-        aim(m, named, request->plan, false);
+        aim(m, named, request->layout, false);
         return compile_and_load(m, pwj_recipe_key(&m->recipe)); /* which says what is missing */
     }
     pwj_log(&request->kernel->context->host.log, PWJ_LOG_WARNING,
@@ -146,7 +147,7 @@ static pwj_status find_code(miss *m) {
 static const char *describe_maker(const miss *m) {
     if (!m->recipe.is_precompiled)
         return pwj_backend_name(m->recipe.backend);
-    return m->recipe.plan == &m->general ? "precompiled, general plan" : "precompiled";
+    return m->recipe.layout == &m->general ? "precompiled, general plan" : "precompiled";
 }
 
 static pwj_status make_compiled(const pwj_variant_request *request, pwj_variant *variant,
@@ -201,9 +202,9 @@ static void keep_lowered(void *argument) {
 static pwj_status make_interpreted(const pwj_variant_request *request, pwj_variant *variant) {
     pwj_workspace *workspace;
     pwj_status status =
-        pwj_workspace_open(request->kernel, request->survey->input_forms, &workspace);
+        pwj_workspace_open(request->kernel, request->operands->input_forms, &workspace);
     if (status == PWJ_OK)
-        status = pwj_workspace_lower(workspace, request->survey->output_forms, NULL, NULL, NULL);
+        status = pwj_workspace_lower(workspace, request->operands->output_forms, NULL, NULL, NULL);
     if (status == PWJ_OK) {
         variant->lowered = workspace->lowered;
         status = pwj_arena_run(&variant->arena, keep_lowered, variant);

@@ -9,7 +9,7 @@ typedef struct pwj_variant {
     /* Of compiled code, which owns its prologue. */
     pwj_open_device *device;
     pwj_code *code;
-    pwj_plan plan;
+    pwj_layout_key layout;
     /* Of the interpreter, which has no device. */
     pwj_arena arena;
     pwj_lowered lowered;
@@ -22,10 +22,10 @@ typedef struct pwj_variant {
 typedef struct pwj_variant_request {
     pwj_kernel *kernel;
     pwj_signature *signature;
-    const pwj_survey *survey;
+    const pwj_operands *operands;
     /* Both NULL for the interpreter. */
     pwj_open_device *device;
-    const pwj_plan *plan;
+    const pwj_layout_key *layout;
 } pwj_variant_request;
 
 /* Compiles or loads the variant and adds it to the signature's table. `counter` says which. */

@@ -26,23 +26,24 @@ static inline pwj_status pwj_count_elements(const int64_t *shape, int32_t rank, 
 }
 
 /* Widens the survey's shape to take in one more input. */
-pwj_status pwj_broadcast_input(pwj_survey *survey, const pwj_view *input);
+pwj_status pwj_broadcast_input(pwj_operands *operands, const pwj_view *input);
 
 /* Fails unless the survey's shape broadcasts to the output's. */
-pwj_status pwj_broadcast_check_output(const pwj_survey *survey, const pwj_view *output);
+pwj_status pwj_broadcast_check_output(const pwj_operands *operands, const pwj_view *output);
 
 /* What a kernel can see of where an element lies. */
-typedef struct pwj_placing {
+typedef struct pwj_index_frame {
     const int8_t *positions; /* as in pwj_typed_kernel */
     uint32_t position_count;
     const int64_t *global_shape;
     const int64_t *origin; /* NULL unless the call covers a shard */
-} pwj_placing;
+} pwj_index_frame;
 
 /* Fails unless the shard lies inside its global shape. */
-pwj_status pwj_check_shard(const pwj_survey *survey, const pwj_placing *placing);
+pwj_status pwj_check_shard(const pwj_operands *operands, const pwj_index_frame *frame);
 
 /* The simplified space of a surveyed call that is not empty. */
-void pwj_broadcast_space(const pwj_survey *survey, const pwj_placing *placing, pwj_space *space);
+void pwj_broadcast_space(const pwj_operands *operands, const pwj_index_frame *frame,
+                         pwj_space *space);
 
 #endif

@@ -13,8 +13,8 @@ typedef struct order {
 
 typedef enum verdict { NO_OPINION, KEEP, SWAP } verdict;
 
-static const pwj_view *tensor(const pwj_survey *survey, uint32_t i) {
-    return &survey->inputs[survey->tensors[i]];
+static const pwj_view *tensor(const pwj_operands *operands, uint32_t i) {
+    return &operands->inputs[operands->tensors[i]];
 }
 
 /* Of a dimension of the view's own. */
@@ -32,25 +32,25 @@ static void start_row_major(order *o, int32_t rank) {
         o->dimensions[i] = (uint8_t)(rank - 1 - i);
 }
 
-static void lay_out(const pwj_survey *survey, const order *o, int64_t *strides) {
+static void lay_out(const pwj_operands *operands, const order *o, int64_t *strides) {
     int64_t stride = 1;
-    for (int32_t i = 0; i < survey->rank; i++) {
-        const int64_t extent = survey->shape[o->dimensions[i]];
+    for (int32_t i = 0; i < operands->rank; i++) {
+        const int64_t extent = operands->shape[o->dimensions[i]];
         strides[o->dimensions[i]] = stride;
         stride *= extent ? extent : 1;
     }
 }
 
 /* Whether every tensor has the result's shape and is dense in this order. */
-static bool all_dense_in(const pwj_survey *survey, const order *o) {
-    for (uint32_t t = 0; t < survey->tensor_count; t++) {
-        const pwj_view *view = tensor(survey, t);
+static bool all_dense_in(const pwj_operands *operands, const order *o) {
+    for (uint32_t t = 0; t < operands->tensor_count; t++) {
+        const pwj_view *view = tensor(operands, t);
         int64_t expected = pwj_dtypes[view->dtype].size;
-        if (view->rank != survey->rank)
+        if (view->rank != operands->rank)
             return false;
-        for (int32_t i = 0; i < survey->rank; i++) {
+        for (int32_t i = 0; i < operands->rank; i++) {
             const int32_t d = o->dimensions[i];
-            if (view->shape[d] != survey->shape[d] ||
+            if (view->shape[d] != operands->shape[d] ||
                 (view->shape[d] != 1 && stride_of(view, d) != expected))
                 return false;
             expected *= view->shape[d];
@@ -60,36 +60,36 @@ static bool all_dense_in(const pwj_survey *survey, const order *o) {
 }
 
 /* How far a tensor moves along one of the result's dimensions; 0 if it is broadcast along it. */
-static uint64_t step_of(const pwj_survey *survey, uint32_t t, int32_t dimension) {
-    const pwj_view *view = tensor(survey, t);
-    const int32_t own = dimension - (survey->rank - view->rank);
-    if (own < 0 || view->shape[own] != survey->shape[dimension])
+static uint64_t step_of(const pwj_operands *operands, uint32_t t, int32_t dimension) {
+    const pwj_view *view = tensor(operands, t);
+    const int32_t own = dimension - (operands->rank - view->rank);
+    if (own < 0 || view->shape[own] != operands->shape[dimension])
         return 0;
     return pwj_magnitude(stride_of(view, own));
 }
 
 /* ---- PyTorch --------------------------------------------------------------------------------- */
 
-static verdict torch_compare(const pwj_survey *survey, int32_t faster, int32_t slower) {
-    for (uint32_t t = 0; t < survey->tensor_count; t++) {
-        const uint64_t a = step_of(survey, t, faster);
-        const uint64_t b = step_of(survey, t, slower);
+static verdict torch_compare(const pwj_operands *operands, int32_t faster, int32_t slower) {
+    for (uint32_t t = 0; t < operands->tensor_count; t++) {
+        const uint64_t a = step_of(operands, t, faster);
+        const uint64_t b = step_of(operands, t, slower);
         if (a == 0 || b == 0)
             continue;
         if (a != b)
             return a < b ? KEEP : SWAP;
-        if (survey->shape[faster] > survey->shape[slower])
+        if (operands->shape[faster] > operands->shape[slower])
             return SWAP;
     }
     return NO_OPINION;
 }
 
-static void torch_sort(const pwj_survey *survey, order *o) {
-    for (int32_t i = 1; i < survey->rank; i++) {
+static void torch_sort(const pwj_operands *operands, order *o) {
+    for (int32_t i = 1; i < operands->rank; i++) {
         const uint8_t moving = o->dimensions[i];
         int32_t place = i;
         for (int32_t j = i - 1; j >= 0; j--) {
-            const verdict v = torch_compare(survey, o->dimensions[j], moving);
+            const verdict v = torch_compare(operands, o->dimensions[j], moving);
             if (v == KEEP)
                 break;
             if (v == SWAP) {
@@ -103,47 +103,47 @@ static void torch_sort(const pwj_survey *survey, order *o) {
 
 /* If all the tensors have the same strides, the result takes them: those along an extent of 1 too,
  * from which PyTorch guesses a tensor's memory format. */
-static void torch_share_strides(const pwj_survey *survey, int64_t *strides) {
+static void torch_share_strides(const pwj_operands *operands, int64_t *strides) {
     int64_t shared[PWJ_MAX_RANK];
-    for (int32_t d = 0; d < survey->rank; d++) {
+    for (int32_t d = 0; d < operands->rank; d++) {
         shared[d] = 0;
-        for (uint32_t t = 0; t < survey->tensor_count; t++) {
-            const pwj_view *view = tensor(survey, t);
+        for (uint32_t t = 0; t < operands->tensor_count; t++) {
+            const pwj_view *view = tensor(operands, t);
             const int64_t stride = pwj_in_elements(view, stride_of(view, d));
             if (stride < 0 || stride > PWJ_MAX_ELEMENTS || (t > 0 && stride != shared[d]))
                 return;
             shared[d] = stride;
         }
     }
-    for (int32_t d = 0; d < survey->rank; d++)
+    for (int32_t d = 0; d < operands->rank; d++)
         strides[d] = shared[d];
 }
 
-static void torch_layout(const pwj_survey *survey, order *o, int64_t *strides) {
+static void torch_layout(const pwj_operands *operands, order *o, int64_t *strides) {
     static const order channels_last = {{1, 3, 2, 0}};
     /* A scalar among the inputs rules out the shared layouts. */
-    const bool may_share = survey->scalars == 0;
-    if (may_share && survey->row_major) {
-        lay_out(survey, o, strides);
-    } else if (may_share && survey->rank == 4 && all_dense_in(survey, &channels_last)) {
-        lay_out(survey, &channels_last, strides);
+    const bool may_share = operands->scalars == 0;
+    if (may_share && operands->row_major) {
+        lay_out(operands, o, strides);
+    } else if (may_share && operands->rank == 4 && all_dense_in(operands, &channels_last)) {
+        lay_out(operands, &channels_last, strides);
     } else {
-        torch_sort(survey, o);
-        lay_out(survey, o, strides);
-        if (may_share && all_dense_in(survey, o))
-            torch_share_strides(survey, strides);
+        torch_sort(operands, o);
+        lay_out(operands, o, strides);
+        if (may_share && all_dense_in(operands, o))
+            torch_share_strides(operands, strides);
     }
 }
 
 /* ---- NumPy ----------------------------------------------------------------------------------- */
 
-static verdict numpy_compare(const pwj_survey *survey, int32_t faster, int32_t slower) {
-    if (survey->shape[faster] == 1 || survey->shape[slower] == 1)
+static verdict numpy_compare(const pwj_operands *operands, int32_t faster, int32_t slower) {
+    if (operands->shape[faster] == 1 || operands->shape[slower] == 1)
         return NO_OPINION;
     verdict v = NO_OPINION;
-    for (uint32_t t = 0; t < survey->tensor_count; t++) {
-        const uint64_t a = step_of(survey, t, faster);
-        const uint64_t b = step_of(survey, t, slower);
+    for (uint32_t t = 0; t < operands->tensor_count; t++) {
+        const uint64_t a = step_of(operands, t, faster);
+        const uint64_t b = step_of(operands, t, slower);
         if (a == 0 || b == 0)
             continue;
         if (a <= b)
@@ -153,12 +153,12 @@ static verdict numpy_compare(const pwj_survey *survey, int32_t faster, int32_t s
     return v;
 }
 
-static void numpy_sort(const pwj_survey *survey, order *o) {
-    for (int32_t i = 1; i < survey->rank; i++) {
+static void numpy_sort(const pwj_operands *operands, order *o) {
+    for (int32_t i = 1; i < operands->rank; i++) {
         const uint8_t moving = o->dimensions[i];
         int32_t place = i;
         for (int32_t j = i - 1; j >= 0; j--) {
-            const verdict v = numpy_compare(survey, o->dimensions[j], moving);
+            const verdict v = numpy_compare(operands, o->dimensions[j], moving);
             if (v == KEEP)
                 break;
             if (v == SWAP)
@@ -170,42 +170,42 @@ static void numpy_sort(const pwj_survey *survey, order *o) {
     }
 }
 
-static void numpy_layout(const pwj_survey *survey, order *o, int64_t *strides) {
-    if (!survey->row_major) {
-        for (int32_t i = 0; i < survey->rank; i++)
+static void numpy_layout(const pwj_operands *operands, order *o, int64_t *strides) {
+    if (!operands->row_major) {
+        for (int32_t i = 0; i < operands->rank; i++)
             o->dimensions[i] = (uint8_t)i;
-        if (!all_dense_in(survey, o)) {
-            start_row_major(o, survey->rank);
-            numpy_sort(survey, o);
+        if (!all_dense_in(operands, o)) {
+            start_row_major(o, operands->rank);
+            numpy_sort(operands, o);
         }
     }
-    lay_out(survey, o, strides);
+    lay_out(operands, o, strides);
 }
 
 /* Inputs that are dense in one order pass it on, and the libraries' ways differ only in the strides
  * of extents below 2. */
-static bool pass_order_on(const pwj_survey *survey, int64_t *strides) {
-    const pwj_view *pattern = survey->pattern;
+static bool pass_order_on(const pwj_operands *operands, int64_t *strides) {
+    const pwj_view *pattern = operands->pattern;
     int64_t row_major = 1;
-    for (int32_t d = survey->rank; d-- > 0; row_major *= survey->shape[d]) {
-        if (survey->shape[d] < 2)
+    for (int32_t d = operands->rank; d-- > 0; row_major *= operands->shape[d]) {
+        if (operands->shape[d] < 2)
             return false;
         strides[d] = pattern ? pwj_in_elements(pattern, pattern->strides[d]) : row_major;
     }
     return true;
 }
 
-void pwj_layout_outputs(const pwj_survey *survey, pwj_promotion library, int64_t *strides) {
-    if (pwj_survey_is_dense(survey) && pass_order_on(survey, strides))
+void pwj_layout_outputs(const pwj_operands *operands, pwj_promotion library, int64_t *strides) {
+    if (pwj_operands_are_dense(operands) && pass_order_on(operands, strides))
         return;
     order o = {{0}};
-    start_row_major(&o, survey->rank);
+    start_row_major(&o, operands->rank);
     switch (library) {
     case PWJ_PROMOTION_TORCH:
-        torch_layout(survey, &o, strides);
+        torch_layout(operands, &o, strides);
         break;
     case PWJ_PROMOTION_NUMPY:
-        numpy_layout(survey, &o, strides);
+        numpy_layout(operands, &o, strides);
         break;
     }
 }

@@ -5,6 +5,6 @@
 #include "lowering/view.h"
 
 /* Writes one stride, in elements, for each dimension of the surveyed inputs' shape. */
-void pwj_layout_outputs(const pwj_survey *survey, pwj_promotion library, int64_t *strides);
+void pwj_layout_outputs(const pwj_operands *operands, pwj_promotion library, int64_t *strides);
 
 #endif

@@ -6,28 +6,29 @@
 #include "lowering/space.h"
 
 /* The smallest run of bytes that holds an operand, from `below` its base. */
-typedef struct pwj_hull {
+typedef struct pwj_byte_range {
     uint64_t below;
     uint64_t size;
-} pwj_hull;
+} pwj_byte_range;
 
-static inline pwj_hull pwj_hull_of(const pwj_space *space, uint32_t operand) {
-    pwj_hull hull = {0, space->element_sizes[operand]};
+static inline pwj_byte_range pwj_byte_range_of(const pwj_space *space, uint32_t operand) {
+    pwj_byte_range range = {0, space->element_sizes[operand]};
     for (int32_t d = 0; d < space->rank; d++) {
         const int64_t reach = pwj_space_stride(space, d, operand) * (space->extents[d] - 1);
-        hull.below += reach < 0 ? (uint64_t)-reach : 0;
-        hull.size += (uint64_t)(reach < 0 ? -reach : reach);
+        range.below += reach < 0 ? (uint64_t)-reach : 0;
+        range.size += (uint64_t)(reach < 0 ? -reach : reach);
     }
-    return hull;
+    return range;
 }
 
 /* False for a null base, and for a hull that would pass an end of the address space. */
-static inline bool pwj_hull_fits(pwj_hull hull, uint64_t base) {
-    return base > hull.below && base - hull.below + hull.size >= base - hull.below;
+static inline bool pwj_byte_range_fits(pwj_byte_range range, uint64_t base) {
+    return base > range.below && base - range.below + range.size >= base - range.below;
 }
 
 /* Of hulls that fit. */
-static inline bool pwj_hulls_meet(pwj_hull a, uint64_t base_a, pwj_hull b, uint64_t base_b) {
+static inline bool pwj_byte_ranges_meet(pwj_byte_range a, uint64_t base_a, pwj_byte_range b,
+                                        uint64_t base_b) {
     const uint64_t start_a = base_a - a.below;
     const uint64_t start_b = base_b - b.below;
     return start_a < start_b + b.size && start_b < start_a + a.size;

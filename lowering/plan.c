@@ -84,40 +84,42 @@ void pwj_space_simplify(pwj_space *space) {
 
 /* ---- Plans ----------------------------------------------------------------------------------- */
 
-void pwj_plan_choose(const pwj_space *space, pwj_execution execution, pwj_plan *plan) {
-    plan->execution = (uint8_t)execution;
+void pwj_plan_choose(const pwj_space *space, pwj_execution execution, pwj_layout_key *layout) {
+    layout->execution = (uint8_t)execution;
     if (execution == PWJ_EXECUTION_SIMT) {
-        pwj_simt_plan_choose(space, plan);
+        pwj_simt_plan_choose(space, layout);
         return;
     }
-    plan->kind = 0;
-    plan->simt = (pwj_simt_layout){0};
-    plan->operand_count = (uint8_t)space->operand_count;
+    layout->kind = 0;
+    layout->simt = (pwj_simt_layout){0};
+    layout->operand_count = (uint8_t)space->operand_count;
     const pwj_traversal traversal = pwj_traversal_choose(space);
     for (uint32_t i = 0; i < space->operand_count; i++)
-        plan->accesses[i] = (uint8_t)pwj_traversal_access(&traversal, space, i);
+        layout->accesses[i] = (uint8_t)pwj_traversal_access(&traversal, space, i);
 }
 
-void pwj_plan_generalize(const pwj_plan *plan, uint32_t position_count, pwj_plan *general) {
-    *general = (pwj_plan){.execution = plan->execution, .operand_count = plan->operand_count};
-    if (plan->execution == PWJ_EXECUTION_SIMT) {
-        pwj_simt_plan_general(plan->operand_count, general);
+void pwj_layout_key_generalize(const pwj_layout_key *layout, uint32_t position_count,
+                               pwj_layout_key *general) {
+    *general =
+        (pwj_layout_key){.execution = layout->execution, .operand_count = layout->operand_count};
+    if (layout->execution == PWJ_EXECUTION_SIMT) {
+        pwj_simt_plan_general(layout->operand_count, general);
         return;
     }
-    for (uint32_t i = 0; i < plan->operand_count; i++) {
+    for (uint32_t i = 0; i < layout->operand_count; i++) {
         const bool is_staged_position =
-            i >= plan->operand_count - position_count && plan->accesses[i] == PWJ_ACCESS_UNIT;
+            i >= layout->operand_count - position_count && layout->accesses[i] == PWJ_ACCESS_UNIT;
         general->accesses[i] = is_staged_position ? PWJ_ACCESS_UNIT : PWJ_ACCESS_STRIDED;
     }
 }
 
-static pwj_plan_kind vector_kind(const pwj_space *space, const pwj_plan *plan,
+static pwj_plan_kind vector_kind(const pwj_space *space, const pwj_layout_key *layout,
                                  const pwj_traversal *traversal) {
     if (traversal->order != PWJ_ORDER_ROWS)
         return traversal->order == PWJ_ORDER_TILES ? PWJ_PLAN_TILED : PWJ_PLAN_INTERLEAVED;
     unsigned used = 0;
     for (uint32_t i = 0; i < space->operand_count - space->position_count; i++)
-        used |= 1U << plan->accesses[i];
+        used |= 1U << layout->accesses[i];
     if (used & (1U << PWJ_ACCESS_STRIDED | 1U << PWJ_ACCESS_REVERSED))
         return PWJ_PLAN_STRIDED;
     if (used >= 1U << PWJ_ACCESS_STEP_2)
@@ -125,7 +127,7 @@ static pwj_plan_kind vector_kind(const pwj_space *space, const pwj_plan *plan,
     return space->rank == 1 && used == 1U << PWJ_ACCESS_UNIT ? PWJ_PLAN_DENSE : PWJ_PLAN_ROWS;
 }
 
-void pwj_plan_print(pwj_buffer *text, const pwj_space *space, const pwj_plan *plan) {
+void pwj_plan_print(pwj_buffer *text, const pwj_space *space, const pwj_layout_key *layout) {
     static const char *const kinds[] = {
         [PWJ_PLAN_DENSE] = "dense",     [PWJ_PLAN_ROWS] = "rows",
         [PWJ_PLAN_STRIDED] = "strided", [PWJ_PLAN_INTERLEAVED] = "interleaved",
@@ -137,13 +139,13 @@ void pwj_plan_print(pwj_buffer *text, const pwj_space *space, const pwj_plan *pl
         [PWJ_ACCESS_STEP_2] = "step 2",   [PWJ_ACCESS_STEP_3] = "step 3",
         [PWJ_ACCESS_STEP_4] = "step 4",
     };
-    if (plan->execution == PWJ_EXECUTION_SIMT) {
-        pwj_buffer_print(text, "plan: %s\n", kinds[plan->kind]);
-        pwj_simt_plan_print(text, plan);
+    if (layout->execution == PWJ_EXECUTION_SIMT) {
+        pwj_buffer_print(text, "plan: %s\n", kinds[layout->kind]);
+        pwj_simt_plan_print(text, layout);
         return;
     }
     const pwj_traversal traversal = pwj_traversal_choose(space);
-    pwj_buffer_print(text, "plan: %s\nextents:", kinds[vector_kind(space, plan, &traversal)]);
+    pwj_buffer_print(text, "plan: %s\nextents:", kinds[vector_kind(space, layout, &traversal)]);
     for (int32_t d = 0; d < space->rank; d++)
         pwj_buffer_print(text, " %" PRId64, space->extents[d]);
     pwj_buffer_print(text, "\n");
@@ -152,7 +154,7 @@ void pwj_plan_print(pwj_buffer *text, const pwj_space *space, const pwj_plan *pl
         pwj_buffer_print(text, "operand %" PRIu32 ": %s, %s, strides", i,
                          i < space->output_count ? "output" : role,
                          pwj_traversal_stages(&traversal, i) ? "staged"
-                                                             : accesses[plan->accesses[i]]);
+                                                             : accesses[layout->accesses[i]]);
         for (int32_t d = 0; d < space->rank; d++)
             pwj_buffer_print(text, " %" PRId64, pwj_space_stride(space, d, i));
         pwj_buffer_print(text, "\n");

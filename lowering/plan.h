@@ -41,20 +41,20 @@ typedef struct pwj_simt_layout {
     uint8_t has_long_rows; /* if strided, whether a chunk lies within two rows */
 } pwj_simt_layout;
 
-/* Bytes without padding, of which the first pwj_plan_size count.
+/* Bytes without padding, of which the first pwj_layout_key_size count.
  *
  * Vector code depends on the accesses alone: the host walks the outer dimensions and stages what is
  * transposed or in short rows (traversal.h), so dense, bias-add and transposed calls share code. */
-typedef struct pwj_plan {
+typedef struct pwj_layout_key {
     uint8_t execution; /* a pwj_execution */
     uint8_t kind;      /* a pwj_plan_kind; this and `simt` are 0 in a vector plan */
     pwj_simt_layout simt;
     uint8_t operand_count;
     uint8_t accesses[PWJ_MAX_OPERANDS]; /* each a pwj_access, or as pwj_simt_access_of reads it */
-} pwj_plan;
+} pwj_layout_key;
 
-static inline size_t pwj_plan_size(const pwj_plan *plan) {
-    return offsetof(pwj_plan, accesses) + plan->operand_count;
+static inline size_t pwj_layout_key_size(const pwj_layout_key *layout) {
+    return offsetof(pwj_layout_key, accesses) + layout->operand_count;
 }
 
 /* How a target spreads elements over its hardware. */
@@ -65,13 +65,15 @@ typedef enum pwj_execution { PWJ_EXECUTION_VECTOR, PWJ_EXECUTION_SIMT } pwj_exec
 void pwj_space_simplify(pwj_space *space);
 
 /* Picks the plan for a simplified space. A SIMT plan also depends on the bases' alignment. */
-void pwj_plan_choose(const pwj_space *space, pwj_execution execution, pwj_plan *plan);
+void pwj_plan_choose(const pwj_space *space, pwj_execution execution, pwj_layout_key *layout);
 
-/* A plan whose code also serves every space that `plan` was chosen for, only more slowly. A kernel
- * has one for all its layouts; on a CPU, two if it has positions, which are staged or not. */
-void pwj_plan_generalize(const pwj_plan *plan, uint32_t position_count, pwj_plan *general);
+/* A plan whose code also serves every space that `layout` was chosen for, only more slowly. A
+ * kernel has one for all its layouts; on a CPU, two if it has positions, which are staged or not.
+ */
+void pwj_layout_key_generalize(const pwj_layout_key *layout, uint32_t position_count,
+                               pwj_layout_key *general);
 
 /* Appends a description for people. */
-void pwj_plan_print(pwj_buffer *text, const pwj_space *space, const pwj_plan *plan);
+void pwj_plan_print(pwj_buffer *text, const pwj_space *space, const pwj_layout_key *layout);
 
 #endif

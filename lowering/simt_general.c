@@ -2,14 +2,14 @@
 
 #include <string.h>
 
-void pwj_simt_plan_general(uint32_t operand_count, pwj_plan *plan) {
-    *plan = (pwj_plan){
+void pwj_simt_plan_general(uint32_t operand_count, pwj_layout_key *layout) {
+    *layout = (pwj_layout_key){
         .execution = PWJ_EXECUTION_SIMT,
         .kind = PWJ_PLAN_STRIDED,
         .simt = {.rank = PWJ_SIMT_GENERAL_RANK, .index_bytes = 8, .width = 1, .planes = 1},
         .operand_count = (uint8_t)operand_count,
     };
-    memset(plan->accesses, PWJ_SIMT_STRIDED, operand_count);
+    memset(layout->accesses, PWJ_SIMT_STRIDED, operand_count);
 }
 
 /* Of two that are as long, the inner one counts as longer. */

@@ -11,7 +11,7 @@
 /* Each dimension costs every element a 64-bit division, and few spaces merge to more than this. */
 enum { PWJ_SIMT_GENERAL_RANK = 5 };
 
-void pwj_simt_plan_general(uint32_t operand_count, pwj_plan *plan);
+void pwj_simt_plan_general(uint32_t operand_count, pwj_layout_key *layout);
 
 /* Sets `slice` to the one of that number, counting from 0; false if there are not so many. */
 bool pwj_simt_slice(const pwj_space *space, uint64_t number, pwj_space *slice);

@@ -26,34 +26,35 @@ static uint32_t element_size(const pwj_program_operand *operand) {
 }
 
 /* What one more lane adds to the code, in nodes. */
-static uint32_t lane_size(const pwj_program *program, const pwj_plan *plan) {
+static uint32_t lane_size(const pwj_program *program, const pwj_layout_key *layout) {
     uint32_t size = program->length;
     for (uint32_t i = 0; i < program->operand_count; i++)
-        if (pwj_simt_access_of(plan, i).pattern == PWJ_SIMT_STRIDED)
-            size += plan->simt.rank;
-    return size * plan->simt.planes;
+        if (pwj_simt_access_of(layout, i).pattern == PWJ_SIMT_STRIDED)
+            size += layout->simt.rank;
+    return size * layout->simt.planes;
 }
 
 /* What a lane fetches from memory. Beside a linear input, one that is not is often a bias or a
  * mask, which comes from the cache. */
-static uint32_t lane_bytes(const pwj_program *program, const pwj_plan *plan) {
+static uint32_t lane_bytes(const pwj_program *program, const pwj_layout_key *layout) {
     uint32_t moving = 0;
     uint32_t linear = 0;
     for (uint32_t i = program->output_count; i < program->operand_count; i++) {
-        const pwj_simt_access access = pwj_simt_access_of(plan, i);
+        const pwj_simt_access access = pwj_simt_access_of(layout, i);
         if (program->operands[i].role != PWJ_ROLE_INPUT || access.pattern == PWJ_SIMT_BROADCAST)
             continue;
         moving += element_size(&program->operands[i]);
         linear += access.is_linear ? element_size(&program->operands[i]) : 0;
     }
     const uint32_t bytes = linear ? linear : moving;
-    return (bytes ? bytes : element_size(&program->operands[0])) * plan->simt.planes;
+    return (bytes ? bytes : element_size(&program->operands[0])) * layout->simt.planes;
 }
 
-static uint32_t local_bytes(const pwj_program *program, const pwj_plan *plan, uint32_t elements) {
+static uint32_t local_bytes(const pwj_program *program, const pwj_layout_key *layout,
+                            uint32_t elements) {
     uint32_t bytes = 0;
     for (uint32_t i = 0; i < program->operand_count; i++)
-        if (pwj_simt_access_of(plan, i).pattern == PWJ_SIMT_STAGED)
+        if (pwj_simt_access_of(layout, i).pattern == PWJ_SIMT_STAGED)
             bytes += pwj_simt_tile_bytes(elements, element_size(&program->operands[i]));
     return bytes;
 }
@@ -76,24 +77,26 @@ static uint32_t local_budget(const pwj_device_traits *device) {
     return (uint32_t)pwj_smaller(limit ? limit : UINT32_MAX, PWJ_SIMT_MOST_LOCAL_BYTES);
 }
 
-pwj_simt_schedule pwj_simt_schedule_choose(const pwj_program *program, const pwj_plan *plan) {
-    const bool is_tiled = plan->kind == PWJ_PLAN_TILED;
+pwj_simt_schedule pwj_simt_schedule_choose(const pwj_program *program,
+                                           const pwj_layout_key *layout) {
+    const bool is_tiled = layout->kind == PWJ_PLAN_TILED;
     const uint32_t threads =
         threads_within(program->device, is_tiled ? PWJ_SIMT_TILE_THREADS : BLOCK_THREADS);
-    const uint32_t size = lane_size(program, plan);
-    const uint32_t width = lanes_within(WIDTH_BUDGET, plan->simt.width, size);
+    const uint32_t size = lane_size(program, layout);
+    const uint32_t width = lanes_within(WIDTH_BUDGET, layout->simt.width, size);
     const uint32_t most =
         lanes_within(UNROLL_BUDGET, is_tiled ? TILE_ELEMENTS : MAX_ELEMENTS, size);
     uint32_t lanes = width;
-    while (lanes < most && (is_tiled || lanes * lane_bytes(program, plan) < BYTES_IN_FLIGHT))
+    while (lanes < most && (is_tiled || lanes * lane_bytes(program, layout) < BYTES_IN_FLIGHT))
         lanes *= 2;
-    while (lanes > 1 && local_bytes(program, plan, threads * lanes) > local_budget(program->device))
+    while (lanes > 1 &&
+           local_bytes(program, layout, threads * lanes) > local_budget(program->device))
         lanes /= 2;
     return (pwj_simt_schedule){.threads = threads,
                                .width = (uint32_t)pwj_smaller(width, lanes),
                                .chunks = lanes > width ? lanes / width : 1,
                                .staged_width =
-                                   (uint32_t)pwj_smaller(plan->simt.staged_width, lanes),
+                                   (uint32_t)pwj_smaller(layout->simt.staged_width, lanes),
                                .uniform_count = program->uniform_count,
                                .can_fail = program->body.failures != 0};
 }
@@ -132,7 +135,7 @@ static uint64_t multiplier(uint64_t divisor, unsigned shift, bool is_long) {
 
 static void put_record(const pwj_simt_call *call, index_words words, uint32_t record,
                        int32_t dimension, uint64_t extent) {
-    const uint32_t first = pwj_simt_record(call->plan, record);
+    const uint32_t first = pwj_simt_record(call->layout, record);
     const unsigned shift = log2_rounded_up(extent);
     put(words, first + PWJ_SIMT_EXTENT, extent);
     /* The outermost coordinate is what is left over, and takes no division. */
@@ -145,12 +148,12 @@ static void put_record(const pwj_simt_call *call, index_words words, uint32_t re
 
 static uint64_t pack_chunks(const pwj_simt_call *call, index_words words) {
     const pwj_space *space = call->space;
-    const pwj_plan *plan = call->plan;
-    const int32_t folded = plan->kind == PWJ_PLAN_INTERLEAVED ? plan->simt.across : -1;
+    const pwj_layout_key *layout = call->layout;
+    const int32_t folded = layout->kind == PWJ_PLAN_INTERLEAVED ? layout->simt.across : -1;
     uint32_t record = 0;
     uint64_t count = 1;
     if (folded >= 0)
-        put_record(call, words, record++, folded, plan->simt.planes);
+        put_record(call, words, record++, folded, layout->simt.planes);
     for (int32_t dimension = 0; dimension < space->rank; dimension++) {
         if (dimension == folded)
             continue;
@@ -160,7 +163,7 @@ static uint64_t pack_chunks(const pwj_simt_call *call, index_words words) {
 
     const uint32_t block_elements = pwj_simt_block_elements(call->schedule);
     const uint32_t threads = call->schedule->threads;
-    uint64_t head = plan->kind == PWJ_PLAN_DENSE ? pwj_simt_head(space, plan->simt.width) : 0;
+    uint64_t head = layout->kind == PWJ_PLAN_DENSE ? pwj_simt_head(space, layout->simt.width) : 0;
     uint64_t bulk_blocks = count > head ? (count - head) >> __builtin_ctz(block_elements) : 0;
     if (bulk_blocks == 0 || bulk_blocks < call->least_bulk_blocks || block_elements == threads)
         head = bulk_blocks = 0;
@@ -199,7 +202,7 @@ static unsigned tile_columns_log2(const pwj_simt_schedule *schedule, uint64_t co
 static uint64_t pack_tiles(const pwj_simt_call *call, index_words words) {
     const pwj_space *space = call->space;
     const int32_t inner = space->rank - 1;
-    const int32_t across = call->plan->simt.across;
+    const int32_t across = call->layout->simt.across;
     const uint64_t columns = (uint64_t)space->extents[inner];
     const uint64_t rows = (uint64_t)space->extents[across];
     const unsigned columns_log2 = tile_columns_log2(call->schedule, columns, rows);
@@ -230,6 +233,7 @@ uint64_t pwj_simt_pack(const pwj_simt_call *call, uint64_t *arguments) {
     if (call->schedule->can_fail)
         *arguments++ = call->failure_word;
     const index_words words = {.bytes = (unsigned char *)arguments,
-                               .are_long = call->plan->simt.index_bytes == sizeof(uint64_t)};
-    return call->plan->kind == PWJ_PLAN_TILED ? pack_tiles(call, words) : pack_chunks(call, words);
+                               .are_long = call->layout->simt.index_bytes == sizeof(uint64_t)};
+    return call->layout->kind == PWJ_PLAN_TILED ? pack_tiles(call, words)
+                                                : pack_chunks(call, words);
 }

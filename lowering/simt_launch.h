@@ -23,7 +23,8 @@ typedef struct pwj_simt_schedule {
     uint32_t can_fail;
 } pwj_simt_schedule;
 
-pwj_simt_schedule pwj_simt_schedule_choose(const pwj_program *program, const pwj_plan *plan);
+pwj_simt_schedule pwj_simt_schedule_choose(const pwj_program *program,
+                                           const pwj_layout_key *layout);
 
 /* The elements of a bulk block or a tile; an interleaved dimension's count as one. */
 static inline uint32_t pwj_simt_block_elements(const pwj_simt_schedule *schedule) {
@@ -57,20 +58,20 @@ enum { PWJ_SIMT_COLUMNS, PWJ_SIMT_ROWS, PWJ_SIMT_TILE_COLUMNS_LOG2 }; /* a tiled
  */
 enum { PWJ_SIMT_EXTENT, PWJ_SIMT_MULTIPLIER, PWJ_SIMT_SHIFT, PWJ_SIMT_STRIDES };
 
-static inline uint32_t pwj_simt_long_words(const pwj_plan *plan,
+static inline uint32_t pwj_simt_long_words(const pwj_layout_key *layout,
                                            const pwj_simt_schedule *schedule) {
-    return plan->operand_count + schedule->uniform_count + schedule->can_fail;
+    return layout->operand_count + schedule->uniform_count + schedule->can_fail;
 }
 
 /* Which index word starts a record; for `rank`, how many index words there are. */
-static inline uint32_t pwj_simt_record(const pwj_plan *plan, uint32_t record) {
-    return PWJ_SIMT_HEADER_WORDS + record * (PWJ_SIMT_STRIDES + plan->operand_count);
+static inline uint32_t pwj_simt_record(const pwj_layout_key *layout, uint32_t record) {
+    return PWJ_SIMT_HEADER_WORDS + record * (PWJ_SIMT_STRIDES + layout->operand_count);
 }
 
-static inline size_t pwj_simt_argument_bytes(const pwj_plan *plan,
+static inline size_t pwj_simt_argument_bytes(const pwj_layout_key *layout,
                                              const pwj_simt_schedule *schedule) {
-    return sizeof(uint64_t) * pwj_simt_long_words(plan, schedule) +
-           (size_t)plan->simt.index_bytes * pwj_simt_record(plan, plan->simt.rank);
+    return sizeof(uint64_t) * pwj_simt_long_words(layout, schedule) +
+           (size_t)layout->simt.index_bytes * pwj_simt_record(layout, layout->simt.rank);
 }
 
 enum {
@@ -80,7 +81,7 @@ enum {
 
 typedef struct pwj_simt_call {
     const pwj_space *space;
-    const pwj_plan *plan;
+    const pwj_layout_key *layout;
     const pwj_simt_schedule *schedule;
     const uint64_t *uniforms;
     uint64_t failure_word;      /* its address on the device, or 0 */

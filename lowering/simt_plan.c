@@ -33,13 +33,13 @@ static pwj_simt_access decode(uint8_t code, uint8_t planes) {
                              .step = pattern == PWJ_SIMT_PACKED ? planes : 1};
 }
 
-pwj_simt_access pwj_simt_access_of(const pwj_plan *plan, uint32_t operand) {
-    return decode(plan->accesses[operand], plan->simt.planes);
+pwj_simt_access pwj_simt_access_of(const pwj_layout_key *layout, uint32_t operand) {
+    return decode(layout->accesses[operand], layout->simt.planes);
 }
 
 typedef struct draft {
     const pwj_space *space;
-    pwj_plan *plan;
+    pwj_layout_key *layout;
     uint32_t memory_count; /* the operands before the positions */
     int32_t inner;         /* the dimension that chunks run along */
     int32_t folded;        /* the interleaved dimension, if there is one */
@@ -87,12 +87,12 @@ static void classify(const draft *d) {
     for (uint32_t i = 0; i < d->space->operand_count; i++) {
         const pwj_simt_pattern pattern = pattern_of(d, i);
         const bool linear = pattern != PWJ_SIMT_STRIDED && is_linear(d, i);
-        d->plan->accesses[i] = (uint8_t)(pattern | (linear ? LINEAR : 0));
+        d->layout->accesses[i] = (uint8_t)(pattern | (linear ? LINEAR : 0));
     }
 }
 
 static pwj_simt_access access_of(const draft *d, uint32_t operand) {
-    return pwj_simt_access_of(d->plan, operand);
+    return pwj_simt_access_of(d->layout, operand);
 }
 
 static bool is_run(pwj_simt_access access) {
@@ -114,7 +114,7 @@ static uint32_t find_member(const draft *d, uint32_t first, unsigned member, uin
                             uint32_t end) {
     const uint64_t base = d->space->bases[first] + member * (uint64_t)size_of(d, first);
     while (begin < end && !(d->space->bases[begin] == base && move_together(d, first, begin) &&
-                            d->plan->accesses[begin] == PWJ_SIMT_STRIDED))
+                            d->layout->accesses[begin] == PWJ_SIMT_STRIDED))
         begin++;
     return begin;
 }
@@ -135,14 +135,14 @@ static bool try_weave(const draft *d, uint32_t first, unsigned weave) {
             return false;
     }
     for (unsigned member = 0; member < step; member++)
-        d->plan->accesses[members[member]] = woven_code(weave, step, member);
+        d->layout->accesses[members[member]] = woven_code(weave, step, member);
     return true;
 }
 
 static void find_weaves(const draft *d) {
     unsigned count = 0;
     for (uint32_t i = 0; i < d->memory_count && count < PWJ_SIMT_MAX_WEAVES; i++)
-        if (d->plan->accesses[i] == PWJ_SIMT_STRIDED)
+        if (d->layout->accesses[i] == PWJ_SIMT_STRIDED)
             count += try_weave(d, i, count);
 }
 
@@ -170,7 +170,7 @@ static bool is_aligned(const draft *d, uint32_t operand, uint32_t width) {
     const uint32_t size = (uint32_t)size_of(d, operand);
     const bool is_packed = access.pattern == PWJ_SIMT_PACKED;
     uint64_t bits = d->space->bases[operand] - (uint64_t)access.member * size;
-    if (d->plan->kind == PWJ_PLAN_DENSE)
+    if (d->layout->kind == PWJ_PLAN_DENSE)
         bits += (uint64_t)pwj_simt_head(d->space, width) * access.step * size;
     else if (!access.is_linear)
         bits = offset_bits(d, operand, bits, d->inner, is_packed ? d->folded : NO_DIMENSION);
@@ -207,15 +207,15 @@ static uint32_t width_within_rows(const draft *d, uint32_t width) {
 }
 
 static void set_width(const draft *d, uint32_t width) {
-    d->plan->simt.width = (uint8_t)width;
+    d->layout->simt.width = (uint8_t)width;
     for (uint32_t i = 0; i < d->memory_count; i++) {
         const pwj_simt_access access = access_of(d, i);
         if (!is_run(access) || is_aligned(d, i, width))
             continue;
         if (access.pattern == PWJ_SIMT_WOVEN)
-            d->plan->accesses[i] = PWJ_SIMT_STRIDED;
+            d->layout->accesses[i] = PWJ_SIMT_STRIDED;
         else
-            d->plan->accesses[i] |= UNALIGNED;
+            d->layout->accesses[i] |= UNALIGNED;
     }
 }
 
@@ -245,9 +245,9 @@ static bool try_interleaved(draft d) {
         d.inner = d.folded == last ? last - 1 : last;
         if (d.space->extents[d.folded] > PWJ_SIMT_MAX_STEP || !suits_folding(&d))
             continue;
-        d.plan->kind = PWJ_PLAN_INTERLEAVED;
-        d.plan->simt.across = (uint8_t)d.folded;
-        d.plan->simt.planes = (uint8_t)d.space->extents[d.folded];
+        d.layout->kind = PWJ_PLAN_INTERLEAVED;
+        d.layout->simt.across = (uint8_t)d.folded;
+        d.layout->simt.planes = (uint8_t)d.space->extents[d.folded];
         classify(&d);
         set_width(&d, width_within_rows(&d, natural_width(&d)));
         return true;
@@ -295,16 +295,16 @@ static bool try_tiled(const draft *d) {
     int64_t room = PWJ_SIMT_MAX_STAGED_BYTES;
     for (uint32_t i = 0; i < d->space->operand_count; i++) {
         const bool is_input = i >= d->space->output_count && i < d->memory_count;
-        d->plan->accesses[i] = (uint8_t)pattern_of(d, i);
+        d->layout->accesses[i] = (uint8_t)pattern_of(d, i);
         if (is_input && runs_across(d, i, across) && size_of(d, i) <= room) {
-            d->plan->accesses[i] = PWJ_SIMT_STAGED;
+            d->layout->accesses[i] = PWJ_SIMT_STAGED;
             room -= size_of(d, i);
             staged_width = width_across(d, i, across, staged_width);
         }
     }
-    d->plan->kind = PWJ_PLAN_TILED;
-    d->plan->simt.across = (uint8_t)across;
-    d->plan->simt.staged_width = (uint8_t)staged_width;
+    d->layout->kind = PWJ_PLAN_TILED;
+    d->layout->simt.across = (uint8_t)across;
+    d->layout->simt.staged_width = (uint8_t)staged_width;
     set_width(d, width_within_rows(d, natural_width(d)));
     return true;
 }
@@ -321,10 +321,10 @@ static bool try_crossing_rows(const draft *d, uint32_t width) {
     for (uint32_t i = 0; i < d->space->operand_count; i++) {
         const pwj_simt_access access = access_of(d, i);
         if (!access.is_linear && !(has_long_rows && access.pattern == PWJ_SIMT_BROADCAST))
-            d->plan->accesses[i] = PWJ_SIMT_STRIDED;
+            d->layout->accesses[i] = PWJ_SIMT_STRIDED;
     }
-    d->plan->simt.has_long_rows = has_long_rows;
-    d->plan->kind = PWJ_PLAN_STRIDED;
+    d->layout->simt.has_long_rows = has_long_rows;
+    d->layout->kind = PWJ_PLAN_STRIDED;
     set_width(d, width);
     return true;
 }
@@ -341,7 +341,7 @@ static bool needs_64_bits(const pwj_space *space) {
 
 static bool gathers(const draft *d) {
     for (uint32_t i = 0; i < d->memory_count; i++)
-        if (d->plan->accesses[i] == PWJ_SIMT_STRIDED)
+        if (d->layout->accesses[i] == PWJ_SIMT_STRIDED)
             return true;
     return false;
 }
@@ -356,21 +356,21 @@ static bool try_aligned_and_dense(const draft *d) {
             return false;
         if (size_of(d, i) > widest)
             widest = (uint32_t)size_of(d, i);
-        d->plan->accesses[i] = PWJ_SIMT_UNIT | LINEAR;
+        d->layout->accesses[i] = PWJ_SIMT_UNIT | LINEAR;
     }
-    d->plan->simt.width = (uint8_t)(PWJ_SIMT_ACCESS_BYTES >> __builtin_ctz(widest));
+    d->layout->simt.width = (uint8_t)(PWJ_SIMT_ACCESS_BYTES >> __builtin_ctz(widest));
     return true;
 }
 
-static void choose(const pwj_space *space, bool may_tile, pwj_plan *plan) {
+static void choose(const pwj_space *space, bool may_tile, pwj_layout_key *layout) {
     const draft d = {.space = space,
-                     .plan = plan,
+                     .layout = layout,
                      .memory_count = space->operand_count - space->position_count,
                      .inner = space->rank - 1,
                      .folded = NO_DIMENSION};
-    plan->kind = space->rank == 1 ? PWJ_PLAN_DENSE : PWJ_PLAN_ROWS;
-    plan->operand_count = (uint8_t)space->operand_count;
-    plan->simt = (pwj_simt_layout){
+    layout->kind = space->rank == 1 ? PWJ_PLAN_DENSE : PWJ_PLAN_ROWS;
+    layout->operand_count = (uint8_t)space->operand_count;
+    layout->simt = (pwj_simt_layout){
         .rank = (uint8_t)space->rank, .index_bytes = needs_64_bits(space) ? 8 : 4, .planes = 1};
     if (try_aligned_and_dense(&d))
         return;
@@ -388,23 +388,23 @@ static void choose(const pwj_space *space, bool may_tile, pwj_plan *plan) {
     set_width(&d, width);
 }
 
-void pwj_simt_plan_choose(const pwj_space *space, pwj_plan *plan) {
-    choose(space, true, plan);
+void pwj_simt_plan_choose(const pwj_space *space, pwj_layout_key *layout) {
+    choose(space, true, layout);
 }
 
-void pwj_simt_plan_choose_untiled(const pwj_space *space, pwj_plan *plan) {
-    choose(space, false, plan);
+void pwj_simt_plan_choose_untiled(const pwj_space *space, pwj_layout_key *layout) {
+    choose(space, false, layout);
 }
 
-void pwj_simt_plan_print(pwj_buffer *text, const pwj_plan *plan) {
+void pwj_simt_plan_print(pwj_buffer *text, const pwj_layout_key *layout) {
     static const char *const patterns[] = {
         [PWJ_SIMT_UNIT] = "unit",       [PWJ_SIMT_BROADCAST] = "broadcast",
         [PWJ_SIMT_STRIDED] = "strided", [PWJ_SIMT_PACKED] = "packed",
         [PWJ_SIMT_STAGED] = "staged",   [PWJ_SIMT_WOVEN] = "woven"};
-    pwj_buffer_print(text, "rank %u, chunks of %u, %u-bit indices\n", plan->simt.rank,
-                     plan->simt.width, 8U * plan->simt.index_bytes);
-    for (uint32_t i = 0; i < plan->operand_count; i++) {
-        const pwj_simt_access access = pwj_simt_access_of(plan, i);
+    pwj_buffer_print(text, "rank %u, chunks of %u, %u-bit indices\n", layout->simt.rank,
+                     layout->simt.width, 8U * layout->simt.index_bytes);
+    for (uint32_t i = 0; i < layout->operand_count; i++) {
+        const pwj_simt_access access = pwj_simt_access_of(layout, i);
         pwj_buffer_print(text, "operand %u: %s%s%s\n", (unsigned)i, patterns[access.pattern],
                          access.is_linear ? ", linear" : "",
                          access.is_unaligned ? ", unaligned" : "");

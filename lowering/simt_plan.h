@@ -45,7 +45,7 @@ typedef struct pwj_simt_access {
     uint8_t step; /* in elements, from one lane to the next; 1 unless packed or woven */
 } pwj_simt_access;
 
-pwj_simt_access pwj_simt_access_of(const pwj_plan *plan, uint32_t operand);
+pwj_simt_access pwj_simt_access_of(const pwj_layout_key *layout, uint32_t operand);
 
 /* The alignment that the widest accesses to a run of `bytes` bytes need. */
 static inline uint32_t pwj_simt_run_alignment(uint32_t bytes) {
@@ -56,10 +56,10 @@ static inline uint32_t pwj_simt_run_alignment(uint32_t bytes) {
 /* How many elements of a dense space come before the first output's first aligned chunk. */
 uint32_t pwj_simt_head(const pwj_space *space, uint32_t width);
 
-void pwj_simt_plan_choose(const pwj_space *space, pwj_plan *plan);
-void pwj_simt_plan_choose_untiled(const pwj_space *space, pwj_plan *plan);
+void pwj_simt_plan_choose(const pwj_space *space, pwj_layout_key *layout);
+void pwj_simt_plan_choose_untiled(const pwj_space *space, pwj_layout_key *layout);
 
 /* Appends all but the kind. */
-void pwj_simt_plan_print(pwj_buffer *text, const pwj_plan *plan);
+void pwj_simt_plan_print(pwj_buffer *text, const pwj_layout_key *layout);
 
 #endif

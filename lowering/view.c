@@ -77,8 +77,8 @@ static pwj_status check_span(const pwj_view *view) {
             reach > PWJ_MAX_SPAN - span)
             return PWJ_FAIL(PWJ_ERROR_SHAPE,
                             "spans more bytes than can be addressed: shape %s, strides %s",
-                            pwj_phrase_shape(view->shape, view->rank).text,
-                            pwj_phrase_shape(view->strides, view->rank).text);
+                            pwj_describe_shape(view->shape, view->rank).text,
+                            pwj_describe_shape(view->strides, view->rank).text);
         span += reach;
     }
     return PWJ_OK;
@@ -107,124 +107,126 @@ static bool follows(const pwj_view *view, const pwj_view *pattern) {
     return true;
 }
 
-static pwj_status check_other_order(pwj_survey *survey, const pwj_view *view,
+static pwj_status check_other_order(pwj_operands *operands, const pwj_view *view,
                                     int64_t element_count) {
     const bool is_first =
-        survey->tensor_count == 0 && (survey->output_count == 0 || view == survey->outputs);
-    survey->row_major = false;
+        operands->tensor_count == 0 && (operands->output_count == 0 || view == operands->outputs);
+    operands->row_major = false;
     if (element_count == 0)
         return PWJ_OK;
     if (is_first && is_dense(view, element_count))
-        survey->pattern = view;
-    else if (survey->pattern && !follows(view, survey->pattern))
-        survey->pattern = NULL;
-    return survey->pattern ? PWJ_OK : check_span(view);
+        operands->pattern = view;
+    else if (operands->pattern && !follows(view, operands->pattern))
+        operands->pattern = NULL;
+    return operands->pattern ? PWJ_OK : check_span(view);
 }
 
-INLINE pwj_status check_strides(pwj_survey *survey, const pwj_view *view, int64_t element_count) {
+INLINE pwj_status check_strides(pwj_operands *operands, const pwj_view *view,
+                                int64_t element_count) {
     if (!is_row_major(view))
-        return check_other_order(survey, view, element_count);
-    survey->pattern = NULL;
+        return check_other_order(operands, view, element_count);
+    operands->pattern = NULL;
     return PWJ_OK;
 }
 
-INLINE bool has_survey_shape(const pwj_survey *survey, const pwj_view *view) {
-    if (view->rank != survey->rank)
+INLINE bool has_call_shape(const pwj_operands *operands, const pwj_view *view) {
+    if (view->rank != operands->rank)
         return false;
     for (int32_t d = 0; d < view->rank; d++)
-        if (view->shape[d] != survey->shape[d])
+        if (view->shape[d] != operands->shape[d])
             return false;
     return true;
 }
 
-INLINE pwj_status check_device(const pwj_survey *survey, const pwj_view *view) {
-    if (view->device.kind == survey->device.kind && view->device.index == survey->device.index)
+INLINE pwj_status check_device(const pwj_operands *operands, const pwj_view *view) {
+    if (view->device.kind == operands->device.kind && view->device.index == operands->device.index)
         return PWJ_OK;
     return PWJ_FAIL(PWJ_ERROR_DEVICE, "is on %s, but %s is on %s",
-                    pwj_phrase_device(view->device).text,
-                    survey->tensor_count ? pwj_phrase_input(survey, survey->tensors[0]).text
-                                         : pwj_phrase_operand(survey, 0).text,
-                    pwj_phrase_device(survey->device).text);
+                    pwj_describe_device(view->device).text,
+                    operands->tensor_count ? pwj_describe_input(operands, operands->tensors[0]).text
+                                           : pwj_describe_operand(operands, 0).text,
+                    pwj_describe_device(operands->device).text);
 }
 
 /* Gives the survey this view's shape. */
-INLINE pwj_status adopt_shape(pwj_survey *survey, const pwj_view *view) {
-    survey->rank = view->rank;
-    survey->shape = view->shape;
-    return pwj_count_elements(view->shape, view->rank, &survey->element_count);
+INLINE pwj_status adopt_shape(pwj_operands *operands, const pwj_view *view) {
+    operands->rank = view->rank;
+    operands->shape = view->shape;
+    return pwj_count_elements(view->shape, view->rank, &operands->element_count);
 }
 
 /* ---- Inputs ---------------------------------------------------------------------------------- */
 
-static pwj_status add_other_shape(pwj_survey *survey, const pwj_view *view) {
+static pwj_status add_other_shape(pwj_operands *operands, const pwj_view *view) {
     int64_t element_count;
-    survey->row_major = false;
-    survey->pattern = NULL;
+    operands->row_major = false;
+    operands->pattern = NULL;
     PWJ_TRY(pwj_count_elements(view->shape, view->rank, &element_count));
-    PWJ_TRY(check_strides(survey, view, element_count));
-    return pwj_broadcast_input(survey, view);
+    PWJ_TRY(check_strides(operands, view, element_count));
+    return pwj_broadcast_input(operands, view);
 }
 
-INLINE pwj_status add_tensor(pwj_survey *survey, const pwj_view *view) {
-    if (survey->tensor_count == 0) {
-        survey->device = view->device;
-        PWJ_TRY(adopt_shape(survey, view));
+INLINE pwj_status add_tensor(pwj_operands *operands, const pwj_view *view) {
+    if (operands->tensor_count == 0) {
+        operands->device = view->device;
+        PWJ_TRY(adopt_shape(operands, view));
     } else {
-        PWJ_TRY(check_device(survey, view));
-        if (!has_survey_shape(survey, view))
-            return add_other_shape(survey, view);
+        PWJ_TRY(check_device(operands, view));
+        if (!has_call_shape(operands, view))
+            return add_other_shape(operands, view);
     }
-    return check_strides(survey, view, survey->element_count);
+    return check_strides(operands, view, operands->element_count);
 }
 
-static pwj_status leave_out(pwj_survey *survey, uint32_t input) {
-    survey->input_forms[input] = (pwj_form){0};
-    if (survey->source->inputs[input].has_default)
+static pwj_status leave_out(pwj_operands *operands, uint32_t input) {
+    operands->input_forms[input] = (pwj_form){0};
+    if (operands->source->inputs[input].has_default)
         return PWJ_OK;
     return PWJ_FAIL(PWJ_ERROR_ARGUMENT, "is not given, and has no default");
 }
 
-INLINE pwj_status add_input(pwj_survey *survey, uint32_t input) {
-    const pwj_view *view = &survey->inputs[input];
+INLINE pwj_status add_input(pwj_operands *operands, uint32_t input) {
+    const pwj_view *view = &operands->inputs[input];
     if (view->dtype == PWJ_NO_DTYPE)
-        return leave_out(survey, input);
+        return leave_out(operands, input);
     PWJ_TRY(check_fields(view));
     pwj_form form = form_of(view);
     if (view->rank == 0 && !(form.flags & PWJ_VIEW_WEAK))
         form.flags |= PWJ_FORM_ZERO_DIM;
     if (view->rank == 0 && view->device.kind == PWJ_DEVICE_CPU) {
         form.flags |= PWJ_FORM_SCALAR;
-        survey->scalars |= UINT64_C(1) << input;
+        operands->scalars |= UINT64_C(1) << input;
     } else {
-        PWJ_TRY(add_tensor(survey, view));
-        survey->tensors[survey->tensor_count++] = (uint8_t)input;
+        PWJ_TRY(add_tensor(operands, view));
+        operands->tensors[operands->tensor_count++] = (uint8_t)input;
     }
-    survey->input_forms[input] = form;
+    operands->input_forms[input] = form;
     return PWJ_OK;
 }
 
-pwj_status pwj_survey_inputs(pwj_survey *survey, const pwj_source *source, const pwj_view *inputs,
-                             size_t input_count) {
+pwj_status pwj_check_inputs(pwj_operands *operands, const pwj_source *source,
+                            const pwj_view *inputs, size_t input_count) {
     if (input_count > source->input_count)
         return PWJ_FAIL(PWJ_ERROR_ARGUMENT, "the kernel takes %" PRIu32 " input%s, but got %zu",
                         source->input_count, source->input_count == 1 ? "" : "s", input_count);
     if (!inputs && input_count > 0)
         return PWJ_FAIL(PWJ_ERROR_ARGUMENT, "inputs is NULL");
-    survey->source = source;
-    survey->inputs = inputs;
-    survey->output_count = 0;
-    survey->scalars = 0;
-    survey->tensor_count = 0;
-    survey->device = (pwj_device){0};
-    survey->rank = 0;
-    survey->shape = survey->broadcast_shape;
-    survey->element_count = 1;
-    survey->row_major = true;
-    survey->pattern = NULL;
+    operands->source = source;
+    operands->inputs = inputs;
+    operands->output_count = 0;
+    operands->scalars = 0;
+    operands->tensor_count = 0;
+    operands->device = (pwj_device){0};
+    operands->rank = 0;
+    operands->shape = operands->broadcast_shape;
+    operands->element_count = 1;
+    operands->row_major = true;
+    operands->pattern = NULL;
     for (uint32_t i = 0; i < source->input_count; i++) {
-        const pwj_status status = i < input_count ? add_input(survey, i) : leave_out(survey, i);
+        const pwj_status status = i < input_count ? add_input(operands, i) : leave_out(operands, i);
         if (status != PWJ_OK)
-            return PWJ_FAIL(status, "%s %s", pwj_phrase_input(survey, i).text, pwj_error_message());
+            return PWJ_FAIL(status, "%s %s", pwj_describe_input(operands, i).text,
+                            pwj_error_message());
     }
     return PWJ_OK;
 }
@@ -232,41 +234,42 @@ pwj_status pwj_survey_inputs(pwj_survey *survey, const pwj_source *source, const
 /* ---- Outputs --------------------------------------------------------------------------------- */
 
 /* The first output sets the call's shape, which may be larger than the inputs need. */
-static pwj_status widen_to_output(pwj_survey *survey, uint32_t output) {
-    const pwj_view *view = &survey->outputs[output];
+static pwj_status widen_to_output(pwj_operands *operands, uint32_t output) {
+    const pwj_view *view = &operands->outputs[output];
     if (output > 0)
         return PWJ_FAIL(PWJ_ERROR_SHAPE, "has shape %s, but output 0 has shape %s",
-                        pwj_phrase_shape(view->shape, view->rank).text,
-                        pwj_phrase_shape(survey->shape, survey->rank).text);
-    PWJ_TRY(pwj_broadcast_check_output(survey, view));
-    survey->row_major = survey->tensor_count == 0;
-    survey->pattern = NULL;
-    return adopt_shape(survey, view);
+                        pwj_describe_shape(view->shape, view->rank).text,
+                        pwj_describe_shape(operands->shape, operands->rank).text);
+    PWJ_TRY(pwj_broadcast_check_output(operands, view));
+    operands->row_major = operands->tensor_count == 0;
+    operands->pattern = NULL;
+    return adopt_shape(operands, view);
 }
 
-INLINE pwj_status add_output(pwj_survey *survey, uint32_t output) {
-    const pwj_view *view = &survey->outputs[output];
+INLINE pwj_status add_output(pwj_operands *operands, uint32_t output) {
+    const pwj_view *view = &operands->outputs[output];
     if (view->flags & PWJ_VIEW_WEAK)
         return PWJ_FAIL(PWJ_ERROR_ARGUMENT, "is weak, which only an input can be");
     PWJ_TRY(check_fields(view));
-    survey->output_forms[output] = form_of(view);
-    if (output == 0 && survey->tensor_count == 0)
-        survey->device = view->device;
-    PWJ_TRY(check_device(survey, view));
-    if (!has_survey_shape(survey, view))
-        PWJ_TRY(widen_to_output(survey, output));
-    return check_strides(survey, view, survey->element_count);
+    operands->output_forms[output] = form_of(view);
+    if (output == 0 && operands->tensor_count == 0)
+        operands->device = view->device;
+    PWJ_TRY(check_device(operands, view));
+    if (!has_call_shape(operands, view))
+        PWJ_TRY(widen_to_output(operands, output));
+    return check_strides(operands, view, operands->element_count);
 }
 
-pwj_status pwj_survey_outputs(pwj_survey *survey, const pwj_view *outputs, uint32_t output_count) {
+pwj_status pwj_check_outputs(pwj_operands *operands, const pwj_view *outputs,
+                             uint32_t output_count) {
     if (!outputs)
         return PWJ_FAIL(PWJ_ERROR_ARGUMENT, "outputs is NULL");
-    survey->outputs = outputs;
-    survey->output_count = output_count;
+    operands->outputs = outputs;
+    operands->output_count = output_count;
     for (uint32_t i = 0; i < output_count; i++) {
-        const pwj_status status = add_output(survey, i);
+        const pwj_status status = add_output(operands, i);
         if (status != PWJ_OK)
-            return PWJ_FAIL(status, "%s %s", pwj_phrase_operand(survey, i).text,
+            return PWJ_FAIL(status, "%s %s", pwj_describe_operand(operands, i).text,
                             pwj_error_message());
     }
     return PWJ_OK;

@@ -10,7 +10,7 @@
 #define PWJ_MAX_SPAN (INT64_C(1) << 61)
 
 /* It lives on the caller's stack, and only the part in use is ever touched. */
-typedef struct pwj_survey {
+typedef struct pwj_operands {
     const pwj_source *source;
     const pwj_view *inputs;
     const pwj_view *outputs;
@@ -33,26 +33,27 @@ typedef struct pwj_survey {
     pwj_form input_forms[PWJ_MAX_OPERANDS]; /* one for each of the source's inputs */
     pwj_form output_forms[PWJ_MAX_OPERANDS];
     int64_t broadcast_shape[PWJ_MAX_RANK]; /* where `shape` points if no view has it */
-} pwj_survey;
+} pwj_operands;
 
 /* Neither looks at a view's data. The survey points at the views. */
-pwj_status pwj_survey_inputs(pwj_survey *survey, const pwj_source *source, const pwj_view *inputs,
-                             size_t input_count);
-pwj_status pwj_survey_outputs(pwj_survey *survey, const pwj_view *outputs, uint32_t output_count);
+pwj_status pwj_check_inputs(pwj_operands *operands, const pwj_source *source,
+                            const pwj_view *inputs, size_t input_count);
+pwj_status pwj_check_outputs(pwj_operands *operands, const pwj_view *outputs,
+                             uint32_t output_count);
 
-static inline bool pwj_survey_is_dense(const pwj_survey *survey) {
-    return survey->row_major || survey->pattern;
+static inline bool pwj_operands_are_dense(const pwj_operands *operands) {
+    return operands->row_major || operands->pattern;
 }
 
 /* The views in memory are numbered as a program's operands are: outputs, then tensors. */
-static inline uint32_t pwj_survey_operand_count(const pwj_survey *survey) {
-    return survey->output_count + survey->tensor_count;
+static inline uint32_t pwj_operand_count(const pwj_operands *operands) {
+    return operands->output_count + operands->tensor_count;
 }
 
-static inline const pwj_view *pwj_survey_operand(const pwj_survey *survey, uint32_t operand) {
-    if (operand < survey->output_count)
-        return &survey->outputs[operand];
-    return &survey->inputs[survey->tensors[operand - survey->output_count]];
+static inline const pwj_view *pwj_operand_view(const pwj_operands *operands, uint32_t operand) {
+    if (operand < operands->output_count)
+        return &operands->outputs[operand];
+    return &operands->inputs[operands->tensors[operand - operands->output_count]];
 }
 
 /* The view's stride along each of `rank` dimensions, with which its own last ones line up: 0 for
@@ -69,13 +70,13 @@ static inline uint64_t pwj_magnitude(int64_t stride) {
 }
 
 /* A piece of a message. It lasts to the end of the statement that asks for it. */
-typedef struct pwj_phrase {
+typedef struct pwj_description {
     char text[160];
-} pwj_phrase;
+} pwj_description;
 
-pwj_phrase pwj_phrase_input(const pwj_survey *survey, uint32_t input);     /* input 'x' */
-pwj_phrase pwj_phrase_operand(const pwj_survey *survey, uint32_t operand); /* output 0 */
-pwj_phrase pwj_phrase_shape(const int64_t *shape, int32_t rank);           /* (2, 3) */
-pwj_phrase pwj_phrase_device(pwj_device device);                           /* cuda:0 */
+pwj_description pwj_describe_input(const pwj_operands *operands, uint32_t input); /* input 'x' */
+pwj_description pwj_describe_operand(const pwj_operands *operands, uint32_t operand); /* output 0 */
+pwj_description pwj_describe_shape(const int64_t *shape, int32_t rank);               /* (2, 3) */
+pwj_description pwj_describe_device(pwj_device device);                               /* cuda:0 */
 
 #endif

@@ -8,11 +8,12 @@
 
 /* The part that no base bears on: refuses an output that overlaps itself, and strides that a GPU
  * cannot follow. Writes each view's hull. */
-pwj_status pwj_check_strides(const pwj_survey *survey, const pwj_space *space, pwj_hull *hulls);
+pwj_status pwj_check_strides(const pwj_operands *operands, const pwj_space *space,
+                             pwj_byte_range *ranges);
 
 /* Refuses null or misaligned data, and outputs that overlap each other. Sets a bit in `clobbered`
  * for each input that an output overlaps other than exactly. */
-pwj_status pwj_check_addresses(const pwj_survey *survey, const pwj_space *space,
-                               const pwj_hull *hulls, uint64_t *clobbered);
+pwj_status pwj_check_addresses(const pwj_operands *operands, const pwj_space *space,
+                               const pwj_byte_range *ranges, uint64_t *clobbered);
 
 #endif

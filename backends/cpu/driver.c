@@ -55,7 +55,7 @@ static pwj_status link_object(pwj_open_device *device, const pwj_compile_request
                               const pwj_buffer *object, pwj_buffer *image) {
     (void)device;
     const pwj_code_traits traits = {.lanes = pwj_block_lanes(request->program, request->target),
-                                    .work = pwj_estimate_work(request->program, request->plan),
+                                    .work = pwj_estimate_work(request->program, request->layout),
                                     .stack =
                                         pwj_block_stack_bytes(request->program, request->target)};
     pwj_buffer_append(image, &traits, sizeof traits);

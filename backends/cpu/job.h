@@ -24,7 +24,7 @@ typedef struct pwj_code_traits {
     uint32_t stack; /* bytes, more than the code takes */
 } pwj_code_traits;
 
-uint32_t pwj_estimate_work(const pwj_program *program, const pwj_plan *plan);
+uint32_t pwj_estimate_work(const pwj_program *program, const pwj_layout_key *layout);
 
 struct pwj_code {
     pwj_mapping mapping;
@@ -54,7 +54,7 @@ typedef struct pwj_job {
     uint32_t stack;
     uint32_t work;
     const pwj_space *space;
-    const pwj_plan *plan;
+    const pwj_layout_key *layout;
     const uint64_t *uniforms;
     _Atomic pwj_failure *failure; /* where any thread notes one */
     pwj_watch *watch;

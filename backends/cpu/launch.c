@@ -312,7 +312,7 @@ pwj_status pwj_cpu_launch(const pwj_cpu *cpu, const pwj_code *code, const pwj_la
                    .stack = code->traits.stack,
                    .work = code->traits.work,
                    .space = space,
-                   .plan = launch->plan,
+                   .layout = launch->layout,
                    .uniforms = launch->uniforms,
                    .failure = &failure,
                    .watch = launch->watch,

@@ -46,7 +46,7 @@ static void cut(const pwj_job *job, const pwj_block *block, int64_t column, int6
 /* The column stride of an operand's padded copy, as the code expects it; 0 if it needs no copy. */
 static int64_t padded_stride(const pwj_job *job, uint32_t operand) {
     const int64_t size = pwj_job_element_size(job, operand);
-    const pwj_access access = job->plan->accesses[operand];
+    const pwj_access access = job->layout->accesses[operand];
     switch (access) {
     case PWJ_ACCESS_UNIT:
         return size;

@@ -54,7 +54,7 @@ static bool can_stream(const pwj_job *job) {
     if (pwj_is_in_place(job->space))
         return false;
     for (uint32_t i = 0; i < job->space->output_count; i++)
-        if (job->plan->accesses[i] != PWJ_ACCESS_UNIT || pwj_traversal_stages(&job->traversal, i))
+        if (job->layout->accesses[i] != PWJ_ACCESS_UNIT || pwj_traversal_stages(&job->traversal, i))
             return false;
     return true;
 }

@@ -8,7 +8,7 @@
 typedef struct head {
     uint64_t size; /* of the whole */
     pwj_program program;
-    pwj_plan plan;
+    pwj_layout_key layout;
     pwj_target target;
     pwj_format format;
 } head;
@@ -33,7 +33,7 @@ static void put_arrays(pwj_buffer *bytes, const pwj_graph *graph) {
 void pwj_gcc_pack(const pwj_compile_request *request, pwj_buffer *bytes) {
     const pwj_program *program = request->program;
     head first = {.program = *program, .target = *request->target, .format = request->format};
-    memcpy(&first.plan, request->plan, pwj_plan_size(request->plan));
+    memcpy(&first.layout, request->layout, pwj_layout_key_size(request->layout));
     put(bytes, &first, sizeof first);
     put(bytes, program->routines, program->routine_count * sizeof *program->routines);
     put_arrays(bytes, &program->body);
@@ -69,7 +69,7 @@ bool pwj_gcc_unpack(pwj_buffer *bytes, pwj_compile_request *request) {
     for (uint32_t i = 0; i < program->routine_count; i++)
         take_arrays(&next, &routines[i]);
     *request = (pwj_compile_request){.program = program,
-                                     .plan = &first->plan,
+                                     .layout = &first->layout,
                                      .target = &first->target,
                                      .format = first->format};
     return true;

@@ -46,7 +46,7 @@ static bool should_scramble(const pwj_emitter *emitter) {
     const unsigned size = pwj_dtypes[program->operands[0].stored].size;
     int gain = 0;
     for (uint32_t i = 0; i < program->operand_count; i++) {
-        const pwj_access access = emitter->plan->accesses[i];
+        const pwj_access access = emitter->layout->accesses[i];
         if (access == PWJ_ACCESS_BROADCAST)
             continue;
         if (access != PWJ_ACCESS_UNIT || pwj_dtypes[program->operands[i].stored].size != size)
@@ -63,7 +63,7 @@ static void find_row(kernel *k, uint32_t i, LLVMValueRef row) {
     LLVMValueRef stride = load_operand_field(k, i, offsetof(pwj_block_operand, row_stride));
     LLVMValueRef start = LLVMBuildAdd(builder, base, LLVMBuildMul(builder, row, stride, ""), "");
     k->rows[i] = (pwj_row){
-        .access = emitter->plan->accesses[i],
+        .access = emitter->layout->accesses[i],
         .dtype = emitter->program->operands[i].stored,
         .parts = emitter->program->operands[i].parts,
         .is_scrambled = should_scramble(emitter),

@@ -57,7 +57,7 @@ struct pwj_emitter {
     pwj_arena *arena;
     const pwj_llvm_backend *backend;
     const pwj_program *program;
-    const pwj_plan *plan;
+    const pwj_layout_key *layout;
     const pwj_target *target;
     LLVMContextRef context;
     LLVMModuleRef module;

@@ -67,7 +67,7 @@ static void fail_if(const walk *w, LLVMValueRef condition, LLVMValueRef failure)
 
 /* On a CPU a loop can be interrupted, which ends the code as a failure does. */
 static bool takes_countdown(const pwj_emitter *emitter, const pwj_graph *graph) {
-    return graph->has_loop && emitter->plan->execution == PWJ_EXECUTION_VECTOR;
+    return graph->has_loop && emitter->layout->execution == PWJ_EXECUTION_VECTOR;
 }
 
 static bool returns_failure(const pwj_emitter *emitter, const pwj_graph *graph) {

@@ -96,7 +96,7 @@ static LLVMCodeGenOptLevel level_for(const pwj_emitter *emitter) {
 
 /* Some GPUs' code generators keep something of each module. */
 static bool may_reuse_machine(const pwj_emitter *emitter) {
-    return emitter->plan->execution == PWJ_EXECUTION_VECTOR &&
+    return emitter->layout->execution == PWJ_EXECUTION_VECTOR &&
            level_for(emitter) == LLVMCodeGenLevelDefault;
 }
 
@@ -244,7 +244,7 @@ static pwj_status compile(const pwj_compile_request *request, pwj_buffer *output
     compilation c = {.emitter = {.arena = &arena,
                                  .backend = backends[request->target->architecture],
                                  .program = request->program,
-                                 .plan = request->plan,
+                                 .layout = request->layout,
                                  .target = request->target},
                      .format = request->format,
                      .output = output};

@@ -38,15 +38,15 @@ static void initialize(void) {
 
 static bool needs_ptx_81(const pwj_emitter *emitter) {
     const pwj_target *target = emitter->target;
-    const pwj_simt_schedule schedule = pwj_simt_schedule_choose(emitter->program, emitter->plan);
-    const size_t bytes = pwj_simt_argument_bytes(emitter->plan, &schedule);
+    const pwj_simt_schedule schedule = pwj_simt_schedule_choose(emitter->program, emitter->layout);
+    const size_t bytes = pwj_simt_argument_bytes(emitter->layout, &schedule);
     const size_t room =
         target->features & PWJ_CUDA_BEFORE_PTX_81 ? ARGUMENT_BYTES_BEFORE_PTX_81 : ARGUMENT_BYTES;
     if (bytes > room)
         PWJ_RAISE(emitter->arena, PWJ_ERROR_LIMIT,
                   "%u operands in %u dimensions that do not merge take %zu bytes of arguments, and "
                   "the NVIDIA driver passes at most %zu",
-                  emitter->plan->operand_count, emitter->plan->simt.rank, bytes, room);
+                  emitter->layout->operand_count, emitter->layout->simt.rank, bytes, room);
     return bytes > ARGUMENT_BYTES_BEFORE_PTX_81 ||
            (target->generation == PWJ_CUDA_ADA && pwj_cuda_has_float8(target));
 }

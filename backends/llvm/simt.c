@@ -6,7 +6,7 @@
 static void emit_bulk_block(const pwj_simt_kernel *k) {
     const pwj_simt_schedule *schedule = &k->schedule;
     LLVMValueRef start = pwj_simt_index(k, 0);
-    if (k->plan->kind == PWJ_PLAN_DENSE)
+    if (k->layout->kind == PWJ_PLAN_DENSE)
         start = k->words[PWJ_SIMT_HEAD];
     start = pwj_simt_scale(k, k->block, pwj_simt_block_elements(schedule), start);
     start = pwj_simt_scale(k, k->thread, schedule->width, start);
@@ -37,7 +37,7 @@ static void emit_single_elements(const pwj_simt_kernel *k) {
                     k->exit);
 
     LLVMPositionBuilderAtEnd(builder, inside);
-    if (k->plan->kind == PWJ_PLAN_DENSE) {
+    if (k->layout->kind == PWJ_PLAN_DENSE) {
         number = LLVMBuildAdd(builder, number, k->words[PWJ_SIMT_HEAD], "");
         number = LLVMBuildSelect(builder, LLVMBuildICmp(builder, LLVMIntULT, number, count, ""),
                                  number, LLVMBuildSub(builder, number, count, ""), "");
@@ -64,9 +64,9 @@ static void emit_blocks(const pwj_simt_kernel *k) {
 /* Each word is a parameter of its own, which every vendor's launch interface can pass. */
 static LLVMValueRef declare_kernel(pwj_simt_kernel *k) {
     pwj_emitter *emitter = k->emitter;
-    const uint32_t operands = k->plan->operand_count;
-    const uint32_t long_words = pwj_simt_long_words(k->plan, &k->schedule);
-    const uint32_t count = long_words + pwj_simt_record(k->plan, k->plan->simt.rank);
+    const uint32_t operands = k->layout->operand_count;
+    const uint32_t long_words = pwj_simt_long_words(k->layout, &k->schedule);
+    const uint32_t count = long_words + pwj_simt_record(k->layout, k->layout->simt.rank);
     LLVMTypeRef pointer = LLVMPointerTypeInContext(emitter->context, k->vendor->global_space);
     LLVMTypeRef *types = PWJ_NEW(emitter->arena, LLVMTypeRef, count);
     for (uint32_t i = 0; i < count; i++)
@@ -115,17 +115,17 @@ static void emit_endings(pwj_simt_kernel *k) {
 }
 
 void pwj_emit_simt_kernel(pwj_emitter *emitter, const pwj_simt_vendor *vendor) {
-    const pwj_plan *plan = emitter->plan;
+    const pwj_layout_key *layout = emitter->layout;
     pwj_simt_kernel k = {
         .emitter = emitter,
         .builder = emitter->builder,
         .vendor = vendor,
         .program = emitter->program,
-        .plan = plan,
-        .schedule = pwj_simt_schedule_choose(emitter->program, plan),
-        .index_type = LLVMIntTypeInContext(emitter->context, 8U * plan->simt.index_bytes),
-        .first_record = plan->kind == PWJ_PLAN_INTERLEAVED,
-        .last_record = plan->simt.rank - 1U,
+        .layout = layout,
+        .schedule = pwj_simt_schedule_choose(emitter->program, layout),
+        .index_type = LLVMIntTypeInContext(emitter->context, 8U * layout->simt.index_bytes),
+        .first_record = layout->kind == PWJ_PLAN_INTERLEAVED,
+        .last_record = layout->simt.rank - 1U,
     };
     /* A wide routine would cost every caller its registers, though it is seldom run. */
     emitter->routine_lanes = 1;
@@ -137,7 +137,7 @@ void pwj_emit_simt_kernel(pwj_emitter *emitter, const pwj_simt_vendor *vendor) {
     LLVMPositionBuilderAtEnd(k.builder, entry);
     k.thread = LLVMBuildZExt(k.builder, vendor->thread_index(emitter), k.index_type, "thread");
     k.block = LLVMBuildZExt(k.builder, vendor->block_index(emitter), k.index_type, "block");
-    if (plan->kind == PWJ_PLAN_TILED)
+    if (layout->kind == PWJ_PLAN_TILED)
         pwj_simt_emit_tile(&k);
     else
         emit_blocks(&k);

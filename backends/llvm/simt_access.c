@@ -140,16 +140,16 @@ static LLVMValueRef lane_address(const pwj_simt_kernel *k, const pwj_simt_chunk 
 
 static unsigned run_alignment(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk,
                               uint32_t operand) {
-    const pwj_simt_access access = pwj_simt_access_of(k->plan, operand);
+    const pwj_simt_access access = pwj_simt_access_of(k->layout, operand);
     const unsigned size = pwj_simt_element_size(k, operand);
     return access.is_unaligned ? size : pwj_simt_run_alignment(chunk->lanes * access.step * size);
 }
 
 /* The operands of a weave, by member. */
 static void find_members(const pwj_simt_kernel *k, uint32_t operand, uint32_t *members) {
-    const uint8_t wanted = pwj_simt_access_of(k->plan, operand).weave;
+    const uint8_t wanted = pwj_simt_access_of(k->layout, operand).weave;
     for (uint32_t i = 0; i < k->program->operand_count; i++) {
-        const pwj_simt_access access = pwj_simt_access_of(k->plan, i);
+        const pwj_simt_access access = pwj_simt_access_of(k->layout, i);
         if (access.pattern == PWJ_SIMT_WOVEN && access.weave == wanted)
             members[access.member] = i;
     }
@@ -185,7 +185,7 @@ static LLVMValueRef broadcast(const pwj_simt_kernel *k, const pwj_simt_chunk *ch
     LLVMValueRef first = load_element(k, operand, lane_address(k, chunk, operand, plane, 0));
     for (unsigned lane = 0; lane <= last; lane++)
         elements[lane] = first;
-    if (chunk->each && !pwj_simt_access_of(k->plan, operand).is_linear) {
+    if (chunk->each && !pwj_simt_access_of(k->layout, operand).is_linear) {
         elements[last] = load_element(k, operand, lane_address(k, chunk, operand, plane, last));
         for (unsigned lane = 1; lane < last; lane++)
             elements[lane] = by_row(k, chunk, lane, first, elements[last]);
@@ -196,12 +196,12 @@ static LLVMValueRef broadcast(const pwj_simt_kernel *k, const pwj_simt_chunk *ch
 static LLVMValueRef load_whole(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk,
                                uint32_t operand, unsigned plane) {
     return pwj_simt_load_run(k, operand, lane_address(k, chunk, operand, plane, 0),
-                             chunk->lanes * pwj_simt_access_of(k->plan, operand).step,
+                             chunk->lanes * pwj_simt_access_of(k->layout, operand).step,
                              run_alignment(k, chunk, operand));
 }
 
 static void load_packed(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk, uint32_t operand) {
-    const unsigned planes = k->plan->simt.planes;
+    const unsigned planes = k->layout->simt.planes;
     LLVMValueRef run = load_whole(k, chunk, operand, 0);
     for (unsigned plane = 0; plane < planes; plane++)
         pwj_simt_bind(k, chunk, plane, operand,
@@ -209,7 +209,7 @@ static void load_packed(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk, u
 }
 
 static void load_weave(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk, uint32_t first) {
-    const unsigned step = pwj_simt_access_of(k->plan, first).step;
+    const unsigned step = pwj_simt_access_of(k->layout, first).step;
     uint32_t members[PWJ_SIMT_MAX_STEP] = {0};
     find_members(k, first, members);
     LLVMValueRef run = load_whole(k, chunk, first, 0);
@@ -221,18 +221,18 @@ static void load_weave(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk, ui
 }
 
 static void load_operand(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk, uint32_t operand) {
-    const pwj_simt_access access = pwj_simt_access_of(k->plan, operand);
+    const pwj_simt_access access = pwj_simt_access_of(k->layout, operand);
     switch (access.pattern) {
     case PWJ_SIMT_UNIT:
-        for (unsigned plane = 0; plane < k->plan->simt.planes; plane++)
+        for (unsigned plane = 0; plane < k->layout->simt.planes; plane++)
             pwj_simt_bind(k, chunk, plane, operand, load_whole(k, chunk, operand, plane));
         break;
     case PWJ_SIMT_BROADCAST:
-        for (unsigned plane = 0; plane < k->plan->simt.planes; plane++)
+        for (unsigned plane = 0; plane < k->layout->simt.planes; plane++)
             pwj_simt_bind(k, chunk, plane, operand, broadcast(k, chunk, operand, plane));
         break;
     case PWJ_SIMT_STRIDED:
-        for (unsigned plane = 0; plane < k->plan->simt.planes; plane++)
+        for (unsigned plane = 0; plane < k->layout->simt.planes; plane++)
             pwj_simt_bind(k, chunk, plane, operand, gather(k, chunk, operand, plane));
         break;
     case PWJ_SIMT_PACKED:
@@ -248,8 +248,9 @@ static void load_operand(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk, 
 }
 
 static void locate_lanes(const pwj_simt_kernel *k, pwj_simt_chunk *chunk) {
-    if (k->plan->simt.has_long_rows) {
-        LLVMValueRef extent = k->words[pwj_simt_record(k->plan, k->last_record) + PWJ_SIMT_EXTENT];
+    if (k->layout->simt.has_long_rows) {
+        LLVMValueRef extent =
+            k->words[pwj_simt_record(k->layout, k->last_record) + PWJ_SIMT_EXTENT];
         chunk->lanes_in_first_row =
             LLVMBuildSub(k->builder, extent, chunk->first.coordinates[k->last_record], "");
     }
@@ -266,9 +267,9 @@ pwj_simt_chunk pwj_simt_load(const pwj_simt_kernel *k, pwj_simt_point first, uns
     pwj_simt_chunk chunk = {
         .lanes = lanes,
         .first = first,
-        .planes = PWJ_NEW(k->emitter->arena, pwj_evaluation, k->plan->simt.planes),
+        .planes = PWJ_NEW(k->emitter->arena, pwj_evaluation, k->layout->simt.planes),
     };
-    if (k->plan->kind == PWJ_PLAN_STRIDED && lanes > 1)
+    if (k->layout->kind == PWJ_PLAN_STRIDED && lanes > 1)
         locate_lanes(k, &chunk);
     for (uint32_t i = k->program->output_count; i < k->program->operand_count; i++)
         load_operand(k, &chunk, i);
@@ -297,7 +298,7 @@ static void scatter(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk, uint3
 static void store_whole(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk, uint32_t output,
                         unsigned plane, const LLVMValueRef *strands) {
     LLVMValueRef run =
-        weave(k, strands, pwj_simt_access_of(k->plan, output).step, operand_of(k, output)->parts);
+        weave(k, strands, pwj_simt_access_of(k->layout, output).step, operand_of(k, output)->parts);
     pwj_simt_store_run(k, lane_address(k, chunk, output, plane, 0), run,
                        run_alignment(k, chunk, output));
 }
@@ -306,24 +307,24 @@ static void store_weave(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk, u
     uint32_t members[PWJ_SIMT_MAX_STEP] = {0};
     LLVMValueRef strands[PWJ_SIMT_MAX_STEP] = {0};
     find_members(k, first, members);
-    for (unsigned i = 0; i < pwj_simt_access_of(k->plan, first).step; i++)
+    for (unsigned i = 0; i < pwj_simt_access_of(k->layout, first).step; i++)
         strands[i] = LLVMBuildBitCast(k->builder, result_run(k, chunk, members[i], 0),
                                       run_type(k, first, chunk->lanes), "");
     store_whole(k, chunk, first, 0, strands);
 }
 
 static void store_output(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk, uint32_t output) {
-    const pwj_simt_access access = pwj_simt_access_of(k->plan, output);
+    const pwj_simt_access access = pwj_simt_access_of(k->layout, output);
     LLVMValueRef strands[PWJ_SIMT_MAX_STEP] = {0};
     switch (access.pattern) {
     case PWJ_SIMT_UNIT:
-        for (unsigned plane = 0; plane < k->plan->simt.planes; plane++) {
+        for (unsigned plane = 0; plane < k->layout->simt.planes; plane++) {
             strands[0] = result_run(k, chunk, output, plane);
             store_whole(k, chunk, output, plane, strands);
         }
         break;
     case PWJ_SIMT_PACKED:
-        for (unsigned plane = 0; plane < k->plan->simt.planes; plane++)
+        for (unsigned plane = 0; plane < k->layout->simt.planes; plane++)
             strands[plane] = result_run(k, chunk, output, plane);
         store_whole(k, chunk, output, 0, strands);
         break;
@@ -334,7 +335,7 @@ static void store_output(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk, 
     case PWJ_SIMT_STRIDED:
     case PWJ_SIMT_BROADCAST: /* no output is broadcast or staged */
     case PWJ_SIMT_STAGED:
-        for (unsigned plane = 0; plane < k->plan->simt.planes; plane++)
+        for (unsigned plane = 0; plane < k->layout->simt.planes; plane++)
             scatter(k, chunk, output, plane);
         break;
     }
@@ -342,7 +343,7 @@ static void store_output(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk, 
 
 void pwj_simt_finish(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk) {
     k->emitter->lanes = chunk->lanes;
-    for (unsigned plane = 0; plane < k->plan->simt.planes; plane++) {
+    for (unsigned plane = 0; plane < k->layout->simt.planes; plane++) {
         chunk->planes[plane].uniforms = k->uniforms;
         chunk->planes[plane].failure = k->failure;
         pwj_emit_body(k->emitter, &chunk->planes[plane]);

@@ -18,7 +18,8 @@ LLVMValueRef pwj_simt_scale(const pwj_simt_kernel *k, LLVMValueRef index, uint64
 }
 
 static LLVMValueRef multiply_high(const pwj_simt_kernel *k, LLVMValueRef a, LLVMValueRef b) {
-    const pwj_dtype dtype = k->plan->simt.index_bytes == sizeof(uint64_t) ? PWJ_UINT64 : PWJ_UINT32;
+    const pwj_dtype dtype =
+        k->layout->simt.index_bytes == sizeof(uint64_t) ? PWJ_UINT64 : PWJ_UINT32;
     const pwj_node node = {.op = PWJ_OP_MUL_HIGH, .dtype = (uint8_t)dtype};
     pwj_emitter one = *k->emitter;
     one.lanes = 1;
@@ -40,7 +41,7 @@ pwj_simt_point pwj_simt_locate(const pwj_simt_kernel *k, LLVMValueRef number) {
         .coordinates = PWJ_NEW(k->emitter->arena, LLVMValueRef, k->last_record + 1),
     };
     for (uint32_t r = k->last_record; r > k->first_record; r--) {
-        const LLVMValueRef *record = &k->words[pwj_simt_record(k->plan, r)];
+        const LLVMValueRef *record = &k->words[pwj_simt_record(k->layout, r)];
         LLVMValueRef outer = divide(k, number, record);
         LLVMValueRef before = LLVMBuildMul(k->builder, outer, record[PWJ_SIMT_EXTENT], "");
         point.coordinates[r] = LLVMBuildSub(k->builder, number, before, "");
@@ -51,7 +52,7 @@ pwj_simt_point pwj_simt_locate(const pwj_simt_kernel *k, LLVMValueRef number) {
 }
 
 LLVMValueRef pwj_simt_stride(const pwj_simt_kernel *k, uint32_t record, uint32_t operand) {
-    return k->words[pwj_simt_record(k->plan, record) + PWJ_SIMT_STRIDES + operand];
+    return k->words[pwj_simt_record(k->layout, record) + PWJ_SIMT_STRIDES + operand];
 }
 
 /* Widens an index. A stride may be negative; other indices have their top bit clear. */
@@ -77,7 +78,7 @@ LLVMValueRef pwj_simt_advance(const pwj_simt_kernel *k, LLVMValueRef address, LL
 
 /* The stride along a chunk: a constant where the plan knows it, and NULL if it is 0. */
 static LLVMValueRef inner_stride(const pwj_simt_kernel *k, uint32_t operand) {
-    const pwj_simt_access access = pwj_simt_access_of(k->plan, operand);
+    const pwj_simt_access access = pwj_simt_access_of(k->layout, operand);
     switch (access.pattern) {
     case PWJ_SIMT_UNIT:
     case PWJ_SIMT_PACKED:
@@ -95,7 +96,7 @@ static LLVMValueRef inner_stride(const pwj_simt_kernel *k, uint32_t operand) {
 LLVMValueRef pwj_simt_address(const pwj_simt_kernel *k, uint32_t operand, pwj_simt_point point) {
     LLVMValueRef address = k->bases[operand];
     LLVMValueRef along = point.number;
-    if (!pwj_simt_access_of(k->plan, operand).is_linear) {
+    if (!pwj_simt_access_of(k->layout, operand).is_linear) {
         for (uint32_t r = k->first_record; r < k->last_record; r++)
             address =
                 pwj_simt_advance(k, address, point.coordinates[r], pwj_simt_stride(k, r, operand));

@@ -10,7 +10,7 @@ typedef struct pwj_simt_kernel {
     LLVMBuilderRef builder;
     const pwj_simt_vendor *vendor;
     const pwj_program *program;
-    const pwj_plan *plan;
+    const pwj_layout_key *layout;
     pwj_simt_schedule schedule;
     LLVMTypeRef index_type;
     /* The arguments. */

@@ -25,7 +25,7 @@ typedef struct place {
 } place;
 
 static bool is_staged(const pwj_simt_kernel *k, uint32_t operand) {
-    return pwj_simt_access_of(k->plan, operand).pattern == PWJ_SIMT_STAGED;
+    return pwj_simt_access_of(k->layout, operand).pattern == PWJ_SIMT_STAGED;
 }
 
 static uint32_t record_of(const pwj_simt_kernel *k, int axis) {

@@ -57,10 +57,10 @@ static void add_entry_point(pwj_spirv *s) {
         PWJ_RAISE(emitter->arena, PWJ_ERROR_LIMIT,
                   "%u operands in %u dimensions that do not merge take %u arguments, and SPIR-V "
                   "allows %d",
-                  emitter->plan->operand_count, emitter->plan->simt.rank, LLVMCountParams(function),
-                  PWJ_SPIRV_MAX_PARAMETERS);
+                  emitter->layout->operand_count, emitter->layout->simt.rank,
+                  LLVMCountParams(function), PWJ_SPIRV_MAX_PARAMETERS);
     const pwj_spirv_operand kernel = pwj_spirv_id(pwj_spirv_value(s, function));
-    const uint32_t threads = pwj_simt_schedule_choose(emitter->program, emitter->plan).threads;
+    const uint32_t threads = pwj_simt_schedule_choose(emitter->program, emitter->layout).threads;
     PWJ_SPIRV_ADD(s, PREAMBLE, PWJ_SPIRV_EntryPoint, 0, 0, PWJ_SPIRV_NAMED(Kernel, 6), kernel,
                   pwj_spirv_string(PWJ_KERNEL_SYMBOL), pwj_spirv_id(s->thread_index),
                   pwj_spirv_id(s->block_index));

@@ -77,15 +77,15 @@ static pwj_buffer compile(const pwj_compile_request *request) {
     return output;
 }
 
-static const pwj_code *code_for(rig *r, const pwj_plan *plan) {
+static const pwj_code *code_for(rig *r, const pwj_layout_key *layout) {
     for (uint32_t i = 0; i < r->loaded.count; i++)
-        if (memcmp(&r->loaded.items[i].plan, plan, pwj_plan_size(plan)) == 0)
+        if (memcmp(&r->loaded.items[i].layout, layout, pwj_layout_key_size(layout)) == 0)
             return r->loaded.items[i].code;
     pwj_open_device *device = r->device;
-    const pwj_compile_request request = {&r->program, plan, &device->target, PWJ_FORMAT_OBJECT};
+    const pwj_compile_request request = {&r->program, layout, &device->target, PWJ_FORMAT_OBJECT};
     pwj_buffer object = compile(&request);
     pwj_buffer image = {.allocator = &pwj_system_allocator};
-    rig_code loaded = {.plan = *plan};
+    rig_code loaded = {.layout = *layout};
     ASSERT_OK(pwj_cpu_runner.link(device, &request, &object, &image));
     ASSERT_OK(pwj_cpu_runner.load(device, image.bytes, image.size, &loaded.code));
     pwj_buffer_destroy(&object);
@@ -96,19 +96,19 @@ static const pwj_code *code_for(rig *r, const pwj_plan *plan) {
 
 pwj_status rig_run(rig *r, const pwj_space *space) {
     pwj_space simplified = *space;
-    pwj_plan plan = {0};
+    pwj_layout_key layout = {0};
     pwj_space_simplify(&simplified);
-    pwj_plan_choose(&simplified, PWJ_EXECUTION_VECTOR, &plan);
-    return pwj_cpu_runner.launch(r->device, code_for(r, &plan),
-                                 &(pwj_launch){.space = &simplified, .plan = &plan});
+    pwj_plan_choose(&simplified, PWJ_EXECUTION_VECTOR, &layout);
+    return pwj_cpu_runner.launch(r->device, code_for(r, &layout),
+                                 &(pwj_launch){.space = &simplified, .layout = &layout});
 }
 
 const char *rig_assembly(rig *r, const pwj_space *space) {
-    pwj_plan plan = {0};
-    pwj_plan_choose(space, PWJ_EXECUTION_VECTOR, &plan);
-    code_for(r, &plan);
+    pwj_layout_key layout = {0};
+    pwj_plan_choose(space, PWJ_EXECUTION_VECTOR, &layout);
+    code_for(r, &layout);
     pwj_buffer text = compile(
-        &(pwj_compile_request){&r->program, &plan, &r->device->target, PWJ_FORMAT_ASSEMBLY});
+        &(pwj_compile_request){&r->program, &layout, &r->device->target, PWJ_FORMAT_ASSEMBLY});
     const char *kept = pwj_arena_copy(&r->arena, text.bytes, text.size);
     pwj_buffer_destroy(&text);
     return kept;

@@ -7,7 +7,7 @@
 #include "tests/support/support.h"
 
 typedef struct rig_code {
-    pwj_plan plan;
+    pwj_layout_key layout;
     pwj_code *code;
 } rig_code;
 

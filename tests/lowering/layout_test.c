@@ -63,12 +63,12 @@ static void expect_strides(const operand *inputs, int64_t sign, pwj_promotion li
             strides[i][d] = sign * inputs[i].strides[d] * (int64_t)pwj_dtype_size(dtypes[i]);
         views[i] = (pwj_view){NULL, dtypes[i], inputs[i].rank, inputs[i].shape, strides[i], {0}, 0};
     }
-    pwj_survey survey;
+    pwj_operands operands;
     int64_t found[MOST];
-    ASSERT_OK(pwj_survey_inputs(&survey, &source, views, 2));
-    pwj_layout_outputs(&survey, library, found);
-    for (int32_t d = 0; d < survey.rank; d++)
-        if (sign > 0 || survey.shape[d] > 1)
+    ASSERT_OK(pwj_check_inputs(&operands, &source, views, 2));
+    pwj_layout_outputs(&operands, library, found);
+    for (int32_t d = 0; d < operands.rank; d++)
+        if (sign > 0 || operands.shape[d] > 1)
             cr_expect_eq(found[d], expected[d], "row %zu, dimension %d", row, d);
 }
 

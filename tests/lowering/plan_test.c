@@ -26,19 +26,19 @@ static pwj_space *simplified(int32_t rank, const int64_t *extents, const int64_t
     return space;
 }
 
-static pwj_plan plan_of(const pwj_space *space) {
-    pwj_plan plan;
-    memset(&plan, 0xff, sizeof plan);
-    pwj_plan_choose(space, PWJ_EXECUTION_VECTOR, &plan);
-    return plan;
+static pwj_layout_key plan_of(const pwj_space *space) {
+    pwj_layout_key layout;
+    memset(&layout, 0xff, sizeof layout);
+    pwj_plan_choose(space, PWJ_EXECUTION_VECTOR, &layout);
+    return layout;
 }
 
 static void expect_plan(const pwj_space *space, const char *heading, pwj_access input) {
-    const pwj_plan plan = plan_of(space);
+    const pwj_layout_key layout = plan_of(space);
     pwj_buffer text = {.allocator = &pwj_system_allocator};
-    pwj_plan_print(&text, space, &plan);
+    pwj_plan_print(&text, space, &layout);
     cr_expect(strncmp(text.bytes, heading, strlen(heading)) == 0, "%s", text.bytes);
-    cr_expect_eq(plan.accesses[1], input, "%s", text.bytes);
+    cr_expect_eq(layout.accesses[1], input, "%s", text.bytes);
     pwj_buffer_destroy(&text);
 }
 
@@ -109,13 +109,13 @@ Test(plans, short_rows_in_permuted_order_are_read_in_order) {
 }
 
 Test(plans, layouts_that_the_host_stages_share_the_dense_code) {
-    const pwj_plan dense = plan_of(SPACE(DIMS(7), DIMS(1), DIMS(1)));
-    const pwj_plan others[] = {
+    const pwj_layout_key dense = plan_of(SPACE(DIMS(7), DIMS(1), DIMS(1)));
+    const pwj_layout_key others[] = {
         plan_of(SPACE(DIMS((int64_t)1 << 33), DIMS(1), DIMS(1))),
         plan_of(SPACE(DIMS(9, 64), DIMS(64, 1), DIMS(0, 1))),
         plan_of(SPACE(DIMS(9, 5), DIMS(5, 1), DIMS(0, 1))),
         plan_of(SPACE(DIMS(64, 64), DIMS(64, 1), DIMS(1, 64))),
     };
     for (size_t i = 0; i < TEST_COUNT(others); i++)
-        cr_expect(memcmp(&dense, &others[i], pwj_plan_size(&dense)) == 0, "layout %zu", i);
+        cr_expect(memcmp(&dense, &others[i], pwj_layout_key_size(&dense)) == 0, "layout %zu", i);
 }

@@ -10,9 +10,9 @@ Test(simt, random_layouts_are_right_when_simulated) {
     unsigned patterns = 0;
     for (uint64_t seed = first; seed < first + count; seed++) {
         specimen *s = specimen_create(seed);
-        kinds |= 1U << s->plan.kind;
-        for (uint32_t i = 0; i < s->plan.operand_count; i++)
-            patterns |= 1U << pwj_simt_access_of(&s->plan, i).pattern;
+        kinds |= 1U << s->layout.kind;
+        for (uint32_t i = 0; i < s->layout.operand_count; i++)
+            patterns |= 1U << pwj_simt_access_of(&s->layout, i).pattern;
         simulate(s, seed % 8 == 0 ? UINT32_MAX : 1);
         specimen_check(s);
         test_release_memory();
@@ -24,7 +24,7 @@ Test(simt, random_layouts_are_right_when_simulated) {
 Test(simt, the_general_plan_serves_every_layout) {
     for (uint64_t seed = 0; seed < 12; seed++) {
         specimen *s = seed % 4 ? specimen_create(seed) : specimen_of_high_rank(100 * seed);
-        pwj_simt_plan_general(s->space.operand_count, &s->plan);
+        pwj_simt_plan_general(s->space.operand_count, &s->layout);
         simulate(s, 1);
         specimen_check(s);
         test_release_memory();

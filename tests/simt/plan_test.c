@@ -10,7 +10,7 @@ typedef struct layout {
 } layout;
 
 static pwj_space space;
-static pwj_plan plan;
+static pwj_layout_key key;
 
 /* The first operand is the one output. A shape ends at its first 0, as the operands do. */
 static void choose(const int64_t extents[3], const layout *operands) {
@@ -25,7 +25,7 @@ static void choose(const int64_t extents[3], const layout *operands) {
             pwj_space_strides(&space, d)[i] = operands[i].strides[d] * operands[i].size;
         }
     }
-    pwj_plan_choose(&space, PWJ_EXECUTION_SIMT, &plan);
+    pwj_plan_choose(&space, PWJ_EXECUTION_SIMT, &key);
 }
 
 #define SHAPE(...) ((const int64_t[3]){__VA_ARGS__})
@@ -33,8 +33,8 @@ static void choose(const int64_t extents[3], const layout *operands) {
 
 static void expect_plan(pwj_plan_kind kind, unsigned width, const char *inputs) {
     pwj_buffer text = {.allocator = &pwj_system_allocator};
-    pwj_plan_print(&text, &space, &plan);
-    cr_expect(plan.kind == kind && plan.simt.width == width && strstr(text.bytes, inputs), "%s",
+    pwj_plan_print(&text, &space, &key);
+    cr_expect(key.kind == kind && key.simt.width == width && strstr(text.bytes, inputs), "%s",
               text.bytes);
     pwj_buffer_destroy(&text);
 }
@@ -70,7 +70,7 @@ Test(simt_plan, channels_are_interleaved_and_transposes_tiled) {
     expect_plan(PWJ_PLAN_INTERLEAVED, 8, "1: packed, linear\n");
     CHOOSE(SHAPE(100, 200), {4, 0, {200, 1}}, {4, 0, {1, 100}});
     expect_plan(PWJ_PLAN_TILED, 4, "1: staged\n");
-    cr_expect_eq(plan.simt.staged_width, 4);
+    cr_expect_eq(key.simt.staged_width, 4);
 }
 
 Test(simt_plan, a_few_planes_are_gathered_and_thin_tiles_take_short_chunks) {
@@ -78,22 +78,21 @@ Test(simt_plan, a_few_planes_are_gathered_and_thin_tiles_take_short_chunks) {
     expect_plan(PWJ_PLAN_STRIDED, 16, "1: strided\n");
     CHOOSE(SHAPE(4096, 16), {1, 0, {16, 1}}, {1, 0, {1, 4096}});
     expect_plan(PWJ_PLAN_TILED, 16, "1: staged\n");
-    cr_expect_eq(plan.simt.staged_width, 4);
+    cr_expect_eq(key.simt.staged_width, 4);
 }
 
 Test(simt_plan, indices_widen_only_when_they_must) {
     CHOOSE(SHAPE(INT32_MAX), {8, 0, {1}});
-    cr_expect_eq(plan.simt.index_bytes, 4);
+    cr_expect_eq(key.simt.index_bytes, 4);
     CHOOSE(SHAPE(1LL << 31), {1, 0, {1}});
-    cr_expect_eq(plan.simt.index_bytes, 8);
+    cr_expect_eq(key.simt.index_bytes, 8);
     CHOOSE(SHAPE(3), {1, 0, {1}}, {4, 0, {1 << 29}});
-    cr_expect_eq(plan.simt.index_bytes, 8);
+    cr_expect_eq(key.simt.index_bytes, 8);
 }
 
 static uint64_t index_word(const uint64_t *words, uint32_t index) {
     uint64_t word = 0;
-    memcpy(&word, (const char *)words + (size_t)index * plan.simt.index_bytes,
-           plan.simt.index_bytes);
+    memcpy(&word, (const char *)words + (size_t)index * key.simt.index_bytes, key.simt.index_bytes);
     return word;
 }
 
@@ -107,12 +106,12 @@ Test(simt_plan, multipliers_divide_exactly_up_to_the_largest_index) {
                                                  : test_random_between(&random, 0, near));
         CHOOSE(SHAPE(2, extent), {1, 0, {extent + 1, 1}});
         uint64_t arguments[32];
-        pwj_simt_pack(&(pwj_simt_call){.space = &space, .plan = &plan, .schedule = &schedule},
+        pwj_simt_pack(&(pwj_simt_call){.space = &space, .key = &key, .schedule = &schedule},
                       arguments);
-        const uint32_t record = pwj_simt_record(&plan, 1);
+        const uint32_t record = pwj_simt_record(&key, 1);
         const uint64_t multiplier = index_word(arguments + 1, record + PWJ_SIMT_MULTIPLIER);
         const uint64_t shift = index_word(arguments + 1, record + PWJ_SIMT_SHIFT);
-        const unsigned bits = 8U * plan.simt.index_bytes;
+        const unsigned bits = 8U * key.simt.index_bytes;
         const uint64_t top = (1ULL << (bits - 1)) - 1;
         const uint64_t divisor = (uint64_t)extent;
         const uint64_t numbers[] = {divisor - 1, divisor, top, top - top % divisor,

@@ -200,11 +200,11 @@ static void run_to_barrier(entry_point enter, const uint64_t *arguments) {
 }
 
 static void run_grid(entry_point enter, const pwj_simt_call *call) {
-    uint64_t *arguments = test_allocate(pwj_simt_argument_bytes(call->plan, call->schedule));
+    uint64_t *arguments = test_allocate(pwj_simt_argument_bytes(call->layout, call->schedule));
     const uint64_t blocks = pwj_simt_pack(call, arguments);
     const uint32_t threads = call->schedule->threads;
     for (now.block = 0; now.block < blocks; now.block++) {
-        for (now.thread = 0; call->plan->kind == PWJ_PLAN_TILED && now.thread < threads;
+        for (now.thread = 0; call->layout->kind == PWJ_PLAN_TILED && now.thread < threads;
              now.thread++)
             run_to_barrier(enter, arguments);
         for (now.thread = 0; now.thread < threads; now.thread++)
@@ -213,25 +213,25 @@ static void run_grid(entry_point enter, const pwj_simt_call *call) {
 }
 
 void simulate(specimen *s, uint32_t least_bulk_blocks) {
-    const pwj_simt_schedule schedule = pwj_simt_schedule_choose(&s->program, &s->plan);
+    const pwj_simt_schedule schedule = pwj_simt_schedule_choose(&s->program, &s->layout);
     LLVMContextRef context = LLVMContextCreate();
     rewriter r = {.module = parse_for_host(context, s),
                   .builder = LLVMCreateBuilderInContext(context),
                   .word = LLVMInt64TypeInContext(context)};
     r.kernel = LLVMGetNamedFunction(r.module, PWJ_KERNEL_SYMBOL);
     rewrite_kernel(&r);
-    cr_assert_eq(add_entry_point(&r), pwj_simt_argument_bytes(&s->plan, &schedule));
+    cr_assert_eq(add_entry_point(&r), pwj_simt_argument_bytes(&s->layout, &schedule));
     LLVMDisposeBuilder(r.builder);
 
     LLVMExecutionEngineRef engine = create_engine(r.module);
     now.specimen = s;
     const entry_point enter = (entry_point)LLVMGetFunctionAddress(engine, "enter");
     pwj_simt_call call = {.space = &s->space,
-                          .plan = &s->plan,
+                          .layout = &s->layout,
                           .schedule = &schedule,
                           .uniforms = &s->uniform,
                           .least_bulk_blocks = least_bulk_blocks};
-    if (s->space.rank == s->plan.simt.rank) {
+    if (s->space.rank == s->layout.simt.rank) {
         run_grid(enter, &call);
     } else {
         pwj_space *slice = test_allocate(sizeof *slice);

@@ -244,9 +244,9 @@ specimen *specimen_create(uint64_t seed) {
     for (int64_t number = 0; number < s->space.element_count; number++)
         expect_element(&m, number);
     pwj_space_simplify(&s->space);
-    pwj_plan_choose(&s->space, PWJ_EXECUTION_SIMT, &s->plan);
+    pwj_plan_choose(&s->space, PWJ_EXECUTION_SIMT, &s->layout);
     if (chance(&m, 15))
-        s->plan.simt.index_bytes = sizeof(uint64_t);
+        s->layout.simt.index_bytes = sizeof(uint64_t);
     return s;
 }
 
@@ -254,21 +254,21 @@ specimen *specimen_of_high_rank(uint64_t seed) {
     specimen *s = specimen_create(seed);
     while (s->space.rank <= PWJ_SIMT_GENERAL_RANK)
         s = specimen_create(++seed);
-    pwj_simt_plan_general(s->space.operand_count, &s->plan);
+    pwj_simt_plan_general(s->space.operand_count, &s->layout);
     return s;
 }
 
 void specimen_check(const specimen *s) {
     if (memcmp(s->memory, s->expected, s->size) == 0)
         return;
-    pwj_buffer plan = {.allocator = &pwj_system_allocator};
-    pwj_plan_print(&plan, &s->space, &s->plan);
-    cr_assert_fail("specimen %llu is wrong\n%s", (unsigned long long)s->seed, plan.bytes);
+    pwj_buffer layout = {.allocator = &pwj_system_allocator};
+    pwj_plan_print(&layout, &s->space, &s->layout);
+    cr_assert_fail("specimen %llu is wrong\n%s", (unsigned long long)s->seed, layout.bytes);
 }
 
 pwj_buffer specimen_compile(const specimen *s, const pwj_target *target, pwj_format format) {
     const pwj_compiler *compiler = NULL;
-    const pwj_compile_request request = {&s->program, &s->plan, target, format};
+    const pwj_compile_request request = {&s->program, &s->layout, target, format};
     pwj_buffer code = {.allocator = &pwj_system_allocator};
     ASSERT_OK(pwj_compiler_open("llvm", &compiler));
     ASSERT_OK(pwj_compile(compiler, &request, &code));
@@ -277,7 +277,8 @@ pwj_buffer specimen_compile(const specimen *s, const pwj_target *target, pwj_for
 
 void specimen_run(specimen *s, pwj_open_device *device, pwj_open_device *linker) {
     const pwj_runner *runner = device->runner;
-    const pwj_compile_request request = {&s->program, &s->plan, &device->target, PWJ_FORMAT_OBJECT};
+    const pwj_compile_request request = {&s->program, &s->layout, &device->target,
+                                         PWJ_FORMAT_OBJECT};
     pwj_buffer object = specimen_compile(s, &device->target, PWJ_FORMAT_OBJECT);
     pwj_buffer image = {.allocator = &pwj_system_allocator};
     pwj_code *code = NULL;
@@ -291,7 +292,7 @@ void specimen_run(specimen *s, pwj_open_device *device, pwj_open_device *linker)
     ASSERT_OK(PWJ_DRIVE(device, copy, memory, s->memory, s->size, NULL));
     ASSERT_OK(runner->launch(
         device, code,
-        &(pwj_launch){&s->space, &s->plan, &s->uniform, NULL, PWJ_CHECK_SYNC, NULL, NULL}));
+        &(pwj_launch){&s->space, &s->layout, &s->uniform, NULL, PWJ_CHECK_SYNC, NULL, NULL}));
     ASSERT_OK(PWJ_DRIVE(device, copy, s->memory, memory, s->size, NULL));
     device->driver->release(device->state, memory);
     runner->unload(device, code);

@@ -13,7 +13,7 @@ typedef struct specimen {
     uint64_t seed;
     pwj_program program;
     pwj_space space; /* simplified; its addresses are in `memory` */
-    pwj_plan plan;
+    pwj_layout_key layout;
     uint64_t uniform;
     size_t size;
     unsigned char *memory;

@@ -24,12 +24,12 @@ static long number_in(const char *text, const char *key) {
 
 static void expect_arguments(const char *metadata, const specimen *s,
                              const pwj_simt_schedule *schedule) {
-    const uint32_t long_words = pwj_simt_long_words(&s->plan, schedule);
+    const uint32_t long_words = pwj_simt_long_words(&s->layout, schedule);
     const uint32_t addresses = s->space.operand_count - s->space.position_count;
-    const long bytes = (long)pwj_simt_argument_bytes(&s->plan, schedule);
+    const long bytes = (long)pwj_simt_argument_bytes(&s->layout, schedule);
     long offset = 0;
     for (uint32_t i = 0; offset < bytes; i++) {
-        const long size = i < long_words ? 8 : s->plan.simt.index_bytes;
+        const long size = i < long_words ? 8 : s->layout.simt.index_bytes;
         char kind[32] = "";
         cr_assert_eq(next_number(&metadata, ".offset:"), offset);
         cr_assert_eq(next_number(&metadata, ".size:"), size);
@@ -45,7 +45,7 @@ Test(amdgpu, the_metadata_describes_the_launch_that_we_make) {
     unsigned tiled = 0;
     for (uint64_t seed = 0; seed < 6 || !tiled; seed++) {
         const specimen *s = specimen_create(seed);
-        const pwj_simt_schedule schedule = pwj_simt_schedule_choose(&s->program, &s->plan);
+        const pwj_simt_schedule schedule = pwj_simt_schedule_choose(&s->program, &s->layout);
         pwj_target target;
         ASSERT_OK(pwj_target_from_name(processors[seed % TEST_COUNT(processors)], &target));
         pwj_buffer code = specimen_compile(s, &target, PWJ_FORMAT_OBJECT);
@@ -56,7 +56,7 @@ Test(amdgpu, the_metadata_describes_the_launch_that_we_make) {
         cr_expect_not_null(strstr(metadata, target.name));
         cr_expect_eq(number_in(metadata, ".max_flat_workgroup_size:"), schedule.threads);
         const long local_bytes = number_in(metadata, ".group_segment_fixed_size:");
-        cr_expect_eq(local_bytes > 0, s->plan.kind == PWJ_PLAN_TILED);
+        cr_expect_eq(local_bytes > 0, s->layout.kind == PWJ_PLAN_TILED);
         tiled += local_bytes > 0;
         test_release_memory();
     }

@@ -58,7 +58,7 @@ static gcc_jit_rvalue *operand_field(const kernel *k, uint32_t operand, size_t f
 
 /* How many elements lie from one column to the next; 0 if that is not known. */
 static int64_t step_of(const kernel *k, uint32_t operand) {
-    const pwj_access access = k->unit->plan->accesses[operand];
+    const pwj_access access = k->unit->layout->accesses[operand];
     switch (access) {
     case PWJ_ACCESS_UNIT:
         return 1;
@@ -77,7 +77,7 @@ static int64_t step_of(const kernel *k, uint32_t operand) {
 
 static gcc_jit_rvalue *find_stride(const kernel *k, uint32_t i) {
     const pwj_program_operand *operand = &k->unit->program->operands[i];
-    if (k->unit->plan->accesses[i] == PWJ_ACCESS_STRIDED)
+    if (k->unit->layout->accesses[i] == PWJ_ACCESS_STRIDED)
         return load_word(k, operand_field(k, i, offsetof(pwj_block_operand, column_stride)), 0);
     return constant(k, step_of(k, i) * operand->parts * pwj_dtypes[operand->stored].size);
 }
@@ -85,7 +85,7 @@ static gcc_jit_rvalue *find_stride(const kernel *k, uint32_t i) {
 /* A position that has been staged is in memory like any input. */
 static bool is_computed(const kernel *k, uint32_t i) {
     return k->unit->program->operands[i].role == PWJ_ROLE_POSITION &&
-           k->unit->plan->accesses[i] != PWJ_ACCESS_UNIT;
+           k->unit->layout->accesses[i] != PWJ_ACCESS_UNIT;
 }
 
 static gcc_jit_rvalue *advance(const kernel *k, uint32_t i, gcc_jit_rvalue *address,
@@ -169,7 +169,7 @@ static void emit_vector(kernel *k, pwj_gcc_invariants invariants, gcc_jit_rvalue
     const pwj_program *program = k->unit->program;
     const pwj_graph *body = &program->body;
     for (uint32_t i = program->output_count; i < program->operand_count; i++)
-        if (k->unit->plan->accesses[i] != PWJ_ACCESS_BROADCAST)
+        if (k->unit->layout->accesses[i] != PWJ_ACCESS_BROADCAST)
             load_input(k, i, column);
     gcc_jit_lvalue *results[2 * PWJ_MAX_OPERANDS] = {0};
     for (uint32_t i = 0; i < body->result_count; i++)
@@ -204,7 +204,7 @@ static void emit_row(kernel *k, gcc_jit_rvalue *row) {
     for (uint32_t i = 0; i < program->operand_count; i++) {
         k->starts[i] = find_row(k, i, row);
         k->strides[i] = find_stride(k, i);
-        if (i >= program->output_count && k->unit->plan->accesses[i] == PWJ_ACCESS_BROADCAST)
+        if (i >= program->output_count && k->unit->layout->accesses[i] == PWJ_ACCESS_BROADCAST)
             load_broadcast_input(k, i);
     }
     const pwj_gcc_invariants invariants =

@@ -56,7 +56,7 @@ pwj_status pwj_gcc_compile(const pwj_compile_request *request, const char *path)
     pwj_gcc_unit unit = {.arena = &arena,
                          .context = gcc_jit_context_acquire(),
                          .program = request->program,
-                         .plan = request->plan,
+                         .layout = request->layout,
                          .lanes = pwj_block_lanes(request->program, target),
                          .mask_dtype = pwj_block_working_dtype(request->program),
                          .has_fma = !capabilities.lacks[PWJ_OP_FMA]};

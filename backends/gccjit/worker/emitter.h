@@ -22,7 +22,7 @@ typedef struct pwj_gcc_unit {
     pwj_arena *arena;
     gcc_jit_context *context;
     const pwj_program *program;
-    const pwj_plan *plan;
+    const pwj_layout_key *layout;
     unsigned lanes;
     pwj_dtype mask_dtype; /* what a bool is */
     bool has_fma;
