@@ -10,7 +10,10 @@ from pwjit._native import ABSENT, Error
 from pwjit._values import is_instance, type_name
 
 _NUMBERS: tuple[Any, ...] = (bool, int, float, complex)
-_TRACKED = ("Tensor", "SymBool", "SymInt", "SymFloat")
+_TRACKED = (
+    *(("torch", kind) for kind in ("Tensor", "SymBool", "SymInt", "SymFloat")),
+    ("torch.fx", "Proxy"),
+)
 
 # Reading these as plain memory would drop something that gives the values their meaning. The first
 # match counts.
@@ -36,10 +39,10 @@ class Converter:
         self.has_tracked = False
 
     def _stays(self, array: object) -> bool:
-        """PyTorch's tensor subclasses and symbolic numbers are left for it to dispatch on."""
+        """Tensor subclasses, symbolic numbers and proxies are left to PyTorch."""
         if library_of(type(array)):
             return True
-        is_tracked = any(is_instance(array, "torch", kind) for kind in _TRACKED)
+        is_tracked = any(is_instance(array, module, kind) for module, kind in _TRACKED)
         self.has_tracked |= is_tracked
         return is_tracked
 

@@ -1,6 +1,7 @@
 """Calls under PyTorch's tracers, modes and transforms, which must all see them."""
 
 import io
+import pickle
 import threading
 
 import numpy as np
@@ -101,6 +102,7 @@ TRACERS = {
     "pre-dispatch": lambda f, x: make_fx(f, pre_dispatch=True)(x),
     "functionalized": lambda f, x: make_fx(functionalize(f))(x),
     "jit.trace": lambda f, x: reloaded(torch.jit, torch.jit.trace(f, x)),
+    "symbolic_trace": lambda f, x: pickle.loads(pickle.dumps(torch.fx.symbolic_trace(f))),
     "export": exported,
     "vmap": lambda f, x: lambda x: torch.vmap(f)(torch.stack([x * 2, x]))[1],
 }
