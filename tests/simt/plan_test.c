@@ -106,7 +106,7 @@ Test(simt_plan, multipliers_divide_exactly_up_to_the_largest_index) {
                                                  : test_random_between(&random, 0, near));
         CHOOSE(SHAPE(2, extent), {1, 0, {extent + 1, 1}});
         uint64_t arguments[32];
-        pwj_simt_pack(&(pwj_simt_call){.space = &space, .key = &key, .schedule = &schedule},
+        pwj_simt_pack(&(pwj_simt_call){.space = &space, .layout = &key, .schedule = &schedule},
                       arguments);
         const uint32_t record = pwj_simt_record(&key, 1);
         const uint64_t multiplier = index_word(arguments + 1, record + PWJ_SIMT_MULTIPLIER);
