@@ -158,3 +158,50 @@ def test_a_wider_0d_integer_is_compared_as_pytorch_does():
     pwjit.torch.enable()
     for found, right in zip([x == n, x < n, x.clamp(max=n)], expected, strict=True):
         assert_same(found, right)
+
+
+def test_switching_while_other_threads_run_ops():
+    program = """
+        import sys, threading, torch, pwjit
+
+        def work():
+            x = torch.ones(8, requires_grad=True)
+            while not done.is_set():
+                (slope,) = torch.autograd.grad((torch.ops.aten.mul(x, x) + x * 2).sum(), x)
+                slopes.update(slope.tolist())
+                progress.set()
+
+        sys.setswitchinterval(1e-5)
+        done, progress, slopes = threading.Event(), threading.Event(), set()
+        threads = [threading.Thread(target=work) for _ in range(3)]
+        for thread in threads:
+            thread.start()
+        for _ in range(200):
+            with pwjit.torch.enable(include=["add", "mul"]):
+                progress.clear()
+                assert progress.wait(60)
+        done.set()
+        for thread in threads:
+            thread.join()
+        print(slopes)
+    """
+    assert run_python(program) == "{4.0}\n"
+
+
+def test_pytorchs_kernels_are_back_in_its_table_once_no_other_thread_can_be_reading_it():
+    def table():
+        return torch._C._dispatch_dump("aten::add.Tensor")
+
+    x, original = torch.ones(4), table()
+    with ThreadPoolExecutor(1) as pool:
+        with pwjit.torch.enable():
+            assert table() != original
+            pool.submit(torch.add, x, x).result()
+        assert ran(lambda: (x + 2.5, pool.submit(torch.add, x, x).result())) == 0
+        with pwjit.torch.enable():
+            assert ran(lambda: x + x) == 1
+    assert (x + 2.5).tolist() == [3.5] * 4
+    assert table() == original
+    with pwjit.torch.enable():
+        assert ran(lambda: x + x) == 1
+    assert table() == original

@@ -55,15 +55,16 @@ class Draws:
         self._default_generator = default_generator
         self._lock = threading.Lock()
 
-    def kernels(self) -> list[tuple[str, torch._ops.OpOverload, Callable[..., Any]]]:
+    def kernels(self, name: str) -> list[tuple[torch._ops.OpOverload, Callable[..., Any]]]:
         """PyTorch writes `rand`, `randn` and the functional forms in terms of these."""
-        return [
+        rows: list[tuple[str, torch._ops.OpOverload, Callable[..., Any]]] = [
             ("native_dropout", aten.native_dropout.default, self._dropout),
             ("bernoulli", aten.bernoulli_.float, self._bernoulli),
             ("bernoulli", aten.bernoulli_.Tensor, self._bernoulli),
             ("uniform", aten.uniform_.default, self._uniform),
             ("normal", aten.normal_.default, self._normal),
         ]
+        return [(op, kernel) for row, op, kernel in rows if row == name]
 
     def _state(self, tensor: torch.Tensor, generator: Any) -> tuple[int, int]:
         """The seed and offset for one call. PyTorch's offsets are multiples of 4."""

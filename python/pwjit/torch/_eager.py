@@ -2,22 +2,14 @@
 
 import contextlib
 import difflib
-import threading
-import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-import torch
-
 from pwjit._native import Error
-from pwjit.torch import _aten, _draws, _vendor
+from pwjit.torch import _aten, _draws, _registry, _vendor
 from pwjit.torch._override import Override, must_stay, pytorchs_kernel
 
 _NAMES = _aten.NAMES | _draws.NAMES
-
-_lock = threading.Lock()
-_library: torch.library.Library | None = None  # owns the registrations
-_enabled: frozenset[str] = frozenset()
 
 
 def enable(
@@ -80,26 +72,13 @@ def _checked(option: str, names: Iterable[str]) -> frozenset[str]:
 
 
 def _switch_to(names: frozenset[str]) -> frozenset[str]:
-    """Returns the names that were enabled until now."""
-    global _library, _enabled
-    with _lock:
-        before, _enabled = _enabled, names
-        if names != before:
-            if _library:
-                _library._destroy()
-            _library = _register(names) if names else None
-        return before
+    return _registry.switch_to(names, _entries)
 
 
-def _register(names: frozenset[str]) -> torch.library.Library:
-    library = torch.library.Library("aten", "IMPL")
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
-        _vendor.register(library, names)  # first, since it keeps the CPU's own kernels
-        for op in (op for name in sorted(names & _aten.NAMES) for op in _aten.overloads(name)):
-            for key in ("CPU", "CUDA"):
-                if _aten.has_kernel(op, key) and not must_stay(op, key):
-                    original = pytorchs_kernel(op, key)
-                    override = Override(op, original, original)
-                    library.impl(op, override, key, with_keyset=True, allow_override=True)
-    return library
+def _entries(name: str) -> Iterator[_registry.Entry]:
+    yield from _vendor.entries(name)
+    for op in _aten.overloads(name) if name in _aten.NAMES else []:
+        for key in ("CPU", "CUDA"):
+            if _aten.has_kernel(op, key) and not must_stay(op, key):
+                original = pytorchs_kernel(op, key)
+                yield _registry.Entry(op, key, Override(op, original, original), original)

@@ -157,11 +157,3 @@ class _WithNumbersAsTensors:
     @classmethod
     def __torch_function__(cls, op: Any, types: Any, arguments: Any, keywords: Any = None) -> Any:
         return arguments[0]._function()
-
-
-# Under torch.compile an op may run eagerly, between two graphs, and Dynamo must not trace it here.
-_frames = torch._C._dynamo.eval_frame
-_frames.set_code_exec_strategy(
-    Override.__call__.__code__,
-    _frames._FrameExecStrategy(_frames._FrameAction.SKIP, _frames._FrameAction.SKIP),
-)

@@ -1,5 +1,6 @@
 """A vendor's device, which is PrivateUse1 to PyTorch and a plugin's kind of device to pwjit."""
 
+import functools
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -12,6 +13,7 @@ from pwjit._native import Error
 from pwjit.torch import _aten
 from pwjit.torch._draws import Draws
 from pwjit.torch._override import Override, must_stay, pytorchs_kernel
+from pwjit.torch._registry import Entry
 
 KEY = "PrivateUse1"
 
@@ -34,23 +36,25 @@ def tie(
     _draws = generator and Draws(generator)
 
 
-def register(library: torch.library.Library, names: frozenset[str]) -> None:
+def entries(name: str) -> Iterator[Entry]:
     if adapter.vendor_stream is None:
         return
-    for op, override in _overrides(names & _aten.NAMES):
-        library.impl(op, override, KEY, with_keyset=True, allow_override=True)
-    for name, op, kernel in _draws.kernels() if _draws else []:
-        if name in names:
-            library.impl(op, kernel, KEY, allow_override=True)
-
-
-def _overrides(names: frozenset[str]) -> Iterator[tuple[torch._ops.OpOverload, Override]]:
-    for op in (op for name in sorted(names) for op in _aten.overloads(name)):
+    for op in _aten.overloads(name) if name in _aten.NAMES else []:
         on_the_cpu = _on_the_cpu(op)
         if not _aten.has_kernel(op, KEY):
-            yield op, Override(op, on_the_cpu, on_the_cpu)
+            yield Entry(op, KEY, Override(op, on_the_cpu, on_the_cpu), on_the_cpu)
         elif not must_stay(op, KEY):
-            yield op, Override(op, pytorchs_kernel(op, KEY), on_the_cpu)
+            original = pytorchs_kernel(op, KEY)
+            yield Entry(op, KEY, Override(op, original, on_the_cpu), original)
+    for op, kernel in _draws.kernels(name) if _draws else []:
+        ours = functools.partial(_without_keys, kernel)
+        yield Entry(op, KEY, ours, pytorchs_kernel(op, KEY) if _aten.has_kernel(op, KEY) else ours)
+
+
+def _without_keys(
+    kernel: Callable[..., Any], keys: Any, /, *arguments: Any, **keywords: Any
+) -> Any:
+    return kernel(*arguments, **keywords)
 
 
 def _on_the_cpu(op: torch._ops.OpOverload) -> Callable[..., Any]:
