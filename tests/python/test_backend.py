@@ -131,8 +131,10 @@ def test_rounding_after_each_op_gives_eagers_bits(device):
         return (x * y + x) * y - x
 
     x, y = torch.randn(2, 1000, dtype=torch.bfloat16, device=device)
+    assert torch.equal(compiled(function)(x, y), function(x, y))
     assert torch.equal(compiled(function, options={"rounding": "each_op"})(x, y), function(x, y))
-    assert not torch.equal(compiled(function)(x, y), function(x, y))
+    rounded_once = function(x.float(), y.float()).bfloat16()
+    assert torch.equal(compiled(function, options={"rounding": "on_store"})(x, y), rounded_once)
 
 
 def test_options_are_checked():

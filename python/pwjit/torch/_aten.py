@@ -12,7 +12,7 @@ import torch
 
 # These are the language's function of the same name, less any "special_", on all their arguments.
 _NAMESAKES = """
-    abs neg sign sgn signbit reciprocal add sub mul div floor_divide remainder fmod pow copysign
+    abs neg sign sgn signbit reciprocal add sub mul div floor_divide fmod copysign
     addcmul addcdiv lerp gcd lcm heaviside maximum minimum fmax fmin clamp clamp_min clamp_max
     floor ceil trunc round frac frexp ldexp nextafter
     eq ne lt le gt ge isnan isinf isposinf isneginf nan_to_num where masked_fill
@@ -55,6 +55,14 @@ _SPELLED_OUT = {
     "_to_copy": "{self} if {dtype} is None else cast({self}, {dtype})",
     "_conj_physical": "conj({self})",
     "rsub": "sub({other}, {self}, {alpha})",
+    # PyTorch takes a square root for these exponents, which differs from a power at -0.0 and -inf.
+    "pow": (
+        "sqrt({self}) if is_constant({exponent}) and {exponent} == 0.5"
+        " else rsqrt({self}) if is_constant({exponent}) and {exponent} == -0.5"
+        " else pow({self}, {exponent})"
+    ),
+    # PyTorch's zero has the sign of the dividend.
+    "remainder": "where(fmod({self}, {other}) == 0, fmod({self}, {other}), {self} % {other})",
     "__lshift__": "{self} << {other}",
     "__rshift__": "{self} >> {other}",
     "polygamma": "polygamma({n}, {self})",
@@ -63,7 +71,7 @@ _SPELLED_OUT = {
         "{self} * {scale} if {self} > 0 else {alpha} * {scale} * expm1({self} * {input_scale})"
     ),
     # The second result is for PyTorch's own backward kernel.
-    "log_sigmoid_forward": "log_sigmoid({self}), exp(-abs({self}))",
+    "log_sigmoid_forward": "log_sigmoid({self}) + 0.0, exp(-abs({self}))",
     # What autograd calls.
     "sigmoid_backward": "{grad_output} * conj((1 - {output}) * {output})",
     "tanh_backward": "{grad_output} * conj(1 - {output} * {output})",
@@ -84,9 +92,9 @@ _SPELLED_OUT = {
     "log_sigmoid_backward": "{grad_output} * sigmoid(-{self})",
     "logit_backward": (
         "{grad_output} / ({self} * (1 - {self}))"
-        " if not ({self} < 0 or {self} > 1 if {eps} is None"
+        " if not ({self} < 0 or {self} > 1 if {eps} is None or {eps} < 0"
         " else {self} < {eps} or {self} > 1 - {eps})"
-        " else nan if {eps} is None else 0"
+        " else nan if {eps} is None or {eps} < 0 else 0"
     ),
     "elu_backward": (
         "{grad_output} * ({scale} if not {self_or_result} <= 0"
@@ -117,6 +125,15 @@ _SPELLED_OUT |= {"convert_element_type": "cast({a}, {dtype})", "fma": "fma({a}, 
 
 # Arguments for whose common values the language has quicker code, if they are constants.
 EXPONENTS = frozenset(["exponent", "n", "decimals"])
+
+# Arguments that a tensor is compared with, where the last bit of either can change the result.
+THRESHOLDS = frozenset(["min_val", "max_val", "threshold", "lambd"])
+
+# These depend on the format of a narrow float, so they cannot be computed in float32.
+FORMAT_BOUND = frozenset(["nextafter", "nan_to_num"])
+
+# These lay their result out as `memory_format` says.
+COPIES = frozenset(["clone", "_to_copy", "convert_element_type"])
 
 
 def _in_place_name(name: str) -> str:

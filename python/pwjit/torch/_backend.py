@@ -1,11 +1,13 @@
 """torch.compile(model, backend="pwjit"). PyTorch finds `backend` through an entry point.
 
-AOTAutograd traces the forward and backward graphs in aten ops, and each then goes through:
+AOTAutograd traces the model and its gradients in aten ops, and _partition.py splits that into the
+forward and backward graphs. Each then goes through:
 
     _simplify.py  drops views and copies that change nothing
     _nodes.py     finds the expression of each pointwise node
     _fusion.py    groups those nodes
     _program.py   writes the graph as a Python function, with one kernel for each group
+    _layouts.py   gives the results of those kernels the strides that they have in eager
 """
 
 import functools
@@ -15,13 +17,12 @@ from typing import Any
 
 import torch
 from torch._dynamo.backends.common import aot_autograd
-from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch.fx import GraphModule
 
 from pwjit._adapters import library_of
 from pwjit._native import Error
 from pwjit._options import check_options
-from pwjit.torch import _fusion, _nodes, _program, _report, _simplify
+from pwjit.torch import _contiguous, _fusion, _nodes, _partition, _program, _report, _simplify
 
 _OPTIONS = ("math", "rounding")
 
@@ -44,13 +45,13 @@ def backend(
         torch.is_tensor(x) and not library_of(type(x)) and not hasattr(x, "__tensor_flatten__")
         for x in example_inputs
     )
+    _contiguous.mark(module)
     compile_as = functools.partial(_compile, options, has_subclasses)
     compiled: Callable[..., Any] = aot_autograd(
         fw_compiler=functools.partial(compile_as, "forward"),
         bw_compiler=functools.partial(compile_as, "backward"),
         inference_compiler=functools.partial(compile_as, "inference"),
-        # The backward graph recomputes pointwise results, which then need never be stored.
-        partition_fn=min_cut_rematerialization_partition,
+        partition_fn=_partition.partition,
         keep_inference_input_mutations=True,
     )(module, example_inputs)
     return compiled
@@ -63,8 +64,10 @@ def _compile(
     module: GraphModule,
     example_inputs: Sequence[Any],
 ) -> Callable[[list[Any]], Any]:
+    options = dict(options)
+    rounding = options.pop("rounding", None)  # Each op's expression says where it rounds.
     nodes = _simplify.simplified(module.graph)
-    pointwise, reasons = _nodes.classify(nodes)
+    pointwise, reasons = _nodes.classify(nodes, rounding or "each_op")
     steps = _fusion.schedule(nodes, pointwise)
     groups = [step.nodes for step in steps if step.nodes[0] in pointwise]
     _report.graphs.append(

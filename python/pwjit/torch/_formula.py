@@ -16,7 +16,7 @@ import torch
 
 import pwjit
 from pwjit._values import DTYPE_NUMBERS, literal
-from pwjit.torch import _aten
+from pwjit.torch import _aten, _rounding
 from pwjit.torch._inference import as_tuple, infer, tensors_in
 
 _NUMBERS = (bool, int, float, complex)
@@ -36,13 +36,17 @@ trial = _Trial()
 
 class Formula(NamedTuple):
     expression: str  # with "{0}" for the first operand, and so on
+    unrounded: str  # the same, but a narrow float is rounded only when it is stored
     operands: tuple[int, ...]  # their places among the call's arguments and then its keywords
     is_row_major: bool  # PyTorch's result is, whatever the operands' layouts
 
     def kernel(self) -> pwjit.Kernel:
-        names = [f"x{i}" for i in range(len(self.operands))]
-        text = f"def op({', '.join(names)}):\n    return {self.expression.format(*names)}\n"
-        return shared_kernel(text)
+        return _kernel(self.expression, len(self.operands))
+
+
+def _kernel(expression: str, operand_count: int) -> pwjit.Kernel:
+    names = [f"x{i}" for i in range(operand_count)]
+    return shared_kernel(f"def op({', '.join(names)}):\n    return {expression.format(*names)}\n")
 
 
 @functools.lru_cache(maxsize=1024)
@@ -73,7 +77,7 @@ def kind_of(value: Any) -> object:
         return kind_of(value.real), kind_of(value.imag)
     if kind is int or kind is float:
         if value in _COMMON_NUMBERS:
-            return kind, value
+            return repr(value)  # Python takes 0, 0.0 and -0.0 for one key.
         # PyTorch refuses some numbers for their sign, and some for overflowing a dtype.
         return kind, value < 0, bisect.bisect_left(_RANGE_LIMITS, abs(value))
     return kind if isinstance(value, torch.Tensor) else value
@@ -86,26 +90,39 @@ def formula_of(
     reference: Callable[..., Any],
 ) -> Formula:
     """`reference` is PyTorch's own kernel. No tensor's elements are read."""
+    trial.is_running = True
+    try:
+        return _formula_of(op, arguments, keywords, reference)
+    finally:
+        trial.is_running = False
+
+
+def _formula_of(
+    op: torch._ops.OpOverload,
+    arguments: Sequence[Any],
+    keywords: Mapping[str, Any],
+    reference: Callable[..., Any],
+) -> Formula:
     schema = {argument.name: argument for argument in op._schema.arguments}
     given = dict(zip(schema, arguments, strict=False)) | dict(keywords)
     expression, names = _bind(_aten.expression_of(op), schema, given)
     operands = [given[name] for name in names]
     _check_operands(operands)
 
-    samples = {name: _stand_in(value, schema[name].is_out) for name, value in given.items()}
-    positional = list(samples.values())[: len(arguments)]
-    trial.is_running = True
-    try:
-        theirs = as_tuple(reference(*positional, **{name: samples[name] for name in keywords}))
-    except Exception as error:
-        raise UncoveredError(f"PyTorch refuses it: {_first_line(error)}") from None
-    finally:
-        trial.is_running = False
-    places = tuple(list(given).index(name) for name in names)
-    formula = Formula(expression, places, theirs[0].is_contiguous())
+    def attempt(values: Mapping[str, Any]) -> tuple[torch.Tensor, ...]:
+        """PyTorch's results for those values, and stand-ins for the other arguments."""
+        samples = {name: _stand_in(value, schema[name].is_out) for name, value in given.items()}
+        samples |= values
+        positional = list(samples.values())[: len(arguments)]
+        try:
+            return as_tuple(reference(*positional, **{name: samples[name] for name in keywords}))
+        except Exception as error:
+            raise UncoveredError(f"PyTorch refuses it: {_first_line(error)}") from None
 
+    theirs = attempt({})
+    samples = {name: _stand_in(given[name], is_out=False) for name in names}
     try:
-        dtypes = infer(formula.kernel(), [samples[name] for name in names]).dtypes
+        dtypes = infer(_kernel(expression, len(names)), list(samples.values())).dtypes
     except pwjit.Error as error:
         raise UncoveredError(f"the kernel refuses it: {_first_line(error)}") from None
     if not op._schema.is_mutable and dtypes != tuple(result.dtype for result in theirs):
@@ -118,7 +135,21 @@ def formula_of(
     _check_value_errors(_aten.row_of(op), given, dtypes[0])
     if dtypes[0] == torch.bool or "clamp" in expression:
         _check_comparison(tensors_in(operands))
-    return formula
+
+    unrounded = expression
+    narrow = _rounding.narrow_dtype(list(samples.values()), dtypes[0])
+    _check_rounding(_aten.row_of(op), given, dtypes[0], is_narrow=bool(narrow))
+    if narrow and _aten.row_of(op) not in _aten.FORMAT_BOUND:
+        numeric = {name: samples[name] for name in names if str(schema[name].type) != "int"}
+        texts = dict(zip(numeric, _rounding.operand_texts(numeric, narrow, attempt), strict=True))
+        fields = [texts.get(name, "{}").format(f"{{{i}}}") for i, name in enumerate(names)]
+        expression = _rounding.rounded(expression.format(*fields), dtypes)
+    return Formula(
+        expression,
+        unrounded if _aten.THRESHOLDS.isdisjoint(names) else expression,
+        tuple(list(given).index(name) for name in names),
+        theirs[0].is_contiguous(),
+    )
 
 
 def _bind(
@@ -180,6 +211,21 @@ def _check_value_errors(row: str | None, given: Mapping[str, Any], dtype: torch.
         raise UncoveredError("an integer divisor may be zero, for which PyTorch raises")
     if row == "masked_fill" and torch.is_tensor(given["value"]) and given["value"].dtype != dtype:
         raise UncoveredError("the value may overflow the dtype, for which PyTorch raises")
+
+
+def _check_rounding(
+    row: str | None, given: Mapping[str, Any], dtype: torch.dtype, *, is_narrow: bool
+) -> None:
+    """Leaves the calls in which PyTorch rounds midway, and a jump in the function magnifies that.
+
+    Its bfloat16 `3 / 0.1367` is 22, for instance, before it is truncated.
+    """
+    mode = "floor" if row == "floor_divide" else given.get("rounding_mode")
+    has_jump = mode or given.get("decimals") or row in ("logit", "logit_backward")
+    # A GPU multiplies by the reciprocal of a scalar, in any precision.
+    is_by_reciprocal = mode == "trunc" and getattr(given["self"], "is_cuda", False)
+    if (is_narrow and has_jump) or (is_by_reciprocal and dtype.is_floating_point):
+        raise UncoveredError("PyTorch rounds it midway")
 
 
 def _stand_in(value: Any, is_out: bool) -> Any:

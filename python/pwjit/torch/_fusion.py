@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping
 from typing import Any, NamedTuple
 
+import torch
 from torch.fx import Node
 
 _MAX_OPERANDS = 64
@@ -22,6 +23,7 @@ class Pointwise(NamedTuple):
     operands: tuple[Any, ...]  # nodes and numbers
     space: Hashable  # its device and shape
     whole_operands: tuple[Node, ...]  # those that are not broadcast
+    memory_format: torch.memory_format | None = None  # of its result, if not by the usual rule
 
 
 class Step:

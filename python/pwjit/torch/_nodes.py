@@ -1,7 +1,7 @@
 """Which nodes of a traced graph are pointwise, going by the fake tensors that tracing left."""
 
 import operator
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -9,6 +9,7 @@ from torch._subclasses.fake_tensor import unset_fake_temporarily
 from torch.fx import Node
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 from torch.utils._python_dispatch import _disable_current_modes
+from torch.utils._pytree import tree_leaves
 
 from pwjit._adapters.torch import has_kernels
 from pwjit.torch import _aten
@@ -21,18 +22,18 @@ _SAMPLE_NUMBERS = {torch.SymInt: 7, torch.SymFloat: 0.3, torch.SymBool: True}
 _formulas: dict[Hashable, Formula] = {}
 
 
-def classify(nodes: Sequence[Node]) -> tuple[dict[Node, Pointwise], dict[Node, str]]:
+def classify(nodes: Sequence[Node], rounding: str) -> tuple[dict[Node, Pointwise], dict[Node, str]]:
     """The pointwise nodes, and why each other op is not among them."""
     pointwise: dict[Node, Pointwise] = {}
     reasons: dict[Node, str] = {}
     for node in nodes:
         if node.target is operator.getitem and node.args[0] in pointwise:
             source, index = node.args
-            space = pointwise[source].space
-            pointwise[node] = Pointwise(f"{{0}}[{index}]", (source,), space, (source,))
+            item, space = f"{{0}}[{index}]", pointwise[source].space
+            pointwise[node] = Pointwise(item, (source,), space, (source,), torch.preserve_format)
         elif isinstance(node.target, torch._ops.OperatorBase):
             try:
-                pointwise[node] = _as_pointwise(node)
+                pointwise[node] = _as_pointwise(node, rounding)
             except UncoveredError as error:
                 reasons[node] = str(error)
     return pointwise, reasons
@@ -57,12 +58,18 @@ def _exactly(size: Any) -> Any:
     return int(size.node.expr) if size.node.expr.is_number else size.node.expr
 
 
+def storages_of(nodes: Iterable[Node]) -> set[int]:
+    """Fake tensors share storage just as the real ones will."""
+    tensors = filter(torch.is_tensor, tree_leaves([node.meta.get("val") for node in nodes]))
+    return {x.untyped_storage()._cdata for x in tensors if x.layout == torch.strided}
+
+
 def describe(group: Sequence[Node]) -> str:
     names = [_aten.row_of(node.target) for node in group if node.target is not operator.getitem]
     return f"{list(layout_of(group[0])[0])}: {' '.join(map(str, names))}"
 
 
-def _as_pointwise(node: Node) -> Pointwise:
+def _as_pointwise(node: Node, rounding: str) -> Pointwise:
     op = node.target
     if not isinstance(op, torch._ops.OpOverload) or not _aten.row_of(op):
         is_pointwise = torch.Tag.pointwise in getattr(op, "tags", ())
@@ -89,7 +96,15 @@ def _as_pointwise(node: Node) -> Pointwise:
     operands = tuple(values[place] for place in formula.operands)
     shape = layout_of(node)[0]
     whole = tuple(each for each in tensors if each in operands and layout_of(each)[0] == shape)
-    return Pointwise(formula.expression, operands, (tensor_of(node).device, shape), whole)
+    expression = formula.unrounded if rounding == "on_store" else formula.expression
+    space = (tensor_of(node).device, shape)
+    return Pointwise(expression, operands, space, whole, _memory_format(node, formula))
+
+
+def _memory_format(node: Node, formula: Formula) -> torch.memory_format | None:
+    if _aten.row_of(node.target) in _aten.COPIES:
+        return node.kwargs.get("memory_format") or torch.preserve_format
+    return torch.contiguous_format if formula.is_row_major else None
 
 
 def _check_placement(result: torch.Tensor, operands: Sequence[torch.Tensor]) -> None:
@@ -100,8 +115,6 @@ def _check_placement(result: torch.Tensor, operands: Sequence[torch.Tensor]) -> 
     devices = {tensor.device for tensor in operands if tensor.dim() or not tensor.is_cpu}
     if (devices or {torch.device("cpu")}) != {result.device}:
         raise UncoveredError("it moves data between devices")
-    if any(not isinstance(stride, int) and stride.node.hint is None for stride in result.stride()):
-        raise UncoveredError("its layout depends on data")
 
 
 def _awkward_values(symbol: Any, ranges: Sequence[torch.iinfo]) -> list[int]:

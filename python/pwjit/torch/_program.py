@@ -16,14 +16,16 @@ from pwjit._adapters import library_of
 from pwjit._adapters.torch import allocators
 from pwjit.torch._formula import shared_kernel
 from pwjit.torch._fusion import Pointwise, Step
+from pwjit.torch._layouts import Layouts, Strides, ranks
 from pwjit.torch._nodes import layout_of, tensor_of
 
 aten = torch.ops.aten
 
 # PyTorch's Python bindings cost a microsecond or two less than a call through torch.ops.
 _BINDINGS = {
-    aten.view.default: torch.Tensor.view,
-    aten._unsafe_view.default: torch.Tensor.view,
+    # Tracing makes a view of every reshape that needs no copy, and may be wrong about the strides.
+    aten.view.default: torch.reshape,
+    aten._unsafe_view.default: torch.reshape,
     aten.expand.default: torch.Tensor.expand,
     aten.t.default: torch.t,
     aten.transpose.int: torch.transpose,
@@ -111,13 +113,12 @@ class _Writer:
             raise AssertionError(f"AOTAutograd's graphs have no {node.op}")
 
     def launch(self, step: Step) -> None:
-        """Results are allocated here, with the strides that the graph's views were traced for."""
         results = step.results()
         if not results:
             return
         text, inputs = kernel_text(step, self._pointwise)
-        for result in results:
-            self._assign(result, self._allocation(result, inputs))
+        tensors = [x for x in inputs if isinstance(x, Node) and torch.is_tensor(x.meta["val"])]
+        self._allocate(results, tensors, Layouts(step, self._pointwise, tensors))
         kernel = shared_kernel(text, **self._options)
         self._lines.append(self._call(kernel._launch, tuple(inputs), tuple(results)))
 
@@ -139,16 +140,22 @@ class _Writer:
         function._boxed_call = True
         return function  # type: ignore[no-any-return]
 
-    def _allocation(self, result: Node, inputs: Sequence[Any]) -> str:
-        shape, strides = layout_of(result)
-        tensor = tensor_of(result)
-        if all(isinstance(figure, int) for figure in (*shape, *strides)):
-            return self._call(allocators.of(tensor.device), shape, strides, tensor.dtype)
-        hints = [each if isinstance(each, int) else each.node.hint for each in tensor.stride()]
-        order = sorted(range(len(shape)), key=lambda d: -hints[d])
-        tensors = [x for x in inputs if isinstance(x, Node) and torch.is_tensor(x.meta["val"])]
+    def _allocate(self, results: list[Node], tensors: list[Node], layouts: Layouts) -> None:
+        """Each result's variable first holds its strides."""
+        shape, device = layout_of(results[0])[0], tensor_of(results[0]).device
+        figures = [*shape, *(figure for x in tensors for part in layout_of(x) for figure in part)]
+        is_static = all(isinstance(figure, int) for figure in figures)
+        strides = [f"{self._text(tensor)}.stride()" for tensor in tensors]
+        key = strides if is_static else [f"{self._text(ranks)}({each})" for each in strides]
+        self._lines.append(f"{self._text(results)} = {self._name(layouts)}[{', '.join(key)},]")
         whole = [x for x in tensors if layout_of(x)[0] == shape]
-        return self._call(_empty_over, whole[:1] or tensors, order, tensor.dtype, tensor.device)
+        for result in results:
+            dtype = tensor_of(result).dtype
+            if is_static:
+                self._assign(result, self._call(allocators.of(device), shape, result, dtype))
+            else:
+                sources = whole[:1] or tensors
+                self._assign(result, self._call(_empty_over, sources, result, dtype, device))
 
     def _assign(self, node: Node, expression: str) -> None:
         self._lines.append(f"{self._text(node)} = {expression}" if node.users else expression)
@@ -171,6 +178,9 @@ class _Writer:
             return f"{{{', '.join(pairs)}}}"
         if isinstance(value, slice):
             return self._call(slice, value.start, value.stop, value.step)
+        return self._name(value)
+
+    def _name(self, value: Any) -> str:
         name = f"g{len(self._globals)}"
         self._globals[name] = value
         return name
@@ -191,8 +201,9 @@ def _call_method(name: str, owner: object, /, *arguments: Any, **keywords: Any) 
 
 
 def _empty_over(
-    tensors: Sequence[torch.Tensor], order: list[int], dtype: torch.dtype, device: torch.device
+    tensors: Sequence[torch.Tensor], strides: Strides, dtype: torch.dtype, device: torch.device
 ) -> torch.Tensor:
-    """A dense tensor of the shape that those broadcast to, with its dimensions in that order."""
+    """A dense tensor of the shape that those broadcast to, with strides in the same order."""
     shape = functools.reduce(torch._C._infer_size, [tensor.shape for tensor in tensors])
+    order = sorted(range(len(shape)), key=strides.__getitem__, reverse=True)
     return torch.empty_permuted(shape, order, dtype=dtype, device=device)

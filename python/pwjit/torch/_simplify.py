@@ -4,13 +4,12 @@ Views that eager makes in C++ would each cost a call from Python, and a dropout 
 is traced as a copy.
 """
 
-from collections.abc import Iterable
-
 import torch
 from torch.fx import Graph, Node
 
+from pwjit.torch import _contiguous
 from pwjit.torch._fusion import writes
-from pwjit.torch._nodes import layout_of
+from pwjit.torch._nodes import layout_of, storages_of
 
 aten = torch.ops.aten
 
@@ -28,9 +27,10 @@ def simplified(original: Graph) -> list[Node]:
     """The nodes of a simpler copy of the graph."""
     graph = Graph()
     graph.output(graph.graph_copy(original, {}))
+    _contiguous.restore(graph)
     edges = [node for node in graph.nodes if node.op == "output" or writes(node)]
-    shared = _storages(node for node in graph.nodes if node.op == "placeholder")
-    shared |= _storages(source for node in edges for source in node.all_input_nodes)
+    shared = storages_of(node for node in graph.nodes if node.op == "placeholder")
+    shared |= storages_of(source for node in edges for source in node.all_input_nodes)
     for node in list(graph.nodes):
         source = node.args[0] if node.op == "call_function" and node.args else None
         if not isinstance(source, Node) or "val" not in node.meta or "val" not in source.meta:
@@ -60,17 +60,13 @@ def _is_idle_copy(node: Node, source: Node, shared: set[int]) -> bool:
     """`shared` is the memory that the graph's caller can see, or that the graph writes to."""
     if node.target is not aten.clone.default or node.meta["val"].layout != torch.strided:
         return False
+    if node.kwargs.get("memory_format") not in (None, torch.preserve_format):
+        return False  # Tracing may be wrong in thinking that the source has that format.
     tensor = source.meta["val"]
     is_lazy = tensor.is_conj() or tensor.is_neg() or tensor._is_zerotensor()
     is_offset = not isinstance(tensor.storage_offset(), int) or tensor.storage_offset() != 0
     is_alike = layout_of(node) == layout_of(source) and not is_lazy and not is_offset
-    return is_alike and shared.isdisjoint(_storages([node, source]))
-
-
-def _storages(nodes: Iterable[Node]) -> set[int]:
-    """Fake tensors share storage just as the real ones will."""
-    tensors = [node.meta["val"] for node in nodes if torch.is_tensor(node.meta.get("val"))]
-    return {x.untyped_storage()._cdata for x in tensors if x.layout == torch.strided}
+    return is_alike and shared.isdisjoint(storages_of([node, source]))
 
 
 def _bypass(node: Node, source: Node) -> None:

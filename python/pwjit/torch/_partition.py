@@ -1,0 +1,50 @@
+"""Splits a traced model into its forward and backward graphs.
+
+PyTorch's min-cut partitioner lets the backward graph recompute pointwise results, which then need
+never be stored. Left to itself, it would serve `w * (s + 1)` by saving `s`, where eager saves the
+sum. But `s` belongs to the caller, who may change it in place before the backward pass.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from torch._functorch import config
+from torch._functorch.partitioners import min_cut_rematerialization_partition, must_recompute
+from torch.fx import Graph, GraphModule, Node
+from torch.utils.checkpoint import CheckpointPolicy
+
+from pwjit.torch._fusion import writes
+from pwjit.torch._nodes import storages_of
+
+
+def partition(joint: GraphModule, inputs: Any, **options: Any) -> tuple[GraphModule, GraphModule]:
+    for node in _unsafe_to_recompute(joint.graph, options["num_fwd_outputs"]):
+        node.meta["recompute"] = CheckpointPolicy.MUST_SAVE
+    # Its search for common subexpressions takes -0.0 for 0.0, and two random draws for one.
+    with config.patch(cse=False):
+        forward, backward = min_cut_rematerialization_partition(joint, inputs, **options)
+    return forward, backward
+
+
+def _unsafe_to_recompute(graph: Graph, output_count: int) -> Iterator[Node]:
+    """The ops that read memory which may have changed by the time of the backward pass.
+
+    That is whatever the graph writes to, and any input or output that eager does not save itself.
+    """
+    readers: dict[int, list[Node]] = defaultdict(list)
+    for node in graph.nodes:
+        if node.op == "call_function" and (own := storages_of([node])):
+            for storage in storages_of(node.all_input_nodes) - own:
+                readers[storage].append(node)
+    outputs = graph.output_node().args[0][:output_count]
+    visible = storages_of([*graph.find_nodes(op="placeholder"), *filter(None, outputs)])
+    written = storages_of(filter(writes, graph.nodes))
+    for storage in visible:
+        is_saved = any(_is_backward(node) or must_recompute(node) for node in readers[storage])
+        if storage in written or not is_saved:
+            yield from (node for node in readers[storage] if not _is_backward(node))
+
+
+def _is_backward(node: Node) -> bool:
+    return node.meta.get("partitioner_tag") in ("is_backward", "must_be_in_backward")
