@@ -31,14 +31,11 @@ uint32_t pwj_utf8_decode(const char *bytes, uint32_t *size) {
     return character;
 }
 
-/* Gives the UTF-8, and its size in `*size`. glibc keeps its converter for UTF-16 in a file that a
- * cross-compiler's system root lacks. UCS-2, the same but for surrogate pairs, is built in. */
+/* Gives the UTF-8, and its size in `*size`. */
 static const char *from_utf16(pwj_arena *arena, const char *name, const char *bytes, size_t *size) {
     size_t room = 2 * *size;
     char *const utf8 = PWJ_NEW(arena, char, room);
     iconv_t converter = iconv_open("UTF-8", "UTF-16");
-    if (converter == (iconv_t)-1)
-        converter = iconv_open("UTF-8", bytes[0] == '\xff' ? "UCS-2LE" : "UCS-2BE");
     if (converter == (iconv_t)-1)
         PWJ_RAISE(arena, PWJ_ERROR_SOURCE,
                   "%.200s is UTF-16, which this system cannot convert; save it as UTF-8", name);
