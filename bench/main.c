@@ -1,5 +1,6 @@
 /* Times the workloads against a plain copy of as many bytes. Copies and kernels take turns, so that
  * whatever else the machine is doing slows them alike. docs/performance.md has the method. */
+#include "base/options.h"
 #include "bench/copy.h"
 #include "bench/trial.h"
 
@@ -274,11 +275,10 @@ static bool parse_count(const char *text, int64_t most, int64_t *count) {
 }
 
 static bool parse_format(const char *text, settings *s) {
-    static const char *const names[] = {"plan", "ir", "llvm", "asm"};
-    for (s->format = PWJ_FORMAT_PLAN; s->format <= PWJ_FORMAT_ASSEMBLY; s->format++)
-        if (strcmp(text, names[s->format]) == 0)
-            return s->emits = true;
-    return false;
+    const int choice = pwj_choice_find(PWJ_CHOICES(PWJ_FORMAT_NAMES), text);
+    s->format = (pwj_format)choice;
+    s->emits = choice >= 0 && choice != PWJ_FORMAT_OBJECT;
+    return s->emits;
 }
 
 static bool parse_option(int letter, const char *value, settings *s) {

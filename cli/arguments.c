@@ -1,6 +1,7 @@
 /* One table gives each option its name, its commands, its choices and its line of help. */
 #include "arguments.h"
 
+#include "base/options.h"
 #include "report.h"
 
 #include <ctype.h>
@@ -17,31 +18,35 @@ enum {
     FOR_KERNELS = FOR_RUN | FOR_EMIT | FOR_PRECOMPILE,
 };
 
-/* X(enum, name, commands, value, help). A value with bars lists the choices, in the order of the
- * enum that they stand for. */
+#define QUOTE(text) #text
+#define TEXT_OF(macro) QUOTE(macro)
+
+/* X(enum, name, commands, values, help). The values are the option's choices, or else one word in
+ * capitals that stands for whatever it takes. */
 /* clang-format off */
 #define OPTIONS(X) \
-    X(OUTPUT, "--output", FOR_RUN | FOR_EMIT, "FILE", \
+    X(OUTPUT, "--output", FOR_RUN | FOR_EMIT, {"FILE"}, \
       "or -o; - is standard output. run takes one for each output, and converts it if FILE ends in :DTYPE") \
-    X(DEVICE, "--device", FOR_RUN, "DEVICE", \
+    X(DEVICE, "--device", FOR_RUN, {"DEVICE"}, \
       "cpu (the default), or one that pwjit devices lists, such as cuda:0") \
-    X(BACKEND, "--backend", FOR_RUN | FOR_EMIT, "NAME", \
+    X(BACKEND, "--backend", FOR_RUN | FOR_EMIT, {"NAME"}, \
       "llvm, gccjit or interpreter; by default the first that is installed") \
-    X(THREADS, "--threads", FOR_RUN, "N", "the most threads to use") \
-    X(CASTING, "--casting", FOR_RUN, "same_kind|no|safe|unsafe", \
+    X(THREADS, "--threads", FOR_RUN, {"N"}, "the most threads to use") \
+    X(CASTING, "--casting", FOR_RUN, {PWJ_CASTING_NAMES}, \
       "which conversions to an output's :DTYPE are allowed") \
-    X(TARGET, "--target", FOR_EMIT | FOR_PRECOMPILE, "TARGET", \
+    X(TARGET, "--target", FOR_EMIT | FOR_PRECOMPILE, {"TARGET"}, \
       "host (default), x86-64[-vN], aarch64, riscv64, sm_NN, gfxNNN, spirv64, or portable to emit") \
-    X(CACHE_DIR, "--cache-dir", FOR_RUN | FOR_PRECOMPILE | FOR_CACHE, "DIR", \
+    X(CACHE_DIR, "--cache-dir", FOR_RUN | FOR_PRECOMPILE | FOR_CACHE, {"DIR"}, \
       "in place of PWJIT_CACHE_DIR") \
-    X(FORMAT, "--format", FOR_EMIT, "plan|ir|llvm|asm|object", "what to print; asm by default") \
-    X(FUNCTION, "--function", FOR_KERNELS, "NAME", "which function is the kernel; the last by default") \
-    X(CONSTANT, "--constant", FOR_KERNELS, "NAME=VALUE", "binds a name at compile time") \
-    X(MATH, "--math", FOR_KERNELS, "precise|fast", "fast may fuse and approximate") \
-    X(PROMOTION, "--promotion", FOR_KERNELS, "torch|numpy", "whose dtype rules apply; numpy by default") \
-    X(DEFAULT_FLOAT, "--default-float", FOR_KERNELS, "DTYPE", "of the torch rules; float32 by default") \
-    X(ROUNDING, "--rounding", FOR_KERNELS, "on_store|each_op", "when narrow floats are rounded") \
-    X(MAX_ITERATIONS, "--max-iterations", FOR_KERNELS, "N", "of one loop; 100000 by default")
+    X(FORMAT, "--format", FOR_EMIT, {PWJ_FORMAT_NAMES}, "what to print; asm by default") \
+    X(FUNCTION, "--function", FOR_KERNELS, {"NAME"}, "which function is the kernel; the last by default") \
+    X(CONSTANT, "--constant", FOR_KERNELS, {"NAME=VALUE"}, "binds a name at compile time") \
+    X(MATH, "--math", FOR_KERNELS, {PWJ_MATH_NAMES}, "fast may fuse and approximate") \
+    X(PROMOTION, "--promotion", FOR_KERNELS, {PWJ_PROMOTION_NAMES}, "whose dtype rules apply; numpy by default") \
+    X(DEFAULT_FLOAT, "--default-float", FOR_KERNELS, {"DTYPE"}, "of the torch rules; float32 by default") \
+    X(ROUNDING, "--rounding", FOR_KERNELS, {PWJ_ROUNDING_NAMES}, "when narrow floats are rounded") \
+    X(MAX_ITERATIONS, "--max-iterations", FOR_KERNELS, {"N"}, \
+      "of one loop; " TEXT_OF(PWJ_DEFAULT_MAX_ITERATIONS) " by default")
 /* clang-format on */
 
 #define OPTION_ENUMERATOR(id, ...) OPTION_##id,
@@ -51,7 +56,7 @@ typedef struct option {
     option_id id;
     const char *name;
     unsigned commands;
-    const char *value;
+    const char *values[8];
     const char *help;
 } option;
 
@@ -59,8 +64,11 @@ typedef struct option {
 static const option options[] = {OPTIONS(OPTION_ROW)};
 enum { OPTION_COUNT = sizeof options / sizeof *options };
 
-static const char command_names[] = "run|emit|precompile|devices|ops|cache|help|--version";
-static const char cache_actions[] = "info|prune|clear";
+static const char *const command_names[] = {"run",   "emit", "precompile", "devices", "ops",
+                                            "cache", "help", "--version",  NULL};
+static const char *const cache_actions[] = {"info", "prune", "clear", NULL};
+
+#define WITH_BARS(choices) pwj_choices_join(choices, "|").text
 
 /* ---- Help ------------------------------------------------------------------------------------ */
 
@@ -68,7 +76,7 @@ static void print_options(const char *heading, unsigned commands) {
     printf("\n%s:\n", heading);
     for (const option *o = options; o < options + OPTION_COUNT; o++)
         if (o->commands == commands)
-            printf("  %s %s\n        %s\n", o->name, o->value, o->help);
+            printf("  %s %s\n        %s\n", o->name, WITH_BARS(o->values), o->help);
 }
 
 void print_help(void) {
@@ -105,17 +113,6 @@ void print_help(void) {
 }
 
 /* ---- Values ---------------------------------------------------------------------------------- */
-
-/* The position of `word` among choices with bars between them, or -1. */
-static int find_choice(const char *choices, const char *word) {
-    for (int position = 0; *choices; position++) {
-        const size_t length = strcspn(choices, "|");
-        if (length == strlen(word) && strncmp(choices, word, length) == 0)
-            return position;
-        choices += length + (choices[length] == '|');
-    }
-    return -1;
-}
 
 static bool parse_count(const option *o, const char *text, uint64_t most, uint64_t *count) {
     char *end;
@@ -183,9 +180,9 @@ static bool add_output(arguments *parsed, char *path) {
 }
 
 static bool set_option(arguments *parsed, const option *o, char *value) {
-    const int choice = find_choice(o->value, value);
-    if (choice < 0 && strchr(o->value, '|'))
-        return FAIL("%s takes %s, not '%s'", o->name, o->value, value);
+    const int choice = pwj_choice_find(o->values, value);
+    if (choice < 0 && o->values[1])
+        return FAIL("%s takes %s, not '%s'", o->name, WITH_BARS(o->values), value);
     uint64_t threads;
     switch (o->id) {
     case OPTION_OUTPUT:
@@ -261,16 +258,16 @@ static bool parse_option(arguments *parsed, const char *command_name, char ***wo
         if (!value)
             value = *++*words;
         if (!value || !*value)
-            return FAIL("%s needs a value: %s", word, o->value);
+            return FAIL("%s needs a value: %s", word, WITH_BARS(o->values));
         return set_option(parsed, o, value);
     }
     return FAIL("%s has no option %s; see pwjit --help", command_name, word);
 }
 
 static bool parse_cache_action(arguments *parsed, const char *word) {
-    const int choice = find_choice(cache_actions, word);
+    const int choice = pwj_choice_find(cache_actions, word);
     if (choice < 0 || parsed->cache_action)
-        return FAIL("cache takes one of %s, but got '%s'", cache_actions, word);
+        return FAIL("cache takes one of %s, but got '%s'", WITH_BARS(cache_actions), word);
     parsed->cache_action = (cache_action)(CACHE_INFO + choice);
     return true;
 }
@@ -303,7 +300,7 @@ static bool parse_words(arguments *parsed, const char *command_name, char **word
     if ((FOR_KERNELS & 1U << parsed->command) && !parsed->kernel)
         return FAIL("%s needs a kernel; see pwjit --help", command_name);
     if (parsed->command == COMMAND_CACHE && !parsed->cache_action)
-        return FAIL("cache needs one of %s", cache_actions);
+        return FAIL("cache needs one of %s", WITH_BARS(cache_actions));
     if (parsed->command == COMMAND_RUN && parsed->output_count == 0)
         return FAIL("run needs -o FILE for each output");
     return true;
@@ -321,7 +318,8 @@ bool parse_arguments(int argc, char **argv, arguments *parsed) {
     if (argc < 2)
         return FAIL(
             "expected a command: run, emit, precompile, cache, devices or ops; see pwjit --help");
-    const int choice = asks_for_help(argv[1]) ? COMMAND_HELP : find_choice(command_names, argv[1]);
+    const int choice =
+        asks_for_help(argv[1]) ? COMMAND_HELP : pwj_choice_find(command_names, argv[1]);
     if (choice < 0)
         return FAIL("there is no command '%s'; see pwjit --help", argv[1]);
     parsed->command = (command)choice;

@@ -1,5 +1,6 @@
 #include "ir/source.h"
 
+#include "base/options.h"
 #include "base/suggestion.h"
 #include "ir/syntax/decorator.h"
 #include "ir/syntax/parser.h"
@@ -7,8 +8,6 @@
 
 #include <stdio.h>
 #include <string.h>
-
-enum { DEFAULT_MAX_ITERATIONS = 100000 };
 
 typedef struct reader {
     pwj_arena *arena;
@@ -30,29 +29,23 @@ static void digest(reader *r, const char *string) {
     r->source->digest = pwj_digest_add(r->source->digest, string, strlen(string));
 }
 
-static pwj_semantics read_semantics(const reader *r) {
+static void check_options(const reader *r) {
     const pwj_kernel_options *options = r->options;
-    const pwj_dtype default_float = options->default_float ? options->default_float : PWJ_FLOAT32;
-    if ((unsigned)options->promotion > PWJ_PROMOTION_NUMPY ||
-        (unsigned)options->math > PWJ_MATH_FAST ||
-        (unsigned)options->rounding > PWJ_ROUNDING_EACH_OP)
-        PWJ_RAISE(r->arena, PWJ_ERROR_ARGUMENT,
-                  "the option promotion, math or rounding has an unknown value");
-    if ((unsigned)options->fallback > PWJ_FALLBACK_ERROR)
-        PWJ_RAISE(r->arena, PWJ_ERROR_ARGUMENT, "fallback is %d, which is no pwj_fallback",
-                  (int)options->fallback);
-    if ((unsigned)options->check > PWJ_CHECK_ASYNC || options->reserved)
-        PWJ_RAISE(r->arena, PWJ_ERROR_ARGUMENT, "check is no pwj_check, or reserved is not 0");
-    if (default_float < PWJ_FLOAT16 || default_float > PWJ_FLOAT64)
+#define CHECK_ENUM(name, choices)                                                       \
+    if ((unsigned)options->name >= pwj_choice_count(choices))                           \
+        PWJ_RAISE(r->arena, PWJ_ERROR_ARGUMENT, #name " is %d, which is no pwj_" #name, \
+                  (int)options->name);
+    PWJ_ENUM_OPTIONS(CHECK_ENUM)
+    if (options->reserved)
+        PWJ_RAISE(r->arena, PWJ_ERROR_ARGUMENT, "reserved must be 0");
+    if (options->default_float &&
+        (options->default_float < PWJ_FLOAT16 || options->default_float > PWJ_FLOAT64))
         PWJ_RAISE(r->arena, PWJ_ERROR_ARGUMENT,
                   "default_float must be float16, bfloat16, float32 or float64");
     if ((options->constant_count && !options->constants) ||
         (options->bound_name_count && !options->bound_names))
         PWJ_RAISE(r->arena, PWJ_ERROR_ARGUMENT,
                   "constants or bound_names is NULL, but its count is not 0");
-    return (pwj_semantics){options->promotion, default_float, options->math, options->rounding,
-                           options->max_iterations ? options->max_iterations
-                                                   : DEFAULT_MAX_ITERATIONS};
 }
 
 static const pwj_text *decode(const reader *r, const char *name, const char *bytes, size_t length) {
@@ -253,22 +246,31 @@ static void attach_rules(const reader *r) {
 
 /* The text's options win over the caller's, except that a host can always cap a loop, forbid the
  * fallback, and keep a call from waiting. */
-static void read_entry_options(const reader *r, pwj_definition *entry) {
-    pwj_read_decorators(r->arena, entry, r->source);
-    const uint64_t cap = r->options->max_iterations;
-    if (cap && cap < r->source->semantics.max_iterations)
-        r->source->semantics.max_iterations = cap;
-    if (r->options->fallback != PWJ_FALLBACK_CPU)
-        r->source->fallback = r->options->fallback;
-    if (r->options->check != PWJ_CHECK_SYNC)
-        r->source->check = r->options->check;
+static void choose_options(const reader *r, pwj_definition *entry) {
+    const pwj_kernel_options *given = r->options;
+    pwj_kernel_options chosen = *given;
+    chosen.backend = NULL;
+    pwj_read_decorators(r->arena, entry, &chosen);
+    if (given->max_iterations && given->max_iterations < chosen.max_iterations)
+        chosen.max_iterations = given->max_iterations;
+    r->source->semantics = (pwj_semantics){
+        .promotion = chosen.promotion,
+        .default_float = chosen.default_float ? chosen.default_float : PWJ_FLOAT32,
+        .math = chosen.math,
+        .rounding = chosen.rounding,
+        .max_iterations =
+            chosen.max_iterations ? chosen.max_iterations : PWJ_DEFAULT_MAX_ITERATIONS,
+    };
+    r->source->backend = chosen.backend;
+    r->source->fallback = given->fallback == PWJ_FALLBACK_CPU ? chosen.fallback : given->fallback;
+    r->source->check = given->check == PWJ_CHECK_SYNC ? chosen.check : given->check;
 }
 
 static void read_source(void *argument) {
     reader *r = argument;
     pwj_source *source = r->source = PWJ_NEW(r->arena, pwj_source, 1);
     source->module = r->module = PWJ_NEW(r->arena, pwj_module, 1);
-    source->semantics = read_semantics(r);
+    check_options(r);
     r->text =
         decode(r, r->options->file_name ? r->options->file_name : "<kernel>", r->bytes, r->length);
     r->file = pwj_parse_file(r->arena, r->text, 0, r->text->length);
@@ -278,7 +280,7 @@ static void read_source(void *argument) {
     pwj_definition *entry = find_entry(r);
     r->module->entry = entry;
     source->name = entry->name;
-    read_entry_options(r, entry);
+    choose_options(r, entry);
     check_constants_are_used(r);
     list_inputs(r);
 

@@ -24,7 +24,7 @@ find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.SABIModule 
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS native/*.c)
 python_add_library(_native MODULE USE_SABI 3.11 WITH_SOABI ${sources})
-target_include_directories(_native PRIVATE native)
+target_include_directories(_native PRIVATE native ${root}) # the latter for declarations alone
 # First, because Debian links its own NumPy's headers into Python's folder.
 target_include_directories(_native SYSTEM BEFORE PRIVATE ${Python_NumPy_INCLUDE_DIRS})
 target_compile_options(_native PRIVATE -fno-plt) # a call makes dozens into Python

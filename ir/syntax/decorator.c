@@ -1,5 +1,7 @@
 #include "ir/syntax/decorator.h"
 
+#include "base/options.h"
+
 #include <string.h>
 
 typedef struct reader {
@@ -21,22 +23,11 @@ static const char *read_string(const reader *r, const pwj_expression *value) {
     return value->name;
 }
 
-/* Which of the comma-separated `choices` the string is; -1 if none. */
-static int find_choice(const char *string, const char *choices) {
-    const char *rest = choices;
-    for (int i = 0; *rest; i++, rest += strspn(rest, ", ")) {
-        const size_t length = strcspn(rest, ",");
-        if (length == strlen(string) && strncmp(rest, string, length) == 0)
-            return i;
-        rest += length;
-    }
-    return -1;
-}
-
-static unsigned read_choice(const reader *r, const pwj_expression *value, const char *choices) {
-    const int choice = find_choice(read_string(r, value), choices);
+static unsigned read_choice(const reader *r, const pwj_expression *value,
+                            const char *const *choices) {
+    const int choice = pwj_choice_find(choices, read_string(r, value));
     if (choice < 0)
-        REFUSE(r, value->offset, "expected one of: %s", choices);
+        REFUSE(r, value->offset, "expected one of: %s", pwj_choices_join(choices, ", ").text);
     return (unsigned)choice;
 }
 
@@ -75,7 +66,7 @@ static void read_promote(const reader *r, const pwj_item *arguments, uint32_t co
     for (const pwj_item *argument = arguments; argument < arguments + count; argument++) {
         if (argument == arguments && !argument->keyword)
             function->promotion_class +=
-                read_choice(r, argument->value, "common, number, float, divide");
+                read_choice(r, argument->value, PWJ_CHOICES("common", "number", "float", "divide"));
         else if (has_keyword(argument, "kinds"))
             function->kinds = read_kinds(r, argument->value);
         else if (has_keyword(argument, "keep"))
@@ -87,41 +78,36 @@ static void read_promote(const reader *r, const pwj_item *arguments, uint32_t co
     }
 }
 
-static void read_option(const reader *r, const pwj_item *option, pwj_source *source) {
+static void read_option(const reader *r, const pwj_item *option, pwj_kernel_options *options) {
     const pwj_expression *value = option->value;
-    if (has_keyword(option, "math")) {
-        source->semantics.math = read_choice(r, value, "precise, fast");
-    } else if (has_keyword(option, "promotion")) {
-        source->semantics.promotion = read_choice(r, value, "torch, numpy");
-    } else if (has_keyword(option, "rounding")) {
-        source->semantics.rounding = read_choice(r, value, "on_store, each_op");
-    } else if (has_keyword(option, "max_iterations")) {
-        source->semantics.max_iterations = read_literal(r, value, PWJ_INT64);
-    } else if (has_keyword(option, "fallback")) {
-        source->fallback = read_choice(r, value, "cpu, error");
-    } else if (has_keyword(option, "check")) {
-        source->check = read_choice(r, value, "sync, async");
-    } else if (has_keyword(option, "backend")) {
-        read_choice(r, value, "llvm, gccjit, interpreter");
-        source->backend = value->name;
-    } else {
+#define READ_ENUM(name, choices)    \
+    if (has_keyword(option, #name)) \
+        options->name = read_choice(r, value, choices);
+    PWJ_ENUM_OPTIONS(READ_ENUM)
+    if (has_keyword(option, "max_iterations"))
+        options->max_iterations = read_literal(r, value, PWJ_INT64);
+    if (has_keyword(option, "backend")) {
+        read_choice(r, value, PWJ_CHOICES(PWJ_BACKEND_NAMES));
+        options->backend = value->name;
+    }
+    if (has_keyword(option, "constants"))
         REFUSE(r, option->offset,
                "in a kernel's text, write a constant as NAME = VALUE outside the function, or have "
                "the caller bind it, as with --constant");
-    }
 }
 
 static void read_kernel(const reader *r, const pwj_item *arguments, uint32_t count,
-                        pwj_source *source) {
-    static const char options[] =
-        "math, promotion, rounding, max_iterations, fallback, check, backend";
+                        pwj_kernel_options *options) {
+#define KEYWORD(name, choices) #name,
+    static const char *const keywords[] = {PWJ_ENUM_OPTIONS(KEYWORD) "max_iterations", "backend",
+                                           NULL};
     for (const pwj_item *argument = arguments; argument < arguments + count; argument++) {
         if (!has_keyword(argument, "constants") &&
-            (!argument->keyword || find_choice(argument->keyword, options) < 0))
+            (!argument->keyword || pwj_choice_find(keywords, argument->keyword) < 0))
             REFUSE(r, argument->offset, "in a kernel's text, this decorator takes the keywords: %s",
-                   options);
+                   pwj_choices_join(keywords, ", ").text);
         if (argument->value->kind != PWJ_EXPRESSION_NONE) /* as in Python, None sets nothing */
-            read_option(r, argument, source);
+            read_option(r, argument, options);
     }
 }
 
@@ -157,7 +143,7 @@ void pwj_attach_rule(pwj_arena *arena, const pwj_definition *rule, pwj_definitio
     function->rule = rule;
 }
 
-void pwj_read_decorators(pwj_arena *arena, pwj_definition *function, pwj_source *source) {
+void pwj_read_decorators(pwj_arena *arena, pwj_definition *function, pwj_kernel_options *options) {
     const reader r = {arena, function};
     for (uint32_t i = 0; i < function->decorators.count; i++) {
         const pwj_expression *decorator = function->decorators.items[i];
@@ -172,7 +158,7 @@ void pwj_read_decorators(pwj_arena *arena, pwj_definition *function, pwj_source 
         if (strcmp(name, "promote") == 0)
             read_promote(&r, arguments, count);
         else if (strcmp(name, "kernel") == 0)
-            read_kernel(&r, arguments, count, source ? source : &(pwj_source){0});
+            read_kernel(&r, arguments, count, options ? options : &(pwj_kernel_options){0});
         else if (strcmp(name, "derivative") == 0)
             read_derivative(&r, decorator->offset, arguments, count);
         else if (strcmp(name, "composite") == 0 && function->in_library)

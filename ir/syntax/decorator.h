@@ -3,12 +3,11 @@
 #ifndef PWJ_IR_SYNTAX_DECORATOR_H
 #define PWJ_IR_SYNTAX_DECORATOR_H
 
-#include "ir/source.h"
 #include "ir/syntax/tree.h"
 
-/* Checks them all, and sets the function's promotion class. If there is a `source`, the options
- * of a @pwjit.kernel(...) are written there. */
-void pwj_read_decorators(pwj_arena *arena, pwj_definition *function, pwj_source *source);
+/* Checks them all, and sets the function's promotion class. Those options that a
+ * @pwjit.kernel(...) sets are written to `options`, unless it is NULL. */
+void pwj_read_decorators(pwj_arena *arena, pwj_definition *function, pwj_kernel_options *options);
 
 /* Checks a @derivative against the definition that it names, which may be NULL, and makes it that
  * function's rule. */

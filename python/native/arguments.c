@@ -1,4 +1,5 @@
 /* Matches a call's arguments to the kernel's inputs, and reads `out`, `dtype` and `casting`. */
+#include "base/options.h"
 #include "call.h"
 
 static bool equals(PyObject *string, const char *text) {
@@ -6,24 +7,12 @@ static bool equals(PyObject *string, const char *text) {
 }
 
 static bool read_casting(PyObject *name, pwj_casting *casting) {
-    static const struct {
-        const char *name;
-        pwj_casting casting;
-    } levels[] = {
-        {"same_kind", PWJ_CASTING_SAME_KIND},
-        {"safe", PWJ_CASTING_SAFE},
-        {"unsafe", PWJ_CASTING_UNSAFE},
-        {"no", PWJ_CASTING_NO},
-        {"equiv", PWJ_CASTING_NO},
-    };
-    for (size_t i = 0; PyUnicode_Check(name) && i < sizeof levels / sizeof *levels; i++) {
-        if (equals(name, levels[i].name)) {
-            *casting = levels[i].casting;
+    static const char *const levels[] = {PWJ_CASTING_NAMES, NULL};
+    for (*casting = 0; PyUnicode_Check(name) && levels[*casting]; ++*casting)
+        if (equals(name, levels[*casting]) || (*casting == PWJ_CASTING_NO && equals(name, "equiv")))
             return true;
-        }
-    }
-    return PWJ_PY_REFUSE("casting must be 'no', 'equiv', 'safe', 'same_kind' or 'unsafe', not %R",
-                         name);
+    return PWJ_PY_REFUSE("casting must be one of '%s', 'equiv', not %R",
+                         pwj_choices_join(levels, "', '").text, name);
 }
 
 /* Raises `problem`, a new reference, followed by the names of the kernel's inputs. */

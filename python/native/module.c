@@ -1,6 +1,7 @@
 /* pwjit._native: the functions on the context, and the module itself. pwjit/_native.pyi says what
  * each name is. */
 #include "adapters/dlpack.h"
+#include "base/options.h"
 #include "dispatcher.h"
 #include "guards.h"
 #include "parse.h"
@@ -36,13 +37,6 @@ static PyObject *devices(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothin
     PyObject *names = context ? PyList_New(0) : NULL;
     if (names && !pwj_py_check(pwj_list_devices(context, append_device, (void *)&names)))
         Py_CLEAR(names);
-    return names;
-}
-
-static PyObject *dtypes(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing)) {
-    PyObject *names = PyList_New(0);
-    for (int dtype = PWJ_BOOL; dtype < PWJ_PY_DTYPE_LIMIT; dtype++)
-        append_name((void *)&names, pwj_dtype_name((pwj_dtype)dtype));
     return names;
 }
 
@@ -85,7 +79,6 @@ static PyMethodDef functions[] = {
     {"set_num_threads", set_num_threads, METH_O,
      "set_num_threads(count, /)\n--\n\nSets how many threads a CPU call may use; 0 restores the "
      "default."},
-    {"dtypes", dtypes, METH_NOARGS, NULL},
     {"parse", (PyCFunction)(void (*)(void))pwj_py_parse, METH_VARARGS | METH_KEYWORDS, NULL},
     {"gradient", pwj_py_gradient, METH_VARARGS, NULL},
     {"infer", pwj_py_infer, METH_VARARGS, NULL},
@@ -95,6 +88,34 @@ static PyMethodDef functions[] = {
     {"inputs", pwj_py_inputs, METH_O, NULL},
     {0},
 };
+
+/* Adds a tuple of the names, which end with NULL, to a dict. */
+static bool add_names(PyObject *dict, const char *key, const char *const *names) {
+    PyObject *list = PyList_New(0);
+    while (*names)
+        append_name((void *)&list, *names++);
+    PyObject *tuple = list ? PyList_AsTuple(list) : NULL;
+    const bool added = tuple && PyDict_SetItemString(dict, key, tuple) == 0;
+    Py_XDECREF(list);
+    Py_XDECREF(tuple);
+    return added;
+}
+
+/* The facts that Python must know as the library does. */
+static bool add_lists(PyObject *module) {
+    const char *dtypes[PWJ_PY_DTYPE_LIMIT] = {0};
+    for (int dtype = PWJ_BOOL; dtype < PWJ_PY_DTYPE_LIMIT; dtype++)
+        dtypes[dtype - PWJ_BOOL] = pwj_dtype_name((pwj_dtype)dtype);
+    PyObject *members = PyModule_GetDict(module);
+    PyObject *options = PyDict_New();
+    bool added = options && PyModule_AddObjectRef(module, "ENUM_OPTIONS", options) == 0;
+#define ADD_OPTION(name, choices) added = added && add_names(options, #name, choices);
+    PWJ_ENUM_OPTIONS(ADD_OPTION)
+    Py_XDECREF(options);
+    return added && add_names(members, "DTYPES", dtypes) &&
+           add_names(members, "FORMATS", PWJ_CHOICES(PWJ_FORMAT_NAMES)) &&
+           PyModule_AddIntConstant(module, "MAX_OPERANDS", PWJ_MAX_OPERANDS) == 0;
+}
 
 static bool populate(PyObject *module) {
     pwj_py_error = PyErr_NewExceptionWithDoc(
@@ -106,7 +127,7 @@ static bool populate(PyObject *module) {
                        PyModule_AddObjectRef(module, "ABSENT", pwj_py_absent) == 0 &&
                        PyModule_AddStringConstant(module, "version", pwj_version()) == 0;
     Py_XDECREF(dispatcher);
-    return added;
+    return added && add_lists(module);
 }
 
 PyMODINIT_FUNC PyInit__native(void);

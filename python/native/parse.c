@@ -1,5 +1,7 @@
 #include "parse.h"
 
+#include "base/options.h"
+
 bool pwj_py_check_text(PyObject *owner, pwj_status status) {
     int line, column;
     if (status == PWJ_OK || !pwj_error_position(&line, &column))
@@ -61,27 +63,24 @@ static PyObject *create(PyObject *owner, const char *text, size_t length,
 
 PyObject *pwj_py_parse(PyObject *module, PyObject *arguments, PyObject *keywords) {
     (void)module;
-    static char *parameters[] = {"owner",          "text",      "backend",     "promotion",
-                                 "default_float",  "math",      "rounding",    "fallback",
-                                 "max_iterations", "constants", "bound_names", NULL};
+#define KEYWORD(name, choices) #name,
+#define UNIT(name, choices) "i"
+#define ADDRESS(name, choices) , (int *)&options.name
+    static char *parameters[] = {
+        "owner",       "text",    "default_float",  "constants",
+        "bound_names", "backend", "max_iterations", PWJ_ENUM_OPTIONS(KEYWORD) NULL};
     pwj_kernel_options options = {.size = sizeof options};
     PyObject *owner, *constant_tuple, *name_tuple;
     const char *text;
     Py_ssize_t length;
-    int promotion, default_float, math, rounding, fallback;
-    unsigned long long max_iterations;
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "Os#ziiiiiKO!O!", parameters, &owner,
-                                     &text, &length, &options.backend, &promotion, &default_float,
-                                     &math, &rounding, &fallback, &max_iterations, &PyTuple_Type,
-                                     &constant_tuple, &PyTuple_Type, &name_tuple)) {
+    unsigned long long max_iterations = 0;
+    if (!PyArg_ParseTupleAndKeywords(
+            arguments, keywords, "Os#iO!O!|zK" PWJ_ENUM_OPTIONS(UNIT), parameters, &owner, &text,
+            &length, (int *)&options.default_float, &PyTuple_Type, &constant_tuple, &PyTuple_Type,
+            &name_tuple, &options.backend, &max_iterations PWJ_ENUM_OPTIONS(ADDRESS))) {
         pwj_py_blame("the kernel's text or options");
         return NULL;
     }
-    options.promotion = (pwj_promotion)promotion;
-    options.default_float = (pwj_dtype)default_float;
-    options.math = (pwj_math)math;
-    options.rounding = (pwj_rounding)rounding;
-    options.fallback = (pwj_fallback)fallback;
     options.max_iterations = max_iterations;
 
     pwj_constant *constants = read_constants(constant_tuple);

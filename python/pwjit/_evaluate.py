@@ -12,11 +12,11 @@ from typing import Any, Literal, NamedTuple
 from pwjit._kernel import CALL_OPTIONS, RUN, Kernel, text_kernel
 from pwjit._names import language_names, library_function
 from pwjit._native import Error
-from pwjit._options import Options, check_choice, check_options, no_option
+from pwjit._options import OPTION_NAMES, Options, check_choice, check_options, no_option
 from pwjit._values import literal, type_name
 
 _ORDERS = ("K", "C", "F", "A")
-_OPTIONS = (*Options._fields, *CALL_OPTIONS, "order", "local_dict", "global_dict")
+_OPTIONS = (*OPTION_NAMES, *CALL_OPTIONS, "order", "local_dict", "global_dict")
 # The keywords of NumPy, numexpr and PyTorch that we lack, and other words for those that we have.
 _FOREIGN_OPTIONS = (
     *("where", "mask", "axis", "axes", "dim", "dims", "keepdims", "keepdim", "initial"),

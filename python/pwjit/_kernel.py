@@ -15,23 +15,15 @@ from pwjit import _dynamo, _foreign, _guards, _native
 from pwjit._listing import Listing, Span
 from pwjit._names import UNDEFINED
 from pwjit._native import Error
-from pwjit._options import (
-    FALLBACKS,
-    MATH_MODES,
-    PROMOTIONS,
-    ROUNDINGS,
-    GivenOptions,
-    Options,
-    check_choice,
-    check_options,
-)
+from pwjit._options import PROMOTIONS, GivenOptions, Options, check_choice, check_options
 from pwjit._translate import Helper, NotDefinedYet, Translation, define_rule, translate
 from pwjit._values import DTYPE_NUMBERS, dtype_name, literal, type_name
 
 RUN = -1  # in place of a format, asks Dispatcher._serve to run the call
 CALL_OPTIONS = ("out", "dtype", "casting")
-_FORMATS = ("plan", "ir", "llvm", "asm")  # in the order of the library's enumeration
-_PICKLE_VERSION = 1
+_FORMATS = tuple(name for name in _native.FORMATS if name != "object")  # those that are text
+# Of pickles and descriptions. Format 2 adds `check`, and holds only the options that were given.
+_SAVED_FORMAT = 2
 _DEFINITION = re.compile(r"^(@[\w.]*derivative\b.*\n)?def (\w+)", re.MULTILINE)
 
 # The inputs whose gradients are wanted, and the outputs whose gradients are given.
@@ -102,9 +94,9 @@ class Kernel(_native.Dispatcher):
     def __reduce__(self) -> tuple[Any, ...]:
         self._recheck()
         spans = tuple(tuple(span) for span in self._listing().spans)
-        options = tuple(self._options._asdict().items())
+        options = tuple(self._options.items())
         return Kernel._unpickle, (
-            _PICKLE_VERSION,
+            _SAVED_FORMAT,
             self.__name__,
             vars(self).get("__doc__"),
             spans,
@@ -114,8 +106,8 @@ class Kernel(_native.Dispatcher):
     @staticmethod
     def _unpickle(version: int, *state: Any) -> "Kernel":
         """Pickles name this method, so it must stay, and must go on reading every version."""
-        check_format(version, _PICKLE_VERSION)
-        return _restore(*state)
+        check_format(version, _SAVED_FORMAT)
+        return _restore(version, *state)
 
     def _listing(self) -> Listing:
         source = self._source
@@ -169,9 +161,8 @@ class Kernel(_native.Dispatcher):
     def _describe(self) -> str:
         if not self._described:
             self._is_called = True
-            options = self._options._asdict()
-            parts = self._listing().text, options, self._bound_names, self._derivations
-            self._described = json.dumps([_PICKLE_VERSION, *parts])
+            parts = self._listing().text, self._options, self._bound_names, self._derivations
+            self._described = json.dumps([_SAVED_FORMAT, *parts])
         _dynamo.check_assignments(self._captures)
         return self._described
 
@@ -186,27 +177,18 @@ class Kernel(_native.Dispatcher):
         return parsed
 
     def _parsed(self, promotion: int, default_float: int) -> object:
-        options = self._options
-        if options.promotion is not None:
-            promotion = PROMOTIONS.index(options.promotion)
-        if (promotion, default_float) not in self._variants:
+        options: dict[str, Any] = {"promotion": promotion, "constants": ()}
+        options |= self._options.numbered()
+        key = options["promotion"], default_float
+        if key not in self._variants:
+            text = self._listing().text
             parsed = _native.parse(
-                owner=self,
-                text=self._listing().text,
-                backend=options.backend,
-                promotion=promotion,
-                default_float=default_float,
-                math=MATH_MODES.index(options.math),
-                rounding=ROUNDINGS.index(options.rounding),
-                fallback=FALLBACKS.index(options.fallback),
-                max_iterations=options.max_iterations or 0,
-                constants=options.constants,
-                bound_names=self._bound_names,
+                self, text, default_float, bound_names=self._bound_names, **options
             )
             for wanted, given in self._derivations:
                 parsed = _native.gradient(parsed, bytes(wanted), bytes(given))
-            self._variants[promotion, default_float] = parsed
-        return self._variants[promotion, default_float]
+            self._variants[key] = parsed
+        return self._variants[key]
 
     def _error_at(self, message: str, line: int, column: int) -> Error:
         listing = self._listing()
@@ -235,13 +217,17 @@ class Kernel(_native.Dispatcher):
     ) -> Any:
         return _torch_route().serve(self, inputs, _call_options(keywords), order, format)
 
+    def _without_waiting(self) -> "Kernel":
+        options = Options(self._options, check="async")
+        return Kernel(self._listing(), options, self._bound_names, self._derivations)
+
     def _specialise(self, values: dict[str, object]) -> "Kernel":
         """This kernel with some of its inputs bound at compile time."""
         if not values:
             return self
         constants = tuple((name, str(literal(value))) for name, value in values.items())
         if constants not in self._specialised:
-            options = self._options._replace(constants=self._options.constants + constants)
+            options = Options(self._options, constants=self._options.constants + constants)
             self._specialised[constants] = Kernel(self._listing(), options, self._bound_names)
         return self._specialised[constants]
 
@@ -275,12 +261,11 @@ def _call_options(keywords: dict[str, Any] | None) -> dict[str, Any]:
 def described_kernel(description: str) -> Kernel:
     """The kernel whose `_description` that is, which an earlier release may have saved."""
     version, *parts = json.loads(description)
-    check_format(version, _PICKLE_VERSION)
+    check_format(version, _SAVED_FORMAT)
     text, options, bound_names, derivations = parts
-    options["constants"] = tuple(map(tuple, options["constants"]))
     derivations = tuple((tuple(wanted), tuple(given)) for wanted, given in derivations)
     listing = Listing.of_file("<kernel>", text)
-    return Kernel(listing, Options(**options), tuple(bound_names), derivations)
+    return Kernel(listing, _saved_options(version, options), tuple(bound_names), derivations)
 
 
 def check_format(version: int, newest: int) -> None:
@@ -291,10 +276,20 @@ def check_format(version: int, newest: int) -> None:
         )
 
 
+def _saved_options(version: int, saved: Any) -> Options:
+    options = Options(saved)
+    if version == 1:  # which also holds the options that were not given
+        unset = (None, "precise", "on_store", "cpu")
+        options = Options(item for item in options.items() if item[1] not in unset)
+    return Options(options, constants=tuple(map(tuple, options.constants)))
+
+
 @functools.lru_cache(maxsize=256)
-def _restore(name: str, documentation: str | None, spans: Any, options: Any) -> Kernel:
+def _restore(
+    version: int, name: str, documentation: str | None, spans: Any, options: Any
+) -> Kernel:
     """A worker may be sent a kernel with every task, and keeps the code from the first."""
-    restored = Kernel(Listing(Span(*span) for span in spans), Options(**dict(options)))
+    restored = Kernel(Listing(Span(*span) for span in spans), _saved_options(version, options))
     restored.__name__, restored.__doc__ = name, documentation
     return restored
 
@@ -356,6 +351,9 @@ def kernel(
         backend: "llvm", "gccjit" or "interpreter"; by default the first that is installed.
         max_iterations: the most rounds that one loop may take; 100,000 by default.
         fallback: for a call that its device cannot compute, "cpu" (the default) or "error".
+        check: for an element that fails on a GPU. With "sync" (the default), a kernel that can fail
+            waits, and its call raises. With "async" no call waits, and a failure is a device-side
+            assert.
     """
     checked = check_options(options)
     if source is None:

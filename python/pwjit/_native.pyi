@@ -2,6 +2,12 @@ from typing import Any, Protocol
 
 version: str
 ABSENT: object  # in a list of a kernel's inputs, one that is left to its default
+MAX_OPERANDS: int
+
+# Names, in the order of the library's enums.
+DTYPES: tuple[str, ...]  # whose numbers start at 1
+FORMATS: tuple[str, ...]
+ENUM_OPTIONS: dict[str, tuple[str, ...]]  # for each kernel option that is an enum
 
 class Error(Exception): ...
 
@@ -68,15 +74,12 @@ def show_call(kind: type, function: object, /) -> None:
 def parse(
     owner: _TextOwner,
     text: str,
-    backend: str | None,
-    promotion: int,
     default_float: int,
-    math: int,
-    rounding: int,
-    fallback: int,
-    max_iterations: int,
     constants: tuple[tuple[str, str], ...],
     bound_names: tuple[str, ...],
+    backend: str | None = None,
+    max_iterations: int = 0,
+    **enum_options: int,
 ) -> object:
     """A capsule that owns a C kernel. The arguments are those of pwj_kernel_options."""
 
@@ -96,9 +99,6 @@ def inputs(kernel: object, /) -> dict[str, int]:
 
 def tie_extension_device(kind: str, /) -> None:
     """Takes DLPack's extension device, as which PyTorch exports PrivateUse1, to be of this kind."""
-
-def dtypes() -> list[str]:
-    """The dtypes' names, in the order of their numbers, which start at 1."""
 
 def ops() -> list[str]: ...
 def devices() -> list[str]: ...

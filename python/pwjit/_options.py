@@ -1,19 +1,17 @@
 """The options of a kernel, checked, and in the form that the library takes."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, NamedTuple, TypedDict
+from typing import Any, Literal, TypedDict
 
-from pwjit._native import Error
+from pwjit._native import ENUM_OPTIONS, Error
 from pwjit._values import literal, type_name
 
-# Each in the order of the library's enumeration.
-MATH_MODES = ("precise", "fast")
-PROMOTIONS = ("torch", "numpy")
-ROUNDINGS = ("on_store", "each_op")
-FALLBACKS = ("cpu", "error")
+Constants = tuple[tuple[str, str], ...]  # names, and values in the kernel language
 
 
 class GivenOptions(TypedDict, total=False):
+    """Type checkers cannot read the library's list, so a test holds this one to it."""
+
     math: Literal["precise", "fast"]
     promotion: Literal["torch", "numpy"] | None
     rounding: Literal["on_store", "each_op"]
@@ -21,35 +19,44 @@ class GivenOptions(TypedDict, total=False):
     backend: str | None
     max_iterations: int | None
     fallback: Literal["cpu", "error"]
+    check: Literal["sync", "async"]
 
 
-class Options(NamedTuple):
-    """Pickles hold these fields by name."""
+OPTION_NAMES = tuple(GivenOptions.__annotations__)
+PROMOTIONS = ENUM_OPTIONS["promotion"]
 
-    math: str = "precise"
-    promotion: str | None = None  # None follows each call's arrays
-    rounding: str = "on_store"
-    constants: tuple[tuple[str, str], ...] = ()  # names, and values in the kernel language
-    backend: str | None = None
-    max_iterations: int | None = None
-    fallback: str = "cpu"
+
+class Options(dict[str, Any]):
+    """The options that were given, once checked. They never change, and pickles hold the items."""
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(frozenset(self.items()))
+
+    @property
+    def constants(self) -> Constants:
+        constants: Constants = self.get("constants", ())
+        return constants
+
+    def numbered(self) -> dict[str, Any]:
+        """The same, with the library's number in place of each choice."""
+        return {
+            name: check_choice(name, value, ENUM_OPTIONS[name]) if name in ENUM_OPTIONS else value
+            for name, value in self.items()
+        }
 
 
 def check_options(given: Mapping[str, Any]) -> Options:
+    options = Options((name, value) for name, value in given.items() if value is not None)
     for name in given:
-        if name not in Options._fields:
-            raise Error(no_option(name, Options._fields))
-    chosen = {name: value for name, value in given.items() if value is not None}
-    chosen["constants"] = _constants(chosen.get("constants", {}))
-    options = Options(**chosen)
-    check_choice("math", options.math, MATH_MODES)
-    check_choice("rounding", options.rounding, ROUNDINGS)
-    check_choice("fallback", options.fallback, FALLBACKS)
-    if options.promotion is not None:
-        check_choice("promotion", options.promotion, PROMOTIONS)
-    if not isinstance(options.backend, str | None):
-        raise Error(f"backend must be a name, not {options.backend!r}")
-    limit = options.max_iterations
+        if name not in OPTION_NAMES:
+            raise Error(no_option(name, OPTION_NAMES))
+        if name in ENUM_OPTIONS and name in options:
+            check_choice(name, options[name], ENUM_OPTIONS[name])
+    if "constants" in options:
+        options["constants"] = _constants(options["constants"])
+    backend, limit = options.get("backend"), options.get("max_iterations")
+    if not isinstance(backend, str | None):
+        raise Error(f"backend must be a name, not {backend!r}")
     if limit is not None and not (isinstance(limit, int) and 0 < limit < 2**64):
         raise Error(f"max_iterations must be a positive 64-bit integer, not {limit!r}")
     return options
@@ -71,7 +78,7 @@ def check_choice(option: str, value: object, choices: tuple[str, ...]) -> int:
     return choices.index(value)
 
 
-def _constants(given: object) -> tuple[tuple[str, str], ...]:
+def _constants(given: object) -> Constants:
     if not isinstance(given, Mapping):
         raise Error(f"constants must map names to values, not be a {type_name(given)}")
     texts = []

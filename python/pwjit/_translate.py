@@ -17,10 +17,9 @@ from pwjit._guards import Capture, Function, capture, capture_definition, look_u
 from pwjit._listing import Listing, Span
 from pwjit._names import UNDEFINED, is_in_library, language_names, library_function
 from pwjit._native import Error
+from pwjit._options import Constants
 from pwjit._source import Definition, assigned_names, find_definition
 from pwjit._values import literal, type_name
-
-Constants = tuple[tuple[str, str], ...]
 
 
 class Helper(NamedTuple):

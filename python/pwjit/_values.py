@@ -7,7 +7,7 @@ from typing import Any
 from pwjit import _native
 from pwjit._native import Error
 
-DTYPE_NUMBERS = {name: number for number, name in enumerate(_native.dtypes(), start=1)}
+DTYPE_NUMBERS = {name: number for number, name in enumerate(_native.DTYPES, start=1)}
 
 _PYTHON_DTYPES: dict[type, str] = {
     bool: "bool",

@@ -115,7 +115,7 @@ def test_unused_keywords_are_options():
         pwjit.evaluate("a", out=a.copy(), dtype=np.float64)
 
 
-@pytest.mark.parametrize("name", [*pwjit._options.Options._fields, "dtype"])
+@pytest.mark.parametrize("name", [*pwjit._options.OPTION_NAMES, "dtype"])
 def test_an_options_value_is_checked(name):
     with refused(name):
         pwjit.evaluate("a * 2", **{name: "nonsense"})

@@ -115,6 +115,6 @@ def test_a_program_of_0_1_runs():
 def test_a_newer_format_is_refused(device):
     x = torch.ones(2, device=device)
     call, *operands = _custom_op.arguments_for(swiglu, (x, x), {})
-    for newer in ("9 whatever it holds", call.replace(" [1,", " [9,")):
+    for newer in ("9 whatever it holds", call.replace(" [2,", " [9,")):
         with refused("format 9, which pwjit .* cannot read"):
             _custom_op.operator(newer, *operands)

@@ -1,6 +1,9 @@
 """PyTorch, CuPy and JAX on an NVIDIA GPU. PWJIT_TEST_REQUIRE_GPU=1 makes a skip a failure."""
 
 import importlib.util
+import subprocess
+import sys
+import textwrap
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -181,3 +184,98 @@ def test_jax():
 
 def test_explain_shows_ptx():
     assert ".entry" in add.explain(torch.ones(3, device="cuda"), 1, format="asm")
+
+
+# ---- Elements that fail --------------------------------------------------------------------------
+
+HALVE = "def halve(x):\n    while x > 1:\n        x /= 2\n    return x"
+SOUND, ENDLESS, HALVED = [1.0, 3.0, 8.0], [1.0, np.inf, 8.0], [1.0, 0.75, 1.0]
+
+
+@pytest.fixture(params=["torch", "cupy", "jax"])
+def to_gpu(request):
+    if request.param == "torch":
+        return lambda values: torch.tensor(values, device="cuda")
+    if request.param == "cupy":
+        return request.getfixturevalue("cupy").asarray
+    jax = importlib.import_module("jax")
+    require(jax.default_backend() == "gpu", "JAX was installed without CUDA")
+    return jax.numpy.asarray
+
+
+def test_an_overrun_is_an_error_of_its_own_call(to_gpu):
+    halve = pwjit.kernel(HALVE, max_iterations=100)
+    for _ in range(4):  # a repeated call takes a shorter path
+        with refused("max_iterations"):
+            halve(to_gpu(ENDLESS))
+        assert halve(to_gpu(SOUND)).tolist() == HALVED
+
+
+@pytest.mark.parametrize("way", ["backward", "torch.func"])
+def test_an_overrun_under_autograd(way):
+    scale = pwjit.kernel(f"{HALVE}\ndef scale(w, x): return w * halve(x)", max_iterations=100)
+
+    def gradient(values):
+        w, x = torch.ones(3, device="cuda"), torch.tensor(values, device="cuda")
+        if way == "torch.func":
+            return torch.func.grad(lambda w: scale(w, x).sum())(w)
+        return torch.autograd.grad(scale(w.requires_grad_(), x).sum(), w)[0]
+
+    with refused("max_iterations"):
+        gradient(ENDLESS)
+    assert gradient(SOUND).tolist() == HALVED
+
+
+@pytest.mark.parametrize(
+    ("text", "check", "waits"),
+    [
+        (HALVE, "sync", True),
+        (HALVE, "async", False),
+        ("igamma(x, x) + exp(x)", "sync", False),
+        (
+            "def f(x):\n    for _ in range(1000):\n        x = x / 2 + 1\n    return x",
+            "sync",
+            False,
+        ),
+    ],
+)
+def test_only_a_kernel_that_can_fail_waits(text, check, waits):
+    kernel, x = pwjit.kernel(text, check=check), torch.tensor(SOUND, device="cuda")
+    kernel(x, out=x)  # loads the code, which may wait
+    torch.cuda._sleep(SPIN_CYCLES)
+    kernel(x, out=x)
+    assert torch.cuda.current_stream().query() == waits
+    torch.cuda.synchronize()
+
+
+WITHOUT_WAITING = {
+    "async": 'call = pwjit.kernel(text, max_iterations=100, check="async")',
+    "torch.compile": "call = torch.compile(lambda x: halve(x) * 1, fullgraph=True)",
+    "graph": """
+graph = torch.cuda.CUDAGraph()
+with torch.cuda.graph(graph):
+    result = halve(x)
+call = lambda x: graph.replay() or result
+""",
+}
+
+
+@pytest.mark.parametrize("way", WITHOUT_WAITING)
+def test_a_failure_that_is_not_waited_for_is_a_device_side_assert(way):
+    """In a child, since a process cannot use its GPU after one."""
+    start = f"""
+        import torch, pwjit
+        text, x = {HALVE!r}, torch.tensor({SOUND}, device="cuda")
+        halve = pwjit.kernel(text, max_iterations=100)
+        """
+    finish = """
+        print(call(x).tolist(), flush=True)
+        call(x.fill_(float("inf")))
+        torch.cuda.synchronize()
+        """
+    program = textwrap.dedent(start) + WITHOUT_WAITING[way] + textwrap.dedent(finish)
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert str(HALVED) in done.stdout, done.stderr
+    assert done.returncode != 0
+    assert "device-side assert" in done.stderr
+    assert "a loop passed its limit of rounds" in done.stdout + done.stderr

@@ -54,8 +54,8 @@ def test_format_1_stays_readable():
     spans = (("a * b", "<kernel>", 1, 0, "a * b"),)
     options = (("math", "precise"), ("constants", (("b", "(2)"),)))
     assert_same(pwjit.Kernel._unpickle(1, "kernel", None, spans, options)(X), X * 2)
-    with refused("format 2"):
-        pwjit.Kernel._unpickle(2, "whatever", ["it", "holds"])
+    with refused("format 3"):
+        pwjit.Kernel._unpickle(3, "whatever", ["it", "holds"])
 
 
 def test_an_error_crosses_processes():

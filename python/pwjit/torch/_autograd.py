@@ -14,11 +14,9 @@ from torch.autograd import forward_ad
 from pwjit._adapters import library_of
 from pwjit._adapters.torch import has_tangent, is_intercepted
 from pwjit._kernel import RUN, Kernel
-from pwjit._native import Error
+from pwjit._native import MAX_OPERANDS, Error
 from pwjit._values import is_instance
 from pwjit.torch._inference import as_results, as_tuple, infer
-
-_MAX_OPERANDS = 64
 
 # Gradient kernels, each with the pairs of an input and the output that is its gradient.
 Plan = list[tuple[Kernel, list[tuple[int, int]]]]
@@ -28,7 +26,7 @@ def _plan(
     kernel: Kernel, wanted: tuple[int, ...], given: tuple[int, ...], operands: Sequence[Any]
 ) -> Plan:
     """Stores equal gradients, such as those of x and b in f(x + b), only once."""
-    room = max((_MAX_OPERANDS - len(operands)) // 2, 1)  # the rest is for indices
+    room = max((MAX_OPERANDS - len(operands)) // 2, 1)  # the rest is for indices
     plan = []
     for start in range(0, len(wanted), room):
         group = wanted[start : start + room]

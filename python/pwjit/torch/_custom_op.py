@@ -23,10 +23,7 @@ from pwjit.torch._autograd import is_recorded, may_record, record_operator, refu
 from pwjit.torch._batching import call_on_batch, check_randomness
 from pwjit.torch._inference import as_results, as_tuple, empty_outs, empty_results, is_sharded
 
-# Format 2 adds the kind OUT and these options. A call that has none of them is written in format 1,
-# which every release reads.
-_FORMAT = 2
-_OPTIONS_OF_2 = frozenset(["numbers", "order", "shard"])
+_FORMAT = 2  # which adds the kind OUT, and the options "numbers", "order" and "shard"
 
 # The kinds of operand, by the letters that stand for them. The operator changes no tensor: those of
 # the kind OUT follow the inputs, and it returns a new tensor like each, for the caller to copy.
@@ -71,8 +68,7 @@ def encode(kernel: Kernel, kinds: str, options: dict[str, Any]) -> str:
     if "dtype" in named:
         names = [list(DTYPE_NUMBERS)[dtype_number(each) - 1] for each in as_tuple(named["dtype"])]
         named["dtype"] = names if isinstance(named["dtype"], tuple) else names[0]
-    version = 2 if OUT in kinds or _OPTIONS_OF_2.intersection(named) else 1
-    return f"{version} {kinds} {json.dumps(named, separators=(',', ':'))} {kernel._description}"
+    return f"{_FORMAT} {kinds} {json.dumps(named, separators=(',', ':'))} {kernel._description}"
 
 
 @functools.lru_cache(maxsize=1024)

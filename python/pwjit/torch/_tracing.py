@@ -61,7 +61,7 @@ def _plan(
     fixed = {name: kinds[i][1] for name, i in positions.items() if kinds[i][0] == _FIXED}
     if not all(map(is_fixed, fixed.values())):
         return ()
-    kernel = kernel._specialise(fixed)
+    kernel = kernel._specialise(fixed)._without_waiting()  # a compiled graph never waits
     order = [positions.get(name) for name in kernel._inputs]
     passed = "".join(DEFAULT if i is None else kinds[i][0] for i in order) + OUT * out_count
     options = {name: x for name, x in (("dtype", dtype), ("casting", casting)) if x is not None}
