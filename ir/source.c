@@ -3,6 +3,7 @@
 #include "base/options.h"
 #include "base/suggestion.h"
 #include "ir/syntax/decorator.h"
+#include "ir/syntax/helpers.h"
 #include "ir/syntax/parser.h"
 #include "ir/typing/typer.h"
 
@@ -251,6 +252,7 @@ static void choose_options(const reader *r, pwj_definition *entry) {
     pwj_kernel_options chosen = *given;
     chosen.backend = NULL;
     pwj_read_decorators(r->arena, entry, &chosen);
+    pwj_check_helpers(r->arena, r->module, &chosen);
     if (given->max_iterations && given->max_iterations < chosen.max_iterations)
         chosen.max_iterations = given->max_iterations;
     r->source->semantics = (pwj_semantics){

@@ -303,11 +303,10 @@ def _as_helper(value: object) -> Helper | None:
     if not isinstance(value, Kernel):
         return None
     value._is_copied = True
-    constants = value._options.constants
     if not value._function:
-        return Helper(value._listing(), value._inputs, constants, None)
+        return Helper(value._listing(), value._inputs, value._options, None)
     _guards.renew_constants(value._captures)  # refuses what a call of the helper would
-    return Helper(value._function, (), constants, value._rule)
+    return Helper(value._function, (), value._options, value._rule)
 
 
 def text_kernel(text: str, options: Options, bound_names: tuple[str, ...] = ()) -> Kernel:

@@ -16,8 +16,8 @@ from pwjit import _rewrite
 from pwjit._guards import Capture, Function, capture, capture_definition, look_up
 from pwjit._listing import Listing, Span
 from pwjit._names import UNDEFINED, is_in_library, language_names, library_function
-from pwjit._native import Error
-from pwjit._options import Constants
+from pwjit._native import ENUM_OPTIONS, Error
+from pwjit._options import Constants, Options
 from pwjit._source import Definition, assigned_names, find_definition
 from pwjit._values import literal, type_name
 
@@ -27,7 +27,7 @@ class Helper(NamedTuple):
 
     source: Listing | Function
     inputs: tuple[str, ...]  # of a listing
-    constants: Constants
+    options: Options
     rule: Function | None  # the derivative of a function
 
 
@@ -231,11 +231,11 @@ class _Translator:
     def _add_function_kernel(
         self, function: FunctionType, helper: Helper, place: Span, hidden: Collection[str]
     ) -> str:
-        scope = _scope_of(function, helper.constants)
+        scope = _scope_of(function, helper.options.constants)
         name = self.add_function(function, helper.rule, scope, hidden)
         file, node = find_definition(function)
         defaults = self._defaults(function, scope, place)
-        return self._bind(file.listing, node, name, defaults, dict(helper.constants), hidden)
+        return self._bind(file.listing, node, name, defaults, helper.options, hidden)
 
     def _bind(
         self,
@@ -243,15 +243,23 @@ class _Translator:
         node: Definition,
         callee: str,
         defaults: dict[str, str],
-        constants: dict[str, str],
+        options: Options,
         hidden: Collection[str],
     ) -> str:
-        """The name of a function that is `callee` without the parameters that are constants."""
-        if constants.keys().isdisjoint(_rewrite.parameter_names(node)):
+        """The name of a function that is `callee` with its kernel's options and constants."""
+        constants, choices = dict(options.constants), _choices(options)
+        if not choices and constants.keys().isdisjoint(_rewrite.parameter_names(node)):
             return callee
         name = self._fresh_name(callee, hidden)
+        self._add_options(listing, node, choices)
         self.spans.append(_rewrite.partial(listing, node, name, callee, defaults, constants))
         return name
+
+    def _add_options(self, listing: Listing, node: _rewrite.Node, keywords: list[str]) -> None:
+        """Shows the library the next definition's options, to check them against its caller's."""
+        if keywords:
+            text = f"@pwjit.kernel({', '.join(keywords)})\n"
+            self.spans.append(listing.stand_in(_rewrite.start(listing, node), text))
 
     def _add_text_kernel(self, listing: Listing, helper: Helper, hidden: Collection[str]) -> str:
         """Copies in a kernel's text, with new names for all that it defines."""
@@ -270,7 +278,7 @@ class _Translator:
         taken = {*hidden, *local_names, *helper.inputs}
         names = {name: self._fresh_name(name, taken) for name in defined}
 
-        constants = dict(helper.constants)
+        constants = dict(helper.options.constants)
         meanings = _imported_names(statements) | names | constants
 
         def renamer(scope: Collection[str]) -> _rewrite.Replacer:
@@ -294,6 +302,9 @@ class _Translator:
                 for call in _decorators(node, "derivative") + _decorators(node, "promote"):
                     text = f"@{text_of(call)}\n"
                     self.spans.append(listing.stand_in(_rewrite.start(listing, call), text))
+                for call in _decorators(node, "kernel"):
+                    keywords = getattr(call, "keywords", ())
+                    self._add_options(listing, call, [ast.unparse(each) for each in keywords])
                 replace = renamer(assigned_names(node))
                 self.spans += _rewrite.function(
                     listing, node, names[node.name], defaults_of(node), replace
@@ -303,12 +314,18 @@ class _Translator:
                 self.spans.append(listing.stand_in(_rewrite.end(listing, node), "\n"))
         if expressions := [node for node in statements if _is_expression(node)]:
             name, replace = self._fresh_name("kernel", hidden), renamer(helper.inputs)
+            self._add_options(listing, expressions[-1], _choices(helper.options))
             self.spans += _rewrite.expression(
                 listing, expressions[-1], name, list(helper.inputs), replace
             )
             return name
         entry = [node for node in functions if not _decorators(node, "derivative")][-1]
-        return self._bind(listing, entry, names[entry.name], defaults_of(entry), constants, hidden)
+        defaults = defaults_of(entry)
+        return self._bind(listing, entry, names[entry.name], defaults, helper.options, hidden)
+
+
+def _choices(options: Options) -> list[str]:
+    return [f"{name}={value!r}" for name, value in options.items() if name in ENUM_OPTIONS]
 
 
 def _is_assignment(node: ast.stmt) -> bool:

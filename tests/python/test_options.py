@@ -1,4 +1,4 @@
-"""A kernel's options: their one list, and when a call waits."""
+"""A kernel's options: their one list, what they mean for a helper, and when a call waits."""
 
 import pickle
 import shutil
@@ -9,7 +9,7 @@ from typing import Literal, get_args, get_origin, get_type_hints
 import numpy as np
 import pytest
 import torch
-from support import refused, run_python
+from support import assert_same, refused, run_python
 
 import pwjit
 from pwjit import _native
@@ -33,6 +33,82 @@ def test_the_annotations_have_the_librarys_choices():
         *choices_in(get_type_hints(pwjit.Kernel.explain)["format"]),
         "object",
     ) == _native.FORMATS
+
+
+def third(x, n=3):
+    return x / n * n - x + x / 7
+
+
+def through_a_plain_function(**options):
+    inner = pwjit.kernel(third, **options)
+    return lambda x: inner(x)
+
+
+def with_options_in_its_text(**options):
+    keywords = ", ".join(f"{name}={value!r}" for name, value in options.items())
+    return pwjit.kernel(f"@pwjit.kernel({keywords})\ndef third(x): return x / 3 * 3 - x + x / 7")
+
+
+HELPERS = {
+    "function": lambda **options: pwjit.kernel(third, **options),
+    "constants": lambda **options: pwjit.kernel(third, constants={"n": 3}, **options),
+    "expression": lambda **options: pwjit.kernel("x / 3 * 3 - x + x / 7", **options),
+    "text": with_options_in_its_text,
+    "indirect": through_a_plain_function,
+    "pickled": lambda **options: pickle.loads(
+        pickle.dumps(pwjit.kernel(through_a_plain_function(**options), **options))
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", HELPERS)
+@pytest.mark.parametrize(
+    ("option", "own", "callers", "dtype"),
+    [
+        ("promotion", "torch", None, np.int32),
+        ("promotion", "numpy", "torch", np.int32),
+        ("rounding", "each_op", None, np.float16),
+        ("rounding", "on_store", "each_op", np.float16),
+        ("math", "precise", "fast", np.float32),
+    ],
+)
+def test_a_helper_keeps_its_options_or_is_refused(kind, option, own, callers, dtype):
+    helper, x = HELPERS[kind](**{option: own}), np.arange(40).astype(dtype)
+    with refused(f'(?s)write {option}="{own}" on the calling kernel'):
+        pwjit.kernel(lambda x: helper(x), **{option: callers})
+    expected = pwjit.kernel(third, backend="interpreter", **{option: own})(x)
+    caller = pwjit.kernel(lambda x: helper(x), backend="interpreter", **{option: own})
+    assert_same(caller(x), expected)
+
+
+def test_a_helpers_promotion_must_be_that_of_the_calls_arrays():
+    helper = pwjit.kernel("x / 2", promotion="numpy")
+    caller = pwjit.kernel(lambda x: helper(x))
+    assert_same(caller(np.arange(3)), np.arange(3) / 2)
+    with refused(r'test_options.py:\d+:\d+: this helper has promotion="numpy".*\n.*helper\(x\)'):
+        caller(torch.arange(3))
+
+
+def test_a_helper_may_ask_for_less_than_its_caller_gives():
+    helper = pwjit.kernel(HALVE, math="fast", rounding="on_store", max_iterations=1, check="async")
+    assert pwjit.kernel(lambda x: helper(x))(np.array([3.0])).tolist() == [0.75]
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        "other(x)",
+        "alias = other\nalias(x)",
+        "def f(x, g=other): return g(x)",
+        "def f(x):\n    while x > 9:\n        if x > 99: x = other(x)\n    return x",
+        "def f(x): return x\n@derivative(f)\ndef slope(grad, x): return other(grad)",
+    ],
+)
+def test_a_text_may_hold_kernels_of_other_options_but_not_use_them(use):
+    text = '@pwjit.kernel(rounding="each_op")\ndef other(x): return x / 2\n'
+    assert pwjit.kernel(text + "def f(other): return other + 1")(1) == 2
+    with refused('rounding="each_op"'):
+        pwjit.kernel(text + use)
 
 
 @pytest.mark.parametrize("check", ["sync", "async"])

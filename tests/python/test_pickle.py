@@ -36,7 +36,7 @@ def test_a_pickle_holds_the_source_and_options():
     restored = pickle.loads(pickle.dumps(make_kernel()))
     assert_same(restored(X), EXPECTED)
     assert (restored.__name__, restored.__doc__) == ("local", "Scales and shifts.")
-    assert_same(pwjit.kernel(lambda x: -restored(x))(X), -((X * 3 + 1) / 2 + (X & 1)))
+    assert_same(pwjit.kernel(lambda x: -restored(x), promotion="torch")(X), -EXPECTED)
     with refused(r"test_pickle.py:\d+:\d+: .*\n.*\(x & 1\)\n"):
         restored(X * 0.5)
     assert_same(copy.deepcopy(pwjit.kernel("a + 1"))(X), X + 1)
@@ -54,6 +54,8 @@ def test_format_1_stays_readable():
     spans = (("a * b", "<kernel>", 1, 0, "a * b"),)
     options = (("math", "precise"), ("constants", (("b", "(2)"),)))
     assert_same(pwjit.Kernel._unpickle(1, "kernel", None, spans, options)(X), X * 2)
+    old = pwjit.Kernel._unpickle(1, "kernel", None, spans, options)
+    assert_same(pwjit.kernel(lambda x: old(x), math="fast")(X), X * 2)  # math was not given
     with refused("format 3"):
         pwjit.Kernel._unpickle(3, "whatever", ["it", "holds"])
 
