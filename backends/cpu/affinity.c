@@ -2,6 +2,7 @@
  * where its hierarchy is mounted, and each folder from ours up to the mount may hold a limit. */
 #include "backends/cpu/affinity.h"
 
+#include "backends/cpu/openmp.h"
 #include "base/extremes.h"
 
 #include <limits.h>
@@ -156,6 +157,8 @@ int32_t pwj_cgroup_cpus(const char *root) {
 void pwj_affinity_read(pwj_affinity *affinity) {
     if (sched_getaffinity(0, sizeof *affinity, (cpu_set_t *)affinity) != 0)
         *affinity = (pwj_affinity){0};
+    else
+        pwj_undo_openmp_binding(affinity);
 }
 
 static int32_t affinity_cpus(void) {

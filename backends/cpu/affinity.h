@@ -9,7 +9,8 @@ typedef struct pwj_affinity {
     unsigned long words[1024 / sizeof(unsigned long)];
 } pwj_affinity;
 
-/* The calling thread's; empty if the system will not say. */
+/* The calling thread's, or the process's if OpenMP has pinned that thread; empty if the system will
+ * not say. */
 void pwj_affinity_read(pwj_affinity *affinity);
 
 /* The smaller of that mask's count and the cgroup quota; at least 1. Reads a few files. */
