@@ -182,7 +182,11 @@ void pwj_cache_forget(pwj_cache *cache, pwj_digest key) {
     if (*link)
         drop(cache, link);
     pthread_mutex_unlock(&cache->mutex);
-    pwj_disk_remove(&cache->disk, key);
+}
+
+void pwj_cache_replace(pwj_cache *cache, pwj_digest key, const pwj_buffer *bytes) {
+    pwj_cache_forget(cache, key);
+    pwj_disk_replace(&cache->disk, key, bytes);
 }
 
 pwj_disk *pwj_cache_disk(pwj_cache *cache) {

@@ -36,8 +36,11 @@ pwj_status pwj_cache_get(pwj_cache *cache, pwj_digest key, pwj_maker maker, pwj_
  * was interrupted. */
 bool pwj_cache_find(pwj_cache *cache, pwj_digest key, pwj_buffer *bytes, pwj_origin *origin);
 
-/* Drops bytes that have turned out to be of no use, so that they are made again. */
+/* Drops from memory bytes that this process cannot use. They stay on disk, for others may. */
 void pwj_cache_forget(pwj_cache *cache, pwj_digest key);
+
+/* Stores bytes in the place of any that the key has. */
+void pwj_cache_replace(pwj_cache *cache, pwj_digest key, const pwj_buffer *bytes);
 
 struct pwj_disk *pwj_cache_disk(pwj_cache *cache);
 

@@ -201,11 +201,18 @@ bool pwj_disk_find(pwj_disk *disk, pwj_digest key, pwj_buffer *bytes) {
     return found;
 }
 
-void pwj_disk_remove(pwj_disk *disk, pwj_digest key) {
+void pwj_disk_replace(pwj_disk *disk, pwj_digest key, const pwj_buffer *bytes) {
     const int folder = open_trusted_folder(disk);
     if (folder < 0)
         return;
-    (void)unlinkat(folder, pwj_entry_name(key).text, 0);
+    pwj_ledger ledger;
+    const int error = pwj_ledger_open(&ledger, folder);
+    if (error) {
+        warn_of_error(disk, "cannot write to", error);
+    } else {
+        store(disk, &ledger, key, bytes);
+        pwj_ledger_close(&ledger);
+    }
     close(folder);
 }
 

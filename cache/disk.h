@@ -19,11 +19,11 @@ typedef struct pwj_disk {
 pwj_status pwj_disk_create(pwj_disk *disk, const pwj_cache_options *options);
 void pwj_disk_destroy(pwj_disk *disk);
 
-/* As pwj_cache_get and pwj_cache_find, with no memory. */
+/* As pwj_cache_get, pwj_cache_find and pwj_cache_replace, with no memory. */
 pwj_status pwj_disk_get(pwj_disk *disk, pwj_digest key, pwj_maker maker, pwj_buffer *bytes,
                         pwj_origin *origin);
 bool pwj_disk_find(pwj_disk *disk, pwj_digest key, pwj_buffer *bytes);
-void pwj_disk_remove(pwj_disk *disk, pwj_digest key);
+void pwj_disk_replace(pwj_disk *disk, pwj_digest key, const pwj_buffer *bytes);
 
 /* As pwj_context_cache_info, for a whole struct of this version, and pwj_context_prune_cache. */
 pwj_status pwj_disk_describe(const pwj_disk *disk, pwj_cache_info *info);

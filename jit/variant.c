@@ -11,8 +11,7 @@
 #include "jit/workspace.h"
 
 #include <string.h>
-
-enum { PAGE_BYTES = 4096 }; /* code is mapped in whole pages */
+#include <unistd.h>
 
 /* One variant on its way. */
 typedef struct miss {
@@ -22,6 +21,7 @@ typedef struct miss {
     pwj_target target;
     pwj_layout_key general;
     pwj_origin origin;
+    bool is_entry_refused; /* this compiler's code is on disk, and did not load */
 } miss;
 
 /* ---- Loading --------------------------------------------------------------------------------- */
@@ -35,8 +35,8 @@ static pwj_status load(const miss *m, const pwj_buffer *bytes) {
     PWJ_TRY(device->runner->load(device, bytes->bytes + offset, bytes->size - offset, &code));
     variant->device = device;
     variant->code = code;
-    variant->bytes = bytes->size + PAGE_BYTES;
     memcpy(&variant->layout, m->recipe.layout, pwj_layout_key_size(m->recipe.layout));
+    variant->bytes = bytes->size + (size_t)sysconf(_SC_PAGESIZE); /* code takes whole pages */
     if (pwj_prologue_is_empty(prologue))
         return PWJ_OK;
     void *copy = pwj_allocate(bytes->allocator, offset);
@@ -63,18 +63,31 @@ static pwj_status load_if_cached(miss *m, pwj_digest key) {
     pwj_log(&context->host.log, PWJ_LOG_WARNING,
             is_ours ? "compiling %s again: %s" : "passing over precompiled code for %s: %s",
             kernel->source->name, pwj_error_message());
-    if (is_ours)
-        pwj_cache_forget(context->cache, key);
+    pwj_cache_forget(context->cache, key);
+    m->is_entry_refused |= is_ours;
     return PWJ_OK;
 }
 
+/* The fault may be this process's and not the entry's, so only code that loads takes its place. */
+static pwj_status replace_and_load(miss *m, pwj_digest key, pwj_buffer *bytes) {
+    m->origin = PWJ_FROM_MAKER;
+    PWJ_TRY(pwj_recipe_make(&m->recipe, bytes));
+    PWJ_TRY(pwj_buffer_status(bytes));
+    PWJ_TRY(load(m, bytes));
+    pwj_cache_replace(m->request->kernel->context->cache, key, bytes);
+    return PWJ_OK;
+}
+
+static pwj_status get_and_load(miss *m, pwj_digest key, pwj_buffer *bytes) {
+    PWJ_TRY(pwj_cache_get(m->request->kernel->context->cache, key,
+                          (pwj_maker){pwj_recipe_make, &m->recipe}, bytes, &m->origin));
+    return load(m, bytes);
+}
+
 static pwj_status compile_and_load(miss *m, pwj_digest key) {
-    pwj_context *context = m->request->kernel->context;
-    pwj_buffer bytes = {.allocator = &context->host.allocator};
-    pwj_status status = pwj_cache_get(context->cache, key, (pwj_maker){pwj_recipe_make, &m->recipe},
-                                      &bytes, &m->origin);
-    if (status == PWJ_OK)
-        status = load(m, &bytes);
+    pwj_buffer bytes = {.allocator = &m->request->kernel->context->host.allocator};
+    const pwj_status status =
+        m->is_entry_refused ? replace_and_load(m, key, &bytes) : get_and_load(m, key, &bytes);
     pwj_buffer_destroy(&bytes);
     return status;
 }
@@ -106,6 +119,7 @@ static pwj_status try_precompiled(miss *m, const pwj_layout_key *layout) {
 static pwj_status try_compiler(miss *m, pwj_backend backend) {
     aim(m, backend, m->request->layout, false);
     const pwj_digest key = pwj_recipe_key(&m->recipe);
+    m->is_entry_refused = false;
     PWJ_TRY(load_if_cached(m, key));
     if (!m->variant->code && backend == PWJ_BACKEND_LLVM)
         PWJ_TRY(try_precompiled(m, m->request->layout));

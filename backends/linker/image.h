@@ -16,7 +16,7 @@ typedef struct pwj_mapping {
     size_t size;
 } pwj_mapping;
 
-/* Copies the image into anonymous memory that is never writable and executable at once. Mapping a
+/* Copies the image into private memory that is never writable and executable at once. Mapping a
  * cache file in its place would let a later write to the file change running code. */
 pwj_status pwj_image_map(const void *image, size_t size, pwj_mapping *mapping);
 void pwj_image_unmap(const pwj_mapping *mapping);

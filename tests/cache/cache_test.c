@@ -16,7 +16,7 @@ Test(cache, bytes_are_made_once_then_come_from_memory_or_disk) {
     cr_expect_eq(get(cache, 2), PWJ_FROM_MAKER);
     cr_expect_eq(get_afresh(folder, 1), PWJ_FROM_DISK);
     pwj_cache_forget(cache, key_of(1));
-    cr_expect_eq(get(cache, 1), PWJ_FROM_MAKER);
+    cr_expect_eq(get(cache, 1), PWJ_FROM_DISK);
     cr_expect_eq(log_line_count, 0, "%s", last_log_line);
     pwj_cache_destroy(cache);
 }
