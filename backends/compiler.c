@@ -55,31 +55,117 @@ static pwj_status check_headroom(size_t bytes) {
     return PWJ_OK;
 }
 
-pwj_status pwj_compiler_open_file(const char *path, const pwj_compiler **compiler) {
-    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NOLOAD);
+/* ---- Loading --------------------------------------------------------------------------------- */
+
+/* A module that has been opened. It is never freed, though its library may be loaded anew. */
+typedef struct module {
+    pwj_compiler compiler; /* a copy of the library's; first, so that each leads to the other */
+    struct module *next;
+    void *library; /* NULL if loading it anew failed */
+    unsigned users;
+    bool is_broken;
+    char path[];
+} module;
+
+/* It guards the list and its members. A fork waits for all who take it: see jit/slow_path.h. */
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static module *modules;
+
+static pwj_status load_library(const char *path, void **library, const pwj_compiler **compiler) {
     struct stat file;
-    if (!library && stat(path, &file) == 0)
+    if (stat(path, &file) == 0)
         PWJ_TRY(check_headroom((size_t)file.st_size + HEAP_BYTES));
-    if (!library)
-        library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    if (!library)
+    void *loaded = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    if (!loaded)
         return PWJ_FAIL(PWJ_ERROR_COMPILER, "cannot load the compiler module: %s", dlerror());
-    const pwj_compiler *module = dlsym(library, "pwj_module");
-    if (!module || strcmp(module->identity, pwj_module_identity) != 0) {
-        dlclose(library);
+    *compiler = dlsym(loaded, "pwj_module");
+    if (!*compiler || strcmp((*compiler)->identity, pwj_module_identity) != 0) {
+        dlclose(loaded);
         return PWJ_FAIL(PWJ_ERROR_COMPILER,
                         "%s is not a compiler module of this build of pwjit; reinstall both", path);
     }
-    *compiler = module;
+    *library = loaded;
     return PWJ_OK;
+}
+
+static module *find_opened(const char *path) {
+    module *m = modules;
+    while (m && strcmp(m->path, path) != 0)
+        m = m->next;
+    return m;
+}
+
+static pwj_status add_module(const char *path, module **added) {
+    module *m = pwj_allocate_zeroed(&pwj_system_allocator, sizeof *m + strlen(path) + 1);
+    const pwj_compiler *compiler;
+    const pwj_status status = m ? load_library(path, &m->library, &compiler) : PWJ_ERROR_MEMORY;
+    if (status != PWJ_OK) {
+        pwj_release(&pwj_system_allocator, m);
+        return status;
+    }
+    m->compiler = *compiler;
+    memcpy(m->path, path, strlen(path) + 1);
+    m->next = modules;
+    *added = modules = m;
+    return PWJ_OK;
+}
+
+pwj_status pwj_compiler_open_file(const char *path, const pwj_compiler **compiler) {
+    pthread_mutex_lock(&mutex);
+    module *m = find_opened(path);
+    const pwj_status status = m ? PWJ_OK : add_module(path, &m);
+    pthread_mutex_unlock(&mutex);
+    if (status == PWJ_OK)
+        *compiler = &m->compiler;
+    return status;
+}
+
+/* A compiler that ran out of memory may have left its globals half changed and its locks held.
+ * Loading the library anew gives it fresh ones. Only the addresses of its functions can change. */
+static pwj_status reload(module *m) {
+    if (m->library)
+        dlclose(m->library);
+    m->library = NULL;
+    const pwj_compiler *fresh;
+    PWJ_TRY(load_library(m->path, &m->library, &fresh));
+    m->compiler.identity = fresh->identity;
+    m->compiler.compile = fresh->compile;
+    m->compiler.check_system = fresh->check_system;
+    m->compiler.error_message = fresh->error_message;
+    m->is_broken = false;
+    return PWJ_OK;
+}
+
+/* A module's functions are called only between these two. */
+
+static pwj_status enter(const pwj_compiler *compiler) {
+    module *m = (module *)compiler;
+    pthread_mutex_lock(&mutex);
+    const pwj_status status = m->is_broken && !m->users ? reload(m) : PWJ_OK;
+    m->users += status == PWJ_OK;
+    pthread_mutex_unlock(&mutex);
+    return status;
+}
+
+/* Takes over the module's message. */
+static pwj_status leave(const pwj_compiler *compiler, pwj_status status, bool may_be_broken) {
+    module *m = (module *)compiler;
+    if (status != PWJ_OK)
+        pwj_error_set("%s", compiler->error_message());
+    const bool is_broken = may_be_broken && compiler->check_system() != PWJ_OK;
+    pthread_mutex_lock(&mutex);
+    m->is_broken |= is_broken;
+    m->users--;
+    pthread_mutex_unlock(&mutex);
+    return status;
 }
 
 /* One that is loaded serves on, though an upgrade may have removed its file. */
 static bool is_there(const char *path) {
-    if (access(path, F_OK) == 0)
-        return true;
-    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NOLOAD);
-    return library && dlclose(library) == 0;
+    pthread_mutex_lock(&mutex);
+    const bool is_opened = find_opened(path);
+    pthread_mutex_unlock(&mutex);
+    return is_opened || access(path, F_OK) == 0;
 }
 
 static pwj_status find_module(const char *name, char path[PATH_MAX]) {
@@ -105,18 +191,15 @@ pwj_status pwj_compiler_open(const char *name, const pwj_compiler **compiler) {
     return pwj_compiler_open_file(path, compiler);
 }
 
-/* Takes over the module's message. */
-static pwj_status relay(const pwj_compiler *compiler, pwj_status status) {
-    return status == PWJ_OK ? PWJ_OK : PWJ_FAIL(status, "%s", compiler->error_message());
-}
+/* ---- Compiling ------------------------------------------------------------------------------- */
 
 bool pwj_compiler_is_absent(const char *name) {
     char path[PATH_MAX];
     const pwj_compiler *compiler;
     if (find_module(name, path) != PWJ_OK)
         return true;
-    return pwj_compiler_open_file(path, &compiler) == PWJ_OK &&
-           relay(compiler, compiler->check_system()) == PWJ_ERROR_COMPILER;
+    return pwj_compiler_open_file(path, &compiler) == PWJ_OK && enter(compiler) == PWJ_OK &&
+           leave(compiler, compiler->check_system(), false) == PWJ_ERROR_COMPILER;
 }
 
 void pwj_compiler_restrict(const pwj_compiler *compiler, pwj_capabilities *capabilities) {
@@ -128,7 +211,9 @@ static pwj_status run_compiler(const pwj_compiler *compiler, const pwj_compile_r
                                pwj_buffer *output) {
     const size_t nodes = pwj_program_node_count(request->program);
     PWJ_TRY(check_headroom(HEAP_BYTES + nodes * HEAP_BYTES_A_NODE));
-    return relay(compiler, compiler->compile(request, output));
+    PWJ_TRY(enter(compiler));
+    const pwj_status status = compiler->compile(request, output);
+    return leave(compiler, status, status != PWJ_OK);
 }
 
 pwj_status pwj_compile(const pwj_compiler *compiler, const pwj_compile_request *request,

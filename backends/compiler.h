@@ -15,8 +15,8 @@ typedef struct pwj_compile_request {
 
 typedef struct pwj_compiler pwj_compiler;
 
-/* Opens the module of that name, such as "llvm", and checks that it is of this build. A module is
- * never unloaded, so there is nothing to close. */
+/* Opens the module of that name, such as "llvm", and checks that it is of this build. It lasts as
+ * long as the process, so there is nothing to close. */
 pwj_status pwj_compiler_open(const char *name, const pwj_compiler **compiler);
 pwj_status pwj_compiler_open_file(const char *path, const pwj_compiler **compiler);
 

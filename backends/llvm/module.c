@@ -55,19 +55,36 @@ static void set_options(void) {
  * without a lock, so it waits until no thread is compiling. */
 static pthread_rwlock_t registry = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 
-static void initialize(pwj_architecture architecture) {
-    static atomic_uint initialized; /* a bit for each architecture */
-    if (initialized >> architecture & 1)
-        return;
-    pthread_rwlock_wrlock(&registry);
+static atomic_uint initialized; /* a bit for each architecture */
+
+static void register_target(void *argument) {
+    const pwj_architecture architecture = *(const pwj_architecture *)argument;
     if (!initialized) {
-        set_options();
         pwj_install_rescue();
+        set_options();
     }
     if (!(initialized >> architecture & 1) && backends[architecture]->initialize)
         backends[architecture]->initialize();
     initialized |= 1U << architecture;
+}
+
+static pwj_status check_system(void) {
+    if (pwj_llvm_is_intact())
+        return PWJ_OK;
+    return PWJ_FAIL(
+        PWJ_ERROR_COMPILER,
+        "LLVM failed in another compile, and starts afresh once no thread is inside it");
+}
+
+static pwj_status initialize(pwj_architecture architecture) {
+    if (initialized >> architecture & 1)
+        return PWJ_OK;
+    pthread_rwlock_wrlock(&registry);
+    pwj_status status = check_system();
+    if (status == PWJ_OK)
+        status = pwj_run_with_rescue(&(pwj_arena){0}, register_target, &architecture);
     pthread_rwlock_unlock(&registry);
+    return status;
 }
 
 static noreturn void fail(const compilation *c, const char *step) {
@@ -210,7 +227,8 @@ static void run_compilation(void *argument) {
         write_code(c);
 }
 
-static void dispose(const compilation *c) {
+static void dispose(void *argument) {
+    const compilation *c = argument;
     if (c->emitter.context) {
         LLVMDisposeBuilder(c->emitter.builder);
         LLVMDisposeModule(c->emitter.module);
@@ -223,13 +241,6 @@ static void dispose(const compilation *c) {
     LLVMDisposeMessage(c->message);
 }
 
-static pwj_status check_system(void) {
-    if (pwj_llvm_is_intact())
-        return PWJ_OK;
-    return PWJ_FAIL(PWJ_ERROR_COMPILER,
-                    "LLVM failed in an earlier compile, and cannot be used again in this process");
-}
-
 static pwj_status compile(const pwj_compile_request *request, pwj_buffer *output) {
     PWJ_TRY(check_system());
     if (!backends[request->target->architecture])
@@ -238,7 +249,7 @@ static pwj_status compile(const pwj_compile_request *request, pwj_buffer *output
     const bool may_name_any = request->target->architecture == PWJ_ARCHITECTURE_PORTABLE;
     for (pwj_architecture a = 0; a < PWJ_ARCHITECTURE_COUNT; a++)
         if (backends[a] && (a == request->target->architecture || may_name_any))
-            initialize(a);
+            PWJ_TRY(initialize(a));
 
     pwj_arena arena = {.allocator = output->allocator};
     compilation c = {.emitter = {.arena = &arena,
@@ -249,9 +260,9 @@ static pwj_status compile(const pwj_compile_request *request, pwj_buffer *output
                      .format = request->format,
                      .output = output};
     pthread_rwlock_rdlock(&registry);
-    const pwj_status status = pwj_run_with_rescue(&arena, run_compilation, &c);
-    if (pwj_llvm_is_intact())
-        dispose(&c);
+    pwj_status status = pwj_run_with_rescue(&arena, run_compilation, &c);
+    if (pwj_llvm_is_intact() && pwj_run_with_rescue(&arena, dispose, &c) != PWJ_OK)
+        status = arena.failure;
     pthread_rwlock_unlock(&registry);
     pwj_arena_destroy(&arena);
     return status == PWJ_OK ? pwj_buffer_status(output) : status;

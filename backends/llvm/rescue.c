@@ -25,7 +25,7 @@ bool pwj_llvm_is_intact(void) {
 
 static noreturn void give_up(pwj_status status, const char *what, const char *reason) {
     if (!running)
-        abort(); /* in registering a target, just after the check for room, or in freeing */
+        abort(); /* cannot happen: the module calls LLVM only under pwj_run_with_rescue */
     was_rescued = true;
     PWJ_RAISE(running, status, "%s: %s", what, reason);
 }
@@ -55,7 +55,8 @@ void pwj_install_rescue(void) {
 }
 
 /* The linker sends here each global's request to be destroyed at exit. One thread may well exit
- * while another compiles, and would pull LLVM's tables from under it. */
+ * while another compiles, and would pull LLVM's tables from under it. Nor may any run when
+ * a broken module is unloaded. */
 int pwj_ignore_destructor(void (*destructor)(void *), void *object,
                           void *library) __asm__("__wrap___cxa_atexit");
 

@@ -24,7 +24,6 @@ static pwj_status run_afresh(const char *folder, pwj_stats *stats) {
     return status;
 }
 
-/* The miss shows as a call for the module, which no longer matches. */
 Test(identity, code_from_another_llvm_is_a_miss) {
     const char *folder = test_temporary_folder();
     pwj_stats stats = {.size = sizeof stats};
@@ -33,7 +32,14 @@ Test(identity, code_from_another_llvm_is_a_miss) {
     ASSERT_OK(run_afresh(folder, &stats));
     cr_expect_eq(stats.disk_hits, 1);
     posed_identity[63] = 'x';
-    cr_expect_eq(run_afresh(folder, &stats), PWJ_ERROR_COMPILER);
+    ASSERT_OK(run_afresh(folder, &stats));
+    cr_expect(stats.disk_hits == 0 && stats.compiles == 1);
+}
+
+Test(identity, a_module_with_another_llvm_is_refused) {
+    pwj_stats stats = {.size = sizeof stats};
+    memcpy(posed_identity, real_identity, sizeof posed_identity);
+    posed_identity[63] = 'x';
+    cr_expect_eq(run_afresh("", &stats), PWJ_ERROR_COMPILER);
     cr_expect_not_null(strstr(pwj_error_message(), "not a compiler module of this build"));
-    cr_expect_eq(stats.disk_hits, 0);
 }

@@ -149,10 +149,10 @@ static int run_squeezed(pwj_kernel *kernel) {
     return is_in_llvm ? FAILED_IN_LLVM : FAILED_ELSEWHERE;
 }
 
-TestOnCpu(exhaustion, memory_that_goes_while_llvm_works_is_an_error_too) {
+TestOnCpu(exhaustion, llvm_compiles_again_after_memory_ran_out_inside_it) {
     squeeze s = {.is_due = true};
     reopen(on, (pwj_context_options){.allocator = {allocate_and_squeeze, release, &s}});
-    on->options.backend = NULL; /* so that another takes over */
+    on->options.backend = "llvm"; /* so that no other takes over */
     pwj_kernel *kernel = long_sum(on, 300);
     int failures_in_llvm = 0;
     for (int status = -1; status != 0; s.room += 2 << 20) {
