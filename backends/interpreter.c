@@ -59,7 +59,7 @@ pwj_status pwj_interpret_program(const pwj_program *program, const pwj_space *sp
         return PWJ_ERROR_MEMORY;
     uint64_t parameters[2 * PWJ_MAX_OPERANDS] = {0};
     pwj_countdown countdown = pwj_countdown_for(watch);
-    const pwj_frame frame = {program->routines, parameters, uniforms, values, &countdown};
+    const pwj_frame frame = {program->routines, parameters, uniforms, values, &countdown, NULL};
     cursor at = {{0}, {0}};
     memcpy(at.addresses, space->bases, space->operand_count * sizeof *space->bases);
 

@@ -12,6 +12,7 @@ enum {
     PWJ_NODE_LIKELY = 1 << 1,     /* the other arm of an unlikely branch, which becomes selects */
     PWJ_NODE_FUSIBLE = 1 << 2,    /* an ADD or SUB that fast math lets swallow a product */
     PWJ_NODE_CLASSIFIED = 1 << 3, /* a CAST that rounds a narrow value for a @classifier */
+    PWJ_NODE_TRUSTED = 1 << 4,    /* an EXACT in a gradient, whose check the primal kernel makes */
 };
 
 typedef struct pwj_placement {

@@ -10,6 +10,17 @@
 #define PWJ_FAILURES(X) \
     X(ITERATIONS, PWJ_ERROR_ITERATIONS, "a loop passed its limit of rounds (max_iterations)") \
     X(INDEX, PWJ_ERROR_ELEMENT, "an index is out of range") \
+    X(NEGATIVE_POWER, PWJ_ERROR_ELEMENT, \
+      "an integer cannot be raised to a negative integer power; make one of them a float") \
+    X(ZERO_STEP, PWJ_ERROR_ELEMENT, "the step of a 'range' is 0") \
+    /* Of Python's own integers. */ \
+    X(OVERFLOW, PWJ_ERROR_RANGE, \
+      "a Python integer has overflowed 64 bits; make an operand a float, or int64(n) to wrap") \
+    X(DOES_NOT_FIT, PWJ_ERROR_RANGE, "a Python integer does not fit the dtype that it meets") \
+    X(FRACTION, PWJ_ERROR_RANGE, \
+      "a negative power of a Python integer is no integer; write its base as a float") \
+    X(ZERO_DIVISION, PWJ_ERROR_RANGE, "a Python integer is divided by zero") \
+    X(NEGATIVE_SHIFT, PWJ_ERROR_RANGE, "a Python integer is shifted by a negative count") \
     X(INTERRUPTED, PWJ_ERROR_INTERRUPTED, "the call was interrupted")
 /* clang-format on */
 

@@ -1,6 +1,7 @@
 #include "ir/fold.h"
 
 #include "ir/evaluate.h"
+#include "ir/exact.h"
 #include "ir/word.h"
 
 #include <math.h>
@@ -244,6 +245,35 @@ static pwj_ref fold_narrowing(const site *s, pwj_op widening) {
     return convert_each_choice(s);
 }
 
+/* The value of a constant, or of a few exact operations on constants. */
+static bool evaluate_exactly(const site *s, pwj_node node, int depth, pwj_exact *value) {
+    if (node.op == PWJ_OP_CONSTANT) {
+        *value = pwj_exact_of_word(node.dtype, node.immediate);
+        return true;
+    }
+    pwj_exact a, b;
+    const pwj_exact_op op = (pwj_exact_op)node.immediate;
+    if (node.op != PWJ_OP_EXACT || depth == 0 ||
+        !evaluate_exactly(s, node_at(s, node.operands[1]), depth - 1, &a) ||
+        !evaluate_exactly(s, node_at(s, node.operands[2]), depth - 1, &b) ||
+        pwj_exact_apply(op, node.dtype, a, b, value))
+        return false;
+    if (!pwj_exact_is_wide(op))
+        *value = pwj_exact_of_word(node.dtype, value->low);
+    return true;
+}
+
+static pwj_ref fold_exact(const site *s, pwj_node node) {
+    enum { DEEPEST_EXACT = 4 };
+    pwj_exact value;
+    if (!evaluate_exactly(s, node, DEEPEST_EXACT, &value))
+        return 0;
+    if (pwj_dtype_is_machine_float(s->dtype))
+        return pwj_draft_constant(s->draft, s->dtype,
+                                  pwj_word_of_real(s->dtype, pwj_word_double(value.low)));
+    return pwj_exact_fits(value, s->dtype) ? pwj_draft_constant(s->draft, s->dtype, value.low) : 0;
+}
+
 static pwj_ref fold_by_rule(const site *s) {
     switch (s->op) {
     case PWJ_OP_ADD:
@@ -282,6 +312,8 @@ static pwj_ref fold_by_rule(const site *s) {
         return fold_phi(s);
     case PWJ_OP_FAIL_IF:
         return is_word(s, s->b, false) ? s->a : 0;
+    case PWJ_OP_AFTER:
+        return s->right.op == PWJ_OP_CONSTANT ? s->a : 0;
     case PWJ_OP_CONVERT:
         return fold_convert(s);
     case PWJ_OP_BITCAST:
@@ -323,6 +355,8 @@ pwj_ref pwj_fold(pwj_draft *draft, pwj_node *node) {
         *pwj_draft_node(draft, operands[0]),
         *pwj_draft_node(draft, operands[1]),
     };
+    if (s.op == PWJ_OP_EXACT)
+        return fold_exact(&s, *node);
     pwj_ref folded = pwj_op_is_primitive(s.op) ? fold_constants(&s) : 0;
     if (!folded && (node->flags & PWJ_NODE_FUSIBLE))
         folded = fuse(&s);

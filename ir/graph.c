@@ -24,8 +24,7 @@ void pwj_graph_summarize(pwj_graph *graph, const pwj_graph *callees) {
             graph->failures |= 1U << PWJ_FAILURE_ITERATIONS;
         if (op == PWJ_OP_FAIL_IF)
             graph->failures |= 1U << node->immediate;
-        graph->is_positional |=
-            op == PWJ_OP_POSITION || op == PWJ_OP_EXTENT || op == PWJ_OP_CHECK_FITS;
+        graph->is_positional |= op == PWJ_OP_POSITION || op == PWJ_OP_EXTENT || op == PWJ_OP_EXACT;
         if (op == PWJ_OP_CALL) {
             const pwj_graph *callee = &callees[node->immediate];
             size += callee->size;

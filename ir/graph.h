@@ -29,6 +29,13 @@
  *     FAIL_IF value, condition  is `value`, an integer or a bool; but where the condition holds,
  * the element fails with the pwj_failure in `immediate`
  *
+ * Arithmetic on Python's integers, which no compiler meets
+ *     EXACT wrapped, a, b       is the pwj_exact_op in `immediate` on a and b, and a check that it
+ *                               has a value. `wrapped` is the same in machine arithmetic. Lowering
+ *                               keeps those for the host, and replaces `wrapped` with a bool:
+ *                               whether a failure counts
+ *     AFTER value, check        is `value`, but keeps the EXACT `check` from being dropped
+ *
  * A call
  *     a = ARGUMENT value, rest  a list, first argument first; `rest` is absent in the last
  *     k = CALL a                `immediate` numbers the callee; `a` is absent if it takes nothing
@@ -69,7 +76,7 @@ typedef struct pwj_graph {
     uint32_t size; /* how many operations inlining it would add, up to a large bound */
     pwj_failure_set failures;
     bool has_loop;
-    bool is_positional; /* it has a POSITION, EXTENT or CHECK_FITS, which no routine may */
+    bool is_positional; /* it has a POSITION, EXTENT or EXACT, which no routine may */
     /* Of a typed callee: it is a library function, and each argument is one of its parameters. */
     bool is_overridable;
     /* Of a routine: the device's own function, which compiled code calls in place of the nodes. */

@@ -16,8 +16,9 @@ static pwj_failure call(const pwj_graph *graph, const pwj_frame *frame, pwj_ref 
     const pwj_node *nodes = graph->nodes;
     const pwj_graph *callee = &frame->routines[nodes[at].immediate];
     uint64_t *arguments = frame->values + graph->node_count;
-    const pwj_frame inner = {frame->routines, arguments, frame->uniforms,
-                             arguments + callee->parameter_count, frame->countdown};
+    const pwj_frame inner = {frame->routines,  arguments,
+                             frame->uniforms,  arguments + callee->parameter_count,
+                             frame->countdown, NULL};
 
     for (pwj_ref link = nodes[at].operands[0]; link; link = nodes[link].operands[1])
         *arguments++ = frame->values[nodes[link].operands[0]];
@@ -35,6 +36,28 @@ static pwj_ref repeat(const pwj_node *nodes, uint64_t *values, pwj_ref end) {
     for (pwj_ref next = end - 1; nodes[next].op == PWJ_OP_NEXT; next--, head++)
         values[nodes[next].operands[0]] = values[next];
     return head;
+}
+
+pwj_exact pwj_frame_exact(const pwj_graph *graph, const pwj_frame *frame, pwj_ref ref) {
+    const pwj_node *node = &graph->nodes[ref];
+    return node->op == PWJ_OP_EXACT && pwj_exact_is_wide((pwj_exact_op)node->immediate)
+               ? (pwj_exact){frame->values[ref], frame->exact->highs[ref]}
+               : pwj_exact_of_word(node->dtype, frame->values[ref]);
+}
+
+static pwj_failure run_exact(const pwj_graph *graph, const pwj_frame *frame, pwj_ref ref) {
+    const pwj_node *node = &graph->nodes[ref];
+    pwj_exact result;
+    const pwj_failure failure =
+        pwj_exact_apply((pwj_exact_op)node->immediate, node->dtype,
+                        pwj_frame_exact(graph, frame, node->operands[1]),
+                        pwj_frame_exact(graph, frame, node->operands[2]), &result);
+    frame->values[ref] = result.low;
+    frame->exact->highs[ref] = result.high;
+    if (!failure || !frame->values[node->operands[0]])
+        return PWJ_NO_FAILURE;
+    frame->exact->failed = ref;
+    return failure;
 }
 
 pwj_failure pwj_interpret(const pwj_graph *graph, const pwj_frame *frame) {
@@ -101,10 +124,15 @@ pwj_failure pwj_interpret(const pwj_graph *graph, const pwj_frame *frame) {
         case PWJ_OP_ARGUMENT:
         case PWJ_OP_RESULT:
             break;
-            /* Of these, a prologue alone has any: CHECK_FITS, whose word it looks at afterwards. */
-            PWJ_TYPED_OPS(PWJ_OP_CASE)
-            values[ref] = a;
-            break;
+            /* Of these, a prologue alone has any: EXACT, and AFTER. */
+            PWJ_TYPED_OPS(PWJ_OP_CASE) {
+                values[ref] = a;
+                const pwj_failure failure =
+                    node->op == PWJ_OP_EXACT ? run_exact(graph, frame, ref) : PWJ_NO_FAILURE;
+                if (failure)
+                    return failure;
+                break;
+            }
         }
     }
     return PWJ_NO_FAILURE;

@@ -115,8 +115,9 @@ enum { PWJ_RESULT_SAME = PWJ_DTYPE_COUNT, PWJ_RESULT_GIVEN };
     /* `immediate` is the dimension; see typed_kernel.h. */ \
     X(POSITION, "position", 0) \
     X(EXTENT, "extent", 0) \
-    /* Its operand, a weak integer, which the dtype in `immediate` must hold. */ \
-    X(CHECK_FITS, "check_fits", 1)
+    /* graph.h describes these two, which reach the prologue. */ \
+    X(EXACT, "exact", 3) \
+    X(AFTER, "after", 2)
 /* clang-format on */
 
 #define PWJ_OP_ENUMERATOR(op, ...) PWJ_OP_##op,
@@ -124,7 +125,7 @@ typedef enum pwj_op {
     PWJ_PRIMITIVES(PWJ_OP_ENUMERATOR) PWJ_STRUCTURE_OPS(PWJ_OP_ENUMERATOR)
         PWJ_TYPED_OPS(PWJ_OP_ENUMERATOR)
 } pwj_op;
-enum { PWJ_PRIMITIVE_COUNT = PWJ_OP_CONSTANT, PWJ_OP_COUNT = PWJ_OP_CHECK_FITS + 1 };
+enum { PWJ_PRIMITIVE_COUNT = PWJ_OP_CONSTANT, PWJ_OP_COUNT = PWJ_OP_AFTER + 1 };
 
 /* For exhaustive switches: `PWJ_TYPED_OPS(PWJ_OP_CASE) break;` */
 #define PWJ_OP_CASE(op, ...) case PWJ_OP_##op:

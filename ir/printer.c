@@ -1,5 +1,6 @@
 #include "ir/printer.h"
 
+#include "ir/exact.h"
 #include "ir/word.h"
 
 #include <inttypes.h>
@@ -45,8 +46,8 @@ static void print_immediate(pwj_buffer *text, const pwj_node *node) {
         pwj_buffer_print(text, " at most %" PRIu64, node->immediate);
     else if (op == PWJ_OP_FAIL_IF)
         pwj_buffer_print(text, ": %s", pwj_failure_message((pwj_failure)node->immediate));
-    else if (op == PWJ_OP_CHECK_FITS)
-        pwj_buffer_print(text, " %s", pwj_dtype_name((pwj_dtype)node->immediate));
+    else if (op == PWJ_OP_EXACT)
+        pwj_buffer_print(text, ": %s", pwj_exact_name((pwj_exact_op)node->immediate));
     else if (op == PWJ_OP_RESULT || op == PWJ_OP_PART || pwj_ops[op].arity == 0)
         pwj_buffer_print(text, " #%" PRId64, (int64_t)node->immediate);
     else if (node->flags & PWJ_NODE_UNLIKELY)

@@ -14,6 +14,7 @@ typedef struct pwj_typed_kernel {
     const pwj_source *source;
     const pwj_graph *graph; /* parameter i is input i; one result an output */
     uint32_t output_count;
+    /* A weak result keeps all its digits in the graph, for an output that is wider than this. */
     pwj_dtype outputs[PWJ_MAX_OPERANDS];
     uint32_t position_count;
     int8_t positions[PWJ_MAX_OPERANDS];

@@ -20,7 +20,7 @@ static const tally *tally_nodes(pwj_arena *arena, const pwj_graph *graph,
     tally *totals = PWJ_NEW(arena, tally, graph->node_count);
     for (pwj_ref ref = 1; ref < graph->node_count; ref++) {
         const pwj_node *node = &graph->nodes[ref];
-        const bool is_pinned = node->op == PWJ_OP_CHECK_FITS || pwj_node_needs_mask(node, routines);
+        const bool is_pinned = pwj_node_needs_mask(node, routines);
         totals[ref] = (tally){totals[ref - 1].cost + node_cost(node, routines),
                               totals[ref - 1].pinned + is_pinned};
     }

@@ -4,6 +4,7 @@
 
 #include "base/stack.h"
 #include "ir/word.h"
+#include "lowering/ranges.h"
 #include "lowering/traits.h"
 
 enum {
@@ -212,19 +213,13 @@ static pwj_parts run_primitive(const frame *f, const pwj_node *node) {
     return result;
 }
 
-static pwj_ref run_check(const frame *f, const pwj_node *node) {
-    pwj_node check = *node;
-    const pwj_ref value = check.operands[0] = operand(f, node, 0).part[0];
-    const bool fits = pwj_draft_is_constant(f->draft, value) &&
-                      pwj_word_fits(node->dtype, pwj_draft_node(f->draft, value)->immediate,
-                                    (pwj_dtype)node->immediate);
-    return fits ? value : pwj_draft_add(f->draft, check);
-}
-
-static pwj_ref run_fail_if(const frame *f, pwj_node check) {
-    for (int i = 0; i < 2; i++)
+/* A FAIL_IF, EXACT or AFTER. Only the result of another EXACT can be too wide to convert. */
+static pwj_ref run_check(const frame *f, pwj_node check) {
+    for (int i = 0; i < 3; i++)
         check.operands[i] = operand(f, &check, i).part[0];
-    return pwj_draft_add(f->draft, check);
+    const bool is_plain = !f->callees && pwj_is_exact(&check, PWJ_EXACT_CONVERT) &&
+                          pwj_draft_node(f->draft, check.operands[1])->op != PWJ_OP_EXACT;
+    return is_plain ? check.operands[0] : pwj_draft_add(f->draft, check);
 }
 
 static pwj_ref run_position(const frame *f, const pwj_node *node) {
@@ -381,11 +376,10 @@ static void run_range(frame *f, pwj_ref first, pwj_ref end) {
         case PWJ_OP_PART:
             value->part[0] = operand(f, node, 0).part[node->immediate];
             break;
-        case PWJ_OP_CHECK_FITS:
-            value->part[0] = run_check(f, node);
-            break;
         case PWJ_OP_FAIL_IF:
-            value->part[0] = run_fail_if(f, *node);
+        case PWJ_OP_EXACT:
+        case PWJ_OP_AFTER:
+            value->part[0] = run_check(f, *node);
             break;
         case PWJ_OP_IF:
             ref = run_if(f, ref);

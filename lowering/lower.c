@@ -73,8 +73,8 @@ static pwj_flat inline_kernel(const lowering *l) {
     uint32_t count = 0;
     for (uint32_t i = 0; i < kernel->output_count; i++) {
         const pwj_form form = l->outputs[i];
-        const pwj_parts value =
-            pwj_convert(&draft, PWJ_OP_CAST, kernel->outputs[i], form.dtype, results[i]);
+        const pwj_dtype computed = kernel->graph->nodes[kernel->graph->results[i]].dtype;
+        const pwj_parts value = pwj_convert(&draft, PWJ_OP_CAST, computed, form.dtype, results[i]);
         for (unsigned part = 0; part < pwj_dtype_parts(form.dtype); part++)
             stored[count++] = pwj_pack(&draft, form.dtype,
                                        apply_view_flags(&draft, form, part, value.part[part]));
@@ -129,6 +129,8 @@ static void lower(void *argument) {
 
     pwj_flat flat = inline_kernel(l);
     verify(l, &flat, "inline");
+    pwj_check_integers(l->arena, &flat, l->kernel->source->semantics.max_iterations);
+    verify(l, &flat, "integers");
     expand_primitives(l, &flat);
     verify(l, &flat, "expand");
     pwj_flatten_branches(l->arena, &flat, l->capabilities->branch_cost);

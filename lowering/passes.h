@@ -48,6 +48,11 @@ const pwj_parts *pwj_inline_typed(pwj_inliner *inliner, pwj_draft *draft, const 
 /* Runs a flat graph through the inliner again. */
 pwj_flat pwj_inline_flat(pwj_inliner *inliner, const pwj_flat *flat);
 
+/* ---- integers.c ------------------------------------------------------------------------------ */
+
+/* Leaves only the EXACT nodes that the host is to run, and the checks that are not proven. */
+void pwj_check_integers(pwj_arena *arena, pwj_flat *flat, uint64_t max_iterations);
+
 /* ---- branches.c ------------------------------------------------------------------------------ */
 
 /* Turns the branches that are not worth a jump into selects. */
@@ -58,8 +63,11 @@ uint32_t pwj_estimate_cost(const pwj_flat *flat);
 
 /* ---- split.c --------------------------------------------------------------------------------- */
 
+/* By node of the body, whether it must be computed for each element. */
+const bool *pwj_find_varying(pwj_arena *arena, const pwj_flat *flat);
+
 /* Moves what depends on UNIFORMs alone out of the body, and returns it as a graph. Its first
- * `uniform_count` results are the body's new UNIFORMs, and the rest are its CHECK_FITS nodes. */
+ * `uniform_count` results are the body's new UNIFORMs, and the rest are checks. */
 pwj_graph pwj_split_prologue(pwj_arena *arena, pwj_flat *flat, uint32_t *uniform_count);
 
 /* ---- prune.c --------------------------------------------------------------------------------- */

@@ -6,7 +6,7 @@
 
 #include <inttypes.h>
 
-enum { NODES_ON_STACK = 512 };
+enum { NODES_ON_STACK = 512, WORDS_PER_NODE = 2 };
 
 /* The nodes are followed by the results: the uniforms, then the checks. */
 struct pwj_prologue {
@@ -62,30 +62,37 @@ static uint64_t read_leaf(const pwj_node *leaf, const pwj_prologue_arguments *ar
         (const char *)arguments->data[leaf->immediate / 2] + leaf->immediate % 2 * size, size);
 }
 
-/* The first scalar that the node is computed from, as far as first operands lead. */
-static const pwj_node *find_scalar(const pwj_graph *graph, const pwj_node *node) {
-    while (node->operands[0]) {
-        const bool skips =
-            node->operands[1] && (node->op == PWJ_OP_PHI || node->op == PWJ_OP_CARRY ||
-                                  graph->nodes[node->operands[0]].op == PWJ_OP_CONSTANT);
-        node = &graph->nodes[node->operands[skips]];
+/* The first scalar that the node is computed from; NULL if there is none. `marks` is scratch. */
+static const pwj_node *find_scalar(const pwj_graph *graph, pwj_ref from, uint64_t *marks) {
+    const pwj_node *found = NULL;
+    memset(marks, 0, graph->node_count * sizeof *marks);
+    marks[from] = true;
+    for (pwj_ref ref = from; ref; ref--) {
+        const pwj_node *node = &graph->nodes[ref];
+        for (int i = node->op == PWJ_OP_EXACT; marks[ref] && i < 3; i++)
+            marks[node->operands[i]] = true;
+        found = marks[ref] && is_scalar(node) ? node : found;
     }
-    return is_scalar(node) ? node : NULL;
+    return found;
 }
 
-static pwj_status refuse_scalar(const pwj_graph *graph, const pwj_source *source,
-                                const pwj_node *check, uint64_t word) {
-    pwj_error_set(
-        "%s%" PRIu64 " does not fit %s", pwj_word_is_negative(check->dtype, word) ? "-" : "",
-        pwj_word_magnitude(check->dtype, word), pwj_dtype_name((pwj_dtype)check->immediate));
-    const pwj_node *scalar = find_scalar(graph, check);
-    if (!scalar)
-        return PWJ_FAIL(PWJ_ERROR_RANGE, "the scalar %s", pwj_error_message());
-    const char *name = source->inputs[scalar->immediate / 2].name;
-    if (scalar == &graph->nodes[check->operands[0]])
-        return PWJ_FAIL(PWJ_ERROR_RANGE, "the scalar '%s' = %s", name, pwj_error_message());
-    return PWJ_FAIL(PWJ_ERROR_RANGE, "the scalar %s; it is computed from '%s'", pwj_error_message(),
-                    name);
+/* Reports the failure of an EXACT, with the scalar that it comes from. */
+static pwj_status refuse_integer(const pwj_graph *graph, const pwj_frame *frame,
+                                 const pwj_source *source, pwj_failure failure) {
+    const pwj_node *failed = &graph->nodes[frame->exact->failed];
+    const pwj_exact value = pwj_frame_exact(graph, frame, failed->operands[1]);
+    const pwj_status status = pwj_failure_report(failure);
+    const pwj_node *scalar = find_scalar(graph, frame->exact->failed, frame->values);
+    const char *name = scalar ? source->inputs[scalar->immediate / 2].name : NULL;
+    if (failure == PWJ_FAILURE_DOES_NOT_FIT) {
+        pwj_error_set("%s%" PRIu64 " does not fit %s", value.high ? "-" : "",
+                      value.high ? -value.low : value.low, pwj_dtype_name(failed->dtype));
+        if (scalar == &graph->nodes[failed->operands[1]])
+            return PWJ_FAIL(status, "the scalar '%s' = %s", name, pwj_error_message());
+        pwj_error_set("the scalar %s", pwj_error_message());
+    }
+    return name ? PWJ_FAIL(status, "%s; it is computed from '%s'", pwj_error_message(), name)
+                : status;
 }
 
 static pwj_status run_in(const pwj_prologue *prologue, const pwj_source *source,
@@ -98,30 +105,28 @@ static pwj_status run_in(const pwj_prologue *prologue, const pwj_source *source,
         if (node->op == PWJ_OP_UNIFORM)
             known[node->immediate] = read_leaf(node, arguments);
 
-    memset(values, 0, graph.node_count * sizeof *values);
+    memset(values, 0, WORDS_PER_NODE * sizeof *values * graph.node_count);
+    pwj_exact_frame exact = {.highs = (int64_t *)values + graph.node_count};
     pwj_watch watch = {.interrupt = arguments->interrupt};
     pwj_countdown countdown = pwj_countdown_for(&watch);
-    PWJ_TRY(pwj_failure_status(pwj_interpret(
-        &graph, &(pwj_frame){.uniforms = known, .values = values, .countdown = &countdown})));
-    for (uint32_t i = 0; i < graph.result_count; i++) {
-        const pwj_node *result = &graph.nodes[graph.results[i]];
-        const uint64_t word = values[graph.results[i]]; /* 0, which fits, in a branch not taken */
-        if (i < prologue->uniform_count)
-            uniforms[i] = word;
-        else if (result->op == PWJ_OP_CHECK_FITS &&
-                 !pwj_word_fits(result->dtype, word, (pwj_dtype)result->immediate))
-            return refuse_scalar(&graph, source, result, word);
-    }
-    return PWJ_OK;
+    const pwj_frame frame = {
+        .uniforms = known, .values = values, .countdown = &countdown, .exact = &exact};
+    const pwj_failure failure = pwj_interpret(&graph, &frame);
+    if (exact.failed)
+        return refuse_integer(&graph, &frame, source, failure);
+    for (uint32_t i = 0; i < prologue->uniform_count; i++)
+        uniforms[i] = values[graph.results[i]];
+    return pwj_failure_status(failure);
 }
 
 pwj_status pwj_prologue_run(const pwj_prologue *prologue, const pwj_source *source,
                             const pwj_allocator *allocator, const pwj_prologue_arguments *arguments,
                             uint64_t *uniforms) {
-    uint64_t on_stack[NODES_ON_STACK];
+    uint64_t on_stack[WORDS_PER_NODE * NODES_ON_STACK];
     if (prologue->node_count <= NODES_ON_STACK)
         return run_in(prologue, source, arguments, on_stack, uniforms);
-    uint64_t *values = pwj_allocate(allocator, prologue->node_count * sizeof *values);
+    uint64_t *values =
+        pwj_allocate(allocator, WORDS_PER_NODE * sizeof *values * prologue->node_count);
     if (!values)
         return PWJ_ERROR_MEMORY;
     const pwj_status status = run_in(prologue, source, arguments, values, uniforms);

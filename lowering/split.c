@@ -9,33 +9,35 @@ typedef struct splitter {
     const pwj_flat *flat;
     const pwj_node *nodes;
     uint32_t node_count;
-    bool *varies;
+    const bool *varies;
     PWJ_LIST(pwj_ref) uniforms; /* what the body needs of the prologue */
 } splitter;
 
-static void find_varying(splitter *s) {
-    bool *varies = s->varies;
+const bool *pwj_find_varying(pwj_arena *arena, const pwj_flat *flat) {
+    const pwj_node *nodes = flat->body.nodes;
+    bool *varies = PWJ_NEW(arena, bool, flat->body.node_count);
     uint32_t varying_regions = 0; /* of those that are open */
-    for (pwj_ref ref = 1; ref < s->node_count; ref++) {
-        const pwj_node *node = &s->nodes[ref];
+    for (pwj_ref ref = 1; ref < flat->body.node_count; ref++) {
+        const pwj_node *node = &nodes[ref];
         const pwj_ref *operands = node->operands;
         varies[ref] |= node->op == PWJ_OP_PARAMETER ||
-                       (varying_regions && pwj_node_needs_mask(node, s->flat->routines.items)) ||
-                       varies[operands[0]] || varies[operands[1]] || varies[operands[2]];
+                       (varying_regions && pwj_node_needs_mask(node, flat->routines.items)) ||
+                       (varies[operands[0]] && node->op != PWJ_OP_EXACT) || varies[operands[1]] ||
+                       varies[operands[2]];
         if (node->op == PWJ_OP_IF || node->op == PWJ_OP_LOOP)
             varying_regions += varies[ref];
         else if (node->op == PWJ_OP_END_IF || node->op == PWJ_OP_END_LOOP)
             varying_regions -= varies[ref];
 
         /* A loop is uniform whole or not at all: if any of it varies, go over it again. */
-        const pwj_ref head =
-            node->op == PWJ_OP_NEXT ? s->nodes[operands[0]].operands[0] : operands[0];
+        const pwj_ref head = node->op == PWJ_OP_NEXT ? nodes[operands[0]].operands[0] : operands[0];
         if ((node->op == PWJ_OP_CARRY || node->op == PWJ_OP_WHILE || node->op == PWJ_OP_NEXT) &&
             varies[ref] && !varies[head]) {
             varies[head] = true;
             ref = head - 1;
         }
     }
+    return varies;
 }
 
 static pwj_ref uniform_for(splitter *s, pwj_draft *body, pwj_ref ref) {
@@ -61,7 +63,8 @@ static const bool *find_staying(const splitter *s, bool hoists) {
     bool *stays = PWJ_NEW(s->arena, bool, s->node_count);
     for (pwj_ref ref = 1; ref < s->node_count; ref++) {
         const pwj_node *node = &s->nodes[ref];
-        stays[ref] = s->varies[ref] || (!hoists && node->op != PWJ_OP_UNIFORM);
+        stays[ref] =
+            s->varies[ref] || (!hoists && node->op != PWJ_OP_UNIFORM && node->op != PWJ_OP_EXACT);
         if (node->op == PWJ_OP_PHI && stays[ref])
             stays[node->operands[0]] = stays[s->nodes[node->operands[0]].immediate] = true;
     }
@@ -79,10 +82,10 @@ static pwj_graph copy_body(splitter *s, bool hoists) {
         const pwj_node *node = &s->nodes[ref];
         if (!stays[ref])
             continue;
-        for (int i = 0; i < 3; i++)
+        for (int i = 0; i < (node->op == PWJ_OP_AFTER ? 1 : 3); i++)
             import(s, &body, copies, node->operands[i]);
-        copies[ref] = node->op == PWJ_OP_CHECK_FITS ? copies[node->operands[0]]
-                                                    : pwj_draft_copy(&body, *node, copies);
+        copies[ref] = node->op == PWJ_OP_AFTER ? copies[node->operands[0]]
+                                               : pwj_draft_copy(&body, *node, copies);
     }
     for (uint32_t i = 0; i < graph->result_count; i++)
         import(s, &body, copies, graph->results[i]);
@@ -94,11 +97,10 @@ static pwj_graph copy_prologue(splitter *s) {
     pwj_draft prologue;
     pwj_draft_start(&prologue, s->arena);
     for (pwj_ref ref = 1; ref < s->node_count; ref++) {
-        if (s->varies[ref])
-            continue;
-        copies[ref] = pwj_draft_copy(&prologue, s->nodes[ref], copies);
-        if (s->nodes[ref].op == PWJ_OP_CHECK_FITS)
-            PWJ_PUSH(s->arena, s->uniforms, ref);
+        if (!s->varies[ref])
+            copies[ref] = pwj_draft_copy(&prologue, s->nodes[ref], copies);
+        if (s->nodes[ref].op == PWJ_OP_AFTER)
+            PWJ_PUSH(s->arena, s->uniforms, s->nodes[ref].operands[1]);
     }
     const pwj_graph wanted = {
         .name = "prologue", .results = s->uniforms.items, .result_count = s->uniforms.count};
@@ -111,12 +113,14 @@ pwj_graph pwj_split_prologue(pwj_arena *arena, pwj_flat *flat, uint32_t *uniform
         .flat = flat,
         .nodes = flat->body.nodes,
         .node_count = flat->body.node_count,
-        .varies = PWJ_NEW(arena, bool, flat->body.node_count),
+        .varies = pwj_find_varying(arena, flat),
     };
-    find_varying(&s);
     pwj_graph body = copy_body(&s, true);
-    if (s.uniforms.count > PWJ_MAX_UNIFORMS) /* the scalars themselves are never too many */
+    if (s.uniforms.count > PWJ_MAX_UNIFORMS)
         body = copy_body(&s, false);
+    if (s.uniforms.count > PWJ_MAX_UNIFORMS)
+        PWJ_RAISE(arena, PWJ_ERROR_LIMIT, "a kernel may read %d scalars, sizes and Python integers",
+                  PWJ_MAX_UNIFORMS);
     *uniform_count = s.uniforms.count;
     const pwj_graph prologue = copy_prologue(&s);
     flat->body = body;

@@ -15,6 +15,7 @@ typedef struct verifier {
     pwj_ref region;         /* the innermost open IF or LOOP */
     pwj_ref *homes;         /* by node, the region that it stands in */
     bool *is_closed;        /* by region */
+    const bool *varies;     /* by node, in a body that has work for the host's integers */
 } verifier;
 
 static void require(const verifier *v, bool holds, const char *rule) {
@@ -31,7 +32,9 @@ static const pwj_node *operand(const verifier *v, const pwj_node *node, int i) {
 
 static void require_value(const verifier *v, pwj_ref ref, pwj_dtype dtype) {
     require(v, ref && v->graph->nodes[ref].dtype == dtype, "an operand has the dtype that is due");
-    require(v, !v->is_closed[v->homes[ref]], "a value is not used outside its branch or loop");
+    const bool is_for_host = v->varies && !v->varies[v->ref]; /* see integers.c */
+    require(v, !v->is_closed[v->homes[ref]] || is_for_host,
+            "a value is not used outside its branch or loop");
 }
 
 /* Whether the node stands in the run of its own kind that comes straight after `leader`. */
@@ -166,8 +169,13 @@ static void check_node(verifier *v, const pwj_node *node) {
         check_result(v, node);
         break;
         PWJ_TYPED_OPS(PWJ_OP_CASE)
-        require(v, node->op == PWJ_OP_CHECK_FITS, "inlining removes the typed nodes");
-        require_value(v, first, node->dtype);
+        require(v, node->op == PWJ_OP_EXACT || node->op == PWJ_OP_AFTER,
+                "inlining removes the typed nodes");
+        require(v, node->operands[1] && operand(v, node, 1)->dtype, "a check is made on a value");
+        require_value(v, first,
+                      node->op == PWJ_OP_EXACT && operand(v, node, 0)->dtype == PWJ_BOOL
+                          ? PWJ_BOOL
+                          : node->dtype);
         break;
     }
 }
@@ -202,5 +210,8 @@ void pwj_verify(pwj_arena *arena, const pwj_flat *flat, const char *pass) {
         verify(v);
     }
     v.graph = &flat->body;
+    for (pwj_ref ref = 1; ref < v.graph->node_count && !v.varies; ref++)
+        if (v.graph->nodes[ref].op == PWJ_OP_EXACT)
+            v.varies = pwj_find_varying(arena, flat);
     verify(v);
 }

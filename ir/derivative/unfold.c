@@ -41,6 +41,12 @@ static pwj_value copy(const frame *f, pwj_node node) {
     return value_of(f, pwj_draft_add(&f->scope->draft, node));
 }
 
+/* Outside its branch, the check would count for lanes that never reach it. */
+static pwj_value run_exact(const frame *f, pwj_node node) {
+    node.flags |= f->guard.ref ? PWJ_NODE_TRUSTED : 0;
+    return copy(f, node);
+}
+
 /* ---- Calls ----------------------------------------------------------------------------------- */
 
 static bool is_seen_through(const pwj_definition *function) {
@@ -210,6 +216,7 @@ static void run_range(frame *f, pwj_ref first, pwj_ref end) {
         case PWJ_OP_UNIFORM:
         case PWJ_OP_POSITION:
         case PWJ_OP_EXTENT:
+        case PWJ_OP_AFTER:
             *value = copy(f, *node);
             break;
         case PWJ_OP_PARAMETER:
@@ -226,8 +233,8 @@ static void run_range(frame *f, pwj_ref first, pwj_ref end) {
         case PWJ_OP_PART:
             *value = pwj_part_value(f->scope, operand(f, node, 0), (unsigned)node->immediate);
             break;
-        case PWJ_OP_CHECK_FITS: /* a check is the primal kernel's to make */
-            *value = operand(f, node, 0);
+        case PWJ_OP_EXACT:
+            *value = run_exact(f, *node);
             break;
         case PWJ_OP_FAIL_IF:
             *value = pwj_fail_if(f->scope, operand(f, node, 0),

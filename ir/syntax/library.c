@@ -80,6 +80,11 @@ static int fitness(const entry *candidate, pwj_spelling spelling) {
         return 1;
     if (starts_with(candidate->variant, "numpy\""))
         return (prefix ? spelling.dialect == PWJ_DIALECT_NUMPY : spelling.numpy_rules) ? 2 : 0;
+    if (starts_with(candidate->variant, "torch\""))
+        return (prefix ? spelling.dialect == PWJ_DIALECT_TORCH
+                       : spelling.by_user && !spelling.numpy_rules)
+                   ? 2
+                   : 0;
     if (starts_with(candidate->variant, "builtins\""))
         return spelling.by_user && !prefix ? 3 : 0;
     return prefix && starts_with(candidate->variant, prefix) ? 3 : 0;

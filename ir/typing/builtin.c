@@ -39,11 +39,30 @@ static pwj_value strengthen(pwj_value number) {
     return number;
 }
 
+/* As Python's int() of a weak number, which neither saturates nor wraps. */
+static pwj_value python_int(pwj_scope *scope, pwj_value number) {
+    if (!number.ref)
+        return pwj_fold_exactly(scope, PWJ_EXACT_TRUNCATE, number, number);
+    if (number.dtype == PWJ_UINT64)
+        return number;
+    const pwj_value whole = pwj_convert_value(scope, PWJ_OP_CAST, number, PWJ_INT64);
+    return number.dtype == PWJ_FLOAT64 ? pwj_exact_value(scope, PWJ_EXACT_TRUNCATE, whole, number,
+                                                         pwj_weak_constant(PWJ_INT64, 0))
+                                       : whole;
+}
+
 pwj_value pwj_cast(pwj_scope *scope, pwj_value value, pwj_value dtype) {
     if (value.kind == PWJ_VALUE_STRING)
         value = spelled_float(scope, value.string);
+    if (value.kind == PWJ_VALUE_LONG && pwj_dtypes[dtype.dtype].kind >= PWJ_KIND_FLOAT)
+        value = pwj_fold_exactly(scope, PWJ_EXACT_CONVERT, value, value);
     pwj_expect_number(scope, value, pwj_dtype_name(dtype.dtype));
-    const pwj_value result = pwj_convert_value(scope, PWJ_OP_CAST, value, dtype.dtype);
+    if (pwj_is_weak(dtype) && dtype.dtype == PWJ_INT64 && pwj_is_weak(value) &&
+        !pwj_dtype_is_complex(value.dtype) && pwj_has_python_numbers(scope))
+        return python_int(scope, value);
+    const pwj_value result = value.dtype == dtype.dtype && pwj_is_python_integer(value)
+                                 ? pwj_convert_integer(scope, value, dtype.dtype)
+                                 : pwj_convert_value(scope, PWJ_OP_CAST, value, dtype.dtype);
     return pwj_is_weak(dtype) ? result : strengthen(result);
 }
 
@@ -171,7 +190,18 @@ static pwj_value call_complex(pwj_scope *scope, const pwj_value *values) {
 static pwj_value call_promote(pwj_scope *scope, const pwj_value *values) {
     const pwj_value number = pwj_expect_number(scope, values[0], "__promote");
     const pwj_dtype dtype = expect_dtype(scope, values[1], "__promote").dtype;
-    return number.dtype == dtype ? number : strengthen(pwj_promote_value(scope, number, dtype));
+    const pwj_type type = {dtype, PWJ_CATEGORY_ZERO_DIM};
+    return number.dtype == dtype ? number : strengthen(pwj_promote_value(scope, number, type));
+}
+
+static pwj_value call_check_exponent(pwj_scope *scope, const pwj_value *values) {
+    const pwj_value is_negative =
+        pwj_binary(scope, PWJ_TOKEN_LESS, values[0], pwj_weak_constant(PWJ_INT64, 0));
+    return pwj_fail_if(scope, values[0], is_negative, PWJ_FAILURE_NEGATIVE_POWER);
+}
+
+static pwj_value call_fit(pwj_scope *scope, const pwj_value *values) {
+    return pwj_fit_integer(scope, values[0], expect_dtype(scope, values[1], "__fit").dtype);
 }
 
 static pwj_value call_is_weak(pwj_scope *scope, const pwj_value *values) {
@@ -234,6 +264,8 @@ const pwj_builtin pwj_builtins[] = {
     ANY("range", call_range),
     TWO("__complex", real, imag, call_complex, NULL),
     TWO("__promote", x, dtype, call_promote, NULL),
+    TWO("__fit", x, dtype, call_fit, NULL),
+    ONE("__check_exponent", y, call_check_exponent),
     ONE("__is_weak", x, call_is_weak),
     ONE("__index", dim, call_index),
     ONE("__size", dim, call_size),

@@ -124,6 +124,7 @@ pwj_value pwj_call_function(pwj_scope *scope, const pwj_definition *function, pw
         if (values[i].kind == PWJ_VALUE_NOTHING)
             values[i] = pwj_constant_expression(scope, function,
                                                 function->parameters.items[i].default_value);
+    function = pwj_function_for_integers(scope, function, values);
     if (function->is_classifier && !scope->definition->in_library)
         values[0] = pwj_round_classified(scope, values[0]);
     const pwj_operation operation = pwj_promote_arguments(scope, function, values);

@@ -62,8 +62,8 @@ static pwj_value convert_argument(pwj_scope *scope, pwj_operation operation, pwj
                                   number.category == PWJ_CATEGORY_TENSOR;
     if (rounds)
         number = pwj_convert_value(scope, PWJ_OP_CAST, number, operation.dtype);
-    number = pwj_promote_value(
-        scope, number, operation.exact ? operation.dtype : pwj_dtypes[operation.dtype].compute);
+    const pwj_dtype seen = operation.exact ? operation.dtype : pwj_dtypes[operation.dtype].compute;
+    number = pwj_promote_value(scope, number, (pwj_type){seen, operation.category});
     number.category = PWJ_CATEGORY_TENSOR;
     return number;
 }

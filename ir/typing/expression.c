@@ -208,7 +208,23 @@ static pwj_value is_index(pwj_scope *scope, pwj_value index, uint64_t wanted) {
     return pwj_binary(scope, PWJ_TOKEN_EQUAL, index, pwj_weak_constant(PWJ_INT64, wanted));
 }
 
-/* An index that varies chooses by comparison; one out of range gets the first item. */
+static pwj_value is_outside(pwj_scope *scope, pwj_value index, uint64_t count) {
+    const pwj_value below =
+        pwj_binary(scope, PWJ_TOKEN_LESS, index, pwj_weak_constant(PWJ_INT64, -count));
+    const pwj_value above =
+        pwj_binary(scope, PWJ_TOKEN_GREATER_EQUAL, index, pwj_weak_constant(PWJ_INT64, count));
+    return pwj_binary(scope, PWJ_TOKEN_BAR, below, above);
+}
+
+/* Makes a number depend on a check, which would otherwise be dropped. */
+static pwj_value after_check(pwj_scope *scope, pwj_value number, pwj_value first, void *passed) {
+    if (number.ref != first.ref || !pwj_values_alike(number, first))
+        return number;
+    const pwj_value other = pwj_bool_value(pwj_is_known(number, false));
+    return pwj_join(scope, *(pwj_value *)passed, number, other);
+}
+
+/* An index that varies chooses by comparison. The library's own are always in range. */
 static pwj_value pick(pwj_scope *scope, pwj_value tuple, pwj_value index) {
     if (index.kind != PWJ_VALUE_NUMBER || !pwj_dtype_in(index.dtype, PWJ_BITS_SET) || !tuple.count)
         PWJ_REFUSE(scope, PWJ_ERROR_TYPE,
@@ -220,6 +236,9 @@ static pwj_value pick(pwj_scope *scope, pwj_value tuple, pwj_value index) {
                        at, tuple.count);
         return tuple.items[at < 0 ? at + tuple.count : at];
     }
+    const pwj_value outside = scope->definition->in_library ? pwj_bool_value(false)
+                                                            : is_outside(scope, index, tuple.count);
+    index = pwj_fail_if(scope, index, outside, PWJ_FAILURE_INDEX);
     pwj_value picked = tuple.items[0];
     for (uint64_t i = 1; i < tuple.count; i++) {
         const pwj_value from_start = is_index(scope, index, i);
@@ -230,7 +249,9 @@ static pwj_value pick(pwj_scope *scope, pwj_value tuple, pwj_value index) {
     if (picked.kind == PWJ_VALUE_CONFLICT)
         PWJ_REFUSE(scope, PWJ_ERROR_TYPE,
                    "an index that varies can choose only among numbers, or tuples of one length");
-    return picked;
+    pwj_value passed = pwj_fail_if(scope, pwj_bool_value(true), outside, PWJ_FAILURE_INDEX);
+    return pwj_zip_numbers(scope, picked, pwj_conform(scope, tuple.items[0], picked), after_check,
+                           &passed);
 }
 
 static int64_t slice_bound(const pwj_scope *scope, pwj_value given, int64_t count, int64_t step,

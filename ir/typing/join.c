@@ -121,7 +121,7 @@ pwj_value pwj_unify(pwj_scope *scope, pwj_value a, pwj_value b) {
 static pwj_value conform_number(pwj_scope *scope, pwj_value number, pwj_value unified,
                                 void *state) {
     (void)state;
-    number = pwj_promote_value(scope, number, unified.dtype);
+    number = pwj_promote_value(scope, number, pwj_type_of(unified));
     number.category = unified.category;
     return number;
 }

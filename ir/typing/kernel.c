@@ -60,9 +60,7 @@ static pwj_graph type_text(pwj_scope *root, const pwj_source *source, const pwj_
         if (output.kind != PWJ_VALUE_NUMBER)
             PWJ_REFUSE(root, PWJ_ERROR_TYPE, "a kernel's outputs must be numbers, but one is %s",
                        pwj_value_description(output));
-        if (pwj_is_weak(output))
-            output = pwj_convert_value(root, PWJ_OP_CAST, output,
-                                       pwj_settle(root->rules, pwj_type_of(output)));
+        root->typer->kernel->outputs[i] = pwj_settle(root->rules, pwj_type_of(output));
         results[i] = pwj_value_node(root, output);
     }
     return pwj_share_roundings(root, pwj_finish_root(root, results, outputs.count));
@@ -75,6 +73,8 @@ static pwj_graph type_source(pwj_scope *root, const pwj_source *source, const pw
     const pwj_graph primal = type_source(root, source->derivation->primal, inputs);
     const pwj_graph gradient = pwj_differentiate(root->typer, source, &primal, inputs);
     check_operand_count(root, source, gradient.result_count);
+    for (uint32_t i = 0; i < gradient.result_count; i++)
+        root->typer->kernel->outputs[i] = gradient.nodes[gradient.results[i]].dtype;
     return gradient;
 }
 
@@ -98,8 +98,6 @@ static void type_kernel(void *argument) {
     const pwj_graph graph = type_source(root, r->source, r->inputs);
     kernel->graph = pwj_arena_copy(r->arena, &graph, sizeof graph);
     kernel->output_count = graph.result_count;
-    for (uint32_t i = 0; i < graph.result_count; i++)
-        kernel->outputs[i] = graph.nodes[graph.results[i]].dtype;
 }
 
 pwj_status pwj_type_kernel(pwj_arena *arena, const pwj_source *source, const pwj_type *inputs,

@@ -140,6 +140,10 @@ static pwj_value language_value(pwj_scope *scope, const char *name, pwj_dialect 
     return language_constant(name, dialect, semantics->math);
 }
 
+pwj_value pwj_look_up_operator(pwj_scope *scope, const char *name) {
+    return language_value(scope, name, PWJ_DIALECT_NONE);
+}
+
 pwj_value pwj_look_up_library(pwj_scope *scope, const char *name) {
     const pwj_definition *definition =
         pwj_library_find(&scope->typer->library, name, (pwj_spelling){0});

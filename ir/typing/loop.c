@@ -225,11 +225,15 @@ static void read_range(pwj_scope *scope, const pwj_expression *call, range *r) {
         if (!pwj_dtype_in(bound->dtype, PWJ_BITS_SET))
             PWJ_REFUSE(scope, PWJ_ERROR_TYPE, "'range' needs integers, not %s",
                        pwj_dtype_name(bound->dtype));
-        *bound = pwj_convert_value(scope, PWJ_OP_PROMOTE, *bound, PWJ_INT64);
+        if (bound->dtype != PWJ_UINT64)
+            *bound = pwj_convert_value(scope, PWJ_OP_PROMOTE, *bound, PWJ_INT64);
         bound->category = PWJ_CATEGORY_WEAK;
+        *bound = pwj_fit_integer(scope, *bound, PWJ_INT64);
     }
     if (pwj_is_known(r->step, false))
         PWJ_REFUSE(scope, PWJ_ERROR_SOURCE, "the step of a 'range' cannot be 0");
+    r->step = pwj_fail_if(scope, r->step, pwj_not(scope, pwj_truth(scope, r->step)),
+                          PWJ_FAILURE_ZERO_STEP);
 }
 
 /* Whether a range with a constant step has more than `limit` rounds, or a counter that would wrap.

@@ -4,9 +4,9 @@
 #include "ir/convert.h"
 #include "ir/word.h"
 
-#include <inttypes.h>
-
 pwj_value pwj_expect_number(const pwj_scope *scope, pwj_value value, const char *what) {
+    if (value.kind == PWJ_VALUE_LONG)
+        pwj_scope_unwind(scope, pwj_failure_report(PWJ_FAILURE_OVERFLOW));
     if (value.kind != PWJ_VALUE_NUMBER)
         PWJ_REFUSE(scope, PWJ_ERROR_TYPE, "'%s' needs a number, not %s", what,
                    pwj_value_description(value));
@@ -74,6 +74,10 @@ pwj_value pwj_apply(pwj_scope *scope, pwj_op op, pwj_dtype result, const pwj_val
 pwj_value pwj_convert_value(pwj_scope *scope, pwj_op op, pwj_value number, pwj_dtype dtype) {
     if (number.dtype == dtype && (op == PWJ_OP_PROMOTE || !pwj_dtype_is_narrow(dtype)))
         return number;
+    if (op == PWJ_OP_PROMOTE || (op == PWJ_OP_CAST && !pwj_dtype_is_narrow(dtype)))
+        number = pwj_convert_integer(scope, number, pwj_part_dtype(dtype));
+    if (number.dtype == dtype && !pwj_dtype_is_narrow(dtype))
+        return number;
     if (number.ref)
         return pwj_node_value(scope, PWJ_ADD(&scope->draft, op, dtype, number.ref),
                               number.category);
@@ -85,24 +89,11 @@ pwj_value pwj_convert_value(pwj_scope *scope, pwj_op op, pwj_value number, pwj_d
     return number;
 }
 
-static pwj_value check_fits(pwj_scope *scope, pwj_value number, pwj_dtype dtype) {
-    if (number.ref) {
-        const pwj_node check = {PWJ_OP_CHECK_FITS, number.dtype, 0, {number.ref}, dtype};
-        number.ref = pwj_draft_add(&scope->draft, check);
-    } else if (!pwj_word_fits(number.dtype, number.words[0], dtype)) {
-        PWJ_REFUSE(scope, PWJ_ERROR_RANGE, "the scalar %s%" PRIu64 " does not fit %s",
-                   pwj_word_is_negative(number.dtype, number.words[0]) ? "-" : "",
-                   pwj_word_magnitude(number.dtype, number.words[0]), pwj_dtype_name(dtype));
-    }
-    return number;
-}
-
-pwj_value pwj_promote_value(pwj_scope *scope, pwj_value number, pwj_dtype dtype) {
-    if (scope->rules.promotion == PWJ_PROMOTION_NUMPY && pwj_is_weak(number) &&
-        number.dtype != dtype && pwj_dtype_in(number.dtype, PWJ_INTEGER_SET) &&
-        pwj_dtype_in(dtype, PWJ_INTEGER_SET))
-        number = check_fits(scope, number, dtype);
-    return pwj_convert_value(scope, PWJ_OP_PROMOTE, number, dtype);
+pwj_value pwj_promote_value(pwj_scope *scope, pwj_value number, pwj_type type) {
+    if (scope->rules.promotion == PWJ_PROMOTION_NUMPY ||
+        (type.category == PWJ_CATEGORY_WEAK && pwj_has_python_numbers(scope)))
+        number = pwj_fit_integer(scope, number, type.dtype);
+    return pwj_convert_value(scope, PWJ_OP_PROMOTE, number, type.dtype);
 }
 
 pwj_value pwj_complex_value(pwj_scope *scope, pwj_value real, pwj_value imaginary) {

@@ -4,6 +4,7 @@
 #define PWJ_IR_TYPING_TYPER_H
 
 #include "ir/draft.h"
+#include "ir/exact.h"
 #include "ir/syntax/library.h"
 #include "ir/typed_kernel.h"
 #include "ir/typing/value.h"
@@ -112,8 +113,9 @@ pwj_value pwj_apply(pwj_scope *scope, pwj_op op, pwj_dtype result, const pwj_val
 /* A PROMOTE, CAST or REINTERPRET. The category stays. */
 pwj_value pwj_convert_value(pwj_scope *scope, pwj_op op, pwj_value number, pwj_dtype dtype);
 
-/* Converts an operand to its operation's dtype, and checks a weak integer if the rules ask. */
-pwj_value pwj_promote_value(pwj_scope *scope, pwj_value number, pwj_dtype dtype);
+/* Converts an operand to its operation's dtype. A weak integer must fit under NumPy's rules, and in
+ * an operation that is itself weak. */
+pwj_value pwj_promote_value(pwj_scope *scope, pwj_value number, pwj_type type);
 
 pwj_value pwj_complex_value(pwj_scope *scope, pwj_value real, pwj_value imaginary);
 pwj_value pwj_part_value(pwj_scope *scope, pwj_value number, unsigned part);
@@ -125,6 +127,31 @@ pwj_value pwj_and(pwj_scope *scope, pwj_value a, pwj_value b);
 
 /* An integer or a bool, which an element cannot have where the condition holds. */
 pwj_value pwj_fail_if(pwj_scope *scope, pwj_value number, pwj_value condition, pwj_failure failure);
+
+/* ---- integer.c: Python's integers ------------------------------------------------------------ */
+
+/* Whether weak numbers are Python's here: in the user's code, and in the library's @composite
+ * functions that take them as they are. Elsewhere they are the library's literals, and wrap. */
+bool pwj_has_python_numbers(const pwj_scope *scope);
+
+/* A weak integer or bool. */
+bool pwj_is_python_integer(pwj_value value);
+
+/* On constants. A CONVERT gives a float. */
+pwj_value pwj_fold_exactly(const pwj_scope *scope, pwj_exact_op op, pwj_value a, pwj_value b);
+pwj_value pwj_exact_value(pwj_scope *scope, pwj_exact_op op, pwj_value wrapped, pwj_value a,
+                          pwj_value b);
+
+/* A weak integer, in an integer dtype that must hold it. Other numbers come back as they are. */
+pwj_value pwj_fit_integer(pwj_scope *scope, pwj_value number, pwj_dtype dtype);
+
+/* The same for any machine number's dtype, wrapping if need be. The integer's own dtype need not
+ * hold it. */
+pwj_value pwj_convert_integer(pwj_scope *scope, pwj_value number, pwj_dtype dtype);
+
+/* The library's `_python_f` for a call of f on weak integers alone, or else the function itself. */
+const pwj_definition *pwj_function_for_integers(pwj_scope *scope, const pwj_definition *function,
+                                                const pwj_value *values);
 
 /* ---- join.c: where paths meet ---------------------------------------------------------------- */
 
@@ -163,6 +190,7 @@ pwj_value pwj_join(pwj_scope *scope, pwj_value condition, pwj_value chosen, pwj_
 pwj_value pwj_look_up(pwj_scope *scope, const pwj_expression *name);
 pwj_value pwj_look_up_member(pwj_scope *scope, pwj_dialect module, const char *name);
 pwj_value pwj_look_up_library(pwj_scope *scope, const char *name);
+pwj_value pwj_look_up_operator(pwj_scope *scope, const char *name); /* under the kernel's rules */
 pwj_value pwj_attribute(pwj_scope *scope, pwj_value object, const char *name);
 
 /* What to tell a user who writes another library's name for a function; NULL if it is none. */

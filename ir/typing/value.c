@@ -21,6 +21,7 @@ bool pwj_values_alike(pwj_value a, pwj_value b) {
         return false;
     switch ((pwj_value_kind)a.kind) {
     case PWJ_VALUE_NUMBER:
+    case PWJ_VALUE_LONG:
         if (a.category != b.category || !a.ref != !b.ref)
             return false;
         return a.ref || (a.words[0] == b.words[0] && a.words[1] == b.words[1]);
@@ -63,6 +64,8 @@ const char *pwj_value_description(pwj_value value) {
     switch ((pwj_value_kind)value.kind) {
     case PWJ_VALUE_NUMBER:
         return "a number";
+    case PWJ_VALUE_LONG:
+        return "an integer of more than 64 bits";
     case PWJ_VALUE_TUPLE:
         return "a tuple";
     case PWJ_VALUE_NONE:

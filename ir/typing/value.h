@@ -12,6 +12,7 @@ typedef enum pwj_value_kind {
     PWJ_VALUE_NOTHING,  /* no lane that matters has a value here */
     PWJ_VALUE_CONFLICT, /* paths have met with values that no one type covers */
     PWJ_VALUE_NUMBER,
+    PWJ_VALUE_LONG, /* a constant integer of more than 64 bits, whose halves are in `words` */
     PWJ_VALUE_TUPLE,
     PWJ_VALUE_NONE,
     PWJ_VALUE_STRING,

@@ -56,8 +56,8 @@ static bool is_built_in(const char *name) {
     for (pwj_op op = 0; pwj_op_is_primitive(op); op++)
         if (strncmp(name, "__", 2) == 0 && strcmp(name + 2, pwj_ops[op].name) == 0)
             return true;
-    static const char *const decorators[] = {"promote",   "variant", "derivative",
-                                             "composite", "fusible", "variadic"};
+    static const char *const decorators[] = {"promote", "variant",  "derivative", "composite",
+                                             "fusible", "variadic", "classifier"};
     for (size_t i = 0; i < PWJ_COUNT(decorators); i++)
         if (strcmp(name, decorators[i]) == 0)
             return true;
@@ -76,8 +76,11 @@ static void check_names(void *unused) {
     for (const pwj_name_entry *entry = definitions.entries;
          entry < definitions.entries + definitions.capacity; entry++) {
         const char *name = entry->name;
-        if (name && name[0] == '_' && !strchr(name, ' ') && strncmp(name, "_expand_", 8) != 0 &&
-            !pwj_names_get(&mentions, name))
+        if (name && strncmp(name, "_python_", 8) == 0)
+            cr_expect(pwj_names_get(&definitions, name + 8), "%s stands for no function", name);
+        else if (name && name[0] == '_' && !strchr(name, ' ') &&
+                 strncmp(name, "_expand_", 8) != 0 && strcmp(name, "_comparable") != 0 &&
+                 !pwj_names_get(&mentions, name))
             cr_expect_fail("nothing uses %s", name);
     }
 }

@@ -150,10 +150,11 @@ TestOnInterpreter(compile_time, literals_never_overflow_silently) {
         on, "-2 ** 63, 2 ** 63 - 1, (-2) ** 63, 2 ** 63, (-1) ** 99999999999, 0 ** 0", "",
         "int64(-9223372036854775808) int64(9223372036854775807) int64(-9223372036854775808) "
         "uint64(9223372036854775808) int64(-1) int64(1)");
-    EXPECT_REFUSAL(on, "x * 10 ** 30", "float32[1]", PWJ_ERROR_RANGE, "write its base as a float");
-    EXPECT_REFUSAL(on, "x * (-3) ** 41", "float32[1]", PWJ_ERROR_RANGE, "more than 64 bits");
-    EXPECT_REFUSAL(on, "x * -9223372036854775809", "float32[1]", PWJ_ERROR_RANGE,
-                   "below the lowest int64");
+    EXPECT_VALUES(on, "x * 10 ** 30, 2 ** 64 - 1, 10 ** 30 % 7", "float64[1]",
+                  "float64[1e30] uint64[18446744073709551615] int64[1]");
+    EXPECT_REFUSAL(on, "x * 10 ** 40", "float32[1]", PWJ_ERROR_RANGE, "make an operand a float");
+    EXPECT_REFUSAL(on, "x * (-3) ** 41", "int64[1]", PWJ_ERROR_RANGE, "overflowed 64 bits");
+    EXPECT_REFUSAL(on, "x * -9223372036854775809", "int64[1]", PWJ_ERROR_RANGE, "overflowed");
 }
 
 TestOnInterpreter(compile_time, bare_max_and_min_take_any_number_of_values) {
