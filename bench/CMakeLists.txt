@@ -1,11 +1,15 @@
-# The kernels' text is compiled in, so that the programs run wherever the build folder is copied.
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS workloads.pw)
-file(READ workloads.pw text)
-string(REPLACE "\n" "\\n" text "${text}")
-file(CONFIGURE OUTPUT workload_text.c CONTENT "const char workload_text[] = \"@text@\";\n" @ONLY)
-
-add_library(workloads STATIC workloads.c trial.c ${CMAKE_CURRENT_BINARY_DIR}/workload_text.c)
+add_library(workloads STATIC workloads.c trial.c)
 target_link_libraries(workloads PUBLIC test_elements)
+
+# These are compiled in, so that the programs run wherever the build folder is copied.
+foreach(file workloads.pw operands.txt)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  get_filename_component(name ${file} NAME_WE)
+  file(READ ${file} text)
+  string(REPLACE "\n" "\\n" text "${text}")
+  file(CONFIGURE OUTPUT ${name}_text.c CONTENT "const char @name@_text[] = \"@text@\";\n" @ONLY)
+  target_sources(workloads PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${name}_text.c)
+endforeach()
 
 add_executable(bench_workloads main.c copy.c)
 target_link_libraries(bench_workloads PRIVATE workloads pwjit::pwjit Threads::Threads)

@@ -104,7 +104,7 @@ static bool open_outputs(trial *t, pwj_kernel *kernel) {
 }
 
 bool trial_open(trial *t, int64_t n) {
-    t->input_count = t->workload->inputs(n, t->described);
+    t->input_count = workload_inputs(t->workload, n, t->described);
     for (size_t i = 0; i < t->input_count; i++)
         if (!open_input(t, i))
             return false;
@@ -140,7 +140,7 @@ bool trial_create_kernel(trial *t, pwj_math math, pwj_kernel **kernel) {
                                         .backend = t->backend,
                                         .math = math};
     return trial_succeeded(
-        t, pwj_kernel_create(t->context, workload_text, strlen(workload_text), &options, kernel));
+        t, pwj_kernel_create(t->context, workloads_text, strlen(workloads_text), &options, kernel));
 }
 
 bool trial_run(trial *t, pwj_kernel *kernel, int64_t count) {

@@ -19,8 +19,6 @@ typedef struct workload_input {
 
 typedef struct workload {
     const char *name;
-    /* Describes the inputs for about `n` elements, and returns their count. */
-    size_t (*inputs)(int64_t n, workload_input *inputs);
     /* A complex value takes two places in `x` or `y`. */
     void (*reference)(const double *x, double *y);
     pwj_dtype output_dtype; /* outputs are row-major */
@@ -30,6 +28,11 @@ typedef struct workload {
 } workload;
 
 extern const workload workloads[WORKLOAD_COUNT];
-extern const char workload_text[];
+
+/* The files workloads.pw and operands.txt. */
+extern const char workloads_text[], operands_text[];
+
+/* Describes the inputs for about `n` elements, and returns their count. */
+size_t workload_inputs(const workload *w, int64_t n, workload_input *inputs);
 
 #endif

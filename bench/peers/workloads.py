@@ -1,14 +1,15 @@
 """What is timed: a kernel, dense buffers of data, and the kernel's inputs as views of them."""
 
 import ast
+import itertools
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-ROW = 4096
+_FOLDER = Path(__file__).parents[1]
 
 
 @dataclass(frozen=True)
@@ -32,55 +33,51 @@ class Workload:
 
 
 def _blocks(n: int, size: int) -> int:
-    return max(1, round(n / size))
+    return max(1, (n + size // 2) // size)
 
 
 def _workloads(file: str, operands: dict[str, Any]) -> dict[str, Workload]:
     """Each entry is a list of buffers, with the views after it if they are not the buffers."""
-    source = (Path(__file__).parents[1] / file).read_text()
+    source = (_FOLDER / file).read_text()
     return {
         name: Workload(name, source, *(entry if isinstance(entry, tuple) else [entry]))
         for name, entry in operands.items()
     }
 
 
+def _extent(text: str, n: int) -> int:
+    if not text.startswith("n/"):
+        return int(text)
+    size, *cap = map(int, text[2:].split("<"))
+    return min([_blocks(n, size), *cap])
+
+
+def _view(array: Any, columns: str, axes: str) -> Any:
+    if columns != "-":
+        array = array[..., slice(*map(int, columns.split(":")))]
+    order = list(range(array.ndim))
+    for place, axis in enumerate(map(int, axes.split(",")) if axes != "-" else ()):
+        other = order.index(axis)
+        order[place], order[other] = axis, order[place]
+        array = array.swapaxes(place, other)
+    return array
+
+
+def _operands(rows: Iterable[list[str]], n: int) -> tuple[list[Buffer], Callable[..., Any]]:
+    buffers, views = [], []
+    for _, dtype, low, high, shape, columns, axes in rows:
+        if shape != "same":
+            extents = tuple(_extent(text, n) for text in shape.split(","))
+            buffers.append(Buffer(dtype, extents, float(low), float(high)))
+        views.append((len(buffers) - 1, columns, axes))
+    return buffers, lambda *arrays: [_view(arrays[i], *view) for i, *view in views]
+
+
 def standard(n: int) -> dict[str, Workload]:
-    rows = _blocks(n, ROW)
-    matrix, half, column = (rows, ROW), (_blocks(n, 2 * ROW), ROW), (rows, 1)
-    images, batches = _blocks(n, 224 * 224 * 3), _blocks(n, 16 * 512 * 512)
-    floats = Buffer("float32", matrix)
-    operands = {
-        "add": [floats] * 2,
-        "swiglu": ([Buffer("bfloat16", (rows, 2 * ROW))], lambda x: (x[:, :ROW], x[:, ROW:])),
-        "bias_gelu": [Buffer("float16", matrix), Buffer("float16", (ROW,))],
-        "adamw": [floats] * 3 + [Buffer("float32", matrix, 0.1, 2)],
-        "transpose_add": ([floats, Buffer("float32", (ROW, rows))], lambda a, b: (a, b.T)),
-        "image_norm": (
-            [Buffer("uint8", (images, 224, 224, 3), 0, 256)] + [Buffer("float32", (3, 1, 1))] * 2,
-            lambda x, mean, inv: (x.swapaxes(2, 3).swapaxes(1, 2), mean, inv),
-        ),
-        "dequant": [Buffer("int8", matrix, -128, 128)] + [Buffer("float32", column)] * 2,
-        "quant_fp8": [Buffer("bfloat16", matrix), Buffer("float32", column, 10, 300)],
-        "masked_scale": [
-            Buffer("bfloat16", (batches, 16, 512, 512)),
-            Buffer("bool", (batches, 1, 512, 512), 0, 2),
-        ],
-        "rope": (
-            [Buffer("bfloat16", (rows, 32, 128))] + [Buffer("bfloat16", (rows, 1, 64))] * 2,
-            lambda x, c, s: (x[..., ::2], x[..., 1::2], c, s),
-        ),
-        "short_rows": (
-            [Buffer("float32", (_blocks(n, 4), 4)), Buffer("float32", (3,))],
-            lambda x, w: (x[:, :3], w),
-        ),
-        "complex_fma": [Buffer("complex64", half)] * 3,
-        "complex_polar": [Buffer("complex64", half)],
-        "black_scholes": [Buffer("float32", matrix, 10, 100)] * 2
-        + [Buffer("float32", matrix, 0.25, 5)],
-        "haversine": [Buffer("float64", half, -1.2, 1.2)] * 4,
-        "int_divmod": [Buffer("int32", matrix, -1e6, 1e6), Buffer("int32", matrix, 1, 1001)],
-    }
-    return _workloads("workloads.pw", operands)
+    lines = (_FOLDER / "operands.txt").read_text().splitlines()
+    rows = [line.split() for line in lines if not line.startswith("#")]
+    groups = itertools.groupby(rows, key=lambda row: row[0])
+    return _workloads("workloads.pw", {name: _operands(group, n) for name, group in groups})
 
 
 def further(n: int) -> dict[str, Workload]:
