@@ -17,7 +17,9 @@ void pwj_traits_restrict(const pwj_device_traits *device, pwj_capabilities *capa
 }
 
 pwj_dtype_set pwj_traits_missing_dtypes(const pwj_device_traits *device) {
-    return (device->capabilities & PWJ_CAN_FLOAT64 ? 0 : PWJ_SET(PWJ_FLOAT64)) |
+    const uint32_t flaws = PWJ_FLOAT32_FLUSHES | PWJ_FLOAT32_DIVIDES_LOOSELY;
+    return (device->capabilities & flaws ? PWJ_SET(PWJ_FLOAT32) : 0) |
+           (device->capabilities & PWJ_CAN_FLOAT64 ? 0 : PWJ_SET(PWJ_FLOAT64)) |
            (device->capabilities & PWJ_CAN_INT64 ? 0 : PWJ_SET(PWJ_INT64) | PWJ_SET(PWJ_UINT64));
 }
 
@@ -28,6 +30,25 @@ static pwj_dtype_set dtypes_in(const pwj_graph *graph) {
     for (uint32_t i = 0; i < graph->parameter_count; i++)
         dtypes |= PWJ_SET(graph->parameters[i]);
     return dtypes;
+}
+
+static bool divides_float32(const pwj_graph *graph) {
+    for (const pwj_node *node = graph->nodes + 1; node < graph->nodes + graph->node_count; node++)
+        if (node->dtype == PWJ_FLOAT32 &&
+            (node->op == PWJ_OP_DIV || node->op == PWJ_OP_TAME_DIV || node->op == PWJ_OP_SQRT))
+            return true;
+    return false;
+}
+
+static pwj_status check_float32(const pwj_program *program) {
+    if (program->device->capabilities & PWJ_FLOAT32_FLUSHES)
+        return PWJ_FAIL(PWJ_ERROR_UNSUPPORTED, "it flushes subnormal float32 to zero");
+    bool divides = divides_float32(&program->body);
+    for (uint32_t i = 0; i < program->routine_count; i++)
+        divides |= divides_float32(&program->routines[i]);
+    return divides
+               ? PWJ_FAIL(PWJ_ERROR_UNSUPPORTED, "it does not round float32 `/` and sqrt correctly")
+               : PWJ_OK;
 }
 
 /* An input counts even if it is not read, since the code may load it all the same. */
@@ -43,6 +64,8 @@ pwj_status pwj_traits_check_program(const pwj_program *program) {
     const pwj_dtype_set missing = used & pwj_traits_missing_dtypes(program->device);
     if (!missing)
         return PWJ_OK;
+    if (missing == PWJ_SET(PWJ_FLOAT32))
+        return check_float32(program);
     return PWJ_FAIL(PWJ_ERROR_UNSUPPORTED, "it has no %s",
                     pwj_dtype_in(PWJ_FLOAT64, missing) ? "float64" : "int64");
 }

@@ -7,13 +7,20 @@
 
 #include <pwjit/plugin.h>
 
+/* How a device's float32 departs from IEEE 754, as OpenCL allows. A driver of our own sets these
+ * among its `capabilities`; a plugin's device must have neither. */
+enum {
+    PWJ_FLOAT32_FLUSHES = 1 << 29,         /* subnormals become zero */
+    PWJ_FLOAT32_DIVIDES_LOOSELY = 1 << 30, /* `/` and sqrt are not correctly rounded */
+};
+
 /* Adds what the device lacks to what its target does. The traits are kept. */
 void pwj_traits_restrict(const pwj_device_traits *device, pwj_capabilities *capabilities);
 
-/* The machine dtypes that the device has no arithmetic for. */
+/* The machine dtypes that the device has no arithmetic for, or none that follows IEEE 754. */
 pwj_dtype_set pwj_traits_missing_dtypes(const pwj_device_traits *device);
 
-/* PWJ_ERROR_UNSUPPORTED if the program's device lacks a dtype that the program needs. The message
+/* PWJ_ERROR_UNSUPPORTED if the program's device cannot give the program's results. The message
  * is a reason, such as "it has no float64". */
 pwj_status pwj_traits_check_program(const pwj_program *program);
 

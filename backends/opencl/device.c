@@ -4,8 +4,8 @@
 #include "backends/opencl/capabilities.h"
 #include "backends/registry.h"
 #include "backends/vendor_library.h"
-#include "base/log.h"
 #include "base/memory.h"
+#include "lowering/traits.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -115,15 +115,12 @@ static void allow_large_allocations(pwj_opencl_device *d) {
 }
 
 /* OpenCL requires IEEE 754 of float64, and leaves two things open for float32. */
-static void choose_rounding(pwj_opencl_device *d, const pwj_log_sink *log) {
-    const uint64_t has = ask(d, PWJ_CL_DEVICE_SINGLE_FP_CONFIG);
-    if (has & PWJ_CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT)
-        add_build_option(d, "-cl-fp32-correctly-rounded-divide-sqrt");
-    else
-        pwj_log(log, PWJ_LOG_WARNING, "opencl:%d does not round float32 `/` and sqrt correctly",
-                (int)d->index);
-    if (!(has & PWJ_CL_FP_DENORM))
-        pwj_log(log, PWJ_LOG_WARNING, "opencl:%d flushes subnormal float32 to zero", (int)d->index);
+static uint32_t find_capabilities(const pwj_opencl_device *d) {
+    const uint64_t float32 = ask(d, PWJ_CL_DEVICE_SINGLE_FP_CONFIG);
+    return PWJ_CAN_INT64 | PWJ_CAN_FMA |
+           (ask(d, PWJ_CL_DEVICE_DOUBLE_FP_CONFIG) ? PWJ_CAN_FLOAT64 : 0U) |
+           (float32 & PWJ_CL_FP_DENORM ? 0U : PWJ_FLOAT32_FLUSHES) |
+           (float32 & PWJ_CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT ? 0U : PWJ_FLOAT32_DIVIDES_LOOSELY);
 }
 
 /* The description goes into the cache key, which keeps one driver's binaries from another. */
@@ -133,12 +130,11 @@ static pwj_status describe(pwj_opencl_device *d) {
     const char *lack = find_lack(d);
     if (lack)
         return PWJ_FAIL(PWJ_ERROR_DEVICE, "%s, %s", d->description, lack);
-    const bool has_float64 = ask(d, PWJ_CL_DEVICE_DOUBLE_FP_CONFIG) != 0;
     d->traits = (pwj_device_traits){
         .size = sizeof d->traits,
         .description = d->description,
         .memory_bytes = ask(d, PWJ_CL_DEVICE_GLOBAL_MEM_SIZE),
-        .capabilities = PWJ_CAN_INT64 | PWJ_CAN_FMA | (has_float64 ? PWJ_CAN_FLOAT64 : 0U),
+        .capabilities = find_capabilities(d),
         .processors = ask_limit(d, PWJ_CL_DEVICE_MAX_COMPUTE_UNITS, UINT32_MAX),
         .max_threads = ask_limit(d, PWJ_CL_DEVICE_MAX_WORK_GROUP_SIZE, UINT32_MAX),
         .max_local_bytes = ask_limit(d, PWJ_CL_DEVICE_LOCAL_MEM_SIZE, UINT32_MAX),
@@ -171,7 +167,8 @@ static pwj_status attach(pwj_opencl_device *d, const pwj_opening *opening) {
     PWJ_TRY(describe(d));
     if (opening->flags & PWJ_OPEN_TO_LIST)
         return PWJ_OK;
-    choose_rounding(d, opening->log);
+    if (!(d->traits.capabilities & PWJ_FLOAT32_DIVIDES_LOOSELY))
+        add_build_option(d, "-cl-fp32-correctly-rounded-divide-sqrt");
     allow_large_allocations(d);
     pthread_mutex_lock(&d->unit->mutex);
     const pwj_status status = start_unit(d);

@@ -82,3 +82,49 @@ Test(mocked, nor_is_intels_driver_for_cpus) {
     mock->type = PWJ_CL_DEVICE_TYPE_CPU;
     expect_nothing_of_intels();
 }
+
+static bool falls_back(const char *text, pwj_dtype dtype) {
+    ASSERT_OK(pwj_device_find(on.context, "opencl", &on.device));
+    const pwj_view host = counting(dtype, 4);
+    const size_t bytes = 4 * pwj_dtype_size(dtype);
+    pwj_view x = host;
+    x.device = on.device;
+    ASSERT_OK(pwj_device_allocate(on.context, on.device, bytes, &x.data));
+    ASSERT_OK(pwj_device_copy(on.context, on.device, x.data, host.data, bytes, NULL));
+    const uint64_t before = stats_of(&on).fallbacks;
+    pwj_kernel *kernel = make_kernel(&on, text);
+    ASSERT_OK(pwj_kernel_run(kernel, VIEWS(x), VIEWS(x), NULL));
+    pwj_kernel_destroy(kernel);
+    pwj_device_release(on.context, on.device, x.data);
+    return stats_of(&on).fallbacks > before;
+}
+
+Test(mocked, ieee_float32_stays_on_the_device) {
+    cr_expect_not(falls_back("sqrt(x) / 3", PWJ_FLOAT32));
+}
+
+Test(mocked, float32_falls_back_from_a_device_that_flushes) {
+    mock->float32_config = PWJ_CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
+    cr_expect(falls_back("x * x", PWJ_FLOAT32));
+    cr_expect(falls_back("x * x", PWJ_BFLOAT16));
+    cr_expect_eq(mock->launches, 0);
+    cr_expect_not(falls_back("x * x", PWJ_INT32));
+
+    on.options.fallback = PWJ_FALLBACK_ERROR;
+    pwj_view x = {.dtype = PWJ_FLOAT32, .rank = 1, .shape = DIMS(4), .device = on.device};
+    ASSERT_OK(pwj_device_allocate(on.context, on.device, 16, &x.data));
+    pwj_kernel *kernel = make_kernel(&on, "x * x");
+    EXPECT_FAILURE(pwj_kernel_run(kernel, VIEWS(x), VIEWS(x), NULL), PWJ_ERROR_UNSUPPORTED,
+                   "it flushes subnormal float32");
+    pwj_kernel_destroy(kernel);
+    pwj_device_release(on.context, on.device, x.data);
+}
+
+Test(mocked, only_what_divides_falls_back_from_a_device_that_divides_loosely) {
+    mock->float32_config = PWJ_CL_FP_DENORM;
+    cr_expect(falls_back("x / 3", PWJ_FLOAT32));
+    cr_expect(falls_back("sqrt(x)", PWJ_FLOAT32));
+    cr_expect(falls_back("sigmoid(x)", PWJ_FLOAT32));
+    cr_expect_not(falls_back("x * x + 1", PWJ_FLOAT32));
+    cr_expect_null(strstr(mock->build_options, "correctly-rounded"));
+}
