@@ -1,4 +1,5 @@
-/* The part of DLPack that describes a tensor, declared from its specification (version 1.1). */
+/* The part of DLPack that describes a tensor, declared from its specification (version 1.1).
+ * The Python extension includes this too. */
 #ifndef PWJ_JIT_DLPACK_H
 #define PWJ_JIT_DLPACK_H
 
@@ -10,6 +11,7 @@ enum {
     PWJ_DL_CUDA_HOST = 3, /* pinned */
     PWJ_DL_ROCM = 10,
     PWJ_DL_ROCM_HOST = 11,
+    PWJ_DL_EXTENSION = 12, /* any device that DLPack does not know */
     PWJ_DL_CUDA_MANAGED = 13,
 };
 

@@ -103,8 +103,8 @@ static bool add_names(PyObject *dict, const char *key, const char *const *names)
 
 /* The facts that Python must know as the library does. */
 static bool add_lists(PyObject *module) {
-    const char *dtypes[PWJ_PY_DTYPE_LIMIT] = {0};
-    for (int dtype = PWJ_BOOL; dtype < PWJ_PY_DTYPE_LIMIT; dtype++)
+    const char *dtypes[PWJ_DTYPE_COUNT] = {0};
+    for (int dtype = PWJ_BOOL; dtype < PWJ_DTYPE_COUNT; dtype++)
         dtypes[dtype - PWJ_BOOL] = pwj_dtype_name((pwj_dtype)dtype);
     PyObject *members = PyModule_GetDict(module);
     PyObject *options = PyDict_New();

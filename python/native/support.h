@@ -7,9 +7,9 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
-#include <pwjit/pwjit.h>
+#include "ir/dtype.h"
 
-enum { PWJ_PY_DTYPE_LIMIT = PWJ_COMPLEX128 + 1 };
+enum { PWJ_PY_DTYPE_LIMIT = PWJ_DTYPE_COUNT };
 
 /* The class pwjit.Error. */
 extern PyObject *pwj_py_error;

@@ -22,14 +22,14 @@ PyObject *pwj_py_tie_extension_device(PyObject *Py_UNUSED(module), PyObject *nam
     Py_RETURN_NONE;
 }
 
-bool pwj_py_describe_dltensor(const pwj_py_dltensor *tensor, pwj_view *view,
+bool pwj_py_describe_dltensor(const pwj_dl_tensor *tensor, pwj_view *view,
                               pwj_py_storage *storage) {
     const bool is_extension =
-        tensor->device_type == PWJ_PY_DLPACK_EXTENSION && pwj_py_extension_kind != PWJ_DEVICE_CPU;
-    pwj_py_dltensor known = *tensor;
+        tensor->device_type == PWJ_DL_EXTENSION && pwj_py_extension_kind != PWJ_DEVICE_CPU;
+    pwj_dl_tensor known = *tensor;
     if (is_extension)
-        known.device_type = PWJ_PY_DLPACK_CPU;
-    if (!pwj_py_check_rank(tensor->ndim) ||
+        known.device_type = PWJ_DL_CPU;
+    if (!pwj_py_check_rank(tensor->rank) ||
         !pwj_py_check(
             pwj_view_from_dlpack((const struct DLTensor *)&known, storage->strides, view)))
         return false;
@@ -47,6 +47,6 @@ bool pwj_py_describe_exported(PyObject *export, PyObject *array, pwj_view *view,
     storage->keeper = PyObject_CallFunctionObjArgs(export, array, NULL);
     if (!storage->keeper)
         return false;
-    const pwj_py_dltensor *tensor = PyCapsule_GetPointer(storage->keeper, "dltensor");
+    const pwj_dl_tensor *tensor = PyCapsule_GetPointer(storage->keeper, "dltensor");
     return tensor && pwj_py_describe_dltensor(tensor, view, storage);
 }

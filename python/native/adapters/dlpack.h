@@ -3,19 +3,9 @@
 #define PWJ_PYTHON_DLPACK_H
 
 #include "adapters/adapter.h"
+#include "jit/dlpack.h"
 
 enum { PWJ_PY_DLPACK_MAJOR = 1 };
-enum { PWJ_PY_DLPACK_CPU = 1, PWJ_PY_DLPACK_CUDA = 2, PWJ_PY_DLPACK_EXTENSION = 12 };
-
-typedef struct pwj_py_dltensor {
-    void *data;
-    int32_t device_type, device_id;
-    int32_t ndim;
-    uint32_t dtype;
-    int64_t *shape;
-    int64_t *strides;
-    uint64_t byte_offset;
-} pwj_py_dltensor;
 
 /* The table in a type's `__dlpack_c_exchange_api__`. Its functions return 0 on success. */
 typedef struct pwj_py_exchange {
@@ -24,7 +14,7 @@ typedef struct pwj_py_exchange {
     void (*allocate_managed)(void);
     void (*managed_from_object)(void);
     void (*managed_to_object)(void);
-    int (*borrow)(void *object, pwj_py_dltensor *tensor); /* may be NULL */
+    int (*borrow)(void *object, pwj_dl_tensor *tensor); /* may be NULL */
     int (*current_stream)(int32_t device_type, int32_t device_id, void **stream);
 } pwj_py_exchange;
 
@@ -36,8 +26,7 @@ const pwj_py_exchange *pwj_py_exchange_in(PyObject *capsule);
 extern pwj_device_kind pwj_py_extension_kind;
 PyObject *pwj_py_tie_extension_device(PyObject *module, PyObject *name);
 
-bool pwj_py_describe_dltensor(const pwj_py_dltensor *tensor, pwj_view *view,
-                              pwj_py_storage *storage);
+bool pwj_py_describe_dltensor(const pwj_dl_tensor *tensor, pwj_view *view, pwj_py_storage *storage);
 
 /* Describes the unversioned capsule that `export(array)` gives, and keeps it in `storage`. */
 bool pwj_py_describe_exported(PyObject *export, PyObject *array, pwj_view *view,

@@ -11,7 +11,7 @@ _Static_assert(NPY_MAXDIMS <= PWJ_MAX_RANK, "every array's shape fits in its sto
 /* Both are filled as dtypes are met. Type numbers of extension dtypes start at NPY_USERDEF. */
 enum { TYPE_NUMBER_LIMIT = 2 * NPY_USERDEF };
 static uint8_t dtype_of_number[TYPE_NUMBER_LIMIT];
-static PyObject *descriptors[PWJ_PY_DTYPE_LIMIT];
+static PyObject *descriptors[PWJ_DTYPE_COUNT];
 
 static bool load(void) {
     if (PyArray_API)

@@ -94,7 +94,7 @@ static PyObject *call_method(method *called, PyObject *tensor) {
 static bool describe_memory(PyObject *tensor, pwj_view *view, pwj_py_storage *storage) {
     if (!torch.exchange)
         return pwj_py_describe_exported(torch.export, tensor, view, storage);
-    pwj_py_dltensor borrowed;
+    pwj_dl_tensor borrowed;
     return torch.exchange->borrow(tensor, &borrowed) == 0 &&
            pwj_py_describe_dltensor(&borrowed, view, storage);
 }
@@ -275,7 +275,7 @@ static bool default_float(pwj_dtype *dtype) {
 
 static bool current_stream(pwj_device gpu, void **stream) {
     if (torch.exchange && gpu.kind == PWJ_DEVICE_CUDA)
-        return torch.exchange->current_stream(PWJ_PY_DLPACK_CUDA, gpu.index, stream) == 0;
+        return torch.exchange->current_stream(PWJ_DL_CUDA, gpu.index, stream) == 0;
     return pwj_py_take_address(
         PyObject_CallFunction(torch.current_stream, "ii", (int)family_of(gpu), gpu.index), stream);
 }
