@@ -1,6 +1,6 @@
 #include "guards.h"
 
-/* As Kind and Guard in pwjit._guards. */
+/* As Kind and Guard in pwjit._frontend.guards. */
 typedef enum guard_kind { ENTRY, ATTRIBUTE, ITEMS } guard_kind;
 enum { KIND, HOLDER, KEY, EXPECTED };
 

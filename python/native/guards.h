@@ -1,5 +1,5 @@
 /* The check, on every call, that what a decorated function captures is still what was compiled.
- * pwjit/_guards.py says what a guard is. */
+ * pwjit/_frontend/guards.py says what a guard is. */
 #ifndef PWJ_PYTHON_GUARDS_H
 #define PWJ_PYTHON_GUARDS_H
 

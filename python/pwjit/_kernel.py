@@ -11,12 +11,13 @@ from collections.abc import Callable
 from types import FunctionType, ModuleType
 from typing import Any, Literal, Self, TypeVar, Unpack, overload
 
-from pwjit import _dynamo, _foreign, _guards, _native
-from pwjit._listing import Listing, Span
-from pwjit._names import UNDEFINED
+from pwjit import _foreign, _native
+from pwjit._frontend import dynamo, guards
+from pwjit._frontend.listing import Listing, Span
+from pwjit._frontend.names import UNDEFINED
+from pwjit._frontend.translate import Helper, NotDefinedYet, Translation, define_rule, translate
 from pwjit._native import Error
 from pwjit._options import PROMOTIONS, GivenOptions, Options, check_choice, check_options
-from pwjit._translate import Helper, NotDefinedYet, Translation, define_rule, translate
 from pwjit._values import DTYPE_NUMBERS, dtype_name, literal, type_name
 
 RUN = -1  # in place of a format, asks Dispatcher._serve to run the call
@@ -51,7 +52,7 @@ class Kernel(_native.Dispatcher):
         self.__name__ = "kernel"
         self._source = source  # a function until it has been translated
         self._function = source if isinstance(source, FunctionType) else None
-        self._captures: tuple[_guards.Capture, ...] = ()
+        self._captures: tuple[guards.Capture, ...] = ()
         self._options = options
         self._bound_names = bound_names
         self._derivations = derivations  # each makes it the gradient of the kernel so far
@@ -117,7 +118,7 @@ class Kernel(_native.Dispatcher):
         return translate(function, self._options.constants, self._rule, _as_helper)
 
     def _adopt(self, translation: Translation) -> Listing:
-        self._guards = _guards.guards_of(translation.captures)
+        self._guards = guards.guards_of(translation.captures)
         self._captures, self._source = translation.captures, translation.listing
         return translation.listing
 
@@ -132,21 +133,21 @@ class Kernel(_native.Dispatcher):
             self._inputs  # noqa: B018 (parses the text, so that its errors are raised here)
 
     def _recheck(self) -> None:
-        stale = _guards.stale(self._captures)
+        stale = guards.stale(self._captures)
         if not stale or not self._function:
             return
         if not self._is_called and any(each.value is UNDEFINED for each in stale):
             self._take_function(self._function)  # the user's name wins over the language's
             return
-        translation = Translation(self._listing(), _guards.renew_constants(self._captures))
+        translation = Translation(self._listing(), guards.renew_constants(self._captures))
         # A helper that was defined again, as by running its cell again, may be what it was.
         if helpers := [each for each in stale if not each.constant]:
             try:
                 translation = self._translate(self._function)
             except Error as error:
-                raise _guards.changed(helpers) from error
+                raise guards.changed(helpers) from error
             if translation.listing.text != self._listing().text:
-                raise _guards.changed(helpers)
+                raise guards.changed(helpers)
         self._adopt(translation)
 
     def _gradient(self, wanted: tuple[int, ...], given: tuple[int, ...]) -> "Kernel":
@@ -163,7 +164,7 @@ class Kernel(_native.Dispatcher):
             self._is_called = True
             parts = self._listing().text, self._options, self._bound_names, self._derivations
             self._described = json.dumps([_SAVED_FORMAT, *parts])
-        _dynamo.check_assignments(self._captures)
+        dynamo.check_assignments(self._captures)
         return self._described
 
     @functools.cached_property
@@ -305,7 +306,7 @@ def _as_helper(value: object) -> Helper | None:
     value._is_copied = True
     if not value._function:
         return Helper(value._listing(), value._inputs, value._options, None)
-    _guards.renew_constants(value._captures)  # refuses what a call of the helper would
+    guards.renew_constants(value._captures)  # refuses what a call of the helper would
     return Helper(value._function, (), value._options, value._rule)
 
 

@@ -66,7 +66,7 @@ class Dispatcher:
         """The same for a call with a tensor that PyTorch tracks, such as one that requires grad."""
 
 def guards_hold(guards: tuple[tuple[Any, ...], ...], /) -> bool:
-    """Whether each `pwjit._guards.Guard` finds the very object that it expects."""
+    """Whether each `pwjit._frontend.guards.Guard` finds the very object that it expects."""
 
 def show_call(kind: type, function: object, /) -> None:
     """Lists `function` as a class's `__call__`, but leaves calls of its instances as they are."""

@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from types import CodeType, FunctionType
 from typing import NamedTuple
 
-from pwjit._listing import Listing
+from pwjit._frontend.listing import Listing
 from pwjit._native import Error
 
 Definition = ast.FunctionDef | ast.Lambda

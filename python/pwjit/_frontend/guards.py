@@ -11,8 +11,8 @@ from collections.abc import Iterable, Iterator
 from types import FunctionType
 from typing import Any, NamedTuple
 
-from pwjit._listing import Span
-from pwjit._names import UNDEFINED, is_library, is_users_function
+from pwjit._frontend.listing import Span
+from pwjit._frontend.names import UNDEFINED, is_library, is_users_function
 from pwjit._native import Error, guards_hold
 from pwjit._values import literal
 

@@ -12,13 +12,13 @@ from collections.abc import Callable, Collection
 from types import FunctionType
 from typing import NamedTuple
 
-from pwjit import _rewrite
-from pwjit._guards import Capture, Function, capture, capture_definition, look_up
-from pwjit._listing import Listing, Span
-from pwjit._names import UNDEFINED, is_in_library, language_names, library_function
+from pwjit._frontend import rewrite
+from pwjit._frontend.guards import Capture, Function, capture, capture_definition, look_up
+from pwjit._frontend.listing import Listing, Span
+from pwjit._frontend.names import UNDEFINED, is_in_library, language_names, library_function
+from pwjit._frontend.source import Definition, assigned_names, find_definition
 from pwjit._native import ENUM_OPTIONS, Error
 from pwjit._options import Constants, Options
-from pwjit._source import Definition, assigned_names, find_definition
 from pwjit._values import literal, type_name
 
 
@@ -180,11 +180,11 @@ class _Translator:
             self.is_complete &= first in language_names() and not is_bound_later
             return self._language_name(path)
 
-        place = file.listing.at(_rewrite.start(file.listing, node))
+        place = file.listing.at(rewrite.start(file.listing, node))
         for captured in capture_definition(function, place):
             self._keep(captured)
         defaults = self._defaults(function, scope, place)
-        return _rewrite.function(file.listing, node, name, defaults, replace)
+        return rewrite.function(file.listing, node, name, defaults, replace)
 
     def _keep(self, captured: Capture) -> Capture:
         self.captures.setdefault((captured.function, captured.path), captured)
@@ -248,18 +248,18 @@ class _Translator:
     ) -> str:
         """The name of a function that is `callee` with its kernel's options and constants."""
         constants, choices = dict(options.constants), _choices(options)
-        if not choices and constants.keys().isdisjoint(_rewrite.parameter_names(node)):
+        if not choices and constants.keys().isdisjoint(rewrite.parameter_names(node)):
             return callee
         name = self._fresh_name(callee, hidden)
         self._add_options(listing, node, choices)
-        self.spans.append(_rewrite.partial(listing, node, name, callee, defaults, constants))
+        self.spans.append(rewrite.partial(listing, node, name, callee, defaults, constants))
         return name
 
-    def _add_options(self, listing: Listing, node: _rewrite.Node, keywords: list[str]) -> None:
+    def _add_options(self, listing: Listing, node: rewrite.Node, keywords: list[str]) -> None:
         """Shows the library the next definition's options, to check them against its caller's."""
         if keywords:
             text = f"@pwjit.kernel({', '.join(keywords)})\n"
-            self.spans.append(listing.stand_in(_rewrite.start(listing, node), text))
+            self.spans.append(listing.stand_in(rewrite.start(listing, node), text))
 
     def _add_text_kernel(self, listing: Listing, helper: Helper, hidden: Collection[str]) -> str:
         """Copies in a kernel's text, with new names for all that it defines."""
@@ -281,7 +281,7 @@ class _Translator:
         constants = dict(helper.options.constants)
         meanings = _imported_names(statements) | names | constants
 
-        def renamer(scope: Collection[str]) -> _rewrite.Replacer:
+        def renamer(scope: Collection[str]) -> rewrite.Replacer:
             def replace(path: list[str], _: Span) -> str | None:
                 if path[0] in scope:
                     return None
@@ -292,30 +292,30 @@ class _Translator:
             return replace
 
         def text_of(node: ast.expr) -> str:
-            return Listing(_rewrite.copy(listing, [node], renamer(()))).text
+            return Listing(rewrite.copy(listing, [node], renamer(()))).text
 
         def defaults_of(node: ast.FunctionDef) -> dict[str, str]:
-            return {name: text_of(value) for name, value in _rewrite.default_nodes(node).items()}
+            return {name: text_of(value) for name, value in rewrite.default_nodes(node).items()}
 
         for node in statements:
             if isinstance(node, ast.FunctionDef):
                 for call in _decorators(node, "derivative") + _decorators(node, "promote"):
                     text = f"@{text_of(call)}\n"
-                    self.spans.append(listing.stand_in(_rewrite.start(listing, call), text))
+                    self.spans.append(listing.stand_in(rewrite.start(listing, call), text))
                 for call in _decorators(node, "kernel"):
                     keywords = getattr(call, "keywords", ())
                     self._add_options(listing, call, [ast.unparse(each) for each in keywords])
                 replace = renamer(assigned_names(node))
-                self.spans += _rewrite.function(
+                self.spans += rewrite.function(
                     listing, node, names[node.name], defaults_of(node), replace
                 )
             elif _is_assignment(node) and constants.keys().isdisjoint(assigned_names(node)):
-                self.spans += _rewrite.copy(listing, [node], renamer(()))
-                self.spans.append(listing.stand_in(_rewrite.end(listing, node), "\n"))
+                self.spans += rewrite.copy(listing, [node], renamer(()))
+                self.spans.append(listing.stand_in(rewrite.end(listing, node), "\n"))
         if expressions := [node for node in statements if _is_expression(node)]:
             name, replace = self._fresh_name("kernel", hidden), renamer(helper.inputs)
             self._add_options(listing, expressions[-1], _choices(helper.options))
-            self.spans += _rewrite.expression(
+            self.spans += rewrite.expression(
                 listing, expressions[-1], name, list(helper.inputs), replace
             )
             return name

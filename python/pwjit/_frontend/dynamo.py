@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterable
 from typing import Any
 
-from pwjit._guards import Capture, Guard, Kind
+from pwjit._frontend.guards import Capture, Guard, Kind
 from pwjit._values import literal
 
 

@@ -7,8 +7,8 @@ user's file, and a sum of thousands of terms needs no recursion.
 import ast
 from collections.abc import Callable, Collection, Iterator, Sequence
 
-from pwjit._listing import Listing, Span
-from pwjit._source import Definition
+from pwjit._frontend.listing import Listing, Span
+from pwjit._frontend.source import Definition
 
 Node = ast.stmt | ast.expr | ast.arg
 # Given a dotted name, such as ["np", "exp"], and its place: the text to put there instead, if any.
