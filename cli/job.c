@@ -1,5 +1,7 @@
 #include "job.h"
 
+#include "base/options.h"
+#include "ir/typing/builtin_names.h"
 #include "report.h"
 
 #include <ctype.h>
@@ -112,11 +114,10 @@ bool job_describe_inputs(job *j, pwj_view *views) {
 
 /* Whether the value is one word that is no number, dtype or keyword. */
 static bool looks_like_a_string(const char *value) {
-    static const char *const words[] = {"None", "True", "False", "pi",   "e",
-                                        "inf",  "nan",  "int",   "float"};
-    for (size_t i = 0; i < sizeof words / sizeof *words; i++)
-        if (strcmp(value, words[i]) == 0)
-            return false;
+    if (pwj_choice_find(
+            PWJ_CHOICES("None", "True", "False", "int", "float", PWJ_NUMBERS(PWJ_NAME_OF_ROW)),
+            value) >= 0)
+        return false;
     for (const char *c = value; *c; c++)
         if (!isalnum((unsigned char)*c) && *c != '_')
             return false;

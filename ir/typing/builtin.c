@@ -1,6 +1,7 @@
 /* The functions that the op library cannot define, because they are what it is defined with. */
 #include "ir/typing/typer.h"
 
+#include "ir/typing/builtin_names.h"
 #include "ir/word.h"
 
 #include <math.h>
@@ -255,11 +256,7 @@ static pwj_value call_size(pwj_scope *scope, const pwj_value *values) {
 const pwj_builtin pwj_builtins[] = {
     TWO("cast", x, dtype, call_cast, "x as another dtype, rounded once."),
     TWO("bitcast", x, dtype, call_bitcast, "The bits of x, read as another dtype of that size."),
-    ONE("unlikely", condition, call_unlikely),
-    ANY("result_type", call_result_type),
-    ONE("is_constant", x, call_is_constant),
-    ONE("finfo", dtype, call_finfo),
-    ONE("iinfo", dtype, call_iinfo),
+    PWJ_COMPILE_TIME_FUNCTIONS(ONE, ANY),
     ONE("len", items, call_len),
     ANY("range", call_range),
     TWO("__complex", real, imag, call_complex, NULL),

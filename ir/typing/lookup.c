@@ -3,18 +3,21 @@
 #include "ir/typing/typer.h"
 
 #include "base/memory.h"
+#include "base/options.h"
 #include "base/suggestion.h"
 #include "ir/syntax/parser.h"
+#include "ir/typing/builtin_names.h"
 #include "ir/word.h"
 
 #include <math.h>
 
 static const pwj_value nothing = {.kind = PWJ_VALUE_NOTHING};
 
+#define NUMBER(name, value) {name, value}
 static const struct {
     const char *name;
     double value;
-} numbers[] = {{"pi", M_PI}, {"e", M_E}, {"inf", INFINITY}, {"nan", NAN}};
+} numbers[] = {PWJ_NUMBERS(NUMBER)};
 
 static pwj_value dtype_named(const char *name, pwj_dialect dialect) {
     static const struct {
@@ -61,8 +64,8 @@ static pwj_value language_constant(const char *name, pwj_dialect dialect, pwj_ma
         return strcmp(name, "tau") == 0
                    ? pwj_weak_constant(PWJ_FLOAT64, pwj_word_of_double(2 * M_PI))
                    : nothing;
-    if (strcmp(name, "math_mode") == 0)
-        return pwj_string_value(math == PWJ_MATH_FAST ? "fast" : "precise");
+    if (strcmp(name, PWJ_MATH_MODE_NAME) == 0)
+        return pwj_string_value(PWJ_CHOICES(PWJ_MATH_NAMES)[math]);
     return dtype_named(name, dialect);
 }
 

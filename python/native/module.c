@@ -4,6 +4,7 @@
 #include "base/options.h"
 #include "dispatcher.h"
 #include "guards.h"
+#include "ir/typing/builtin_names.h"
 #include "parse.h"
 
 /* Appends to the list at `user`, which becomes NULL on failure. */
@@ -106,6 +107,9 @@ static bool add_lists(PyObject *module) {
     const char *dtypes[PWJ_DTYPE_COUNT] = {0};
     for (int dtype = PWJ_BOOL; dtype < PWJ_DTYPE_COUNT; dtype++)
         dtypes[dtype - PWJ_BOOL] = pwj_dtype_name((pwj_dtype)dtype);
+    const char *const *builtins =
+        PWJ_CHOICES(PWJ_NUMBERS(PWJ_NAME_OF_ROW), PWJ_MATH_MODE_NAME,
+                    PWJ_COMPILE_TIME_FUNCTIONS(PWJ_NAME_OF_ROW, PWJ_NAME_OF_ROW));
     PyObject *members = PyModule_GetDict(module);
     PyObject *options = PyDict_New();
     bool added = options && PyModule_AddObjectRef(module, "ENUM_OPTIONS", options) == 0;
@@ -113,6 +117,7 @@ static bool add_lists(PyObject *module) {
     PWJ_ENUM_OPTIONS(ADD_OPTION)
     Py_XDECREF(options);
     return added && add_names(members, "DTYPES", dtypes) &&
+           add_names(members, "BUILTINS", builtins) &&
            add_names(members, "FORMATS", PWJ_CHOICES(PWJ_FORMAT_NAMES)) &&
            PyModule_AddIntConstant(module, "MAX_OPERANDS", PWJ_MAX_OPERANDS) == 0;
 }

@@ -3,6 +3,7 @@ from typing import Any, Protocol
 version: str
 ABSENT: object  # in a list of a kernel's inputs, one that is left to its default
 MAX_OPERANDS: int
+BUILTINS: tuple[str, ...]  # the language's names that are not among `ops`, dtypes or Python's
 
 # Names, in the order of the library's enums.
 DTYPES: tuple[str, ...]  # whose numbers start at 1

@@ -7,7 +7,6 @@ from types import FunctionType, ModuleType
 from typing import Final
 
 from pwjit import _native
-from pwjit._values import DTYPE_NUMBERS
 
 UNDEFINED: Final = _native.ABSENT  # which is what the guards, in C, take a missing key to hold
 
@@ -18,9 +17,7 @@ _LIBRARIES = ("math", "numpy", "torch", "torch.special", "torch.nn.functional", 
 @functools.cache
 def language_names() -> frozenset[str]:
     """The names that mean something in a kernel that does not define them."""
-    constants = ["pi", "e", "inf", "nan", "math_mode"]
-    compile_time = ["finfo", "iinfo", "result_type", "is_constant", "unlikely"]
-    return frozenset([*_native.ops(), *DTYPE_NUMBERS, *constants, *compile_time, *vars(builtins)])
+    return frozenset([*_native.ops(), *_native.DTYPES, *_native.BUILTINS, *vars(builtins)])
 
 
 def is_in_library(full_name: str) -> bool:
