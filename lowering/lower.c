@@ -159,7 +159,7 @@ pwj_status pwj_lower(pwj_arena *arena, const pwj_typed_kernel *kernel, const pwj
                      pwj_lowered *lowered) {
     PWJ_TRY(pwj_arena_run(arena, lower,
                           &(lowering){arena, kernel, inputs, outputs, capabilities, lowered}));
-    return pwj_traits_check_program(&lowered->program);
+    return pwj_traits_check_program(&lowered->program, kernel->source->semantics.math);
 }
 
 static void print_callee(pwj_buffer *text, const char *stage, const pwj_graph *callees,

@@ -52,7 +52,7 @@ static pwj_status check_float32(const pwj_program *program) {
 }
 
 /* An input counts even if it is not read, since the code may load it all the same. */
-pwj_status pwj_traits_check_program(const pwj_program *program) {
+pwj_status pwj_traits_check_program(const pwj_program *program, pwj_math math) {
     if (!program->device)
         return PWJ_OK;
     pwj_dtype_set used = dtypes_in(&program->body);
@@ -65,7 +65,7 @@ pwj_status pwj_traits_check_program(const pwj_program *program) {
     if (!missing)
         return PWJ_OK;
     if (missing == PWJ_SET(PWJ_FLOAT32))
-        return check_float32(program);
+        return math == PWJ_MATH_FAST ? PWJ_OK : check_float32(program);
     return PWJ_FAIL(PWJ_ERROR_UNSUPPORTED, "it has no %s",
                     pwj_dtype_in(PWJ_FLOAT64, missing) ? "float64" : "int64");
 }

@@ -22,7 +22,7 @@ pwj_dtype_set pwj_traits_missing_dtypes(const pwj_device_traits *device);
 
 /* PWJ_ERROR_UNSUPPORTED if the program's device cannot give the program's results. The message
  * is a reason, such as "it has no float64". */
-pwj_status pwj_traits_check_program(const pwj_program *program);
+pwj_status pwj_traits_check_program(const pwj_program *program, pwj_math math);
 
 /* Fails unless each override is of a function that the library has, by its first name. */
 pwj_status pwj_traits_check_overrides(const pwj_device_traits *device,

@@ -128,3 +128,9 @@ Test(mocked, only_what_divides_falls_back_from_a_device_that_divides_loosely) {
     cr_expect_not(falls_back("x * x + 1", PWJ_FLOAT32));
     cr_expect_null(strstr(mock->build_options, "correctly-rounded"));
 }
+
+Test(mocked, fast_math_takes_any_float32) {
+    mock->float32_config = 0;
+    on.options.math = PWJ_MATH_FAST;
+    cr_expect_not(falls_back("sqrt(x) / 3", PWJ_FLOAT32));
+}
