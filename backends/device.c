@@ -1,6 +1,7 @@
 #include "backends/device.h"
 
 #include "backends/portable.h"
+#include "backends/runner.h"
 #include "base/memory.h"
 #include "base/sized.h"
 #include "lowering/traits.h"
@@ -68,10 +69,8 @@ static pwj_digest identify(const pwj_driver *driver, const pwj_device_traits *tr
     return digest;
 }
 
-static bool takes_tiles(const pwj_open_device *d) {
-    const pwj_device_traits *traits = &d->traits;
-    return d->target.architecture != PWJ_ARCHITECTURE_PORTABLE &&
-           (!traits->max_threads || traits->max_threads >= PWJ_SIMT_TILE_THREADS) &&
+static bool has_room_for_tiles(const pwj_device_traits *traits) {
+    return (!traits->max_threads || traits->max_threads >= PWJ_SIMT_TILE_THREADS) &&
            (!traits->max_local_bytes || traits->max_local_bytes >= PWJ_SIMT_TILE_LOCAL_BYTES);
 }
 
@@ -84,7 +83,7 @@ static bool is_ordinary(const pwj_open_device *d) {
     for (size_t op = 0; op < PWJ_PRIMITIVE_COUNT; op++)
         if (own.lacks[op] && !usual.lacks[op])
             return false;
-    return d->takes_tiles && !pwj_traits_missing_dtypes(traits) && !traits->override_count &&
+    return d->loop_style != PWJ_LOOPS_SIMT_UNTILED && !pwj_traits_missing_dtypes(traits) && !traits->override_count &&
            (!traits->max_local_bytes || traits->max_local_bytes >= PWJ_SIMT_MOST_LOCAL_BYTES);
 }
 
@@ -112,7 +111,7 @@ static pwj_status adopt(pwj_open_device *d, const pwj_vendor *vendor,
     d->runner = pwj_runner_for(&d->target);
     PWJ_TRY(check_traits(d));
     d->identity = identify(d->driver, &d->traits);
-    d->takes_tiles = takes_tiles(d);
+    d->loop_style = has_room_for_tiles(&d->traits) ? pwj_target_loop_style(&d->target) : PWJ_LOOPS_SIMT_UNTILED;
     d->is_ordinary = is_ordinary(d);
     describe(d);
     return PWJ_OK;

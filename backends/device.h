@@ -28,6 +28,7 @@ typedef struct pwj_host {
     pwj_log_sink log;
     pwj_thread_pool thread_pool; /* the user's, if `run` is set */
     _Atomic int32_t threads;     /* how many a CPU call may use; at least 1 */
+    atomic_bool has_thread_count; /* the user chose `threads`, which then overrides calls' limits */
     pwj_affinity affinity;       /* of the thread that made the context */
 } pwj_host;
 
@@ -40,7 +41,7 @@ typedef struct pwj_open_device {
     pwj_target target;
     pwj_device_traits traits;
     pwj_digest identity; /* of all that code depends on besides the target */
-    bool takes_tiles;
+    pwj_loop_style loop_style;
     bool is_ordinary; /* it runs whatever was compiled for its target with no device at hand */
     pwj_device_info info;
     char name[24];
@@ -84,47 +85,5 @@ pwj_status pwj_device_allocate_temporary(pwj_open_device *device, size_t bytes, 
                                          void **memory);
 void pwj_device_release_temporary(pwj_open_device *device, void *memory, size_t bytes,
                                   void *stream);
-
-/* ---- Code ------------------------------------------------------------------------------------ */
-
-static inline void pwj_device_plan(const pwj_open_device *device, const pwj_space *space,
-                                   pwj_layout_key *layout) {
-    pwj_plan_choose(space, pwj_target_execution(&device->target), layout);
-    if (layout->kind == PWJ_PLAN_TILED && !device->takes_tiles)
-        pwj_simt_plan_choose_untiled(space, layout);
-}
-
-/* Code that is ready to launch; each runner has its own. */
-typedef struct pwj_code pwj_code;
-
-typedef struct pwj_launch {
-    const pwj_space *space; /* simplified */
-    const pwj_layout_key *layout;
-    const uint64_t *uniforms;
-    void *stream;
-    pwj_check check;
-    pwj_watch *watch;              /* may be NULL */
-    int32_t (*thread_limit)(void); /* may be NULL */
-} pwj_launch;
-
-/* How code of one pwj_execution gets from the compiler to the hardware. */
-typedef struct pwj_runner {
-    /* Turns a compiler's object into an image: all that `load` needs, and what the disk holds. With
-     * no device, the image is one for any device of the request's target. */
-    pwj_status (*link)(pwj_open_device *device, const pwj_compile_request *request,
-                       const pwj_buffer *object, pwj_buffer *image);
-    /* Keeps no pointer into `image`, which is aligned to 8 bytes. */
-    pwj_status (*load)(pwj_open_device *device, const void *image, size_t size, pwj_code **code);
-    void (*unload)(pwj_open_device *device, pwj_code *code);
-    pwj_status (*launch)(pwj_open_device *device, const pwj_code *code, const pwj_launch *launch);
-} pwj_runner;
-
-/* The CPU's walks the space itself, on the host's threads. Every other device is given grids. */
-extern const pwj_runner pwj_cpu_runner;
-extern const pwj_runner pwj_grid_runner;
-
-static inline const pwj_runner *pwj_runner_for(const pwj_target *target) {
-    return pwj_target_execution(target) == PWJ_EXECUTION_SIMT ? &pwj_grid_runner : &pwj_cpu_runner;
-}
 
 #endif

@@ -1,14 +1,15 @@
 /* Runs SIMT code through a driver, which sees only blocks, threads and arguments. An image is a
  * header, the kinds of the arguments, and the driver's own image. */
-#include "backends/device.h"
+#include "backends/runner.h"
 
 #include "base/memory.h"
-#include "lowering/simt_general.h"
 #include "lowering/simt_launch.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+
+enum { ARGUMENT_WORDS_ON_STACK = 512 };
 
 typedef struct header {
     pwj_simt_schedule schedule;
@@ -78,7 +79,7 @@ static pwj_status link_object(pwj_open_device *device, const pwj_compile_request
 }
 
 static pwj_status load_image(pwj_open_device *device, const void *image, size_t size,
-                             pwj_code **code) {
+                             pwj_executable **code) {
     const header *h = image;
     if (size < sizeof *h || size <= payload_offset(h))
         return PWJ_FAIL(PWJ_ERROR_COMPILER, "a kernel's image is cut short");
@@ -92,66 +93,69 @@ static pwj_status load_image(pwj_open_device *device, const void *image, size_t 
     const pwj_status status =
         PWJ_DRIVE(device, load, (const char *)image + offset, size - offset - 1, &loaded->kernel);
     if (status == PWJ_OK)
-        *code = (pwj_code *)loaded;
+        *code = (pwj_executable *)loaded;
     else
         pwj_release(&device->host->allocator, loaded);
     return status;
 }
 
-static void unload_code(pwj_open_device *device, pwj_code *code) {
+static void unload_code(pwj_open_device *device, pwj_executable *code) {
     device->driver->unload(device->state, ((grid_code *)code)->kernel);
     pwj_release(&device->host->allocator, code);
 }
 
-static pwj_status launch_grid(pwj_open_device *device, const pwj_code *code,
-                              const pwj_launch *launch, void *failure_word) {
-    const grid_code *loaded = (const grid_code *)code;
-    const header *h = &loaded->header;
-    uint64_t arguments[PWJ_SIMT_MAX_ARGUMENT_WORDS];
-    const pwj_simt_call call = {.space = launch->space,
-                                .layout = launch->layout,
-                                .schedule = &h->schedule,
-                                .uniforms = launch->uniforms,
-                                .failure_word = (uintptr_t)failure_word,
-                                .least_bulk_blocks = device->traits.processors};
-    const uint64_t blocks = pwj_simt_pack(&call, arguments);
-    const uint32_t limit = device->traits.max_blocks ? device->traits.max_blocks : UINT32_MAX;
-    if (blocks > limit)
-        return PWJ_FAIL(PWJ_ERROR_UNSUPPORTED,
-                        "it launches at most %" PRIu32 " blocks, and this call needs %" PRIu64,
-                        limit, blocks);
-    const pwj_grid grid = {.size = sizeof grid,
-                           .name = h->name,
-                           .blocks = (uint32_t)blocks,
-                           .threads = h->schedule.threads,
-                           .arguments = arguments,
-                           .argument_bytes = h->argument_bytes,
-                           .argument_kinds = loaded->argument_kinds,
-                           .argument_count = h->argument_count};
-    return PWJ_DRIVE(device, launch, loaded->kernel, &grid, launch->stream);
+typedef struct setup {
+    uint64_t blocks;
+    char indices[];
+} setup;
+
+static size_t index_bytes(const pwj_layout_key *layout) {
+    return (size_t)layout->simt.index_bytes * pwj_simt_record(layout, layout->simt.rank);
 }
 
-/* Out of line, so that other launches do not carry its frame. */
-static __attribute__((noinline)) pwj_status launch_slices(pwj_open_device *device,
-                                                          const pwj_code *code, pwj_launch launch,
-                                                          void *failure_word) {
-    const pwj_space *whole = launch.space;
-    pwj_space slice;
-    launch.space = &slice;
-    for (uint64_t number = 0; pwj_simt_slice(whole, number, &slice); number++) {
-        const pwj_status status = launch_grid(device, code, &launch, failure_word);
-        if (status != PWJ_OK) /* once a slice is written, the call cannot start again on the CPU */
-            return status == PWJ_ERROR_UNSUPPORTED && number > 0 ? PWJ_ERROR_DEVICE : status;
-    }
+static pwj_status set_up_grid(pwj_open_device *device, const pwj_executable *code,
+                              const pwj_launch *launch, size_t *size) {
+    setup *s = launch->setup;
+    const pwj_simt_call call = {.space = launch->space,
+                                .bases = launch->bases,
+                                .layout = launch->layout,
+                                .schedule = &((const grid_code *)code)->header.schedule,
+                                .least_bulk_blocks = device->traits.processors};
+    s->blocks = pwj_simt_pack_indices(&call, s->indices);
+    *size = sizeof *s + index_bytes(launch->layout);
+    const uint32_t limit = device->traits.max_blocks ? device->traits.max_blocks : UINT32_MAX;
+    if (s->blocks > limit)
+        return PWJ_FAIL(PWJ_ERROR_UNSUPPORTED,
+                        "it launches at most %" PRIu32 " blocks, and this call needs %" PRIu64,
+                        limit, s->blocks);
     return PWJ_OK;
 }
 
-/* Only the general plan is given spaces of another rank than its own. */
-static pwj_status launch_grids(pwj_open_device *device, const pwj_code *code,
-                               const pwj_launch *launch, void *failure_word) {
-    if (launch->space->rank != launch->layout->simt.rank)
-        return launch_slices(device, code, *launch, failure_word);
-    return launch_grid(device, code, launch, failure_word);
+static pwj_status launch_grid(pwj_open_device *device, const grid_code *code,
+                              const pwj_launch *launch, void *failure_word) {
+    const header *h = &code->header;
+    const setup *s = launch->setup;
+    uint64_t on_stack[ARGUMENT_WORDS_ON_STACK];
+    uint64_t *arguments = h->argument_bytes <= sizeof on_stack
+                              ? on_stack
+                              : pwj_allocate(&device->host->allocator, h->argument_bytes);
+    if (!arguments)
+        return PWJ_ERROR_MEMORY;
+    memcpy(pwj_simt_pack_values(&h->schedule, launch->space->operand_count, launch->bases,
+                                launch->uniforms, (uintptr_t)failure_word, arguments),
+           s->indices, index_bytes(launch->layout));
+    const pwj_grid grid = {.size = sizeof grid,
+                           .name = h->name,
+                           .blocks = (uint32_t)s->blocks,
+                           .threads = h->schedule.threads,
+                           .arguments = arguments,
+                           .argument_bytes = h->argument_bytes,
+                           .argument_kinds = code->argument_kinds,
+                           .argument_count = h->argument_count};
+    const pwj_status status = PWJ_DRIVE(device, launch, code->kernel, &grid, launch->stream);
+    if (arguments != on_stack)
+        pwj_release(&device->host->allocator, arguments);
+    return status;
 }
 
 static bool must_wait(const pwj_open_device *device, const header *h, const pwj_launch *launch) {
@@ -161,14 +165,15 @@ static bool must_wait(const pwj_open_device *device, const header *h, const pwj_
                                      !device->is_capturing(device->state, launch->stream));
 }
 
-static pwj_status launch_code(pwj_open_device *device, const pwj_code *code,
+static pwj_status launch_code(pwj_open_device *device, const pwj_executable *code,
                               const pwj_launch *launch) {
-    if (!must_wait(device, &((const grid_code *)code)->header, launch))
-        return launch_grids(device, code, launch, NULL);
+    const grid_code *loaded = (const grid_code *)code;
+    if (!must_wait(device, &loaded->header, launch))
+        return launch_grid(device, loaded, launch, NULL);
     void *word;
     PWJ_TRY(pwj_failure_word_take(device, launch->stream, &word));
     return pwj_failure_word_finish(device, launch->stream, word,
-                                   launch_grids(device, code, launch, word));
+                                   launch_grid(device, loaded, launch, word));
 }
 
-const pwj_runner pwj_grid_runner = {link_object, load_image, unload_code, launch_code};
+const pwj_runner pwj_grid_runner = {link_object, load_image, unload_code, set_up_grid, launch_code};

@@ -55,10 +55,11 @@ pwj_execution pwj_target_execution(const pwj_target *target) {
 }
 
 /* A portable kernel has no barrier. */
-void pwj_target_plan(const pwj_target *target, const pwj_space *space, pwj_layout_key *layout) {
-    pwj_plan_choose(space, pwj_target_execution(target), layout);
-    if (layout->kind == PWJ_PLAN_TILED && target->architecture == PWJ_ARCHITECTURE_PORTABLE)
-        pwj_simt_plan_choose_untiled(space, layout);
+pwj_loop_style pwj_target_loop_style(const pwj_target *target) {
+    if (pwj_target_execution(target) == PWJ_EXECUTION_VECTOR)
+        return PWJ_LOOPS_VECTOR;
+    return target->architecture == PWJ_ARCHITECTURE_PORTABLE ? PWJ_LOOPS_SIMT_UNTILED
+                                                             : PWJ_LOOPS_SIMT;
 }
 
 void pwj_target_capabilities(const pwj_target *target, pwj_capabilities *capabilities) {

@@ -42,7 +42,7 @@ typedef struct pwj_target_family {
 pwj_status pwj_target_from_name(const char *name, pwj_target *target);
 
 pwj_execution pwj_target_execution(const pwj_target *target);
-void pwj_target_plan(const pwj_target *target, const pwj_space *space, pwj_layout_key *layout);
+pwj_loop_style pwj_target_loop_style(const pwj_target *target);
 void pwj_target_capabilities(const pwj_target *target, pwj_capabilities *capabilities);
 
 /* Of a processor that there is a compiler for. */

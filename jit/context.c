@@ -52,7 +52,7 @@ static pwj_status set_up(pwj_context *context, const pwj_context_options *option
     host->thread_pool = options->thread_pool;
     context->interrupt = options->interrupt;
     context->mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    context->residence = (pwj_residence){.mutex = PTHREAD_MUTEX_INITIALIZER, .limit = CODE_BYTES};
+    context->code_budget = (pwj_code_budget){.mutex = PTHREAD_MUTEX_INITIALIZER, .limit = CODE_BYTES};
     if (!host->log.write)
         PWJ_TRY(pwj_log_from_environment(&host->log));
     pwj_affinity_read(&host->affinity);
@@ -94,7 +94,7 @@ void pwj_context_destroy(pwj_context *context) {
         pwj_kernel_destroy(context->copiers[i]);
     pwj_context_close_devices(context);
     pwj_cache_destroy(context->cache);
-    pthread_mutex_destroy(&context->residence.mutex);
+    pthread_mutex_destroy(&context->code_budget.mutex);
     pthread_mutex_destroy(&context->mutex);
     const pwj_allocator allocator = context->host.allocator;
     pwj_release(&allocator, context);
@@ -105,7 +105,7 @@ pwj_status pwj_context_set_threads(pwj_context *context, int32_t threads) {
     PWJ_REQUIRE(context);
     PWJ_TRY(check_threads(threads));
     context->host.threads = threads ? threads : context->default_threads;
-    context->has_thread_count = threads || context->given_threads;
+    context->host.has_thread_count = threads || context->given_threads;
     return PWJ_OK;
 }
 

@@ -11,21 +11,20 @@
 #include <pthread.h>
 
 /* The code that is loaded; see eviction.h. All of it is under the mutex. */
-typedef struct pwj_residence {
+typedef struct pwj_code_budget {
     pthread_mutex_t mutex;
     size_t limit; /* of each of the next two */
-    size_t lasting_bytes;
+    size_t permanent_bytes;
     size_t evictable_bytes;
     size_t evictable_count;
-    struct pwj_stand_in *hand; /* in the ring of the evictable */
-} pwj_residence;
+    struct pwj_code_slot *hand; /* in the ring of the evictable */
+} pwj_code_budget;
 
 struct pwj_context {
     pwj_host host;
     pwj_interrupt interrupt;
     int32_t given_threads; /* by the options or the environment, or 0 */
     int32_t default_threads;
-    atomic_bool has_thread_count; /* one that was asked for, which overrides calls' limits */
     pwj_cache *cache;
     _Atomic(struct pwj_workspace *) workspace; /* see workspace.h */
     /* Both are filled when first needed, under the mutex, and read without it. */
@@ -33,7 +32,7 @@ struct pwj_context {
     _Atomic(pwj_kernel *) copiers[PWJ_BACKEND_COUNT];
     pthread_mutex_t mutex;
     pwj_tallies tallies;
-    pwj_residence residence;
+    pwj_code_budget code_budget;
 };
 
 static inline void pwj_count(pwj_context *context, pwj_counter counter) {

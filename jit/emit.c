@@ -1,88 +1,73 @@
-/* Shows what a call would compile to. It takes a call's steps as far as the compiler, and neither
- * reads nor fills any cache of code. */
-#include "base/memory.h"
+/* Shows what a call would compile to. It neither reads nor fills any cache of code. */
 #include "jit/arguments.h"
-#include "jit/rehearsal.h"
+#include "jit/call/preview.h"
 #include "jit/slow_path.h"
 #include "jit/workspace.h"
 
 typedef struct emission {
-    pwj_rehearsal call;
-    pwj_target target;
+    const pwj_request *request;
+    const char *target_name;
+    pwj_format format;
+    pwj_buffer *result;
+    pwj_preview call;
+    pwj_destination to;
+    pwj_layout_key layout;
     pwj_workspace *workspace;
-    pwj_buffer result;
 } emission;
 
 static pwj_status print_plan(emission *e) {
-    const pwj_typing *typing = &e->call.dispatch.signature->typing;
-    const pwj_operands *operands = &e->call.dispatch.operands;
-    pwj_buffer *text = &e->result;
+    const pwj_typing *typing = &e->call.checked.signature->typing;
+    const pwj_operands *operands = &e->call.checked.operands;
+    pwj_buffer *text = e->result;
     pwj_buffer_print(text, "results:");
     for (uint32_t i = 0; i < typing->output_count; i++) {
+        const pwj_dtype stored = operands->output_forms[i].dtype;
         pwj_buffer_print(text, "%s %s", i ? "," : "", pwj_dtype_name(typing->outputs[i]));
-        if (operands->output_forms[i].dtype != typing->outputs[i])
-            pwj_buffer_print(text, " stored as %s",
-                             pwj_dtype_name(operands->output_forms[i].dtype));
+        if (stored != typing->outputs[i])
+            pwj_buffer_print(text, " stored as %s", pwj_dtype_name(stored));
     }
     pwj_buffer_print(text, "\nshape: %s\ntarget: %s\n",
-                     pwj_describe_shape(operands->shape, operands->rank).text, e->target.name);
-    if (operands->element_count == 0) {
-        pwj_buffer_print(text, "plan: none, since there are no elements\n");
-        return PWJ_OK;
-    }
-    PWJ_TRY(pwj_rehearsal_plan(&e->call, &e->target));
-    pwj_plan_print(text, &e->call.space, &e->call.layout);
+                     pwj_describe_shape(operands->shape, operands->rank).text, e->to.target.name);
+    if (operands->element_count)
+        return pwj_preview_plan(&e->call, &e->to, &e->layout, text);
+    pwj_buffer_print(text, "plan: none, since there are no elements\n");
     return PWJ_OK;
 }
 
 static pwj_status lower(emission *e, const pwj_compiler *compiler) {
-    const pwj_operands *operands = &e->call.dispatch.operands;
-    PWJ_TRY(pwj_workspace_open(e->call.dispatch.kernel, operands->input_forms, &e->workspace));
-    const pwj_device_traits *device = e->call.device ? &e->call.device->traits : NULL;
-    return pwj_workspace_lower(e->workspace, operands->output_forms, &e->target, device, compiler);
+    const pwj_operands *operands = &e->call.checked.operands;
+    PWJ_TRY(pwj_workspace_open(e->request->kernel, operands->input_forms, &e->workspace));
+    return pwj_workspace_lower(e->workspace, operands->output_forms, &e->to.target,
+                               e->to.device ? &e->to.device->traits : NULL, compiler);
 }
 
 /* GCC has fewer primitives than its target, and only its module says which. */
 static pwj_status print_ir(emission *e) {
     const pwj_compiler *compiler = NULL;
-    if (pwj_backend_for_target(e->call.dispatch.kernel->backend, &e->target) == PWJ_BACKEND_GCCJIT)
-        PWJ_TRY(pwj_backend_open(PWJ_BACKEND_GCCJIT, &e->target, &compiler));
+    if (pwj_backend_for_target(e->request->kernel->backend, &e->to.target) == PWJ_BACKEND_GCCJIT)
+        PWJ_TRY(pwj_backend_open(PWJ_BACKEND_GCCJIT, &e->to.target, &compiler));
     PWJ_TRY(lower(e, compiler));
-    pwj_print_lowered(&e->result, e->workspace->typed, &e->workspace->lowered);
+    pwj_print_lowered(e->result, e->workspace->typed, &e->workspace->lowered);
     return PWJ_OK;
 }
 
-static pwj_status compile(emission *e, pwj_format format) {
-    if (e->call.dispatch.operands.element_count == 0)
+static pwj_status compile(emission *e) {
+    if (e->call.checked.operands.element_count == 0)
         return PWJ_FAIL(PWJ_ERROR_SHAPE, "a call with no elements compiles to nothing");
     const pwj_compiler *compiler;
-    PWJ_TRY(pwj_rehearsal_plan(&e->call, &e->target));
-    PWJ_TRY(pwj_backend_open(e->call.dispatch.kernel->backend, &e->target, &compiler));
+    PWJ_TRY(pwj_preview_plan(&e->call, &e->to, &e->layout, NULL));
+    PWJ_TRY(pwj_backend_open(e->request->kernel->backend, &e->to.target, &compiler));
     PWJ_TRY(lower(e, compiler));
-    const pwj_compile_request request = {&e->workspace->lowered.program, &e->call.layout,
-                                         &e->target, format};
-    return pwj_compile(compiler, &request, &e->result);
+    const pwj_compile_request request = {&e->workspace->lowered.program, &e->layout, &e->to.target,
+                                         e->format};
+    return pwj_compile(compiler, &request, e->result);
 }
 
-typedef struct order {
-    emission *emission;
-    pwj_kernel *kernel;
-    pwj_request request;
-    const char *target;
-    pwj_format format;
-} order;
-
-static pwj_status emit(void *argument) {
-    const order *o = argument;
-    emission *e = o->emission;
-    const pwj_format format = o->format;
-    /* An interrupted attempt may have used these. */
-    pwj_buffer_destroy(&e->result);
-    pwj_workspace_destroy(e->workspace);
-    e->workspace = NULL;
-    PWJ_TRY(pwj_rehearsal_check(&e->call, o->kernel, o->request));
-    PWJ_TRY(pwj_rehearsal_target(&e->call, o->target, &e->target));
-    switch (format) {
+static pwj_status emit(emission *e) {
+    PWJ_TRY(pwj_preview_check(&e->call, e->request));
+    PWJ_TRY(e->target_name ? pwj_target_from_name(e->target_name, &e->to.target)
+                           : pwj_preview_destination(&e->call, &e->to));
+    switch (e->format) {
     case PWJ_FORMAT_PLAN:
         return print_plan(e);
     case PWJ_FORMAT_IR:
@@ -90,9 +75,19 @@ static pwj_status emit(void *argument) {
     case PWJ_FORMAT_LLVM:
     case PWJ_FORMAT_ASSEMBLY:
     case PWJ_FORMAT_OBJECT:
-        return compile(e, format);
+        return compile(e);
     }
-    return PWJ_FAIL(PWJ_ERROR_ARGUMENT, "format is %d, which is no pwj_format", (int)format);
+    return PWJ_FAIL(PWJ_ERROR_ARGUMENT, "format is %d, which is no pwj_format", (int)e->format);
+}
+
+/* It starts afresh, since an attempt that was interrupted may have come before. */
+static pwj_status attempt(void *argument) {
+    emission *e = argument;
+    pwj_buffer_destroy(e->result);
+    e->workspace = NULL;
+    const pwj_status status = emit(e);
+    pwj_workspace_destroy(e->workspace);
+    return status == PWJ_OK ? pwj_buffer_status(e->result) : status;
 }
 
 pwj_status pwj_kernel_emit(pwj_kernel *kernel, const pwj_view *inputs, size_t input_count,
@@ -101,23 +96,12 @@ pwj_status pwj_kernel_emit(pwj_kernel *kernel, const pwj_view *inputs, size_t in
                            void (*write)(void *user, const void *bytes, size_t count), void *user) {
     PWJ_REQUIRE(kernel);
     PWJ_REQUIRE(write);
-    const pwj_allocator *allocator = &kernel->context->host.allocator;
-    emission *e = pwj_allocate(allocator, sizeof *e);
-    if (!e)
-        return PWJ_ERROR_MEMORY;
-    e->workspace = NULL;
-    e->result = (pwj_buffer){.allocator = allocator};
-    const pwj_request request = {
-        inputs, input_count, outputs, output_count, {.casting = PWJ_CASTING_UNSAFE}};
-
-    pwj_status status = pwj_slow_path_run(&kernel->context->interrupt, emit,
-                                          &(order){e, kernel, request, target, format});
+    const pwj_request request = {kernel, inputs, input_count, outputs, output_count, {0}};
+    pwj_buffer result = {.allocator = &kernel->context->host.allocator};
+    emission e = {.request = &request, .target_name = target, .format = format, .result = &result};
+    const pwj_status status = pwj_slow_path_run(&kernel->context->interrupt, attempt, &e);
     if (status == PWJ_OK)
-        status = pwj_buffer_status(&e->result);
-    if (status == PWJ_OK)
-        write(user, e->result.bytes, e->result.size);
-    pwj_buffer_destroy(&e->result);
-    pwj_workspace_destroy(e->workspace);
-    pwj_release(allocator, e);
+        write(user, result.bytes, result.size);
+    pwj_buffer_destroy(&result);
     return status;
 }

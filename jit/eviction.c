@@ -1,169 +1,171 @@
-/* Pinning is one atomic addition. The thread that unloads takes a stand-in only from no pins to
- * UNLOADED, so whoever pins either sees that bit or keeps the code. What goes is chosen by the
- * clock algorithm: a stand-in that was used since it was last passed over is passed over again. The
- * call that loads one is no such use, or a stream of single calls would push out the busy ones. */
+/* Pinning is one atomic addition. The thread that unloads a slot's code changes its count from no
+ * pins to UNLOADED in one step, so whoever pins either sees that bit or keeps the code.
+ *
+ * The clock algorithm chooses what to evict: code that was used since the hand last passed it is
+ * passed over again. Loading does not count as a use. Otherwise kernels that run once would evict
+ * the hot ones. */
 #include "jit/eviction.h"
 
-#include "base/memory.h"
 #include "jit/slow_path.h"
 
 #include <string.h>
 
 enum { UNLOADED = 1 << 30 };
 
-typedef struct pwj_stand_in {
-    pwj_variant shell;
-    pwj_variant_request request; /* less its survey */
-    _Atomic uint32_t pins;
-    atomic_bool was_used;
-    /* These change under the residence's mutex. */
-    pwj_variant *real;
-    struct pwj_stand_in *next, *previous;
-} stand_in;
+/* ---- The budget ------------------------------------------------------------------------------ */
 
-/* ---- The ring of those that are loaded ------------------------------------------------------- */
-
-/* Unloading may wait for a GPU, so the caller destroys what this gives with the mutex unlocked. */
-static pwj_variant *take_out(pwj_residence *residence, stand_in *s) {
-    pwj_variant *real = s->real;
-    s->previous->next = s->next;
-    s->next->previous = s->previous;
-    if (residence->hand == s)
-        residence->hand = s->next == s ? NULL : s->next;
-    residence->evictable_count--;
-    residence->evictable_bytes -= real->bytes;
-    s->real = NULL;
-    return real;
+/* Unloading may wait for a GPU, so the caller destroys the returned code with the mutex unlocked. */
+static pwj_code *take_out(pwj_code_budget *budget, pwj_code_slot *slot) {
+    pwj_code *code = slot->code;
+    slot->code = NULL;
+    if (slot->permanent) {
+        budget->permanent_bytes -= code->bytes;
+        return code;
+    }
+    slot->previous->next = slot->next;
+    slot->next->previous = slot->previous;
+    if (budget->hand == slot)
+        budget->hand = slot->next == slot ? NULL : slot->next;
+    budget->evictable_count--;
+    budget->evictable_bytes -= code->bytes;
+    return code;
 }
 
-/* Lets go of the mutex for each that it unloads. Two turns meet every one that is not pinned. */
-static void make_room(pwj_context *context, size_t bytes) {
-    pwj_residence *residence = &context->residence;
-    for (size_t steps = 2 * residence->evictable_count;
-         steps && residence->hand && residence->evictable_bytes + bytes > residence->limit;
-         steps--) {
-        stand_in *s = residence->hand;
+/* Lets go of the mutex while it unloads. Two turns of the hand meet all code that is not pinned. */
+static void make_room(pwj_code_budget *budget, size_t bytes) {
+    for (size_t steps = 2 * budget->evictable_count;
+         steps && budget->hand && budget->evictable_bytes + bytes > budget->limit; steps--) {
+        pwj_code_slot *slot = budget->hand;
         uint32_t no_pins = 0;
-        residence->hand = s->next;
-        if (atomic_exchange(&s->was_used, false) ||
-            !atomic_compare_exchange_strong(&s->pins, &no_pins, UNLOADED))
+        budget->hand = slot->next;
+        if (atomic_exchange(&slot->was_used, false) ||
+            !atomic_compare_exchange_strong(&slot->pins, &no_pins, UNLOADED))
             continue;
-        pwj_variant *real = take_out(residence, s);
-        pthread_mutex_unlock(&residence->mutex);
-        pwj_variant_destroy(context, real);
-        pthread_mutex_lock(&residence->mutex);
+        pwj_code *code = take_out(budget, slot);
+        pthread_mutex_unlock(&budget->mutex);
+        pwj_code_destroy(code);
+        pthread_mutex_lock(&budget->mutex);
     }
 }
 
-/* It goes just behind the hand. */
-static void install(pwj_residence *residence, stand_in *s, pwj_variant *real) {
-    s->real = real;
-    s->next = s->previous = s;
-    if (!residence->hand)
-        residence->hand = s;
-    s->next = residence->hand;
-    s->previous = s->next->previous;
-    s->previous->next = s->next->previous = s;
-    residence->evictable_count++;
-    residence->evictable_bytes += real->bytes;
-    s->pins &= ~(uint32_t)UNLOADED;
+/* The slot goes just behind the hand. */
+static void add_to_ring(pwj_code_budget *budget, pwj_code_slot *slot) {
+    slot->next = slot->previous = slot;
+    if (!budget->hand)
+        budget->hand = slot;
+    slot->next = budget->hand;
+    slot->previous = slot->next->previous;
+    slot->previous->next = slot->next->previous = slot;
+    budget->evictable_count++;
+    budget->evictable_bytes += slot->code->bytes;
 }
 
-/* ---- Coming and going ------------------------------------------------------------------------ */
-
-static stand_in *make_stand_in(const pwj_variant_request *request) {
-    stand_in *s = pwj_allocate_zeroed(&request->kernel->context->host.allocator, sizeof *s);
-    if (!s)
-        return NULL;
-    s->shell.stand_in = s;
-    s->request = *request;
-    s->request.operands = NULL;
-    if (request->layout)
-        s->request.layout =
-            memcpy(&s->shell.layout, request->layout, pwj_layout_key_size(request->layout));
-    return s;
-}
-
-pwj_status pwj_variant_admit(const pwj_variant_request *request, pwj_variant **variant) {
-    pwj_context *context = request->kernel->context;
-    pwj_residence *residence = &context->residence;
-    pthread_mutex_lock(&residence->mutex);
-    const bool lasts = residence->lasting_bytes + (*variant)->bytes <= residence->limit;
-    stand_in *s = lasts ? NULL : make_stand_in(request);
-    if (s) {
-        make_room(context, (*variant)->bytes);
-        install(residence, s, *variant);
-        *variant = &s->shell;
-    } else {
-        residence->lasting_bytes += (*variant)->bytes;
+/* False if another thread has filled the slot first. */
+static bool install(pwj_code_budget *budget, pwj_code_slot *slot, pwj_code *code) {
+    pthread_mutex_lock(&budget->mutex);
+    const bool is_permanent = budget->permanent_bytes + code->bytes <= budget->limit;
+    if (!slot->code && !is_permanent)
+        make_room(budget, code->bytes);
+    const bool is_first = !slot->code;
+    if (is_first) {
+        slot->code = code;
+        if (is_permanent) {
+            budget->permanent_bytes += code->bytes;
+            slot->permanent = code;
+        } else {
+            add_to_ring(budget, slot);
+        }
+        slot->pins &= ~(uint32_t)UNLOADED;
     }
-    pthread_mutex_unlock(&residence->mutex);
-    return lasts || s ? PWJ_OK : PWJ_ERROR_MEMORY;
+    pthread_mutex_unlock(&budget->mutex);
+    return is_first;
 }
 
-void pwj_variant_dismiss(void *context, void *variant) {
-    pwj_residence *residence = &((pwj_context *)context)->residence;
-    pwj_variant *v = variant;
-    stand_in *s = v->stand_in;
-    pthread_mutex_lock(&residence->mutex);
-    residence->lasting_bytes -= v->bytes;
-    if (s)
-        v = s->real ? take_out(residence, s) : NULL;
-    pthread_mutex_unlock(&residence->mutex);
-    if (v)
-        pwj_variant_destroy(context, v);
-    pwj_release(&((pwj_context *)context)->host.allocator, s);
+void pwj_code_slot_destroy(void *context, void *slot) {
+    pwj_code_budget *budget = &((pwj_context *)context)->code_budget;
+    const pwj_allocator *allocator = &((pwj_context *)context)->host.allocator;
+    pwj_code_slot *s = slot;
+    pthread_mutex_lock(&budget->mutex);
+    pwj_code *code = s->code ? take_out(budget, s) : NULL;
+    pthread_mutex_unlock(&budget->mutex);
+    pwj_code_destroy(code);
+    pwj_release(allocator, s->refusal);
+    pwj_release(allocator, s);
 }
 
-/* ---- Using one ------------------------------------------------------------------------------- */
+/* ---- A miss ---------------------------------------------------------------------------------- */
 
-typedef struct reloading {
-    stand_in *stand_in;
-    const pwj_operands *operands;
+static pwj_status add_slot(const pwj_code_request *request, pwj_key key, pwj_code_slot **slot) {
+    const pwj_allocator *allocator = &request->kernel->context->host.allocator;
+    pwj_code_slot *made = pwj_allocate_zeroed(allocator, sizeof *made);
+    if (!made)
+        return PWJ_ERROR_MEMORY;
+    made->pins = UNLOADED;
+    void *published = made;
+    const pwj_status status =
+        pwj_kernel_publish(request->kernel, &request->signature->slots, key, &published);
+    if (status != PWJ_OK || published != made)
+        pwj_release(allocator, made);
+    *slot = published;
+    return status;
+}
+
+/* Keeps the thread's message, so that later calls are refused without lowering the kernel again. */
+static pwj_status refuse(const pwj_allocator *allocator, pwj_code_slot *slot) {
+    const size_t size = strlen(pwj_error_message()) + 1;
+    char *reason = pwj_allocate(allocator, size);
+    if (!reason)
+        return PWJ_ERROR_MEMORY;
+    memcpy(reason, pwj_error_message(), size);
+    if (!atomic_compare_exchange_strong(&slot->refusal, &(char *){NULL}, reason))
+        pwj_release(allocator, reason);
+    return PWJ_ERROR_UNSUPPORTED;
+}
+
+typedef struct filling {
+    const pwj_code_request *request;
+    pwj_code_slot *slot;
+    bool is_new;
+} filling;
+
+/* Threads that race here compile once, thanks to the cache, and all but one drop their copy. The
+ * interpreter's programs are not cached, so there the copy that is kept counts as the compile. */
+static pwj_status fill(void *argument) {
+    filling *f = argument;
+    pwj_context *context = f->request->kernel->context;
+    pwj_code *code;
     pwj_counter counter;
-} reloading;
-
-/* Threads that race here compile once, thanks to the cache, and all but one drop their copy. */
-static pwj_status reload(void *argument) {
-    reloading *r = argument;
-    stand_in *s = r->stand_in;
-    pwj_variant_request request = s->request;
-    pwj_context *context = request.kernel->context;
-    pwj_variant *real;
-    request.operands = r->operands;
-    PWJ_TRY(pwj_variant_make(&request, &real, &r->counter));
-    pthread_mutex_lock(&context->residence.mutex);
-    if (!s->real)
-        make_room(context, real->bytes);
-    const bool is_first = !s->real; /* another may have come while room was made */
-    if (is_first)
-        install(&context->residence, s, real);
-    pthread_mutex_unlock(&context->residence.mutex);
-    if (!is_first)
-        pwj_variant_destroy(context, real);
+    const pwj_status status = pwj_code_make(f->request, &code, &counter);
+    if (status != PWJ_OK)
+        return status == PWJ_ERROR_UNSUPPORTED ? refuse(&context->host.allocator, f->slot) : status;
+    f->is_new = counter != PWJ_COUNT_MEMORY_HIT;
+    if (!install(&context->code_budget, f->slot, code)) {
+        f->is_new &= code->runner != &pwj_interpreter_runner;
+        pwj_code_destroy(code);
+    }
+    if (f->is_new)
+        pwj_count(context, counter);
     return PWJ_OK;
 }
 
-pwj_status pwj_stand_in_pin(const pwj_variant **variant, const pwj_operands *operands,
-                            pwj_counter *found) {
-    stand_in *s = (*variant)->stand_in;
-    if (s->pins++ & UNLOADED) {
-        reloading r = {.stand_in = s, .operands = operands};
-        const pwj_status status =
-            pwj_slow_path_run(&s->request.kernel->context->interrupt, reload, &r);
+pwj_status pwj_code_pin(const pwj_code_request *request, pwj_key key, pwj_code_slot *slot,
+                        pwj_step *step) {
+    if (!slot)
+        PWJ_TRY(add_slot(request, key, &slot));
+    if (slot->refusal)
+        return PWJ_FAIL(PWJ_ERROR_UNSUPPORTED, "%s", slot->refusal);
+    if (slot->pins++ & UNLOADED) {
+        filling f = {.request = request, .slot = slot};
+        const pwj_status status = pwj_slow_path_run(&request->kernel->context->interrupt, fill, &f);
         if (status != PWJ_OK) {
-            s->pins--;
+            slot->pins--;
             return status;
         }
-        if (*found == PWJ_COUNT_MEMORY_HIT)
-            *found = r.counter;
-    } else if (*found == PWJ_COUNT_MEMORY_HIT) {
-        atomic_store_explicit(&s->was_used, true, memory_order_relaxed);
+        step->has_new_code = f.is_new;
+    } else {
+        atomic_store_explicit(&slot->was_used, true, memory_order_relaxed);
     }
-    *variant = s->real;
+    step->code = slot->code;
+    step->pinned = slot;
     return PWJ_OK;
-}
-
-void pwj_stand_in_unpin(const pwj_variant *shell) {
-    shell->stand_in->pins--;
 }

@@ -1,25 +1,59 @@
-/* Bounds the code that a context keeps loaded, at no cost to most calls.
+/* A signature's table holds a slot for each piece of code that its calls have wanted. Slots bound
+ * the code that a context keeps loaded, at no cost to most calls.
  *
- * Until a limit is reached, a variant lasts as long as its kernel, and so a call can use it without
- * saying so. Past the limit a table holds a *stand-in*, which is itself a variant with no code. Its
- * real variant is pinned for each use, and may be unloaded in between. Those get as much room
- * again. */
+ * While the code budget has room, code is permanent: it lasts as long as its kernel, and a call
+ * uses it without saying so. Code past the budget is evictable. A plan pins it, and it may be
+ * unloaded when no plan does. Evictable code gets as much room again. */
 #ifndef PWJ_JIT_EVICTION_H
 #define PWJ_JIT_EVICTION_H
 
+#include "base/memory.h"
 #include "jit/variant.h"
+#include "lowering/call_plan.h"
 
-/* Counts a new variant against the limit, or else replaces it with its stand-in. Either is later
- * given to pwj_variant_dismiss, whatever the outcome. Both are called on the slow path. */
-pwj_status pwj_variant_admit(const pwj_variant_request *request, pwj_variant **variant);
+typedef struct pwj_code_slot {
+    _Atomic(const pwj_code *) permanent;
+    _Atomic(char *) refusal; /* why the device cannot run the kernel, if it cannot */
+    _Atomic uint32_t pins;
+    atomic_bool was_used;
+    /* These change under the budget's mutex. */
+    pwj_code *code;
+    struct pwj_code_slot *next, *previous; /* in the ring of evictable code */
+} pwj_code_slot;
+
+/* The rest of pwj_code_find, for a slot that is missing or whose code is not permanent. */
+pwj_status pwj_code_pin(const pwj_code_request *request, pwj_key key, pwj_code_slot *slot,
+                        pwj_step *step);
+
+/* Sets the code of a step that has its loop plan, compiling or loading it if need be. The caller
+ * must unpin `step->pinned` once the plan is done with. */
+static inline pwj_status pwj_code_find(pwj_code_request *request, pwj_step *step) {
+    const pwj_loop_plan *loops = &step->loops;
+    const pwj_device device = request->device->device;
+    uint64_t words[PWJ_MAX_FORM_WORDS + PWJ_COUNT(loops->layout_words)];
+    pwj_key key = {words, pwj_pack_forms((uint16_t)(device.kind << 8 | (uint32_t)device.index),
+                                         request->output_forms,
+                                         request->signature->typing.output_count, words)};
+    const size_t size = pwj_layout_key_size(&loops->layout);
+    for (size_t i = 0; 8 * i < size; i++)
+        words[key.count++] = loops->layout_words[i];
+    words[key.count - 1] &= UINT64_MAX >> 8 * (-size % 8);
+
+    pwj_code_slot *slot = pwj_table_find(&request->signature->slots, key);
+    step->code = slot ? atomic_load_explicit(&slot->permanent, memory_order_acquire) : NULL;
+    if (step->code)
+        return PWJ_OK;
+    request->layout = &loops->layout;
+    return pwj_code_pin(request, key, slot, step);
+}
+
+/* NULL is ignored. */
+static inline void pwj_code_unpin(pwj_code_slot *slot) {
+    if (slot)
+        slot->pins--;
+}
 
 /* For pwj_table_destroy. */
-void pwj_variant_dismiss(void *context, void *variant);
-
-/* Replaces a stand-in with its real variant, which stays until the stand-in is unpinned. If that
- * must be loaded again, for the call of that survey, a memory hit in `found` is corrected. */
-pwj_status pwj_stand_in_pin(const pwj_variant **variant, const pwj_operands *operands,
-                            pwj_counter *found);
-void pwj_stand_in_unpin(const pwj_variant *shell);
+void pwj_code_slot_destroy(void *context, void *slot);
 
 #endif

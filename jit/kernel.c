@@ -105,6 +105,8 @@ bool pwj_kernel_input_has_default(const pwj_kernel *kernel, size_t input) {
 
 pwj_status pwj_kernel_publish(pwj_kernel *kernel, pwj_table *table, pwj_key key, void **value) {
     pwj_status status = PWJ_OK;
+    pwj_slow_path path;
+    pwj_slow_path_enter(&path);
     pthread_mutex_lock(&kernel->mutex);
     void *earlier = pwj_table_find(table, key);
     if (earlier)
@@ -112,6 +114,7 @@ pwj_status pwj_kernel_publish(pwj_kernel *kernel, pwj_table *table, pwj_key key,
     else
         status = pwj_table_add(table, &kernel->context->host.allocator, key, *value);
     pthread_mutex_unlock(&kernel->mutex);
+    pwj_slow_path_leave(&path);
     return status;
 }
 

@@ -1,7 +1,7 @@
 /* A kernel is its parsed source and two levels of tables, both read without a lock:
  *
  *     input forms -> signature: the outputs' dtypes, and the positions that the kernel reads
- *         device, output forms, plan -> variant: loaded code and its scalar prologue
+ *         device, output forms, layout key -> a slot for the code
  *
  * There are two because a call cannot be planned until its signature is known. */
 #ifndef PWJ_JIT_KERNEL_H

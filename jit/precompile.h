@@ -2,7 +2,7 @@
 #ifndef PWJ_JIT_PRECOMPILE_H
 #define PWJ_JIT_PRECOMPILE_H
 
-#include "jit/dispatch.h"
+#include "jit/call/request.h"
 
 typedef enum pwj_plans {
     PWJ_PLANS_OWN = 1 << 0,     /* the one that the request's own layout takes */
@@ -11,7 +11,7 @@ typedef enum pwj_plans {
 } pwj_plans;
 
 /* As pwj_kernel_precompile, which takes all three kinds of plan. `target` may be NULL. */
-pwj_status pwj_precompile(pwj_kernel *kernel, const pwj_request *request, const pwj_target *target,
+pwj_status pwj_precompile(const pwj_request *request, const pwj_target *target,
                           unsigned plans);
 
 #endif

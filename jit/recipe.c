@@ -1,21 +1,21 @@
 #include "jit/recipe.h"
 
 #include "backends/build_identity.h"
+#include "backends/runner.h"
 #include "jit/workspace.h"
 
 #include <string.h>
 
 pwj_digest pwj_recipe_key(const pwj_recipe *recipe) {
-    const pwj_operands *operands = recipe->operands;
     const char *wanted = pwj_backend_name(recipe->backend);
     if (recipe->is_precompiled)
         wanted = recipe->device ? "precompiled and linked" : "precompiled";
-    pwj_digest key = pwj_kernel_digest(recipe->kernel, wanted, operands->input_forms);
+    pwj_digest key = pwj_kernel_digest(recipe->kernel, wanted, recipe->signature->input_forms);
     if (!recipe->is_precompiled)
         key = pwj_digest_add(key, pwj_module_identity, strlen(pwj_module_identity));
     if (recipe->device)
         key = pwj_digest_add(key, &recipe->device->identity, sizeof(pwj_digest));
-    key = pwj_digest_add(key, operands->output_forms, operands->output_count * sizeof(pwj_form));
+    key = pwj_digest_add(key, recipe->output_forms, recipe->signature->typing.output_count * sizeof(pwj_form));
     key = pwj_digest_add(key, recipe->layout, pwj_layout_key_size(recipe->layout));
     return pwj_digest_add(key, recipe->target, sizeof(pwj_target));
 }
@@ -26,19 +26,24 @@ typedef struct compilation {
     pwj_buffer image;
 } compilation;
 
+/* The interpreter has every primitive, and takes the program as it is. */
 static pwj_status compile(compilation *c, const pwj_recipe *recipe, pwj_buffer *bytes) {
-    const pwj_operands *operands = recipe->operands;
-    const pwj_compiler *compiler;
-    PWJ_TRY(pwj_compiler_open(pwj_backend_name(recipe->backend), &compiler));
-    PWJ_TRY(pwj_workspace_open(recipe->kernel, operands->input_forms, &c->workspace));
-    PWJ_TRY(pwj_workspace_lower(c->workspace, operands->output_forms, recipe->target,
+    const bool is_interpreted = recipe->backend == PWJ_BACKEND_INTERPRETER;
+    const pwj_compiler *compiler = NULL;
+    if (!is_interpreted)
+        PWJ_TRY(pwj_compiler_open(pwj_backend_name(recipe->backend), &compiler));
+    PWJ_TRY(pwj_workspace_open(recipe->kernel, recipe->signature->input_forms, &c->workspace));
+    PWJ_TRY(pwj_workspace_lower(c->workspace, recipe->output_forms,
+                                is_interpreted ? NULL : recipe->target,
                                 recipe->device ? &recipe->device->traits : NULL, compiler));
     const pwj_lowered *lowered = &c->workspace->lowered;
     const pwj_compile_request request = {&lowered->program, recipe->layout, recipe->target,
                                          PWJ_FORMAT_OBJECT};
-    PWJ_TRY(pwj_compile(compiler, &request, &c->object));
+    if (compiler)
+        PWJ_TRY(pwj_compile(compiler, &request, &c->object));
     PWJ_TRY(pwj_buffer_status(&c->object));
-    PWJ_TRY(pwj_runner_for(recipe->target)->link(recipe->device, &request, &c->object, &c->image));
+    const pwj_runner *runner = compiler ? pwj_runner_for(recipe->target) : &pwj_interpreter_runner;
+    PWJ_TRY(runner->link(recipe->device, &request, &c->object, &c->image));
     PWJ_TRY(pwj_buffer_status(&c->image));
 
     const size_t prologue_size = pwj_prologue_size(lowered->prologue);

@@ -3,11 +3,12 @@
 #ifndef PWJ_JIT_RECIPE_H
 #define PWJ_JIT_RECIPE_H
 
-#include "jit/kernel.h"
+#include "jit/signature.h"
 
 typedef struct pwj_recipe {
     const pwj_kernel *kernel;
-    const pwj_operands *operands;
+    const pwj_signature *signature;
+    const pwj_form *output_forms;
     const pwj_layout_key *layout;
     const pwj_target *target;
     pwj_open_device *device; /* NULL for an image that any device of the target loads */

@@ -64,6 +64,7 @@ static pwj_status add(void *argument) {
     if (!made)
         return PWJ_ERROR_MEMORY;
     void *published = made;
+    memcpy(made->input_forms, a->input_forms, kernel->source->input_count * sizeof(pwj_form));
     pwj_status status = fetch_typing(kernel, a->input_forms, &made->typing);
     if (status == PWJ_OK)
         status = pwj_kernel_publish(kernel, &kernel->signatures, a->key, &published);
@@ -81,7 +82,7 @@ pwj_status pwj_signature_add(pwj_kernel *kernel, const pwj_form *input_forms, pw
 
 void pwj_signature_destroy(void *context, void *signature) {
     const pwj_allocator *allocator = &((pwj_context *)context)->host.allocator;
-    pwj_table_destroy(&((pwj_signature *)signature)->variants, allocator, pwj_variant_dismiss,
+    pwj_table_destroy(&((pwj_signature *)signature)->slots, allocator, pwj_code_slot_destroy,
                       context);
     pwj_release(allocator, signature);
 }

@@ -15,11 +15,9 @@ typedef struct pwj_typing {
 } pwj_typing;
 
 typedef struct pwj_signature {
-    pwj_table variants;
-    /* The one that most calls want, kept at hand: for dense operands on the CPU, and outputs of
-     * just the results' dtypes. */
-    _Atomic(const struct pwj_variant *) usual;
+    pwj_table slots; /* of its code */
     pwj_typing typing;
+    pwj_form input_forms[PWJ_MAX_OPERANDS];
 } pwj_signature;
 
 pwj_status pwj_signature_add(pwj_kernel *kernel, const pwj_form *input_forms, pwj_key key,

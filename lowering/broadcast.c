@@ -1,7 +1,5 @@
 #include "lowering/broadcast.h"
 
-#include "lowering/plan.h"
-
 pwj_status pwj_refuse_shape(const int64_t *shape, int32_t rank) {
     bool negative = false;
     for (int32_t d = 0; d < rank; d++)
@@ -73,11 +71,6 @@ pwj_status pwj_check_shard(const pwj_operands *operands, const pwj_index_frame *
     return PWJ_OK;
 }
 
-static void add_view(pwj_space *space, uint32_t operand, const pwj_view *view) {
-    space->bases[operand] = (uintptr_t)view->data;
-    space->element_sizes[operand] = pwj_dtypes[view->dtype].size;
-}
-
 /* A stride along an extent of 1 may be anything, and must not be followed. */
 static void add_strides(pwj_space *space, uint32_t operand, const pwj_view *view) {
     pwj_view_strides(view, space->rank, &space->strides[operand], space->operand_count);
@@ -86,32 +79,34 @@ static void add_strides(pwj_space *space, uint32_t operand, const pwj_view *view
             pwj_space_strides(space, space->rank - view->rank + d)[operand] = 0;
 }
 
-/* A position is affine in the coordinates, as an address is, so it passes for an operand. */
-static void add_position(pwj_space *space, uint32_t operand, int8_t position,
-                         const pwj_index_frame *frame) {
+/* A position is affine in the coordinates, as an address is, so it passes for an operand. Returns
+ * its first value. */
+static uint64_t add_position(pwj_space *space, uint32_t operand, int8_t position,
+                             const pwj_index_frame *frame) {
     const int32_t dimension = position < 0 ? position + space->rank : position;
     int64_t row_major = 1;
-    space->bases[operand] = 0;
+    uint64_t first = 0;
     space->element_sizes[operand] = 1;
     for (int32_t d = space->rank; d-- > 0; row_major *= frame->global_shape[d]) {
         const int64_t stride = position == PWJ_POSITION_LINEAR ? row_major : d == dimension;
         pwj_space_strides(space, d)[operand] = stride;
         if (frame->origin)
-            space->bases[operand] += (uint64_t)(frame->origin[d] * stride);
+            first += (uint64_t)(frame->origin[d] * stride);
     }
+    return first;
 }
 
-static void fill_any(const pwj_operands *operands, const pwj_index_frame *frame, pwj_space *space) {
+static void fill_any(const pwj_operands *operands, const pwj_index_frame *frame, pwj_space *space, uint64_t *bases) {
     const uint32_t view_count = pwj_operand_count(operands);
     space->rank = operands->rank;
     for (int32_t d = 0; d < operands->rank; d++)
         space->extents[d] = operands->shape[d];
     for (uint32_t i = 0; i < view_count; i++) {
-        add_view(space, i, pwj_operand_view(operands, i));
+        space->element_sizes[i] = pwj_dtypes[pwj_operand_view(operands, i)->dtype].size;
         add_strides(space, i, pwj_operand_view(operands, i));
     }
     for (uint32_t i = 0; i < frame->position_count; i++)
-        add_position(space, view_count + i, frame->positions[i], frame);
+        bases[view_count + i] = add_position(space, view_count + i, frame->positions[i], frame);
     pwj_space_simplify(space);
 }
 
@@ -121,13 +116,14 @@ static void fill_dense(const pwj_operands *operands, pwj_space *space) {
     space->rank = 1;
     space->extents[0] = operands->element_count;
     for (uint32_t i = 0; i < view_count; i++) {
-        add_view(space, i, pwj_operand_view(operands, i));
+        space->element_sizes[i] = pwj_dtypes[pwj_operand_view(operands, i)->dtype].size;
         space->strides[i] = space->element_sizes[i];
     }
 }
 
 void pwj_broadcast_space(const pwj_operands *operands, const pwj_index_frame *frame,
-                         pwj_space *space) {
+                         pwj_space *space, uint64_t *bases) {
+    space->repeat_rank = 0;
     space->operand_count = pwj_operand_count(operands) + frame->position_count;
     space->output_count = operands->output_count;
     space->position_count = frame->position_count;
@@ -135,5 +131,5 @@ void pwj_broadcast_space(const pwj_operands *operands, const pwj_index_frame *fr
     if (pwj_operands_are_dense(operands) && frame->position_count == 0)
         fill_dense(operands, space);
     else
-        fill_any(operands, frame, space);
+        fill_any(operands, frame, space, bases);
 }

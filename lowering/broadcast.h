@@ -42,8 +42,8 @@ typedef struct pwj_index_frame {
 /* Fails unless the shard lies inside its global shape. */
 pwj_status pwj_check_shard(const pwj_operands *operands, const pwj_index_frame *frame);
 
-/* The simplified space of a surveyed call that is not empty. */
+/* Writes the simplified space of a call that is not empty, and the bases of its positions. */
 void pwj_broadcast_space(const pwj_operands *operands, const pwj_index_frame *frame,
-                         pwj_space *space);
+                         pwj_space *space, uint64_t *bases);
 
 #endif

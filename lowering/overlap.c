@@ -111,11 +111,11 @@ static bool may_reach(sum *s, int32_t first, int64_t low, int64_t high) {
 
 /* Counts up from the lowest element of `a` and down from the highest of `b`: the two meet when the
  * steps cover the distance between those, give or take an element. */
-bool pwj_operands_overlap(const pwj_space *space, uint32_t a, uint32_t b) {
+bool pwj_operands_overlap(const pwj_space *space, const uint64_t *bases, uint32_t a, uint32_t b) {
     const pwj_byte_range range_a = pwj_byte_range_of(space, a);
     const pwj_byte_range range_b = pwj_byte_range_of(space, b);
-    const uint64_t first_of_a = space->bases[a] - range_a.below;
-    const uint64_t last_of_b = space->bases[b] - range_b.below + range_b.size - 1;
+    const uint64_t first_of_a = bases[a] - range_a.below;
+    const uint64_t last_of_b = bases[b] - range_b.below + range_b.size - 1;
     const uint64_t distance = last_of_b - first_of_a;
     if (distance > range_a.size + range_b.size - 2)
         return false;

@@ -1,101 +1,22 @@
 #include "lowering/plan.h"
 
 #include "lowering/simt_general.h"
-#include "lowering/traversal.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
-/* ---- Sorting and merging --------------------------------------------------------------------- */
-
-static void move_dimension(pwj_space *space, int32_t to, int32_t from) {
-    space->extents[to] = space->extents[from];
-    for (uint32_t i = 0; i < space->operand_count; i++)
-        pwj_space_strides(space, to)[i] = pwj_space_stride(space, from, i);
-}
-
-static void swap(int64_t *a, int64_t *b) {
-    const int64_t old = *a;
-    *a = *b;
-    *b = old;
-}
-
-static void swap_with_outer(pwj_space *space, int32_t d) {
-    swap(&space->extents[d], &space->extents[d - 1]);
-    for (uint32_t i = 0; i < space->operand_count; i++)
-        swap(&pwj_space_strides(space, d)[i], &pwj_space_strides(space, d - 1)[i]);
-}
-
-static void drop_unit_dimensions(pwj_space *space) {
-    int32_t rank = 0;
-    for (int32_t d = 0; d < space->rank; d++)
-        if (space->extents[d] != 1)
-            move_dimension(space, rank++, d);
-    space->rank = rank;
-}
-
-/* The first output decides, since scattered stores cost more than scattered loads. It is never
- * broadcast and does not overlap itself, so its strides give a total order. */
-static void sort_dimensions(pwj_space *space) {
-    for (int32_t next = 1; next < space->rank; next++)
-        for (int32_t d = next; d > 0; d--) {
-            if (llabs(pwj_space_stride(space, d, 0)) <= llabs(pwj_space_stride(space, d - 1, 0)))
-                break;
-            swap_with_outer(space, d);
-        }
-}
-
-static bool continues(const pwj_space *space, int32_t outer, int32_t inner) {
-    for (uint32_t i = 0; i < space->operand_count; i++) {
-        int64_t span;
-        if (__builtin_mul_overflow(pwj_space_stride(space, inner, i), space->extents[inner],
-                                   &span) ||
-            span != pwj_space_stride(space, outer, i))
-            return false;
-    }
-    return true;
-}
-
-static void merge_dimensions(pwj_space *space) {
-    int32_t last = 0;
-    for (int32_t d = 1; d < space->rank; d++) {
-        if (continues(space, last, d))
-            space->extents[d] *= space->extents[last];
-        else
-            last++;
-        move_dimension(space, last, d);
-    }
-    space->rank = last + 1;
-}
-
-void pwj_space_simplify(pwj_space *space) {
-    drop_unit_dimensions(space);
-    if (space->rank > 0) {
-        sort_dimensions(space);
-        merge_dimensions(space);
+void pwj_loop_plan_choose(const pwj_space *space, const uint64_t *bases, pwj_loop_style style,
+                          pwj_loop_plan *plan) {
+    pwj_layout_key *layout = &plan->layout;
+    if (style != PWJ_LOOPS_VECTOR) {
+        pwj_simt_plan_choose(space, bases, style == PWJ_LOOPS_SIMT, layout);
         return;
     }
-    /* One element, which gets the dense plan. */
-    space->rank = 1;
-    space->extents[0] = 1;
-    for (uint32_t i = 0; i < space->operand_count; i++)
-        pwj_space_strides(space, 0)[i] = space->element_sizes[i];
-}
-
-/* ---- Plans ----------------------------------------------------------------------------------- */
-
-void pwj_plan_choose(const pwj_space *space, pwj_execution execution, pwj_layout_key *layout) {
-    layout->execution = (uint8_t)execution;
-    if (execution == PWJ_EXECUTION_SIMT) {
-        pwj_simt_plan_choose(space, layout);
-        return;
-    }
+    plan->traversal = pwj_traversal_choose(space);
+    layout->execution = PWJ_EXECUTION_VECTOR;
     layout->kind = 0;
     layout->simt = (pwj_simt_layout){0};
     layout->operand_count = (uint8_t)space->operand_count;
-    const pwj_traversal traversal = pwj_traversal_choose(space);
-    for (uint32_t i = 0; i < space->operand_count; i++)
-        layout->accesses[i] = (uint8_t)pwj_traversal_access(&traversal, space, i);
+    pwj_traversal_accesses(&plan->traversal, space, layout->accesses);
 }
 
 void pwj_layout_key_generalize(const pwj_layout_key *layout, uint32_t position_count,
@@ -127,7 +48,8 @@ static pwj_plan_kind vector_kind(const pwj_space *space, const pwj_layout_key *l
     return space->rank == 1 && used == 1U << PWJ_ACCESS_UNIT ? PWJ_PLAN_DENSE : PWJ_PLAN_ROWS;
 }
 
-void pwj_plan_print(pwj_buffer *text, const pwj_space *space, const pwj_layout_key *layout) {
+void pwj_loop_plan_print(pwj_buffer *text, const pwj_space *space, const pwj_loop_plan *plan) {
+    const pwj_layout_key *layout = &plan->layout;
     static const char *const kinds[] = {
         [PWJ_PLAN_DENSE] = "dense",     [PWJ_PLAN_ROWS] = "rows",
         [PWJ_PLAN_STRIDED] = "strided", [PWJ_PLAN_INTERLEAVED] = "interleaved",
@@ -144,7 +66,7 @@ void pwj_plan_print(pwj_buffer *text, const pwj_space *space, const pwj_layout_k
         pwj_simt_plan_print(text, layout);
         return;
     }
-    const pwj_traversal traversal = pwj_traversal_choose(space);
+    const pwj_traversal traversal = plan->traversal;
     pwj_buffer_print(text, "plan: %s\nextents:", kinds[vector_kind(space, layout, &traversal)]);
     for (int32_t d = 0; d < space->rank; d++)
         pwj_buffer_print(text, " %" PRId64, space->extents[d]);

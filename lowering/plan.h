@@ -1,79 +1,44 @@
-/* Chooses the loops for an iteration space. A plan is a layout class, never a size: it is the part
- * of a call's layout that code is specialised on, and so part of the cache key. */
+/* A loop plan says how one launch goes through its space. Take `x + bias`, with x of shape
+ * (512, 256) and a bias of 256, all float32:
+ *
+ *     space       extents 512 256; strides: output 1024 4, x 1024 4, bias 0 4
+ *     on a CPU    row after row; every operand has unit access, so the code is that of a dense call
+ *     on a GPU    the rows plan, of rank 2, in chunks of 4; the bias alone needs coordinates
+ *
+ * traversal.h makes the choice for processors with vectors, and simt_plan.h for GPUs. */
 #ifndef PWJ_LOWERING_PLAN_H
 #define PWJ_LOWERING_PLAN_H
 
 #include "base/buffer.h"
-#include "lowering/space.h"
+#include "lowering/traversal.h"
 
-typedef enum pwj_plan_kind {
-    PWJ_PLAN_DENSE,       /* one dimension, which every operand walks element by element */
-    PWJ_PLAN_ROWS,        /* each operand walks the inner dimension so, or stays still along it */
-    PWJ_PLAN_STRIDED,     /* any rank, any strides */
-    PWJ_PLAN_INTERLEAVED, /* the inner dimension is short, or an operand takes small steps in it */
-    PWJ_PLAN_TILED,       /* operands disagree on the fastest dimension */
-} pwj_plan_kind;
+typedef struct pwj_loop_plan {
+    pwj_traversal traversal; /* of vector code alone */
+    union {
+        pwj_layout_key layout;
+        uint64_t layout_words[(sizeof(pwj_layout_key) + 7) / 8]; /* for a table's key */
+    };
+} pwj_loop_plan;
 
-/* How code reaches an operand along the inner dimension. */
-typedef enum pwj_access {
-    PWJ_ACCESS_UNIT,
-    PWJ_ACCESS_BROADCAST,
-    PWJ_ACCESS_STRIDED,
-    PWJ_ACCESS_REVERSED,
-    /* Every second, third or fourth element, of an input: loaded with the gaps, then shuffled. */
-    PWJ_ACCESS_STEP_2,
-    PWJ_ACCESS_STEP_3,
-    PWJ_ACCESS_STEP_4,
-} pwj_access;
+/* The loops that a device can run. */
+typedef enum pwj_loop_style {
+    PWJ_LOOPS_VECTOR,
+    PWJ_LOOPS_SIMT,
+    PWJ_LOOPS_SIMT_UNTILED, /* for a device with no barrier, or too little local memory */
+} pwj_loop_style;
 
-static inline unsigned pwj_access_step(pwj_access stepped) {
-    return 2U + stepped - PWJ_ACCESS_STEP_2;
-}
+/* Plans a simplified space. A SIMT plan also depends on the bases: on each one modulo
+ * PWJ_SIMT_ACCESS_BYTES, and on the distances within an interleave group. */
+void pwj_loop_plan_choose(const pwj_space *space, const uint64_t *bases, pwj_loop_style style,
+                          pwj_loop_plan *plan);
 
-/* What else SIMT code depends on; see simt_plan.h. */
-typedef struct pwj_simt_layout {
-    uint8_t rank;
-    uint8_t index_bytes;   /* 4 or 8 */
-    uint8_t width;         /* the elements of a chunk */
-    uint8_t across;        /* the second dimension of an interleaved or tiled plan */
-    uint8_t planes;        /* its extent if interleaved, else 1 */
-    uint8_t staged_width;  /* if tiled, how many elements along it are loaded at once */
-    uint8_t has_long_rows; /* if strided, whether a chunk lies within two rows */
-} pwj_simt_layout;
-
-/* Bytes without padding, of which the first pwj_layout_key_size count.
- *
- * Vector code depends on the accesses alone: the host walks the outer dimensions and stages what is
- * transposed or in short rows (traversal.h), so dense, bias-add and transposed calls share code. */
-typedef struct pwj_layout_key {
-    uint8_t execution; /* a pwj_execution */
-    uint8_t kind;      /* a pwj_plan_kind; this and `simt` are 0 in a vector plan */
-    pwj_simt_layout simt;
-    uint8_t operand_count;
-    uint8_t accesses[PWJ_MAX_OPERANDS]; /* each a pwj_access, or as pwj_simt_access_of reads it */
-} pwj_layout_key;
-
-static inline size_t pwj_layout_key_size(const pwj_layout_key *layout) {
-    return offsetof(pwj_layout_key, accesses) + layout->operand_count;
-}
-
-/* How a target spreads elements over its hardware. */
-typedef enum pwj_execution { PWJ_EXECUTION_VECTOR, PWJ_EXECUTION_SIMT } pwj_execution;
-
-/* Drops unit dimensions, sorts the rest by stride and merges neighbours, leaving at least one. It
- * looks at no base and changes none, so a prepared call does it once. */
-void pwj_space_simplify(pwj_space *space);
-
-/* Picks the plan for a simplified space. A SIMT plan also depends on the bases' alignment. */
-void pwj_plan_choose(const pwj_space *space, pwj_execution execution, pwj_layout_key *layout);
-
-/* A plan whose code also serves every space that `layout` was chosen for, only more slowly. A
- * kernel has one for all its layouts; on a CPU, two if it has positions, which are staged or not.
- */
+/* A key whose code also serves every space that `layout` was chosen for, only more slowly. A kernel
+ * has one for all its layouts, except that on a CPU it has two if it reads positions, since those
+ * may be staged or not. */
 void pwj_layout_key_generalize(const pwj_layout_key *layout, uint32_t position_count,
                                pwj_layout_key *general);
 
 /* Appends a description for people. */
-void pwj_plan_print(pwj_buffer *text, const pwj_space *space, const pwj_layout_key *layout);
+void pwj_loop_plan_print(pwj_buffer *text, const pwj_space *space, const pwj_loop_plan *plan);
 
 #endif

@@ -2,6 +2,7 @@
 #ifndef PWJ_LOWERING_PROGRAM_H
 #define PWJ_LOWERING_PROGRAM_H
 
+#include "base/buffer.h"
 #include "ir/graph.h"
 
 enum { PWJ_MAX_UNIFORMS = 256 };
@@ -47,5 +48,11 @@ static inline size_t pwj_program_node_count(const pwj_program *program) {
         count += program->routines[i].node_count;
     return count;
 }
+
+/* Appends a program for a CPU as one run of bytes, less its names. Only this build can read it. */
+void pwj_program_pack(const pwj_program *program, pwj_buffer *bytes);
+
+/* Returns the program, which stands at the start of those bytes and now points into them. */
+const pwj_program *pwj_program_unpack(void *bytes);
 
 #endif

@@ -12,35 +12,25 @@ void pwj_simt_plan_general(uint32_t operand_count, pwj_layout_key *layout) {
     memset(layout->accesses, PWJ_SIMT_STRIDED, operand_count);
 }
 
-/* Of two that are as long, the inner one counts as longer. */
-static bool is_among_longest(const pwj_space *space, int32_t dimension) {
-    int32_t longer = 0;
-    for (int32_t d = 0; d < space->rank; d++)
-        longer += space->extents[d] + (d > dimension) > space->extents[dimension];
-    return longer < PWJ_SIMT_GENERAL_RANK;
+/* Of two dimensions that are as long, the outer one counts as shorter. */
+static int32_t shortest_dimension(const pwj_space *space) {
+    int32_t shortest = 0;
+    for (int32_t d = 1; d < space->rank; d++)
+        if (space->extents[d] < space->extents[shortest])
+            shortest = d;
+    return shortest;
 }
 
-bool pwj_simt_slice(const pwj_space *space, uint64_t number, pwj_space *slice) {
-    const uint32_t operands = space->operand_count;
-    memcpy(slice, space, offsetof(pwj_space, strides));
-    slice->rank = PWJ_SIMT_GENERAL_RANK;
-    int32_t unfilled = PWJ_SIMT_GENERAL_RANK;
-    for (int32_t d = space->rank - 1; d >= 0; d--) {
-        const int64_t *strides = &space->strides[(size_t)d * operands];
-        const int64_t extent = space->extents[d];
-        if (is_among_longest(space, d)) {
-            slice->extents[--unfilled] = extent;
-            memcpy(pwj_space_strides(slice, unfilled), strides, operands * sizeof *strides);
-            continue;
-        }
-        for (uint32_t i = 0; i < operands; i++)
-            slice->bases[i] += number % (uint64_t)extent * (uint64_t)strides[i];
-        number /= (uint64_t)extent;
-        slice->element_count /= extent;
+void pwj_simt_slice(pwj_space *space) {
+    for (; space->rank < PWJ_SIMT_GENERAL_RANK; space->rank++) {
+        space->extents[space->rank] = 1;
+        memset(pwj_space_strides(space, space->rank), 0, space->operand_count * sizeof(int64_t));
+        for (int32_t d = space->rank; d > 0; d--)
+            pwj_space_swap_with_outer(space, d);
     }
-    for (int32_t d = 0; d < unfilled; d++) {
-        slice->extents[d] = 1;
-        memset(pwj_space_strides(slice, d), 0, operands * sizeof *slice->strides);
+    for (; space->rank > PWJ_SIMT_GENERAL_RANK; space->rank--, space->repeat_rank++) {
+        for (int32_t d = shortest_dimension(space) + 1; d < space->rank; d++)
+            pwj_space_swap_with_outer(space, d);
+        space->element_count /= space->extents[space->rank - 1];
     }
-    return number == 0;
 }

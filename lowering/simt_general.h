@@ -13,7 +13,8 @@ enum { PWJ_SIMT_GENERAL_RANK = 5 };
 
 void pwj_simt_plan_general(uint32_t operand_count, pwj_layout_key *layout);
 
-/* Sets `slice` to the one of that number, counting from 0; false if there are not so many. */
-bool pwj_simt_slice(const pwj_space *space, uint64_t number, pwj_space *slice);
+/* Gives a space the rank of the code that is to run it, if that is the general plan's and the space
+ * has another. It must have room for PWJ_SIMT_GENERAL_RANK dimensions. */
+void pwj_simt_slice(pwj_space *space);
 
 #endif

@@ -163,7 +163,7 @@ static uint64_t pack_chunks(const pwj_simt_call *call, index_words words) {
 
     const uint32_t block_elements = pwj_simt_block_elements(call->schedule);
     const uint32_t threads = call->schedule->threads;
-    uint64_t head = layout->kind == PWJ_PLAN_DENSE ? pwj_simt_head(space, layout->simt.width) : 0;
+    uint64_t head = layout->kind == PWJ_PLAN_DENSE ? pwj_simt_head(space, call->bases, layout->simt.width) : 0;
     uint64_t bulk_blocks = count > head ? (count - head) >> __builtin_ctz(block_elements) : 0;
     if (bulk_blocks == 0 || bulk_blocks < call->least_bulk_blocks || block_elements == threads)
         head = bulk_blocks = 0;
@@ -225,14 +225,8 @@ static uint64_t pack_tiles(const pwj_simt_call *call, index_words words) {
     return blocks;
 }
 
-uint64_t pwj_simt_pack(const pwj_simt_call *call, uint64_t *arguments) {
-    for (uint32_t i = 0; i < call->space->operand_count; i++)
-        *arguments++ = call->space->bases[i];
-    for (uint32_t i = 0; i < call->schedule->uniform_count; i++)
-        *arguments++ = call->uniforms[i];
-    if (call->schedule->can_fail)
-        *arguments++ = call->failure_word;
-    const index_words words = {.bytes = (unsigned char *)arguments,
+uint64_t pwj_simt_pack_indices(const pwj_simt_call *call, void *indices) {
+    const index_words words = {.bytes = indices,
                                .are_long = call->layout->simt.index_bytes == sizeof(uint64_t)};
     return call->layout->kind == PWJ_PLAN_TILED ? pack_tiles(call, words)
                                                 : pack_chunks(call, words);

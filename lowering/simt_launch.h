@@ -74,21 +74,29 @@ static inline size_t pwj_simt_argument_bytes(const pwj_layout_key *layout,
            (size_t)layout->simt.index_bytes * pwj_simt_record(layout, layout->simt.rank);
 }
 
-enum {
-    PWJ_SIMT_MAX_ARGUMENT_WORDS = PWJ_MAX_OPERANDS + PWJ_MAX_UNIFORMS + 1 + PWJ_SIMT_HEADER_WORDS +
-                                  PWJ_MAX_RANK * (PWJ_SIMT_STRIDES + PWJ_MAX_OPERANDS),
-};
-
 typedef struct pwj_simt_call {
     const pwj_space *space;
+    const uint64_t *bases; /* of which only the first output's alignment counts */
     const pwj_layout_key *layout;
     const pwj_simt_schedule *schedule;
-    const uint64_t *uniforms;
-    uint64_t failure_word;      /* its address on the device, or 0 */
     uint32_t least_bulk_blocks; /* with fewer than this there are none */
 } pwj_simt_call;
 
-/* Writes pwj_simt_argument_bytes of arguments, and returns how many blocks to launch. */
-uint64_t pwj_simt_pack(const pwj_simt_call *call, uint64_t *arguments);
+/* Writes the index words, which depend on the call's shape and so are worked out when it is
+ * planned. Returns how many blocks to launch. */
+uint64_t pwj_simt_pack_indices(const pwj_simt_call *call, void *indices);
+
+/* Writes the 64-bit words, which change with each launch. Returns where the index words go. */
+static inline void *pwj_simt_pack_values(const pwj_simt_schedule *schedule, uint32_t operand_count,
+                                         const uint64_t *bases, const uint64_t *uniforms,
+                                         uint64_t failure_word, uint64_t *arguments) {
+    for (uint32_t i = 0; i < operand_count; i++)
+        *arguments++ = bases[i];
+    for (uint32_t i = 0; i < schedule->uniform_count; i++)
+        *arguments++ = uniforms[i];
+    if (schedule->can_fail)
+        *arguments++ = failure_word;
+    return arguments;
+}
 
 #endif

@@ -39,6 +39,7 @@ pwj_simt_access pwj_simt_access_of(const pwj_layout_key *layout, uint32_t operan
 
 typedef struct draft {
     const pwj_space *space;
+    const uint64_t *bases;
     pwj_layout_key *layout;
     uint32_t memory_count; /* the operands before the positions */
     int32_t inner;         /* the dimension that chunks run along */
@@ -112,8 +113,8 @@ static bool move_together(const draft *d, uint32_t a, uint32_t b) {
 /* The operand that lies `member` elements after `first`; `end` if there is none. */
 static uint32_t find_member(const draft *d, uint32_t first, unsigned member, uint32_t begin,
                             uint32_t end) {
-    const uint64_t base = d->space->bases[first] + member * (uint64_t)size_of(d, first);
-    while (begin < end && !(d->space->bases[begin] == base && move_together(d, first, begin) &&
+    const uint64_t base = d->bases[first] + member * (uint64_t)size_of(d, first);
+    while (begin < end && !(d->bases[begin] == base && move_together(d, first, begin) &&
                             d->layout->accesses[begin] == PWJ_SIMT_STRIDED))
         begin++;
     return begin;
@@ -148,11 +149,11 @@ static void find_weaves(const draft *d) {
 
 /* ---- Width ----------------------------------------------------------------------------------- */
 
-uint32_t pwj_simt_head(const pwj_space *space, uint32_t width) {
+uint32_t pwj_simt_head(const pwj_space *space, const uint64_t *bases, uint32_t width) {
     const uint32_t size = space->element_sizes[0];
     if (pwj_space_stride(space, 0, 0) != size)
         return 0;
-    return (uint32_t)((0 - space->bases[0]) >> __builtin_ctz(size)) & (width - 1);
+    return (uint32_t)((0 - bases[0]) >> __builtin_ctz(size)) & (width - 1);
 }
 
 /* The operand's base and its strides but two, or-ed: its low bits are clear where all theirs are.
@@ -169,9 +170,9 @@ static bool is_aligned(const draft *d, uint32_t operand, uint32_t width) {
     const pwj_simt_access access = access_of(d, operand);
     const uint32_t size = (uint32_t)size_of(d, operand);
     const bool is_packed = access.pattern == PWJ_SIMT_PACKED;
-    uint64_t bits = d->space->bases[operand] - (uint64_t)access.member * size;
+    uint64_t bits = d->bases[operand] - (uint64_t)access.member * size;
     if (d->layout->kind == PWJ_PLAN_DENSE)
-        bits += (uint64_t)pwj_simt_head(d->space, width) * access.step * size;
+        bits += (uint64_t)pwj_simt_head(d->space, d->bases, width) * access.step * size;
     else if (!access.is_linear)
         bits = offset_bits(d, operand, bits, d->inner, is_packed ? d->folded : NO_DIMENSION);
     else if (d->folded != NO_DIMENSION && !is_packed)
@@ -278,7 +279,7 @@ static uint32_t width_across(const draft *d, uint32_t input, int32_t across, uin
     const uint64_t size = (uint64_t)size_of(d, input);
     if ((uint64_t)stride_of(d, across, input) != size)
         return 1;
-    const uint64_t bits = offset_bits(d, input, d->space->bases[input], across, NO_DIMENSION) |
+    const uint64_t bits = offset_bits(d, input, d->bases[input], across, NO_DIMENSION) |
                           (uint64_t)d->space->extents[across] * size | PWJ_SIMT_ACCESS_BYTES;
     while (width > 1 && (bits & (width * size - 1)) != 0)
         width /= 2;
@@ -352,7 +353,7 @@ static bool try_aligned_and_dense(const draft *d) {
         return false;
     uint32_t widest = 1;
     for (uint32_t i = 0; i < d->memory_count; i++) {
-        if (stride_of(d, 0, i) != size_of(d, i) || d->space->bases[i] % PWJ_SIMT_ACCESS_BYTES != 0)
+        if (stride_of(d, 0, i) != size_of(d, i) || d->bases[i] % PWJ_SIMT_ACCESS_BYTES != 0)
             return false;
         if (size_of(d, i) > widest)
             widest = (uint32_t)size_of(d, i);
@@ -362,12 +363,14 @@ static bool try_aligned_and_dense(const draft *d) {
     return true;
 }
 
-static void choose(const pwj_space *space, bool may_tile, pwj_layout_key *layout) {
+void pwj_simt_plan_choose(const pwj_space *space, const uint64_t *bases, bool may_tile, pwj_layout_key *layout) {
     const draft d = {.space = space,
+.bases = bases,
                      .layout = layout,
                      .memory_count = space->operand_count - space->position_count,
                      .inner = space->rank - 1,
                      .folded = NO_DIMENSION};
+    layout->execution = PWJ_EXECUTION_SIMT;
     layout->kind = space->rank == 1 ? PWJ_PLAN_DENSE : PWJ_PLAN_ROWS;
     layout->operand_count = (uint8_t)space->operand_count;
     layout->simt = (pwj_simt_layout){
@@ -386,14 +389,6 @@ static void choose(const pwj_space *space, bool may_tile, pwj_layout_key *layout
             return;
     }
     set_width(&d, width);
-}
-
-void pwj_simt_plan_choose(const pwj_space *space, pwj_layout_key *layout) {
-    choose(space, true, layout);
-}
-
-void pwj_simt_plan_choose_untiled(const pwj_space *space, pwj_layout_key *layout) {
-    choose(space, false, layout);
 }
 
 void pwj_simt_plan_print(pwj_buffer *text, const pwj_layout_key *layout) {

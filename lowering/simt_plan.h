@@ -12,7 +12,9 @@
 #ifndef PWJ_LOWERING_SIMT_PLAN_H
 #define PWJ_LOWERING_SIMT_PLAN_H
 
-#include "lowering/plan.h"
+#include "base/buffer.h"
+#include "lowering/layout_key.h"
+#include "lowering/space.h"
 
 enum {
     PWJ_SIMT_ACCESS_BYTES = 16, /* the widest that a thread can make */
@@ -54,10 +56,10 @@ static inline uint32_t pwj_simt_run_alignment(uint32_t bytes) {
 }
 
 /* How many elements of a dense space come before the first output's first aligned chunk. */
-uint32_t pwj_simt_head(const pwj_space *space, uint32_t width);
+uint32_t pwj_simt_head(const pwj_space *space, const uint64_t *bases, uint32_t width);
 
-void pwj_simt_plan_choose(const pwj_space *space, pwj_layout_key *layout);
-void pwj_simt_plan_choose_untiled(const pwj_space *space, pwj_layout_key *layout);
+void pwj_simt_plan_choose(const pwj_space *space, const uint64_t *bases, bool may_tile,
+ pwj_layout_key *layout);
 
 /* Appends all but the kind. */
 void pwj_simt_plan_print(pwj_buffer *text, const pwj_layout_key *layout);

@@ -168,11 +168,12 @@ pwj_traversal pwj_traversal_choose(const pwj_space *space) {
     return (pwj_traversal){PWJ_ORDER_ROWS, reading_row_dimension(space), 0};
 }
 
-pwj_access pwj_traversal_access(const pwj_traversal *traversal, const pwj_space *space,
-                                uint32_t operand) {
-    /* One element is dense whatever its strides say. */
-    if (space->element_count == 1 && !pwj_space_is_position(space, operand))
-        return PWJ_ACCESS_UNIT;
-    return pwj_traversal_stages(traversal, operand) ? PWJ_ACCESS_UNIT
-                                                    : direct_access(space, operand);
+void pwj_traversal_accesses(const pwj_traversal *traversal, const pwj_space *space,
+                            uint8_t *accesses) {
+    for (uint32_t i = 0; i < space->operand_count; i++) {
+        /* One element is dense whatever its strides say. */
+        const bool is_dense = pwj_traversal_stages(traversal, i) ||
+                              (space->element_count == 1 && !pwj_space_is_position(space, i));
+        accesses[i] = (uint8_t)(is_dense ? PWJ_ACCESS_UNIT : direct_access(space, i));
+    }
 }

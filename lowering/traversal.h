@@ -6,7 +6,8 @@
 #ifndef PWJ_LOWERING_TRAVERSAL_H
 #define PWJ_LOWERING_TRAVERSAL_H
 
-#include "lowering/plan.h"
+#include "lowering/layout_key.h"
+#include "lowering/space.h"
 
 /* In bytes. Past this, a wide load would bring more gap than shuffles can drop cheaply. */
 enum { PWJ_WIDEST_STEP = 32 };
@@ -29,16 +30,12 @@ typedef struct pwj_traversal {
 
 pwj_traversal pwj_traversal_choose(const pwj_space *space);
 
-/* What the code must do to reach an operand, staged or not. */
-pwj_access pwj_traversal_access(const pwj_traversal *traversal, const pwj_space *space,
-                                uint32_t operand);
+/* Writes for each operand the pwj_access by which the code reaches it, staged or not. */
+void pwj_traversal_accesses(const pwj_traversal *traversal, const pwj_space *space,
+                            uint8_t *accesses);
 
 static inline bool pwj_traversal_stages(const pwj_traversal *traversal, uint32_t operand) {
     return traversal->staged >> operand & 1;
-}
-
-static inline bool pwj_space_is_position(const pwj_space *space, uint32_t operand) {
-    return operand >= space->operand_count - space->position_count;
 }
 
 #endif

@@ -64,8 +64,8 @@ static pwj_status link_object(pwj_open_device *device, const pwj_compile_request
 }
 
 static pwj_status load_image(pwj_open_device *device, const void *image, size_t size,
-                             pwj_code **code) {
-    pwj_code loaded;
+                             pwj_executable **code) {
+    pwj_executable loaded;
     if (size < sizeof loaded.traits)
         return PWJ_FAIL(PWJ_ERROR_COMPILER, "a CPU image of %zu bytes is cut short", size);
     memcpy(&loaded.traits, image, sizeof loaded.traits);
@@ -80,17 +80,12 @@ static pwj_status load_image(pwj_open_device *device, const void *image, size_t 
     return PWJ_OK;
 }
 
-static void unload_code(pwj_open_device *device, pwj_code *code) {
+static void unload_code(pwj_open_device *device, pwj_executable *code) {
     pwj_image_unmap(&code->mapping);
     pwj_release(&device->host->allocator, code);
 }
 
-static pwj_status launch_code(pwj_open_device *device, const pwj_code *code,
-                              const pwj_launch *launch) {
-    return pwj_cpu_launch(device->state, code, launch);
-}
-
-const pwj_runner pwj_cpu_runner = {link_object, load_image, unload_code, launch_code};
+const pwj_runner pwj_cpu_runner = {link_object, load_image, unload_code, pwj_cpu_set_up, pwj_cpu_launch};
 
 static pwj_status allocate(void *device, size_t bytes, void **memory) {
     *memory = pwj_allocate_aligned(((pwj_cpu *)device)->allocator, bytes);

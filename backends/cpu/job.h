@@ -12,8 +12,8 @@
 
 #include "backends/cpu/block.h"
 #include "backends/cpu/pool.h"
-#include "backends/device.h"
 #include "backends/linker/image.h"
+#include "backends/runner.h"
 #include "base/extremes.h"
 #include "lowering/traversal.h"
 
@@ -26,7 +26,7 @@ typedef struct pwj_code_traits {
 
 uint32_t pwj_estimate_work(const pwj_program *program, const pwj_layout_key *layout);
 
-struct pwj_code {
+struct pwj_executable {
     pwj_mapping mapping;
     pwj_code_traits traits;
 };
@@ -55,7 +55,9 @@ typedef struct pwj_job {
     uint32_t work;
     const pwj_space *space;
     const pwj_layout_key *layout;
+    const uint64_t *bases;
     const uint64_t *uniforms;
+    bool is_in_place; /* an output is an input too, so no element may be computed twice */
     _Atomic pwj_failure *failure; /* where any thread notes one */
     pwj_watch *watch;
     pwj_countdown *countdown; /* each thread's copy of the job has its own */
@@ -64,7 +66,11 @@ typedef struct pwj_job {
     const uint64_t *offsets; /* NULL unless the space has been folded */
 } pwj_job;
 
-pwj_status pwj_cpu_launch(const pwj_cpu *cpu, const pwj_code *code, const pwj_launch *launch);
+/* The functions of pwj_cpu_runner that have these names. */
+pwj_status pwj_cpu_set_up(pwj_open_device *device, const pwj_executable *code,
+                          const pwj_launch *launch, size_t *size);
+pwj_status pwj_cpu_launch(pwj_open_device *device, const pwj_executable *code,
+                          const pwj_launch *launch);
 
 pwj_traffic pwj_choose_traffic(const pwj_job *job, int64_t work, int32_t threads,
                                size_t cache_bytes);
@@ -89,9 +95,6 @@ bool pwj_run_staged(const pwj_job *job, const pwj_block *tile, void *large_piece
 
 /* The block's operands are as the plan has them. It may be changed. */
 bool pwj_run_block(const pwj_job *job, pwj_block *block);
-
-/* Whether an output is an input too, so that no element may be computed twice. */
-bool pwj_is_in_place(const pwj_space *space);
 
 /* The size of an operand's elements in memory, where a staged position is too. */
 static inline unsigned pwj_job_element_size(const pwj_job *job, uint32_t operand) {

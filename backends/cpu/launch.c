@@ -3,7 +3,7 @@
  * evenly among threads and each thread keeps to its own stretch of memory. */
 #include "backends/cpu/job.h"
 #include "backends/cpu/processor.h"
-#include "backends/cpu/shortcut.h"
+#include "base/float_mode.h"
 #include "base/memory.h"
 #include "base/stack.h"
 
@@ -46,7 +46,7 @@ static int64_t divide_up(int64_t a, int64_t b) {
 static int32_t count_threads(const pwj_cpu *cpu, const pwj_launch *launch, int64_t work) {
     const int32_t allowed = atomic_load_explicit(&cpu->host->threads, memory_order_relaxed);
     int64_t threads = pwj_smaller(allowed, work / THREAD_WORK);
-    if (threads > 1 && launch->thread_limit)
+    if (threads > 1 && launch->thread_limit && !cpu->host->has_thread_count)
         threads = pwj_smaller(threads, launch->thread_limit());
     return (int32_t)pwj_larger(threads, 1);
 }
@@ -105,7 +105,7 @@ static void place_tile(const tiling *t, const int64_t *origin, pwj_block *tile) 
     tile->columns = length_from(t, origin, space->rank - 1);
     tile->rows = length_from(t, origin, row_dimension);
     for (uint32_t i = 0; i < space->operand_count; i++) {
-        uint64_t base = space->bases[i];
+        uint64_t base = t->job.bases[i];
         for (int32_t d = 0; d < space->rank; d++)
             base += (uint64_t)origin[d] * (uint64_t)pwj_space_stride(space, d, i);
         tile->operands[i] =
@@ -156,7 +156,7 @@ static pwj_status run_share(void *argument) {
     const pwj_allocator *allocator = t->piece_allocator;
     void *large_piece =
         allocator ? allocator->allocate(allocator->user, PWJ_LARGE_PIECE_BYTES) : NULL;
-    const uint32_t mode = pwj_processor_enter_ieee_mode();
+    const uint64_t mode = pwj_enter_ieee_mode();
     for (int64_t i = s->first; i < s->end && atomic_load(&t->status) == PWJ_OK; i++) {
         pwj_block tile;
         place_tile(t, origin, &tile);
@@ -166,7 +166,7 @@ static pwj_status run_share(void *argument) {
             atomic_store(&t->status, PWJ_ERROR_ELEMENT);
         step_to_next_tile(t, origin);
     }
-    pwj_processor_restore_mode(mode);
+    pwj_restore_float_mode(mode);
     if (job->traffic.streaming)
         pwj_processor_fence_streams();
     if (large_piece)
@@ -228,63 +228,78 @@ static __attribute__((noinline)) pwj_status run_folded(const pwj_cpu *cpu, pwj_j
     return run_tiles(cpu, &job, threads);
 }
 
-/* ---- Small calls ----------------------------------------------------------------------------- */
+/* ---- Setting up ------------------------------------------------------------------------------ */
 
-static int64_t work_in(const pwj_code *code, const pwj_space *space) {
+typedef struct setup {
+    bool is_in_place;
+    bool is_one_tile; /* the launch is small, and is spared the arithmetic of tiling */
+    bool is_one_call; /* that tile needs no staging or padding, and goes straight to the code */
+} setup;
+
+static int64_t work_in(const pwj_executable *code, const pwj_space *space) {
     int64_t work;
     return __builtin_mul_overflow(space->element_count, code->traits.work, &work) ? INT64_MAX
                                                                                   : work;
 }
 
-/* Such a call is spared the arithmetic of tiling. */
-static bool is_one_tile(const pwj_code *code, const pwj_space *space) {
-    return work_in(code, space) / THREAD_WORK < 2 && space->rank <= 2 &&
-           code->traits.stack <= SURE_STACK;
+/* The planner has removed any overlap of another kind than element for element. */
+static bool is_in_place(const pwj_space *space, const uint64_t *bases) {
+    const uint32_t end = space->operand_count - space->position_count;
+    for (uint32_t output = 0; output < space->output_count; output++)
+        for (uint32_t input = space->output_count; input < end; input++)
+            if (bases[input] == bases[output])
+                return true;
+    return false;
 }
 
-static void place_only_tile(const pwj_space *space, pwj_block *tile) {
+pwj_status pwj_cpu_set_up(pwj_open_device *device, const pwj_executable *code,
+                          const pwj_launch *launch, size_t *size) {
+    (void)device;
+    const pwj_space *space = launch->space;
+    const int64_t columns = space->extents[space->rank - 1];
+    const int64_t lanes = code->traits.lanes;
+    setup *s = launch->setup;
+    s->is_in_place = is_in_place(space, launch->bases);
+    s->is_one_tile = work_in(code, space) < 2 * (int64_t)THREAD_WORK && space->rank <= 2 &&
+                     code->traits.stack <= SURE_STACK;
+    s->is_one_call = s->is_one_tile && launch->traversal->order == PWJ_ORDER_ROWS &&
+                     columns >= lanes && !(s->is_in_place && columns & (lanes - 1));
+    *size = sizeof *s;
+    return PWJ_OK;
+}
+
+/* ---- Launching ------------------------------------------------------------------------------- */
+
+static inline void place_only_tile(const pwj_space *space, const uint64_t *bases, pwj_block *tile) {
     const int32_t inner = space->rank == 2;
     tile->columns = space->extents[inner];
     tile->rows = inner ? space->extents[0] : 1;
     for (uint32_t i = 0; i < space->operand_count; i++)
-        tile->operands[i] = (pwj_block_operand){space->bases[i], pwj_space_stride(space, inner, i),
+        tile->operands[i] = (pwj_block_operand){bases[i], pwj_space_stride(space, inner, i),
                                                 pwj_space_stride(space, 0, i)};
 }
 
 static bool run_only_tile(const pwj_job *job) {
     pwj_block tile;
-    place_only_tile(job->space, &tile);
-    const uint32_t mode = pwj_processor_enter_ieee_mode();
+    place_only_tile(job->space, job->bases, &tile);
+    const uint64_t mode = pwj_enter_ieee_mode();
     const bool finished = run_tile(job, &tile, NULL);
-    pwj_processor_restore_mode(mode);
+    pwj_restore_float_mode(mode);
     return finished;
 }
 
-bool pwj_cpu_find_shortcut(const pwj_code *code, const pwj_space *space, pwj_shortcut *shortcut) {
-    if (!is_one_tile(code, space) || space->position_count ||
-        pwj_traversal_choose(space).order != PWJ_ORDER_ROWS ||
-        space->extents[space->rank - 1] < code->traits.lanes)
-        return false;
-    *shortcut = (pwj_shortcut){
-        .function = (pwj_block_function)code->mapping.entry,
-        .stack = code->traits.stack > LEAST_STACK ? code->traits.stack + LEAST_STACK : 0};
-    place_only_tile(space, &shortcut->block);
-    return true;
-}
-
-/* ---- Any call -------------------------------------------------------------------------------- */
-
 typedef struct order {
     const pwj_cpu *cpu;
-    const pwj_code *code;
+    const pwj_executable *code;
     pwj_job *job;
+    const setup *setup;
     int32_t threads;
 } order;
 
 static pwj_status run_job(void *argument) {
     const order *o = argument;
     pwj_job *job = o->job;
-    if (is_one_tile(o->code, job->space))
+    if (o->setup->is_one_tile)
         return run_only_tile(job) ? PWJ_OK : pwj_failure_report(*job->failure);
     const int64_t work = work_in(o->code, job->space);
     job->traffic = pwj_choose_traffic(job, work, o->threads, o->cpu->cache_bytes);
@@ -303,7 +318,8 @@ static size_t stack_for(const pwj_job *job) {
     return bytes;
 }
 
-pwj_status pwj_cpu_launch(const pwj_cpu *cpu, const pwj_code *code, const pwj_launch *launch) {
+static __attribute__((noinline)) pwj_status launch_job(const pwj_cpu *cpu, const pwj_executable *code, const pwj_launch *launch) {
+    const setup *s = launch->setup;
     const pwj_space *space = launch->space;
     _Atomic pwj_failure failure = PWJ_NO_FAILURE;
     pwj_countdown countdown = pwj_countdown_for(launch->watch);
@@ -313,13 +329,32 @@ pwj_status pwj_cpu_launch(const pwj_cpu *cpu, const pwj_code *code, const pwj_la
                    .work = code->traits.work,
                    .space = space,
                    .layout = launch->layout,
-                   .uniforms = launch->uniforms,
+                   .bases = launch->bases,
+.uniforms = launch->uniforms,
+.is_in_place = s->is_in_place,
                    .failure = &failure,
                    .watch = launch->watch,
                    .countdown = &countdown,
-                   .traversal = pwj_traversal_choose(space)};
-    order o = {cpu, code, &job, count_threads(cpu, launch, work_in(code, space))};
+                   .traversal = *launch->traversal};
+    order o = {cpu, code, &job, s, count_threads(cpu, launch, work_in(code, space))};
     if (pwj_stack_lacks(stack_for(&job)))
         return pwj_run_on_new_stack(stack_for(&job), job.watch, run_job, &o);
     return run_job(&o);
+}
+
+pwj_status pwj_cpu_launch(pwj_open_device *device, const pwj_executable *code,
+                          const pwj_launch *launch) {
+    const size_t stack = code->traits.stack;
+    if (!((const setup *)launch->setup)->is_one_call ||
+        (stack > LEAST_STACK && pwj_stack_lacks(stack + LEAST_STACK)))
+        return launch_job(device->state, code, launch);
+    pwj_countdown countdown = pwj_countdown_for(launch->watch);
+    pwj_block block;
+    block.streaming = block.columns_ahead = block.rows_ahead = 0;
+    block.countdown = &countdown;
+    place_only_tile(launch->space, launch->bases, &block);
+    const uint64_t mode = pwj_enter_ieee_mode();
+    const pwj_failure failure = ((pwj_block_function)code->mapping.entry)(&block, launch->uniforms);
+    pwj_restore_float_mode(mode);
+    return pwj_failure_status(failure);
 }

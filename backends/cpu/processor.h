@@ -18,11 +18,6 @@ void pwj_processor_describe(char *text, size_t capacity);
 size_t pwj_processor_cache_bytes(void);
 enum { PWJ_GUESSED_CACHE_BYTES = 16 << 20 };
 
-/* Kernels round to nearest, keep subnormals and never trap, whatever mode the host program has put
- * this thread in. The first of these returns what the second puts back. */
-uint32_t pwj_processor_enter_ieee_mode(void);
-void pwj_processor_restore_mode(uint32_t mode);
-
 /* Makes this thread's streaming stores visible to the others. */
 void pwj_processor_fence_streams(void);
 

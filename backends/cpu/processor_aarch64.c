@@ -18,22 +18,4 @@ void pwj_processor_describe(char *text, size_t capacity) {
                    pwj_processor_target().features & PWJ_AARCH64_BF16 ? " and BF16" : "");
 }
 
-static void write_fpcr(uint64_t mode) {
-    __asm__ volatile("msr fpcr, %0" : : "r"(mode) : "memory");
-}
-
-/* Every bit of FPCR departs from IEEE 754 in some way, and its flags are in another register. */
-uint32_t pwj_processor_enter_ieee_mode(void) {
-    uint64_t mode;
-    __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
-    if (mode)
-        write_fpcr(0);
-    return (uint32_t)mode;
-}
-
-void pwj_processor_restore_mode(uint32_t mode) {
-    if (mode)
-        write_fpcr(mode);
-}
-
 #endif

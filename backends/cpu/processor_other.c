@@ -37,13 +37,5 @@ void pwj_processor_describe(char *text, size_t capacity) {
     (void)snprintf(text, capacity, "a processor that only the interpreter runs on");
 }
 
-uint32_t pwj_processor_enter_ieee_mode(void) {
-    return 0;
-}
-
-void pwj_processor_restore_mode(uint32_t mode) {
-    (void)mode;
-}
-
 #endif
 #endif

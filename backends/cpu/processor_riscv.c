@@ -32,18 +32,4 @@ void pwj_processor_describe(char *text, size_t capacity) {
         (void)snprintf(text, capacity, "RISC-V without V, which only the interpreter runs on");
 }
 
-/* RISC-V neither flushes nor traps, so rounding is all there is to a mode; 0 is to nearest. */
-uint32_t pwj_processor_enter_ieee_mode(void) {
-    unsigned long mode;
-    __asm__ volatile("frrm %0" : "=r"(mode));
-    if (mode)
-        __asm__ volatile("fsrm zero" : : : "memory");
-    return (uint32_t)mode;
-}
-
-void pwj_processor_restore_mode(uint32_t mode) {
-    if (mode)
-        __asm__ volatile("fsrm %0" : : "r"((unsigned long)mode) : "memory");
-}
-
 #endif

@@ -88,21 +88,6 @@ size_t pwj_processor_cache_bytes(void) {
     return bytes ? bytes : PWJ_GUESSED_CACHE_BYTES;
 }
 
-/* MXCSR's lowest bits are flags, which do not change results. */
-enum { IEEE_MODE = 0x1f80, EXCEPTION_FLAGS = 0x3f };
-
-uint32_t pwj_processor_enter_ieee_mode(void) {
-    const uint32_t mode = _mm_getcsr();
-    if ((mode & ~EXCEPTION_FLAGS) != IEEE_MODE)
-        _mm_setcsr(IEEE_MODE);
-    return mode;
-}
-
-void pwj_processor_restore_mode(uint32_t mode) {
-    if ((mode & ~EXCEPTION_FLAGS) != IEEE_MODE)
-        _mm_setcsr(mode);
-}
-
 void pwj_processor_fence_streams(void) {
     _mm_sfence();
 }

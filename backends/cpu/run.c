@@ -116,17 +116,6 @@ static bool run_narrow(const pwj_job *job, const pwj_block *block) {
     return true;
 }
 
-/* Overlap of any other kind than element for element has been copied away before a launch. */
-bool pwj_is_in_place(const pwj_space *space) {
-    const uint32_t end = space->operand_count - space->position_count;
-    for (uint32_t output = 0; output < space->output_count; output++)
-        for (uint32_t input = space->output_count; input < end; input++)
-            if (space->bases[input] - space->bases[output] < space->element_sizes[output] ||
-                space->bases[output] - space->bases[input] < space->element_sizes[input])
-                return true;
-    return false;
-}
-
 static bool run_without_overlap(const pwj_job *job, pwj_block *block) {
     const int64_t rest = block->columns & (job->lanes - 1);
     pwj_block tail;
@@ -226,7 +215,7 @@ static bool stream(const pwj_job *job, pwj_block *block) {
 bool pwj_run_block(const pwj_job *job, pwj_block *block) {
     if (block->columns < job->lanes)
         return run_narrow(job, block);
-    if (block->columns & (job->lanes - 1) && pwj_is_in_place(job->space))
+    if (block->columns & (job->lanes - 1) && job->is_in_place)
         return run_without_overlap(job, block);
     return job->traffic.streaming ? stream(job, block) : call(job, block, false);
 }

@@ -29,20 +29,20 @@ static double bytes_of(const pwj_space *space, uint32_t operand) {
 }
 
 /* As the neighbours in a stencil do, or the channels of a pixel. */
-static bool follows_another(const pwj_space *space, uint32_t operand) {
+static bool follows_another(const pwj_space *space, const uint64_t *bases, uint32_t operand) {
     for (uint32_t i = 0; i < operand; i++)
-        if (space->bases[operand] - space->bases[i] + RECENT_BYTES < (uint64_t)2 * RECENT_BYTES &&
+        if (bases[operand] - bases[i] + RECENT_BYTES < (uint64_t)2 * RECENT_BYTES &&
             pwj_space_stride(space, 0, i) == pwj_space_stride(space, 0, operand))
             return true;
     return false;
 }
 
-static demand find_demand(const pwj_space *space) {
+static demand find_demand(const pwj_space *space, const uint64_t *bases) {
     demand d = {.widest = 1};
     for (uint32_t i = 0; i < space->operand_count - space->position_count; i++) {
         const double bytes = bytes_of(space, i);
         d.bytes += bytes;
-        if (bytes > RECENT_BYTES && !follows_another(space, i)) {
+        if (bytes > RECENT_BYTES && !follows_another(space, bases, i)) {
             d.streams++;
             d.widest = pwj_larger(d.widest, space->element_sizes[i]);
         }
@@ -51,7 +51,7 @@ static demand find_demand(const pwj_space *space) {
 }
 
 static bool can_stream(const pwj_job *job) {
-    if (pwj_is_in_place(job->space))
+    if (job->is_in_place)
         return false;
     for (uint32_t i = 0; i < job->space->output_count; i++)
         if (job->layout->accesses[i] != PWJ_ACCESS_UNIT || pwj_traversal_stages(&job->traversal, i))
@@ -61,7 +61,7 @@ static bool can_stream(const pwj_job *job) {
 
 pwj_traffic pwj_choose_traffic(const pwj_job *job, int64_t work, int32_t threads,
                                size_t cache_bytes) {
-    const demand d = find_demand(job->space);
+    const demand d = find_demand(job->space, job->bases);
     /* Threads share the memory's speed, so more of them reach it with more work for each byte. */
     const bool waits_on_memory = (double)work <= 2.5 * d.bytes * (double)pwj_larger(threads, 2);
     const int64_t ahead = pwj_smaller(BYTES_AHEAD / d.widest, MOST_ELEMENTS_AHEAD);

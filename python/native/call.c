@@ -77,10 +77,8 @@ static PyObject *run_into_new_arrays(pwj_py_call *call, const pwj_outputs *outpu
             break;
     }
     call->output_count = count;
-    if (count == outputs->count && pwj_py_launch(call)) {
-        pwj_py_remember(call, outputs);
+    if (count == outputs->count && pwj_py_launch(call))
         return hand_over(call->adapter, results, count);
-    }
     while (count)
         Py_DECREF(results[--count]);
     return NULL;
@@ -114,17 +112,16 @@ static PyObject *explain(pwj_py_call *call, const pwj_py_request *request) {
 }
 
 static PyObject *run(pwj_py_call *call, int order) {
-    pwj_py_recognise(call, order);
+    pwj_py_plan *plan = call->plan = pwj_py_plan_for(call, order);
+    if (!plan)
+        return NULL;
     if (call->out) {
-        if (!pwj_py_launch(call))
-            return NULL;
-        pwj_py_remember(call, NULL);
-        return Py_NewRef(call->output_count == 1 ? call->objects[call->input_count] : call->out);
+        PyObject *result = call->output_count == 1 ? call->objects[call->input_count] : call->out;
+        return pwj_py_launch(call) ? Py_NewRef(result) : NULL;
     }
-    if (call->habit)
-        return run_into_new_arrays(call, &call->habit->outputs);
-    pwj_outputs outputs;
-    return infer_outputs(call, order, &outputs) ? run_into_new_arrays(call, &outputs) : NULL;
+    if (!plan->prepared && !infer_outputs(call, order, &plan->outputs))
+        return NULL;
+    return run_into_new_arrays(call, &plan->outputs);
 }
 
 static PyObject *serve_views(pwj_py_call *call, const pwj_py_request *request) {
@@ -154,7 +151,7 @@ static PyObject *serve_in_python(const pwj_py_call *call, const pwj_py_request *
 PyObject *pwj_py_serve(pwj_py_dispatcher *dispatcher, const pwj_py_request *request) {
     pwj_py_call call;
     call.dispatcher = dispatcher;
-    call.habit = NULL;
+    call.plan = NULL;
     call.storage_count = 0;
     call.more_storage = NULL;
     if (!pwj_py_check_stack() || !pwj_py_match_arguments(&call, request) ||
@@ -174,7 +171,7 @@ PyObject *pwj_py_serve(pwj_py_dispatcher *dispatcher, const pwj_py_request *requ
         result = serve_in_python(&call, request, "_serve_tracked");
         break;
     }
-    pwj_py_habit_release(call.habit);
+    pwj_py_plan_release(call.plan);
     for (size_t i = 0; i < call.storage_count; i++)
         Py_XDECREF(pwj_py_storage_at(&call, i)->keeper);
     if (call.more_storage)

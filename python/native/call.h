@@ -2,7 +2,7 @@
  *
  *     arguments.c   matches arguments to inputs, and reads the options
  *     operands.c    turns them into views, and settles which array library the call is in
- *     habit.c       recognises a call that is like the last ones
+ *     plans.c       finds the plan of a recent call that was like it
  *     call.c        allocates the results
  *     launch.c      runs the kernel
  *
@@ -13,6 +13,7 @@
 
 #include "adapters/adapter.h"
 #include "dispatcher.h"
+#include "plans.h"
 
 enum { PWJ_PY_RUN = -1, PWJ_PY_STORAGE_ON_STACK = 8 };
 
@@ -46,9 +47,7 @@ typedef struct pwj_py_call {
     PyObject *like;    /* an array of that adapter, on the device that the call runs on */
     pwj_device device; /* that device */
     pwj_kernel *kernel;
-    pwj_py_habit *habit; /* the kernel's, if the call is in its manner */
-    bool is_familiar;    /* a recent call was in this manner, so the code is loaded */
-    pwj_py_manner manner;
+    pwj_py_plan *plan;
     size_t storage_count;                /* how many operands' storage has a keeper, NULL or not */
     PyObject *objects[PWJ_MAX_OPERANDS]; /* borrowed; NULL for an input that takes its default */
     pwj_view views[PWJ_MAX_OPERANDS];

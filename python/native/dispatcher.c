@@ -127,7 +127,7 @@ static void dispatcher_dealloc(PyObject *object) {
     PyTypeObject *type = Py_TYPE(object);
     PyObject_GC_UnTrack(object);
     Py_XDECREF(self->guards);
-    pwj_py_habit_release(self->history.habit);
+    pwj_py_plans_drop(self);
     Py_XDECREF(self->positions);
     for (size_t i = 0; i < PWJ_PY_DTYPE_LIMIT; i++)
         Py_XDECREF(self->variants[i].capsule);

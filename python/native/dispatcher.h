@@ -6,7 +6,7 @@
 #ifndef PWJ_PYTHON_DISPATCHER_H
 #define PWJ_PYTHON_DISPATCHER_H
 
-#include "habit.h"
+#include "support.h"
 
 typedef struct pwj_py_variant {
     PyObject *capsule; /* owns `kernel` */
@@ -23,7 +23,6 @@ typedef struct pwj_py_dispatcher {
     uint64_t call_count;
     /* The torch rules by their default float, and the numpy rules under PWJ_NO_DTYPE. */
     pwj_py_variant variants[PWJ_PY_DTYPE_LIMIT];
-    pwj_py_history history;
 } pwj_py_dispatcher;
 
 PyObject *pwj_py_dispatcher_type(void);

@@ -1,7 +1,7 @@
 /* Runs a kernel, with the GIL released for all but the smallest work.
  *
  * Giving the GIL up can cost a whole switch interval to get it back, so a small CPU call keeps it,
- * as NumPy's do. But it must also be a familiar one, or it might have to compile. */
+ * as NumPy's do. But its plan must be cached, or it might have to compile. */
 #include "call.h"
 
 #include "parse.h"
@@ -9,23 +9,24 @@
 
 enum { SMALL_CALL_ELEMENTS = 512 };
 
-static pwj_status run(const pwj_py_call *call, void *stream) {
-    if (call->habit) {
-        void *data[PWJ_MAX_OPERANDS];
-        for (size_t i = 0; i < call->input_count + call->output_count; i++)
-            data[i] = call->views[i].data;
-        return pwj_call_launch(call->habit->prepared, data, stream);
-    }
+static pwj_status prepare(const pwj_py_call *call) {
     const pwj_call_options options = {
         .size = sizeof options,
-        .stream = stream,
         .casting = call->casting,
         .global_shape = call->shard ? call->shard->global_shape : NULL,
         .origin = call->shard ? call->shard->origin : NULL,
         .thread_limit = call->adapter->thread_count,
     };
-    return pwj_kernel_run(call->kernel, call->views, call->input_count,
-                          &call->views[call->input_count], call->output_count, &options);
+    return pwj_call_prepare(call->kernel, call->views, call->input_count,
+                            &call->views[call->input_count], call->output_count, &options,
+                            &call->plan->prepared);
+}
+
+static pwj_status run(const pwj_py_call *call, void *stream) {
+    void *data[PWJ_MAX_OPERANDS];
+    for (size_t i = 0; i < call->input_count + call->output_count; i++)
+        data[i] = call->views[i].data;
+    return pwj_call_launch(call->plan->prepared, data, stream);
 }
 
 static pwj_status run_with_gil(const pwj_py_call *call, void *stream) {
@@ -38,11 +39,16 @@ static pwj_status run_with_gil(const pwj_py_call *call, void *stream) {
 static pwj_status run_without_gil(const pwj_py_call *call, void *stream) {
     const bool waits = call->adapter->synchronous && call->device.kind != PWJ_DEVICE_CPU;
     pwj_context *context = pwj_py_context();
+    const bool is_new = !call->plan->prepared;
     PyThreadState *thread = PyEval_SaveThread();
-    pwj_status status = run(call, stream);
+    pwj_status status = is_new ? prepare(call) : PWJ_OK;
+    if (status == PWJ_OK)
+        status = run(call, stream);
     if (status == PWJ_OK && waits)
         status = pwj_device_synchronize(context, call->device, stream);
     PyEval_RestoreThread(thread);
+    if (is_new && call->plan->prepared)
+        pwj_py_plan_keep(call->plan, pwj_py_element_count(call) > 0);
     return status;
 }
 
@@ -70,7 +76,7 @@ bool pwj_py_launch(const pwj_py_call *call) {
     if (on_gpu && adapter->current_stream && !adapter->current_stream(call->device, &stream))
         return false;
     const bool is_quick =
-        !on_gpu && call->is_familiar && pwj_py_element_count(call) <= SMALL_CALL_ELEMENTS;
+        !on_gpu && call->plan->prepared && pwj_py_element_count(call) <= SMALL_CALL_ELEMENTS;
     const pwj_status status = is_quick ? run_with_gil(call, stream) : run_without_gil(call, stream);
     if (status == PWJ_OK)
         return call->is_bare || mark_written(call);

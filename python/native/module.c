@@ -6,6 +6,7 @@
 #include "guards.h"
 #include "ir/typing/builtin_names.h"
 #include "parse.h"
+#include "plans.h"
 
 /* Appends to the list at `user`, which becomes NULL on failure. */
 static void append_name(void *user, const char *name) {
@@ -48,7 +49,7 @@ static PyObject *stats(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing)
         return NULL;
     typedef unsigned long long count;
     return Py_BuildValue("{sKsKsKsKsK}", "compiles", (count)counted.compiles, "memory_hits",
-                         (count)(counted.memory_hits - pwj_py_habits_formed()), "disk_hits",
+                         (count)(counted.memory_hits - pwj_py_calls_counted_twice), "disk_hits",
                          (count)counted.disk_hits, "launches", (count)counted.launches, "fallbacks",
                          (count)counted.fallbacks);
 }

@@ -20,7 +20,7 @@ typedef struct test_case {
     uint64_t attempt; /* at a layout that has the plan wanted */
     char text[TEXT_ROOM];
     pwj_kernel *compiled, *interpreted;
-    layout layout;
+    call_layout call_layout;
     pwj_view views[MOST_OPERANDS];
     pwj_view dense[MOST_OPERANDS]; /* the interpreter's */
     int64_t global_shape[MOST_DIMENSIONS], origin[MOST_DIMENSIONS];
@@ -62,7 +62,7 @@ static void write_reproducer(const test_case *c, bool with_layout) {
             pwj_dtype_name(options->default_float),
             options->rounding == PWJ_ROUNDING_EACH_OP ? "each_op" : "on_store", c->text);
     if (with_layout)
-        layout_print(out, &c->layout);
+        layout_print(out, &c->call_layout);
     fclose(out);
 }
 
@@ -75,7 +75,7 @@ static pwj_dtype any_dtype(test_random *random) {
 }
 
 static void choose_inputs(test_case *c, kernel_signature *s) {
-    layout *l = &c->layout;
+    call_layout *l = &c->call_layout;
     layout_choose_shape(l);
     *s = (kernel_signature){.rank = l->rank, .output_count = 1};
     if (c->property->choose_subject) {
@@ -107,7 +107,7 @@ static void choose_options(test_runner *on, test_random *random) {
 }
 
 static void choose_shard(test_case *c) {
-    layout *l = &c->layout;
+    call_layout *l = &c->call_layout;
     const bool is_shard = test_random_chance(&l->choices, 15);
     c->on->call.global_shape = is_shard ? c->global_shape : NULL;
     c->on->call.origin = is_shard ? c->origin : NULL;
@@ -118,7 +118,7 @@ static void choose_shard(test_case *c) {
 }
 
 static bool create_kernels(test_case *c, const kernel_signature *s) {
-    test_random random = {c->layout.choices.state + 1};
+    test_random random = {c->call_layout.choices.state + 1};
     choose_options(c->on, &random);
     FILE *out = fmemopen(c->text, sizeof c->text, "w");
     c->property->write_kernel(out, &random, s);
@@ -134,13 +134,13 @@ static bool create_kernels(test_case *c, const kernel_signature *s) {
 }
 
 static void collect_views(test_case *c) {
-    for (size_t i = 0; i < c->layout.operand_count; i++)
-        c->views[i] = c->layout.operands[i].view;
+    for (size_t i = 0; i < c->call_layout.operand_count; i++)
+        c->views[i] = c->call_layout.operands[i].view;
 }
 
 static pwj_status choose_outputs(test_case *c) {
     static max_align_t unread;
-    layout *l = &c->layout;
+    call_layout *l = &c->call_layout;
     collect_views(c);
     for (size_t i = 0; i < l->input_count; i++)
         c->views[i].data = &unread;
@@ -163,7 +163,7 @@ static bool has_plan_wanted(const test_case *c) {
     const char *planner = strcmp(c->target->machine, "portable") ? c->target->machine : "sm_90";
     static const char *const plans[] = {"plan: dense", "plan: rows", "plan: interleaved",
                                         "plan: tiled", "plan: strided"};
-    const layout *l = &c->layout;
+    const call_layout *l = &c->call_layout;
     pwj_buffer text = {.allocator = &pwj_system_allocator};
     const bool has = pwj_kernel_emit(c->interpreted, c->views, l->input_count,
                                      c->views + l->input_count, l->operand_count - l->input_count,
@@ -176,7 +176,7 @@ static bool has_plan_wanted(const test_case *c) {
 /* ---- Judging it ------------------------------------------------------------------------------ */
 
 static pwj_status interpret(test_case *c) {
-    const layout *l = &c->layout;
+    const call_layout *l = &c->call_layout;
     for (size_t i = 0; i < l->operand_count; i++) {
         const pwj_view *view = &c->views[i];
         pwj_view *dense = &c->dense[i];
@@ -198,9 +198,9 @@ static verdict report_difference(test_case *c, size_t output, int64_t n) {
     FILE *out = fmemopen(c->problem, sizeof c->problem, "w");
     fprintf(out,
             "element %" PRId64 " of output %zu is %s, but the interpreter gives %s; inputs:", n,
-            output - c->layout.input_count, test_show(got->dtype, test_element(got, n)).text,
+            output - c->call_layout.input_count, test_show(got->dtype, test_element(got, n)).text,
             test_show(got->dtype, test_element(expected, n)).text);
-    for (const pwj_view *input = c->dense; input < c->dense + c->layout.input_count; input++)
+    for (const pwj_view *input = c->dense; input < c->dense + c->call_layout.input_count; input++)
         fprintf(out, " %s", test_show(input->dtype, test_broadcast_element(input, got, n)).text);
     fclose(out);
     return FAILED;
@@ -209,7 +209,7 @@ static verdict report_difference(test_case *c, size_t output, int64_t n) {
 /* Each element is also copied into `before`, which must then equal the buffer. */
 static verdict compare_output(test_case *c, size_t output, char *before) {
     const pwj_view *got = &c->views[output];
-    const char *start = c->layout.buffers[c->layout.operands[output].buffer].bytes;
+    const char *start = c->call_layout.buffers[c->call_layout.operands[output].buffer].bytes;
     const size_t size = test_dtype_size(got->dtype);
     const int64_t count = test_element_count(got);
     for (int64_t n = 0; n < count; n++) {
@@ -223,8 +223,8 @@ static verdict compare_output(test_case *c, size_t output, char *before) {
 }
 
 static verdict compare_buffers(test_case *c, char *const *before) {
-    for (size_t i = 0; i < c->layout.operand_count; i++) {
-        const layout_buffer *b = &c->layout.buffers[i];
+    for (size_t i = 0; i < c->call_layout.operand_count; i++) {
+        const layout_buffer *b = &c->call_layout.buffers[i];
         for (size_t byte = 0; before[i] && byte < b->size; byte++)
             if (before[i][byte] != b->bytes[byte])
                 return PROBLEM(c, "byte %zu of buffer %zu was written, but is no output's", byte,
@@ -234,7 +234,7 @@ static verdict compare_buffers(test_case *c, char *const *before) {
 }
 
 static verdict run_both(test_case *c) {
-    const layout *l = &c->layout;
+    const call_layout *l = &c->call_layout;
     char *before[MOST_OPERANDS] = {0};
     for (size_t i = 0; i < l->operand_count; i++) {
         const layout_buffer *b = &l->buffers[i];
@@ -256,13 +256,13 @@ static verdict run_both(test_case *c) {
 
 static verdict run_layout(test_case *c, bool against_the_end) {
     test_random seeds = {c->attempt << 48 ^ c->seed << 8 ^ c->property->oddness};
-    c->layout = (layout){.choices = {test_random_bits(&seeds)},
+    c->call_layout = (call_layout){.choices = {test_random_bits(&seeds)},
                          .most_elements = most_elements(c->property),
                          .oddness = c->property->oddness,
                          .is_plain = c->property->choose_subject != NULL,
                          .any_alignment = c->on->device.kind == PWJ_DEVICE_CPU,
                          .against_the_end = against_the_end};
-    c->layout.sizes.state = test_random_bits(&seeds) + against_the_end;
+    c->call_layout.sizes.state = test_random_bits(&seeds) + against_the_end;
     kernel_signature s;
     choose_inputs(c, &s);
     if (!c->compiled && !create_kernels(c, &s))
@@ -275,12 +275,12 @@ static verdict run_layout(test_case *c, bool against_the_end) {
         return status == PWJ_ERROR_RANGE ? REFUSED : FAILED;
     }
     choose_shard(c);
-    layout_fill(&c->layout);
+    layout_fill(&c->call_layout);
     collect_views(c);
     write_reproducer(c, true);
     const bool is_wanted = !c->property->takes_each_plan || against_the_end || has_plan_wanted(c);
     const verdict result = is_wanted ? run_both(c) : UNSUITABLE;
-    layout_release(&c->layout);
+    layout_release(&c->call_layout);
     test_release_memory();
     return result;
 }

@@ -83,8 +83,8 @@ void emulator_close(emulator *e) {
     free(e);
 }
 
-static guest_call describe(const test_runner *on, const char *text, const layout *l) {
-    guest_call call = {.layout = *l,
+static guest_call describe(const test_runner *on, const char *text, const call_layout *l) {
+    guest_call call = {.call_layout = *l,
                        .text_length = strlen(text),
                        .promotion = on->options.promotion,
                        .default_float = on->options.default_float,
@@ -99,7 +99,7 @@ static guest_call describe(const test_runner *on, const char *text, const layout
 }
 
 static guest_reply exchange(const guest *g, const guest_call *call, const char *text) {
-    const layout_buffer *buffers = call->layout.buffers;
+    const layout_buffer *buffers = call->call_layout.buffers;
     fwrite(call, sizeof *call, 1, g->to);
     fputs(text, g->to);
     for (const layout_buffer *b = buffers; b < buffers + MOST_OPERANDS; b++)
@@ -116,7 +116,7 @@ static guest_reply exchange(const guest *g, const guest_call *call, const char *
 }
 
 pwj_status emulator_launch(emulator *e, uint64_t seed, const test_runner *on, const char *text,
-                           const layout *l, const pwj_view *views, pwj_stats *stats) {
+                           const call_layout *l, const pwj_view *views, pwj_stats *stats) {
     static const struct {
         size_t compiled_for, run_on;
         pwj_plans plans;
@@ -126,12 +126,11 @@ pwj_status emulator_launch(emulator *e, uint64_t seed, const test_runner *on, co
         {RICH, RICH, PWJ_PLANS_OWN},
     };
     const size_t way = (seed + seed / 5) % TEST_COUNT(ways);
-    const pwj_request request = {views, l->input_count, views + l->input_count,
-                                 l->operand_count - l->input_count, on->call};
     pwj_kernel *kernel = NULL;
     ASSERT_OK(pwj_kernel_create(e->context, text, strlen(text), &on->options, &kernel));
-    const pwj_status status = pwj_precompile(
-        kernel, &request, &e->guests[ways[way].compiled_for].target, ways[way].plans);
+    const pwj_request request = {kernel, views, l->input_count, views + l->input_count,
+                                 l->operand_count - l->input_count, on->call};
+    const pwj_status status = pwj_precompile(&request, &e->guests[ways[way].compiled_for].target, ways[way].plans);
     pwj_kernel_destroy(kernel);
     PWJ_TRY(status);
 

@@ -15,6 +15,6 @@ void emulator_close(emulator *e);
 /* Runs a call with the runner's options, and sets `stats` to what the guest counted. The seed picks
  * the processor, and whether the code is for that very one and that very layout. */
 pwj_status emulator_launch(emulator *e, uint64_t seed, const test_runner *on, const char *text,
-                           const layout *l, const pwj_view *views, pwj_stats *stats);
+                           const call_layout *l, const pwj_view *views, pwj_stats *stats);
 
 #endif

@@ -55,11 +55,11 @@ Test(functions, fast_math_links_for_every_processor) {
         choose_function(seed, &s);
         sample made = {0};
         const bool is_wanted = s.dtypes[0] == PWJ_FLOAT32 && make_sample(&on, &s, &made);
-        const pwj_request request = {.inputs = made.inputs, .input_count = s.input_count};
+        const pwj_request request = {made.kernel, made.inputs, .input_count = s.input_count};
         for (size_t i = 0; is_wanted && i < TEST_COUNT(names); i++) {
             pwj_target target;
             ASSERT_OK(pwj_target_from_name(names[i], &target));
-            cr_expect_eq(pwj_precompile(made.kernel, &request, &target, PWJ_PLANS_OWN), PWJ_OK,
+            cr_expect_eq(pwj_precompile(&request, &target, PWJ_PLANS_OWN), PWJ_OK,
                          "%s%s", made.text, pwj_error_message());
         }
         pwj_kernel_destroy(made.kernel);

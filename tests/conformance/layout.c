@@ -10,17 +10,17 @@
 #include <string.h>
 #include <sys/mman.h>
 
-static bool chance(layout *l, unsigned percent) {
+static bool chance(call_layout *l, unsigned percent) {
     return !l->is_plain && test_random_chance(&l->choices, percent);
 }
 
-static int64_t between(layout *l, int64_t lowest, int64_t highest) {
+static int64_t between(call_layout *l, int64_t lowest, int64_t highest) {
     return test_random_between(&l->choices, lowest, highest);
 }
 
 /* ---- Shapes ---------------------------------------------------------------------------------- */
 
-static void shuffle(layout *l, int32_t *order) {
+static void shuffle(call_layout *l, int32_t *order) {
     for (int32_t i = l->rank - 1; i > 0; i--) {
         const int64_t other = between(l, 0, i);
         const int32_t moved = order[i];
@@ -30,7 +30,7 @@ static void shuffle(layout *l, int32_t *order) {
 }
 
 /* Often next to a multiple of a vector's or a tile's width. */
-static int64_t long_extent(layout *l, int64_t most) {
+static int64_t long_extent(call_layout *l, int64_t most) {
     int64_t extent = test_random_between(&l->sizes, 2, most > 2 ? most : 2);
     if (test_random_chance(&l->sizes, 60)) {
         const int64_t width = INT64_C(4) << test_random_below(&l->sizes, 7);
@@ -41,7 +41,7 @@ static int64_t long_extent(layout *l, int64_t most) {
     return extent;
 }
 
-void layout_choose_shape(layout *l) {
+void layout_choose_shape(call_layout *l) {
     static const int32_t ranks[] = {0, 1, 1, 1, 1, 2, 2, 2, 2, 2, 2, 3, 3, 3, 3, 4, 4, 5, 6};
     if (l->is_plain) {
         l->rank = 1;
@@ -73,7 +73,7 @@ void layout_choose_shape(layout *l) {
 
 /* ---- Operands -------------------------------------------------------------------------------- */
 
-static layout_operand *add_operand(layout *l, pwj_dtype dtype) {
+static layout_operand *add_operand(call_layout *l, pwj_dtype dtype) {
     layout_operand *o = &l->operands[l->operand_count];
     *o = (layout_operand){
         .view = {.dtype = dtype, .rank = l->rank, .shape = o->shape, .strides = o->strides},
@@ -88,12 +88,12 @@ static int64_t element_size(const layout_operand *o) {
 }
 
 /* A count of bytes that the device allows between elements. */
-static int64_t gap(layout *l, const layout_operand *o) {
+static int64_t gap(call_layout *l, const layout_operand *o) {
     const int64_t count = between(l, 1, 5);
     return chance(l, 25) && l->any_alignment ? count : count * element_size(o);
 }
 
-static void choose_strides(layout *l, layout_operand *o, bool odd) {
+static void choose_strides(call_layout *l, layout_operand *o, bool odd) {
     int32_t order[MOST_DIMENSIONS];
     memcpy(order, l->order, sizeof order);
     if (odd && chance(l, 30))
@@ -113,7 +113,7 @@ static void choose_strides(layout *l, layout_operand *o, bool odd) {
 }
 
 /* By an extent of 1, a stride of 0, or a missing dimension. */
-static void broadcast(layout *l, layout_operand *o) {
+static void broadcast(call_layout *l, layout_operand *o) {
     for (int32_t d = 0; d < l->rank; d++)
         if (chance(l, 50))
             o->shape[d] = 1;
@@ -129,7 +129,7 @@ static void broadcast(layout *l, layout_operand *o) {
     memmove(o->strides, o->strides + missing, (size_t)o->view.rank * sizeof *o->strides);
 }
 
-static void make_scalar(layout *l, layout_operand *o) {
+static void make_scalar(call_layout *l, layout_operand *o) {
     o->view.rank = 0;
     if (chance(l, 40))
         return;
@@ -151,14 +151,14 @@ static void share(layout_operand *o, const layout_operand *other, int64_t shift)
 }
 
 /* Whether an output could be laid out like this. */
-static bool covers_the_shape(const layout *l, const layout_operand *o) {
+static bool covers_the_shape(const call_layout *l, const layout_operand *o) {
     for (int32_t d = 0; d < o->view.rank; d++)
         if (o->shape[d] != l->shape[d] || o->strides[d] == 0)
             return false;
     return o->view.rank == l->rank && l->rank > 0;
 }
 
-static void choose_flags(layout *l, layout_operand *o, unsigned percent) {
+static void choose_flags(call_layout *l, layout_operand *o, unsigned percent) {
     const bool conjugate = chance(l, 3 * percent);
     const bool negate = chance(l, percent);
     if (conjugate && test_is_complex(o->view.dtype))
@@ -167,7 +167,7 @@ static void choose_flags(layout *l, layout_operand *o, unsigned percent) {
         o->view.flags |= PWJ_VIEW_NEGATE;
 }
 
-void layout_add_input(layout *l, pwj_dtype suggested) {
+void layout_add_input(call_layout *l, pwj_dtype suggested) {
     layout_operand *o = add_operand(l, suggested);
     const bool is_first = l->input_count++ == 0;
     const bool odd = chance(l, l->oddness);
@@ -183,7 +183,7 @@ void layout_add_input(layout *l, pwj_dtype suggested) {
         choose_flags(l, o, 8);
 }
 
-static bool holds_an_output(const layout *l, size_t buffer_index) {
+static bool holds_an_output(const call_layout *l, size_t buffer_index) {
     for (size_t i = l->input_count; i + 1 < l->operand_count; i++)
         if (l->operands[i].buffer == buffer_index)
             return true;
@@ -191,14 +191,14 @@ static bool holds_an_output(const layout *l, size_t buffer_index) {
 }
 
 /* Whether the element after each of `o`'s is free, as the odd columns are beside the even ones. */
-static bool has_room_beside(const layout *l, const layout_operand *o) {
+static bool has_room_beside(const call_layout *l, const layout_operand *o) {
     for (int32_t d = 0; d < l->rank; d++)
         if (o->strides[d] % (2 * element_size(o)) != 0)
             return false;
     return o->buffer == (size_t)(o - l->operands);
 }
 
-void layout_add_output(layout *l, pwj_dtype suggested) {
+void layout_add_output(call_layout *l, pwj_dtype suggested) {
     layout_operand *o = add_operand(l, suggested);
     const layout_operand *input = &l->operands[between(l, 0, (int64_t)l->input_count - 1)];
     const bool follows_an_output = l->operand_count > l->input_count + 1;
@@ -215,7 +215,7 @@ void layout_add_output(layout *l, pwj_dtype suggested) {
 
 /* ---- Memory ---------------------------------------------------------------------------------- */
 
-static test_span span_of_buffer(const layout *l, size_t owner) {
+static test_span span_of_buffer(const call_layout *l, size_t owner) {
     test_span whole = {INT64_MAX, INT64_MIN};
     for (const layout_operand *o = l->operands; o < l->operands + l->operand_count; o++) {
         if (o->buffer != owner)
@@ -228,7 +228,7 @@ static test_span span_of_buffer(const layout *l, size_t owner) {
 }
 
 /* The owner's offset is what keeps its operands from touching the guard, and misaligns them. */
-static void map_buffer(layout *l, size_t owner) {
+static void map_buffer(call_layout *l, size_t owner) {
     const test_span span = span_of_buffer(l, owner);
     const int64_t slack = l->operands[owner].offset;
     const size_t page = page_size();
@@ -249,7 +249,7 @@ static void map_buffer(layout *l, size_t owner) {
 }
 
 /* Chance alone seldom brings an infinity and a NaN together in one element's operands. */
-static void store_special(layout *l, pwj_dtype dtype, char *element) {
+static void store_special(call_layout *l, pwj_dtype dtype, char *element) {
     static const double magnitudes[] = {0, 1, INFINITY, NAN, 0x1p-140, 0x1p127};
     const pwj_dtype part = test_part_dtype(dtype);
     const size_t size = test_dtype_size(part);
@@ -261,7 +261,7 @@ static void store_special(layout *l, pwj_dtype dtype, char *element) {
 }
 
 /* A large integer would mostly be refused under NumPy's rules. */
-static void fill_input(layout *l, const pwj_view *view) {
+static void fill_input(call_layout *l, const pwj_view *view) {
     const int64_t count = test_element_count(view);
     for (int64_t i = 0; i < count; i++)
         test_random_element(&l->sizes, view->dtype, test_element(view, i));
@@ -273,7 +273,7 @@ static void fill_input(layout *l, const pwj_view *view) {
         test_set(view, 0, (double)test_random_below(&l->sizes, 100));
 }
 
-void layout_fill(layout *l) {
+void layout_fill(call_layout *l) {
     for (size_t i = 0; i < l->operand_count; i++)
         if (l->operands[i].buffer == i)
             map_buffer(l, i);
@@ -284,7 +284,7 @@ void layout_fill(layout *l) {
             cr_assert_eq(mprotect(b->bytes, b->size, PROT_READ), 0);
 }
 
-void layout_release(layout *l) {
+void layout_release(call_layout *l) {
     for (const layout_buffer *b = l->buffers; b < l->buffers + l->operand_count; b++)
         if (b->bytes)
             unmap_guarded(b->bytes, b->size);
@@ -299,7 +299,7 @@ static void print_numbers(FILE *out, const char *label, const int64_t *numbers, 
     fputc(')', out);
 }
 
-void layout_print(FILE *out, const layout *l) {
+void layout_print(FILE *out, const call_layout *l) {
     for (size_t i = 0; i < l->operand_count; i++) {
         const layout_operand *o = &l->operands[i];
         if (i < l->input_count)

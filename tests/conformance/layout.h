@@ -19,7 +19,7 @@ typedef struct layout_operand {
     int64_t offset; /* from that operand's data */
 } layout_operand;
 
-typedef struct layout {
+typedef struct call_layout {
     /* Set by the caller. With `choices` the same, two layouts are of one kind, and share code. */
     test_random choices;
     test_random sizes;
@@ -35,18 +35,18 @@ typedef struct layout {
     layout_operand operands[MOST_OPERANDS]; /* inputs, then outputs */
     size_t input_count, operand_count;
     layout_buffer buffers[MOST_OPERANDS];
-} layout;
+} call_layout;
 
-void layout_choose_shape(layout *l);
+void layout_choose_shape(call_layout *l);
 
 /* An operand may take another dtype than that suggested, to share memory or to be weak. */
-void layout_add_input(layout *l, pwj_dtype suggested);
-void layout_add_output(layout *l, pwj_dtype suggested);
+void layout_add_input(call_layout *l, pwj_dtype suggested);
+void layout_add_output(call_layout *l, pwj_dtype suggested);
 
 /* Gives the operands memory and the inputs values. Only the outputs' buffers stay writable. */
-void layout_fill(layout *l);
-void layout_release(layout *l);
+void layout_fill(call_layout *l);
+void layout_release(call_layout *l);
 
-void layout_print(FILE *out, const layout *l);
+void layout_print(FILE *out, const call_layout *l);
 
 #endif

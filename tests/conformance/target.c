@@ -68,7 +68,7 @@ static pwj_stats read_stats(const test_target *t) {
 }
 
 /* Sets `stats` to what the call counted. */
-static pwj_status launch_here(test_target *t, pwj_kernel *kernel, const layout *l,
+static pwj_status launch_here(test_target *t, pwj_kernel *kernel, const call_layout *l,
                               const pwj_view *views, pwj_stats *stats) {
     const pwj_stats before = read_stats(t);
     const uint64_t loads_before = t->loads;
@@ -82,7 +82,7 @@ static pwj_status launch_here(test_target *t, pwj_kernel *kernel, const layout *
     return status;
 }
 
-pwj_status target_launch(test_target *t, pwj_kernel *kernel, const char *text, const layout *l,
+pwj_status target_launch(test_target *t, pwj_kernel *kernel, const char *text, const call_layout *l,
                          const pwj_view *views) {
     pwj_stats stats = {0};
     const pwj_status status =

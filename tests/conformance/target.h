@@ -34,7 +34,7 @@ void target_begin_case(test_target *t, uint64_t seed);
 
 /* As test_launch, on the layout's operands, and fails the test unless compiled code did the work.
  */
-pwj_status target_launch(test_target *t, pwj_kernel *kernel, const char *text, const layout *l,
+pwj_status target_launch(test_target *t, pwj_kernel *kernel, const char *text, const call_layout *l,
                          const pwj_view *views);
 
 #endif

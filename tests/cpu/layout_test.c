@@ -18,7 +18,7 @@ typedef struct trial {
     test_random random;
     char *rooms[MOST_OPERANDS]; /* each between two guard pages */
     region regions[MOST_OPERANDS];
-    pwj_space space;
+    rig_call call;
     bool streams; /* the program is cheap, and the spaces are large ones of long rows */
 } trial;
 
@@ -35,7 +35,7 @@ static void choose_shape(trial *t) {
                                       32, 33, 64, 70, 131, 300, 1100, 4500};
     enum { TINY_EXTENTS = 7 };
     const bool is_tiny = test_random_chance(&t->random, 20);
-    pwj_space *space = &t->space;
+    pwj_space *space = &t->call.space;
     do {
         space->rank = (int32_t)test_random_between(&t->random, 1, MOST_RANK);
         space->element_count = 1;
@@ -50,7 +50,7 @@ static void choose_shape(trial *t) {
 
 /* Just large enough to be cut into tiles. */
 static void choose_long_rows(trial *t) {
-    pwj_space *space = &t->space;
+    pwj_space *space = &t->call.space;
     const int64_t size = space->element_sizes[0];
     space->rank = 2;
     space->extents[1] = test_random_between(&t->random, 4096 / size, 9000 / size);
@@ -60,7 +60,7 @@ static void choose_long_rows(trial *t) {
 
 /* False if the operand would not fit its room. */
 static bool choose_strides(trial *t, uint32_t i) {
-    pwj_space *space = &t->space;
+    pwj_space *space = &t->call.space;
     test_random *random = &t->random;
     int32_t order[MOST_RANK] = {0, 1, 2, 3};
     const bool permuted = test_random_chance(random, 30);
@@ -89,30 +89,31 @@ static bool choose_strides(trial *t, uint32_t i) {
         return false;
     t->regions[i] =
         (region){t->rooms[i] + (test_random_chance(random, 50) ? ROOM - bytes : 0), bytes};
-    space->bases[i] = (uintptr_t)t->regions[i].start + (uint64_t)below;
+    t->call.bases[i] = (uintptr_t)t->regions[i].start + (uint64_t)below;
     return true;
 }
 
-static void make_in_place(pwj_space *space) {
+static void make_in_place(rig_call *call) {
+    pwj_space *space = &call->space;
     const uint32_t input = space->output_count;
-    space->bases[input] = space->bases[0];
+    call->bases[input] = call->bases[0];
     for (int32_t d = 0; d < space->rank; d++)
         pwj_space_strides(space, d)[input] = pwj_space_stride(space, d, 0);
 }
 
 static void run_one(trial *t, uint64_t number) {
-    pwj_space *space = &t->space;
+    pwj_space *space = &t->call.space;
     (t->streams ? choose_long_rows : choose_shape)(t);
     for (uint32_t i = 0; i < space->operand_count; i++)
         while (!choose_strides(t, i))
             continue;
     if (test_random_chance(&t->random, 25))
-        make_in_place(space);
+        make_in_place(&t->call);
     t->rig.cpu->cache_bytes = t->streams || test_random_chance(&t->random, 50) ? 0 : SIZE_MAX;
     t->rig.host.threads = (int32_t)test_random_between(&t->random, 1, 3);
 
     /* The interpreter works on copies of the outputs. */
-    pwj_space *reference = memcpy(test_allocate(sizeof *space), space, sizeof *space);
+    rig_call *reference = memcpy(test_allocate(sizeof t->call), &t->call, sizeof t->call);
     char *wanted[MOST_OPERANDS];
     for (uint32_t i = 0; i < space->output_count; i++) {
         const size_t bytes = (size_t)t->regions[i].bytes;
@@ -120,7 +121,7 @@ static void run_one(trial *t, uint64_t number) {
         reference->bases[i] += (uintptr_t)wanted[i] - (uintptr_t)t->regions[i].start;
     }
     cr_assert(rig_interpret(&t->rig, reference));
-    ASSERT_OK(rig_run(&t->rig, space));
+    ASSERT_OK(rig_run(&t->rig, &t->call));
     for (uint32_t i = 0; i < space->output_count; i++)
         cr_assert(memcmp(wanted[i], t->regions[i].start, (size_t)t->regions[i].bytes) == 0,
                   "output %u differs in layout %llu", (unsigned)i, (unsigned long long)number);
@@ -132,13 +133,13 @@ static void run_one(trial *t, uint64_t number) {
 static void run_layouts(trial *t, uint64_t count) {
     t->rig.program.cost = t->streams ? 1 : 900;
     t->random = (test_random){test_environment_number("PWJIT_TEST_SEED", 1)};
-    t->space = *rig_dense_space(&t->rig, NULL, 1);
-    for (uint32_t i = 0; i < t->space.operand_count; i++)
+    t->call = *rig_dense_space(&t->rig, NULL, 1);
+    for (uint32_t i = 0; i < t->call.space.operand_count; i++)
         t->rooms[i] = guarded_room(&t->random);
     count *= test_environment_number("PWJIT_TEST_SCALE", 1);
     for (uint64_t number = 0; number < count; number++)
         run_one(t, number);
-    for (uint32_t i = 0; i < t->space.operand_count; i++)
+    for (uint32_t i = 0; i < t->call.space.operand_count; i++)
         munmap(t->rooms[i] - PAGE, ROOM + 2 * PAGE);
     rig_close(&t->rig);
 }

@@ -52,8 +52,9 @@ void rig_finish(rig *r, const pwj_ref *results, uint8_t parts) {
     pwj_graph_summarize(&program->body, program->routines);
 }
 
-const pwj_space *rig_dense_space(const rig *r, void *const *data, int64_t count) {
-    pwj_space *space = test_allocate(sizeof *space);
+const rig_call *rig_dense_space(const rig *r, void *const *data, int64_t count) {
+    rig_call *call = test_allocate(sizeof *call);
+    pwj_space *space = &call->space;
     space->rank = 1;
     space->operand_count = r->program.operand_count;
     space->output_count = r->program.output_count;
@@ -62,11 +63,11 @@ const pwj_space *rig_dense_space(const rig *r, void *const *data, int64_t count)
         const pwj_program_operand operand = r->program.operands[i];
         const bool is_position = operand.role == PWJ_ROLE_POSITION;
         space->position_count += is_position;
-        space->bases[i] = data ? (uintptr_t)data[i] : 0;
+        call->bases[i] = data ? (uintptr_t)data[i] : 0;
         space->element_sizes[i] = is_position ? 1 : operand.parts * pwj_dtypes[operand.stored].size;
         space->strides[i] = space->element_sizes[i];
     }
-    return space;
+    return call;
 }
 
 static pwj_buffer compile(const pwj_compile_request *request) {
@@ -77,7 +78,7 @@ static pwj_buffer compile(const pwj_compile_request *request) {
     return output;
 }
 
-static const pwj_code *code_for(rig *r, const pwj_layout_key *layout) {
+static const pwj_executable *code_for(rig *r, const pwj_layout_key *layout) {
     for (uint32_t i = 0; i < r->loaded.count; i++)
         if (memcmp(&r->loaded.items[i].layout, layout, pwj_layout_key_size(layout)) == 0)
             return r->loaded.items[i].code;
@@ -94,18 +95,22 @@ static const pwj_code *code_for(rig *r, const pwj_layout_key *layout) {
     return loaded.code;
 }
 
-pwj_status rig_run(rig *r, const pwj_space *space) {
-    pwj_space simplified = *space;
-    pwj_layout_key layout = {0};
+pwj_status rig_run(rig *r, const rig_call *call) {
+    pwj_space simplified = call->space;
+    pwj_loop_plan loops = {0};
     pwj_space_simplify(&simplified);
-    pwj_plan_choose(&simplified, PWJ_EXECUTION_VECTOR, &layout);
-    return pwj_cpu_runner.launch(r->device, code_for(r, &layout),
-                                 &(pwj_launch){.space = &simplified, .layout = &layout});
+    pwj_loop_plan_choose(&simplified, call->bases, PWJ_LOOPS_VECTOR, &loops);
+    const pwj_executable *code = code_for(r, &loops.layout);
+    const pwj_launch launch = {&simplified, &loops.layout, &loops.traversal, call->bases,
+                               .setup = &(uint64_t){0}};
+    ASSERT_OK(pwj_cpu_runner.set_up(r->device, code, &launch, &(size_t){0}));
+    return pwj_cpu_runner.launch(r->device, code, &launch);
 }
 
-const char *rig_assembly(rig *r, const pwj_space *space) {
-    pwj_layout_key layout = {0};
-    pwj_plan_choose(space, PWJ_EXECUTION_VECTOR, &layout);
+const char *rig_assembly(rig *r, const rig_call *call) {
+    pwj_loop_plan loops = {0};
+    pwj_loop_plan_choose(&call->space, call->bases, PWJ_LOOPS_VECTOR, &loops);
+    const pwj_layout_key layout = loops.layout;
     code_for(r, &layout);
     pwj_buffer text = compile(
         &(pwj_compile_request){&r->program, &layout, &r->device->target, PWJ_FORMAT_ASSEMBLY});
@@ -114,8 +119,9 @@ const char *rig_assembly(rig *r, const pwj_space *space) {
     return kept;
 }
 
-static uint64_t address_of(const pwj_space *space, uint32_t operand, int64_t number) {
-    uint64_t address = space->bases[operand];
+static uint64_t address_of(const rig_call *call, uint32_t operand, int64_t number) {
+    const pwj_space *space = &call->space;
+    uint64_t address = call->bases[operand];
     for (int32_t d = space->rank - 1; d >= 0; d--) {
         address += (uint64_t)(number % space->extents[d] * pwj_space_stride(space, d, operand));
         number /= space->extents[d];
@@ -128,15 +134,19 @@ static void *part_of(const rig *r, uint32_t operand, uint64_t address, unsigned 
            (size_t)part * pwj_dtypes[r->program.operands[operand].stored].size;
 }
 
-bool rig_interpret(const rig *r, const pwj_space *space) {
+bool rig_interpret(const rig *r, const rig_call *call) {
     const pwj_program *program = &r->program;
     uint64_t parameters[2 * PWJ_MAX_OPERANDS] = {0};
     const size_t words = pwj_frame_words(&program->body, program->routines, program->routine_count);
-    const pwj_frame frame = {program->routines, parameters, NULL, test_allocate(8 * words), NULL};
-    for (int64_t number = 0; number < space->element_count; number++) {
+    const pwj_frame frame = {
+        .routines = program->routines,
+        .parameters = parameters,
+        .values = test_allocate(8 * words),
+    };
+    for (int64_t number = 0; number < call->space.element_count; number++) {
         for (uint32_t i = program->output_count; i < program->operand_count; i++) {
             const pwj_program_operand operand = program->operands[i];
-            const uint64_t address = address_of(space, i, number);
+            const uint64_t address = address_of(call, i, number);
             for (unsigned p = 0; p < operand.parts; p++)
                 parameters[2 * i + p] =
                     operand.role == PWJ_ROLE_POSITION
@@ -149,7 +159,7 @@ bool rig_interpret(const rig *r, const pwj_space *space) {
         for (uint32_t i = 0; i < program->output_count; i++)
             for (unsigned p = 0; p < program->operands[i].parts; p++)
                 test_store_bits(program->operands[i].stored,
-                                part_of(r, i, address_of(space, i, number), p),
+                                part_of(r, i, address_of(call, i, number), p),
                                 frame.values[*result++]);
     }
     return true;

@@ -8,7 +8,7 @@
 
 typedef struct rig_code {
     pwj_layout_key layout;
-    pwj_code *code;
+    pwj_executable *code;
 } rig_code;
 
 typedef struct rig {
@@ -20,6 +20,12 @@ typedef struct rig {
     pwj_cpu *cpu;
     PWJ_LIST(rig_code) loaded;
 } rig;
+
+/* A space, and where each operand starts. */
+typedef struct rig_call {
+    pwj_space space;
+    uint64_t bases[PWJ_MAX_OPERANDS];
+} rig_call;
 
 /* The x86-64 levels, lowest first, and how many of them this processor runs. */
 extern const char *const rig_levels[4];
@@ -36,15 +42,15 @@ pwj_ref rig_input(rig *r, pwj_role role, pwj_dtype dtype, uint8_t parts);
 void rig_finish(rig *r, const pwj_ref *results, uint8_t parts);
 
 /* A space of one dimension over dense arrays, one for each operand. */
-const pwj_space *rig_dense_space(const rig *r, void *const *data, int64_t count);
+const rig_call *rig_dense_space(const rig *r, void *const *data, int64_t count);
 
 /* Runs compiled code on a space that need not be simplified. */
-pwj_status rig_run(rig *r, const pwj_space *space);
+pwj_status rig_run(rig *r, const rig_call *call);
 
 /* The same by the interpreter, an element at a time; false if a loop passed its limit. */
-bool rig_interpret(const rig *r, const pwj_space *space);
+bool rig_interpret(const rig *r, const rig_call *call);
 
 /* Compiles for any target, and for a CPU links too, so that an imported symbol fails the test. */
-const char *rig_assembly(rig *r, const pwj_space *space);
+const char *rig_assembly(rig *r, const rig_call *call);
 
 #endif

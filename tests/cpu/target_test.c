@@ -72,7 +72,7 @@ Test(processor, kernels_keep_subnormals_and_leave_the_callers_mode_alone) {
     const pwj_ref twice = PWJ_ADD(&r.draft, PWJ_OP_ADD, PWJ_FLOAT32, x, x);
     rig_finish(&r, &twice, 1);
     uint32_t smallest = 1, result = 0;
-    const pwj_space *space = rig_dense_space(&r, (void *[]){&result, &smallest}, 1);
+    const rig_call *space = rig_dense_space(&r, (void *[]){&result, &smallest}, 1);
 
     enum { FLUSHING = 0x8040 };
     const unsigned before = _mm_getcsr();

@@ -224,7 +224,7 @@ TestOnCuda(driver, a_graph_captures_first_calls_and_outlives_their_context) {
 TestOnCuda(driver, eviction_spares_the_code_in_a_graph) {
     pwj_cu_stream stream = become_host(0);
     const pwj_view x = upload(on);
-    on->context->residence.limit = 0;
+    on->context->code_budget.limit = 0;
     pwj_kernel *kernels[] = {create(on, "x + 0"), create(on, "x * 2"), create(on, "x + 1")};
     void *graph = NULL, *executable = NULL;
     ASSERT_OK(run(kernels[0], x, x, stream));
@@ -233,7 +233,7 @@ TestOnCuda(driver, eviction_spares_the_code_in_a_graph) {
     ASSERT_OK(run(kernels[2], x, x, stream));
     ASSERT_CUDA(host.end_capture(stream, &graph));
     ASSERT_OK(run(kernels[0], x, x, stream));
-    cr_expect_eq(on->context->residence.evictable_count, 1);
+    cr_expect_eq(on->context->code_budget.evictable_count, 1);
 
     ASSERT_CUDA(host.instantiate(&executable, graph, 0));
     ASSERT_CUDA(host.replay(executable, stream));

@@ -153,7 +153,7 @@ static pwj_status differentiate(scene *s) {
 
 /* With no room for code, the third call must load the first's again. */
 static pwj_status evict_and_reload(scene *s) {
-    s->context->residence.limit = 0;
+    s->context->code_budget.limit = 0;
     PWJ_TRY(create(s, "x + 1"));
     for (int i = 0; i < 3; i++) {
         const pwj_view x = TENSOR(i % 2 ? PWJ_INT32 : PWJ_INT64, 1);

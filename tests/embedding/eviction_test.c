@@ -1,4 +1,5 @@
 /* A context that has more code than it may keep loaded. */
+#include "backends/runner.h"
 #include "jit/context.h"
 #include "tests/support/support.h"
 
@@ -23,10 +24,10 @@ static kernels make_kernels(const test_runner *on) {
 }
 
 static void destroy_kernels(const test_runner *on, const kernels *k) {
-    const pwj_residence *residence = &on->context->residence;
+    const pwj_code_budget *code_budget = &on->context->code_budget;
     for (int i = 0; i < KERNELS; i++)
         pwj_kernel_destroy(k->each[i]);
-    cr_expect(!residence->lasting_bytes && !residence->evictable_bytes && !residence->hand);
+    cr_expect(!code_budget->permanent_bytes && !code_budget->evictable_bytes && !code_budget->hand);
 }
 
 static void use(test_runner *on, const kernels *k, int i) {
@@ -41,16 +42,16 @@ static void count_loads(void *count, pwj_log_level level, const char *line) {
 }
 
 TestEachBackend(eviction, loaded_code_stays_within_the_limit) {
-    pwj_residence *residence = &on->context->residence;
+    pwj_code_budget *code_budget = &on->context->code_budget;
     const kernels k = make_kernels(on);
     use(on, &k, 1);
-    residence->limit = residence->lasting_bytes * 5 / 2;
+    code_budget->limit = code_budget->permanent_bytes * 5 / 2;
     for (int i = 0; i < 3 * KERNELS; i++) {
         use(on, &k, i % KERNELS);
-        cr_expect_leq(residence->lasting_bytes, residence->limit);
-        cr_expect_leq(residence->evictable_bytes, residence->limit);
+        cr_expect_leq(code_budget->permanent_bytes, code_budget->limit);
+        cr_expect_leq(code_budget->evictable_bytes, code_budget->limit);
     }
-    cr_expect_eq(residence->evictable_count, 2);
+    cr_expect_eq(code_budget->evictable_count, 2);
     pwj_stats stats = {.size = sizeof stats};
     ASSERT_OK(pwj_context_stats(on->context, &stats));
     cr_expect_eq(stats.launches, 1 + 3 * KERNELS);
@@ -59,13 +60,13 @@ TestEachBackend(eviction, loaded_code_stays_within_the_limit) {
 }
 
 TestOnCpu(eviction, code_in_constant_use_is_not_loaded_again) {
-    pwj_residence *residence = &on->context->residence;
+    pwj_code_budget *code_budget = &on->context->code_budget;
     const kernels k = make_kernels(on);
     const pwj_view x = TENSOR(PWJ_INT8, 2), s = test_operand("2");
     use(on, &k, 1);
-    const size_t one_kernel = residence->lasting_bytes;
+    const size_t one_kernel = code_budget->permanent_bytes;
     ASSERT_OK(pwj_kernel_run(k.each[1], VIEWS(x, s), &x, 1, NULL));
-    residence->limit = residence->lasting_bytes + one_kernel / 2; /* for the busy one and another */
+    code_budget->limit = code_budget->permanent_bytes + one_kernel / 2; /* for the busy one and another */
     int loads = 0, loads_of_the_busy_one = 0;
     on->context->host.log = (pwj_log_sink){count_loads, &loads};
     for (int i = 0; i < 4 * KERNELS; i++) {
@@ -79,19 +80,19 @@ TestOnCpu(eviction, code_in_constant_use_is_not_loaded_again) {
 }
 
 TestOnCpu(eviction, a_prepared_call_holds_its_code) {
-    on->context->residence.limit = 0;
+    on->context->code_budget.limit = 0;
     const kernels k = make_kernels(on);
     const pwj_view x = test_operand("int32[3, 5]"), y = TENSOR(PWJ_INT32, 2), s = test_operand("2");
     pwj_call *call;
     ASSERT_OK(pwj_call_prepare(k.each[0], VIEWS(x, s), &y, 1, NULL, &call));
     for (int i = 1; i < KERNELS; i++)
         use(on, &k, i);
-    cr_expect_eq(on->context->residence.evictable_count, 2);
+    cr_expect_eq(on->context->code_budget.evictable_count, 2);
     ASSERT_OK(pwj_call_launch(call, (void *[]){x.data, s.data, y.data}, NULL));
     cr_expect_eq(test_get(&y, 1), 10);
     pwj_call_destroy(call);
     use(on, &k, 1);
-    cr_expect_eq(on->context->residence.evictable_count, 1);
+    cr_expect_eq(on->context->code_budget.evictable_count, 1);
     destroy_kernels(on, &k);
 }
 
@@ -112,7 +113,7 @@ static void *call_each_in_turn(void *argument) {
 }
 
 TestOnCpu(eviction, threads_never_lose_the_code_that_they_run) {
-    on->context->residence.limit = 0;
+    on->context->code_budget.limit = 0;
     kernels k = make_kernels(on);
     pthread_t threads[THREADS];
     for (int i = 0; i < THREADS; i++)
@@ -135,7 +136,7 @@ static void call_quietly(pwj_kernel *kernel) {
 }
 
 static pwj_status load_in_a_race(pwj_open_device *device, const void *image, size_t size,
-                                 pwj_code **code) {
+                                 pwj_executable **code) {
     pwj_kernel *kernel = racer;
     racer = NULL;
     if (kernel)
@@ -143,10 +144,10 @@ static pwj_status load_in_a_race(pwj_open_device *device, const void *image, siz
     return pwj_cpu_runner.load(device, image, size, code);
 }
 
-static void watch_unload(pwj_open_device *device, pwj_code *code) {
+static void watch_unload(pwj_open_device *device, pwj_executable *code) {
     unloads++;
-    if (pthread_mutex_trylock(&watched->residence.mutex) == 0)
-        pthread_mutex_unlock(&watched->residence.mutex);
+    if (pthread_mutex_trylock(&watched->code_budget.mutex) == 0)
+        pthread_mutex_unlock(&watched->code_budget.mutex);
     else
         unloads_under_the_mutex++;
     pwj_cpu_runner.unload(device, code);
@@ -154,10 +155,10 @@ static void watch_unload(pwj_open_device *device, pwj_code *code) {
 
 TestOnCpu(eviction, an_unload_holds_up_no_other_thread) {
     const pwj_runner runner = {pwj_cpu_runner.link, load_in_a_race, watch_unload,
-                               pwj_cpu_runner.launch};
+                               pwj_cpu_runner.set_up, pwj_cpu_runner.launch};
     pwj_open_device *device;
     watched = on->context;
-    watched->residence.limit = 0;
+    watched->code_budget.limit = 0;
     ASSERT_OK(pwj_context_device(watched, on->device, &device));
     device->runner = &runner;
     const kernels k = make_kernels(on);

@@ -133,7 +133,7 @@ TestOnCpu(interrupt, the_callback_may_call_the_kernel_that_is_awaited) {
 /* ---- Kernels --------------------------------------------------------------------------------- */
 
 static const char endless[] = "def f(x):\n"
-                              " while x != 0: x = x * 5 | 1\n"
+                              " while x != 0: x = int64(x) * 5 | 1\n"
                               " return x";
 
 /* Its loops are short, and it has too many of them. */

@@ -40,14 +40,14 @@ static pwj_status add(test_runner *on, int number, pwj_kernel **kernel) {
 }
 
 TestOnCpu(memory_rules, code_is_counted_in_pages_of_64_kib) {
-    pwj_residence *residence = &on->context->residence;
+    pwj_code_budget *budget = &on->context->code_budget;
     pwj_kernel *kernels[8];
     posed_page_bytes = 64 << 10;
-    residence->limit = 3 * (size_t)posed_page_bytes;
+    budget->limit = 3 * (size_t)posed_page_bytes;
     for (int i = 0; i < (int)TEST_COUNT(kernels); i++)
         ASSERT_OK(add(on, i, &kernels[i]));
-    cr_expect_geq(residence->lasting_bytes, 2 * (size_t)posed_page_bytes);
-    cr_expect_eq(residence->evictable_count, 2);
+    cr_expect_geq(budget->permanent_bytes, 2 * (size_t)posed_page_bytes);
+    cr_expect_eq(budget->evictable_count, 2);
     for (size_t i = 0; i < TEST_COUNT(kernels); i++)
         pwj_kernel_destroy(kernels[i]);
 }

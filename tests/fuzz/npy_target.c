@@ -21,12 +21,12 @@ void report(const char *format, ...) {
     report_count++;
 }
 
-bool mapping_make_writable(const char *path, const mapping *file) {
-    return path && file;
+bool mapping_make_writable(const mapping *file) {
+    return file;
 }
 
 static mapping file_of(const void *head, size_t head_size, const void *tail, size_t tail_size) {
-    const mapping file = {malloc(head_size + tail_size), head_size + tail_size};
+    const mapping file = {.bytes = malloc(head_size + tail_size), .size = head_size + tail_size};
     REQUIRE(file.bytes);
     memcpy(file.bytes, head, head_size);
     memcpy(file.bytes + head_size, tail, tail_size);

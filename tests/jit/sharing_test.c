@@ -1,4 +1,5 @@
 /* Code shared among contexts, processes and threads. */
+#include "backends/runner.h"
 #include "jit/context.h"
 #include "tests/jit/fixture.h"
 
@@ -142,7 +143,7 @@ TestEachDevice(disk, damaged_entries_are_replaced) {
 }
 
 static pwj_status refuse_once(pwj_open_device *device, const void *image, size_t size,
-                              pwj_code **code) {
+                              pwj_executable **code) {
     (void)image;
     (void)size;
     (void)code;

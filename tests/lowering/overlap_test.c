@@ -6,6 +6,7 @@
 enum { MIDDLE = 1024 };
 
 static pwj_space space = {.operand_count = 2};
+static uint64_t bases[2];
 
 static void set_extents(int32_t rank, const int64_t *extents) {
     space.rank = rank;
@@ -13,7 +14,7 @@ static void set_extents(int32_t rank, const int64_t *extents) {
 }
 
 static void set_operand(uint32_t operand, int64_t base, uint8_t size, const int64_t *strides) {
-    space.bases[operand] = (uint64_t)base;
+    bases[operand] = (uint64_t)base;
     space.element_sizes[operand] = size;
     for (int32_t d = 0; d < space.rank; d++)
         pwj_space_strides(&space, d)[operand] = strides[d];
@@ -52,16 +53,16 @@ Test(overlap, it_agrees_with_marking_every_byte) {
     for (int trial = 0; trial < TRIALS; trial++) {
         draw_space(&random);
         uint16_t counts[2][2 * MIDDLE] = {{0}};
-        mark(0, 0, (int64_t)space.bases[0], counts[0]);
-        mark(1, 0, (int64_t)space.bases[1], counts[1]);
+        mark(0, 0, (int64_t)bases[0], counts[0]);
+        mark(1, 0, (int64_t)bases[1], counts[1]);
         int shared = 0;
         int repeated = 0;
         for (int i = 0; i < 2 * MIDDLE; i++) {
             shared |= (counts[0][i] != 0) & (counts[1][i] != 0);
             repeated |= counts[0][i] > 1;
         }
-        if (pwj_operands_overlap(&space, 0, 1) != shared ||
-            pwj_operands_overlap(&space, 1, 0) != shared ||
+        if (pwj_operands_overlap(&space, bases, 0, 1) != shared ||
+            pwj_operands_overlap(&space, bases, 1, 0) != shared ||
             pwj_operand_overlaps_itself(&space, 0) != repeated)
             cr_assert_fail("trial %d", trial);
         each_other += shared;
@@ -75,7 +76,7 @@ static bool overlap(const int64_t *a, int64_t distance, const int64_t *b) {
     const int64_t base = INT64_C(1) << 60;
     set_operand(0, base, 4, a);
     set_operand(1, base + distance, 4, b);
-    return pwj_operands_overlap(&space, 0, 1);
+    return pwj_operands_overlap(&space, bases, 0, 1);
 }
 
 Test(overlap, slices_of_one_huge_array_are_decided_within_the_budget) {

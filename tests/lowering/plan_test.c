@@ -1,5 +1,5 @@
 #include "base/memory.h"
-#include "lowering/traversal.h"
+#include "lowering/plan.h"
 #include "tests/support/support.h"
 
 #include <string.h>
@@ -26,17 +26,22 @@ static pwj_space *simplified(int32_t rank, const int64_t *extents, const int64_t
     return space;
 }
 
+static pwj_loop_plan loops_of(const pwj_space *space) {
+    pwj_loop_plan loops;
+    memset(&loops, 0xff, sizeof loops);
+    pwj_loop_plan_choose(space, NULL, PWJ_LOOPS_VECTOR, &loops);
+    return loops;
+}
+
 static pwj_layout_key plan_of(const pwj_space *space) {
-    pwj_layout_key layout;
-    memset(&layout, 0xff, sizeof layout);
-    pwj_plan_choose(space, PWJ_EXECUTION_VECTOR, &layout);
-    return layout;
+    return loops_of(space).layout;
 }
 
 static void expect_plan(const pwj_space *space, const char *heading, pwj_access input) {
-    const pwj_layout_key layout = plan_of(space);
+    const pwj_loop_plan loops = loops_of(space);
+    const pwj_layout_key layout = loops.layout;
     pwj_buffer text = {.allocator = &pwj_system_allocator};
-    pwj_plan_print(&text, space, &layout);
+    pwj_loop_plan_print(&text, space, &loops);
     cr_expect(strncmp(text.bytes, heading, strlen(heading)) == 0, "%s", text.bytes);
     cr_expect_eq(layout.accesses[1], input, "%s", text.bytes);
     pwj_buffer_destroy(&text);

@@ -10,6 +10,7 @@ typedef struct layout {
 } layout;
 
 static pwj_space space;
+static uint64_t bases[PWJ_MAX_OPERANDS];
 static pwj_layout_key key;
 
 /* The first operand is the one output. A shape ends at its first 0, as the operands do. */
@@ -20,12 +21,12 @@ static void choose(const int64_t extents[3], const layout *operands) {
     for (int32_t d = 0; d < 3 && extents[d]; d = ++space.rank) {
         space.element_count *= space.extents[d] = extents[d];
         for (uint32_t i = 0; i < space.operand_count; i++) {
-            space.bases[i] = operands[i].base;
+            bases[i] = operands[i].base;
             space.element_sizes[i] = operands[i].size;
             pwj_space_strides(&space, d)[i] = operands[i].strides[d] * operands[i].size;
         }
     }
-    pwj_plan_choose(&space, PWJ_EXECUTION_SIMT, &key);
+    pwj_simt_plan_choose(&space, bases, true, &key);
 }
 
 #define SHAPE(...) ((const int64_t[3]){__VA_ARGS__})
@@ -33,7 +34,7 @@ static void choose(const int64_t extents[3], const layout *operands) {
 
 static void expect_plan(pwj_plan_kind kind, unsigned width, const char *inputs) {
     pwj_buffer text = {.allocator = &pwj_system_allocator};
-    pwj_plan_print(&text, &space, &key);
+    pwj_simt_plan_print(&text, &key);
     cr_expect(key.kind == kind && key.simt.width == width && strstr(text.bytes, inputs), "%s",
               text.bytes);
     pwj_buffer_destroy(&text);
@@ -51,7 +52,7 @@ Test(simt_plan, misalignment_keeps_the_stores_wide) {
     expect_plan(PWJ_PLAN_DENSE, 8, "1: unit, linear, unaligned\n");
     CHOOSE(SHAPE(1001), {2, 2, {1}}, {2, 66, {1}});
     expect_plan(PWJ_PLAN_DENSE, 8, "1: unit, linear\n");
-    cr_expect_eq(pwj_simt_head(&space, 8), 7);
+    cr_expect_eq(pwj_simt_head(&space, bases, 8), 7);
     CHOOSE(SHAPE(9, 1001), {2, 0, {1001, 1}}, {2, 0, {1001, 1}}, {2, 0, {0, 1}});
     expect_plan(PWJ_PLAN_STRIDED, 8, "1: unit, linear\noperand 2: strided\n");
     CHOOSE(SHAPE(64, 49), {2, 0, {49, 1}}, {2, 0, {1, 0}});
@@ -106,11 +107,11 @@ Test(simt_plan, multipliers_divide_exactly_up_to_the_largest_index) {
                                                  : test_random_between(&random, 0, near));
         CHOOSE(SHAPE(2, extent), {1, 0, {extent + 1, 1}});
         uint64_t arguments[32];
-        pwj_simt_pack(&(pwj_simt_call){.space = &space, .layout = &key, .schedule = &schedule},
+        pwj_simt_pack_indices(&(pwj_simt_call){.space = &space, .bases = bases, .layout = &key, .schedule = &schedule},
                       arguments);
         const uint32_t record = pwj_simt_record(&key, 1);
-        const uint64_t multiplier = index_word(arguments + 1, record + PWJ_SIMT_MULTIPLIER);
-        const uint64_t shift = index_word(arguments + 1, record + PWJ_SIMT_SHIFT);
+        const uint64_t multiplier = index_word(arguments, record + PWJ_SIMT_MULTIPLIER);
+        const uint64_t shift = index_word(arguments, record + PWJ_SIMT_SHIFT);
         const unsigned bits = 8U * key.simt.index_bytes;
         const uint64_t top = (1ULL << (bits - 1)) - 1;
         const uint64_t divisor = (uint64_t)extent;

@@ -6,7 +6,6 @@
 #include "tests/simt/simulator.h"
 
 #include "backends/cuda/capabilities.h"
-#include "lowering/simt_general.h"
 #include "tests/support/support.h"
 
 #include <llvm-c/Core.h>
@@ -199,9 +198,20 @@ static void run_to_barrier(entry_point enter, const uint64_t *arguments) {
     now.stops_at_barrier = false;
 }
 
-static void run_grid(entry_point enter, const pwj_simt_call *call) {
+typedef struct grid {
+    entry_point enter;
+    pwj_simt_call call;
+} grid;
+
+static void run_grid(void *user, const pwj_space *space, const uint64_t *bases) {
+    const entry_point enter = ((grid *)user)->enter;
+    pwj_simt_call *call = &((grid *)user)->call;
+    call->space = space;
+    call->bases = bases;
     uint64_t *arguments = test_allocate(pwj_simt_argument_bytes(call->layout, call->schedule));
-    const uint64_t blocks = pwj_simt_pack(call, arguments);
+    const uint64_t blocks =
+        pwj_simt_pack_indices(call, pwj_simt_pack_values(call->schedule, space->operand_count, bases,
+                                                         &now.specimen->uniform, 0, arguments));
     const uint32_t threads = call->schedule->threads;
     for (now.block = 0; now.block < blocks; now.block++) {
         for (now.thread = 0; call->layout->kind == PWJ_PLAN_TILED && now.thread < threads;
@@ -226,19 +236,9 @@ void simulate(specimen *s, uint32_t least_bulk_blocks) {
     LLVMExecutionEngineRef engine = create_engine(r.module);
     now.specimen = s;
     const entry_point enter = (entry_point)LLVMGetFunctionAddress(engine, "enter");
-    pwj_simt_call call = {.space = &s->space,
-                          .layout = &s->layout,
-                          .schedule = &schedule,
-                          .uniforms = &s->uniform,
-                          .least_bulk_blocks = least_bulk_blocks};
-    if (s->space.rank == s->layout.simt.rank) {
-        run_grid(enter, &call);
-    } else {
-        pwj_space *slice = test_allocate(sizeof *slice);
-        call.space = slice;
-        for (uint64_t number = 0; pwj_simt_slice(&s->space, number, slice); number++)
-            run_grid(enter, &call);
-    }
+    const pwj_simt_call call = {
+        .layout = &s->layout, .schedule = &schedule, .least_bulk_blocks = least_bulk_blocks};
+    specimen_slice(s, run_grid, &(grid){enter, call});
     LLVMDisposeExecutionEngine(engine);
     LLVMContextDispose(context);
 }

@@ -224,7 +224,7 @@ static void describe_space(const maker *m) {
     for (uint32_t i = 0; i < m->count; i++) {
         const operand *o = &m->operands[i];
         const uintptr_t block = o->form.role == PWJ_ROLE_POSITION ? 0 : (uintptr_t)m->s->memory;
-        space->bases[i] = block + (uint64_t)o->offset;
+        m->s->bases[i] = block + (uint64_t)o->offset;
         space->element_sizes[i] = (uint8_t)o->size;
         for (int32_t d = 0; d < m->rank; d++)
             pwj_space_strides(space, d)[i] = o->strides[d];
@@ -244,7 +244,7 @@ specimen *specimen_create(uint64_t seed) {
     for (int64_t number = 0; number < s->space.element_count; number++)
         expect_element(&m, number);
     pwj_space_simplify(&s->space);
-    pwj_plan_choose(&s->space, PWJ_EXECUTION_SIMT, &s->layout);
+    pwj_simt_plan_choose(&s->space, s->bases, true, &s->layout);
     if (chance(&m, 15))
         s->layout.simt.index_bytes = sizeof(uint64_t);
     return s;
@@ -262,7 +262,7 @@ void specimen_check(const specimen *s) {
     if (memcmp(s->memory, s->expected, s->size) == 0)
         return;
     pwj_buffer layout = {.allocator = &pwj_system_allocator};
-    pwj_plan_print(&layout, &s->space, &s->layout);
+    pwj_loop_plan_print(&layout, &s->space, &(pwj_loop_plan){.layout = s->layout});
     cr_assert_fail("specimen %llu is wrong\n%s", (unsigned long long)s->seed, layout.bytes);
 }
 
@@ -275,24 +275,53 @@ pwj_buffer specimen_compile(const specimen *s, const pwj_target *target, pwj_for
     return code;
 }
 
+void specimen_slice(const specimen *s,
+                    void (*launch)(void *user, const pwj_space *space, const uint64_t *bases),
+                    void *user) {
+    pwj_space *space = memcpy(test_allocate(sizeof *space), &s->space, sizeof *space);
+    uint64_t bases[PWJ_MAX_OPERANDS];
+    int64_t at[PWJ_MAX_RANK] = {0};
+    memcpy(bases, s->bases, sizeof bases);
+    if (space->rank != s->layout.simt.rank)
+        pwj_simt_slice(space);
+    do
+        launch(user, space, bases);
+    while (pwj_space_advance(space, space->rank, space->rank + space->repeat_rank, at, bases));
+}
+
+typedef struct loaded {
+    const specimen *specimen;
+    pwj_open_device *device;
+    const pwj_executable *code;
+} loaded;
+
+static void launch_on_device(void *user, const pwj_space *space, const uint64_t *bases) {
+    const loaded *l = user;
+    const pwj_launch launch = {.space = space,
+                               .layout = &l->specimen->layout,
+                               .bases = bases,
+                               .setup = test_allocate(sizeof *space),
+                               .uniforms = &l->specimen->uniform};
+    ASSERT_OK(l->device->runner->set_up(l->device, l->code, &launch, &(size_t){0}));
+    ASSERT_OK(l->device->runner->launch(l->device, l->code, &launch));
+}
+
 void specimen_run(specimen *s, pwj_open_device *device, pwj_open_device *linker) {
     const pwj_runner *runner = device->runner;
     const pwj_compile_request request = {&s->program, &s->layout, &device->target,
                                          PWJ_FORMAT_OBJECT};
     pwj_buffer object = specimen_compile(s, &device->target, PWJ_FORMAT_OBJECT);
     pwj_buffer image = {.allocator = &pwj_system_allocator};
-    pwj_code *code = NULL;
+    pwj_executable *code = NULL;
     void *memory = NULL;
     ASSERT_OK(runner->link(linker, &request, &object, &image));
     ASSERT_OK(runner->load(device, image.bytes, image.size, &code));
     ASSERT_OK(PWJ_DRIVE(device, allocate, s->size, &memory));
     for (uint32_t i = 0; i < s->space.operand_count - s->space.position_count; i++)
-        s->space.bases[i] += (uintptr_t)memory - (uintptr_t)s->memory;
+        s->bases[i] += (uintptr_t)memory - (uintptr_t)s->memory;
 
     ASSERT_OK(PWJ_DRIVE(device, copy, memory, s->memory, s->size, NULL));
-    ASSERT_OK(runner->launch(
-        device, code,
-        &(pwj_launch){&s->space, &s->layout, &s->uniform, NULL, PWJ_CHECK_SYNC, NULL, NULL}));
+    specimen_slice(s, launch_on_device, &(loaded){s, device, code});
     ASSERT_OK(PWJ_DRIVE(device, copy, s->memory, memory, s->size, NULL));
     device->driver->release(device->state, memory);
     runner->unload(device, code);

@@ -3,7 +3,7 @@
 #ifndef PWJ_TESTS_SIMT_SPECIMEN_H
 #define PWJ_TESTS_SIMT_SPECIMEN_H
 
-#include "backends/device.h"
+#include "backends/runner.h"
 #include "lowering/simt_launch.h"
 
 enum { SPECIMEN_READABLE = 1, SPECIMEN_WRITABLE = 2 };
@@ -12,7 +12,8 @@ enum { SPECIMEN_READABLE = 1, SPECIMEN_WRITABLE = 2 };
 typedef struct specimen {
     uint64_t seed;
     pwj_program program;
-    pwj_space space; /* simplified; its addresses are in `memory` */
+    pwj_space space;                  /* simplified */
+    uint64_t bases[PWJ_MAX_OPERANDS]; /* in `memory` */
     pwj_layout_key layout;
     uint64_t uniform;
     size_t size;
@@ -25,6 +26,11 @@ specimen *specimen_create(uint64_t seed);
 
 /* The first from that seed on that the general plan, which it is given, must cut into slices. */
 specimen *specimen_of_high_rank(uint64_t seed);
+
+/* Calls launch(user, space, bases) for each launch that covers the specimen. */
+void specimen_slice(const specimen *s,
+                    void (*launch)(void *user, const pwj_space *space, const uint64_t *bases),
+                    void *user);
 
 /* Asserts that `memory` is as expected. */
 void specimen_check(const specimen *s);

@@ -23,7 +23,7 @@ static void spoil_mode(void) {
 
 static pwj_status run(pwj_context *context, const guest_call *call, const char *text,
                       char *const *buffers) {
-    const layout *l = &call->layout;
+    const call_layout *l = &call->call_layout;
     pwj_view views[MOST_OPERANDS];
     for (size_t i = 0; i < l->operand_count; i++) {
         const layout_operand *o = &l->operands[i];
@@ -65,7 +65,7 @@ static guest_reply answer(const guest_call *call, const char *text, char *const 
 }
 
 static void serve(const guest_call *call) {
-    const layout_buffer *given = call->layout.buffers;
+    const layout_buffer *given = call->call_layout.buffers;
     static char text[TEXT_ROOM];
     char *buffers[MOST_OPERANDS] = {0};
     if (call->text_length > sizeof text)

@@ -10,7 +10,7 @@
 
 /* Its pointers are the suite's, and tell the guest only where one thing lies within another. */
 typedef struct guest_call {
-    layout layout;
+    call_layout call_layout;
     size_t text_length;
     pwj_promotion promotion;
     pwj_dtype default_float;

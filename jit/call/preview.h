@@ -1,0 +1,32 @@
+/* A call that is planned and never launched, for a target that need not be here. `emit` and
+ * `precompile` take calls this far. */
+#ifndef PWJ_JIT_CALL_PREVIEW_H
+#define PWJ_JIT_CALL_PREVIEW_H
+
+#include "jit/call/request.h"
+
+typedef struct pwj_preview {
+    pwj_request request;
+    pwj_checked_request checked;
+    pwj_outputs inferred;
+    pwj_view outputs[PWJ_MAX_OPERANDS];
+    int64_t strides[5][PWJ_MAX_RANK]; /* of inferred outputs, by the logarithm of their item size */
+} pwj_preview;
+
+/* A target, with a device of it if one is to be used. */
+typedef struct pwj_destination {
+    pwj_target target;
+    pwj_open_device *device;
+} pwj_destination;
+
+/* A request with no outputs is given those of pwj_kernel_infer. Any cast to an output is allowed. */
+pwj_status pwj_preview_check(pwj_preview *preview, const pwj_request *request);
+
+/* The device that the operands are on. */
+pwj_status pwj_preview_destination(const pwj_preview *preview, pwj_destination *destination);
+
+/* Plans a call that has elements, and describes its loops in `text`, unless that is NULL. */
+pwj_status pwj_preview_plan(const pwj_preview *preview, const pwj_destination *destination,
+                            pwj_layout_key *layout, pwj_buffer *text);
+
+#endif

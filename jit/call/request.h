@@ -1,0 +1,39 @@
+/* The first stage of every call: its views are checked, and the kernel is typed for their dtypes.
+ * No data pointer is looked at. */
+#ifndef PWJ_JIT_CALL_REQUEST_H
+#define PWJ_JIT_CALL_REQUEST_H
+
+#include "jit/signature.h"
+#include "lowering/broadcast.h"
+
+/* A call as its caller gave it. */
+typedef struct pwj_request {
+    pwj_kernel *kernel;
+    const pwj_view *inputs;
+    size_t input_count;
+    const pwj_view *outputs;
+    size_t output_count;
+    pwj_call_options options;
+} pwj_request;
+
+/* It points at the request and at the request's arrays. */
+typedef struct pwj_checked_request {
+    const pwj_request *request;
+    pwj_signature *signature;
+    pwj_index_frame frame;
+    pwj_operands operands;
+} pwj_checked_request;
+
+pwj_status pwj_read_call_options(const pwj_call_options *given, pwj_call_options *options);
+
+pwj_status pwj_check_request(const pwj_request *request, pwj_checked_request *checked);
+
+/* Lists a checked request's data pointers as a launch takes them: the inputs, then the outputs. */
+static inline void pwj_request_pointers(const pwj_request *request, void **pointers) {
+    for (size_t i = 0; i < request->input_count; i++)
+        *pointers++ = request->inputs[i].data;
+    for (size_t i = 0; i < request->output_count; i++)
+        *pointers++ = request->outputs[i].data;
+}
+
+#endif
