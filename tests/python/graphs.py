@@ -36,14 +36,30 @@ VIEWS = [
     *("{a}.unbind({d})[-1]", "{a}.t().t()", "({a} + 1).as_strided((3,), (1,))"),
 ]
 OTHERS = [
-    *("{a}.roll(1, {d})", "{a}.roll(1, {d}) * {s}", "{a}.flip({d})", "{a}.amax({d}, True)"),
+    *(
+        "{a}.roll(1, {d})",
+        "{a}.roll(1, {d}) * {s}",
+        "{a}.flip({d})",
+        "({a}.roll(1, 0) + {b}).contiguous()",
+        "{a}.amax({d}, True)",
+    ),
     *("torch.cat([{a}, {b}], {d})", "{a}.tril()", "{a}.sort({d}, stable=True)[0]"),
     *("torch.full_like({a}, {s})", "F.pad({a}, (1, 0))", "F.dropout({a}, training=False)"),
-    *("{a}.cummax({d})[0]", "{a} * torch.rand_like({a})"),
+    *("{a}.cummax({d})[0]", "{a} * torch.rand_like({a})", "{a} @ {b}.mT", "{a}.softmax({d})"),
+    *(
+        "F.max_pool2d({a}, 1)",
+        "F.conv2d({a}, {b})",
+        "F.pixel_unshuffle({a}, 2)",
+        "{a}.repeat(2, 1)",
+    ),
+    *("{a}[[1, 0]]", "F.layer_norm({a}, {a}.shape[-1:])", "F.interpolate({a}, scale_factor=2)"),
+    *("{a} * {b}.shape[0]", "{a}.frexp()[1]", "({a} * 1j + {b}).conj().imag", "{a}.long() // 2"),
 ]
 MUTATIONS = [
     *("{a}.mul_({s})", "{a}.add_({b})", "{a}.mul_({b})", "{a}.copy_({b})", "{a}.relu_()"),
     *("{a}.clamp_(-{p}, {p})", "{a}[0].sub_({s})", "{a}.detach().mul_(3)", "{a}.fill_({s})"),
+    *("{a}.masked_fill_({b} < {s}, {t})", "F.hardtanh_({a}, -{p}, {p})", "{a}.transpose_(0, -1)"),
+    *("torch.mul({b}, {c}, out={a})", "{a}[..., 0].copy_({b}[..., -1])"),
 ]
 
 
@@ -99,7 +115,7 @@ def generate(seed, device):
     names = ["x0", "x1", "x2"]
     length = draw.randint(3, 10)
     while len(program.lines) < length:
-        (forms,) = draw.choices([POINTWISE, VIEWS, OTHERS, MUTATIONS], [10, 3, 3, 3])
+        (forms,) = draw.choices([POINTWISE, VIEWS, OTHERS, MUTATIONS], [10, 3, 4, 3])
         expression = draw.choice(forms).format(
             **{key: draw.choice([names[-1], *names]) for key in "bc"},
             **{key: draw.choice(NUMBERS) for key in "st"},
@@ -109,7 +125,7 @@ def generate(seed, device):
             dtype=draw.choice(DTYPES),
         )
         name = f"t{len(program.lines)}"
-        longer = Program(seed, device, [*program.lines, f"{name} = {expression}"], [name])
+        longer = Program(seed, device, [*program.lines, f"{name} = {expression}"], [*names, name])
         if _is_valid(longer):
             program = longer
             names += [] if forms is MUTATIONS else [name]
@@ -120,10 +136,10 @@ def generate(seed, device):
 def _is_valid(program):
     try:
         with warnings.catch_warnings(action="error"):
-            (result,) = program.function()(*program.inputs())
+            results = [y.clone() for y in program.function()(*program.inputs())]
     except (RuntimeError, IndexError, TypeError, ValueError, Warning):
         return False
-    return 0 < result.numel() < 500
+    return 0 < results[-1].numel() < 500
 
 
 def observe(program, wrap=lambda function, inputs: function):

@@ -212,6 +212,27 @@ def test_strides_that_tracing_gets_wrong(device, dynamic):
     assert_identical(compiled(function, dynamic=dynamic)(x), function(x))
 
 
+def test_a_result_and_its_reshape_where_tracing_takes_them_for_one(device):
+    def function(x):
+        y = x.roll(1, 0) + 1
+        return y, y.flatten(1)
+
+    x = channels_last(device).requires_grad_()
+    torch.testing.assert_close(compiled(function)(x), function(x))
+
+
+def test_an_idle_call_of_contiguous_gives_the_tensor_itself(device):
+    def function(x, w):
+        y = (x * w).contiguous()
+        return y, y.contiguous(), x.contiguous()
+
+    x, w = torch.ones(3, device=device), torch.ones(3, device=device, requires_grad=True)
+    first, second, third = compiled(function)(x, w)
+    assert first is second
+    assert third is x
+    assert torch.autograd.grad(second.sum(), w)[0].tolist() == [1, 1, 1]
+
+
 def test_sizes_that_depend_on_data(device):
     def function(x):
         return x[x[:, 0] > 0].t() * 2 + 1

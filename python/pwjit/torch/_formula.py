@@ -9,7 +9,7 @@ import bisect
 import functools
 import string
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -83,6 +83,9 @@ def kind_of(value: Any) -> object:
     return kind if isinstance(value, torch.Tensor) else value
 
 
+_formulas: dict[Hashable, Formula] = {}
+
+
 def formula_of(
     op: torch._ops.OpOverload,
     arguments: Sequence[Any],
@@ -90,11 +93,15 @@ def formula_of(
     reference: Callable[..., Any],
 ) -> Formula:
     """`reference` is PyTorch's own kernel. No tensor's elements are read."""
-    trial.is_running = True
-    try:
-        return _formula_of(op, arguments, keywords, reference)
-    finally:
-        trial.is_running = False
+    kinds = map(kind_of, (*arguments, *keywords.values()))
+    key = (op, torch.get_default_dtype(), *keywords, *kinds)
+    if key not in _formulas:
+        trial.is_running = True
+        try:
+            _formulas[key] = _formula_of(op, arguments, keywords, reference)
+        finally:
+            trial.is_running = False
+    return _formulas[key]
 
 
 def _formula_of(

@@ -1,7 +1,7 @@
 """Which nodes of a traced graph are pointwise, going by the fake tensors that tracing left."""
 
 import operator
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -13,13 +13,11 @@ from torch.utils._pytree import tree_leaves
 
 from pwjit._adapters.torch import has_kernels
 from pwjit.torch import _aten
-from pwjit.torch._formula import Formula, UncoveredError, formula_of, integer_ranges, kind_of
+from pwjit.torch._formula import Formula, UncoveredError, formula_of, integer_ranges
 from pwjit.torch._fusion import Pointwise
 
 # In place of the numbers that are known only at run time. None may be taken for a constant.
 _SAMPLE_NUMBERS = {torch.SymInt: 7, torch.SymFloat: 0.3, torch.SymBool: True}
-
-_formulas: dict[Hashable, Formula] = {}
 
 
 def classify(nodes: Sequence[Node], rounding: str) -> tuple[dict[Node, Pointwise], dict[Node, str]]:
@@ -132,11 +130,7 @@ def _formula(node: Node, numbers: Mapping[Node, int]) -> Formula:
     with unset_fake_temporarily(), _disable_current_modes():
         arguments = [_sample(value, numbers) for value in node.args]
         keywords = {name: _sample(value, numbers) for name, value in node.kwargs.items()}
-        kinds = (*keywords, *map(kind_of, (*arguments, *keywords.values())))
-        key = (node.target, torch.get_default_dtype(), *kinds)
-        if key not in _formulas:
-            _formulas[key] = formula_of(node.target, arguments, keywords, node.target)
-    return _formulas[key]
+        return formula_of(node.target, arguments, keywords, node.target)
 
 
 def _sample(argument: Any, numbers: Mapping[Node, int]) -> Any:

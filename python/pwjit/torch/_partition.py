@@ -14,12 +14,16 @@ from torch._functorch.partitioners import min_cut_rematerialization_partition, m
 from torch.fx import Graph, GraphModule, Node
 from torch.utils.checkpoint import CheckpointPolicy
 
+from pwjit.torch import _contiguous
 from pwjit.torch._fusion import writes
 from pwjit.torch._nodes import storages_of
 
 
 def partition(joint: GraphModule, inputs: Any, **options: Any) -> tuple[GraphModule, GraphModule]:
-    for node in _unsafe_to_recompute(joint.graph, options["num_fwd_outputs"]):
+    results = joint.graph.output_node().args[0][: options["num_fwd_outputs"]]
+    outputs = [result for result in results if isinstance(result, Node)]
+    _contiguous.mark_reshaped(outputs)
+    for node in _unsafe_to_recompute(joint.graph, outputs):
         node.meta["recompute"] = CheckpointPolicy.MUST_SAVE
     # Its search for common subexpressions takes -0.0 for 0.0, and two random draws for one.
     with config.patch(cse=False):
@@ -27,7 +31,7 @@ def partition(joint: GraphModule, inputs: Any, **options: Any) -> tuple[GraphMod
     return forward, backward
 
 
-def _unsafe_to_recompute(graph: Graph, output_count: int) -> Iterator[Node]:
+def _unsafe_to_recompute(graph: Graph, outputs: list[Node]) -> Iterator[Node]:
     """The ops that read memory which may have changed by the time of the backward pass.
 
     That is whatever the graph writes to, and any input or output that eager does not save itself.
@@ -37,8 +41,7 @@ def _unsafe_to_recompute(graph: Graph, output_count: int) -> Iterator[Node]:
         if node.op == "call_function" and (own := storages_of([node])):
             for storage in storages_of(node.all_input_nodes) - own:
                 readers[storage].append(node)
-    outputs = graph.output_node().args[0][:output_count]
-    visible = storages_of([*graph.find_nodes(op="placeholder"), *filter(None, outputs)])
+    visible = storages_of([*graph.find_nodes(op="placeholder"), *outputs])
     written = storages_of(filter(writes, graph.nodes))
     for storage in visible:
         is_saved = any(_is_backward(node) or must_recompute(node) for node in readers[storage])

@@ -38,7 +38,7 @@ def operand_texts(operands: Mapping[str, Any], dtype: torch.dtype, attempt: Atte
         widened = "complex64({})" if is_complex else "float32({})"
         if _is_bool(value):
             texts.append("{}")
-        elif name in exact or is_complex > dtype.is_complex:
+        elif name in exact or is_complex > dtype.is_complex or _has_dtype(value, dtype):
             texts.append(widened)
         else:
             narrow = literal(dtype if is_complex else dtype.to_real())
@@ -93,4 +93,8 @@ def _scalar(like: Any, number: float) -> Any:
 
 
 def _is_bool(value: Any) -> bool:
-    return value.dtype == torch.bool if torch.is_tensor(value) else isinstance(value, bool)
+    return isinstance(value, bool) or _has_dtype(value, torch.bool)
+
+
+def _has_dtype(value: Any, dtype: torch.dtype) -> bool:
+    return isinstance(value, torch.Tensor) and value.dtype == dtype
