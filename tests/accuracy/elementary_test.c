@@ -118,7 +118,7 @@ TestOnInterpreter(elementary, the_sums_nearest_to_one_keep_their_digits) {
 
 TestEachBackend(elementary, integer_powers_wrap) {
     EXPECT_VALUES(on, "x ** 3", "int8[-2, 0, 5, 6]", "int8[-8, 0, 125, -40]");
-    EXPECT_VALUES(on, "x ** -3", "int32[-2, -1, 0, 1, 2]", "int32[0, -1, 0, 1, 0]");
+    EXPECT_VALUES(on, "x ** y", "int32[-2, -1, 0, 1, 2] int32[-3]", "int32[0, -1, 0, 1, 0]");
     EXPECT_VALUES(on, "2 ** x", "int64[-1, 0, 62, 64]", "int64[0, 1, 4611686018427387904, 0]");
 }
 

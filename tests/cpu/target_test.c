@@ -104,10 +104,11 @@ Test(compilers, the_module_exports_nothing_of_ours_but_its_table) {
     const pwj_compiler *compiler = NULL;
     ASSERT_OK(pwj_compiler_open("llvm", &compiler));
     Dl_info info;
-    cr_assert(dladdr(compiler, &info));
+    cr_assert(dladdr(compiler->identity, &info));
     void *module = dlopen(info.dli_fname, RTLD_NOW | RTLD_NOLOAD);
     cr_assert(module);
-    cr_expect_eq(dlsym(module, "pwj_module"), compiler);
+    const pwj_compiler *table = dlsym(module, "pwj_module");
+    cr_expect(table && table->compile == compiler->compile);
     cr_expect_null(dlsym(module, "pwj_error_message"));
     dlclose(module);
 }
