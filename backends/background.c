@@ -63,6 +63,8 @@ static void copy_request(void *argument) {
     for (uint32_t i = 0; i < program->routine_count; i++)
         copy_arrays(arena, &routines[i]);
     copy_arrays(arena, &program->body);
+    program->varies_with =
+        copy(arena, program->varies_with, program->body.node_count * sizeof *program->varies_with);
     program->name = copy_text(arena, program->name);
     program->routines = routines;
     if (program->device)

@@ -2,6 +2,7 @@
 #include "lowering/passes.h"
 
 #include "ir/printer.h"
+#include "lowering/statements.h"
 #include "lowering/traits.h"
 
 #include <stdio.h>
@@ -150,6 +151,7 @@ static void lower(void *argument) {
     pwj_graph_summarize(&flat.body, flat.routines.items);
 
     program->body = flat.body;
+    program->varies_with = pwj_find_dependences(l->arena, &flat.body);
     program->routines = flat.routines.items;
     program->routine_count = flat.routines.count;
 }

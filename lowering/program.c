@@ -22,6 +22,7 @@ void pwj_program_pack(const pwj_program *program, pwj_buffer *bytes) {
     put(bytes, program, sizeof *program);
     put(bytes, program->routines, program->routine_count * sizeof *program->routines);
     put_arrays(bytes, &program->body);
+    put(bytes, program->varies_with, program->body.node_count * sizeof *program->varies_with);
     for (uint32_t i = 0; i < program->routine_count; i++)
         put_arrays(bytes, &program->routines[i]);
 }
@@ -46,6 +47,7 @@ const pwj_program *pwj_program_unpack(void *bytes) {
     program->name = "";
     program->routines = routines;
     take_arrays(&next, &program->body);
+    program->varies_with = take(&next, program->body.node_count * sizeof *program->varies_with);
     for (uint32_t i = 0; i < program->routine_count; i++)
         take_arrays(&next, &routines[i]);
     return program;

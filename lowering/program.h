@@ -30,6 +30,9 @@ typedef struct pwj_program_operand {
 typedef struct pwj_program {
     const char *name; /* the user's: for people to read, never for a symbol or a path */
     pwj_graph body;
+    /* By node of the body, a bit for each operand that its statement's values depend on. This tells
+     * every compiler what it may hoist: see statements.h. */
+    const uint64_t *varies_with;
     const pwj_graph *routines;
     uint32_t routine_count;
     /* The outputs, then the inputs that are in memory, then the positions. */

@@ -1,5 +1,20 @@
 #include "lowering/statements.h"
 
+const uint64_t *pwj_find_dependences(pwj_arena *arena, const pwj_graph *body) {
+    uint64_t *varies_with = PWJ_NEW(arena, uint64_t, body->node_count);
+    for (pwj_ref first = 1, end; first < body->node_count; first = end) {
+        const pwj_node *node = &body->nodes[first];
+        uint64_t operands = node->op == PWJ_OP_PARAMETER ? UINT64_C(1) << node->immediate / 2 : 0;
+        end = pwj_end_of_statement(body, first);
+        for (pwj_ref i = first; i < end; i++)
+            for (unsigned k = 0; k < 3; k++)
+                operands |= varies_with[body->nodes[i].operands[k]];
+        for (pwj_ref i = first; i < end; i++)
+            varies_with[i] = operands;
+    }
+    return varies_with;
+}
+
 const pwj_ref *pwj_find_last_uses(pwj_arena *arena, const pwj_graph *graph) {
     const pwj_node *nodes = graph->nodes;
     pwj_ref *last = PWJ_NEW(arena, pwj_ref, graph->node_count);

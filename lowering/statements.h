@@ -5,6 +5,7 @@
 
 #include "base/arena.h"
 #include "ir/graph.h"
+#include "lowering/layout_key.h"
 
 static inline pwj_ref pwj_end_of_statement(const pwj_graph *graph, pwj_ref first) {
     const pwj_node *node = &graph->nodes[first];
@@ -15,16 +16,21 @@ static inline pwj_ref pwj_end_of_statement(const pwj_graph *graph, pwj_ref first
     return first + 1;
 }
 
-/* Whether a statement takes nothing from before it but the nodes that are `at_hand`. */
-static inline bool pwj_needs_only(const pwj_graph *graph, const bool *at_hand, pwj_ref first,
-                                  pwj_ref end) {
-    for (pwj_ref i = first; i < end; i++)
-        for (unsigned k = 0; k < 3; k++) {
-            const pwj_ref operand = graph->nodes[i].operands[k];
-            if (operand && operand < first && !at_hand[operand])
-                return false;
-        }
-    return true;
+/* Works out a program's `varies_with`. Take `x * lgamma(a) + s`, where s is a scalar:
+ *
+ *     s              varies with nothing, so it is the same for the whole call
+ *     lgamma(a)      varies with a, so it is the same along a row if `a` is broadcast along it
+ *     the product    varies with x and a, and so does the sum
+ *
+ * All the nodes of one statement get the same operands, since a statement moves as a whole. */
+const uint64_t *pwj_find_dependences(pwj_arena *arena, const pwj_graph *body);
+
+/* A bit for each operand that moves along the rows of vector code. */
+static inline uint64_t pwj_operands_along_row(const pwj_layout_key *layout) {
+    uint64_t operands = 0;
+    for (uint32_t i = 0; i < layout->operand_count; i++)
+        operands |= (uint64_t)(layout->accesses[i] != PWJ_ACCESS_BROADCAST) << i;
+    return operands;
 }
 
 /* By node, the last one that takes its value; for a result, the graph's node count. */

@@ -6,6 +6,8 @@
  *             prefetch, load, compute, store */
 #include "backends/llvm/block.h"
 
+#include "lowering/statements.h"
+
 #include "backends/cpu/block.h"
 
 typedef struct kernel {
@@ -197,7 +199,7 @@ static void emit_rows(kernel *k) {
     for (uint32_t i = 0; i < k->emitter->program->operand_count; i++)
         find_row(k, i, row);
     load_inputs(k, NULL);
-    pwj_emit_invariants(k->emitter, &k->evaluation);
+    pwj_emit_invariants(k->emitter, &k->evaluation, pwj_operands_along_row(k->emitter->layout));
     emit_columns(k);
     LLVMValueRef one = constant(k, 1);
     LLVMValueRef rows = load_word(k, k->block, offsetof(pwj_block, rows));

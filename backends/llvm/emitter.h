@@ -82,7 +82,10 @@ typedef struct pwj_evaluation {
     LLVMValueRef mask;
     LLVMValueRef failure;   /* from pwj_add_failure_exit; needed only if the body can fail */
     LLVMValueRef countdown; /* for a CPU's loops, which then need `failure` too */
-    const struct pwj_hoisted *hoisted; /* left by pwj_emit_invariants */
+
+    /* Set by pwj_emit_invariants: its argument, and by node the values that it emitted. */
+    uint64_t moving;
+    const LLVMValueRef *hoisted;
 
     /* Set by pwj_emit_body: the parts of the outputs, numbered as `parameters` are. */
     LLVMValueRef results[2 * PWJ_MAX_OPERANDS];
@@ -95,9 +98,9 @@ LLVMValueRef pwj_add_failure_exit(const pwj_emitter *emitter);
 /* Whether the body reads that part of that operand. */
 bool pwj_reads_part(const pwj_program *program, uint32_t operand, unsigned part);
 
-/* Optional: emits here what depends only on the parameters set so far, which every later
- * pwj_emit_body of this evaluation then reuses. */
-void pwj_emit_invariants(pwj_emitter *emitter, pwj_evaluation *evaluation);
+/* Optional: emits here what varies with no operand of `moving`, which every later pwj_emit_body of
+ * this evaluation then reuses. The other operands' parameters must be set. */
+void pwj_emit_invariants(pwj_emitter *emitter, pwj_evaluation *evaluation, uint64_t moving);
 
 /* Emits the body where the builder stands, and leaves the builder after it, perhaps in another
  * block. It may be called several times. */

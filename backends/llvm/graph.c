@@ -427,11 +427,6 @@ static void emit_range(walk *w, pwj_ref first, pwj_ref end) {
 
 /* ---- The body -------------------------------------------------------------------------------- */
 
-struct pwj_hoisted {
-    LLVMValueRef *values;
-    bool *emitted; /* by node */
-};
-
 bool pwj_reads_part(const pwj_program *program, uint32_t operand, unsigned part) {
     for (pwj_ref i = 1; i < program->body.node_count; i++) {
         const pwj_node *node = &program->body.nodes[i];
@@ -441,50 +436,38 @@ bool pwj_reads_part(const pwj_program *program, uint32_t operand, unsigned part)
     return false;
 }
 
-/* Whether a statement needs nothing but what is there already. */
-static bool is_ready(const walk *w, const bool *emitted, pwj_ref first, pwj_ref end) {
-    const pwj_node *node = &w->graph->nodes[first];
-    return (node->op != PWJ_OP_PARAMETER || w->parameters[node->immediate]) &&
-           pwj_needs_only(w->graph, emitted, first, end);
-}
-
-/* Emits every statement of the body that is ready and was not hoisted before. */
-static struct pwj_hoisted *emit_what_is_ready(pwj_emitter *emitter,
-                                              const pwj_evaluation *evaluation) {
+/* Emits the statements that vary with some operand of `moving`, or else the others. */
+static LLVMValueRef *emit_part_of_body(pwj_emitter *emitter, const pwj_evaluation *evaluation,
+                                       uint64_t moving, bool those_that_vary) {
     const pwj_graph *body = &emitter->program->body;
-    struct pwj_hoisted *state = PWJ_NEW(emitter->arena, struct pwj_hoisted, 1);
-    state->values = PWJ_NEW(emitter->arena, LLVMValueRef, body->node_count);
-    state->emitted = PWJ_NEW(emitter->arena, bool, body->node_count);
-    for (pwj_ref i = 1; evaluation->hoisted && i < body->node_count; i++) {
-        state->values[i] = evaluation->hoisted->values[i];
-        state->emitted[i] = evaluation->hoisted->emitted[i];
-    }
     walk w = {.emitter = emitter,
               .graph = body,
-              .values = state->values,
+              .values = PWJ_NEW(emitter->arena, LLVMValueRef, body->node_count),
               .parameters = evaluation->parameters,
               .uniforms = evaluation->uniforms,
               .mask = evaluation->mask,
               .failure = evaluation->failure,
               .countdown = evaluation->countdown};
+    for (pwj_ref i = 1; evaluation->hoisted && i < body->node_count; i++)
+        w.values[i] = evaluation->hoisted[i];
     for (pwj_ref first = 1, end; first < body->node_count; first = end) {
         end = pwj_end_of_statement(body, first);
-        if (state->emitted[first] || !is_ready(&w, state->emitted, first, end))
-            continue;
-        emit_statement(&w, first, end);
-        for (pwj_ref i = first; i < end; i++)
-            state->emitted[i] = true;
+        if (((emitter->program->varies_with[first] & moving) != 0) == those_that_vary)
+            emit_statement(&w, first, end);
     }
-    return state;
+    return w.values;
 }
 
-void pwj_emit_invariants(pwj_emitter *emitter, pwj_evaluation *evaluation) {
-    evaluation->hoisted = emit_what_is_ready(emitter, evaluation);
+void pwj_emit_invariants(pwj_emitter *emitter, pwj_evaluation *evaluation, uint64_t moving) {
+    evaluation->moving = moving;
+    evaluation->hoisted = emit_part_of_body(emitter, evaluation, moving, false);
 }
 
 void pwj_emit_body(pwj_emitter *emitter, pwj_evaluation *evaluation) {
     const pwj_program *program = emitter->program;
-    const LLVMValueRef *values = emit_what_is_ready(emitter, evaluation)->values;
+    /* With nothing hoisted, nothing counts as moving, and that selects the whole body. */
+    const LLVMValueRef *values =
+        emit_part_of_body(emitter, evaluation, evaluation->moving, evaluation->hoisted != NULL);
     const pwj_ref *result = program->body.results;
     for (uint32_t i = 0; i < program->output_count; i++)
         for (unsigned part = 0; part < program->operands[i].parts; part++)

@@ -165,7 +165,7 @@ static void store_output(kernel *k, uint32_t i, gcc_jit_rvalue *column,
 
 /* ---- The loops ------------------------------------------------------------------------------- */
 
-static void emit_vector(kernel *k, pwj_gcc_invariants invariants, gcc_jit_rvalue *column) {
+static void emit_vector(kernel *k, gcc_jit_rvalue **invariants, gcc_jit_rvalue *column) {
     const pwj_program *program = k->unit->program;
     const pwj_graph *body = &program->body;
     for (uint32_t i = program->output_count; i < program->operand_count; i++)
@@ -207,7 +207,7 @@ static void emit_row(kernel *k, gcc_jit_rvalue *row) {
         if (i >= program->output_count && k->unit->layout->accesses[i] == PWJ_ACCESS_BROADCAST)
             load_broadcast_input(k, i);
     }
-    const pwj_gcc_invariants invariants =
+    gcc_jit_rvalue **invariants =
         pwj_gcc_emit_invariants(&k->writer, k->parameters, k->uniforms);
 
     const int64_t lanes = k->unit->lanes;

@@ -51,20 +51,13 @@ void pwj_gcc_emit_kernel(void *unit);
 
 /* ---- The program's body (graph.c) ------------------------------------------------------------ */
 
-/* Both are by node. */
-typedef struct pwj_gcc_invariants {
-    gcc_jit_rvalue **values;
-    const bool *emitted;
-} pwj_gcc_invariants;
+/* Emits, for one lane, what is the same all along a row. Returns the values by node. */
+gcc_jit_rvalue **pwj_gcc_emit_invariants(pwj_gcc_writer *writer, gcc_jit_rvalue *const *parameters,
+                                         gcc_jit_rvalue *const *uniforms);
 
-/* Emits, for one lane, what depends only on `uniforms` and the `parameters` that are not NULL. */
-pwj_gcc_invariants pwj_gcc_emit_invariants(pwj_gcc_writer *writer,
-                                           gcc_jit_rvalue *const *parameters,
-                                           gcc_jit_rvalue *const *uniforms);
-
-/* Emits the rest for all lanes, and leaves each of the body's results in its slot. A loop that
- * passes its limit makes the function return 1. */
-void pwj_gcc_emit_body(pwj_gcc_writer *writer, pwj_gcc_invariants invariants,
+/* Emits the rest for all lanes, and leaves each of the body's results in its slot. An element that
+ * fails makes the function return its pwj_failure. */
+void pwj_gcc_emit_body(pwj_gcc_writer *writer, gcc_jit_rvalue **invariants,
                        gcc_jit_rvalue *const *parameters, gcc_jit_lvalue *const *results);
 
 /* ---- Primitives (primitive.c) ---------------------------------------------------------------- */

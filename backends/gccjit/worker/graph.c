@@ -409,38 +409,37 @@ static void emit_range(walk *w, pwj_ref first, pwj_ref end) {
 
 /* ---- The body -------------------------------------------------------------------------------- */
 
-pwj_gcc_invariants pwj_gcc_emit_invariants(pwj_gcc_writer *writer,
-                                           gcc_jit_rvalue *const *parameters,
-                                           gcc_jit_rvalue *const *uniforms) {
+static bool varies_along_row(const pwj_gcc_unit *unit, pwj_ref statement) {
+    return unit->program->varies_with[statement] & pwj_operands_along_row(unit->layout);
+}
+
+gcc_jit_rvalue **pwj_gcc_emit_invariants(pwj_gcc_writer *writer, gcc_jit_rvalue *const *parameters,
+                                         gcc_jit_rvalue *const *uniforms) {
     const pwj_graph *body = &writer->unit->program->body;
-    bool *emitted = PWJ_NEW(writer->unit->arena, bool, body->node_count);
     walk w = start_walk(writer, body, parameters);
     writer->lanes = 1;
     for (pwj_ref first = 1, end; first < body->node_count; first = end) {
         const pwj_node *node = &body->nodes[first];
         end = pwj_end_of_statement(body, first);
-        if ((node->op == PWJ_OP_PARAMETER && !parameters[node->immediate]) ||
-            !pwj_needs_only(body, emitted, first, end))
+        if (varies_along_row(w.unit, first))
             continue;
         if (node->op == PWJ_OP_UNIFORM)
             w.values[first] = pwj_gcc_evaluate(
                 writer, pwj_gcc_from_word(w.unit, node->dtype, uniforms[node->immediate]));
         emit_statement(&w, first, end);
-        for (pwj_ref i = first; i < end; i++)
-            emitted[i] = true;
     }
     writer->lanes = writer->unit->lanes;
-    return (pwj_gcc_invariants){w.values, emitted};
+    return w.values;
 }
 
-void pwj_gcc_emit_body(pwj_gcc_writer *writer, pwj_gcc_invariants invariants,
+void pwj_gcc_emit_body(pwj_gcc_writer *writer, gcc_jit_rvalue **invariants,
                        gcc_jit_rvalue *const *parameters, gcc_jit_lvalue *const *results) {
     const pwj_graph *body = &writer->unit->program->body;
     walk w = start_walk(writer, body, parameters);
-    w.values = invariants.values;
+    w.values = invariants;
     for (pwj_ref first = 1, end; first < body->node_count; first = end) {
         end = pwj_end_of_statement(body, first);
-        if (!invariants.emitted[first])
+        if (varies_along_row(w.unit, first))
             emit_statement(&w, first, end);
     }
     for (uint32_t i = 0; i < body->result_count; i++)
