@@ -4,8 +4,8 @@
 #define PWJ_BACKENDS_DEVICE_H
 
 #include "backends/compiler.h"
-#include "backends/cpu/affinity.h"
 #include "backends/failure_word.h"
+#include "backends/host.h"
 #include "backends/usage.h"
 #include "base/hash.h"
 #include "base/watch.h"
@@ -13,24 +13,12 @@
 
 #include <pwjit/plugin.h>
 
-#include <stdatomic.h>
-
 /* A driver that names one of our targets may claim them all, and is left with what the target has.
  */
 enum {
     PWJ_CAN_ALL =
         PWJ_CAN_FLOAT64 | PWJ_CAN_INT64 | PWJ_CAN_FMA | PWJ_CAN_FLOAT16 | PWJ_CAN_BFLOAT16,
 };
-
-/* What a context lends to its devices. It outlives them. */
-typedef struct pwj_host {
-    pwj_allocator allocator;
-    pwj_log_sink log;
-    pwj_thread_pool thread_pool; /* the user's, if `run` is set */
-    _Atomic int32_t threads;     /* how many a CPU call may use; at least 1 */
-    atomic_bool has_thread_count; /* the user chose `threads`, which then overrides calls' limits */
-    pwj_affinity affinity;       /* of the thread that made the context */
-} pwj_host;
 
 typedef struct pwj_open_device {
     const struct pwj_runner *runner;

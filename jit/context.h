@@ -23,8 +23,6 @@ typedef struct pwj_code_budget {
 struct pwj_context {
     pwj_host host;
     pwj_interrupt interrupt;
-    int32_t given_threads; /* by the options or the environment, or 0 */
-    int32_t default_threads;
     pwj_cache *cache;
     _Atomic(struct pwj_workspace *) workspace; /* see workspace.h */
     /* Both are filled when first needed, under the mutex, and read without it. */
