@@ -4,6 +4,7 @@
 #define PWJ_JIT_RECIPE_H
 
 #include "jit/signature.h"
+#include "lowering/prologue.h"
 
 typedef struct pwj_recipe {
     const pwj_kernel *kernel;

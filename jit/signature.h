@@ -2,6 +2,7 @@
 #ifndef PWJ_JIT_SIGNATURE_H
 #define PWJ_JIT_SIGNATURE_H
 
+#include "ir/typed_kernel.h"
 #include "jit/kernel.h"
 
 /* Bytes without padding, which the cache holds so that a later process need not type. */

@@ -56,6 +56,14 @@ static inline size_t pwj_layout_key_size(const pwj_layout_key *layout) {
     return offsetof(pwj_layout_key, accesses) + layout->operand_count;
 }
 
+/* A bit for each operand that moves along the rows of vector code. */
+static inline uint64_t pwj_operands_along_row(const pwj_layout_key *layout) {
+    uint64_t operands = 0;
+    for (uint32_t i = 0; i < layout->operand_count; i++)
+        operands |= (uint64_t)(layout->accesses[i] != PWJ_ACCESS_BROADCAST) << i;
+    return operands;
+}
+
 /* How a target spreads elements over its hardware. */
 typedef enum pwj_execution { PWJ_EXECUTION_VECTOR, PWJ_EXECUTION_SIMT } pwj_execution;
 

@@ -5,20 +5,9 @@
 #include "base/buffer.h"
 #include "ir/typed_kernel.h"
 #include "lowering/capabilities.h"
+#include "lowering/operand_type.h"
 #include "lowering/program.h"
 #include "lowering/prologue.h"
-
-/* Beside the PWJ_VIEW_* flags. */
-enum {
-    PWJ_FORM_ZERO_DIM = 1 << 6,
-    PWJ_FORM_SCALAR = 1 << 7, /* an input passed by value, which is no operand of the program */
-};
-
-/* All that the code depends on in one view, its layout aside. */
-typedef struct pwj_form {
-    uint8_t dtype; /* PWJ_NO_DTYPE for an input that is left out */
-    uint8_t flags;
-} pwj_form;
 
 typedef struct pwj_lowered {
     pwj_program program;

@@ -5,7 +5,6 @@
 
 #include "base/arena.h"
 #include "ir/graph.h"
-#include "lowering/layout_key.h"
 
 static inline pwj_ref pwj_end_of_statement(const pwj_graph *graph, pwj_ref first) {
     const pwj_node *node = &graph->nodes[first];
@@ -24,14 +23,6 @@ static inline pwj_ref pwj_end_of_statement(const pwj_graph *graph, pwj_ref first
  *
  * All the nodes of one statement get the same operands, since a statement moves as a whole. */
 const uint64_t *pwj_find_dependences(pwj_arena *arena, const pwj_graph *body);
-
-/* A bit for each operand that moves along the rows of vector code. */
-static inline uint64_t pwj_operands_along_row(const pwj_layout_key *layout) {
-    uint64_t operands = 0;
-    for (uint32_t i = 0; i < layout->operand_count; i++)
-        operands |= (uint64_t)(layout->accesses[i] != PWJ_ACCESS_BROADCAST) << i;
-    return operands;
-}
 
 /* By node, the last one that takes its value; for a result, the graph's node count. */
 const pwj_ref *pwj_find_last_uses(pwj_arena *arena, const pwj_graph *graph);

@@ -2,8 +2,11 @@
 #ifndef PWJ_LOWERING_VIEW_H
 #define PWJ_LOWERING_VIEW_H
 
+#include "base/error.h"
+#include "ir/dtype.h"
+#include "ir/source.h"
 #include "lowering/device_kinds.h"
-#include "lowering/lower.h"
+#include "lowering/operand_type.h"
 
 /* Far beyond any memory, and small enough that sums of offsets cannot overflow. */
 #define PWJ_MAX_ELEMENTS (INT64_C(1) << 56)

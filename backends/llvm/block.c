@@ -6,8 +6,6 @@
  *             prefetch, load, compute, store */
 #include "backends/llvm/block.h"
 
-#include "lowering/statements.h"
-
 #include "backends/cpu/block.h"
 
 typedef struct kernel {

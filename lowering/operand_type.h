@@ -1,0 +1,18 @@
+/* An operand's type is all that code depends on in one view, its layout aside. */
+#ifndef PWJ_LOWERING_OPERAND_TYPE_H
+#define PWJ_LOWERING_OPERAND_TYPE_H
+
+#include <stdint.h>
+
+/* Beside the PWJ_VIEW_* flags. */
+enum {
+    PWJ_FORM_ZERO_DIM = 1 << 6,
+    PWJ_FORM_SCALAR = 1 << 7, /* an input passed by value, which is no operand of the program */
+};
+
+typedef struct pwj_form {
+    uint8_t dtype; /* PWJ_NO_DTYPE for an input that is left out */
+    uint8_t flags;
+} pwj_form;
+
+#endif
