@@ -5,7 +5,7 @@
 #include "base/memory.h"
 #include "base/sized.h"
 #include "lowering/traits.h"
-#include "lowering/view.h"
+#include "lowering/layout/view.h"
 
 #include <stdio.h>
 #include <string.h>

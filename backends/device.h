@@ -9,7 +9,7 @@
 #include "backends/usage.h"
 #include "base/hash.h"
 #include "base/watch.h"
-#include "lowering/simt_plan.h"
+#include "lowering/plan/simt/loops.h"
 
 #include <pwjit/plugin.h>
 

@@ -3,7 +3,7 @@
 #include "backends/runner.h"
 
 #include "base/memory.h"
-#include "lowering/simt_launch.h"
+#include "lowering/plan/simt/launch.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 #include "backends/plugins.h"
 
 #include "base/memory.h"
-#include "lowering/device_kinds.h"
+#include "lowering/layout/device_kinds.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>

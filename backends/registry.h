@@ -3,7 +3,7 @@
 #define PWJ_BACKENDS_REGISTRY_H
 
 #include "backends/device.h"
-#include "lowering/device_kinds.h"
+#include "lowering/layout/device_kinds.h"
 
 #define PWJ_DECLARE_VENDOR(kind, name) extern const pwj_vendor pwj_##name##_vendor;
 PWJ_BUILT_IN_KINDS(PWJ_DECLARE_VENDOR)

@@ -8,7 +8,7 @@
 #include "backends/hip/capabilities.h"
 #include "backends/opencl/capabilities.h"
 #include "backends/portable.h"
-#include "lowering/simt_plan.h"
+#include "lowering/plan/simt/loops.h"
 
 #include <stdio.h>
 #include <string.h>

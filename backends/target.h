@@ -3,7 +3,7 @@
 #define PWJ_BACKENDS_TARGET_H
 
 #include "lowering/capabilities.h"
-#include "lowering/plan.h"
+#include "lowering/plan/loop_plan.h"
 
 typedef enum pwj_architecture {
     PWJ_ARCHITECTURE_X86_64,

@@ -6,7 +6,7 @@
 #include "cache/cache.h"
 #include "jit/backend.h"
 #include "jit/tally.h"
-#include "lowering/view.h"
+#include "lowering/layout/view.h"
 
 #include <pthread.h>
 

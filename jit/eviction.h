@@ -9,7 +9,7 @@
 
 #include "base/memory.h"
 #include "jit/variant.h"
-#include "lowering/call_plan.h"
+#include "lowering/plan/call_plan.h"
 
 typedef struct pwj_code_slot {
     _Atomic(const pwj_code *) permanent;

@@ -4,7 +4,7 @@
 #define PWJ_JIT_RECIPE_H
 
 #include "jit/signature.h"
-#include "lowering/prologue.h"
+#include "lowering/passes/prologue.h"
 
 typedef struct pwj_recipe {
     const pwj_kernel *kernel;

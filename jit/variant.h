@@ -4,7 +4,7 @@
 
 #include "backends/runner.h"
 #include "jit/signature.h"
-#include "lowering/prologue.h"
+#include "lowering/passes/prologue.h"
 
 typedef struct pwj_code {
     const pwj_runner *runner; /* the device's, or the interpreter */

@@ -6,7 +6,7 @@
 #define PWJ_JIT_WORKSPACE_H
 
 #include "jit/kernel.h"
-#include "lowering/lower.h"
+#include "lowering/passes/lower.h"
 
 typedef struct pwj_workspace {
     const pwj_kernel *kernel;

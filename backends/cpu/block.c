@@ -5,7 +5,7 @@
  * price in registers and in compile time. */
 #include "backends/cpu/block.h"
 
-#include "lowering/traversal.h"
+#include "lowering/plan/vector/traversal.h"
 
 enum {
     /* Past these sizes, compile time counts for more than the last tenth of speed. */

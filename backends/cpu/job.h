@@ -15,7 +15,7 @@
 #include "backends/linker/image.h"
 #include "backends/runner.h"
 #include "base/extremes.h"
-#include "lowering/traversal.h"
+#include "lowering/plan/vector/traversal.h"
 
 /* What is known of compiled code besides its address. */
 typedef struct pwj_code_traits {

@@ -8,7 +8,7 @@
 
 #include "backends/linker/placement.h"
 #include "base/memory.h"
-#include "lowering/simt_launch.h"
+#include "lowering/plan/simt/launch.h"
 
 #include <string.h>
 

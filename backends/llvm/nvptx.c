@@ -4,7 +4,7 @@
 #include "backends/cuda/capabilities.h"
 #include "backends/llvm/simt.h"
 #include "base/memory.h"
-#include "lowering/simt_launch.h"
+#include "lowering/plan/simt/launch.h"
 
 #include <llvm-c/Target.h>
 #include <llvm/Config/llvm-config.h>

@@ -3,7 +3,7 @@
 #define PWJ_BACKENDS_LLVM_SIMT_KERNEL_H
 
 #include "backends/llvm/simt.h"
-#include "lowering/simt_launch.h"
+#include "lowering/plan/simt/launch.h"
 
 typedef struct pwj_simt_kernel {
     pwj_emitter *emitter;

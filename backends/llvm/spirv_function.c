@@ -2,7 +2,7 @@
 #include "backends/llvm/spirv.h"
 
 #include "backends/opencl/capabilities.h"
-#include "lowering/simt_launch.h"
+#include "lowering/plan/simt/launch.h"
 
 typedef PWJ_LIST(LLVMBasicBlockRef) block_list;
 

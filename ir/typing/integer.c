@@ -1,5 +1,5 @@
 /* Weak integers are Python's, and never wrap. An operation on constants is done here. Any other
- * becomes an EXACT node, and lowering/integers.c decides where it is checked. */
+ * becomes an EXACT node, and lowering/passes/integers.c decides where it is checked. */
 #include "ir/typing/typer.h"
 
 #include "ir/word.h"

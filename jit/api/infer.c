@@ -1,7 +1,7 @@
 /* Describes the outputs that a call's inputs need. */
 #include "jit/arguments.h"
 #include "jit/signature.h"
-#include "lowering/layout.h"
+#include "lowering/layout/output_layout.h"
 
 static pwj_status infer(pwj_kernel *kernel, const pwj_view *inputs, size_t input_count,
                         pwj_outputs *outputs) {

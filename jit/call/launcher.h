@@ -3,7 +3,7 @@
 #ifndef PWJ_JIT_CALL_LAUNCHER_H
 #define PWJ_JIT_CALL_LAUNCHER_H
 
-#include "lowering/call_plan.h"
+#include "lowering/plan/call_plan.h"
 
 /* The plan's guard must hold for the pointers. PWJ_ERROR_UNSUPPORTED means that the driver would not
  * launch a kernel, and that no output has been written. */

@@ -13,7 +13,7 @@
 
 #include "base/log.h"
 #include "base/memory.h"
-#include "lowering/simt_general.h"
+#include "lowering/plan/simt/general.h"
 
 #include <string.h>
 

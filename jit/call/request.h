@@ -4,7 +4,7 @@
 #define PWJ_JIT_CALL_REQUEST_H
 
 #include "jit/signature.h"
-#include "lowering/broadcast.h"
+#include "lowering/layout/broadcast.h"
 
 /* A call as its caller gave it. */
 typedef struct pwj_request {

@@ -7,7 +7,7 @@
 #include "ir/interpreter.h"
 #include "ir/narrow.h"
 #include "ir/word.h"
-#include "lowering/lower.h"
+#include "lowering/passes/lower.h"
 #include "tests/support/support.h"
 
 #include <inttypes.h>

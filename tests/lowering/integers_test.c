@@ -1,6 +1,6 @@
 /* Ordinary arithmetic on counters and scalars leaves no check in the body. */
 #include "base/memory.h"
-#include "lowering/lower.h"
+#include "lowering/passes/lower.h"
 #include "tests/support/support.h"
 
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "lowering/layout.h"
+#include "lowering/layout/output_layout.h"
 #include "tests/support/support.h"
 
 enum { MOST = 4 };

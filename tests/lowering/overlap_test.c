@@ -1,4 +1,4 @@
-#include "lowering/overlap.h"
+#include "lowering/layout/overlap.h"
 #include "tests/support/support.h"
 
 #include <string.h>

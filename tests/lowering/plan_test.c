@@ -1,5 +1,5 @@
 #include "base/memory.h"
-#include "lowering/plan.h"
+#include "lowering/plan/loop_plan.h"
 #include "tests/support/support.h"
 
 #include <string.h>

@@ -1,6 +1,6 @@
 /* What lowering leaves for a compiler, counted in the program that it makes. */
 #include "base/memory.h"
-#include "lowering/lower.h"
+#include "lowering/passes/lower.h"
 #include "tests/support/support.h"
 
 #include <string.h>

@@ -1,6 +1,6 @@
 /* The verifier accepts a sound graph, and names the rule that a damaged copy of it breaks. */
 #include "base/memory.h"
-#include "lowering/passes.h"
+#include "lowering/passes/passes.h"
 #include "tests/support/support.h"
 
 enum { X = 1, ONE, IS_SMALL, BRANCH, SUM, END, MERGED, LOOP, CARRY, TEST, GUARD, NEXT, END_LOOP };

@@ -1,4 +1,4 @@
-#include "lowering/simt_general.h"
+#include "lowering/plan/simt/general.h"
 #include "tests/simt/simulator.h"
 #include "tests/support/support.h"
 

@@ -1,6 +1,6 @@
 /* Which plan common layouts get, and the arithmetic of launches too large to run here. */
 #include "base/memory.h"
-#include "lowering/simt_launch.h"
+#include "lowering/plan/simt/launch.h"
 #include "tests/support/support.h"
 
 typedef struct layout {

@@ -1,7 +1,7 @@
 #include "tests/simt/specimen.h"
 
 #include "base/memory.h"
-#include "lowering/simt_general.h"
+#include "lowering/plan/simt/general.h"
 #include "tests/support/support.h"
 
 enum { MOST_RANK = 6, MOST_OPERANDS = 10, MOST_NODES = 4096, LEAST_ELEMENTS = 5000 };

@@ -4,7 +4,7 @@
 #define PWJ_TESTS_SIMT_SPECIMEN_H
 
 #include "backends/runner.h"
-#include "lowering/simt_launch.h"
+#include "lowering/plan/simt/launch.h"
 
 enum { SPECIMEN_READABLE = 1, SPECIMEN_WRITABLE = 2 };
 

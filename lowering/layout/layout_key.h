@@ -1,0 +1,70 @@
+/* A layout key is the part of a call's layout that code is specialised on, and so part of the cache
+ * key. It is a class of layouts, and never holds a size. */
+#ifndef PWJ_LOWERING_LAYOUT_LAYOUT_KEY_H
+#define PWJ_LOWERING_LAYOUT_LAYOUT_KEY_H
+
+#include <pwjit/pwjit.h>
+
+typedef enum pwj_plan_kind {
+    PWJ_PLAN_DENSE,       /* one dimension, which every operand walks element by element */
+    PWJ_PLAN_ROWS,        /* each operand walks the inner dimension so, or stays still along it */
+    PWJ_PLAN_STRIDED,     /* any rank, any strides */
+    PWJ_PLAN_INTERLEAVED, /* the inner dimension is short, or an operand takes small steps in it */
+    PWJ_PLAN_TILED,       /* operands disagree on the fastest dimension */
+} pwj_plan_kind;
+
+/* How code reaches an operand along the inner dimension. */
+typedef enum pwj_access {
+    PWJ_ACCESS_UNIT,
+    PWJ_ACCESS_BROADCAST,
+    PWJ_ACCESS_STRIDED,
+    PWJ_ACCESS_REVERSED,
+    /* Every second, third or fourth element, of an input: loaded with the gaps, then shuffled. */
+    PWJ_ACCESS_STEP_2,
+    PWJ_ACCESS_STEP_3,
+    PWJ_ACCESS_STEP_4,
+} pwj_access;
+
+static inline unsigned pwj_access_step(pwj_access stepped) {
+    return 2U + stepped - PWJ_ACCESS_STEP_2;
+}
+
+/* What else SIMT code depends on; see simt_plan.h. */
+typedef struct pwj_simt_layout {
+    uint8_t rank;
+    uint8_t index_bytes;   /* 4 or 8 */
+    uint8_t width;         /* the elements of a chunk */
+    uint8_t across;        /* the second dimension of an interleaved or tiled plan */
+    uint8_t planes;        /* its extent if interleaved, else 1 */
+    uint8_t staged_width;  /* if tiled, how many elements along it are loaded at once */
+    uint8_t has_long_rows; /* if strided, whether a chunk lies within two rows */
+} pwj_simt_layout;
+
+/* Bytes without padding, of which the first pwj_layout_key_size count.
+ *
+ * Vector code depends on the accesses alone: the host walks the outer dimensions and stages what is
+ * transposed or in short rows (traversal.h), so dense, bias-add and transposed calls share code. */
+typedef struct pwj_layout_key {
+    uint8_t execution; /* a pwj_execution */
+    uint8_t kind;      /* a pwj_plan_kind; this and `simt` are 0 in a vector plan */
+    pwj_simt_layout simt;
+    uint8_t operand_count;
+    uint8_t accesses[PWJ_MAX_OPERANDS]; /* each a pwj_access, or as pwj_simt_access_of reads it */
+} pwj_layout_key;
+
+static inline size_t pwj_layout_key_size(const pwj_layout_key *layout) {
+    return offsetof(pwj_layout_key, accesses) + layout->operand_count;
+}
+
+/* A bit for each operand that moves along the rows of vector code. */
+static inline uint64_t pwj_operands_along_row(const pwj_layout_key *layout) {
+    uint64_t operands = 0;
+    for (uint32_t i = 0; i < layout->operand_count; i++)
+        operands |= (uint64_t)(layout->accesses[i] != PWJ_ACCESS_BROADCAST) << i;
+    return operands;
+}
+
+/* How a target spreads elements over its hardware. */
+typedef enum pwj_execution { PWJ_EXECUTION_VECTOR, PWJ_EXECUTION_SIMT } pwj_execution;
+
+#endif

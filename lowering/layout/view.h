@@ -1,0 +1,85 @@
+/* Checks a call's views, and gathers in one pass all that later steps need to know about them. */
+#ifndef PWJ_LOWERING_LAYOUT_VIEW_H
+#define PWJ_LOWERING_LAYOUT_VIEW_H
+
+#include "base/error.h"
+#include "ir/dtype.h"
+#include "ir/source.h"
+#include "lowering/layout/device_kinds.h"
+#include "lowering/operand_type.h"
+
+/* Far beyond any memory, and small enough that sums of offsets cannot overflow. */
+#define PWJ_MAX_ELEMENTS (INT64_C(1) << 56)
+#define PWJ_MAX_SPAN (INT64_C(1) << 61)
+
+/* It lives on the caller's stack, and only the part in use is ever touched. */
+typedef struct pwj_operands {
+    const pwj_source *source;
+    const pwj_view *inputs;
+    const pwj_view *outputs;
+    uint32_t output_count; /* 0 until the outputs are surveyed */
+
+    uint64_t scalars; /* a bit for each input that is passed by value */
+    uint32_t tensor_count;
+    uint8_t tensors[PWJ_MAX_OPERANDS]; /* the inputs that are in memory */
+
+    /* Of the outputs, or without them of the inputs broadcast together. */
+    pwj_device device;
+    int32_t rank;
+    const int64_t *shape;
+    int64_t element_count;
+    /* If every view in memory has that very shape and all are dense in one order, either that
+     * order is row-major or there is a view that shows it. */
+    bool row_major;
+    const pwj_view *pattern;
+
+    pwj_form input_forms[PWJ_MAX_OPERANDS]; /* one for each of the source's inputs */
+    pwj_form output_forms[PWJ_MAX_OPERANDS];
+    int64_t broadcast_shape[PWJ_MAX_RANK]; /* where `shape` points if no view has it */
+} pwj_operands;
+
+/* Neither looks at a view's data. The survey points at the views. */
+pwj_status pwj_check_inputs(pwj_operands *operands, const pwj_source *source,
+                            const pwj_view *inputs, size_t input_count);
+pwj_status pwj_check_outputs(pwj_operands *operands, const pwj_view *outputs,
+                             uint32_t output_count);
+
+static inline bool pwj_operands_are_dense(const pwj_operands *operands) {
+    return operands->row_major || operands->pattern;
+}
+
+/* The views in memory are numbered as a program's operands are: outputs, then tensors. */
+static inline uint32_t pwj_operand_count(const pwj_operands *operands) {
+    return operands->output_count + operands->tensor_count;
+}
+
+static inline const pwj_view *pwj_operand_view(const pwj_operands *operands, uint32_t operand) {
+    if (operand < operands->output_count)
+        return &operands->outputs[operand];
+    return &operands->inputs[operands->tensors[operand - operands->output_count]];
+}
+
+/* The view's stride along each of `rank` dimensions, with which its own last ones line up: 0 for
+ * one that it lacks. Successive strides are stored `step` apart. */
+void pwj_view_strides(const pwj_view *view, int32_t rank, int64_t *strides, size_t step);
+
+/* A view's stride in elements, rounded down. Element sizes are powers of two. */
+static inline int64_t pwj_in_elements(const pwj_view *view, int64_t stride) {
+    return stride >> __builtin_ctz(pwj_dtypes[view->dtype].size);
+}
+
+static inline uint64_t pwj_magnitude(int64_t stride) {
+    return stride < 0 ? 0 - (uint64_t)stride : (uint64_t)stride;
+}
+
+/* A piece of a message. It lasts to the end of the statement that asks for it. */
+typedef struct pwj_description {
+    char text[160];
+} pwj_description;
+
+pwj_description pwj_describe_input(const pwj_operands *operands, uint32_t input); /* input 'x' */
+pwj_description pwj_describe_operand(const pwj_operands *operands, uint32_t operand); /* output 0 */
+pwj_description pwj_describe_shape(const int64_t *shape, int32_t rank);               /* (2, 3) */
+pwj_description pwj_describe_device(pwj_device device);                               /* cuda:0 */
+
+#endif

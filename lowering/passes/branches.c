@@ -1,0 +1,81 @@
+/* Which branches stay. Under vectors both ways of a branch usually run, so one is kept only where
+ * jumping over its arm can save more than the test costs, or where a loop or a check needs its
+ * mask. */
+#include "lowering/passes/passes.h"
+
+enum { ROUNDS_GUESSED = 8, LARGEST_COST = 1 << 24 };
+
+/* Running totals up to a node. */
+typedef struct tally {
+    uint64_t cost;
+    uint32_t pinned; /* nodes that may run only where their branch is taken */
+} tally;
+
+static uint64_t node_cost(const pwj_node *node, const pwj_graph *routines) {
+    return node->op == PWJ_OP_CALL ? routines[node->immediate].size : pwj_ops[node->op].cost;
+}
+
+static const tally *tally_nodes(pwj_arena *arena, const pwj_graph *graph,
+                                const pwj_graph *routines) {
+    tally *totals = PWJ_NEW(arena, tally, graph->node_count);
+    for (pwj_ref ref = 1; ref < graph->node_count; ref++) {
+        const pwj_node *node = &graph->nodes[ref];
+        const bool is_pinned = pwj_node_needs_mask(node, routines);
+        totals[ref] = (tally){totals[ref - 1].cost + node_cost(node, routines),
+                              totals[ref - 1].pinned + is_pinned};
+    }
+    return totals;
+}
+
+static bool is_worth_keeping(const pwj_node *branch, tally before, tally after,
+                             uint32_t branch_cost) {
+    if (after.pinned > before.pinned || (branch->flags & PWJ_NODE_UNLIKELY))
+        return true;
+    return !(branch->flags & PWJ_NODE_LIKELY) && after.cost - before.cost > branch_cost;
+}
+
+static void flatten(pwj_arena *arena, pwj_graph *graph, const pwj_graph *routines,
+                    uint32_t branch_cost) {
+    const tally *totals = tally_nodes(arena, graph, routines);
+    pwj_ref *copies = PWJ_NEW(arena, pwj_ref, graph->node_count);
+    pwj_draft draft;
+    pwj_draft_start(&draft, arena);
+    for (pwj_ref ref = 1; ref < graph->node_count; ref++) {
+        pwj_node node = graph->nodes[ref];
+        const pwj_ref *operands = node.operands;
+        if (node.op == PWJ_OP_IF) {
+            if (!is_worth_keeping(&node, totals[ref], totals[node.immediate], branch_cost))
+                continue;
+            node.flags &= PWJ_NODE_UNLIKELY;
+        }
+        if ((node.op != PWJ_OP_END_IF && node.op != PWJ_OP_PHI) || copies[operands[0]])
+            copies[ref] = pwj_draft_copy(&draft, node, copies);
+        else if (node.op == PWJ_OP_PHI && operands[2])
+            copies[ref] = PWJ_ADD(&draft, PWJ_OP_SELECT, node.dtype,
+                                  copies[graph->nodes[operands[0]].operands[0]],
+                                  copies[operands[1]], copies[operands[2]]);
+        else if (node.op == PWJ_OP_PHI)
+            copies[ref] = copies[operands[1]];
+    }
+    *graph = pwj_draft_finish_copy(&draft, graph, copies);
+}
+
+void pwj_flatten_branches(pwj_arena *arena, pwj_flat *flat, uint32_t branch_cost) {
+    for (uint32_t i = 0; i < flat->routines.count; i++)
+        flatten(arena, &flat->routines.items[i], flat->routines.items, branch_cost);
+    flatten(arena, &flat->body, flat->routines.items, branch_cost);
+}
+
+uint32_t pwj_estimate_cost(const pwj_flat *flat) {
+    uint64_t cost = 0;
+    uint32_t open_loops = 0;
+    for (pwj_ref ref = 1; ref < flat->body.node_count; ref++) {
+        const pwj_node *node = &flat->body.nodes[ref];
+        if (node->op == PWJ_OP_IF && (node->flags & PWJ_NODE_UNLIKELY))
+            ref = (pwj_ref)node->immediate;
+        open_loops += node->op == PWJ_OP_LOOP;
+        open_loops -= node->op == PWJ_OP_END_LOOP;
+        cost += node_cost(node, flat->routines.items) * (open_loops ? ROUNDS_GUESSED : 1);
+    }
+    return cost < LARGEST_COST ? (uint32_t)cost : LARGEST_COST;
+}

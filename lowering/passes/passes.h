@@ -1,0 +1,95 @@
+/* The passes that lower.c runs. Each copies a finished graph into a fresh draft, so whatever a pass
+ * makes possible is folded on the way. */
+#ifndef PWJ_LOWERING_PASSES_PASSES_H
+#define PWJ_LOWERING_PASSES_PASSES_H
+
+#include "ir/convert.h"
+#include "lowering/passes/lower.h"
+
+/* A graph of machine dtypes, with the routines that it calls. */
+typedef struct pwj_flat {
+    pwj_graph body;
+    PWJ_LIST(pwj_graph) routines;
+} pwj_flat;
+
+/* Until the split, a UNIFORM is what the host knows: number 2 * i + p is part p of input i as it is
+ * stored, and this one plus d is the extent of dimension d, which may be negative. */
+enum { PWJ_FIRST_EXTENT = 2 * PWJ_MAX_OPERANDS + PWJ_MAX_RANK };
+
+static inline bool pwj_target_lacks(const pwj_capabilities *capabilities, const pwj_node *nodes,
+                                    const pwj_node *node) {
+    return pwj_op_is_primitive(node->op) &&
+           pwj_dtype_in(nodes[node->operands[0]].dtype, capabilities->lacks[node->op]);
+}
+
+/* ---- inline.c -------------------------------------------------------------------------------- */
+
+typedef struct pwj_inliner {
+    pwj_arena *arena;
+    const pwj_typed_kernel *kernel;
+    const pwj_capabilities
+        *capabilities; /* if set, primitives that the target lacks are expanded */
+    const struct pwj_device_traits *device; /* if set, its overrides become routines */
+    uint32_t first_position;                /* the operand that stands for the kernel's first */
+    bool makes_no_routines;
+    pwj_flat flat;                       /* gathers the routines */
+    PWJ_LIST(const pwj_node *) outlined; /* for each routine, the nodes that it was made from */
+    uint64_t nodes_in_routines;
+    uint64_t wasted_nodes; /* on loops that turned out too long to unroll */
+    uint64_t steps;        /* nodes run, whether or not they added any */
+    uint32_t depth;
+} pwj_inliner;
+
+/* Adds a typed graph to the draft: calls are inlined, complex and narrow values become their parts,
+ * and short loops are unrolled. Returns its results. */
+const pwj_parts *pwj_inline_typed(pwj_inliner *inliner, pwj_draft *draft, const pwj_graph *graph,
+                                  const pwj_parts *arguments);
+
+/* Runs a flat graph through the inliner again. */
+pwj_flat pwj_inline_flat(pwj_inliner *inliner, const pwj_flat *flat);
+
+/* ---- integers.c ------------------------------------------------------------------------------ */
+
+/* Leaves only the EXACT nodes that the host is to run, and the checks that are not proven. */
+void pwj_check_integers(pwj_arena *arena, pwj_flat *flat, uint64_t max_iterations);
+
+/* ---- branches.c ------------------------------------------------------------------------------ */
+
+/* Turns the branches that are not worth a jump into selects. */
+void pwj_flatten_branches(pwj_arena *arena, pwj_flat *flat, uint32_t branch_cost);
+
+/* Of one element on the common path, in simple instructions. */
+uint32_t pwj_estimate_cost(const pwj_flat *flat);
+
+/* ---- split.c --------------------------------------------------------------------------------- */
+
+/* By node of the body, whether it must be computed for each element. */
+const bool *pwj_find_varying(pwj_arena *arena, const pwj_flat *flat);
+
+/* Moves what depends on UNIFORMs alone out of the body, and returns it as a graph. Its first
+ * `uniform_count` results are the body's new UNIFORMs, and the rest are checks. */
+pwj_graph pwj_split_prologue(pwj_arena *arena, pwj_flat *flat, uint32_t *uniform_count);
+
+/* ---- prune.c --------------------------------------------------------------------------------- */
+
+/* Drops the routines that nothing calls. */
+void pwj_prune_routines(pwj_arena *arena, pwj_flat *flat);
+
+/* ---- outline.c ------------------------------------------------------------------------------- */
+
+/* Moves runs of statements into routines, out of each graph that has thousands of nodes. */
+void pwj_outline_long_graphs(pwj_arena *arena, pwj_flat *flat);
+
+/* ---- verify.c -------------------------------------------------------------------------------- */
+
+/* Raises an error that names the pass, if one of the graphs is malformed. */
+void pwj_verify(pwj_arena *arena, const pwj_flat *flat, const char *pass);
+
+/* ---- prologue.c ------------------------------------------------------------------------------ */
+
+/* From such a graph that has no calls. */
+const pwj_prologue *pwj_prologue_pack(pwj_arena *arena, const pwj_graph *graph,
+                                      uint32_t uniform_count);
+pwj_graph pwj_prologue_graph(const pwj_prologue *prologue);
+
+#endif

@@ -1,0 +1,69 @@
+/* A guard holds what a call plan assumed about the addresses that it was made for. The plan serves
+ * any other addresses for which the guard holds.
+ *
+ * Take `y = a + b`, where y is `a` moved on by one element. The planner copies `a` to a temporary,
+ * which is needed only at such a distance. So the guard says that `a` lies 4 bytes before y, and
+ * that `b` shares no byte with y. On a GPU it also holds each address modulo 16, since the width of
+ * the code's accesses was chosen from those. */
+#ifndef PWJ_LOWERING_PLAN_GUARD_H
+#define PWJ_LOWERING_PLAN_GUARD_H
+
+#include "lowering/layout/layout_key.h"
+#include "lowering/layout/overlap.h"
+#include "lowering/layout/view.h"
+
+/* Operands whose distance matters form a group, and each is placed by the group's first member, its
+ * anchor. An output shares no byte with an operand of another group. */
+typedef struct pwj_guarded_operand {
+    pwj_byte_range range;
+    uint64_t distance; /* from the anchor's address */
+    uint8_t anchor;
+    uint8_t pointer;      /* which of the caller's pointers is the operand's */
+    uint8_t misalignment; /* the address, under the guard's mask */
+} pwj_guarded_operand;
+
+/* Only the first pwj_guard_size bytes are in use. */
+typedef struct pwj_guard {
+    uint16_t count; /* of the operands in memory, outputs first */
+    uint16_t output_count;
+    uint32_t alignment_mask;
+    pwj_guarded_operand operands[PWJ_MAX_OPERANDS];
+} pwj_guard;
+
+static inline size_t pwj_guard_size(uint32_t count) {
+    return offsetof(pwj_guard, operands) + count * sizeof(pwj_guarded_operand);
+}
+
+/* Does the part that no address bears on. It refuses an output that overlaps itself, and strides
+ * that a GPU cannot follow. The caller's pointers are `input_count` inputs, then the outputs. */
+pwj_status pwj_guard_start(pwj_guard *guard, const pwj_operands *operands, size_t input_count,
+                           const pwj_space *space);
+
+/* Records the addresses. It refuses null or misaligned ones, and outputs that overlap each other.
+ * `hazards` gets a bit for each output and input that overlap other than element for element. */
+pwj_status pwj_guard_addresses(pwj_guard *guard, const pwj_operands *operands,
+                               const pwj_space *space, const uint64_t *bases, uint64_t *hazards);
+
+/* Records the distances that a layout key relies on, which are those in its interleave groups. */
+void pwj_guard_layout(pwj_guard *guard, const pwj_layout_key *layout, const uint64_t *bases);
+
+static inline bool pwj_guard_holds(const pwj_guard *guard, void *const *pointers) {
+    const pwj_guarded_operand *operands = guard->operands;
+    for (size_t i = 0; i < guard->count; i++) {
+        const pwj_guarded_operand *operand = &operands[i];
+        const uint64_t base = (uintptr_t)pointers[operand->pointer];
+        if (!pwj_byte_range_fits(operand->range, base) ||
+            (base & guard->alignment_mask) != operand->misalignment ||
+            (operand->anchor != i &&
+             base - (uintptr_t)pointers[operands[operand->anchor].pointer] != operand->distance))
+            return false;
+        for (size_t o = 0; o < i && o < guard->output_count; o++)
+            if (pwj_byte_ranges_meet(operands[o].range, (uintptr_t)pointers[operands[o].pointer],
+                                     operand->range, base) &&
+                operands[o].anchor != operand->anchor)
+                return false;
+    }
+    return true;
+}
+
+#endif

@@ -1,0 +1,233 @@
+#include "lowering/plan/simt/launch.h"
+
+#include "base/extremes.h"
+
+#include <pwjit/plugin.h>
+
+#include <string.h>
+
+/* ---- The schedule ---------------------------------------------------------------------------- */
+
+enum {
+    BLOCK_THREADS = 128,
+    /* What a thread should have asked of memory before it waits, for the bus to stay full. */
+    BYTES_IN_FLIGHT = 32,
+    /* A thread's elements. */
+    MAX_ELEMENTS = 32,
+    TILE_ELEMENTS = 16,
+    /* Nodes times lanes, past which a thread takes no more chunks, and past which they narrow. A
+     * long program is not bound by memory, and each lane costs registers and compile time. */
+    UNROLL_BUDGET = 1024,
+    WIDTH_BUDGET = 4096,
+};
+
+static uint32_t element_size(const pwj_program_operand *operand) {
+    return (uint32_t)pwj_dtypes[operand->stored].size * operand->parts;
+}
+
+/* What one more lane adds to the code, in nodes. */
+static uint32_t lane_size(const pwj_program *program, const pwj_layout_key *layout) {
+    uint32_t size = program->length;
+    for (uint32_t i = 0; i < program->operand_count; i++)
+        if (pwj_simt_access_of(layout, i).pattern == PWJ_SIMT_STRIDED)
+            size += layout->simt.rank;
+    return size * layout->simt.planes;
+}
+
+/* What a lane fetches from memory. Beside a linear input, one that is not is often a bias or a
+ * mask, which comes from the cache. */
+static uint32_t lane_bytes(const pwj_program *program, const pwj_layout_key *layout) {
+    uint32_t moving = 0;
+    uint32_t linear = 0;
+    for (uint32_t i = program->output_count; i < program->operand_count; i++) {
+        const pwj_simt_access access = pwj_simt_access_of(layout, i);
+        if (program->operands[i].role != PWJ_ROLE_INPUT || access.pattern == PWJ_SIMT_BROADCAST)
+            continue;
+        moving += element_size(&program->operands[i]);
+        linear += access.is_linear ? element_size(&program->operands[i]) : 0;
+    }
+    const uint32_t bytes = linear ? linear : moving;
+    return (bytes ? bytes : element_size(&program->operands[0])) * layout->simt.planes;
+}
+
+static uint32_t local_bytes(const pwj_program *program, const pwj_layout_key *layout,
+                            uint32_t elements) {
+    uint32_t bytes = 0;
+    for (uint32_t i = 0; i < program->operand_count; i++)
+        if (pwj_simt_access_of(layout, i).pattern == PWJ_SIMT_STAGED)
+            bytes += pwj_simt_tile_bytes(elements, element_size(&program->operands[i]));
+    return bytes;
+}
+
+/* Halves a number of lanes until their code is within a budget. */
+static uint32_t lanes_within(uint32_t budget, uint32_t lanes, uint32_t size) {
+    while (lanes > 1 && (uint64_t)lanes * size > budget)
+        lanes /= 2;
+    return lanes;
+}
+
+static uint32_t threads_within(const pwj_device_traits *device, uint32_t threads) {
+    while (device && device->max_threads && threads > device->max_threads)
+        threads /= 2;
+    return threads;
+}
+
+static uint32_t local_budget(const pwj_device_traits *device) {
+    const uint32_t limit = device ? device->max_local_bytes : 0;
+    return (uint32_t)pwj_smaller(limit ? limit : UINT32_MAX, PWJ_SIMT_MOST_LOCAL_BYTES);
+}
+
+pwj_simt_schedule pwj_simt_schedule_choose(const pwj_program *program,
+                                           const pwj_layout_key *layout) {
+    const bool is_tiled = layout->kind == PWJ_PLAN_TILED;
+    const uint32_t threads =
+        threads_within(program->device, is_tiled ? PWJ_SIMT_TILE_THREADS : BLOCK_THREADS);
+    const uint32_t size = lane_size(program, layout);
+    const uint32_t width = lanes_within(WIDTH_BUDGET, layout->simt.width, size);
+    const uint32_t most =
+        lanes_within(UNROLL_BUDGET, is_tiled ? TILE_ELEMENTS : MAX_ELEMENTS, size);
+    uint32_t lanes = width;
+    while (lanes < most && (is_tiled || lanes * lane_bytes(program, layout) < BYTES_IN_FLIGHT))
+        lanes *= 2;
+    while (lanes > 1 &&
+           local_bytes(program, layout, threads * lanes) > local_budget(program->device))
+        lanes /= 2;
+    return (pwj_simt_schedule){.threads = threads,
+                               .width = (uint32_t)pwj_smaller(width, lanes),
+                               .chunks = lanes > width ? lanes / width : 1,
+                               .staged_width =
+                                   (uint32_t)pwj_smaller(layout->simt.staged_width, lanes),
+                               .uniform_count = program->uniform_count,
+                               .can_fail = program->body.failures != 0};
+}
+
+/* ---- The arguments --------------------------------------------------------------------------- */
+
+typedef struct index_words {
+    unsigned char *bytes;
+    bool are_long;
+} index_words;
+
+static void put(index_words words, uint32_t index, uint64_t value) {
+    const uint32_t low = (uint32_t)value;
+    if (words.are_long)
+        memcpy(words.bytes + index * sizeof value, &value, sizeof value);
+    else
+        memcpy(words.bytes + index * sizeof low, &low, sizeof low);
+}
+
+static unsigned log2_rounded_up(uint64_t value) {
+    return value > 1 ? 64 - (unsigned)__builtin_clzll(value - 1) : 0;
+}
+
+static uint64_t pieces(uint64_t count, unsigned piece_log2) {
+    return ((count - 1) >> piece_log2) + 1;
+}
+
+/* Granlund and Montgomery's multiplier, less its top bit, which the addition of n stands for. */
+static uint64_t multiplier(uint64_t divisor, unsigned shift, bool is_long) {
+    __extension__ typedef unsigned __int128 uint128;
+    const uint64_t excess = ((uint64_t)1 << shift) - divisor;
+    if (divisor <= 1 || excess == 0)
+        return 0;
+    return (is_long ? (uint64_t)(((uint128)excess << 64) / divisor) : (excess << 32) / divisor) + 1;
+}
+
+static void put_record(const pwj_simt_call *call, index_words words, uint32_t record,
+                       int32_t dimension, uint64_t extent) {
+    const uint32_t first = pwj_simt_record(call->layout, record);
+    const unsigned shift = log2_rounded_up(extent);
+    put(words, first + PWJ_SIMT_EXTENT, extent);
+    /* The outermost coordinate is what is left over, and takes no division. */
+    put(words, first + PWJ_SIMT_MULTIPLIER, record ? multiplier(extent, shift, words.are_long) : 0);
+    put(words, first + PWJ_SIMT_SHIFT, shift);
+    for (uint32_t i = 0; i < call->space->operand_count; i++)
+        put(words, first + PWJ_SIMT_STRIDES + i,
+            (uint64_t)pwj_space_stride(call->space, dimension, i));
+}
+
+static uint64_t pack_chunks(const pwj_simt_call *call, index_words words) {
+    const pwj_space *space = call->space;
+    const pwj_layout_key *layout = call->layout;
+    const int32_t folded = layout->kind == PWJ_PLAN_INTERLEAVED ? layout->simt.across : -1;
+    uint32_t record = 0;
+    uint64_t count = 1;
+    if (folded >= 0)
+        put_record(call, words, record++, folded, layout->simt.planes);
+    for (int32_t dimension = 0; dimension < space->rank; dimension++) {
+        if (dimension == folded)
+            continue;
+        put_record(call, words, record++, dimension, (uint64_t)space->extents[dimension]);
+        count *= (uint64_t)space->extents[dimension];
+    }
+
+    const uint32_t block_elements = pwj_simt_block_elements(call->schedule);
+    const uint32_t threads = call->schedule->threads;
+    uint64_t head = layout->kind == PWJ_PLAN_DENSE ? pwj_simt_head(space, call->bases, layout->simt.width) : 0;
+    uint64_t bulk_blocks = count > head ? (count - head) >> __builtin_ctz(block_elements) : 0;
+    if (bulk_blocks == 0 || bulk_blocks < call->least_bulk_blocks || block_elements == threads)
+        head = bulk_blocks = 0;
+    put(words, PWJ_SIMT_COUNT, count);
+    put(words, PWJ_SIMT_HEAD, head);
+    put(words, PWJ_SIMT_BULK_BLOCKS, bulk_blocks);
+    const uint64_t left = count - bulk_blocks * block_elements;
+    return bulk_blocks + (left ? pieces(left, (unsigned)__builtin_ctz(threads)) : 0);
+}
+
+/* A side holds a chunk; and the other side, which chunks of `other_width` run along, is no longer
+ * than the block covers in one round. */
+static unsigned least_side_log2(const pwj_simt_schedule *schedule, uint32_t width,
+                                uint32_t other_width) {
+    const unsigned rounds_log2 = log2_rounded_up((uint64_t)schedule->chunks * schedule->width) -
+                                 log2_rounded_up(other_width);
+    const unsigned side_log2 =
+        log2_rounded_up(width > PWJ_SIMT_LEAST_TILE_SIDE ? width : PWJ_SIMT_LEAST_TILE_SIDE);
+    return side_log2 > rounds_log2 ? side_log2 : rounds_log2;
+}
+
+/* A tile is square, unless the space is narrower than that one way. */
+static unsigned tile_columns_log2(const pwj_simt_schedule *schedule, uint64_t columns,
+                                  uint64_t rows) {
+    const unsigned area = log2_rounded_up(pwj_simt_block_elements(schedule));
+    const unsigned fewest = least_side_log2(schedule, schedule->width, schedule->staged_width);
+    const unsigned most = area - least_side_log2(schedule, schedule->staged_width, schedule->width);
+    unsigned side = (area + 1) / 2;
+    while (side < most && area - side > log2_rounded_up(rows))
+        side++;
+    while (side > fewest && side > log2_rounded_up(columns))
+        side--;
+    return side;
+}
+
+static uint64_t pack_tiles(const pwj_simt_call *call, index_words words) {
+    const pwj_space *space = call->space;
+    const int32_t inner = space->rank - 1;
+    const int32_t across = call->layout->simt.across;
+    const uint64_t columns = (uint64_t)space->extents[inner];
+    const uint64_t rows = (uint64_t)space->extents[across];
+    const unsigned columns_log2 = tile_columns_log2(call->schedule, columns, rows);
+    const unsigned rows_log2 =
+        log2_rounded_up(pwj_simt_block_elements(call->schedule)) - columns_log2;
+    put(words, PWJ_SIMT_COLUMNS, columns);
+    put(words, PWJ_SIMT_ROWS, rows);
+    put(words, PWJ_SIMT_TILE_COLUMNS_LOG2, columns_log2);
+
+    uint32_t record = 0;
+    uint64_t blocks = pieces(rows, rows_log2) * pieces(columns, columns_log2);
+    for (int32_t dimension = 0; dimension < inner; dimension++) {
+        if (dimension == across)
+            continue;
+        put_record(call, words, record++, dimension, (uint64_t)space->extents[dimension]);
+        blocks *= (uint64_t)space->extents[dimension];
+    }
+    put_record(call, words, record, across, pieces(rows, rows_log2));
+    put_record(call, words, record + 1, inner, pieces(columns, columns_log2));
+    return blocks;
+}
+
+uint64_t pwj_simt_pack_indices(const pwj_simt_call *call, void *indices) {
+    const index_words words = {.bytes = indices,
+                               .are_long = call->layout->simt.index_bytes == sizeof(uint64_t)};
+    return call->layout->kind == PWJ_PLAN_TILED ? pack_tiles(call, words)
+                                                : pack_chunks(call, words);
+}

@@ -1,0 +1,102 @@
+/* What a SIMT kernel and whoever launches it agree on: the work of a thread, and the arguments.
+ *
+ * A launch has two sorts of block. The first BULK_BLOCKS take whole chunks and check no bound. The
+ * others take one element a thread: those after the last whole block, then the head before the
+ * first aligned chunk. A small call is all of that sort, which spreads it over more of the device.
+ * A tiled launch instead has one block for each tile. */
+#ifndef PWJ_LOWERING_PLAN_SIMT_LAUNCH_H
+#define PWJ_LOWERING_PLAN_SIMT_LAUNCH_H
+
+#include "lowering/program.h"
+#include "lowering/plan/simt/loops.h"
+
+#include <pwjit/plugin.h>
+
+/* Fixed when a kernel is compiled, and kept beside its code. All but the last two are powers of 2.
+ */
+typedef struct pwj_simt_schedule {
+    uint32_t threads;      /* in a block */
+    uint32_t width;        /* the plan's, or less for a very long program */
+    uint32_t chunks;       /* that a thread loads before it computes any */
+    uint32_t staged_width; /* likewise the plan's or less */
+    uint32_t uniform_count;
+    uint32_t can_fail;
+} pwj_simt_schedule;
+
+pwj_simt_schedule pwj_simt_schedule_choose(const pwj_program *program,
+                                           const pwj_layout_key *layout);
+
+/* The elements of a bulk block or a tile; an interleaved dimension's count as one. */
+static inline uint32_t pwj_simt_block_elements(const pwj_simt_schedule *schedule) {
+    return schedule->threads * schedule->chunks * schedule->width;
+}
+
+/* A tile's sides are chosen at launch. Its rows are padded by one bank of local memory, or by one
+ * element if that is more, so that the elements of a column lie in different banks. */
+enum { PWJ_SIMT_LEAST_TILE_SIDE = 8, PWJ_SIMT_BANK_BYTES = 4 };
+
+static inline uint32_t pwj_simt_tile_padding(uint32_t element_size) {
+    return element_size > PWJ_SIMT_BANK_BYTES ? element_size : PWJ_SIMT_BANK_BYTES;
+}
+
+static inline uint32_t pwj_simt_tile_bytes(uint32_t elements, uint32_t element_size) {
+    const uint32_t most_rows = elements / PWJ_SIMT_LEAST_TILE_SIDE;
+    return elements * element_size + most_rows * pwj_simt_tile_padding(element_size);
+}
+
+/* The arguments are first 64-bit words: each operand's base, the uniforms, and for a program that
+ * can fail, the address of a uint32_t in which a thread stores its pwj_failure. If that address is
+ * 0, the thread stops the device instead. Then come words of the plan's `index_bytes`: a header,
+ * and a record for each dimension.
+ *
+ * The records go outermost first, but an interleaved dimension's is the very first, and a tiled
+ * plan's `across` dimension's is the last but one. For a tile's two, EXTENT counts tiles. */
+enum { PWJ_SIMT_COUNT, PWJ_SIMT_HEAD, PWJ_SIMT_BULK_BLOCKS, PWJ_SIMT_HEADER_WORDS };
+enum { PWJ_SIMT_COLUMNS, PWJ_SIMT_ROWS, PWJ_SIMT_TILE_COLUMNS_LOG2 }; /* a tiled plan's header */
+
+/* n / EXTENT is (high half of n * MULTIPLIER, plus n) >> SHIFT, for any n whose top bit is clear.
+ */
+enum { PWJ_SIMT_EXTENT, PWJ_SIMT_MULTIPLIER, PWJ_SIMT_SHIFT, PWJ_SIMT_STRIDES };
+
+static inline uint32_t pwj_simt_long_words(const pwj_layout_key *layout,
+                                           const pwj_simt_schedule *schedule) {
+    return layout->operand_count + schedule->uniform_count + schedule->can_fail;
+}
+
+/* Which index word starts a record; for `rank`, how many index words there are. */
+static inline uint32_t pwj_simt_record(const pwj_layout_key *layout, uint32_t record) {
+    return PWJ_SIMT_HEADER_WORDS + record * (PWJ_SIMT_STRIDES + layout->operand_count);
+}
+
+static inline size_t pwj_simt_argument_bytes(const pwj_layout_key *layout,
+                                             const pwj_simt_schedule *schedule) {
+    return sizeof(uint64_t) * pwj_simt_long_words(layout, schedule) +
+           (size_t)layout->simt.index_bytes * pwj_simt_record(layout, layout->simt.rank);
+}
+
+typedef struct pwj_simt_call {
+    const pwj_space *space;
+    const uint64_t *bases; /* of which only the first output's alignment counts */
+    const pwj_layout_key *layout;
+    const pwj_simt_schedule *schedule;
+    uint32_t least_bulk_blocks; /* with fewer than this there are none */
+} pwj_simt_call;
+
+/* Writes the index words, which depend on the call's shape and so are worked out when it is
+ * planned. Returns how many blocks to launch. */
+uint64_t pwj_simt_pack_indices(const pwj_simt_call *call, void *indices);
+
+/* Writes the 64-bit words, which change with each launch. Returns where the index words go. */
+static inline void *pwj_simt_pack_values(const pwj_simt_schedule *schedule, uint32_t operand_count,
+                                         const uint64_t *bases, const uint64_t *uniforms,
+                                         uint64_t failure_word, uint64_t *arguments) {
+    for (uint32_t i = 0; i < operand_count; i++)
+        *arguments++ = bases[i];
+    for (uint32_t i = 0; i < schedule->uniform_count; i++)
+        *arguments++ = uniforms[i];
+    if (schedule->can_fail)
+        *arguments++ = failure_word;
+    return arguments;
+}
+
+#endif

@@ -1,0 +1,407 @@
+/* Picks the dimension that chunks run along, sees how each operand moves along it, and takes the
+ * widest chunk that the outputs' alignment and the rows' length allow. An input never narrows the
+ * chunk: the cache serves a thread's narrow loads well, whereas narrow stores that are not
+ * neighbours reach memory as partial sectors. This runs on every call. */
+#include "lowering/plan/simt/loops.h"
+
+#include <stdlib.h>
+
+enum {
+    NO_DIMENSION = -1,
+    LEAST_TILE_ELEMENTS = 1024,
+    LEAST_TILE_COLUMNS = 8,
+    THIN_TILE_COLUMNS = 33
+};
+
+/* An access as one byte of the plan: a pattern and two flags, or else a place in a weave. */
+enum { PATTERN_BITS = 0x07, LINEAR = 0x08, UNALIGNED = 0x10, WOVEN = 0x80 };
+
+static uint8_t woven_code(unsigned weave, unsigned step, unsigned member) {
+    return (uint8_t)(WOVEN | weave << 4 | (step - 1) << 2 | member);
+}
+
+static pwj_simt_access decode(uint8_t code, uint8_t planes) {
+    if (code & WOVEN)
+        return (pwj_simt_access){.pattern = PWJ_SIMT_WOVEN,
+                                 .weave = code >> 4 & 7,
+                                 .step = (code >> 2 & 3) + 1,
+                                 .member = code & 3};
+    const pwj_simt_pattern pattern = code & PATTERN_BITS;
+    return (pwj_simt_access){.pattern = pattern,
+                             .is_linear = code & LINEAR,
+                             .is_unaligned = code & UNALIGNED,
+                             .step = pattern == PWJ_SIMT_PACKED ? planes : 1};
+}
+
+pwj_simt_access pwj_simt_access_of(const pwj_layout_key *layout, uint32_t operand) {
+    return decode(layout->accesses[operand], layout->simt.planes);
+}
+
+typedef struct draft {
+    const pwj_space *space;
+    const uint64_t *bases;
+    pwj_layout_key *layout;
+    uint32_t memory_count; /* the operands before the positions */
+    int32_t inner;         /* the dimension that chunks run along */
+    int32_t folded;        /* the interleaved dimension, if there is one */
+} draft;
+
+static int64_t stride_of(const draft *d, int32_t dimension, uint32_t operand) {
+    return pwj_space_stride(d->space, dimension, operand);
+}
+
+static int64_t size_of(const draft *d, uint32_t operand) {
+    return d->space->element_sizes[operand];
+}
+
+/* ---- Patterns -------------------------------------------------------------------------------- */
+
+static pwj_simt_pattern pattern_of(const draft *d, uint32_t operand) {
+    const int64_t stride = stride_of(d, d->inner, operand);
+    const int64_t size = size_of(d, operand);
+    if (stride == 0)
+        return PWJ_SIMT_BROADCAST;
+    if (operand >= d->memory_count)
+        return PWJ_SIMT_STRIDED;
+    if (stride == size)
+        return PWJ_SIMT_UNIT;
+    if (d->folded != NO_DIMENSION && stride_of(d, d->folded, operand) == size &&
+        stride == size * d->space->extents[d->folded])
+        return PWJ_SIMT_PACKED;
+    return PWJ_SIMT_STRIDED;
+}
+
+/* Whether the operand goes on from row to row just as it does within one. */
+static bool is_linear(const draft *d, uint32_t operand) {
+    uint64_t expected = (uint64_t)stride_of(d, d->inner, operand);
+    for (int32_t dimension = d->inner; dimension >= 0; dimension--) {
+        if (dimension == d->folded)
+            continue;
+        if ((uint64_t)stride_of(d, dimension, operand) != expected)
+            return false;
+        expected *= (uint64_t)d->space->extents[dimension];
+    }
+    return true;
+}
+
+static void classify(const draft *d) {
+    for (uint32_t i = 0; i < d->space->operand_count; i++) {
+        const pwj_simt_pattern pattern = pattern_of(d, i);
+        const bool linear = pattern != PWJ_SIMT_STRIDED && is_linear(d, i);
+        d->layout->accesses[i] = (uint8_t)(pattern | (linear ? LINEAR : 0));
+    }
+}
+
+static pwj_simt_access access_of(const draft *d, uint32_t operand) {
+    return pwj_simt_access_of(d->layout, operand);
+}
+
+static bool is_run(pwj_simt_access access) {
+    return access.pattern == PWJ_SIMT_UNIT || access.pattern == PWJ_SIMT_PACKED ||
+           access.pattern == PWJ_SIMT_WOVEN;
+}
+
+/* ---- Weaves ---------------------------------------------------------------------------------- */
+
+static bool move_together(const draft *d, uint32_t a, uint32_t b) {
+    for (int32_t dimension = 0; dimension < d->space->rank; dimension++)
+        if (stride_of(d, dimension, a) != stride_of(d, dimension, b))
+            return false;
+    return size_of(d, a) == size_of(d, b);
+}
+
+/* The operand that lies `member` elements after `first`; `end` if there is none. */
+static uint32_t find_member(const draft *d, uint32_t first, unsigned member, uint32_t begin,
+                            uint32_t end) {
+    const uint64_t base = d->bases[first] + member * (uint64_t)size_of(d, first);
+    while (begin < end && !(d->bases[begin] == base && move_together(d, first, begin) &&
+                            d->layout->accesses[begin] == PWJ_SIMT_STRIDED))
+        begin++;
+    return begin;
+}
+
+/* Only a weave with no member missing counts, so that no access strays outside the operands. */
+static bool try_weave(const draft *d, uint32_t first, unsigned weave) {
+    const int64_t stride = stride_of(d, d->inner, first);
+    if (stride <= 0 || stride > PWJ_SIMT_MAX_STEP * size_of(d, first))
+        return false;
+    const unsigned step = (unsigned)stride / (unsigned)size_of(d, first);
+    const bool is_output = first < d->space->output_count;
+    const uint32_t begin = is_output ? 0 : d->space->output_count;
+    const uint32_t end = is_output ? d->space->output_count : d->memory_count;
+    uint32_t members[PWJ_SIMT_MAX_STEP] = {first};
+    for (unsigned member = 1; member < step; member++) {
+        members[member] = find_member(d, first, member, begin, end);
+        if (members[member] == end)
+            return false;
+    }
+    for (unsigned member = 0; member < step; member++)
+        d->layout->accesses[members[member]] = woven_code(weave, step, member);
+    return true;
+}
+
+static void find_weaves(const draft *d) {
+    unsigned count = 0;
+    for (uint32_t i = 0; i < d->memory_count && count < PWJ_SIMT_MAX_WEAVES; i++)
+        if (d->layout->accesses[i] == PWJ_SIMT_STRIDED)
+            count += try_weave(d, i, count);
+}
+
+/* ---- Width ----------------------------------------------------------------------------------- */
+
+uint32_t pwj_simt_head(const pwj_space *space, const uint64_t *bases, uint32_t width) {
+    const uint32_t size = space->element_sizes[0];
+    if (pwj_space_stride(space, 0, 0) != size)
+        return 0;
+    return (uint32_t)((0 - bases[0]) >> __builtin_ctz(size)) & (width - 1);
+}
+
+/* The operand's base and its strides but two, or-ed: its low bits are clear where all theirs are.
+ */
+static uint64_t offset_bits(const draft *d, uint32_t operand, uint64_t base, int32_t skipped,
+                            int32_t also_skipped) {
+    for (int32_t dimension = 0; dimension < d->space->rank; dimension++)
+        if (dimension != skipped && dimension != also_skipped)
+            base |= (uint64_t)stride_of(d, dimension, operand);
+    return base;
+}
+
+static bool is_aligned(const draft *d, uint32_t operand, uint32_t width) {
+    const pwj_simt_access access = access_of(d, operand);
+    const uint32_t size = (uint32_t)size_of(d, operand);
+    const bool is_packed = access.pattern == PWJ_SIMT_PACKED;
+    uint64_t bits = d->bases[operand] - (uint64_t)access.member * size;
+    if (d->layout->kind == PWJ_PLAN_DENSE)
+        bits += (uint64_t)pwj_simt_head(d->space, d->bases, width) * access.step * size;
+    else if (!access.is_linear)
+        bits = offset_bits(d, operand, bits, d->inner, is_packed ? d->folded : NO_DIMENSION);
+    else if (d->folded != NO_DIMENSION && !is_packed)
+        bits |= (uint64_t)stride_of(d, d->folded, operand);
+    return (bits & (pwj_simt_run_alignment(width * access.step * size) - 1)) == 0;
+}
+
+/* The width at which the operand with the most bytes to a lane makes the widest access. */
+static uint32_t natural_width(const draft *d) {
+    uint32_t widest = 1;
+    for (uint32_t i = 0; i < d->memory_count; i++) {
+        const pwj_simt_access access = access_of(d, i);
+        const uint32_t bytes = pwj_simt_run_alignment(access.step * (uint32_t)size_of(d, i));
+        if (access.pattern != PWJ_SIMT_BROADCAST && bytes > widest)
+            widest = bytes;
+    }
+    return PWJ_SIMT_ACCESS_BYTES >> __builtin_ctz(widest);
+}
+
+static bool outputs_allow(const draft *d, uint32_t width) {
+    for (uint32_t i = 0; i < d->space->output_count; i++)
+        if (!is_run(access_of(d, i)) || !is_aligned(d, i, width))
+            return false;
+    return true;
+}
+
+static uint32_t width_within_rows(const draft *d, uint32_t width) {
+    const bool has_one_row = d->space->rank - (d->folded != NO_DIMENSION) == 1;
+    const int64_t extent = has_one_row ? 0 : d->space->extents[d->inner];
+    while (width > 1 && ((extent & (width - 1)) != 0 || !outputs_allow(d, width)))
+        width /= 2;
+    return width;
+}
+
+static void set_width(const draft *d, uint32_t width) {
+    d->layout->simt.width = (uint8_t)width;
+    for (uint32_t i = 0; i < d->memory_count; i++) {
+        const pwj_simt_access access = access_of(d, i);
+        if (!is_run(access) || is_aligned(d, i, width))
+            continue;
+        if (access.pattern == PWJ_SIMT_WOVEN)
+            d->layout->accesses[i] = PWJ_SIMT_STRIDED;
+        else
+            d->layout->accesses[i] |= UNALIGNED;
+    }
+}
+
+/* ---- Interleaved ----------------------------------------------------------------------------- */
+
+/* Worth it when an operand is packed, and that leaves none to be gathered. A packed output must
+ * also take one store a chunk: with several, each writes partial sectors. */
+static bool suits_folding(const draft *d) {
+    bool has_packed = false;
+    for (uint32_t i = 0; i < d->memory_count; i++) {
+        const pwj_simt_pattern pattern = pattern_of(d, i);
+        if (pattern == PWJ_SIMT_STRIDED)
+            return false;
+        if (pattern != PWJ_SIMT_PACKED)
+            continue;
+        const uint32_t lane_bytes = (uint32_t)stride_of(d, d->inner, i);
+        if (i < d->space->output_count && pwj_simt_run_alignment(lane_bytes) != lane_bytes)
+            return false;
+        has_packed = true;
+    }
+    return has_packed;
+}
+
+static bool try_interleaved(draft d) {
+    const int32_t last = d.space->rank - 1;
+    for (d.folded = last; d.folded >= 0; d.folded--) {
+        d.inner = d.folded == last ? last - 1 : last;
+        if (d.space->extents[d.folded] > PWJ_SIMT_MAX_STEP || !suits_folding(&d))
+            continue;
+        d.layout->kind = PWJ_PLAN_INTERLEAVED;
+        d.layout->simt.across = (uint8_t)d.folded;
+        d.layout->simt.planes = (uint8_t)d.space->extents[d.folded];
+        classify(&d);
+        set_width(&d, width_within_rows(&d, natural_width(&d)));
+        return true;
+    }
+    return false;
+}
+
+/* ---- Tiled ----------------------------------------------------------------------------------- */
+
+/* Whether the input's elements are near each other across the rows, and far apart along them. */
+static bool runs_across(const draft *d, uint32_t input, int32_t across) {
+    const int64_t near = PWJ_SIMT_MAX_STEP * size_of(d, input);
+    const int64_t stride = stride_of(d, across, input);
+    return stride != 0 && llabs(stride) <= near && llabs(stride_of(d, d->inner, input)) > near;
+}
+
+static int32_t find_across(const draft *d) {
+    const int64_t *extents = d->space->extents;
+    for (uint32_t i = d->space->output_count; i < d->memory_count; i++)
+        for (int32_t across = d->inner - 1; across >= 0; across--)
+            if (runs_across(d, i, across) && extents[across] > PWJ_SIMT_MAX_STEP &&
+                extents[across] * extents[d->inner] >= LEAST_TILE_ELEMENTS)
+                return across;
+    return NO_DIMENSION;
+}
+
+static uint32_t width_across(const draft *d, uint32_t input, int32_t across, uint32_t width) {
+    const uint64_t size = (uint64_t)size_of(d, input);
+    if ((uint64_t)stride_of(d, across, input) != size)
+        return 1;
+    const uint64_t bits = offset_bits(d, input, d->bases[input], across, NO_DIMENSION) |
+                          (uint64_t)d->space->extents[across] * size | PWJ_SIMT_ACCESS_BYTES;
+    while (width > 1 && (bits & (width * size - 1)) != 0)
+        width /= 2;
+    return width;
+}
+
+static bool try_tiled(const draft *d) {
+    const int64_t columns = d->space->extents[d->inner];
+    const int32_t across = columns >= LEAST_TILE_COLUMNS ? find_across(d) : NO_DIMENSION;
+    if (across == NO_DIMENSION)
+        return false;
+    /* In a thin tile a warp goes down one column, and long chunks would all meet in a few banks. */
+    uint32_t staged_width = columns < THIN_TILE_COLUMNS ? 4 : PWJ_SIMT_ACCESS_BYTES;
+    int64_t room = PWJ_SIMT_MAX_STAGED_BYTES;
+    for (uint32_t i = 0; i < d->space->operand_count; i++) {
+        const bool is_input = i >= d->space->output_count && i < d->memory_count;
+        d->layout->accesses[i] = (uint8_t)pattern_of(d, i);
+        if (is_input && runs_across(d, i, across) && size_of(d, i) <= room) {
+            d->layout->accesses[i] = PWJ_SIMT_STAGED;
+            room -= size_of(d, i);
+            staged_width = width_across(d, i, across, staged_width);
+        }
+    }
+    d->layout->kind = PWJ_PLAN_TILED;
+    d->layout->simt.across = (uint8_t)across;
+    d->layout->simt.staged_width = (uint8_t)staged_width;
+    set_width(d, width_within_rows(d, natural_width(d)));
+    return true;
+}
+
+/* ---- Strided --------------------------------------------------------------------------------- */
+
+/* For rows that are short or of odd length: dense outputs keep their wide stores if chunks may
+ * cross rows, and then every operand that is not linear is gathered. */
+static bool try_crossing_rows(const draft *d, uint32_t width) {
+    for (uint32_t i = 0; i < d->space->output_count; i++)
+        if (!access_of(d, i).is_linear || !is_aligned(d, i, width))
+            return false;
+    const bool has_long_rows = d->space->extents[d->inner] >= width;
+    for (uint32_t i = 0; i < d->space->operand_count; i++) {
+        const pwj_simt_access access = access_of(d, i);
+        if (!access.is_linear && !(has_long_rows && access.pattern == PWJ_SIMT_BROADCAST))
+            d->layout->accesses[i] = PWJ_SIMT_STRIDED;
+    }
+    d->layout->simt.has_long_rows = has_long_rows;
+    d->layout->kind = PWJ_PLAN_STRIDED;
+    set_width(d, width);
+    return true;
+}
+
+/* ---- The choice ------------------------------------------------------------------------------ */
+
+static bool needs_64_bits(const pwj_space *space) {
+    const size_t count = (size_t)space->rank * space->operand_count;
+    for (size_t i = 0; i < count; i++)
+        if (space->strides[i] != (int32_t)space->strides[i])
+            return true;
+    return space->element_count > INT32_MAX;
+}
+
+static bool gathers(const draft *d) {
+    for (uint32_t i = 0; i < d->memory_count; i++)
+        if (d->layout->accesses[i] == PWJ_SIMT_STRIDED)
+            return true;
+    return false;
+}
+
+/* The commonest call by far, which the steps below would plan alike in ten times as long. */
+static bool try_aligned_and_dense(const draft *d) {
+    if (d->space->rank != 1 || d->space->position_count != 0)
+        return false;
+    uint32_t widest = 1;
+    for (uint32_t i = 0; i < d->memory_count; i++) {
+        if (stride_of(d, 0, i) != size_of(d, i) || d->bases[i] % PWJ_SIMT_ACCESS_BYTES != 0)
+            return false;
+        if (size_of(d, i) > widest)
+            widest = (uint32_t)size_of(d, i);
+        d->layout->accesses[i] = PWJ_SIMT_UNIT | LINEAR;
+    }
+    d->layout->simt.width = (uint8_t)(PWJ_SIMT_ACCESS_BYTES >> __builtin_ctz(widest));
+    return true;
+}
+
+void pwj_simt_plan_choose(const pwj_space *space, const uint64_t *bases, bool may_tile, pwj_layout_key *layout) {
+    const draft d = {.space = space,
+.bases = bases,
+                     .layout = layout,
+                     .memory_count = space->operand_count - space->position_count,
+                     .inner = space->rank - 1,
+                     .folded = NO_DIMENSION};
+    layout->execution = PWJ_EXECUTION_SIMT;
+    layout->kind = space->rank == 1 ? PWJ_PLAN_DENSE : PWJ_PLAN_ROWS;
+    layout->operand_count = (uint8_t)space->operand_count;
+    layout->simt = (pwj_simt_layout){
+        .rank = (uint8_t)space->rank, .index_bytes = needs_64_bits(space) ? 8 : 4, .planes = 1};
+    if (try_aligned_and_dense(&d))
+        return;
+    classify(&d);
+    find_weaves(&d);
+    const uint32_t natural = natural_width(&d);
+    const uint32_t width = width_within_rows(&d, natural);
+    if (space->rank > 1 && (width < natural || gathers(&d))) {
+        if (try_interleaved(d) || (may_tile && try_tiled(&d)))
+            return;
+        const bool is_wide_enough = width == natural || (width >= 4 && 2 * width == natural);
+        if (!is_wide_enough && try_crossing_rows(&d, natural))
+            return;
+    }
+    set_width(&d, width);
+}
+
+void pwj_simt_plan_print(pwj_buffer *text, const pwj_layout_key *layout) {
+    static const char *const patterns[] = {
+        [PWJ_SIMT_UNIT] = "unit",       [PWJ_SIMT_BROADCAST] = "broadcast",
+        [PWJ_SIMT_STRIDED] = "strided", [PWJ_SIMT_PACKED] = "packed",
+        [PWJ_SIMT_STAGED] = "staged",   [PWJ_SIMT_WOVEN] = "woven"};
+    pwj_buffer_print(text, "rank %u, chunks of %u, %u-bit indices\n", layout->simt.rank,
+                     layout->simt.width, 8U * layout->simt.index_bytes);
+    for (uint32_t i = 0; i < layout->operand_count; i++) {
+        const pwj_simt_access access = pwj_simt_access_of(layout, i);
+        pwj_buffer_print(text, "operand %u: %s%s%s\n", (unsigned)i, patterns[access.pattern],
+                         access.is_linear ? ", linear" : "",
+                         access.is_unaligned ? ", unaligned" : "");
+    }
+}

@@ -1,0 +1,179 @@
+#include "lowering/plan/vector/traversal.h"
+
+#include <stdlib.h>
+
+enum {
+    /* A shorter row would leave much of a vector empty. */
+    SHORT_ROW = 32,
+    /* A ragged row's last vector repeats work: a quarter or more of it, in a row under this. */
+    WASTEFUL_ROW = 48,
+    /* The most that one row of all staged operands may come to, unless rows are short. */
+    MOST_STAGED_ROW_BYTES = 1024,
+    /* Enough to pay for flattening ragged rows. */
+    MANY_ROWS = 256,
+    /* Fewer elements than this do not pay for a step of the host's outer loops. */
+    SMALL_BLOCK = 128,
+    /* Reading a shorter row here and there is too little for the hardware to see ahead. */
+    SCATTERED_ROW = 512,
+};
+
+static int64_t column_stride(const pwj_space *space, uint32_t operand) {
+    return pwj_space_stride(space, space->rank - 1, operand);
+}
+
+static pwj_access direct_access(const pwj_space *space, uint32_t operand) {
+    const int64_t stride = column_stride(space, operand);
+    const int64_t size = space->element_sizes[operand];
+    if (stride == 0 && operand >= space->output_count)
+        return PWJ_ACCESS_BROADCAST;
+    if (pwj_space_is_position(space, operand))
+        return PWJ_ACCESS_STRIDED;
+    if (stride == size)
+        return PWJ_ACCESS_UNIT;
+    if (stride == -size)
+        return PWJ_ACCESS_REVERSED;
+    if (operand >= space->output_count && stride <= PWJ_WIDEST_STEP)
+        for (int step = 2; step <= 4; step++)
+            if (stride == step * size)
+                return (pwj_access)(PWJ_ACCESS_STEP_2 + step - 2);
+    return PWJ_ACCESS_STRIDED;
+}
+
+/* The next dimension out, unless that makes a small block and a longer dimension is to be had. */
+static int32_t usual_row_dimension(const pwj_space *space) {
+    int32_t rows = space->rank - 2;
+    const int64_t columns = space->extents[space->rank - 1];
+    for (int32_t d = rows - 1; d >= 0 && columns * space->extents[rows] < SMALL_BLOCK; d--)
+        if (space->extents[d] > space->extents[rows])
+            rows = d;
+    return rows;
+}
+
+/* A bit for each operand whose step in `outer` does not go on from the end of `inner`. */
+static uint64_t find_breaks(const pwj_space *space, int32_t outer, int32_t inner) {
+    uint64_t breaks = 0;
+    for (uint32_t i = 0; i < space->operand_count; i++)
+        if ((uint64_t)pwj_space_stride(space, outer, i) !=
+            (uint64_t)space->extents[inner] * (uint64_t)pwj_space_stride(space, inner, i))
+            breaks |= (uint64_t)1 << i;
+    /* Positions are staged all together, so that two general plans serve every layout. */
+    const uint32_t first_position = space->operand_count - space->position_count;
+    if (space->position_count && breaks >> first_position)
+        breaks |= UINT64_MAX >> (64 - space->position_count) << first_position;
+    return breaks;
+}
+
+static pwj_traversal flatten(const pwj_space *space) {
+    const int32_t rows = usual_row_dimension(space);
+    return (pwj_traversal){PWJ_ORDER_FLATTENED, rows, find_breaks(space, rows, space->rank - 1)};
+}
+
+/* Takes in as many dimensions as there is room for, but leaves one for the rows. */
+static int32_t folded_row_dimension(const pwj_space *space) {
+    const int64_t most = PWJ_MOST_FOLDED / space->operand_count;
+    int32_t d = space->rank - 2;
+    for (int64_t columns = space->extents[d + 1]; d > 0 && space->extents[d] <= most / columns; d--)
+        columns *= space->extents[d];
+    return d;
+}
+
+static pwj_traversal fold(const pwj_space *space, int32_t row_dimension) {
+    pwj_traversal traversal = {PWJ_ORDER_FOLDED, row_dimension, 0};
+    for (int32_t d = row_dimension; d < space->rank - 1; d++)
+        traversal.staged |= find_breaks(space, d, d + 1);
+    return traversal;
+}
+
+static pwj_traversal join_short_rows(const pwj_space *space) {
+    const int32_t inner = space->rank - 1;
+    if (inner == 1 || space->extents[inner - 1] >= SMALL_BLOCK / space->extents[inner])
+        return flatten(space);
+    const int32_t rows = folded_row_dimension(space);
+    return rows < inner - 1 ? fold(space, rows) : flatten(space);
+}
+
+/* Staging a row that every row shares, such as a bias, costs almost nothing. */
+static bool pays_for_ragged_rows(const pwj_space *space, const pwj_traversal *flat) {
+    const int64_t columns = space->extents[space->rank - 1];
+    int64_t bytes = 0;
+    for (uint32_t i = 0; i < space->operand_count; i++) {
+        if (!pwj_traversal_stages(flat, i))
+            continue;
+        const bool is_shared = pwj_space_stride(space, flat->row_dimension, i) == 0 &&
+                               direct_access(space, i) == PWJ_ACCESS_UNIT;
+        if (!is_shared && columns >= WASTEFUL_ROW)
+            return false;
+        bytes += pwj_space_is_position(space, i) ? 8 : space->element_sizes[i];
+    }
+    return bytes > 0 && columns <= MOST_STAGED_ROW_BYTES / bytes;
+}
+
+/* The outer dimension in which a strided operand takes shorter steps than in the inner; or -1. */
+static int32_t faster_dimension(const pwj_space *space, uint32_t operand) {
+    if (direct_access(space, operand) != PWJ_ACCESS_STRIDED ||
+        pwj_space_is_position(space, operand))
+        return -1;
+    int32_t fastest = -1;
+    int64_t shortest = llabs(column_stride(space, operand));
+    for (int32_t d = 0; d < space->rank - 1; d++) {
+        const int64_t step = llabs(pwj_space_stride(space, d, operand));
+        if (step != 0 && step < shortest) {
+            shortest = step;
+            fastest = d;
+        }
+    }
+    return fastest;
+}
+
+static pwj_traversal tile(const pwj_space *space, int32_t row_dimension) {
+    pwj_traversal traversal = {PWJ_ORDER_TILES, row_dimension, 0};
+    for (uint32_t i = 0; i < space->operand_count; i++)
+        if (faster_dimension(space, i) == row_dimension)
+            traversal.staged |= (uint64_t)1 << i;
+    return traversal;
+}
+
+/* Where the outer dimensions of short rows are permuted, as when heads are split, it is better to
+ * read the first input in order than to write in order. */
+static int32_t reading_row_dimension(const pwj_space *space) {
+    const int32_t usual = usual_row_dimension(space);
+    const int64_t columns = space->extents[space->rank - 1];
+    const uint32_t input = space->output_count;
+    if (columns >= SCATTERED_ROW || input == space->operand_count ||
+        direct_access(space, input) != PWJ_ACCESS_UNIT || !pwj_space_stride(space, usual, input))
+        return usual;
+    for (int32_t d = space->rank - 3; d >= 0; d--)
+        if (pwj_space_stride(space, d, input) == columns * column_stride(space, input) &&
+            space->extents[d] >= SCATTERED_ROW / columns)
+            return d;
+    return usual;
+}
+
+pwj_traversal pwj_traversal_choose(const pwj_space *space) {
+    if (space->rank == 1)
+        return (pwj_traversal){PWJ_ORDER_ROWS, -1, 0};
+    const int64_t columns = space->extents[space->rank - 1];
+    if (columns < SHORT_ROW)
+        return join_short_rows(space);
+    for (uint32_t i = 0; i < space->operand_count; i++) {
+        const int32_t dimension = faster_dimension(space, i);
+        if (dimension >= 0)
+            return tile(space, dimension);
+    }
+    if (columns % SHORT_ROW != 0 && space->extents[space->rank - 2] >= MANY_ROWS) {
+        const pwj_traversal flat = flatten(space);
+        if (pays_for_ragged_rows(space, &flat))
+            return flat;
+    }
+    return (pwj_traversal){PWJ_ORDER_ROWS, reading_row_dimension(space), 0};
+}
+
+void pwj_traversal_accesses(const pwj_traversal *traversal, const pwj_space *space,
+                            uint8_t *accesses) {
+    for (uint32_t i = 0; i < space->operand_count; i++) {
+        /* One element is dense whatever its strides say. */
+        const bool is_dense = pwj_traversal_stages(traversal, i) ||
+                              (space->element_count == 1 && !pwj_space_is_position(space, i));
+        accesses[i] = (uint8_t)(is_dense ? PWJ_ACCESS_UNIT : direct_access(space, i));
+    }
+}
