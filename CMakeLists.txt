@@ -23,9 +23,9 @@ include(cmake/BuildIdentity.cmake)
 
 # The build tree is laid out as an installed prefix is, so the same relative paths serve both.
 if(PWJIT_LLVM)
-  add_subdirectory(backends/llvm)
+  add_subdirectory(backends/compilers/llvm)
 endif()
-add_subdirectory(backends/gccjit)
+add_subdirectory(backends/compilers/gccjit)
 add_custom_target(pwjit_compilers) # whichever modules there are
 foreach(module pwjit_llvm pwjit_gccjit)
   if(TARGET ${module})

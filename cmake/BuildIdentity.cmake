@@ -1,4 +1,4 @@
-# The identities that backends/build_identity.h declares: a one-line object each.
+# The identities that backends/compilers/build_identity.h declares: a one-line object each.
 
 function(add_identity symbol text)
   file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${ARGN})
@@ -17,7 +17,7 @@ endfunction()
 
 # Narrower than the whole, so that a change to the front end or the op library relinks no module.
 set(module_files include/*.h base/*.[ch] ir/dtype.[ch] ir/primitive.[ch] ir/graph.h lowering/*.h
-                 lowering/plan*.c lowering/simt*.c lowering/traversal*.c backends/*.[ch])
+                 lowering/program.c lowering/statements.c lowering/plan/*.c backends/*.[ch])
 add_identity(pwj_module_identity "$<TARGET_PROPERTY:pwj_module_identity,COMPILERS>" ${module_files})
 add_identity(pwj_build_identity "" ${module_files} ir/*.[ch] ir/*.pw lowering/*.c cache/*.[ch]
              jit/*.[ch])

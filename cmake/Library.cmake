@@ -4,7 +4,7 @@ find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS
      base/*.c ir/*.c lowering/*.c cache/*.c jit/*.c backends/*.c)
-list(FILTER library_sources EXCLUDE REGEX "/backends/(llvm|gccjit)/") # modules of their own
+list(FILTER library_sources EXCLUDE REGEX "/backends/compilers/(llvm|gccjit)/") # modules of their own
 
 file(GLOB op_library CONFIGURE_DEPENDS ir/library/*.pw)
 set(embedded_library ${PROJECT_BINARY_DIR}/generated/op_library.c)

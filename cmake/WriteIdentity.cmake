@@ -6,7 +6,7 @@ foreach(path ${FILES})
 endforeach()
 string(SHA256 identity "${TEXT}")
 file(CONFIGURE OUTPUT ${OUTPUT} CONTENT [[
-#include "backends/build_identity.h"
+#include "backends/compilers/build_identity.h"
 
 const char ${SYMBOL}[] = "${identity}";
 ]])

@@ -2,7 +2,7 @@
 #ifndef PWJ_JIT_BACKEND_H
 #define PWJ_JIT_BACKEND_H
 
-#include "backends/compiler.h"
+#include "backends/compilers/compiler.h"
 
 /* After the first, in the order of preference. */
 typedef enum pwj_backend {

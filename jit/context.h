@@ -2,7 +2,7 @@
 #ifndef PWJ_JIT_CONTEXT_H
 #define PWJ_JIT_CONTEXT_H
 
-#include "backends/device.h"
+#include "backends/devices/device.h"
 #include "cache/cache.h"
 #include "jit/backend.h"
 #include "jit/tally.h"

@@ -1,7 +1,7 @@
 /* A device is opened when it is first used, so a program that stays on the CPU never loads a GPU's
  * driver. */
-#include "backends/plugins.h"
-#include "backends/registry.h"
+#include "backends/devices/plugins.h"
+#include "backends/devices/registry.h"
 #include "jit/arguments.h"
 #include "jit/context.h"
 #include "jit/slow_path.h"

@@ -1,6 +1,6 @@
 #include "jit/kernel.h"
 
-#include "backends/build_identity.h"
+#include "backends/compilers/build_identity.h"
 #include "base/memory.h"
 #include "jit/arguments.h"
 #include "jit/signature.h"

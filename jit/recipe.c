@@ -1,7 +1,7 @@
 #include "jit/recipe.h"
 
-#include "backends/build_identity.h"
-#include "backends/runner.h"
+#include "backends/compilers/build_identity.h"
+#include "backends/devices/runner.h"
 #include "jit/workspace.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 /* The library's only state outside a context, since `fork` concerns the whole process. */
 #include "jit/slow_path.h"
 
-#include "backends/background.h"
+#include "backends/compilers/background.h"
 #include "base/stack.h"
 
 #include <pthread.h>

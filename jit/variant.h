@@ -2,7 +2,7 @@
 #ifndef PWJ_JIT_VARIANT_H
 #define PWJ_JIT_VARIANT_H
 
-#include "backends/runner.h"
+#include "backends/devices/runner.h"
 #include "jit/signature.h"
 #include "lowering/passes/prologue.h"
 

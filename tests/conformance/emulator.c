@@ -1,7 +1,7 @@
 #include "tests/conformance/emulator.h"
 
-#include "backends/cpu/aarch64.h"
-#include "backends/cpu/riscv.h"
+#include "backends/targets/aarch64.h"
+#include "backends/targets/riscv.h"
 #include "jit/precompile.h"
 #include "tests/conformance/guest/protocol.h"
 

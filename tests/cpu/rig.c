@@ -1,7 +1,7 @@
 #include "tests/cpu/rig.h"
 
-#include "backends/cpu/processor.h"
-#include "backends/registry.h"
+#include "backends/targets/processor.h"
+#include "backends/devices/registry.h"
 #include "base/memory.h"
 #include "ir/interpreter.h"
 

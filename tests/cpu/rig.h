@@ -2,7 +2,7 @@
 #ifndef PWJ_TESTS_CPU_RIG_H
 #define PWJ_TESTS_CPU_RIG_H
 
-#include "backends/cpu/job.h"
+#include "backends/devices/cpu/job.h"
 #include "ir/draft.h"
 #include "tests/support/support.h"
 

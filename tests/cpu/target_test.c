@@ -1,8 +1,8 @@
 /* Naming targets, knowing the processor and finding the compiler. */
-#include "backends/cpu/aarch64.h"
-#include "backends/cpu/riscv.h"
-#include "backends/cpu/x86.h"
-#include "backends/cuda/capabilities.h"
+#include "backends/targets/aarch64.h"
+#include "backends/targets/riscv.h"
+#include "backends/targets/x86.h"
+#include "backends/targets/nvidia.h"
 #include "tests/cpu/rig.h"
 
 #include <dlfcn.h>

@@ -1,4 +1,4 @@
-#include "backends/cuda/api.h"
+#include "backends/devices/cuda/api.h"
 #include "tests/support/support.h"
 
 #ifdef HAVE_CUDA_H

@@ -1,5 +1,5 @@
 /* Living beside a host that uses the driver itself: its contexts, streams and graphs. */
-#include "backends/cuda/api.h"
+#include "backends/devices/cuda/api.h"
 #include "jit/context.h"
 #include "tests/support/listing.h"
 #include "tests/support/support.h"

@@ -1,5 +1,5 @@
 /* What can be learnt about the PTX without a card. */
-#include "backends/cuda/capabilities.h"
+#include "backends/targets/nvidia.h"
 #include "base/memory.h"
 #include "tests/cuda/kernels.h"
 #include "tests/support/support.h"

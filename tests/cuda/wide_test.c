@@ -1,5 +1,5 @@
 /* A small call takes one element a thread, so these are the tests that reach whole chunks. */
-#include "backends/registry.h"
+#include "backends/devices/registry.h"
 #include "base/memory.h"
 #include "jit/context.h"
 #include "tests/cuda/kernels.h"

@@ -1,5 +1,5 @@
 /* The device layer is the same for every kind of device. */
-#include "backends/cuda/nvtx.h"
+#include "backends/devices/cuda/nvtx.h"
 #include "tests/devices/fixture.h"
 
 #include <dlfcn.h>

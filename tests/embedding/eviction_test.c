@@ -1,5 +1,5 @@
 /* A context that has more code than it may keep loaded. */
-#include "backends/runner.h"
+#include "backends/devices/runner.h"
 #include "jit/context.h"
 #include "tests/support/support.h"
 

@@ -1,5 +1,5 @@
 /* What else a host may have done to its process. */
-#include "backends/compiler.h"
+#include "backends/compilers/compiler.h"
 #include "tests/support/support.h"
 
 #include <dlfcn.h>

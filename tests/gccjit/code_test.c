@@ -1,5 +1,5 @@
 /* What GCC makes of the lane loops. The conformance suite checks the values. */
-#include "backends/cpu/processor.h"
+#include "backends/targets/processor.h"
 #include "base/buffer.h"
 #include "base/memory.h"
 #include "tests/support/support.h"

@@ -1,6 +1,6 @@
 /* The table of functions is declared in CUDA's types. Here it is declared again with HIP's in their
  * place, which are passed in the same way, and compared with HIP's header. */
-#include "backends/hip/api.h"
+#include "backends/devices/hip/api.h"
 #include "tests/support/support.h"
 
 #include <hip/hip_runtime_api.h>

@@ -1,5 +1,5 @@
 /* A prepared call uses its stored plan while the guard holds, and plans again when it does not. */
-#include "backends/runner.h"
+#include "backends/devices/runner.h"
 #include "jit/context.h"
 #include "tests/jit/fixture.h"
 

@@ -1,5 +1,5 @@
 /* Code shared among contexts, processes and threads. */
-#include "backends/runner.h"
+#include "backends/devices/runner.h"
 #include "jit/context.h"
 #include "tests/jit/fixture.h"
 

@@ -1,6 +1,6 @@
 /* Links an object that is laid out by hand, so that each test can spoil one field of it. */
-#include "backends/linker/image.h"
-#include "backends/linker/linker.h"
+#include "backends/compilers/linker/image.h"
+#include "backends/compilers/linker/linker.h"
 #include "base/memory.h"
 
 #include <criterion/criterion.h>

@@ -1,4 +1,4 @@
-#include "backends/opencl/api.h"
+#include "backends/devices/opencl/api.h"
 #include "tests/jit/fixture.h"
 
 #if __has_include(<CL/cl.h>)

@@ -5,7 +5,7 @@
  * as far as the barrier, and then each runs again from the start. */
 #include "tests/simt/simulator.h"
 
-#include "backends/cuda/capabilities.h"
+#include "backends/targets/nvidia.h"
 #include "tests/support/support.h"
 
 #include <llvm-c/Core.h>

@@ -3,7 +3,7 @@
 #ifndef PWJ_TESTS_SIMT_SPECIMEN_H
 #define PWJ_TESTS_SIMT_SPECIMEN_H
 
-#include "backends/runner.h"
+#include "backends/devices/runner.h"
 #include "lowering/plan/simt/launch.h"
 
 enum { SPECIMEN_READABLE = 1, SPECIMEN_WRITABLE = 2 };

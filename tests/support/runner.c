@@ -1,6 +1,6 @@
 #include "tests/support/runner.h"
 
-#include "backends/compiler.h"
+#include "backends/compilers/compiler.h"
 #include "tests/support/pocl.h"
 #include "tests/support/staging.h"
 #include "tests/support/tensor.h"

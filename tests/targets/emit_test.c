@@ -1,7 +1,7 @@
 /* What is emitted for each target, on a machine with none of the hardware, is put before the tools
  * that judge that target's code. docs/development.md says how to run more than a sample. */
-#include "backends/cpu/block.h"
-#include "backends/linker/linker.h"
+#include "backends/targets/block.h"
+#include "backends/compilers/linker/linker.h"
 #include "base/memory.h"
 #include "tests/conformance/functions.h"
 #include "tests/simt/specimen.h"

@@ -1,4 +1,4 @@
-#include "backends/cpu/affinity.h"
+#include "backends/devices/affinity.h"
 
 #include <criterion/criterion.h>
 #include <ftw.h>

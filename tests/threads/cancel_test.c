@@ -1,5 +1,5 @@
 /* A thread that is cancelled finishes what it has asked of pwjit, and ends afterwards. */
-#include "backends/cpu/pool.h"
+#include "backends/devices/cpu/pool.h"
 #include "base/memory.h"
 #include "tests/support/support.h"
 

@@ -1,4 +1,4 @@
-#include "backends/cpu/pool.h"
+#include "backends/devices/cpu/pool.h"
 #include "base/memory.h"
 
 #include <criterion/criterion.h>

@@ -1,6 +1,6 @@
 #include "tests/cuda/mock/cuda.h"
 
-#include "backends/cuda/api.h"
+#include "backends/devices/cuda/api.h"
 
 #include <stdio.h>
 #include <stdlib.h>

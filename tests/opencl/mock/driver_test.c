@@ -1,5 +1,5 @@
 /* The OpenCL driver against the mock, for what PoCL cannot show. */
-#include "backends/opencl/api.h"
+#include "backends/devices/opencl/api.h"
 #include "tests/jit/fixture.h"
 #include "tests/opencl/mock/opencl.h"
 #include "tests/support/listing.h"

@@ -1,6 +1,6 @@
 #include "tests/opencl/mock/opencl.h"
 
-#include "backends/opencl/api.h"
+#include "backends/devices/opencl/api.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 /* The rest of the mock: each function that opencl.c does not define does nothing, and succeeds. */
-#include "backends/opencl/api.h"
+#include "backends/devices/opencl/api.h"
 
 static pwj_cl_result succeed(void) {
     return PWJ_CL_SUCCESS;

@@ -1,0 +1,163 @@
+/* Turns a program into explicit vector IR. Every value is a vector of `lanes` elements (even
+ * one lane is a vector), which a CPU keeps in vector registers and a GPU
+ * in one thread's scalars. A backend supplies the kernel around it: the loops, loads and stores.
+ *
+ * All of this runs under pwj_arena_run, so a failure is raised and never returned. */
+#ifndef PWJ_BACKENDS_COMPILERS_LLVM_BODY_EMITTER_H
+#define PWJ_BACKENDS_COMPILERS_LLVM_BODY_EMITTER_H
+
+#include "backends/compilers/compiler.h"
+#include "base/arena.h"
+
+#include <llvm-c/Core.h>
+
+typedef struct pwj_emitter pwj_emitter;
+
+/* A target in LLVM's words. */
+typedef struct pwj_llvm_machine {
+    const char *triple; /* starts as the backend's; with none, the code is left as IR */
+    char processor[32];
+    char tuning[32]; /* may be left empty */
+    char features[256];
+} pwj_llvm_machine;
+
+/* All that differs between architectures. */
+typedef struct pwj_llvm_backend {
+    const char *triple;
+    const char *passes;      /* a pipeline as `opt` takes it; NULL for none */
+    bool object_is_assembly; /* as PTX is */
+
+    /* Registers the target with LLVM; called once, when code for it is first wanted. */
+    void (*initialize)(void);
+    void (*describe)(const pwj_emitter *emitter, pwj_llvm_machine *machine);
+    /* Sets `lanes` and adds the kernel to the module. */
+    void (*emit_kernel)(pwj_emitter *emitter);
+    /* The target's own form of a primitive, or NULL for LLVM's. `dtype` is the operands' (that of
+     * the alternatives, for a select). LLVM has no form of the float8 conversions, nor of the fast_
+     * primitives past fast_sqrt: a target that does not lack those must supply them. */
+    LLVMValueRef (*native)(pwj_emitter *emitter, const pwj_node *node, pwj_dtype dtype,
+                           const LLVMValueRef *operands);
+    /* An i1: whether any lane of a bool vector is set. */
+    LLVMValueRef (*any_lane)(pwj_emitter *emitter, LLVMValueRef mask);
+    /* Stands in for LLVM's code generator, for a backend with no triple. */
+    void (*generate)(const pwj_emitter *emitter, pwj_format format, pwj_buffer *output);
+    /* Appends to `output` what the device's driver loads; NULL if that is LLVM's object itself. */
+    pwj_status (*link)(const void *object, size_t size, pwj_buffer *output);
+} pwj_llvm_backend;
+
+extern const pwj_llvm_backend pwj_x86_backend;
+extern const pwj_llvm_backend pwj_aarch64_backend;
+extern const pwj_llvm_backend pwj_riscv_backend;
+extern const pwj_llvm_backend pwj_nvptx_backend;
+extern const pwj_llvm_backend pwj_amdgpu_backend;
+extern const pwj_llvm_backend pwj_spirv_backend;
+extern const pwj_llvm_backend pwj_portable_backend;
+
+struct pwj_emitter {
+    pwj_arena *arena;
+    const pwj_llvm_backend *backend;
+    const pwj_program *program;
+    const pwj_layout_key *layout;
+    const pwj_target *target;
+    LLVMContextRef context;
+    LLVMModuleRef module;
+    LLVMBuilderRef builder;
+    unsigned lanes; /* may change between one pwj_emit_body and the next */
+
+    /* The rest is for processors with vector registers, and 0 elsewhere. */
+    unsigned register_bytes;
+    unsigned routine_lanes; /* routines are this wide, and are called for each slice of the lanes */
+    pwj_dtype mask_dtype;   /* if set, a bool is all ones or all zeros of this dtype, not an i1 */
+};
+
+/* ---- The program's body (graph.c) ------------------------------------------------------------ */
+
+/* One evaluation of the body; starts zeroed. */
+typedef struct pwj_evaluation {
+    /* Part p of operand i is at 2 * i + p: a vector of its `stored` dtype. */
+    LLVMValueRef parameters[2 * PWJ_MAX_OPERANDS];
+    const LLVMValueRef *uniforms; /* the program's words, each an i64 */
+    /* The lanes that may fail or keep a loop running; NULL for all. Others may hold anything but
+     * poison. */
+    LLVMValueRef mask;
+    LLVMValueRef failure;   /* from pwj_add_failure_exit; needed only if the body can fail */
+    LLVMValueRef countdown; /* for a CPU's loops, which then need `failure` too */
+
+    /* Set by pwj_emit_invariants: its argument, and by node the values that it emitted. */
+    uint64_t moving;
+    const LLVMValueRef *hoisted;
+
+    /* Set by pwj_emit_body: the parts of the outputs, numbered as `parameters` are. */
+    LLVMValueRef results[2 * PWJ_MAX_OPERANDS];
+} pwj_evaluation;
+
+/* Adds the block that control goes to when an element fails, and leaves the builder in it. Returns
+ * the phi that opens the block, an i32 that holds the pwj_failure. */
+LLVMValueRef pwj_add_failure_exit(const pwj_emitter *emitter);
+
+/* Whether the body reads that part of that operand. */
+bool pwj_reads_part(const pwj_program *program, uint32_t operand, unsigned part);
+
+/* Optional: emits here what varies with no operand of `moving`, which every later pwj_emit_body of
+ * this evaluation then reuses. The other operands' parameters must be set. */
+void pwj_emit_invariants(pwj_emitter *emitter, pwj_evaluation *evaluation, uint64_t moving);
+
+/* Emits the body where the builder stands, and leaves the builder after it, perhaps in another
+ * block. It may be called several times. */
+void pwj_emit_body(pwj_emitter *emitter, pwj_evaluation *evaluation);
+
+/* ---- Primitives (primitive.c) ---------------------------------------------------------------- */
+
+/* The backend's form if it has one, else LLVM's. Arguments are as for `native`. */
+LLVMValueRef pwj_emit_primitive(pwj_emitter *emitter, const pwj_node *node, pwj_dtype dtype,
+                                const LLVMValueRef *operands);
+
+/* ---- Small pieces of IR (build.c) ------------------------------------------------------------ */
+
+/* Of a machine dtype. */
+LLVMTypeRef pwj_scalar_type(const pwj_emitter *emitter, pwj_dtype dtype);
+LLVMTypeRef pwj_vector_type(const pwj_emitter *emitter, pwj_dtype dtype);
+
+/* The constant with those bits, alone or in every lane. */
+LLVMValueRef pwj_scalar_constant(const pwj_emitter *emitter, pwj_dtype dtype, uint64_t word);
+LLVMValueRef pwj_vector_constant(const pwj_emitter *emitter, pwj_dtype dtype, uint64_t word);
+
+LLVMValueRef pwj_emit_splat(const pwj_emitter *emitter, LLVMValueRef scalar);
+
+/* Lane i of the result is element indices[i] of `first` followed by `second`, which may be NULL. */
+LLVMValueRef pwj_emit_shuffle(const pwj_emitter *emitter, LLVMValueRef first, LLVMValueRef second,
+                              const unsigned *indices, unsigned count);
+
+/* Elements start, start + step, ... of a vector. */
+LLVMValueRef pwj_emit_slice(const pwj_emitter *emitter, LLVMValueRef vector, unsigned start,
+                            int step, unsigned count);
+
+/* Joins vectors of one type, a power of two of them, end to end. */
+LLVMValueRef pwj_emit_join(const pwj_emitter *emitter, const LLVMValueRef *pieces, unsigned count);
+
+/* Calls the intrinsic of that full name, such as "llvm.x86.sse.sfence", or of that name less its
+ * type suffixes, such as "llvm.fma". */
+LLVMValueRef pwj_emit_intrinsic(const pwj_emitter *emitter, const char *name, LLVMTypeRef result,
+                                const LLVMValueRef *arguments, unsigned count);
+
+/* A function that never unwinds. */
+LLVMValueRef pwj_add_function(const pwj_emitter *emitter, const char *name, LLVMTypeRef type);
+
+/* Gives a function an attribute: one such as "noinline", or one with a value, as "alignstack" is.
+ */
+void pwj_add_attribute(const pwj_emitter *emitter, LLVMValueRef function, const char *name);
+void pwj_add_valued_attribute(const pwj_emitter *emitter, LLVMValueRef function, const char *name,
+                              uint64_t value);
+
+/* A new block at the end of the function that the builder is in. */
+LLVMBasicBlockRef pwj_add_block(const pwj_emitter *emitter, const char *name);
+
+/* A phi whose first value comes from `from`, and a further value for one. */
+LLVMValueRef pwj_emit_phi(const pwj_emitter *emitter, LLVMValueRef value, LLVMBasicBlockRef from);
+void pwj_add_incoming(LLVMValueRef phi, LLVMValueRef value, LLVMBasicBlockRef from);
+
+/* A conditional branch that is almost never taken to `rare`. */
+void pwj_emit_rare_branch(const pwj_emitter *emitter, LLVMValueRef condition,
+                          LLVMBasicBlockRef rare, LLVMBasicBlockRef usual);
+
+#endif

@@ -1,0 +1,90 @@
+/* A float with more digits than two integers have gives a quotient of them that cannot round up to
+ * a whole number, so truncating it is exact. No float has enough for every 64-bit integer, but most
+ * are indices and counts that float64 holds, and a vector of those divides in the same way. */
+#include "backends/compilers/llvm/body/quotient.h"
+
+/* 1.5 * 2^52: in float64 values near this one, the low bits count in ones. */
+static const uint64_t pivot = UINT64_C(0x4338000000000000);
+enum { SMALL_BITS = 51 };
+
+static LLVMValueRef apply(pwj_emitter *emitter, pwj_op op, pwj_dtype from, pwj_dtype to,
+                          LLVMValueRef a, LLVMValueRef b) {
+    const pwj_node node = {.op = (uint8_t)op, .dtype = (uint8_t)to};
+    return pwj_emit_primitive(emitter, &node, from, (LLVMValueRef[]){a, b, NULL});
+}
+
+static LLVMValueRef divide_narrow(pwj_emitter *emitter, pwj_dtype dtype, LLVMValueRef a,
+                                  LLVMValueRef b) {
+    const pwj_dtype real = pwj_dtype_bits(dtype) == 32 ? PWJ_FLOAT64 : PWJ_FLOAT32;
+    LLVMValueRef x = apply(emitter, PWJ_OP_CONVERT, dtype, real, a, NULL);
+    LLVMValueRef y = apply(emitter, PWJ_OP_CONVERT, dtype, real, b, NULL);
+    return apply(emitter, PWJ_OP_CONVERT, real, dtype, LLVMBuildFDiv(emitter->builder, x, y, ""),
+                 NULL);
+}
+
+/* These two convert through the pivot, since only AVX-512 has instructions for it. */
+static LLVMValueRef small_to_float(const pwj_emitter *emitter, LLVMValueRef x) {
+    LLVMBuilderRef builder = emitter->builder;
+    LLVMValueRef bits =
+        LLVMBuildAdd(builder, x, pwj_vector_constant(emitter, PWJ_INT64, pivot), "");
+    LLVMValueRef sum = LLVMBuildBitCast(builder, bits, pwj_vector_type(emitter, PWJ_FLOAT64), "");
+    return LLVMBuildFSub(builder, sum, pwj_vector_constant(emitter, PWJ_FLOAT64, pivot), "");
+}
+
+static LLVMValueRef small_to_integer(const pwj_emitter *emitter, LLVMValueRef x) {
+    LLVMBuilderRef builder = emitter->builder;
+    LLVMValueRef sum =
+        LLVMBuildFAdd(builder, x, pwj_vector_constant(emitter, PWJ_FLOAT64, pivot), "");
+    LLVMValueRef bits = LLVMBuildBitCast(builder, sum, pwj_vector_type(emitter, PWJ_INT64), "");
+    return LLVMBuildSub(builder, bits, pwj_vector_constant(emitter, PWJ_INT64, pivot), "");
+}
+
+/* Whether any operand needs more than SMALL_BITS bits, its sign included. */
+static LLVMValueRef any_is_large(pwj_emitter *emitter, pwj_dtype dtype, LLVMValueRef a,
+                                 LLVMValueRef b) {
+    LLVMBuilderRef builder = emitter->builder;
+    const uint64_t range = (uint64_t)1 << SMALL_BITS;
+    LLVMValueRef offset = pwj_vector_constant(emitter, dtype, dtype == PWJ_INT64 ? range / 2 : 0);
+    LLVMValueRef first = LLVMBuildAdd(builder, a, offset, "");
+    LLVMValueRef both = LLVMBuildOr(builder, first, LLVMBuildAdd(builder, b, offset, ""), "");
+    LLVMValueRef high =
+        LLVMBuildAnd(builder, both, pwj_vector_constant(emitter, dtype, -range), "");
+    LLVMValueRef zero = pwj_vector_constant(emitter, dtype, 0);
+    return emitter->backend->any_lane(emitter,
+                                      apply(emitter, PWJ_OP_NE, dtype, PWJ_BOOL, high, zero));
+}
+
+static LLVMValueRef divide_wide(pwj_emitter *emitter, pwj_dtype dtype, LLVMValueRef a,
+                                LLVMValueRef b) {
+    LLVMBuilderRef builder = emitter->builder;
+    LLVMBasicBlockRef small = pwj_add_block(emitter, "small");
+    LLVMBasicBlockRef large = pwj_add_block(emitter, "large");
+    LLVMBasicBlockRef after = pwj_add_block(emitter, "divided");
+    pwj_emit_rare_branch(emitter, any_is_large(emitter, dtype, a, b), large, small);
+
+    LLVMPositionBuilderAtEnd(builder, small);
+    LLVMValueRef x = small_to_float(emitter, a);
+    LLVMValueRef ratio = LLVMBuildFDiv(builder, x, small_to_float(emitter, b), "");
+    LLVMValueRef quick = small_to_integer(
+        emitter, apply(emitter, PWJ_OP_TRUNC, PWJ_FLOAT64, PWJ_FLOAT64, ratio, NULL));
+    LLVMBuildBr(builder, after);
+
+    LLVMPositionBuilderAtEnd(builder, large);
+    LLVMValueRef slow = LLVMBuildBinOp(builder, dtype == PWJ_INT64 ? LLVMSDiv : LLVMUDiv, a, b, "");
+    LLVMBuildBr(builder, after);
+
+    LLVMPositionBuilderAtEnd(builder, after);
+    LLVMValueRef quotient = pwj_emit_phi(emitter, quick, small);
+    pwj_add_incoming(quotient, slow, large);
+    return quotient;
+}
+
+LLVMValueRef pwj_emit_quotient(pwj_emitter *emitter, pwj_dtype dtype, const LLVMValueRef *operands,
+                               bool can_truncate) {
+    /* LLVM multiplies in place of dividing by a constant. */
+    if (LLVMIsConstant(operands[1]))
+        return NULL;
+    if (pwj_dtype_bits(dtype) < 64)
+        return divide_narrow(emitter, dtype, operands[0], operands[1]);
+    return can_truncate ? divide_wide(emitter, dtype, operands[0], operands[1]) : NULL;
+}

@@ -1,0 +1,12 @@
+/* Integer division for processors whose vectors can divide only floats. */
+#ifndef PWJ_BACKENDS_COMPILERS_LLVM_BODY_QUOTIENT_H
+#define PWJ_BACKENDS_COMPILERS_LLVM_BODY_QUOTIENT_H
+
+#include "backends/compilers/llvm/body/emitter.h"
+
+/* The primitive `quotient`, or NULL where LLVM's form is better. It needs a native float64 `trunc`
+ * for 64-bit operands, and `can_truncate` says whether there is one. */
+LLVMValueRef pwj_emit_quotient(pwj_emitter *emitter, pwj_dtype dtype, const LLVMValueRef *operands,
+                               bool can_truncate);
+
+#endif

@@ -1,0 +1,16 @@
+/* Filling a code generator's tables takes a tenth of a small compile, so one is kept for the next.
+ */
+#ifndef PWJ_BACKENDS_COMPILERS_LLVM_MACHINE_CACHE_H
+#define PWJ_BACKENDS_COMPILERS_LLVM_MACHINE_CACHE_H
+
+#include "backends/targets/target.h"
+
+#include <llvm-c/TargetMachine.h>
+
+/* NULL if the spare is for another target, or another thread has it. */
+LLVMTargetMachineRef pwj_take_spare_machine(const pwj_target *target);
+
+/* Takes over the machine, whether to keep it or to dispose of it. */
+void pwj_leave_spare_machine(const pwj_target *target, LLVMTargetMachineRef machine);
+
+#endif

@@ -1,0 +1,353 @@
+/* Moves a chunk between memory and registers.
+ *
+ * Everything passes through a *run*: a vector of the parts of consecutive elements, as memory holds
+ * them. Complex parts, the planes of a packed operand and the members of a weave are all shuffled
+ * out of a run and back into one, which costs nothing, since a thread's vector is only so many
+ * scalar registers. */
+#include "backends/compilers/llvm/body/lanes.h"
+#include "backends/compilers/llvm/simt/frame.h"
+
+static const pwj_program_operand *operand_of(const pwj_simt_kernel *k, uint32_t operand) {
+    return &k->program->operands[operand];
+}
+
+unsigned pwj_simt_element_size(const pwj_simt_kernel *k, uint32_t operand) {
+    return (unsigned)pwj_dtypes[operand_of(k, operand)->stored].size *
+           operand_of(k, operand)->parts;
+}
+
+/* ---- Runs ------------------------------------------------------------------------------------ */
+
+static unsigned length_of(LLVMValueRef vector) {
+    return LLVMGetVectorSize(LLVMTypeOf(vector));
+}
+
+static LLVMTypeRef run_type(const pwj_simt_kernel *k, uint32_t operand, unsigned count) {
+    return LLVMVectorType(pwj_scalar_type(k->emitter, operand_of(k, operand)->stored),
+                          count * operand_of(k, operand)->parts);
+}
+
+static LLVMValueRef concatenate(const pwj_simt_kernel *k, const LLVMValueRef *pieces,
+                                unsigned count) {
+    unsigned rounded = 1;
+    while (rounded < count)
+        rounded *= 2;
+    LLVMValueRef *padded = PWJ_NEW(k->emitter->arena, LLVMValueRef, rounded);
+    for (unsigned i = 0; i < rounded; i++)
+        padded[i] = i < count ? pieces[i] : LLVMGetPoison(LLVMTypeOf(pieces[0]));
+    return pwj_emit_slice(k->emitter, pwj_emit_join(k->emitter, padded, rounded), 0, 1,
+                          count * length_of(pieces[0]));
+}
+
+/* Takes `grain` entries from each of `count` vectors in turn. */
+static LLVMValueRef weave(const pwj_simt_kernel *k, const LLVMValueRef *strands, unsigned count,
+                          unsigned grain) {
+    if (count == 1)
+        return strands[0];
+    const unsigned length = length_of(strands[0]);
+    unsigned *indices = PWJ_NEW(k->emitter->arena, unsigned, (size_t)count *length);
+    for (unsigned i = 0; i < count * length; i++)
+        indices[i] = i / grain % count * length + i / grain / count * grain + i % grain;
+    return pwj_emit_shuffle(k->emitter, concatenate(k, strands, count), NULL, indices,
+                            count * length);
+}
+
+/* Undoes `weave`, for one strand. */
+static LLVMValueRef unweave(const pwj_simt_kernel *k, LLVMValueRef run, unsigned strand,
+                            unsigned count, unsigned grain) {
+    if (count == 1)
+        return run;
+    const unsigned length = length_of(run) / count;
+    unsigned *indices = PWJ_NEW(k->emitter->arena, unsigned, length);
+    for (unsigned i = 0; i < length; i++)
+        indices[i] = (i / grain * count + strand) * grain + i % grain;
+    return pwj_emit_shuffle(k->emitter, run, NULL, indices, length);
+}
+
+static LLVMValueRef bytes_on(const pwj_simt_kernel *k, LLVMValueRef address, unsigned bytes) {
+    LLVMValueRef offset = pwj_scalar_constant(k->emitter, PWJ_INT32, bytes);
+    return LLVMBuildGEP2(k->builder, pwj_scalar_type(k->emitter, PWJ_UINT8), address, &offset, 1,
+                         "");
+}
+
+LLVMValueRef pwj_simt_load_run(const pwj_simt_kernel *k, uint32_t operand, LLVMValueRef address,
+                               unsigned count, unsigned alignment) {
+    const unsigned size = pwj_simt_element_size(k, operand);
+    /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): no element is empty */
+    const unsigned piece_count = count * size / alignment;
+    LLVMValueRef *pieces = PWJ_NEW(k->emitter->arena, LLVMValueRef, piece_count);
+    LLVMTypeRef type = run_type(k, operand, alignment / size);
+    if (LLVMGetVectorSize(type) == 1) /* which SPIR-V does not have */
+        type = LLVMGetElementType(type);
+    for (unsigned i = 0; i < piece_count; i++) {
+        LLVMValueRef piece =
+            LLVMBuildLoad2(k->builder, type, bytes_on(k, address, i * alignment), "");
+        LLVMSetAlignment(piece, alignment);
+        pieces[i] = pwj_emit_as_vector(k->emitter, piece);
+    }
+    return concatenate(k, pieces, piece_count);
+}
+
+static unsigned entry_bytes(LLVMValueRef run) {
+    LLVMTypeRef type = LLVMGetElementType(LLVMTypeOf(run));
+    if (LLVMGetTypeKind(type) == LLVMIntegerTypeKind)
+        return LLVMGetIntTypeWidth(type) / 8;
+    return LLVMGetTypeKind(type) == LLVMFloatTypeKind ? sizeof(float) : sizeof(double);
+}
+
+void pwj_simt_store_run(const pwj_simt_kernel *k, LLVMValueRef address, LLVMValueRef run,
+                        unsigned alignment) {
+    const unsigned length = alignment / entry_bytes(run);
+    for (unsigned i = 0; i < length_of(run) / length; i++) {
+        LLVMValueRef piece =
+            pwj_emit_unwrapped(k->emitter, pwj_emit_slice(k->emitter, run, i * length, 1, length));
+        LLVMSetAlignment(LLVMBuildStore(k->builder, piece, bytes_on(k, address, i * alignment)),
+                         alignment);
+    }
+}
+
+/* ---- Where a chunk is ------------------------------------------------------------------------ */
+
+static LLVMValueRef along_row(const pwj_simt_kernel *k, uint32_t operand, LLVMValueRef address,
+                              int lanes) {
+    return pwj_simt_advance(k, address, pwj_simt_index(k, (uint64_t)lanes),
+                            pwj_simt_stride(k, k->last_record, operand));
+}
+
+static bool may_be_in_either_row(const pwj_simt_chunk *chunk, unsigned lane) {
+    return chunk->lanes_in_first_row && lane > 0 && lane < chunk->lanes - 1;
+}
+
+static LLVMValueRef by_row(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk, unsigned lane,
+                           LLVMValueRef first, LLVMValueRef second) {
+    LLVMValueRef is_in_first = LLVMBuildICmp(k->builder, LLVMIntULT, pwj_simt_index(k, lane),
+                                             chunk->lanes_in_first_row, "");
+    return LLVMBuildSelect(k->builder, is_in_first, first, second, "");
+}
+
+static LLVMValueRef lane_address(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk,
+                                 uint32_t operand, unsigned plane, unsigned lane) {
+    if (chunk->each && !may_be_in_either_row(chunk, lane))
+        return pwj_simt_address(k, operand, chunk->each[lane]);
+    LLVMValueRef start = pwj_simt_advance(k, pwj_simt_address(k, operand, chunk->first),
+                                          pwj_simt_index(k, plane), pwj_simt_stride(k, 0, operand));
+    if (chunk->each) {
+        LLVMValueRef last = pwj_simt_address(k, operand, chunk->each[chunk->lanes - 1]);
+        start = by_row(k, chunk, lane, start, along_row(k, operand, last, 1 - (int)chunk->lanes));
+    }
+    return along_row(k, operand, start, (int)lane);
+}
+
+static unsigned run_alignment(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk,
+                              uint32_t operand) {
+    const pwj_simt_access access = pwj_simt_access_of(k->layout, operand);
+    const unsigned size = pwj_simt_element_size(k, operand);
+    return access.is_unaligned ? size : pwj_simt_run_alignment(chunk->lanes * access.step * size);
+}
+
+/* The operands of a weave, by member. */
+static void find_members(const pwj_simt_kernel *k, uint32_t operand, uint32_t *members) {
+    const uint8_t wanted = pwj_simt_access_of(k->layout, operand).weave;
+    for (uint32_t i = 0; i < k->program->operand_count; i++) {
+        const pwj_simt_access access = pwj_simt_access_of(k->layout, i);
+        if (access.pattern == PWJ_SIMT_WOVEN && access.weave == wanted)
+            members[access.member] = i;
+    }
+}
+
+/* ---- Loads ----------------------------------------------------------------------------------- */
+
+void pwj_simt_bind(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk, unsigned plane,
+                   uint32_t operand, LLVMValueRef run) {
+    const unsigned parts = operand_of(k, operand)->parts;
+    for (unsigned part = 0; part < parts; part++)
+        chunk->planes[plane].parameters[2 * operand + part] = unweave(k, run, part, parts, 1);
+}
+
+static LLVMValueRef load_element(const pwj_simt_kernel *k, uint32_t operand, LLVMValueRef address) {
+    if (operand_of(k, operand)->role == PWJ_ROLE_POSITION)
+        return pwj_emit_as_vector(k->emitter, address);
+    return pwj_simt_load_run(k, operand, address, 1, pwj_simt_element_size(k, operand));
+}
+
+static LLVMValueRef gather(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk, uint32_t operand,
+                           unsigned plane) {
+    LLVMValueRef *elements = PWJ_NEW(k->emitter->arena, LLVMValueRef, chunk->lanes);
+    for (unsigned lane = 0; lane < chunk->lanes; lane++)
+        elements[lane] = load_element(k, operand, lane_address(k, chunk, operand, plane, lane));
+    return concatenate(k, elements, chunk->lanes);
+}
+
+static LLVMValueRef broadcast(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk,
+                              uint32_t operand, unsigned plane) {
+    const unsigned last = chunk->lanes - 1;
+    LLVMValueRef *elements = PWJ_NEW(k->emitter->arena, LLVMValueRef, chunk->lanes);
+    LLVMValueRef first = load_element(k, operand, lane_address(k, chunk, operand, plane, 0));
+    for (unsigned lane = 0; lane <= last; lane++)
+        elements[lane] = first;
+    if (chunk->each && !pwj_simt_access_of(k->layout, operand).is_linear) {
+        elements[last] = load_element(k, operand, lane_address(k, chunk, operand, plane, last));
+        for (unsigned lane = 1; lane < last; lane++)
+            elements[lane] = by_row(k, chunk, lane, first, elements[last]);
+    }
+    return concatenate(k, elements, chunk->lanes);
+}
+
+static LLVMValueRef load_whole(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk,
+                               uint32_t operand, unsigned plane) {
+    return pwj_simt_load_run(k, operand, lane_address(k, chunk, operand, plane, 0),
+                             chunk->lanes * pwj_simt_access_of(k->layout, operand).step,
+                             run_alignment(k, chunk, operand));
+}
+
+static void load_packed(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk, uint32_t operand) {
+    const unsigned planes = k->layout->simt.planes;
+    LLVMValueRef run = load_whole(k, chunk, operand, 0);
+    for (unsigned plane = 0; plane < planes; plane++)
+        pwj_simt_bind(k, chunk, plane, operand,
+                      unweave(k, run, plane, planes, operand_of(k, operand)->parts));
+}
+
+static void load_weave(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk, uint32_t first) {
+    const unsigned step = pwj_simt_access_of(k->layout, first).step;
+    uint32_t members[PWJ_SIMT_MAX_STEP] = {0};
+    find_members(k, first, members);
+    LLVMValueRef run = load_whole(k, chunk, first, 0);
+    for (unsigned i = 0; i < step; i++) {
+        LLVMValueRef strand = unweave(k, run, i, step, operand_of(k, first)->parts);
+        LLVMTypeRef type = run_type(k, members[i], chunk->lanes);
+        pwj_simt_bind(k, chunk, 0, members[i], LLVMBuildBitCast(k->builder, strand, type, ""));
+    }
+}
+
+static void load_operand(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk, uint32_t operand) {
+    const pwj_simt_access access = pwj_simt_access_of(k->layout, operand);
+    switch (access.pattern) {
+    case PWJ_SIMT_UNIT:
+        for (unsigned plane = 0; plane < k->layout->simt.planes; plane++)
+            pwj_simt_bind(k, chunk, plane, operand, load_whole(k, chunk, operand, plane));
+        break;
+    case PWJ_SIMT_BROADCAST:
+        for (unsigned plane = 0; plane < k->layout->simt.planes; plane++)
+            pwj_simt_bind(k, chunk, plane, operand, broadcast(k, chunk, operand, plane));
+        break;
+    case PWJ_SIMT_STRIDED:
+        for (unsigned plane = 0; plane < k->layout->simt.planes; plane++)
+            pwj_simt_bind(k, chunk, plane, operand, gather(k, chunk, operand, plane));
+        break;
+    case PWJ_SIMT_PACKED:
+        load_packed(k, chunk, operand);
+        break;
+    case PWJ_SIMT_WOVEN:
+        if (access.member == 0)
+            load_weave(k, chunk, operand);
+        break;
+    case PWJ_SIMT_STAGED:
+        break;
+    }
+}
+
+static void locate_lanes(const pwj_simt_kernel *k, pwj_simt_chunk *chunk) {
+    if (k->layout->simt.has_long_rows) {
+        LLVMValueRef extent =
+            k->words[pwj_simt_record(k->layout, k->last_record) + PWJ_SIMT_EXTENT];
+        chunk->lanes_in_first_row =
+            LLVMBuildSub(k->builder, extent, chunk->first.coordinates[k->last_record], "");
+    }
+    pwj_simt_point *each = PWJ_NEW(k->emitter->arena, pwj_simt_point, chunk->lanes);
+    each[0] = chunk->first;
+    for (unsigned lane = 1; lane < chunk->lanes; lane++)
+        if (!may_be_in_either_row(chunk, lane))
+            each[lane] = pwj_simt_locate(
+                k, LLVMBuildNUWAdd(k->builder, chunk->first.number, pwj_simt_index(k, lane), ""));
+    chunk->each = each;
+}
+
+pwj_simt_chunk pwj_simt_load(const pwj_simt_kernel *k, pwj_simt_point first, unsigned lanes) {
+    pwj_simt_chunk chunk = {
+        .lanes = lanes,
+        .first = first,
+        .planes = PWJ_NEW(k->emitter->arena, pwj_evaluation, k->layout->simt.planes),
+    };
+    if (k->layout->kind == PWJ_PLAN_STRIDED && lanes > 1)
+        locate_lanes(k, &chunk);
+    for (uint32_t i = k->program->output_count; i < k->program->operand_count; i++)
+        load_operand(k, &chunk, i);
+    return chunk;
+}
+
+/* ---- Stores ---------------------------------------------------------------------------------- */
+
+static LLVMValueRef result_run(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk,
+                               uint32_t output, unsigned plane) {
+    return weave(k, &chunk->planes[plane].results[(size_t)2 * output], operand_of(k, output)->parts,
+                 1);
+}
+
+static void scatter(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk, uint32_t output,
+                    unsigned plane) {
+    const unsigned parts = operand_of(k, output)->parts;
+    LLVMValueRef run = result_run(k, chunk, output, plane);
+    for (unsigned lane = 0; lane < chunk->lanes; lane++)
+        pwj_simt_store_run(k, lane_address(k, chunk, output, plane, lane),
+                           pwj_emit_slice(k->emitter, run, lane * parts, 1, parts),
+                           pwj_simt_element_size(k, output));
+}
+
+/* Stores strands, woven together, where the output's chunk starts. */
+static void store_whole(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk, uint32_t output,
+                        unsigned plane, const LLVMValueRef *strands) {
+    LLVMValueRef run =
+        weave(k, strands, pwj_simt_access_of(k->layout, output).step, operand_of(k, output)->parts);
+    pwj_simt_store_run(k, lane_address(k, chunk, output, plane, 0), run,
+                       run_alignment(k, chunk, output));
+}
+
+static void store_weave(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk, uint32_t first) {
+    uint32_t members[PWJ_SIMT_MAX_STEP] = {0};
+    LLVMValueRef strands[PWJ_SIMT_MAX_STEP] = {0};
+    find_members(k, first, members);
+    for (unsigned i = 0; i < pwj_simt_access_of(k->layout, first).step; i++)
+        strands[i] = LLVMBuildBitCast(k->builder, result_run(k, chunk, members[i], 0),
+                                      run_type(k, first, chunk->lanes), "");
+    store_whole(k, chunk, first, 0, strands);
+}
+
+static void store_output(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk, uint32_t output) {
+    const pwj_simt_access access = pwj_simt_access_of(k->layout, output);
+    LLVMValueRef strands[PWJ_SIMT_MAX_STEP] = {0};
+    switch (access.pattern) {
+    case PWJ_SIMT_UNIT:
+        for (unsigned plane = 0; plane < k->layout->simt.planes; plane++) {
+            strands[0] = result_run(k, chunk, output, plane);
+            store_whole(k, chunk, output, plane, strands);
+        }
+        break;
+    case PWJ_SIMT_PACKED:
+        for (unsigned plane = 0; plane < k->layout->simt.planes; plane++)
+            strands[plane] = result_run(k, chunk, output, plane);
+        store_whole(k, chunk, output, 0, strands);
+        break;
+    case PWJ_SIMT_WOVEN:
+        if (access.member == 0)
+            store_weave(k, chunk, output);
+        break;
+    case PWJ_SIMT_STRIDED:
+    case PWJ_SIMT_BROADCAST: /* no output is broadcast or staged */
+    case PWJ_SIMT_STAGED:
+        for (unsigned plane = 0; plane < k->layout->simt.planes; plane++)
+            scatter(k, chunk, output, plane);
+        break;
+    }
+}
+
+void pwj_simt_finish(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk) {
+    k->emitter->lanes = chunk->lanes;
+    for (unsigned plane = 0; plane < k->layout->simt.planes; plane++) {
+        chunk->planes[plane].uniforms = k->uniforms;
+        chunk->planes[plane].failure = k->failure;
+        pwj_emit_body(k->emitter, &chunk->planes[plane]);
+    }
+    for (uint32_t i = 0; i < k->program->output_count; i++)
+        store_output(k, chunk, i);
+}

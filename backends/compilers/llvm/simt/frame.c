@@ -1,0 +1,144 @@
+/* The kernel's frame, and the two sorts of block that every plan but the tiled one is made of.
+ * Neither has a loop: the hardware schedules blocks better than a grid-stride loop would. */
+#include "backends/compilers/llvm/simt/frame.h"
+
+/* All of a thread's loads come before its first store, so that they are in flight together. */
+static void emit_bulk_block(const pwj_simt_kernel *k) {
+    const pwj_simt_schedule *schedule = &k->schedule;
+    LLVMValueRef start = pwj_simt_index(k, 0);
+    if (k->layout->kind == PWJ_PLAN_DENSE)
+        start = k->words[PWJ_SIMT_HEAD];
+    start = pwj_simt_scale(k, k->block, pwj_simt_block_elements(schedule), start);
+    start = pwj_simt_scale(k, k->thread, schedule->width, start);
+
+    pwj_simt_chunk *chunks = PWJ_NEW(k->emitter->arena, pwj_simt_chunk, schedule->chunks);
+    for (uint32_t i = 0; i < schedule->chunks; i++) {
+        const uint64_t apart = (uint64_t)schedule->threads * schedule->width;
+        LLVMValueRef number = pwj_simt_scale(k, pwj_simt_index(k, i), apart, start);
+        chunks[i] = pwj_simt_load(k, pwj_simt_locate(k, number), schedule->width);
+    }
+    for (uint32_t i = 0; i < schedule->chunks; i++)
+        pwj_simt_finish(k, &chunks[i]);
+    LLVMBuildBr(k->builder, k->exit);
+}
+
+/* Numbers the elements as if there were no head, then moves them all on by the head's length: those
+ * that fall off the end are the head. */
+static void emit_single_elements(const pwj_simt_kernel *k) {
+    LLVMBuilderRef builder = k->builder;
+    LLVMValueRef count = k->words[PWJ_SIMT_COUNT];
+    LLVMValueRef bulk_blocks = k->words[PWJ_SIMT_BULK_BLOCKS];
+    LLVMValueRef number =
+        pwj_simt_scale(k, bulk_blocks, pwj_simt_block_elements(&k->schedule), k->thread);
+    number = pwj_simt_scale(k, LLVMBuildSub(builder, k->block, bulk_blocks, ""),
+                            k->schedule.threads, number);
+    LLVMBasicBlockRef inside = pwj_add_block(k->emitter, "element");
+    LLVMBuildCondBr(builder, LLVMBuildICmp(builder, LLVMIntULT, number, count, ""), inside,
+                    k->exit);
+
+    LLVMPositionBuilderAtEnd(builder, inside);
+    if (k->layout->kind == PWJ_PLAN_DENSE) {
+        number = LLVMBuildAdd(builder, number, k->words[PWJ_SIMT_HEAD], "");
+        number = LLVMBuildSelect(builder, LLVMBuildICmp(builder, LLVMIntULT, number, count, ""),
+                                 number, LLVMBuildSub(builder, number, count, ""), "");
+    }
+    const pwj_simt_chunk element = pwj_simt_load(k, pwj_simt_locate(k, number), 1);
+    pwj_simt_finish(k, &element);
+    LLVMBuildBr(builder, k->exit);
+}
+
+static void emit_blocks(const pwj_simt_kernel *k) {
+    if (pwj_simt_block_elements(&k->schedule) > k->schedule.threads) {
+        LLVMBasicBlockRef bulk = pwj_add_block(k->emitter, "bulk");
+        LLVMBasicBlockRef rest = pwj_add_block(k->emitter, "rest");
+        LLVMValueRef is_bulk =
+            LLVMBuildICmp(k->builder, LLVMIntULT, k->block, k->words[PWJ_SIMT_BULK_BLOCKS], "");
+        LLVMBuildCondBr(k->builder, is_bulk, bulk, rest);
+        LLVMPositionBuilderAtEnd(k->builder, bulk);
+        emit_bulk_block(k);
+        LLVMPositionBuilderAtEnd(k->builder, rest);
+    }
+    emit_single_elements(k);
+}
+
+/* Each word is a parameter of its own, which every vendor's launch interface can pass. */
+static LLVMValueRef declare_kernel(pwj_simt_kernel *k) {
+    pwj_emitter *emitter = k->emitter;
+    const uint32_t operands = k->layout->operand_count;
+    const uint32_t long_words = pwj_simt_long_words(k->layout, &k->schedule);
+    const uint32_t count = long_words + pwj_simt_record(k->layout, k->layout->simt.rank);
+    LLVMTypeRef pointer = LLVMPointerTypeInContext(emitter->context, k->vendor->global_space);
+    LLVMTypeRef *types = PWJ_NEW(emitter->arena, LLVMTypeRef, count);
+    for (uint32_t i = 0; i < count; i++)
+        types[i] = i < long_words ? pwj_scalar_type(emitter, PWJ_UINT64) : k->index_type;
+    for (uint32_t i = 0; i < operands; i++)
+        if (k->program->operands[i].role != PWJ_ROLE_POSITION)
+            types[i] = pointer;
+    if (k->schedule.can_fail)
+        types[long_words - 1] = pointer;
+
+    LLVMTypeRef type =
+        LLVMFunctionType(LLVMVoidTypeInContext(emitter->context), types, count, false);
+    LLVMValueRef function = pwj_add_function(emitter, PWJ_KERNEL_SYMBOL, type);
+    k->vendor->mark_kernel(emitter, function, k->schedule.threads);
+    LLVMValueRef *arguments = PWJ_NEW(emitter->arena, LLVMValueRef, count);
+    LLVMGetParams(function, arguments);
+    k->bases = arguments;
+    k->uniforms = arguments + operands;
+    k->words = arguments + long_words;
+    return function;
+}
+
+static void emit_failure_exit(pwj_simt_kernel *k) {
+    LLVMBuilderRef builder = k->builder;
+    LLVMValueRef word = k->uniforms[k->schedule.uniform_count];
+    k->failure = pwj_add_failure_exit(k->emitter);
+    if (k->vendor->stop) {
+        LLVMBasicBlockRef stop = pwj_add_block(k->emitter, "stop");
+        LLVMBasicBlockRef report = pwj_add_block(k->emitter, "report");
+        LLVMBuildCondBr(builder, LLVMBuildIsNull(builder, word, ""), stop, report);
+        LLVMPositionBuilderAtEnd(builder, stop);
+        k->vendor->stop(k->emitter, k->failure);
+        LLVMBuildBr(builder, k->exit);
+        LLVMPositionBuilderAtEnd(builder, report);
+    }
+    LLVMBuildStore(builder, k->failure, word);
+    LLVMBuildBr(builder, k->exit);
+}
+
+static void emit_endings(pwj_simt_kernel *k) {
+    k->exit = pwj_add_block(k->emitter, "exit");
+    if (k->schedule.can_fail)
+        emit_failure_exit(k);
+    LLVMPositionBuilderAtEnd(k->builder, k->exit);
+    LLVMBuildRetVoid(k->builder);
+}
+
+void pwj_emit_simt_kernel(pwj_emitter *emitter, const pwj_simt_vendor *vendor) {
+    const pwj_layout_key *layout = emitter->layout;
+    pwj_simt_kernel k = {
+        .emitter = emitter,
+        .builder = emitter->builder,
+        .vendor = vendor,
+        .program = emitter->program,
+        .layout = layout,
+        .schedule = pwj_simt_schedule_choose(emitter->program, layout),
+        .index_type = LLVMIntTypeInContext(emitter->context, 8U * layout->simt.index_bytes),
+        .first_record = layout->kind == PWJ_PLAN_INTERLEAVED,
+        .last_record = layout->simt.rank - 1U,
+    };
+    /* A wide routine would cost every caller its registers, though it is seldom run. */
+    emitter->routine_lanes = 1;
+    LLVMBasicBlockRef entry =
+        LLVMAppendBasicBlockInContext(emitter->context, declare_kernel(&k), "entry");
+    LLVMPositionBuilderAtEnd(k.builder, entry);
+    emit_endings(&k);
+
+    LLVMPositionBuilderAtEnd(k.builder, entry);
+    k.thread = LLVMBuildZExt(k.builder, vendor->thread_index(emitter), k.index_type, "thread");
+    k.block = LLVMBuildZExt(k.builder, vendor->block_index(emitter), k.index_type, "block");
+    if (layout->kind == PWJ_PLAN_TILED)
+        pwj_simt_emit_tile(&k);
+    else
+        emit_blocks(&k);
+}

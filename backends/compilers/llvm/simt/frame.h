@@ -1,0 +1,87 @@
+/* What the files of the SIMT emitter share. An "index" is an integer of the plan's width. */
+#ifndef PWJ_BACKENDS_COMPILERS_LLVM_SIMT_FRAME_H
+#define PWJ_BACKENDS_COMPILERS_LLVM_SIMT_FRAME_H
+
+#include "backends/compilers/llvm/simt/vendor.h"
+#include "lowering/plan/simt/launch.h"
+
+typedef struct pwj_simt_kernel {
+    pwj_emitter *emitter;
+    LLVMBuilderRef builder;
+    const pwj_simt_vendor *vendor;
+    const pwj_program *program;
+    const pwj_layout_key *layout;
+    pwj_simt_schedule schedule;
+    LLVMTypeRef index_type;
+    /* The arguments. */
+    const LLVMValueRef *bases;
+    const LLVMValueRef *uniforms;
+    const LLVMValueRef *words;
+    /* The records that have a coordinate: all but an interleaved dimension's. */
+    uint32_t first_record;
+    uint32_t last_record;
+    LLVMValueRef thread; /* both indices */
+    LLVMValueRef block;
+    LLVMValueRef failure; /* as in pwj_evaluation */
+    LLVMBasicBlockRef exit;
+} pwj_simt_kernel;
+
+typedef struct pwj_simt_point {
+    LLVMValueRef number;       /* in the order of the walk; NULL in a tile */
+    LLVMValueRef *coordinates; /* by record */
+} pwj_simt_point;
+
+/* Consecutive elements that one thread computes at once. */
+typedef struct pwj_simt_chunk {
+    unsigned lanes;
+    pwj_simt_point first;
+    /* For a chunk that may cross rows, each lane's point. If it can cross only one row's end, those
+     * but the last are left out, and an index counts the lanes in the first row. */
+    const pwj_simt_point *each;
+    LLVMValueRef lanes_in_first_row;
+    pwj_evaluation *planes; /* one, or one for each step of an interleaved dimension */
+} pwj_simt_chunk;
+
+/* ---- Indices and addresses (simt_index.c) ---------------------------------------------------- */
+
+LLVMValueRef pwj_simt_index(const pwj_simt_kernel *k, uint64_t value);
+
+/* index * factor + addend. */
+LLVMValueRef pwj_simt_scale(const pwj_simt_kernel *k, LLVMValueRef index, uint64_t factor,
+                            LLVMValueRef addend);
+
+/* The point of that number. */
+pwj_simt_point pwj_simt_locate(const pwj_simt_kernel *k, LLVMValueRef number);
+
+LLVMValueRef pwj_simt_stride(const pwj_simt_kernel *k, uint32_t record, uint32_t operand);
+
+/* An operand's address at a point, or a position's value; and one moved on by count * stride. */
+LLVMValueRef pwj_simt_address(const pwj_simt_kernel *k, uint32_t operand, pwj_simt_point point);
+LLVMValueRef pwj_simt_advance(const pwj_simt_kernel *k, LLVMValueRef address, LLVMValueRef count,
+                              LLVMValueRef stride);
+
+/* ---- Loads and stores (simt_access.c) -------------------------------------------------------- */
+
+unsigned pwj_simt_element_size(const pwj_simt_kernel *k, uint32_t operand);
+
+/* `count` elements side by side, as a vector of their parts, in accesses of `alignment` bytes. */
+LLVMValueRef pwj_simt_load_run(const pwj_simt_kernel *k, uint32_t operand, LLVMValueRef address,
+                               unsigned count, unsigned alignment);
+void pwj_simt_store_run(const pwj_simt_kernel *k, LLVMValueRef address, LLVMValueRef run,
+                        unsigned alignment);
+
+/* Makes a run of the chunk's length the operand's value in one plane. */
+void pwj_simt_bind(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk, unsigned plane,
+                   uint32_t operand, LLVMValueRef run);
+
+/* Loads every input that is not staged, and works out the positions. */
+pwj_simt_chunk pwj_simt_load(const pwj_simt_kernel *k, pwj_simt_point first, unsigned lanes);
+
+/* Runs the body on a loaded chunk, and stores the results. */
+void pwj_simt_finish(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk);
+
+/* ---- Tiles (simt_tile.c) --------------------------------------------------------------------- */
+
+void pwj_simt_emit_tile(const pwj_simt_kernel *k);
+
+#endif

@@ -1,0 +1,160 @@
+/* NVIDIA as a vendor of the SIMT emitter. */
+#include "backends/compilers/llvm/targets/nvptx.h"
+
+#include "backends/targets/nvidia.h"
+#include "backends/compilers/llvm/simt/vendor.h"
+#include "base/memory.h"
+#include "lowering/plan/simt/launch.h"
+
+#include <llvm-c/Target.h>
+#include <llvm/Config/llvm-config.h>
+
+#include <stdio.h>
+#include <string.h>
+
+/* Each generation, with the oldest PTX that has what we use on it, so that any driver for the card
+ * accepts it. A card that is not here, or that this LLVM does not know, gets the PTX of the one
+ * before, which its driver compiles for it all the same. */
+typedef struct generation {
+    unsigned number;
+    unsigned ptx;
+    unsigned llvm;
+} generation;
+
+static const generation generations[] = {
+    {75, 70, 19}, {80, 70, 19},  {86, 71, 19},  {87, 74, 19},  {88, 90, 22},  {89, 78, 19},
+    {90, 78, 19}, {100, 86, 20}, {103, 88, 21}, {110, 90, 22}, {120, 87, 20}, {121, 88, 21},
+};
+
+enum { GLOBAL_SPACE = 1 };
+enum { PTX_81 = 81, ARGUMENT_BYTES_BEFORE_PTX_81 = 4096, ARGUMENT_BYTES = 32764 };
+
+static void initialize(void) {
+    LLVMInitializeNVPTXTargetInfo();
+    LLVMInitializeNVPTXTarget();
+    LLVMInitializeNVPTXTargetMC();
+    LLVMInitializeNVPTXAsmPrinter();
+}
+
+static bool needs_ptx_81(const pwj_emitter *emitter) {
+    const pwj_target *target = emitter->target;
+    const pwj_simt_schedule schedule = pwj_simt_schedule_choose(emitter->program, emitter->layout);
+    const size_t bytes = pwj_simt_argument_bytes(emitter->layout, &schedule);
+    const size_t room =
+        target->features & PWJ_CUDA_BEFORE_PTX_81 ? ARGUMENT_BYTES_BEFORE_PTX_81 : ARGUMENT_BYTES;
+    if (bytes > room)
+        PWJ_RAISE(emitter->arena, PWJ_ERROR_LIMIT,
+                  "%u operands in %u dimensions that do not merge take %zu bytes of arguments, and "
+                  "the NVIDIA driver passes at most %zu",
+                  emitter->layout->operand_count, emitter->layout->simt.rank, bytes, room);
+    return bytes > ARGUMENT_BYTES_BEFORE_PTX_81 ||
+           (target->generation == PWJ_CUDA_ADA && pwj_cuda_has_float8(target));
+}
+
+static void describe(const pwj_emitter *emitter, pwj_llvm_machine *machine) {
+    const generation *chosen = NULL;
+    for (size_t i = 0; i < PWJ_COUNT(generations); i++)
+        if (generations[i].number <= emitter->target->generation &&
+            generations[i].llvm <= LLVM_VERSION_MAJOR)
+            chosen = &generations[i];
+    if (!chosen)
+        PWJ_RAISE(emitter->arena, PWJ_ERROR_ARGUMENT, "%s is older than sm_%d, the oldest target",
+                  emitter->target->name, PWJ_CUDA_OLDEST);
+    const unsigned ptx = needs_ptx_81(emitter) && chosen->ptx < PTX_81 ? PTX_81 : chosen->ptx;
+    (void)snprintf(machine->processor, sizeof machine->processor, "sm_%u", chosen->number);
+    (void)snprintf(machine->features, sizeof machine->features, "+ptx%u", ptx);
+}
+
+/* A kernel is given the registers of its hungriest routine, however seldom that runs, and so fewer
+ * threads. Where a short body stands before long routines, it is better that those spill. */
+static void limit_registers(const pwj_program *program, LLVMValueRef function) {
+    enum { SHORT_BODY = 1000 };
+    const size_t in_routines = pwj_program_node_count(program) - program->body.node_count;
+    if (program->length <= SHORT_BODY && in_routines > SHORT_BODY && program->operand_count <= 8)
+        LLVMAddTargetDependentFunctionAttr(function, "nvvm.maxnreg", "64");
+}
+
+/* Before version 21 LLVM ignores the block size, and ptxas then assumes less about it. */
+static void mark_kernel(pwj_emitter *emitter, LLVMValueRef function, unsigned threads) {
+    limit_registers(emitter->program, function);
+    char text[16];
+    (void)snprintf(text, sizeof text, "%u", threads);
+    LLVMSetFunctionCallConv(function, LLVMPTXKernelCallConv);
+    LLVMAddTargetDependentFunctionAttr(function, "nvvm.reqntid", text);
+}
+
+static LLVMValueRef read_register(const pwj_emitter *emitter, const char *name) {
+    return pwj_emit_intrinsic(emitter, name, pwj_scalar_type(emitter, PWJ_UINT32), NULL, 0);
+}
+
+static LLVMValueRef thread_index(pwj_emitter *emitter) {
+    return read_register(emitter, "llvm.nvvm.read.ptx.sreg.tid.x");
+}
+
+static LLVMValueRef block_index(pwj_emitter *emitter) {
+    return read_register(emitter, "llvm.nvvm.read.ptx.sreg.ctaid.x");
+}
+
+static void barrier(pwj_emitter *emitter) {
+    const char *name =
+        LLVM_VERSION_MAJOR >= 21 ? "llvm.nvvm.barrier.cta.sync.aligned.all" : "llvm.nvvm.bar.sync";
+    LLVMValueRef which = pwj_scalar_constant(emitter, PWJ_UINT32, 0);
+    (void)pwj_emit_intrinsic(emitter, name, LLVMVoidTypeInContext(emitter->context), &which, 1);
+}
+
+/* A generic pointer to a copy of the text in global memory. */
+static LLVMValueRef add_string(const pwj_emitter *emitter, const char *text) {
+    LLVMValueRef bytes = LLVMConstStringInContext2(emitter->context, text, strlen(text), false);
+    LLVMValueRef global =
+        LLVMAddGlobalInAddressSpace(emitter->module, LLVMTypeOf(bytes), "text", GLOBAL_SPACE);
+    LLVMSetLinkage(global, LLVMInternalLinkage);
+    LLVMSetInitializer(global, bytes);
+    return LLVMConstAddrSpaceCast(global, LLVMPointerTypeInContext(emitter->context, 0));
+}
+
+/* Does what CUDA's `assert` does: the driver prints the message, and every later call into it
+ * fails with "device-side assert triggered". */
+static void stop(pwj_emitter *emitter, LLVMValueRef failure) {
+    LLVMValueRef message = NULL;
+    for (pwj_failure_set left = emitter->program->body.failures; left; left &= left - 1) {
+        const pwj_failure candidate = (pwj_failure)__builtin_ctz(left);
+        LLVMValueRef text = add_string(emitter, pwj_failure_message(candidate));
+        LLVMValueRef matches =
+            LLVMBuildICmp(emitter->builder, LLVMIntEQ, failure,
+                          pwj_scalar_constant(emitter, PWJ_UINT32, candidate), "");
+        message = message ? LLVMBuildSelect(emitter->builder, matches, text, message, "") : text;
+    }
+    /* The message, the file, the line, the function and the size of a character. */
+    LLVMValueRef arguments[] = {
+        message, add_string(emitter, "pwjit"), pwj_scalar_constant(emitter, PWJ_UINT32, 0),
+        add_string(emitter, emitter->program->name), pwj_scalar_constant(emitter, PWJ_UINT64, 1)};
+    LLVMTypeRef types[PWJ_COUNT(arguments)];
+    for (size_t i = 0; i < PWJ_COUNT(arguments); i++)
+        types[i] = LLVMTypeOf(arguments[i]);
+    LLVMTypeRef type =
+        LLVMFunctionType(LLVMVoidTypeInContext(emitter->context), types, PWJ_COUNT(types), false);
+    LLVMBuildCall2(emitter->builder, type, pwj_add_function(emitter, "__assertfail", type),
+                   arguments, PWJ_COUNT(arguments), "");
+}
+
+static void emit_kernel(pwj_emitter *emitter) {
+    static const pwj_simt_vendor nvidia = {.global_space = GLOBAL_SPACE,
+                                           .local_space = 3,
+                                           .mark_kernel = mark_kernel,
+                                           .thread_index = thread_index,
+                                           .block_index = block_index,
+                                           .barrier = barrier,
+                                           .stop = stop};
+    pwj_emit_simt_kernel(emitter, &nvidia);
+}
+
+const pwj_llvm_backend pwj_nvptx_backend = {
+    .triple = "nvptx64-nvidia-cuda",
+    .passes = "early-cse,dce",
+    .object_is_assembly = true,
+    .initialize = initialize,
+    .describe = describe,
+    .emit_kernel = emit_kernel,
+    .native = pwj_nvptx_primitive,
+    .any_lane = pwj_nvptx_any_lane,
+};

@@ -1,0 +1,36 @@
+/* The kernel of a CPU: loops over the block that backends/targets/block.h describes. */
+#ifndef PWJ_BACKENDS_COMPILERS_LLVM_VECTOR_FRAME_H
+#define PWJ_BACKENDS_COMPILERS_LLVM_VECTOR_FRAME_H
+
+#include "backends/compilers/llvm/body/emitter.h"
+
+void pwj_emit_block_kernel(pwj_emitter *emitter);
+
+/* Keeps the compile time of a finished function linear in its float constants (constants.c). */
+void pwj_tabulate_constants(const pwj_emitter *emitter, LLVMValueRef function);
+
+/* ---- Loads and stores (access.c) ------------------------------------------------------------- */
+
+/* One operand's current row. */
+typedef struct pwj_row {
+    pwj_access access;
+    pwj_dtype dtype; /* of one part */
+    unsigned parts;
+    bool is_scrambled;  /* lanes are in the order that separates complex parts most cheaply */
+    LLVMValueRef start; /* a pointer */
+    LLVMValueRef column_stride; /* in bytes; only under PWJ_ACCESS_STRIDED */
+    LLVMValueRef row_stride;    /* in bytes */
+} pwj_row;
+
+/* Each moves a vector of every part, from `column` on. No alignment is assumed, and no byte before
+ * the first element or after the last is touched. */
+void pwj_emit_load(const pwj_emitter *emitter, const pwj_row *row, LLVMValueRef column,
+                   LLVMValueRef *parts);
+void pwj_emit_store(const pwj_emitter *emitter, const pwj_row *row, LLVMValueRef column,
+                    const LLVMValueRef *parts, bool streaming);
+
+/* Asks for the lines of the vector at that column, so many rows further on. */
+void pwj_emit_prefetch(const pwj_emitter *emitter, const pwj_row *row, LLVMValueRef column,
+                       LLVMValueRef rows);
+
+#endif

@@ -1,0 +1,105 @@
+/* One launch on a CPU, from the whole space down to calls of compiled code:
+ *
+ *     launch.c   cuts the space into tiles and shares them among threads
+ *     traffic.c  chooses between streaming and prefetching
+ *     fold.c     makes one row of several tiny dimensions
+ *     stage.c    stages a tile's transposed or short-rowed operands, a piece at a time
+ *     run.c      fits a block to whole vectors: tails, and alignment for streaming stores
+ *
+ * Each step returns false once an element has failed or a loop was interrupted. */
+#ifndef PWJ_BACKENDS_DEVICES_CPU_JOB_H
+#define PWJ_BACKENDS_DEVICES_CPU_JOB_H
+
+#include "backends/targets/block.h"
+#include "backends/devices/cpu/pool.h"
+#include "backends/compilers/linker/image.h"
+#include "backends/devices/runner.h"
+#include "base/extremes.h"
+#include "lowering/plan/vector/traversal.h"
+
+/* What is known of compiled code besides its address. */
+typedef struct pwj_code_traits {
+    uint32_t lanes;
+    uint32_t work;  /* of one element, in about sixteenths of a cycle */
+    uint32_t stack; /* bytes, more than the code takes */
+} pwj_code_traits;
+
+uint32_t pwj_estimate_work(const pwj_program *program, const pwj_layout_key *layout);
+
+struct pwj_executable {
+    pwj_mapping mapping;
+    pwj_code_traits traits;
+};
+
+typedef struct pwj_cpu {
+    const pwj_allocator *allocator;
+    const pwj_host *host;
+    pwj_pool *pool;
+    size_t cache_bytes; /* calls that move more than this stream their stores */
+    pwj_device_traits traits;
+    char description[128];
+} pwj_cpu;
+
+typedef struct pwj_traffic {
+    bool is_cached; /* the operands fit in the last-level cache */
+    bool streaming; /* stores should bypass it where they can */
+    /* How many elements ahead to prefetch, with ordinary stores and with streaming ones; or 0. */
+    int64_t ahead;
+    int64_t ahead_of_streams;
+} pwj_traffic;
+
+typedef struct pwj_job {
+    pwj_block_function function;
+    int64_t lanes;
+    uint32_t stack;
+    uint32_t work;
+    const pwj_space *space;
+    const pwj_layout_key *layout;
+    const uint64_t *bases;
+    const uint64_t *uniforms;
+    bool is_in_place; /* an output is an input too, so no element may be computed twice */
+    _Atomic pwj_failure *failure; /* where any thread notes one */
+    pwj_watch *watch;
+    pwj_countdown *countdown; /* each thread's copy of the job has its own */
+    pwj_traversal traversal;
+    pwj_traffic traffic;
+    const uint64_t *offsets; /* NULL unless the space has been folded */
+} pwj_job;
+
+/* The functions of pwj_cpu_runner that have these names. */
+pwj_status pwj_cpu_set_up(pwj_open_device *device, const pwj_executable *code,
+                          const pwj_launch *launch, size_t *size);
+pwj_status pwj_cpu_launch(pwj_open_device *device, const pwj_executable *code,
+                          const pwj_launch *launch);
+
+pwj_traffic pwj_choose_traffic(const pwj_job *job, int64_t work, int32_t threads,
+                               size_t cache_bytes);
+
+/* Makes one dimension of all that lie inside the rows, and writes PWJ_MOST_FOLDED offsets or fewer.
+ */
+void pwj_fold_columns(const pwj_job *job, pwj_space *folded, uint64_t *offsets);
+
+/* Copies whole folded rows of an input to `staged`, or of an output from it. */
+void pwj_move_folded(const pwj_job *job, uint32_t operand, pwj_block_operand staged,
+                     pwj_block_operand memory, int64_t rows);
+
+/* Holds a short row, or a vector, of the most operands that there can be. */
+enum { PWJ_STAGING_ROOM = 32 << 10 };
+
+/* Transposing from memory is quicker in pieces that are too large for a stack. */
+enum { PWJ_LARGE_PIECE_BYTES = 512 << 10 };
+int64_t pwj_large_piece_columns(const pwj_job *job);
+
+/* The tile's operands are as the space has them. `large_piece` is NULL, or that many bytes. */
+bool pwj_run_staged(const pwj_job *job, const pwj_block *tile, void *large_piece);
+
+/* The block's operands are as the plan has them. It may be changed. */
+bool pwj_run_block(const pwj_job *job, pwj_block *block);
+
+/* The size of an operand's elements in memory, where a staged position is too. */
+static inline unsigned pwj_job_element_size(const pwj_job *job, uint32_t operand) {
+    return pwj_space_is_position(job->space, operand) ? sizeof(int64_t)
+                                                      : job->space->element_sizes[operand];
+}
+
+#endif

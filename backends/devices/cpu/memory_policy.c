@@ -1,0 +1,75 @@
+/* How a call's data should move between memory and the core.
+ *
+ * Streaming stores save reading the outputs, but hold up every store behind them, spills included.
+ * So they are for calls that wait on memory; those that wait on arithmetic prefetch instead. */
+#include "backends/devices/cpu/job.h"
+
+enum {
+    BYTES_AHEAD = 4096,
+    MOST_ELEMENTS_AHEAD = 2048,
+    /* With more, prefetches and streaming stores compete for the core's line buffers. */
+    FEW_STREAMS = 3,
+    FEW_OPERANDS = 4,
+    /* What was read this many bytes ago is still in the core's own cache. */
+    RECENT_BYTES = 64 << 10,
+};
+
+/* An operand that keeps needing new lines is a stream. */
+typedef struct demand {
+    double bytes; /* that the operands' elements come to */
+    int streams;
+    int64_t widest; /* element of a stream */
+} demand;
+
+static double bytes_of(const pwj_space *space, uint32_t operand) {
+    double bytes = space->element_sizes[operand];
+    for (int32_t d = 0; d < space->rank; d++)
+        bytes *= pwj_space_stride(space, d, operand) ? (double)space->extents[d] : 1;
+    return bytes;
+}
+
+/* As the neighbours in a stencil do, or the channels of a pixel. */
+static bool follows_another(const pwj_space *space, const uint64_t *bases, uint32_t operand) {
+    for (uint32_t i = 0; i < operand; i++)
+        if (bases[operand] - bases[i] + RECENT_BYTES < (uint64_t)2 * RECENT_BYTES &&
+            pwj_space_stride(space, 0, i) == pwj_space_stride(space, 0, operand))
+            return true;
+    return false;
+}
+
+static demand find_demand(const pwj_space *space, const uint64_t *bases) {
+    demand d = {.widest = 1};
+    for (uint32_t i = 0; i < space->operand_count - space->position_count; i++) {
+        const double bytes = bytes_of(space, i);
+        d.bytes += bytes;
+        if (bytes > RECENT_BYTES && !follows_another(space, bases, i)) {
+            d.streams++;
+            d.widest = pwj_larger(d.widest, space->element_sizes[i]);
+        }
+    }
+    return d;
+}
+
+static bool can_stream(const pwj_job *job) {
+    if (job->is_in_place)
+        return false;
+    for (uint32_t i = 0; i < job->space->output_count; i++)
+        if (job->layout->accesses[i] != PWJ_ACCESS_UNIT || pwj_traversal_stages(&job->traversal, i))
+            return false;
+    return true;
+}
+
+pwj_traffic pwj_choose_traffic(const pwj_job *job, int64_t work, int32_t threads,
+                               size_t cache_bytes) {
+    const demand d = find_demand(job->space, job->bases);
+    /* Threads share the memory's speed, so more of them reach it with more work for each byte. */
+    const bool waits_on_memory = (double)work <= 2.5 * d.bytes * (double)pwj_larger(threads, 2);
+    const int64_t ahead = pwj_smaller(BYTES_AHEAD / d.widest, MOST_ELEMENTS_AHEAD);
+    /* From the last-level cache, a prefetch saves little more than it costs. */
+    const bool pays_in_cache = waits_on_memory && job->space->operand_count <= FEW_OPERANDS;
+    if (d.bytes <= (double)cache_bytes)
+        return (pwj_traffic){.is_cached = true, .ahead = pays_in_cache ? ahead : 0};
+    return (pwj_traffic){.streaming = waits_on_memory && can_stream(job),
+                         .ahead = ahead,
+                         .ahead_of_streams = d.streams <= FEW_STREAMS ? ahead : 0};
+}

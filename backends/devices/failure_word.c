@@ -1,0 +1,41 @@
+#include "backends/devices/device.h"
+
+#include "base/memory.h"
+
+pwj_status pwj_failure_word_take(pwj_open_device *device, void *stream, void **word) {
+    for (size_t i = 0; i < PWJ_COUNT(device->failure_words.spare); i++) {
+        *word = atomic_exchange(&device->failure_words.spare[i], NULL);
+        if (*word)
+            return PWJ_OK;
+    }
+    const uint32_t zero = PWJ_NO_FAILURE;
+    PWJ_TRY(PWJ_DRIVE(device, allocate, sizeof zero, word));
+    const pwj_status status = PWJ_DRIVE(device, copy, *word, &zero, sizeof zero, stream);
+    if (status != PWJ_OK)
+        device->driver->release(device->state, *word);
+    return status;
+}
+
+static bool keep(pwj_failure_words *words, void *word) {
+    for (size_t i = 0; i < PWJ_COUNT(words->spare); i++)
+        if (atomic_compare_exchange_strong(&words->spare[i], &(void *){NULL}, word))
+            return true;
+    return false;
+}
+
+pwj_status pwj_failure_word_finish(pwj_open_device *device, void *stream, void *word,
+                                   pwj_status launched) {
+    uint32_t failure = PWJ_NO_FAILURE;
+    pwj_status status = launched;
+    if (status == PWJ_OK)
+        status = PWJ_DRIVE(device, copy, &failure, word, sizeof failure, stream);
+    if (status != PWJ_OK || failure || !keep(&device->failure_words, word))
+        device->driver->release(device->state, word);
+    return status == PWJ_OK ? pwj_failure_status((pwj_failure)failure) : status;
+}
+
+void pwj_failure_words_destroy(pwj_open_device *device) {
+    for (size_t i = 0; i < PWJ_COUNT(device->failure_words.spare); i++)
+        if (device->failure_words.spare[i])
+            device->driver->release(device->state, device->failure_words.spare[i]);
+}

@@ -1,0 +1,179 @@
+/* Runs SIMT code through a driver, which sees only blocks, threads and arguments. An image is a
+ * header, the kinds of the arguments, and the driver's own image. */
+#include "backends/devices/runner.h"
+
+#include "base/memory.h"
+#include "lowering/plan/simt/launch.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { ARGUMENT_WORDS_ON_STACK = 512 };
+
+typedef struct header {
+    pwj_simt_schedule schedule;
+    uint32_t argument_count;
+    uint32_t argument_bytes;
+    char name[64];
+} header;
+
+typedef struct grid_code {
+    void *kernel;
+    header header;
+    uint8_t argument_kinds[];
+} grid_code;
+
+static size_t payload_offset(const header *h) {
+    return (sizeof *h + h->argument_count + 7) & ~(size_t)7;
+}
+
+static void append_header(const pwj_program *program, const pwj_layout_key *layout,
+                          pwj_buffer *image) {
+    header h = {.schedule = pwj_simt_schedule_choose(program, layout)};
+    const uint32_t long_words = pwj_simt_long_words(layout, &h.schedule);
+    h.argument_count = long_words + pwj_simt_record(layout, layout->simt.rank);
+    h.argument_bytes = (uint32_t)pwj_simt_argument_bytes(layout, &h.schedule);
+    (void)snprintf(h.name, sizeof h.name, "%s", program->name);
+    pwj_buffer_append(image, &h, sizeof h);
+
+    const size_t room = payload_offset(&h) - sizeof h;
+    uint8_t *kinds = pwj_buffer_extend(image, room);
+    if (!kinds)
+        return;
+    memset(kinds, layout->simt.index_bytes == 8 ? PWJ_ARGUMENT_INT64 : PWJ_ARGUMENT_INT32, room);
+    memset(kinds, PWJ_ARGUMENT_INT64, long_words);
+    for (uint32_t i = 0; i < program->operand_count; i++)
+        if (program->operands[i].role != PWJ_ROLE_POSITION)
+            kinds[i] = PWJ_ARGUMENT_ADDRESS;
+    if (h.schedule.can_fail)
+        kinds[long_words - 1] = PWJ_ARGUMENT_ADDRESS;
+}
+
+static pwj_status check_arguments(const pwj_open_device *device, size_t bytes) {
+    const uint32_t limit = device->traits.max_argument_bytes;
+    if (limit && bytes > limit)
+        return PWJ_FAIL(PWJ_ERROR_UNSUPPORTED,
+                        "it takes at most %" PRIu32
+                        " bytes of arguments, and this layout needs %zu",
+                        limit, bytes);
+    return PWJ_OK;
+}
+
+static void append(void *image, const void *bytes, size_t count) {
+    pwj_buffer_append(image, bytes, count);
+}
+
+static pwj_status link_object(pwj_open_device *device, const pwj_compile_request *request,
+                              const pwj_buffer *object, pwj_buffer *image) {
+    append_header(request->program, request->layout, image);
+    PWJ_TRY(pwj_buffer_status(image));
+    if (device)
+        PWJ_TRY(check_arguments(device, ((const header *)image->bytes)->argument_bytes));
+    if (device && device->driver->link)
+        PWJ_TRY(PWJ_DRIVE(device, link, object->bytes, object->size, append, image));
+    else
+        pwj_buffer_append(image, object->bytes, object->size);
+    pwj_buffer_append(image, "", 1);
+    return pwj_buffer_status(image);
+}
+
+static pwj_status load_image(pwj_open_device *device, const void *image, size_t size,
+                             pwj_executable **code) {
+    const header *h = image;
+    if (size < sizeof *h || size <= payload_offset(h))
+        return PWJ_FAIL(PWJ_ERROR_COMPILER, "a kernel's image is cut short");
+    PWJ_TRY(check_arguments(device, h->argument_bytes));
+    grid_code *loaded = pwj_allocate(&device->host->allocator, sizeof *loaded + h->argument_count);
+    if (!loaded)
+        return PWJ_ERROR_MEMORY;
+    loaded->header = *h;
+    memcpy(loaded->argument_kinds, h + 1, h->argument_count);
+    const size_t offset = payload_offset(h);
+    const pwj_status status =
+        PWJ_DRIVE(device, load, (const char *)image + offset, size - offset - 1, &loaded->kernel);
+    if (status == PWJ_OK)
+        *code = (pwj_executable *)loaded;
+    else
+        pwj_release(&device->host->allocator, loaded);
+    return status;
+}
+
+static void unload_code(pwj_open_device *device, pwj_executable *code) {
+    device->driver->unload(device->state, ((grid_code *)code)->kernel);
+    pwj_release(&device->host->allocator, code);
+}
+
+typedef struct setup {
+    uint64_t blocks;
+    char indices[];
+} setup;
+
+static size_t index_bytes(const pwj_layout_key *layout) {
+    return (size_t)layout->simt.index_bytes * pwj_simt_record(layout, layout->simt.rank);
+}
+
+static pwj_status set_up_grid(pwj_open_device *device, const pwj_executable *code,
+                              const pwj_launch *launch, size_t *size) {
+    setup *s = launch->setup;
+    const pwj_simt_call call = {.space = launch->space,
+                                .bases = launch->bases,
+                                .layout = launch->layout,
+                                .schedule = &((const grid_code *)code)->header.schedule,
+                                .least_bulk_blocks = device->traits.processors};
+    s->blocks = pwj_simt_pack_indices(&call, s->indices);
+    *size = sizeof *s + index_bytes(launch->layout);
+    const uint32_t limit = device->traits.max_blocks ? device->traits.max_blocks : UINT32_MAX;
+    if (s->blocks > limit)
+        return PWJ_FAIL(PWJ_ERROR_UNSUPPORTED,
+                        "it launches at most %" PRIu32 " blocks, and this call needs %" PRIu64,
+                        limit, s->blocks);
+    return PWJ_OK;
+}
+
+static pwj_status launch_grid(pwj_open_device *device, const grid_code *code,
+                              const pwj_launch *launch, void *failure_word) {
+    const header *h = &code->header;
+    const setup *s = launch->setup;
+    uint64_t on_stack[ARGUMENT_WORDS_ON_STACK];
+    uint64_t *arguments = h->argument_bytes <= sizeof on_stack
+                              ? on_stack
+                              : pwj_allocate(&device->host->allocator, h->argument_bytes);
+    if (!arguments)
+        return PWJ_ERROR_MEMORY;
+    memcpy(pwj_simt_pack_values(&h->schedule, launch->space->operand_count, launch->bases,
+                                launch->uniforms, (uintptr_t)failure_word, arguments),
+           s->indices, index_bytes(launch->layout));
+    const pwj_grid grid = {.size = sizeof grid,
+                           .name = h->name,
+                           .blocks = (uint32_t)s->blocks,
+                           .threads = h->schedule.threads,
+                           .arguments = arguments,
+                           .argument_bytes = h->argument_bytes,
+                           .argument_kinds = code->argument_kinds,
+                           .argument_count = h->argument_count};
+    const pwj_status status = PWJ_DRIVE(device, launch, code->kernel, &grid, launch->stream);
+    if (arguments != on_stack)
+        pwj_release(&device->host->allocator, arguments);
+    return status;
+}
+
+static bool must_wait(const pwj_open_device *device, const header *h, const pwj_launch *launch) {
+    if (!h->schedule.can_fail)
+        return false;
+    return !device->is_capturing || (launch->check == PWJ_CHECK_SYNC &&
+                                     !device->is_capturing(device->state, launch->stream));
+}
+
+static pwj_status launch_code(pwj_open_device *device, const pwj_executable *code,
+                              const pwj_launch *launch) {
+    const grid_code *loaded = (const grid_code *)code;
+    if (!must_wait(device, &loaded->header, launch))
+        return launch_grid(device, loaded, launch, NULL);
+    void *word;
+    PWJ_TRY(pwj_failure_word_take(device, launch->stream, &word));
+    return pwj_failure_word_finish(device, launch->stream, word,
+                                   launch_grid(device, loaded, launch, word));
+}
+
+const pwj_runner pwj_grid_runner = {link_object, load_image, unload_code, set_up_grid, launch_code};

@@ -1,0 +1,52 @@
+/* A runner takes code from its compiler to the hardware. There are three: the CPU's, which walks a
+ * space itself on the host's threads; the one that gives grids to every other device's driver; and
+ * the interpreter. */
+#ifndef PWJ_BACKENDS_DEVICES_RUNNER_H
+#define PWJ_BACKENDS_DEVICES_RUNNER_H
+
+#include "backends/devices/device.h"
+
+/* A loaded image. Each runner defines its own. */
+typedef struct pwj_executable pwj_executable;
+
+typedef struct pwj_launch {
+    const pwj_space *space;
+    const pwj_layout_key *layout; /* that the code was compiled for */
+    const pwj_traversal *traversal;
+    const uint64_t *bases;
+    void *setup;
+    /* These are not set for `set_up`. */
+    const uint64_t *uniforms;
+    void *stream;
+    pwj_check check;
+    pwj_watch *watch;              /* may be NULL */
+    int32_t (*thread_limit)(void); /* may be NULL */
+} pwj_launch;
+
+typedef struct pwj_runner {
+    /* Turns a compiler's object into an image: all that `load` needs, and what the disk holds. With
+     * no device, the image is one for any device of the request's target. */
+    pwj_status (*link)(pwj_open_device *device, const pwj_compile_request *request,
+                       const pwj_buffer *object, pwj_buffer *image);
+    /* Keeps no pointer into `image`, which is aligned to 8 bytes. */
+    pwj_status (*load)(pwj_open_device *device, const void *image, size_t size,
+                       pwj_executable **code);
+    void (*unload)(pwj_open_device *device, pwj_executable *code);
+    /* Works out all of a launch that holds for any addresses that pass the plan's guard. It writes
+     * that to `launch->setup`, and its size to `size`. PWJ_ERROR_UNSUPPORTED means that the launch
+     * is too large for the device. */
+    pwj_status (*set_up)(pwj_open_device *device, const pwj_executable *code,
+                         const pwj_launch *launch, size_t *size);
+    pwj_status (*launch)(pwj_open_device *device, const pwj_executable *code,
+                         const pwj_launch *launch);
+} pwj_runner;
+
+extern const pwj_runner pwj_cpu_runner;
+extern const pwj_runner pwj_grid_runner;
+extern const pwj_runner pwj_interpreter_runner; /* takes a program and no object, on the CPU */
+
+static inline const pwj_runner *pwj_runner_for(const pwj_target *target) {
+    return pwj_target_execution(target) == PWJ_EXECUTION_SIMT ? &pwj_grid_runner : &pwj_cpu_runner;
+}
+
+#endif

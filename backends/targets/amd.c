@@ -1,0 +1,44 @@
+#include "backends/targets/amd.h"
+
+#include "base/memory.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A wave jumps over an arm only if none of its hundreds of lanes needs it, which is seldom. */
+enum { BRANCH_COST = 48 };
+
+static bool find(const char *name, pwj_target *target) {
+    if (strncmp(name, "gfx", 3) != 0)
+        return false;
+    const unsigned long generation = strtoul(name + 3, NULL, 16);
+    if (generation < 0x100 || generation > 0xffff)
+        return false;
+    *target =
+        (pwj_target){.architecture = PWJ_ARCHITECTURE_AMDGPU, .generation = (uint32_t)generation};
+    (void)snprintf(target->name, sizeof target->name, "gfx%lx", generation);
+    return strcmp(name, target->name) == 0;
+}
+
+/* The float8 of gfx942 has another bias and no -0, so its instructions are of no use here. The
+ * hardware's sine is accurate only for small angles. */
+static void find_capabilities(const pwj_target *target, pwj_capabilities *capabilities) {
+    static const pwj_op expanded[] = {
+        PWJ_OP_SATURATE,         PWJ_OP_TO_BFLOAT16,      PWJ_OP_FROM_FLOAT8_E4M3FN,
+        PWJ_OP_TO_FLOAT8_E4M3FN, PWJ_OP_FROM_FLOAT8_E5M2, PWJ_OP_TO_FLOAT8_E5M2,
+        PWJ_OP_FAST_RSQRT,       PWJ_OP_FAST_SIN,         PWJ_OP_FAST_COS,
+        PWJ_OP_FAST_TANH,
+    };
+    (void)target;
+    *capabilities = (pwj_capabilities){.branch_cost = BRANCH_COST};
+    for (size_t i = 0; i < PWJ_COUNT(expanded); i++)
+        capabilities->lacks[expanded[i]] = PWJ_MACHINE_SET;
+}
+
+const pwj_target_family pwj_hip_family = {
+    .names = "gfxNNN",
+    .execution = PWJ_EXECUTION_SIMT,
+    .find = find,
+    .capabilities = find_capabilities,
+};

@@ -1,0 +1,56 @@
+#include "backends/targets/nvidia.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A warp jumps over an arm only if none of its hundreds of lanes needs it, which is seldom. */
+enum { BRANCH_COST = 48 };
+
+enum { FIRST_WITH_PTX_81 = 12010 };
+
+pwj_target pwj_cuda_target(uint32_t generation, int driver_version) {
+    pwj_target target = {.architecture = PWJ_ARCHITECTURE_NVPTX,
+                         .generation = generation,
+                         .features =
+                             driver_version < FIRST_WITH_PTX_81 ? PWJ_CUDA_BEFORE_PTX_81 : 0};
+    (void)snprintf(target.name, sizeof target.name, "sm_%u", (unsigned)generation);
+    return target;
+}
+
+static bool find(const char *name, pwj_target *target) {
+    if (strncmp(name, "sm_", 3) != 0)
+        return false;
+    const unsigned long generation = strtoul(name + 3, NULL, 10);
+    if (generation < 10 || generation > 999)
+        return false;
+    *target = pwj_cuda_target((uint32_t)generation, FIRST_WITH_PTX_81);
+    return strcmp(name, target->name) == 0;
+}
+
+/* A driver compiles the PTX of any earlier generation. */
+static bool step_down(pwj_target *target) {
+    const uint32_t generation = target->features ? target->generation : target->generation - 1;
+    *target = pwj_cuda_target(generation, FIRST_WITH_PTX_81);
+    return generation >= PWJ_CUDA_OLDEST;
+}
+
+static void find_capabilities(const pwj_target *target, pwj_capabilities *capabilities) {
+    *capabilities = (pwj_capabilities){.branch_cost = BRANCH_COST};
+    pwj_dtype_set *lacks = capabilities->lacks;
+    if (target->generation < PWJ_CUDA_AMPERE)
+        lacks[PWJ_OP_TO_BFLOAT16] = PWJ_MACHINE_SET;
+    if (!pwj_cuda_has_float8(target)) {
+        lacks[PWJ_OP_FROM_FLOAT8_E4M3FN] = PWJ_MACHINE_SET;
+        lacks[PWJ_OP_TO_FLOAT8_E4M3FN] = PWJ_MACHINE_SET;
+        lacks[PWJ_OP_TO_FLOAT8_E5M2] = PWJ_MACHINE_SET;
+    }
+}
+
+const pwj_target_family pwj_cuda_family = {
+    .names = "sm_NN",
+    .execution = PWJ_EXECUTION_SIMT,
+    .find = find,
+    .capabilities = find_capabilities,
+    .step_down = step_down,
+};

@@ -1,0 +1,19 @@
+#include "backends/targets/vector.h"
+
+#include "base/memory.h"
+
+/* About what a test, a jump and its share of mispredictions cost. */
+enum { BRANCH_COST = 24 };
+
+pwj_capabilities pwj_cpu_capabilities(void) {
+    static const pwj_op lacking[] = {
+        PWJ_OP_FROM_FLOAT8_E4M3FN, PWJ_OP_TO_FLOAT8_E4M3FN, PWJ_OP_FROM_FLOAT8_E5M2,
+        PWJ_OP_TO_FLOAT8_E5M2,     PWJ_OP_FAST_RSQRT,       PWJ_OP_FAST_EXP2,
+        PWJ_OP_FAST_LOG2,          PWJ_OP_FAST_SIN,         PWJ_OP_FAST_COS,
+        PWJ_OP_FAST_TANH,
+    };
+    pwj_capabilities capabilities = {.branch_cost = BRANCH_COST};
+    for (size_t i = 0; i < PWJ_COUNT(lacking); i++)
+        capabilities.lacks[lacking[i]] = pwj_ops[lacking[i]].operands;
+    return capabilities;
+}
