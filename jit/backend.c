@@ -2,7 +2,7 @@
 
 #include "jit/arguments.h"
 #include "jit/kernel.h"
-#include "jit/slow_path.h"
+#include "jit/compile_guard.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -5,7 +5,7 @@
 #include "backends/devices/device.h"
 #include "cache/cache.h"
 #include "jit/backend.h"
-#include "jit/tally.h"
+#include "jit/counters.h"
 #include "lowering/layout/view.h"
 
 #include <pthread.h>

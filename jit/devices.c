@@ -4,7 +4,7 @@
 #include "backends/devices/registry.h"
 #include "jit/arguments.h"
 #include "jit/context.h"
-#include "jit/slow_path.h"
+#include "jit/compile_guard.h"
 
 #include <inttypes.h>
 #include <stdio.h>

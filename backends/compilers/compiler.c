@@ -67,7 +67,7 @@ typedef struct module {
     char path[];
 } module;
 
-/* It guards the list and its members. A fork waits for all who take it: see jit/slow_path.h. */
+/* It guards the list and its members. A fork waits for all who take it: see jit/compile_guard.h. */
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static module *modules;
 

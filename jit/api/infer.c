@@ -1,6 +1,6 @@
 /* Describes the outputs that a call's inputs need. */
 #include "jit/arguments.h"
-#include "jit/signature.h"
+#include "jit/code/signature.h"
 #include "lowering/layout/output_layout.h"
 
 static pwj_status infer(pwj_kernel *kernel, const pwj_view *inputs, size_t input_count,

@@ -2,7 +2,7 @@
 
 #include "base/float_mode.h"
 #include "base/memory.h"
-#include "jit/variant.h"
+#include "jit/code/code.h"
 
 typedef struct launcher {
     const pwj_call_plan *plan;

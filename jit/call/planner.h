@@ -3,7 +3,7 @@
 #define PWJ_JIT_CALL_PLANNER_H
 
 #include "jit/call/request.h"
-#include "jit/eviction.h"
+#include "jit/code/eviction.h"
 
 #include <stdalign.h>
 

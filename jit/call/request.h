@@ -3,7 +3,7 @@
 #ifndef PWJ_JIT_CALL_REQUEST_H
 #define PWJ_JIT_CALL_REQUEST_H
 
-#include "jit/signature.h"
+#include "jit/code/signature.h"
 #include "lowering/layout/broadcast.h"
 
 /* A call as its caller gave it. */

@@ -2,7 +2,7 @@
 
 #include "backends/targets/aarch64.h"
 #include "backends/targets/riscv.h"
-#include "jit/precompile.h"
+#include "jit/api/precompile.h"
 #include "tests/conformance/guest/protocol.h"
 
 #include <fcntl.h>

@@ -1,5 +1,5 @@
 /* What comparing bits leaves unchecked about the functions' cases. */
-#include "jit/precompile.h"
+#include "jit/api/precompile.h"
 #include "tests/conformance/functions.h"
 #include "tests/support/support.h"
 

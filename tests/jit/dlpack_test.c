@@ -1,4 +1,4 @@
-#include "jit/dlpack.h"
+#include "jit/api/dlpack.h"
 #include "tests/jit/fixture.h"
 
 #if __has_include(<dlpack/dlpack.h>)

@@ -3,7 +3,7 @@
 #define PWJ_PYTHON_DLPACK_H
 
 #include "adapters/adapter.h"
-#include "jit/dlpack.h"
+#include "jit/api/dlpack.h"
 
 enum { PWJ_PY_DLPACK_MAJOR = 1 };
 

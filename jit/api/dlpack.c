@@ -1,4 +1,4 @@
-#include "jit/dlpack.h"
+#include "jit/api/dlpack.h"
 
 #include "ir/dtype.h"
 #include "jit/arguments.h"

@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "jit/arguments.h"
 #include "jit/context.h"
-#include "jit/slow_path.h"
+#include "jit/compile_guard.h"
 
 pwj_status pwj_device_allocate(pwj_context *context, pwj_device device, size_t bytes,
                                void **memory) {

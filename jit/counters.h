@@ -1,7 +1,7 @@
 /* A context's counters. A locked addition waits for every store before it, so a thread
  * takes a tally for itself where it can, and counts there without one. */
-#ifndef PWJ_JIT_TALLY_H
-#define PWJ_JIT_TALLY_H
+#ifndef PWJ_JIT_COUNTERS_H
+#define PWJ_JIT_COUNTERS_H
 
 #include <stdatomic.h>
 #include <stdint.h>

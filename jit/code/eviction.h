@@ -4,11 +4,11 @@
  * While the code budget has room, code is permanent: it lasts as long as its kernel, and a call
  * uses it without saying so. Code past the budget is evictable. A plan pins it, and it may be
  * unloaded when no plan does. Evictable code gets as much room again. */
-#ifndef PWJ_JIT_EVICTION_H
-#define PWJ_JIT_EVICTION_H
+#ifndef PWJ_JIT_CODE_EVICTION_H
+#define PWJ_JIT_CODE_EVICTION_H
 
 #include "base/memory.h"
-#include "jit/variant.h"
+#include "jit/code/code.h"
 #include "lowering/plan/call_plan.h"
 
 typedef struct pwj_code_slot {

@@ -1,8 +1,8 @@
 /* Shows what a call would compile to. It neither reads nor fills any cache of code. */
 #include "jit/arguments.h"
 #include "jit/call/preview.h"
-#include "jit/slow_path.h"
-#include "jit/workspace.h"
+#include "jit/compile_guard.h"
+#include "jit/code/compilation.h"
 
 typedef struct emission {
     const pwj_request *request;

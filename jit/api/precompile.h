@@ -1,6 +1,6 @@
 /* Fills the cache folder with code for a process that may have no compiler. */
-#ifndef PWJ_JIT_PRECOMPILE_H
-#define PWJ_JIT_PRECOMPILE_H
+#ifndef PWJ_JIT_API_PRECOMPILE_H
+#define PWJ_JIT_API_PRECOMPILE_H
 
 #include "jit/call/request.h"
 

@@ -1,11 +1,11 @@
 /* Finds the code for a miss. What the cache holds is ready to use, so a hit there types nothing,
  * lowers nothing and opens no compiler. */
-#include "jit/variant.h"
+#include "jit/code/code.h"
 
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/thread.h"
-#include "jit/recipe.h"
+#include "jit/code/compile_key.h"
 
 #include <string.h>
 #include <unistd.h>

@@ -3,7 +3,7 @@
 #include "base/environment.h"
 #include "base/memory.h"
 #include "jit/arguments.h"
-#include "jit/slow_path.h"
+#include "jit/compile_guard.h"
 
 enum { DEFAULT_CACHE_BYTES = 1 << 30, CODE_BYTES = 32 << 20 };
 

@@ -1,9 +1,9 @@
 /* All that a variant's code is made from, and so all that its cache key is. The cache holds a
  * variant as its prologue followed by the device's image, both ready to use. */
-#ifndef PWJ_JIT_RECIPE_H
-#define PWJ_JIT_RECIPE_H
+#ifndef PWJ_JIT_CODE_COMPILE_KEY_H
+#define PWJ_JIT_CODE_COMPILE_KEY_H
 
-#include "jit/signature.h"
+#include "jit/code/signature.h"
 #include "lowering/passes/prologue.h"
 
 typedef struct pwj_recipe {

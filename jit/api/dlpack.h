@@ -1,7 +1,7 @@
 /* The part of DLPack that describes a tensor, declared from its specification (version 1.1).
  * The Python extension includes this too. */
-#ifndef PWJ_JIT_DLPACK_H
-#define PWJ_JIT_DLPACK_H
+#ifndef PWJ_JIT_API_DLPACK_H
+#define PWJ_JIT_API_DLPACK_H
 
 #include <stdint.h>
 

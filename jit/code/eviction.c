@@ -4,9 +4,9 @@
  * The clock algorithm chooses what to evict: code that was used since the hand last passed it is
  * passed over again. Loading does not count as a use. Otherwise kernels that run once would evict
  * the hot ones. */
-#include "jit/eviction.h"
+#include "jit/code/eviction.h"
 
-#include "jit/slow_path.h"
+#include "jit/compile_guard.h"
 
 #include <string.h>
 

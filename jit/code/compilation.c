@@ -1,4 +1,4 @@
-#include "jit/workspace.h"
+#include "jit/code/compilation.h"
 
 #include "base/log.h"
 #include "base/memory.h"

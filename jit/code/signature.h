@@ -1,6 +1,6 @@
 /* What typing a kernel for some input forms finds out, less the graph. */
-#ifndef PWJ_JIT_SIGNATURE_H
-#define PWJ_JIT_SIGNATURE_H
+#ifndef PWJ_JIT_CODE_SIGNATURE_H
+#define PWJ_JIT_CODE_SIGNATURE_H
 
 #include "ir/typed_kernel.h"
 #include "jit/kernel.h"

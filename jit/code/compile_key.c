@@ -1,8 +1,8 @@
-#include "jit/recipe.h"
+#include "jit/code/compile_key.h"
 
 #include "backends/compilers/build_identity.h"
 #include "backends/devices/runner.h"
-#include "jit/workspace.h"
+#include "jit/code/compilation.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
-#include "jit/signature.h"
+#include "jit/code/signature.h"
 
 #include "base/memory.h"
-#include "jit/eviction.h"
-#include "jit/slow_path.h"
-#include "jit/workspace.h"
+#include "jit/code/eviction.h"
+#include "jit/compile_guard.h"
+#include "jit/code/compilation.h"
 
 #include <string.h>
 

@@ -5,8 +5,8 @@
  * waits until no thread is inside, so a child inherits no lock that nobody will release, whether
  * ours, a compiler's or the cache folder's. For the same reason, a thread that is cancelled inside
  * goes on until it is out. */
-#ifndef PWJ_JIT_SLOW_PATH_H
-#define PWJ_JIT_SLOW_PATH_H
+#ifndef PWJ_JIT_COMPILE_GUARD_H
+#define PWJ_JIT_COMPILE_GUARD_H
 
 #include <pwjit/pwjit.h>
 

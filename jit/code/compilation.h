@@ -2,8 +2,8 @@
  *
  * A first call needs the typed kernel twice: for its signature, and a moment later for its code. A
  * context keeps one workspace, the latest, to carry it from the one to the other. */
-#ifndef PWJ_JIT_WORKSPACE_H
-#define PWJ_JIT_WORKSPACE_H
+#ifndef PWJ_JIT_CODE_COMPILATION_H
+#define PWJ_JIT_CODE_COMPILATION_H
 
 #include "jit/kernel.h"
 #include "lowering/passes/lower.h"

@@ -2,7 +2,7 @@
 #include "cache/disk.h"
 #include "jit/arguments.h"
 #include "jit/context.h"
-#include "jit/slow_path.h"
+#include "jit/compile_guard.h"
 
 pwj_status pwj_context_cache_info(const pwj_context *context, pwj_cache_info *info) {
     PWJ_REQUIRE(context);

@@ -3,9 +3,9 @@
 #include "backends/compilers/build_identity.h"
 #include "base/memory.h"
 #include "jit/arguments.h"
-#include "jit/signature.h"
-#include "jit/slow_path.h"
-#include "jit/workspace.h"
+#include "jit/code/signature.h"
+#include "jit/compile_guard.h"
+#include "jit/code/compilation.h"
 
 #include <string.h>
 

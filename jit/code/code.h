@@ -1,9 +1,9 @@
 /* A kernel's code for one signature, list of output types, device and layout key. */
-#ifndef PWJ_JIT_VARIANT_H
-#define PWJ_JIT_VARIANT_H
+#ifndef PWJ_JIT_CODE_CODE_H
+#define PWJ_JIT_CODE_CODE_H
 
 #include "backends/devices/runner.h"
-#include "jit/signature.h"
+#include "jit/code/signature.h"
 #include "lowering/passes/prologue.h"
 
 typedef struct pwj_code {

@@ -1,14 +1,14 @@
 /* The common layout keys are found by planning calls of the common layouts, so they are whatever the
  * planner would choose for the target. pwj_code_make looks the entries up. */
-#include "jit/precompile.h"
+#include "jit/api/precompile.h"
 
 #include "base/log.h"
 #include "cache/disk.h"
 #include "jit/arguments.h"
 #include "jit/call/planner.h"
 #include "jit/call/preview.h"
-#include "jit/recipe.h"
-#include "jit/slow_path.h"
+#include "jit/code/compile_key.h"
+#include "jit/compile_guard.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 /* The library's only state outside a context, since `fork` concerns the whole process. */
-#include "jit/slow_path.h"
+#include "jit/compile_guard.h"
 
 #include "backends/compilers/background.h"
 #include "base/stack.h"
