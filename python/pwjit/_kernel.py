@@ -237,7 +237,7 @@ def _call(self: Kernel, /, *arguments: Any, **keywords: Any) -> Any:
     """A call, as torch.compile reads it. Any other goes straight to C."""
     torch = sys.modules.get("torch")
     if torch is not None and torch.compiler.is_dynamo_compiling():
-        from pwjit.torch._tracing import trace
+        from pwjit.torch._kernels._tracing import trace
 
         return trace(self, arguments, keywords)
     return self._serve(arguments, keywords, "K", RUN)
@@ -247,7 +247,7 @@ _native.show_call(Kernel, _call)
 
 
 def _torch_route() -> ModuleType:
-    name = "pwjit.torch._route"
+    name = "pwjit.torch._kernels._route"
     loaded = sys.modules.get(name)  # another thread may be halfway through importing it
     return loaded if loaded and hasattr(loaded, "serve") else importlib.import_module(name)
 

@@ -23,7 +23,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 import pwjit
 from pwjit._adapters.torch import dtypes as DTYPES
-from pwjit.torch import _aten, _formula
+from pwjit.torch._table import _aten, _formula
 
 DEPTH = os.environ.get("PWJIT_OPINFO")
 DEVICE = os.environ.get("PWJIT_OPINFO_DEVICE", "cpu")

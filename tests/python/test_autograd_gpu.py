@@ -7,7 +7,7 @@ from torch.autograd import gradcheck, gradgradcheck
 from torch.testing import assert_close
 
 import pwjit
-from pwjit.torch import _custom_op
+from pwjit.torch._kernels import _custom_op
 
 mixed = pwjit.kernel("gelu(a + b) * s if a > -1 else sqrt(-a) * silu(b), tanh(a * b)")
 

@@ -138,7 +138,7 @@ def test_rounding_after_each_op_gives_eagers_bits(device):
 
 
 def test_options_are_checked():
-    from pwjit.torch._backend import backend
+    from pwjit.torch._compile._backend import backend
 
     with refused("options are math and rounding, not 'speed'"):
         backend(None, [], options={"speed": 1})

@@ -10,7 +10,7 @@ from support import refused, run_python
 from torch.testing import assert_close
 
 import pwjit
-from pwjit.torch import _custom_op
+from pwjit.torch._kernels import _custom_op
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::DeprecationWarning")
 

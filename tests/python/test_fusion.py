@@ -5,7 +5,7 @@ import random
 import pytest
 from torch.fx import Graph
 
-from pwjit.torch._fusion import Pointwise, schedule
+from pwjit.torch._compile._fusion import Pointwise, schedule
 
 
 def random_graph(seed):

@@ -14,8 +14,9 @@ from torch._dynamo.backends.debugging import boxed_nop
 from torch._functorch.partitioners import default_partition
 
 import pwjit
-from pwjit.torch import _formula, _program
-from pwjit.torch._backend import backend
+from pwjit.torch._compile import _program
+from pwjit.torch._compile._backend import backend
+from pwjit.torch._table import _formula
 
 SEEDS = range(*map(int, os.environ.get("PWJIT_TEST_GRAPHS", "0:100").split(":")))
 

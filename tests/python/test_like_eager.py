@@ -9,7 +9,7 @@ from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
 import pwjit
-from pwjit.torch import _aten, _formula
+from pwjit.torch._table import _aten, _formula
 
 
 @pytest.fixture(autouse=True)

@@ -8,7 +8,7 @@ from support import counted
 from torch.profiler import ProfilerActivity, profile
 
 import pwjit
-from pwjit.torch import _aten
+from pwjit.torch._table import _aten
 
 
 @pytest.fixture(params=["gpt2", "llama"])

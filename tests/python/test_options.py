@@ -14,7 +14,7 @@ from support import assert_same, refused, run_python
 import pwjit
 from pwjit import _native
 from pwjit._options import GivenOptions
-from pwjit.torch._custom_op import decode, operator
+from pwjit.torch._kernels._custom_op import decode, operator
 
 ROOT = Path(__file__).parents[2]
 HALVE = "def halve(x):\n    while x > 1:\n        x /= 2\n    return x"

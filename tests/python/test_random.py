@@ -7,7 +7,7 @@ from torch._dynamo.testing import CompileCounterWithBackend
 from torch.utils import checkpoint
 
 import pwjit
-from pwjit.torch._custom_op import operator
+from pwjit.torch._kernels._custom_op import operator
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::DeprecationWarning")
 

@@ -20,7 +20,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.flop_counter import FlopCounterMode
 
 import pwjit
-from pwjit.torch._custom_op import operator
+from pwjit.torch._kernels._custom_op import operator
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::UserWarning", "ignore::DeprecationWarning", "ignore::torch.jit.TracerWarning"

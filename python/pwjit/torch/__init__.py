@@ -1,8 +1,8 @@
 """pwjit inside PyTorch: a `torch.compile` backend, and kernels for eager's pointwise ops."""
 
-from pwjit.torch import _custom_op as _custom_op  # registers the operator
-from pwjit.torch._eager import disable, enable, register_device
-from pwjit.torch._random import draw_seed
+from pwjit.torch._eager._enable import disable, enable, register_device
+from pwjit.torch._kernels import _custom_op as _custom_op  # registers the operator
+from pwjit.torch._kernels._random import draw_seed
 from pwjit.torch._report import report
 
 __all__ = ["disable", "draw_seed", "enable", "register_device", "report"]

@@ -13,7 +13,7 @@ from torch._subclasses.functional_tensor import FunctionalTensor
 from torch.fx import Graph, GraphModule, Node
 from torch.fx.experimental.proxy_tensor import get_proxy_mode, get_proxy_slot
 
-from pwjit.torch._nodes import storages_of, tensor_of
+from pwjit.torch._compile._nodes import storages_of, tensor_of
 
 _MARK = "pwjit_memory_format"
 

@@ -8,7 +8,7 @@ import torch
 
 import pwjit
 from pwjit.torch import _report
-from pwjit.torch._formula import Formula, UncoveredError, formula_of, kind_of, trial
+from pwjit.torch._table._formula import Formula, UncoveredError, formula_of, kind_of, trial
 
 
 class _Plan(NamedTuple):

@@ -11,10 +11,10 @@ from typing import Any
 import torch
 from torch.fx import Node
 
-from pwjit.torch._formula import shared_kernel
-from pwjit.torch._fusion import Pointwise, Step
-from pwjit.torch._inference import infer
-from pwjit.torch._nodes import layout_of
+from pwjit.torch._compile._fusion import Pointwise, Step
+from pwjit.torch._compile._nodes import layout_of
+from pwjit.torch._kernels._inference import infer
+from pwjit.torch._table._formula import shared_kernel
 
 Strides = tuple[int, ...]
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from pwjit.torch._formula import shared_kernel
+from pwjit.torch._table._formula import shared_kernel
 
 aten = torch.ops.aten
 

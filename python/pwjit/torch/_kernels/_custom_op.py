@@ -19,9 +19,15 @@ from pwjit._adapters.torch import ignoring_modes
 from pwjit._kernel import CALL_OPTIONS, RUN, Kernel, check_format, described_kernel
 from pwjit._native import ABSENT, Error
 from pwjit._values import DTYPE_NUMBERS, dtype_number, type_name
-from pwjit.torch._autograd import is_recorded, may_record, record_operator, refuse_out
-from pwjit.torch._batching import call_on_batch, check_randomness
-from pwjit.torch._inference import as_results, as_tuple, empty_outs, empty_results, is_sharded
+from pwjit.torch._kernels._autograd import is_recorded, may_record, record_operator, refuse_out
+from pwjit.torch._kernels._batching import call_on_batch, check_randomness
+from pwjit.torch._kernels._inference import (
+    as_results,
+    as_tuple,
+    empty_outs,
+    empty_results,
+    is_sharded,
+)
 
 _FORMAT = 2  # which adds the kind OUT, and the options "numbers", "order" and "shard"
 

@@ -8,8 +8,8 @@ from torch._C import _functorch
 
 from pwjit._kernel import Kernel
 from pwjit._native import Error
-from pwjit.torch._inference import infer, tensors_in
-from pwjit.torch._random import seed_sources
+from pwjit.torch._kernels._inference import infer, tensors_in
+from pwjit.torch._kernels._random import seed_sources
 
 
 def call_on_batch(

@@ -12,9 +12,9 @@ from torch.utils._python_dispatch import _disable_current_modes
 from torch.utils._pytree import tree_leaves
 
 from pwjit._adapters.torch import has_kernels
-from pwjit.torch import _aten
-from pwjit.torch._formula import Formula, UncoveredError, formula_of, integer_ranges
-from pwjit.torch._fusion import Pointwise
+from pwjit.torch._compile._fusion import Pointwise
+from pwjit.torch._table import _aten
+from pwjit.torch._table._formula import Formula, UncoveredError, formula_of, integer_ranges
 
 # In place of the numbers that are known only at run time. None may be taken for a constant.
 _SAMPLE_NUMBERS = {torch.SymInt: 7, torch.SymFloat: 0.3, torch.SymBool: True}

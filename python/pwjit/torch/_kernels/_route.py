@@ -10,10 +10,10 @@ from pwjit._adapters import library_of
 from pwjit._adapters.torch import ignoring_modes, is_intercepted, is_wrapped
 from pwjit._kernel import RUN, Kernel
 from pwjit._native import Error
-from pwjit.torch._autograd import is_recorded, record, refuse_out
-from pwjit.torch._custom_op import call_operator
-from pwjit.torch._inference import as_tuple, is_sharded, tensors_in
-from pwjit.torch._symbolic import record_node
+from pwjit.torch._kernels._autograd import is_recorded, record, refuse_out
+from pwjit.torch._kernels._custom_op import call_operator
+from pwjit.torch._kernels._inference import as_tuple, is_sharded, tensors_in
+from pwjit.torch._kernels._symbolic import record_node
 
 _USUAL = {torch.Tensor, torch.nn.Parameter, int, float}
 
@@ -54,7 +54,9 @@ def serve(
     if can_skip_operator and is_recorded(tensors):
         return refuse_out() if outs else record((kernel, options, order), *inputs)
     if has_shards:
-        return importlib.import_module("pwjit.torch._shards").call(kernel, inputs, others, outs)
+        return importlib.import_module("pwjit.torch._kernels._shards").call(
+            kernel, inputs, others, outs
+        )
     return call_operator(
         kernel, inputs, others if order == "K" else others | {"order": order}, outs
     )

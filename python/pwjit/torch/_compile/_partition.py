@@ -14,9 +14,9 @@ from torch._functorch.partitioners import min_cut_rematerialization_partition, m
 from torch.fx import Graph, GraphModule, Node
 from torch.utils.checkpoint import CheckpointPolicy
 
-from pwjit.torch import _contiguous
-from pwjit.torch._fusion import writes
-from pwjit.torch._nodes import storages_of
+from pwjit.torch._compile import _contiguous
+from pwjit.torch._compile._fusion import writes
+from pwjit.torch._compile._nodes import storages_of
 
 
 def partition(joint: GraphModule, inputs: Any, **options: Any) -> tuple[GraphModule, GraphModule]:

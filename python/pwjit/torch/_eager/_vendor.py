@@ -10,10 +10,10 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from pwjit import _native
 from pwjit._adapters import torch as adapter
 from pwjit._native import Error
-from pwjit.torch import _aten
-from pwjit.torch._draws import Draws
-from pwjit.torch._override import Override, must_stay, pytorchs_kernel
-from pwjit.torch._registry import Entry
+from pwjit.torch._eager._draws import Draws
+from pwjit.torch._eager._override import Override, must_stay, pytorchs_kernel
+from pwjit.torch._eager._registry import Entry
+from pwjit.torch._table import _aten
 
 KEY = "PrivateUse1"
 

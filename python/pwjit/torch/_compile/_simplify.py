@@ -7,9 +7,9 @@ is traced as a copy.
 import torch
 from torch.fx import Graph, Node
 
-from pwjit.torch import _contiguous
-from pwjit.torch._fusion import writes
-from pwjit.torch._nodes import layout_of, storages_of
+from pwjit.torch._compile import _contiguous
+from pwjit.torch._compile._fusion import writes
+from pwjit.torch._compile._nodes import layout_of, storages_of
 
 aten = torch.ops.aten
 

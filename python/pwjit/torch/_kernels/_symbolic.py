@@ -10,7 +10,7 @@ import torch
 
 from pwjit._kernel import RUN, Kernel
 from pwjit._native import ABSENT
-from pwjit.torch._custom_op import as_operand, decode, encode
+from pwjit.torch._kernels._custom_op import as_operand, decode, encode
 
 
 def call_kernel(call: str, inputs: tuple[Any, ...], order: str, out: Any = None) -> Any:

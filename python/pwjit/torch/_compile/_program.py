@@ -14,10 +14,10 @@ from torch.fx import GraphModule, Node
 
 from pwjit._adapters import library_of
 from pwjit._adapters.torch import allocators
-from pwjit.torch._formula import shared_kernel
-from pwjit.torch._fusion import Pointwise, Step
-from pwjit.torch._layouts import Layouts, Strides, ranks
-from pwjit.torch._nodes import layout_of, tensor_of
+from pwjit.torch._compile._fusion import Pointwise, Step
+from pwjit.torch._compile._layouts import Layouts, Strides, ranks
+from pwjit.torch._compile._nodes import layout_of, tensor_of
+from pwjit.torch._table._formula import shared_kernel
 
 aten = torch.ops.aten
 

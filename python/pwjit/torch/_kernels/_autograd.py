@@ -16,7 +16,7 @@ from pwjit._adapters.torch import has_tangent, is_intercepted
 from pwjit._kernel import RUN, Kernel
 from pwjit._native import MAX_OPERANDS, Error
 from pwjit._values import is_instance
-from pwjit.torch._inference import as_results, as_tuple, infer
+from pwjit.torch._kernels._inference import as_results, as_tuple, infer
 
 # Gradient kernels, each with the pairs of an input and the output that is its gradient.
 Plan = list[tuple[Kernel, list[tuple[int, int]]]]

@@ -6,7 +6,7 @@ import torch
 from torch.fx.experimental.symbolic_shapes import has_static_value
 
 from pwjit._kernel import CALL_OPTIONS, RUN, Kernel, described_kernel, is_fixed
-from pwjit.torch._custom_op import (
+from pwjit.torch._kernels._custom_op import (
     DEFAULT,
     OUT,
     SYMBOLIC,
@@ -17,7 +17,7 @@ from pwjit.torch._custom_op import (
     operator,
     pack,
 )
-from pwjit.torch._inference import as_results, as_tuple, tensors_in
+from pwjit.torch._kernels._inference import as_results, as_tuple, tensors_in
 
 _FIXED, _FOREIGN = "=", "?"
 

@@ -22,7 +22,8 @@ from torch.fx import GraphModule
 from pwjit._adapters import library_of
 from pwjit._native import Error
 from pwjit._options import check_options
-from pwjit.torch import _contiguous, _fusion, _nodes, _partition, _program, _report, _simplify
+from pwjit.torch import _report
+from pwjit.torch._compile import _contiguous, _fusion, _nodes, _partition, _program, _simplify
 
 _OPTIONS = ("math", "rounding")
 

@@ -16,8 +16,8 @@ import torch
 
 import pwjit
 from pwjit._values import DTYPE_NUMBERS, literal
-from pwjit.torch import _aten, _rounding
-from pwjit.torch._inference import as_tuple, infer, tensors_in
+from pwjit.torch._kernels._inference import as_tuple, infer, tensors_in
+from pwjit.torch._table import _aten, _rounding
 
 _NUMBERS = (bool, int, float, complex)
 _COMMON_NUMBERS = frozenset(half / 2 for half in range(-6, 11))

@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from pwjit._native import Error
-from pwjit.torch import _aten, _draws, _registry, _vendor
-from pwjit.torch._override import Override, must_stay, pytorchs_kernel
+from pwjit.torch._eager import _draws, _registry, _vendor
+from pwjit.torch._eager._override import Override, must_stay, pytorchs_kernel
+from pwjit.torch._table import _aten
 
 _NAMES = _aten.NAMES | _draws.NAMES
 

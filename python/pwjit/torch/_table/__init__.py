@@ -1,0 +1,1 @@
+"""What each aten op is in the kernel language. The backend and the eager ops share it."""
