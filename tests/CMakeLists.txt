@@ -1,5 +1,4 @@
-# Each folder here is one Criterion program, built from its C files and those of support/, unless it
-# has a CMakeLists.txt of its own.
+# The C tests are Criterion programs, each built from the files of one folder and those of support/.
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(CRITERION REQUIRED IMPORTED_TARGET criterion)
 pkg_check_modules(MPFR REQUIRED IMPORTED_TARGET mpfr)
@@ -53,13 +52,32 @@ function(add_criterion_program name)
   endif()
 endfunction()
 
-file(GLOB folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *)
-list(REMOVE_ITEM folders support)
-foreach(folder ${folders})
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.c)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  elseif(sources)
-    add_criterion_program(${folder} ${sources})
-  endif()
+set(tests ${CMAKE_CURRENT_SOURCE_DIR})
+
+# add_folders(FOLDER...), each of which is a program that is named after it.
+function(add_folders)
+  foreach(folder ${ARGN})
+    if(EXISTS ${tests}/${folder}/CMakeLists.txt)
+      add_subdirectory(${folder})
+    else()
+      get_filename_component(name ${folder} NAME)
+      file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.c)
+      add_criterion_program(${name} ${sources})
+    endif()
+  endforeach()
+endfunction()
+
+# These mirror the source.
+file(GLOB ir_sources CONFIGURE_DEPENDS ir/*.c)
+add_criterion_program(ir ${ir_sources})
+add_folders(base ir/language ir/library lowering cache jit cli bench)
+add_criterion_program(target_names backends/targets/target_test.c backends/devices/cpu/rig.c)
+foreach(folder gccjit linker llvm/simt llvm/targets)
+  add_folders(backends/compilers/${folder})
 endforeach()
+foreach(folder cpu threads cuda hip opencl plugins)
+  add_folders(backends/devices/${folder})
+endforeach()
+
+# These try the whole product.
+add_folders(accuracy conformance embedding fuzz install soak)

@@ -145,7 +145,7 @@ def test_which_calls_wait_for_the_mock_driver(tmp_path):
     driver = tmp_path / "libcuda.so.1"
     subprocess.run(
         ["cc", "-shared", "-fPIC", f"-I{ROOT}", f"-I{ROOT}/include", "-xc", "-", f"-o{driver}"],
-        input=b'#include "tests/cuda/mock/cuda.c"\nint waits(void) { return mock_cuda.waits; }',
+        input=b'#include "tests/backends/devices/cuda/mock/cuda.c"\nint waits(void) { return mock_cuda.waits; }',
         check=True,
     )
     pickled = pickle.dumps(pwjit.kernel(HALVE, check="async"))

@@ -2,7 +2,7 @@
 
 #include "backends/compilers/compiler.h"
 #include "tests/support/pocl.h"
-#include "tests/support/staging.h"
+#include "tests/support/transfer.h"
 #include "tests/support/tensor.h"
 
 #include <stdio.h>

@@ -15,7 +15,7 @@
 #define WITHIN(limit) -(limit), limit, .confined = true
 
 /* Every finite number, for a function whose special values no standard fixes. Ours are tested in
- * tests/library/complex_test.c. */
+ * tests/ir/library/complex_test.c. */
 #define FINITE(limit) -(limit), limit, .finite = true
 
 /* As CMPLXL, which not every compiler is given. */

@@ -195,9 +195,9 @@ static double larger_end(const double *x) {
 
 #define ON(letters, reference) .arguments = (letters), .general = (reference)
 #define OF_LARGER(largest) .ulps = 1.5, .scale = (largest), .any_zero_sign = true
-#define CASTS .tested_in = "tests/language/values_test.c"
-#define PLACES .tested_in = "tests/library/position_test.c"
-#define DRAWS .tested_in = "tests/library/random_test.c"
+#define CASTS .tested_in = "tests/ir/language/values_test.c"
+#define PLACES .tested_in = "tests/ir/library/position_test.c"
+#define DRAWS .tested_in = "tests/ir/library/random_test.c"
 
 enum { NUMBERS = INTEGERS | FLOATS };
 

@@ -47,7 +47,7 @@ static void steer_sum(double *x, pwj_dtype dtype, double random) {
 }
 
 /* Annex G leaves signs open beside a NaN, and where an infinite part would be an angle. Those that
- * it does fix there are tested in tests/library/complex_test.c. */
+ * it does fix there are tested in tests/ir/library/complex_test.c. */
 static bool has_nan(const double *z) {
     return isnan(z[0]) || isnan(z[1]);
 }

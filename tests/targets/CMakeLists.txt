@@ -1,2 +1,0 @@
-file(GLOB sources CONFIGURE_DEPENDS *.c)
-add_criterion_program(targets ${sources} ../conformance/functions.c ../simt/specimen.c)
