@@ -32,7 +32,7 @@ pwj_file_name pwj_entry_name(pwj_digest key) {
 }
 
 /* Thread numbers alone would repeat among containers that share the folder. */
-static pwj_file_name draft_name(pwj_digest key, struct timespec now) {
+static pwj_file_name temporary_name(pwj_digest key, struct timespec now) {
     pwj_file_name name = pwj_entry_name(key);
     (void)snprintf(name.text + KEY_DIGITS, sizeof name.text - KEY_DIGITS,
                    "%08" PRIx32 "%08" PRIx32 DRAFT_SUFFIX, (uint32_t)gettid(),
@@ -123,9 +123,9 @@ uint64_t pwj_entry_charge(uint64_t file_size) {
 }
 
 int pwj_entry_write(int folder, pwj_digest key, const pwj_buffer *bytes) {
-    const pwj_file_name draft = draft_name(key, current_time());
+    const pwj_file_name temporary = temporary_name(key, current_time());
     const int file =
-        openat(folder, draft.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+        openat(folder, temporary.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
     if (file < 0)
         return errno;
     const pwj_digest checksum = pwj_digest_add(key, bytes->bytes, bytes->size);
@@ -135,9 +135,9 @@ int pwj_entry_write(int folder, pwj_digest key, const pwj_buffer *bytes) {
     mark_used(file);
     if (close(file) != 0 && !error)
         error = errno;
-    if (!error && renameat(folder, draft.text, folder, pwj_entry_name(key).text) != 0)
+    if (!error && renameat(folder, temporary.text, folder, pwj_entry_name(key).text) != 0)
         error = errno;
     if (error)
-        (void)unlinkat(folder, draft.text, 0);
+        (void)unlinkat(folder, temporary.text, 0);
     return error;
 }

@@ -80,7 +80,7 @@ static int write_total(const pwj_ledger *ledger, uint64_t total) {
     return pwrite(ledger->file, stored, sizeof stored, 0) < 0 ? errno : 0;
 }
 
-/* A draft's writer would hold the lock if it were alive. `total` is what is left, or UINT64_MAX if
+/* A temporary's writer would hold the lock if it were alive. `total` is what is left, or UINT64_MAX if
  * the folder cannot be listed. */
 static int shrink(const pwj_ledger *ledger, uint64_t goal, const pwj_allocator *allocator,
                   uint64_t *total) {

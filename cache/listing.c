@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 typedef struct listed {
-    bool is_draft;
+    bool is_temporary;
     struct timespec used;
     uint64_t charge;
     pwj_file_name name;
@@ -26,12 +26,12 @@ static int add_file(pwj_listing *listing, int folder, const char *name) {
         return errno == ENOENT ? 0 : errno;
     if (!S_ISREG(status.st_mode))
         return 0;
-    listed file = {.is_draft = kind == PWJ_FILE_DRAFT,
+    listed file = {.is_temporary = kind == PWJ_FILE_DRAFT,
                    .used = status.st_mtim,
                    .charge = pwj_entry_charge((uint64_t)status.st_size)};
     memcpy(file.name.text, name, strlen(name));
     pwj_buffer_append(&listing->files, &file, sizeof file);
-    if (!file.is_draft) {
+    if (!file.is_temporary) {
         listing->entry_count++;
         listing->entry_bytes += file.charge;
     }
@@ -80,11 +80,11 @@ int pwj_listing_evict(pwj_listing *listing, int folder, uint64_t goal) {
     if (listing->entry_bytes > goal)
         qsort(files, count, sizeof *files, compare_by_use);
     for (size_t i = 0; i < count; i++) {
-        if (!files[i].is_draft && listing->entry_bytes <= goal)
+        if (!files[i].is_temporary && listing->entry_bytes <= goal)
             continue;
         if (unlinkat(folder, files[i].name.text, 0) != 0 && errno != ENOENT) {
             error = errno;
-        } else if (!files[i].is_draft) {
+        } else if (!files[i].is_temporary) {
             listing->entry_count--;
             listing->entry_bytes -= files[i].charge;
         }

@@ -6,7 +6,7 @@
 #ifndef PWJ_IR_CONVERT_H
 #define PWJ_IR_CONVERT_H
 
-#include "ir/draft.h"
+#include "ir/graph_builder.h"
 
 typedef struct pwj_parts {
     pwj_ref part[2]; /* the second is absent from a real value */
@@ -18,11 +18,11 @@ static inline pwj_dtype pwj_part_dtype(pwj_dtype dtype) {
 }
 
 /* Between one part and its bits in memory. */
-pwj_ref pwj_pack(pwj_draft *draft, pwj_dtype dtype, pwj_ref part);
-pwj_ref pwj_unpack(pwj_draft *draft, pwj_dtype dtype, pwj_ref stored);
+pwj_ref pwj_pack(pwj_graph_builder *builder, pwj_dtype dtype, pwj_ref part);
+pwj_ref pwj_unpack(pwj_graph_builder *builder, pwj_dtype dtype, pwj_ref stored);
 
 /* The work of a PROMOTE, which rounds to neither dtype if it is narrow; of a CAST, which rounds to
  * both; or of a REINTERPRET, which keeps the bits in memory. */
-pwj_parts pwj_convert(pwj_draft *draft, pwj_op op, pwj_dtype from, pwj_dtype to, pwj_parts value);
+pwj_parts pwj_convert(pwj_graph_builder *builder, pwj_op op, pwj_dtype from, pwj_dtype to, pwj_parts value);
 
 #endif

@@ -6,9 +6,9 @@
 
 #include <math.h>
 
-/* A node beside copies of its operands, which stay good while the draft grows. */
+/* A node beside copies of its operands, which stay good while the builder grows. */
 typedef struct site {
-    pwj_draft *draft;
+    pwj_graph_builder *builder;
     pwj_op op;
     pwj_dtype dtype;
     pwj_ref a, b, c;
@@ -16,11 +16,11 @@ typedef struct site {
 } site;
 
 static pwj_node node_at(const site *s, pwj_ref ref) {
-    return *pwj_draft_node(s->draft, ref);
+    return *pwj_graph_node(s->builder, ref);
 }
 
 static bool is_word(const site *s, pwj_ref ref, uint64_t word) {
-    return pwj_draft_is_constant(s->draft, ref) && node_at(s, ref).immediate == word;
+    return pwj_graph_is_constant(s->builder, ref) && node_at(s, ref).immediate == word;
 }
 
 static bool is_real(const site *s, pwj_ref ref, double value) {
@@ -28,11 +28,11 @@ static bool is_real(const site *s, pwj_ref ref, double value) {
 }
 
 static pwj_ref truth(const site *s, bool value) {
-    return pwj_draft_constant(s->draft, PWJ_BOOL, value);
+    return pwj_graph_constant(s->builder, PWJ_BOOL, value);
 }
 
 static pwj_ref negation(const site *s, pwj_ref condition) {
-    return PWJ_ADD(s->draft, PWJ_OP_NOT, PWJ_BOOL, condition);
+    return PWJ_ADD(s->builder, PWJ_OP_NOT, PWJ_BOOL, condition);
 }
 
 static bool are_opposite(const site *s, pwj_ref a, pwj_ref b) {
@@ -43,9 +43,9 @@ static bool are_opposite(const site *s, pwj_ref a, pwj_ref b) {
 static pwj_ref fold_constants(const site *s) {
     const pwj_ref operands[] = {s->a, s->b, s->c};
     for (unsigned i = 0; i < pwj_ops[s->op].arity && i < 3; i++)
-        if (!pwj_draft_is_constant(s->draft, operands[i]))
+        if (!pwj_graph_is_constant(s->builder, operands[i]))
             return 0;
-    return pwj_draft_constant(s->draft, s->dtype,
+    return pwj_graph_constant(s->builder, s->dtype,
                               pwj_evaluate(s->op, s->left.dtype, s->dtype, s->left.immediate,
                                            s->right.immediate, node_at(s, s->c).immediate));
 }
@@ -59,8 +59,8 @@ static pwj_ref fold_division(const site *s) {
     int exponent;
     if (fabs(frexp(divisor, &exponent)) != 0.5 || pwj_word_real(s->dtype, inverse) * divisor != 1)
         return 0;
-    return PWJ_ADD(s->draft, PWJ_OP_MUL, s->dtype, s->a,
-                   pwj_draft_constant(s->draft, s->dtype, inverse));
+    return PWJ_ADD(s->builder, PWJ_OP_MUL, s->dtype, s->a,
+                   pwj_graph_constant(s->builder, s->dtype, inverse));
 }
 
 static pwj_ref fold_arithmetic(const site *s) {
@@ -74,7 +74,7 @@ static pwj_ref fold_arithmetic(const site *s) {
     if (real && adds ? is_real(s, s->b, -0.0) : is_word(s, s->b, 0))
         return s->a;
     if (s->right.op == PWJ_OP_NEG)
-        return PWJ_ADD(s->draft, adds ? PWJ_OP_SUB : PWJ_OP_ADD, s->dtype, s->a,
+        return PWJ_ADD(s->builder, adds ? PWJ_OP_SUB : PWJ_OP_ADD, s->dtype, s->a,
                        s->right.operands[0]);
     return 0;
 }
@@ -87,23 +87,23 @@ static pwj_ref fuse(const site *s) {
     pwj_ref terms[] = {factors[0], factors[1], on_left ? s->b : s->a};
     if (s->op == PWJ_OP_SUB) {
         pwj_ref *subtracted = &terms[on_left ? 2 : 1];
-        *subtracted = PWJ_ADD(s->draft, PWJ_OP_NEG, s->dtype, *subtracted);
+        *subtracted = PWJ_ADD(s->builder, PWJ_OP_NEG, s->dtype, *subtracted);
     }
-    return PWJ_ADD(s->draft, PWJ_OP_FAST_MULTIPLY_ADD, s->dtype, terms[0], terms[1], terms[2]);
+    return PWJ_ADD(s->builder, PWJ_OP_FAST_MULTIPLY_ADD, s->dtype, terms[0], terms[1], terms[2]);
 }
 
 static pwj_ref fold_bitwise(const site *s) {
     const uint64_t ones = pwj_word_mask(s->dtype);
     if (s->op == PWJ_OP_XOR) {
         if (is_word(s, s->b, ones))
-            return PWJ_ADD(s->draft, PWJ_OP_NOT, s->dtype, s->a);
+            return PWJ_ADD(s->builder, PWJ_OP_NOT, s->dtype, s->a);
         if (s->a == s->b)
-            return pwj_draft_constant(s->draft, s->dtype, 0);
+            return pwj_graph_constant(s->builder, s->dtype, 0);
         return is_word(s, s->b, 0) ? s->a : 0;
     }
     const uint64_t absorbing = s->op == PWJ_OP_AND ? 0 : ones;
     if (is_word(s, s->b, absorbing) || are_opposite(s, s->a, s->b))
-        return pwj_draft_constant(s->draft, s->dtype, absorbing);
+        return pwj_graph_constant(s->builder, s->dtype, absorbing);
     return s->a == s->b || is_word(s, s->b, absorbing ^ ones) ? s->a : 0;
 }
 
@@ -140,19 +140,19 @@ static pwj_ref fold_into_phi(const site *s, pwj_ref chosen, pwj_ref other, bool 
     if (when ? condition != s->a : !are_opposite(s, condition, s->a))
         return 0;
     const bool stands_before = other < branch || pwj_ops[node_at(s, other).op].arity == 0;
-    if (!stands_before || s->draft->placements.items[branch].home != s->draft->region)
+    if (!stands_before || s->builder->sites.items[branch].home != s->builder->region)
         return 0;
-    return PWJ_ADD(s->draft, PWJ_OP_PHI, s->dtype, branch, phi.operands[1], other);
+    return PWJ_ADD(s->builder, PWJ_OP_PHI, s->dtype, branch, phi.operands[1], other);
 }
 
 static pwj_ref fold_bool_select(const site *s) {
-    if (pwj_draft_is_constant(s->draft, s->b))
+    if (pwj_graph_is_constant(s->builder, s->b))
         return is_word(s, s->b, 1)
-                   ? PWJ_ADD(s->draft, PWJ_OP_OR, PWJ_BOOL, s->a, s->c)
-                   : PWJ_ADD(s->draft, PWJ_OP_AND, PWJ_BOOL, negation(s, s->a), s->c);
-    if (pwj_draft_is_constant(s->draft, s->c))
-        return is_word(s, s->c, 1) ? PWJ_ADD(s->draft, PWJ_OP_OR, PWJ_BOOL, negation(s, s->a), s->b)
-                                   : PWJ_ADD(s->draft, PWJ_OP_AND, PWJ_BOOL, s->a, s->b);
+                   ? PWJ_ADD(s->builder, PWJ_OP_OR, PWJ_BOOL, s->a, s->c)
+                   : PWJ_ADD(s->builder, PWJ_OP_AND, PWJ_BOOL, negation(s, s->a), s->c);
+    if (pwj_graph_is_constant(s->builder, s->c))
+        return is_word(s, s->c, 1) ? PWJ_ADD(s->builder, PWJ_OP_OR, PWJ_BOOL, negation(s, s->a), s->b)
+                                   : PWJ_ADD(s->builder, PWJ_OP_AND, PWJ_BOOL, s->a, s->b);
     return 0;
 }
 
@@ -162,7 +162,7 @@ static pwj_ref fold_select(const site *s) {
     if (s->b == s->c)
         return s->b;
     if (s->left.op == PWJ_OP_NOT)
-        return PWJ_ADD(s->draft, PWJ_OP_SELECT, s->dtype, s->left.operands[0], s->c, s->b);
+        return PWJ_ADD(s->builder, PWJ_OP_SELECT, s->dtype, s->left.operands[0], s->c, s->b);
     pwj_ref folded = s->dtype == PWJ_BOOL ? fold_bool_select(s) : 0;
     if (!folded)
         folded = fold_into_phi(s, s->b, s->c, true);
@@ -172,18 +172,18 @@ static pwj_ref fold_select(const site *s) {
         return folded;
     const pwj_node otherwise = node_at(s, s->c);
     if (s->right.op == PWJ_OP_SELECT && s->right.operands[0] == s->a)
-        return PWJ_ADD(s->draft, PWJ_OP_SELECT, s->dtype, s->a, s->right.operands[1], s->c);
+        return PWJ_ADD(s->builder, PWJ_OP_SELECT, s->dtype, s->a, s->right.operands[1], s->c);
     if (otherwise.op == PWJ_OP_SELECT && otherwise.operands[0] == s->a)
-        return PWJ_ADD(s->draft, PWJ_OP_SELECT, s->dtype, s->a, s->b, otherwise.operands[2]);
+        return PWJ_ADD(s->builder, PWJ_OP_SELECT, s->dtype, s->a, s->b, otherwise.operands[2]);
     return 0;
 }
 
 /* A value that already stands outside the branch needs no way out of it. */
 static pwj_ref fold_phi(const site *s) {
-    const bool inside = s->draft->placements.items[s->b].home == s->a;
+    const bool inside = s->builder->sites.items[s->b].home == s->a;
     if (inside)
         return 0;
-    return s->c ? PWJ_ADD(s->draft, PWJ_OP_SELECT, s->dtype, s->left.operands[0], s->b, s->c)
+    return s->c ? PWJ_ADD(s->builder, PWJ_OP_SELECT, s->dtype, s->left.operands[0], s->b, s->c)
                 : s->b;
 }
 
@@ -205,9 +205,9 @@ static bool is_literal_choice(const site *s, pwj_ref ref, int depth) {
 /* For a conversion whose operand is a SELECT. */
 static pwj_ref convert_each_choice(const site *s) {
     const pwj_ref *choice = s->left.operands;
-    const pwj_ref chosen = PWJ_ADD(s->draft, s->op, s->dtype, choice[1]);
-    const pwj_ref other = PWJ_ADD(s->draft, s->op, s->dtype, choice[2]);
-    return PWJ_ADD(s->draft, PWJ_OP_SELECT, s->dtype, choice[0], chosen, other);
+    const pwj_ref chosen = PWJ_ADD(s->builder, s->op, s->dtype, choice[1]);
+    const pwj_ref other = PWJ_ADD(s->builder, s->op, s->dtype, choice[2]);
+    return PWJ_ADD(s->builder, PWJ_OP_SELECT, s->dtype, choice[0], chosen, other);
 }
 
 static pwj_ref fold_convert(const site *s) {
@@ -217,7 +217,7 @@ static pwj_ref fold_convert(const site *s) {
     const pwj_ref *inner = s->left.operands;
     if (s->left.op == PWJ_OP_CONVERT &&
         keeps_every_value(node_at(s, inner[0]).dtype, s->left.dtype))
-        return PWJ_ADD(s->draft, PWJ_OP_CONVERT, s->dtype, inner[0]);
+        return PWJ_ADD(s->builder, PWJ_OP_CONVERT, s->dtype, inner[0]);
     return is_literal_choice(s, s->a, DEEPEST_CHOICE) ? convert_each_choice(s) : 0;
 }
 
@@ -225,7 +225,7 @@ static pwj_ref fold_bitcast(const site *s) {
     if (s->left.dtype == s->dtype)
         return s->a;
     if (s->left.op == PWJ_OP_BITCAST)
-        return PWJ_ADD(s->draft, PWJ_OP_BITCAST, s->dtype, s->left.operands[0]);
+        return PWJ_ADD(s->builder, PWJ_OP_BITCAST, s->dtype, s->left.operands[0]);
     return 0;
 }
 
@@ -240,7 +240,7 @@ static pwj_ref fold_narrowing(const site *s, pwj_op widening) {
         return undo(s, widening);
     const pwj_ref *choice = s->left.operands;
     for (int i = 1; i < 3; i++)
-        if (node_at(s, choice[i]).op != widening && !pwj_draft_is_constant(s->draft, choice[i]))
+        if (node_at(s, choice[i]).op != widening && !pwj_graph_is_constant(s->builder, choice[i]))
             return 0;
     return convert_each_choice(s);
 }
@@ -269,9 +269,9 @@ static pwj_ref fold_exact(const site *s, pwj_node node) {
     if (!evaluate_exactly(s, node, DEEPEST_EXACT, &value))
         return 0;
     if (pwj_dtype_is_machine_float(s->dtype))
-        return pwj_draft_constant(s->draft, s->dtype,
+        return pwj_graph_constant(s->builder, s->dtype,
                                   pwj_word_of_real(s->dtype, pwj_word_double(value.low)));
-    return pwj_exact_fits(value, s->dtype) ? pwj_draft_constant(s->draft, s->dtype, value.low) : 0;
+    return pwj_exact_fits(value, s->dtype) ? pwj_graph_constant(s->builder, s->dtype, value.low) : 0;
 }
 
 static pwj_ref fold_by_rule(const site *s) {
@@ -289,7 +289,7 @@ static pwj_ref fold_by_rule(const site *s) {
         return undo(s, s->op);
     case PWJ_OP_ABS:
         if (s->left.op == PWJ_OP_ABS || s->left.op == PWJ_OP_NEG)
-            return PWJ_ADD(s->draft, PWJ_OP_ABS, s->dtype, s->left.operands[0]);
+            return PWJ_ADD(s->builder, PWJ_OP_ABS, s->dtype, s->left.operands[0]);
         return 0;
     case PWJ_OP_MINIMUM:
     case PWJ_OP_MAXIMUM:
@@ -331,29 +331,29 @@ static pwj_ref fold_by_rule(const site *s) {
     }
 }
 
-static void order_operands(const pwj_draft *draft, pwj_node *node) {
+static void order_operands(const pwj_graph_builder *builder, pwj_node *node) {
     const pwj_ref a = node->operands[0];
     const pwj_ref b = node->operands[1];
-    const bool a_is_constant = pwj_draft_is_constant(draft, a);
-    if (a_is_constant == pwj_draft_is_constant(draft, b) ? a > b : a_is_constant) {
+    const bool a_is_constant = pwj_graph_is_constant(builder, a);
+    if (a_is_constant == pwj_graph_is_constant(builder, b) ? a > b : a_is_constant) {
         node->operands[0] = b;
         node->operands[1] = a;
     }
 }
 
-pwj_ref pwj_fold(pwj_draft *draft, pwj_node *node) {
+pwj_ref pwj_fold(pwj_graph_builder *builder, pwj_node *node) {
     if (pwj_ops[node->op].commutes)
-        order_operands(draft, node);
+        order_operands(builder, node);
     const pwj_ref *operands = node->operands;
     const site s = {
-        draft,
+        builder,
         node->op,
         node->dtype,
         operands[0],
         operands[1],
         operands[2],
-        *pwj_draft_node(draft, operands[0]),
-        *pwj_draft_node(draft, operands[1]),
+        *pwj_graph_node(builder, operands[0]),
+        *pwj_graph_node(builder, operands[1]),
     };
     if (s.op == PWJ_OP_EXACT)
         return fold_exact(&s, *node);

@@ -68,7 +68,7 @@ typedef struct pwj_graph {
     uint32_t node_count;
     const pwj_ref *results;
     uint32_t result_count;
-    const uint32_t *origins; /* by node, if its draft kept them: an offset in the user's text */
+    const uint32_t *origins; /* by node, if its builder kept them: an offset in the user's text */
     /* Of a callee: each parameter's dtype, whether or not a node reads it. */
     const pwj_dtype *parameters;
     uint32_t parameter_count;

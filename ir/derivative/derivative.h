@@ -21,7 +21,7 @@ typedef struct pwj_kept_loop {
 } pwj_kept_loop;
 
 typedef struct pwj_tape {
-    pwj_scope *scope; /* whose draft holds the nodes, and whose offset follows their origins */
+    pwj_scope *scope; /* whose builder holds the nodes, and whose offset follows their origins */
     PWJ_LIST(const pwj_node *) loops_to_unroll;
     PWJ_LIST(pwj_kept_loop) kept_loops;
 } pwj_tape;

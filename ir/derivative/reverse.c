@@ -29,7 +29,7 @@ typedef struct reverser {
 } reverser;
 
 static pwj_node node_at(const reverser *r, pwj_ref ref) {
-    return *pwj_draft_node(&r->scope->draft, ref);
+    return *pwj_graph_node(&r->scope->builder, ref);
 }
 
 static pwj_value value_of(const reverser *r, pwj_ref ref) {
@@ -59,7 +59,7 @@ static uint8_t dependence_of(const reverser *r, pwj_node node) {
 static void spread_dependence(const reverser *r) {
     for (bool went_back = true; went_back;) {
         went_back = false;
-        for (pwj_ref ref = 1; ref < r->scope->draft.nodes.count; ref++) {
+        for (pwj_ref ref = 1; ref < r->scope->builder.nodes.count; ref++) {
             const pwj_node node = node_at(r, ref);
             pwj_scope_step(r->scope);
             r->dependence[ref] |= dependence_of(r, node);
@@ -222,7 +222,7 @@ static pwj_value mask_of_results(const reverser *r, pwj_ref call) {
         for (unsigned part = 0; part < 2; part++)
             if (!is_zero(r->adjoints[result][part].value))
                 mask = apply(r, PWJ_OP_OR, mask, r->adjoints[result][part].mask);
-    const pwj_ref home = r->scope->draft.placements.items[call].home;
+    const pwj_ref home = r->scope->builder.sites.items[call].home;
     mask.flags = node_at(r, home).flags & PWJ_NODE_UNLIKELY ? PWJ_VALUE_UNLIKELY : 0;
     return mask;
 }
@@ -265,7 +265,7 @@ static bool walk(reverser *r, pwj_ref end) {
     for (pwj_ref ref = end - 1; ref; ref--) {
         const pwj_node node = node_at(r, ref);
         const adjoint *parts = r->adjoints[ref];
-        r->scope->offset = r->scope->draft.placements.items[ref].origin;
+        r->scope->offset = r->scope->builder.sites.items[ref].origin;
         if (node.op == PWJ_OP_CALL && r->last_result[ref])
             reverse_call(r, ref);
         if (node.op == PWJ_OP_PARAMETER || (is_zero(parts[0].value) && is_zero(parts[1].value)))
@@ -318,7 +318,7 @@ static bool try_reversing(reverser *r, const pwj_source *gradient, const pwj_gra
     pwj_arena *arena = r->scope->typer->arena;
     const pwj_value always = pwj_bool_value(true);
     const pwj_value *outputs = pwj_unfold(&r->tape, *primal, inputs, always);
-    const pwj_ref end = r->scope->draft.nodes.count;
+    const pwj_ref end = r->scope->builder.nodes.count;
     r->dependence = PWJ_NEW(arena, uint8_t, end);
     r->adjoints = pwj_arena_allocate(arena, end, sizeof *r->adjoints);
     r->last_result = PWJ_NEW(arena, pwj_ref, end);

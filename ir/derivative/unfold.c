@@ -38,7 +38,7 @@ static void go_to(const frame *f, pwj_ref ref) {
 static pwj_value copy(const frame *f, pwj_node node) {
     for (int i = 0; i < pwj_ops[node.op].arity; i++)
         node.operands[i] = pwj_value_node(f->scope, operand(f, &node, i));
-    return value_of(f, pwj_draft_add(&f->scope->draft, node));
+    return value_of(f, pwj_graph_add(&f->scope->builder, node));
 }
 
 /* Outside its branch, the check would count for lanes that never reach it. */
@@ -62,13 +62,13 @@ static const pwj_value *keep_call(const frame *f, uint32_t number, const pwj_gra
     const bool needs_branch = pwj_graph_needs_mask(callee) || callee->is_positional ||
                               (f->guard.flags & PWJ_VALUE_UNLIKELY);
     const pwj_ref branch = needs_branch ? pwj_open_branch(scope, f->guard) : 0;
-    const pwj_ref call = pwj_draft_call(&scope->draft, number, refs, callee->parameter_count);
+    const pwj_ref call = pwj_graph_call(&scope->builder, number, refs, callee->parameter_count);
     pwj_close_branch(scope, branch);
 
     pwj_value *results = PWJ_NEW(scope->typer->arena, pwj_value, callee->result_count);
     for (uint32_t i = 0; i < callee->result_count; i++) {
         const pwj_dtype dtype = callee->nodes[callee->results[i]].dtype;
-        const pwj_ref result = pwj_draft_result(&scope->draft, call, dtype, i);
+        const pwj_ref result = pwj_graph_result(&scope->builder, call, dtype, i);
         results[i] = pwj_escape(scope, branch, value_of(f, result));
     }
     return results;
@@ -124,28 +124,28 @@ static pwj_value run_phi(const frame *f, const pwj_node *phi) {
 
 static void keep_loop(frame *f, const pwj_loop *l) {
     pwj_scope *scope = f->scope;
-    pwj_draft *draft = &scope->draft;
+    pwj_graph_builder *builder = &scope->builder;
     const pwj_value guard = f->guard;
     const pwj_ref branch = pwj_open_branch(scope, guard);
     f->guard = pwj_bool_value(true);
     for (pwj_ref ref = l->head + 1; ref < l->test; ref++)
         f->values[ref].ref = pwj_value_node(scope, f->values[ref]);
-    const pwj_ref head = pwj_draft_add(draft, *node_at(f, l->head));
-    PWJ_PUSH(draft->arena, f->tape->kept_loops, ((pwj_kept_loop){head, node_at(f, l->head)}));
+    const pwj_ref head = pwj_graph_add(builder, *node_at(f, l->head));
+    PWJ_PUSH(builder->arena, f->tape->kept_loops, ((pwj_kept_loop){head, node_at(f, l->head)}));
     for (pwj_ref ref = l->head + 1; ref < l->test; ref++)
         f->values[ref] = value_of(
-            f, PWJ_ADD(draft, PWJ_OP_CARRY, node_at(f, ref)->dtype, head, f->values[ref].ref));
+            f, PWJ_ADD(builder, PWJ_OP_CARRY, node_at(f, ref)->dtype, head, f->values[ref].ref));
 
     run_range(f, l->test, l->guard);
-    PWJ_ADD(draft, PWJ_OP_WHILE, PWJ_NO_DTYPE, head,
+    PWJ_ADD(builder, PWJ_OP_WHILE, PWJ_NO_DTYPE, head,
             pwj_value_node(scope, operand(f, node_at(f, l->guard), 1)));
     run_range(f, l->guard + 1, l->nexts);
     for (pwj_ref ref = l->nexts; ref < l->end; ref++)
         f->values[ref].ref = pwj_value_node(scope, operand(f, node_at(f, ref), 1));
     for (pwj_ref ref = l->nexts; ref < l->end; ref++)
-        PWJ_ADD(draft, PWJ_OP_NEXT, PWJ_NO_DTYPE, operand(f, node_at(f, ref), 0).ref,
+        PWJ_ADD(builder, PWJ_OP_NEXT, PWJ_NO_DTYPE, operand(f, node_at(f, ref), 0).ref,
                 f->values[ref].ref);
-    PWJ_ADD(draft, PWJ_OP_END_LOOP, PWJ_NO_DTYPE, head);
+    PWJ_ADD(builder, PWJ_OP_END_LOOP, PWJ_NO_DTYPE, head);
 
     pwj_close_branch(scope, branch);
     f->guard = guard;

@@ -229,7 +229,7 @@ static pwj_value position(pwj_scope *scope, int8_t dimension) {
         kernel->positions[kernel->position_count++] = dimension;
     }
     const pwj_ref leaf =
-        pwj_draft_leaf(&scope->draft, PWJ_OP_POSITION, PWJ_INT64, (uint64_t)dimension);
+        pwj_graph_leaf(&scope->builder, PWJ_OP_POSITION, PWJ_INT64, (uint64_t)dimension);
     return pwj_node_value(scope, leaf, PWJ_CATEGORY_TENSOR);
 }
 
@@ -244,7 +244,7 @@ static pwj_value call_position(pwj_scope *scope, const pwj_value *all) {
 
 static pwj_value call_size(pwj_scope *scope, const pwj_value *values) {
     const uint64_t dimension = (uint64_t)expect_dimension(scope, values[0]);
-    const pwj_ref leaf = pwj_draft_leaf(&scope->draft, PWJ_OP_EXTENT, PWJ_INT64, dimension);
+    const pwj_ref leaf = pwj_graph_leaf(&scope->builder, PWJ_OP_EXTENT, PWJ_INT64, dimension);
     return pwj_node_value(scope, leaf, PWJ_CATEGORY_ZERO_DIM);
 }
 

@@ -18,7 +18,7 @@ static pwj_value make_parameter(pwj_scope *scope, pwj_value number, void *state)
     dtype_list *dtypes = state;
     number.flags = 0;
     if (number.ref) {
-        number.ref = pwj_draft_leaf(&scope->draft, PWJ_OP_PARAMETER, number.dtype, dtypes->count);
+        number.ref = pwj_graph_leaf(&scope->builder, PWJ_OP_PARAMETER, number.dtype, dtypes->count);
         PWJ_PUSH(scope->typer->arena, *dtypes, number.dtype);
     }
     return number;
@@ -36,7 +36,7 @@ static pwj_value collect(pwj_scope *scope, pwj_value number, void *state) {
 static pwj_value receive(pwj_scope *scope, pwj_value number, void *call) {
     if (number.ref)
         number.ref =
-            pwj_draft_result(&scope->draft, *(pwj_ref *)call, number.dtype, number.ref - 1);
+            pwj_graph_result(&scope->builder, *(pwj_ref *)call, number.dtype, number.ref - 1);
     return number;
 }
 
@@ -53,7 +53,7 @@ static void finish_instance(pwj_scope *scope, pwj_instance *made, pwj_value resu
     pwj_typer *typer = scope->typer;
     ref_list results = {0};
     made->result = pwj_map_numbers(scope, result, collect, &results);
-    pwj_graph graph = pwj_draft_finish(&scope->draft, results.items, results.count);
+    pwj_graph graph = pwj_graph_finish(&scope->builder, results.items, results.count);
     graph.name = made->function->name;
     graph.parameters = parameters->items;
     graph.parameter_count = parameters->count;
@@ -140,7 +140,7 @@ pwj_value pwj_call_function(pwj_scope *scope, const pwj_definition *function, pw
             if (!pwj_is_constant(values[i]))
                 pwj_map_numbers(scope, values[i], collect, &arguments);
         pwj_ref call =
-            pwj_draft_call(&scope->draft, callee->callee, arguments.items, arguments.count);
+            pwj_graph_call(&scope->builder, callee->callee, arguments.items, arguments.count);
         results = pwj_map_numbers(scope, results, receive, &call);
     }
     return pwj_type_results(scope, operation, results);

@@ -43,7 +43,7 @@ pwj_value pwj_exact_value(pwj_scope *scope, pwj_exact_op op, pwj_value wrapped, 
     node.operands[0] = pwj_value_node(scope, wrapped);
     node.operands[1] = pwj_value_node(scope, a);
     node.operands[2] = pwj_value_node(scope, b);
-    return pwj_node_value(scope, pwj_draft_add(&scope->draft, node), PWJ_CATEGORY_WEAK);
+    return pwj_node_value(scope, pwj_graph_add(&scope->builder, node), PWJ_CATEGORY_WEAK);
 }
 
 static pwj_value convert_exactly(pwj_scope *scope, pwj_exact_op op, pwj_value integer,

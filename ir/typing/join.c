@@ -59,19 +59,19 @@ pwj_ref pwj_open_branch(pwj_scope *scope, pwj_value condition) {
     const uint16_t flags = condition.flags & PWJ_VALUE_UNLIKELY ? PWJ_NODE_UNLIKELY
                            : condition.flags & PWJ_VALUE_LIKELY ? PWJ_NODE_LIKELY
                                                                 : 0;
-    return pwj_draft_add(&scope->draft,
+    return pwj_graph_add(&scope->builder,
                          (pwj_node){.op = PWJ_OP_IF, .flags = flags, .operands = {condition.ref}});
 }
 
 void pwj_close_branch(pwj_scope *scope, pwj_ref branch) {
     if (branch)
-        PWJ_ADD(&scope->draft, PWJ_OP_END_IF, PWJ_NO_DTYPE, branch);
+        PWJ_ADD(&scope->builder, PWJ_OP_END_IF, PWJ_NO_DTYPE, branch);
 }
 
 static pwj_value escape_number(pwj_scope *scope, pwj_value number, void *branch) {
     if (number.ref)
         number.ref =
-            PWJ_ADD(&scope->draft, PWJ_OP_PHI, number.dtype, *(pwj_ref *)branch, number.ref);
+            PWJ_ADD(&scope->builder, PWJ_OP_PHI, number.dtype, *(pwj_ref *)branch, number.ref);
     return number;
 }
 

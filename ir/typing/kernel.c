@@ -6,14 +6,14 @@
 #include <stdio.h>
 
 pwj_graph pwj_finish_root(pwj_scope *root, const pwj_ref *results, uint32_t count) {
-    pwj_graph graph = pwj_draft_finish(&root->draft, results, count);
+    pwj_graph graph = pwj_graph_finish(&root->builder, results, count);
     graph.name = root->definition->name;
     pwj_graph_summarize(&graph, root->typer->callees.items);
     return graph;
 }
 
 pwj_value pwj_parameter_value(pwj_scope *root, uint32_t number, pwj_type type) {
-    return pwj_node_value(root, pwj_draft_leaf(&root->draft, PWJ_OP_PARAMETER, type.dtype, number),
+    return pwj_node_value(root, pwj_graph_leaf(&root->builder, PWJ_OP_PARAMETER, type.dtype, number),
                           type.category);
 }
 

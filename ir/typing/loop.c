@@ -65,13 +65,13 @@ static pwj_value blank(pwj_scope *scope, pwj_value number, void *state) {
 /* A blank number gives a CARRY with no first value, which starts as zero. */
 static pwj_value carry(pwj_scope *scope, pwj_value first, void *l) {
     const pwj_ref ref =
-        PWJ_ADD(&scope->draft, PWJ_OP_CARRY, first.dtype, ((loop *)l)->node, first.ref);
+        PWJ_ADD(&scope->builder, PWJ_OP_CARRY, first.dtype, ((loop *)l)->node, first.ref);
     return pwj_node_value(scope, ref, first.category);
 }
 
 static pwj_value pass_on(pwj_scope *scope, pwj_value next, pwj_value current, void *state) {
     (void)state;
-    PWJ_ADD(&scope->draft, PWJ_OP_NEXT, PWJ_NO_DTYPE, current.ref, next.ref);
+    PWJ_ADD(&scope->builder, PWJ_OP_NEXT, PWJ_NO_DTYPE, current.ref, next.ref);
     return next;
 }
 
@@ -106,7 +106,7 @@ static void open_loop(pwj_scope *scope, loop *l) {
     for (carried *v = l->variables.items; v < l->variables.items + l->variables.count; v++)
         v->current =
             pwj_map_numbers(scope, pwj_conform(scope, v->first, v->type), materialize, NULL);
-    l->node = pwj_draft_add(&scope->draft,
+    l->node = pwj_graph_add(&scope->builder,
                             (pwj_node){.op = PWJ_OP_LOOP,
                                        .flags = scope->definition->in_library ? PWJ_NODE_BRIEF : 0,
                                        .immediate = l->limit});
@@ -165,7 +165,7 @@ static void close_loop(pwj_scope *scope, loop *l) {
         pwj_zip_numbers(scope, v->next, v->current, pass_on, NULL);
     pwj_zip_numbers(scope, l->counter.next, l->counter.current, pass_on, NULL);
     pwj_zip_numbers(scope, l->stopped.next, l->stopped.current, pass_on, NULL);
-    PWJ_ADD(&scope->draft, PWJ_OP_END_LOOP, PWJ_NO_DTYPE, l->node);
+    PWJ_ADD(&scope->builder, PWJ_OP_END_LOOP, PWJ_NO_DTYPE, l->node);
 }
 
 /* Types the loop up to the end of its body; false if that must be taken back. */
@@ -175,7 +175,7 @@ static bool try_loop(pwj_scope *scope, loop *l) {
     const pwj_value test = type_test(scope, l);
     if (l->never_runs)
         return false;
-    PWJ_ADD(&scope->draft, PWJ_OP_WHILE, PWJ_NO_DTYPE, l->node, pwj_value_node(scope, test));
+    PWJ_ADD(&scope->builder, PWJ_OP_WHILE, PWJ_NO_DTYPE, l->node, pwj_value_node(scope, test));
     scope->round_was_left = false;
     pwj_type_block(scope, &statement->body, l->is_counted ? statement->targets.items[0] : NULL,
                    &l->counter.current);
@@ -285,10 +285,10 @@ static void type_rolled(pwj_scope *scope, const pwj_statement *statement) {
     l->limit = choose_limit(scope, l);
     list_variables(scope, l);
     const uint32_t trail_count = scope->trail.count;
-    const pwj_ref first_node = scope->draft.nodes.count;
+    const pwj_ref first_node = scope->builder.nodes.count;
     while (!try_loop(scope, l)) {
         pwj_undo_assignments(scope, trail_count);
-        pwj_draft_rewind(&scope->draft, first_node);
+        pwj_graph_rewind(&scope->builder, first_node);
         if (l->never_runs)
             return;
     }

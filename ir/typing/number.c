@@ -22,7 +22,7 @@ int64_t pwj_expect_constant_integer(const pwj_scope *scope, pwj_value value, con
 }
 
 pwj_value pwj_node_value(const pwj_scope *scope, pwj_ref ref, pwj_category category) {
-    const pwj_node *node = pwj_draft_node(&scope->draft, ref);
+    const pwj_node *node = pwj_graph_node(&scope->builder, ref);
     pwj_value value = {.kind = PWJ_VALUE_NUMBER, .dtype = node->dtype, .category = category};
     if (node->op == PWJ_OP_CONSTANT)
         value.words[0] = node->immediate;
@@ -35,7 +35,7 @@ static pwj_parts constant_parts(pwj_scope *scope, pwj_value constant) {
     pwj_parts parts = {0};
     for (unsigned i = 0; i < pwj_dtype_parts(constant.dtype); i++)
         parts.part[i] =
-            pwj_draft_constant(&scope->draft, pwj_part_dtype(constant.dtype), constant.words[i]);
+            pwj_graph_constant(&scope->builder, pwj_part_dtype(constant.dtype), constant.words[i]);
     return parts;
 }
 
@@ -46,9 +46,9 @@ pwj_ref pwj_value_node(pwj_scope *scope, pwj_value number) {
     const pwj_dtype compute = pwj_dtypes[number.dtype].compute;
     pwj_ref ref = parts.part[0];
     if (parts.part[1])
-        ref = PWJ_ADD(&scope->draft, PWJ_OP_COMPLEX, compute, ref, parts.part[1]);
+        ref = PWJ_ADD(&scope->builder, PWJ_OP_COMPLEX, compute, ref, parts.part[1]);
     return compute == number.dtype ? ref
-                                   : PWJ_ADD(&scope->draft, PWJ_OP_PROMOTE, number.dtype, ref);
+                                   : PWJ_ADD(&scope->builder, PWJ_OP_PROMOTE, number.dtype, ref);
 }
 
 /* The user's own sums may be fused, and so those of the functions behind their operators. The rest
@@ -68,7 +68,7 @@ pwj_value pwj_apply(pwj_scope *scope, pwj_op op, pwj_dtype result, const pwj_val
         if (operands[i].category > category)
             category = operands[i].category;
     }
-    return pwj_node_value(scope, pwj_draft_add(&scope->draft, node), category);
+    return pwj_node_value(scope, pwj_graph_add(&scope->builder, node), category);
 }
 
 pwj_value pwj_convert_value(pwj_scope *scope, pwj_op op, pwj_value number, pwj_dtype dtype) {
@@ -79,13 +79,13 @@ pwj_value pwj_convert_value(pwj_scope *scope, pwj_op op, pwj_value number, pwj_d
     if (number.dtype == dtype && !pwj_dtype_is_narrow(dtype))
         return number;
     if (number.ref)
-        return pwj_node_value(scope, PWJ_ADD(&scope->draft, op, dtype, number.ref),
+        return pwj_node_value(scope, PWJ_ADD(&scope->builder, op, dtype, number.ref),
                               number.category);
     const pwj_parts parts =
-        pwj_convert(&scope->draft, op, number.dtype, dtype, constant_parts(scope, number));
+        pwj_convert(&scope->builder, op, number.dtype, dtype, constant_parts(scope, number));
     number.dtype = dtype;
     for (int i = 0; i < 2; i++)
-        number.words[i] = pwj_draft_node(&scope->draft, parts.part[i])->immediate;
+        number.words[i] = pwj_graph_node(&scope->builder, parts.part[i])->immediate;
     return number;
 }
 
@@ -115,7 +115,7 @@ pwj_value pwj_part_value(pwj_scope *scope, pwj_value number, unsigned part) {
     if (!number.ref)
         result.words[0] = number.words[part];
     else if (pwj_dtype_is_complex(number.dtype))
-        result.ref = pwj_draft_add(&scope->draft,
+        result.ref = pwj_graph_add(&scope->builder,
                                    (pwj_node){PWJ_OP_PART, result.dtype, 0, {number.ref}, part});
     return result;
 }
@@ -160,5 +160,5 @@ pwj_value pwj_fail_if(pwj_scope *scope, pwj_value number, pwj_value condition,
                             .dtype = number.dtype,
                             .operands = {value, pwj_value_node(scope, condition)},
                             .immediate = failure};
-    return pwj_node_value(scope, pwj_draft_add(&scope->draft, check), number.category);
+    return pwj_node_value(scope, pwj_graph_add(&scope->builder, check), number.category);
 }

@@ -34,8 +34,8 @@ pwj_value pwj_round_classified(pwj_scope *scope, pwj_value value) {
         return value;
     if (!value.ref)
         return pwj_convert_value(scope, PWJ_OP_CAST, value, value.dtype);
-    value.ref = pwj_draft_add(
-        &scope->draft, (pwj_node){PWJ_OP_CAST, value.dtype, PWJ_NODE_CLASSIFIED, {value.ref}, 0});
+    value.ref = pwj_graph_add(
+        &scope->builder, (pwj_node){PWJ_OP_CAST, value.dtype, PWJ_NODE_CLASSIFIED, {value.ref}, 0});
     return value;
 }
 
@@ -94,30 +94,30 @@ static bool needs_rounding(const notes *noted) {
 static pwj_graph copy_rounded(pwj_typer *typer, const pwj_graph *graph, const notes *noted) {
     pwj_ref *copies = PWJ_NEW(typer->arena, pwj_ref, graph->node_count);
     pwj_ref *unrounded = PWJ_NEW(typer->arena, pwj_ref, graph->node_count);
-    pwj_draft draft;
-    pwj_draft_start(&draft, typer->arena);
+    pwj_graph_builder builder;
+    pwj_graph_start(&builder, typer->arena);
     for (pwj_ref ref = 1; ref < graph->node_count; ref++) {
         pwj_node node = graph->nodes[ref];
         const pwj_ref first = node.operands[0];
-        draft.origin = graph->origins ? &graph->origins[ref] : NULL;
+        builder.origin = graph->origins ? &graph->origins[ref] : NULL;
         for (int i = 0; i < 3; i++)
             node.operands[i] = copies[node.operands[i]];
         if (node.op == PWJ_OP_CALL)
             node.immediate = noted[ref].callee;
         if (node.op == PWJ_OP_NEXT)
             node.operands[0] = unrounded[first];
-        copies[ref] = unrounded[ref] = pwj_draft_add(&draft, node);
+        copies[ref] = unrounded[ref] = pwj_graph_add(&builder, node);
         if (needs_rounding(&noted[ref]))
-            copies[ref] = PWJ_ADD(&draft, PWJ_OP_CAST, node.dtype, copies[ref]);
+            copies[ref] = PWJ_ADD(&builder, PWJ_OP_CAST, node.dtype, copies[ref]);
         if (node.op != PWJ_OP_END_LOOP)
             continue;
         for (pwj_ref carry = first + 1; graph->nodes[carry].op == PWJ_OP_CARRY; carry++)
             copies[carry] =
                 noted[carry].is_observed_after
-                    ? PWJ_ADD(&draft, PWJ_OP_CAST, graph->nodes[carry].dtype, unrounded[carry])
+                    ? PWJ_ADD(&builder, PWJ_OP_CAST, graph->nodes[carry].dtype, unrounded[carry])
                     : unrounded[carry];
     }
-    pwj_graph copy = pwj_draft_finish_copy(&draft, graph, copies);
+    pwj_graph copy = pwj_graph_finish_copy(&builder, graph, copies);
     pwj_graph_summarize(&copy, typer->callees.items);
     return copy;
 }

@@ -27,10 +27,10 @@ pwj_scope *pwj_scope_new(pwj_typer *typer, const pwj_scope *caller,
         .slots = PWJ_NEW(typer->arena, pwj_value, slot_count),
         .visits = PWJ_NEW(typer->arena, uint32_t, slot_count),
     };
-    pwj_draft_start(&scope->draft, typer->arena);
+    pwj_graph_start(&scope->builder, typer->arena);
     /* Only differentiation finds fault with a node after it is typed. */
     if (typer->kernel->source->derivation && !definition->in_library)
-        scope->draft.origin = &scope->offset;
+        scope->builder.origin = &scope->offset;
     return scope;
 }
 
@@ -38,7 +38,7 @@ void pwj_scope_work(const pwj_scope *scope, uint32_t steps) {
     pwj_typer *typer = scope->typer;
     typer->steps += steps;
     if (typer->steps > MOST_STEPS || typer->arena->total > MOST_BYTES ||
-        scope->draft.nodes.count > MOST_DRAFT_NODES)
+        scope->builder.nodes.count > MOST_DRAFT_NODES)
         PWJ_REFUSE(scope, PWJ_ERROR_LIMIT, "the kernel grows past %d nodes as it is expanded",
                    PWJ_MAX_NODES);
 }

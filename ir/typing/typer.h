@@ -3,7 +3,7 @@
 #ifndef PWJ_IR_TYPING_TYPER_H
 #define PWJ_IR_TYPING_TYPER_H
 
-#include "ir/draft.h"
+#include "ir/graph_builder.h"
 #include "ir/exact.h"
 #include "ir/syntax/library.h"
 #include "ir/typed_kernel.h"
@@ -41,7 +41,7 @@ typedef struct pwj_scope {
     const struct pwj_scope *caller;
     const pwj_definition *definition;
     pwj_rules rules;
-    pwj_draft draft;
+    pwj_graph_builder builder;
     uint32_t offset; /* in the definition's text, of what is being typed */
     uint32_t depth;  /* of nesting, callers' included */
     pwj_value *slots;

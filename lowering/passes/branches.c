@@ -38,8 +38,8 @@ static void flatten(pwj_arena *arena, pwj_graph *graph, const pwj_graph *routine
                     uint32_t branch_cost) {
     const tally *totals = tally_nodes(arena, graph, routines);
     pwj_ref *copies = PWJ_NEW(arena, pwj_ref, graph->node_count);
-    pwj_draft draft;
-    pwj_draft_start(&draft, arena);
+    pwj_graph_builder builder;
+    pwj_graph_start(&builder, arena);
     for (pwj_ref ref = 1; ref < graph->node_count; ref++) {
         pwj_node node = graph->nodes[ref];
         const pwj_ref *operands = node.operands;
@@ -49,15 +49,15 @@ static void flatten(pwj_arena *arena, pwj_graph *graph, const pwj_graph *routine
             node.flags &= PWJ_NODE_UNLIKELY;
         }
         if ((node.op != PWJ_OP_END_IF && node.op != PWJ_OP_PHI) || copies[operands[0]])
-            copies[ref] = pwj_draft_copy(&draft, node, copies);
+            copies[ref] = pwj_graph_copy_node(&builder, node, copies);
         else if (node.op == PWJ_OP_PHI && operands[2])
-            copies[ref] = PWJ_ADD(&draft, PWJ_OP_SELECT, node.dtype,
+            copies[ref] = PWJ_ADD(&builder, PWJ_OP_SELECT, node.dtype,
                                   copies[graph->nodes[operands[0]].operands[0]],
                                   copies[operands[1]], copies[operands[2]]);
         else if (node.op == PWJ_OP_PHI)
             copies[ref] = copies[operands[1]];
     }
-    *graph = pwj_draft_finish_copy(&draft, graph, copies);
+    *graph = pwj_graph_finish_copy(&builder, graph, copies);
 }
 
 void pwj_flatten_branches(pwj_arena *arena, pwj_flat *flat, uint32_t branch_cost) {

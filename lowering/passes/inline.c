@@ -1,5 +1,5 @@
 /* Inlining, by running a graph on nodes: each of its values becomes the parts that stand for it in
- * the draft. Constants that reach a callee fold there, and decide its branches and loops. */
+ * the builder. Constants that reach a callee fold there, and decide its branches and loops. */
 #include "lowering/passes/passes.h"
 
 #include "base/stack.h"
@@ -10,7 +10,7 @@
 enum {
     /* A callee this large is kept out of line when it is rare. */
     ROUTINE_SIZE = 48,
-    /* So is a smaller one once the draft is long: register allocation is quadratic in branches. */
+    /* So is a smaller one once the builder is long: register allocation is quadratic in branches. */
     SMALL_ROUTINE_SIZE = 20,
     LONG_DRAFT = 2000,
     MOST_UNROLLED_ROUNDS = 64,
@@ -21,7 +21,7 @@ enum {
 
 typedef struct frame {
     pwj_inliner *inliner;
-    pwj_draft *draft;
+    pwj_graph_builder *builder;
     pwj_graph graph;
     const pwj_graph *callees;   /* NULL for the typer's */
     const pwj_parts *arguments; /* NULL if each PARAMETER stays what it is */
@@ -40,17 +40,17 @@ static pwj_parts operand(const frame *f, const pwj_node *node, int i) {
 }
 
 static pwj_ref or_zero(const frame *f, pwj_ref part, pwj_dtype dtype) {
-    return part ? part : pwj_draft_constant(f->draft, pwj_part_dtype(dtype), 0);
+    return part ? part : pwj_graph_constant(f->builder, pwj_part_dtype(dtype), 0);
 }
 
-static void descend(pwj_inliner *inliner, const pwj_draft *draft) {
+static void descend(pwj_inliner *inliner, const pwj_graph_builder *builder) {
     if (++inliner->depth > DEEPEST)
         PWJ_RAISE(inliner->arena, PWJ_ERROR_LIMIT,
                   "more than %d levels of nesting, counting through calls", PWJ_MAX_NESTING);
     if (pwj_stack_is_short(inliner->depth))
         PWJ_RAISE(inliner->arena, PWJ_ERROR_LIMIT,
                   "this much nesting needs a thread with a larger stack");
-    if (draft->nodes.count + inliner->nodes_in_routines > 4 * (uint64_t)PWJ_MAX_NODES ||
+    if (builder->nodes.count + inliner->nodes_in_routines > 4 * (uint64_t)PWJ_MAX_NODES ||
         inliner->steps > MOST_STEPS)
         PWJ_RAISE(inliner->arena, PWJ_ERROR_LIMIT,
                   "the kernel has more than %d nodes after inlining", PWJ_MAX_NODES);
@@ -59,7 +59,7 @@ static void descend(pwj_inliner *inliner, const pwj_draft *draft) {
 /* Runs the frame's graph, and returns its results. */
 static pwj_parts *run(frame *f) {
     pwj_arena *arena = f->inliner->arena;
-    descend(f->inliner, f->draft);
+    descend(f->inliner, f->builder);
     f->values = PWJ_NEW(arena, pwj_parts, (size_t)f->graph.node_count + f->graph.result_count);
     run_range(f, 1, f->graph.node_count);
     pwj_parts *results = f->values + f->graph.node_count;
@@ -81,7 +81,7 @@ static ref_list list_parts(pwj_arena *arena, const pwj_parts *values, uint32_t c
 
 static pwj_graph finish(frame *f, const pwj_parts *results) {
     const ref_list parts = list_parts(f->inliner->arena, results, f->graph.result_count);
-    pwj_graph graph = pwj_draft_finish(f->draft, parts.items, parts.count);
+    pwj_graph graph = pwj_graph_finish(f->builder, parts.items, parts.count);
     graph.name = f->graph.name;
     graph.symbol = f->graph.symbol;
     pwj_graph_summarize(&graph, f->inliner->flat.routines.items);
@@ -97,21 +97,21 @@ static uint32_t find_routine(const frame *callee) {
         if (inliner->outlined.items[i] == callee->graph.nodes)
             return i;
 
-    pwj_draft draft;
-    pwj_draft_start(&draft, inliner->arena);
+    pwj_graph_builder builder;
+    pwj_graph_start(&builder, inliner->arena);
     PWJ_LIST(pwj_dtype) dtypes = {0};
     pwj_parts *parameters = PWJ_NEW(inliner->arena, pwj_parts, callee->graph.parameter_count);
     for (uint32_t i = 0; i < callee->graph.parameter_count; i++) {
         const pwj_dtype dtype = callee->graph.parameters[i];
         for (unsigned part = 0; part < pwj_dtype_parts(dtype); part++) {
             parameters[i].part[part] =
-                pwj_draft_leaf(&draft, PWJ_OP_PARAMETER, pwj_part_dtype(dtype), dtypes.count);
+                pwj_graph_leaf(&builder, PWJ_OP_PARAMETER, pwj_part_dtype(dtype), dtypes.count);
             PWJ_PUSH(inliner->arena, dtypes, pwj_part_dtype(dtype));
         }
     }
     /* Beside a rare loop a call costs little, so large callees stay out of line there too. */
     const uint32_t rarity = callee->graph.has_loop ? callee->rarity : 0;
-    frame f = {inliner, &draft, callee->graph, callee->callees, parameters, NULL, rarity};
+    frame f = {inliner, &builder, callee->graph, callee->callees, parameters, NULL, rarity};
     pwj_graph routine = finish(&f, run(&f));
     routine.parameters = dtypes.items;
     routine.parameter_count = dtypes.count;
@@ -126,13 +126,13 @@ static pwj_parts *call_routine(const frame *callee) {
     const pwj_graph *graph = &callee->graph;
     const uint32_t routine = find_routine(callee);
     const ref_list arguments = list_parts(arena, callee->arguments, graph->parameter_count);
-    const pwj_ref call = pwj_draft_call(callee->draft, routine, arguments.items, arguments.count);
+    const pwj_ref call = pwj_graph_call(callee->builder, routine, arguments.items, arguments.count);
     pwj_parts *results = PWJ_NEW(arena, pwj_parts, graph->result_count);
     for (uint32_t i = 0, index = 0; i < graph->result_count; i++) {
         const pwj_dtype dtype = graph->nodes[graph->results[i]].dtype;
         for (unsigned part = 0; part < pwj_dtype_parts(dtype); part++)
             results[i].part[part] =
-                pwj_draft_result(callee->draft, call, pwj_part_dtype(dtype), index++);
+                pwj_graph_result(callee->builder, call, pwj_part_dtype(dtype), index++);
     }
     return results;
 }
@@ -143,7 +143,7 @@ static bool stays_out_of_line(const frame *callee) {
         return false;
     if (callee->callees || callee->graph.symbol) /* it is a routine already, or must be one */
         return true;
-    if (callee->draft->nodes.count > LONG_DRAFT)
+    if (callee->builder->nodes.count > LONG_DRAFT)
         return callee->graph.size >= SMALL_ROUTINE_SIZE;
     /* Expansions are many and alike: a software fma stands for each step of a polynomial. */
     return callee->graph.size >= ROUTINE_SIZE && (callee->rarity || inliner->capabilities);
@@ -176,11 +176,11 @@ static pwj_ref expand(const frame *f, const pwj_node *primitive) {
     pwj_node unknowns[3];
     pwj_parts arguments[3];
     for (int i = 0; i < 3; i++) {
-        operands[i] = *pwj_draft_node(f->draft, primitive->operands[i]);
+        operands[i] = *pwj_graph_node(f->builder, primitive->operands[i]);
         unknowns[i] = (pwj_node){.op = PWJ_OP_PARAMETER, .dtype = operands[i].dtype};
         arguments[i] = (pwj_parts){{primitive->operands[i]}};
     }
-    frame expansion = {f->inliner, f->draft,  pwj_type_expansion(kernel, primitive, operands),
+    frame expansion = {f->inliner, f->builder,  pwj_type_expansion(kernel, primitive, operands),
                        NULL,       arguments, NULL,
                        f->rarity};
     if (expansion.graph.size >= ROUTINE_SIZE)
@@ -189,10 +189,10 @@ static pwj_ref expand(const frame *f, const pwj_node *primitive) {
 }
 
 static pwj_ref add_primitive(const frame *f, pwj_node node) {
-    const pwj_ref ref = pwj_draft_add(f->draft, node);
+    const pwj_ref ref = pwj_graph_add(f->builder, node);
     const pwj_capabilities *capabilities = f->inliner->capabilities;
-    const pwj_node made = *pwj_draft_node(f->draft, ref);
-    return capabilities && pwj_target_lacks(capabilities, f->draft->nodes.items, &made)
+    const pwj_node made = *pwj_graph_node(f->builder, ref);
+    return capabilities && pwj_target_lacks(capabilities, f->builder->nodes.items, &made)
                ? expand(f, &made)
                : ref;
 }
@@ -218,8 +218,8 @@ static pwj_ref run_check(const frame *f, pwj_node check) {
     for (int i = 0; i < 3; i++)
         check.operands[i] = operand(f, &check, i).part[0];
     const bool is_plain = !f->callees && pwj_is_exact(&check, PWJ_EXACT_CONVERT) &&
-                          pwj_draft_node(f->draft, check.operands[1])->op != PWJ_OP_EXACT;
-    return is_plain ? check.operands[0] : pwj_draft_add(f->draft, check);
+                          pwj_graph_node(f->builder, check.operands[1])->op != PWJ_OP_EXACT;
+    return is_plain ? check.operands[0] : pwj_graph_add(f->builder, check);
 }
 
 static pwj_ref run_position(const frame *f, const pwj_node *node) {
@@ -227,7 +227,7 @@ static pwj_ref run_position(const frame *f, const pwj_node *node) {
     uint64_t i = 0;
     while (kernel->positions[i] != (int8_t)node->immediate)
         i++;
-    return pwj_draft_leaf(f->draft, PWJ_OP_PARAMETER, PWJ_INT64,
+    return pwj_graph_leaf(f->builder, PWJ_OP_PARAMETER, PWJ_INT64,
                           2 * (f->inliner->first_position + i));
 }
 
@@ -237,12 +237,12 @@ static pwj_ref run_position(const frame *f, const pwj_node *node) {
 static pwj_ref run_if(frame *f, pwj_ref ref) {
     pwj_node branch = *node_at(f, ref);
     const pwj_ref condition = branch.operands[0] = operand(f, &branch, 0).part[0];
-    if (pwj_draft_is_constant(f->draft, condition)) {
-        const bool taken = pwj_draft_node(f->draft, condition)->immediate;
+    if (pwj_graph_is_constant(f->builder, condition)) {
+        const bool taken = pwj_graph_node(f->builder, condition)->immediate;
         f->values[ref] = (pwj_parts){{0, taken}};
         return taken ? ref : (pwj_ref)branch.immediate;
     }
-    f->values[ref] = (pwj_parts){{pwj_draft_add(f->draft, branch)}};
+    f->values[ref] = (pwj_parts){{pwj_graph_add(f->builder, branch)}};
     f->rarity += branch.flags & PWJ_NODE_UNLIKELY;
     return ref;
 }
@@ -251,7 +251,7 @@ static void run_end_if(frame *f, const pwj_node *node) {
     const pwj_ref branch = operand(f, node, 0).part[0];
     if (!branch)
         return;
-    PWJ_ADD(f->draft, PWJ_OP_END_IF, PWJ_NO_DTYPE, branch);
+    PWJ_ADD(f->builder, PWJ_OP_END_IF, PWJ_NO_DTYPE, branch);
     f->rarity -= node_at(f, node->operands[0])->flags & PWJ_NODE_UNLIKELY;
 }
 
@@ -262,7 +262,7 @@ static pwj_parts run_phi(const frame *f, const pwj_node *node) {
         const pwj_ref inner = operand(f, node, 1).part[part];
         const pwj_ref outer = operand(f, node, 2).part[part];
         if (branch.part[0])
-            result.part[part] = PWJ_ADD(f->draft, PWJ_OP_PHI, pwj_part_dtype(node->dtype),
+            result.part[part] = PWJ_ADD(f->builder, PWJ_OP_PHI, pwj_part_dtype(node->dtype),
                                         branch.part[0], inner, outer);
         else
             result.part[part] = branch.part[1] ? inner : or_zero(f, outer, node->dtype);
@@ -285,17 +285,17 @@ static bool may_unroll(const pwj_inliner *inliner) {
 
 /* Runs the loop here and now, if each round's condition folds and it ends soon. */
 static bool try_unrolling(frame *f, const pwj_loop *l) {
-    const pwj_ref first_new = f->draft->nodes.count;
+    const pwj_ref first_new = f->builder->nodes.count;
     set_first_values(f, l);
     for (uint64_t round = 0; may_unroll(f->inliner); round++) {
         run_range(f, l->test, l->guard);
         const pwj_node *condition =
-            pwj_draft_node(f->draft, operand(f, node_at(f, l->guard), 1).part[0]);
+            pwj_graph_node(f->builder, operand(f, node_at(f, l->guard), 1).part[0]);
         if (condition->op == PWJ_OP_CONSTANT && !condition->immediate)
             return true;
         if (condition->op != PWJ_OP_CONSTANT || round == MOST_UNROLLED_ROUNDS ||
             round == node_at(f, l->head)->immediate ||
-            f->draft->nodes.count - first_new > MOST_UNROLLED_NODES)
+            f->builder->nodes.count - first_new > MOST_UNROLLED_NODES)
             break;
         run_range(f, l->guard + 1, l->nexts);
         for (pwj_ref ref = l->nexts; ref < l->end; ref++)
@@ -303,37 +303,37 @@ static bool try_unrolling(frame *f, const pwj_loop *l) {
         for (pwj_ref ref = l->nexts; ref < l->end; ref++)
             f->values[node_at(f, ref)->operands[0]] = f->values[ref];
     }
-    f->inliner->wasted_nodes += f->draft->nodes.count - first_new;
-    pwj_draft_rewind(f->draft, first_new);
+    f->inliner->wasted_nodes += f->builder->nodes.count - first_new;
+    pwj_graph_rewind(f->builder, first_new);
     return false;
 }
 
 static void copy_loop(frame *f, const pwj_loop *l) {
     set_first_values(f, l);
-    const pwj_ref head = pwj_draft_add(f->draft, *node_at(f, l->head));
+    const pwj_ref head = pwj_graph_add(f->builder, *node_at(f, l->head));
     for (pwj_ref ref = l->head + 1; ref < l->test; ref++) {
         const pwj_dtype dtype = node_at(f, ref)->dtype;
         for (unsigned part = 0; part < pwj_dtype_parts(dtype); part++)
-            f->values[ref].part[part] = PWJ_ADD(f->draft, PWJ_OP_CARRY, pwj_part_dtype(dtype), head,
+            f->values[ref].part[part] = PWJ_ADD(f->builder, PWJ_OP_CARRY, pwj_part_dtype(dtype), head,
                                                 f->values[ref].part[part]);
     }
     run_range(f, l->test, l->guard);
-    PWJ_ADD(f->draft, PWJ_OP_WHILE, PWJ_NO_DTYPE, head,
+    PWJ_ADD(f->builder, PWJ_OP_WHILE, PWJ_NO_DTYPE, head,
             operand(f, node_at(f, l->guard), 1).part[0]);
     run_range(f, l->guard + 1, l->nexts);
     for (pwj_ref ref = l->nexts; ref < l->end; ref++) {
         const pwj_parts carry = operand(f, node_at(f, ref), 0);
         for (int part = 0; part < 2 && carry.part[part]; part++)
-            PWJ_ADD(f->draft, PWJ_OP_NEXT, PWJ_NO_DTYPE, carry.part[part],
+            PWJ_ADD(f->builder, PWJ_OP_NEXT, PWJ_NO_DTYPE, carry.part[part],
                     operand(f, node_at(f, ref), 1).part[part]);
     }
-    PWJ_ADD(f->draft, PWJ_OP_END_LOOP, PWJ_NO_DTYPE, head);
+    PWJ_ADD(f->builder, PWJ_OP_END_LOOP, PWJ_NO_DTYPE, head);
 }
 
 /* Returns its END_LOOP. A loop in a flat graph has had its chance to be unrolled. */
 static pwj_ref run_loop(frame *f, pwj_ref head) {
     const pwj_loop l = pwj_loop_at(&f->graph, head);
-    descend(f->inliner, f->draft);
+    descend(f->inliner, f->builder);
     if (f->callees || !try_unrolling(f, &l))
         copy_loop(f, &l);
     f->inliner->depth--;
@@ -351,23 +351,23 @@ static void run_range(frame *f, pwj_ref first, pwj_ref end) {
             break;
         case PWJ_OP_PARAMETER:
             *value = f->arguments ? f->arguments[node->immediate]
-                                  : (pwj_parts){{pwj_draft_add(f->draft, *node)}};
+                                  : (pwj_parts){{pwj_graph_add(f->builder, *node)}};
             break;
         case PWJ_OP_CONSTANT:
         case PWJ_OP_UNIFORM:
-            value->part[0] = pwj_draft_add(f->draft, *node);
+            value->part[0] = pwj_graph_add(f->builder, *node);
             break;
         case PWJ_OP_POSITION:
             value->part[0] = run_position(f, node);
             break;
         case PWJ_OP_EXTENT:
-            value->part[0] = pwj_draft_leaf(f->draft, PWJ_OP_UNIFORM, PWJ_INT64,
+            value->part[0] = pwj_graph_leaf(f->builder, PWJ_OP_UNIFORM, PWJ_INT64,
                                             PWJ_FIRST_EXTENT + node->immediate);
             break;
         case PWJ_OP_PROMOTE:
         case PWJ_OP_CAST:
         case PWJ_OP_REINTERPRET:
-            *value = pwj_convert(f->draft, node->op, node_at(f, node->operands[0])->dtype,
+            *value = pwj_convert(f->builder, node->op, node_at(f, node->operands[0])->dtype,
                                  node->dtype, operand(f, node, 0));
             break;
         case PWJ_OP_COMPLEX:
@@ -407,18 +407,18 @@ static void run_range(frame *f, pwj_ref first, pwj_ref end) {
     }
 }
 
-const pwj_parts *pwj_inline_typed(pwj_inliner *inliner, pwj_draft *draft, const pwj_graph *graph,
+const pwj_parts *pwj_inline_typed(pwj_inliner *inliner, pwj_graph_builder *builder, const pwj_graph *graph,
                                   const pwj_parts *arguments) {
     return run(
-        &(frame){.inliner = inliner, .draft = draft, .graph = *graph, .arguments = arguments});
+        &(frame){.inliner = inliner, .builder = builder, .graph = *graph, .arguments = arguments});
 }
 
 pwj_flat pwj_inline_flat(pwj_inliner *inliner, const pwj_flat *flat) {
     static const pwj_graph no_routines[1];
-    pwj_draft draft;
-    pwj_draft_start(&draft, inliner->arena);
+    pwj_graph_builder builder;
+    pwj_graph_start(&builder, inliner->arena);
     frame f = {.inliner = inliner,
-               .draft = &draft,
+               .builder = &builder,
                .graph = flat->body,
                .callees = flat->routines.count ? flat->routines.items : no_routines};
     const pwj_graph body = finish(&f, run(&f));

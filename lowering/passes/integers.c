@@ -52,7 +52,7 @@ typedef struct rewriter {
     const bool *varies;
     const pwj_facts *facts;
     bool passes_wide_results;
-    pwj_draft *draft;
+    pwj_graph_builder *builder;
     pwj_ref *copies;
     notes *notes;
     region here;
@@ -60,23 +60,23 @@ typedef struct rewriter {
 } rewriter;
 
 static pwj_ref integer(const rewriter *r, int64_t value) {
-    return pwj_draft_constant(r->draft, PWJ_INT64, (uint64_t)value);
+    return pwj_graph_constant(r->builder, PWJ_INT64, (uint64_t)value);
 }
 
 static pwj_ref truth(const rewriter *r, bool value) {
-    return pwj_draft_constant(r->draft, PWJ_BOOL, value);
+    return pwj_graph_constant(r->builder, PWJ_BOOL, value);
 }
 
 static pwj_ref logical(const rewriter *r, pwj_op op, pwj_ref a, pwj_ref b) {
-    return PWJ_ADD(r->draft, op, PWJ_BOOL, a, b);
+    return PWJ_ADD(r->builder, op, PWJ_BOOL, a, b);
 }
 
 static pwj_ref on_host(const rewriter *r, pwj_exact_op op, pwj_dtype dtype, pwj_ref a, pwj_ref b) {
-    return pwj_draft_add(r->draft, (pwj_node){PWJ_OP_EXACT, dtype, 0, {r->here.guard, a, b}, op});
+    return pwj_graph_add(r->builder, (pwj_node){PWJ_OP_EXACT, dtype, 0, {r->here.guard, a, b}, op});
 }
 
 static pwj_ref after(const rewriter *r, pwj_ref value, pwj_ref check) {
-    return PWJ_ADD(r->draft, PWJ_OP_AFTER, pwj_draft_node(r->draft, value)->dtype, value, check);
+    return PWJ_ADD(r->builder, PWJ_OP_AFTER, pwj_graph_node(r->builder, value)->dtype, value, check);
 }
 
 /* ---- Guards ---------------------------------------------------------------------------------- */
@@ -123,7 +123,7 @@ static pwj_ref may_start(const rewriter *r, const pwj_loop *loop) {
             is_known = node.operands[i];
         }
         if (is_known)
-            r->notes[ref].first_round = pwj_draft_add(r->draft, node);
+            r->notes[ref].first_round = pwj_graph_add(r->builder, node);
     }
     const pwj_ref at_first = condition > loop->head ? r->notes[condition].first_round : 0;
     return at_first ? at_first : may_be(r, condition, true);
@@ -141,7 +141,7 @@ static ends ends_of(const rewriter *r, pwj_ref ref) {
     const pwj_range range = r->facts[ref].range;
     if (!r->varies[ref])
         return (ends){r->copies[ref], r->copies[ref],
-                      !pwj_draft_is_constant(r->draft, r->copies[ref]), false};
+                      !pwj_graph_is_constant(r->builder, r->copies[ref]), false};
     const ends known = r->notes[ref].ends;
     if (range.low < -SMALL_RANGE || range.high > SMALL_RANGE || (known.low && !known.are_loose))
         return known;
@@ -218,7 +218,7 @@ static ends ends_of_exact(const rewriter *r, pwj_ref ref) {
 static void find_loop_ends(const rewriter *r, const pwj_loop *loop, pwj_counter counter) {
     const pwj_node *nodes = r->graph->nodes;
     const ends rounds = {integer(r, 0),
-                         pwj_draft_constant(r->draft, PWJ_UINT64, r->facts[loop->head].rounds),
+                         pwj_graph_constant(r->builder, PWJ_UINT64, r->facts[loop->head].rounds),
                          false, true};
     for (pwj_ref ref = loop->nexts; ref < loop->end; ref++) {
         const pwj_ref carry = nodes[ref].operands[0];
@@ -246,28 +246,28 @@ static void find_loop_ends(const rewriter *r, const pwj_loop *loop, pwj_counter 
 /* ---- Checks in the body ---------------------------------------------------------------------- */
 
 static pwj_ref fail_if(const rewriter *r, pwj_ref value, pwj_ref condition, pwj_failure failure) {
-    const pwj_dtype dtype = pwj_draft_node(r->draft, value)->dtype;
-    return pwj_draft_add(r->draft,
+    const pwj_dtype dtype = pwj_graph_node(r->builder, value)->dtype;
+    return pwj_graph_add(r->builder,
                          (pwj_node){PWJ_OP_FAIL_IF, dtype, 0, {value, condition}, failure});
 }
 
 static pwj_ref real(const rewriter *r, pwj_op op, pwj_ref a, pwj_ref b) {
-    return PWJ_ADD(r->draft, op, PWJ_FLOAT32, a, b);
+    return PWJ_ADD(r->builder, op, PWJ_FLOAT32, a, b);
 }
 
 static pwj_ref real_constant(const rewriter *r, float value) {
-    return pwj_draft_constant(r->draft, PWJ_FLOAT32, pwj_word_of_float(value));
+    return pwj_graph_constant(r->builder, PWJ_FLOAT32, pwj_word_of_float(value));
 }
 
 static pwj_ref estimate_power(const rewriter *r, pwj_ref x, pwj_ref y, pwj_ref exponent) {
     const pwj_ref size = real(r, PWJ_OP_MAXIMUM, real(r, PWJ_OP_ABS, x, 0), real_constant(r, 1.5F));
     const pwj_ref bits = real(r, PWJ_OP_MUL, y, real(r, PWJ_OP_FAST_LOG2, size, 0));
     const pwj_ref power = real(r, PWJ_OP_FAST_EXP2, bits, 0);
-    const pwj_ref parity = PWJ_ADD(r->draft, PWJ_OP_AND, PWJ_INT64, exponent, integer(r, 1));
+    const pwj_ref parity = PWJ_ADD(r->builder, PWJ_OP_AND, PWJ_INT64, exponent, integer(r, 1));
     const pwj_ref with_sign =
-        PWJ_ADD(r->draft, PWJ_OP_SELECT, PWJ_FLOAT32, logical(r, PWJ_OP_NE, parity, integer(r, 0)),
+        PWJ_ADD(r->builder, PWJ_OP_SELECT, PWJ_FLOAT32, logical(r, PWJ_OP_NE, parity, integer(r, 0)),
                 real(r, PWJ_OP_COPYSIGN, power, x), power);
-    return PWJ_ADD(r->draft, PWJ_OP_SELECT, PWJ_FLOAT32,
+    return PWJ_ADD(r->builder, PWJ_OP_SELECT, PWJ_FLOAT32,
                    logical(r, PWJ_OP_LT, size, real_constant(r, 2)), x, with_sign);
 }
 
@@ -303,13 +303,13 @@ static pwj_ref check_in_body(const rewriter *r, const pwj_node *node, pwj_ref va
     if (op == PWJ_EXACT_FIT) {
         const uint64_t most = pwj_dtype_highest(node->dtype), own_most = pwj_dtype_highest(from);
         const int64_t least = from == PWJ_UINT64 ? 0 : pwj_dtype_lowest(node->dtype);
-        const pwj_ref low = pwj_draft_constant(r->draft, from, (uint64_t)least);
-        const pwj_ref high = pwj_draft_constant(r->draft, from, most < own_most ? most : own_most);
+        const pwj_ref low = pwj_graph_constant(r->builder, from, (uint64_t)least);
+        const pwj_ref high = pwj_graph_constant(r->builder, from, most < own_most ? most : own_most);
         holds =
             logical(r, PWJ_OP_AND, logical(r, PWJ_OP_LE, low, a), logical(r, PWJ_OP_LE, a, high));
     } else if (op == PWJ_EXACT_TRUNCATE) {
-        holds = logical(r, PWJ_OP_LT, PWJ_ADD(r->draft, PWJ_OP_ABS, from, a),
-                        pwj_draft_constant(r->draft, from, pwj_word_of_real(from, 0x1p63)));
+        holds = logical(r, PWJ_OP_LT, PWJ_ADD(r->builder, PWJ_OP_ABS, from, a),
+                        pwj_graph_constant(r->builder, from, pwj_word_of_real(from, 0x1p63)));
     } else {
         const pwj_ref near = estimate(r, op, a, r->copies[node->operands[2]]);
         if (!near)
@@ -331,21 +331,21 @@ static pwj_ref check_right_operand(const rewriter *r, const pwj_node *node, pwj_
         return after(r, value, on_host(r, PWJ_EXACT_NARROW, node->dtype, trial, integer(r, 0)));
     }
     const bool counts = is_power || op == PWJ_EXACT_SHIFT_LEFT || op == PWJ_EXACT_SHIFT_RIGHT;
-    const pwj_ref zero = pwj_draft_constant(r->draft, pwj_draft_node(r->draft, b)->dtype, 0);
+    const pwj_ref zero = pwj_graph_constant(r->builder, pwj_graph_node(r->builder, b)->dtype, 0);
     const pwj_ref passed =
         fail_if(r, truth(r, true), logical(r, counts ? PWJ_OP_LT : PWJ_OP_EQ, b, zero),
                 is_power ? PWJ_FAILURE_FRACTION
                 : counts ? PWJ_FAILURE_NEGATIVE_SHIFT
                          : PWJ_FAILURE_ZERO_DIVISION);
     /* The value may be a float, which a FAIL_IF cannot pass on. */
-    return PWJ_ADD(r->draft, PWJ_OP_SELECT, node->dtype, passed, value,
-                   pwj_draft_constant(r->draft, node->dtype, 1));
+    return PWJ_ADD(r->builder, PWJ_OP_SELECT, node->dtype, passed, value,
+                   pwj_graph_constant(r->builder, node->dtype, 1));
 }
 
 /* ---- Operations ------------------------------------------------------------------------------ */
 
 static pwj_ref low_bits(const rewriter *r, pwj_ref ref, pwj_dtype dtype) {
-    return PWJ_ADD(r->draft, PWJ_OP_CONVERT, dtype,
+    return PWJ_ADD(r->builder, PWJ_OP_CONVERT, dtype,
                    r->varies[ref] ? r->notes[ref].unchecked : r->copies[ref]);
 }
 
@@ -357,11 +357,11 @@ static pwj_ref compute_unchecked(const rewriter *r, const pwj_node *node) {
     const pwj_ref a = node->operands[1], b = node->operands[2];
     const pwj_dtype dtype = node->dtype;
     if (op <= PWJ_EXACT_MUL)
-        return PWJ_ADD(r->draft, primitives[op], dtype, low_bits(r, a, dtype),
+        return PWJ_ADD(r->builder, primitives[op], dtype, low_bits(r, a, dtype),
                        low_bits(r, b, dtype));
     if (op == PWJ_EXACT_AND && r->facts[b].range.low >= 0)
-        return PWJ_ADD(r->draft, PWJ_OP_AND, dtype, low_bits(r, a, dtype),
-                       PWJ_ADD(r->draft, PWJ_OP_CONVERT, dtype, r->copies[b]));
+        return PWJ_ADD(r->builder, PWJ_OP_AND, dtype, low_bits(r, a, dtype),
+                       PWJ_ADD(r->builder, PWJ_OP_CONVERT, dtype, r->copies[b]));
     if (op > PWJ_EXACT_DIV && pwj_dtype_in(dtype, PWJ_INTEGER_SET))
         return low_bits(r, a, dtype);
     return r->copies[node->operands[0]];
@@ -431,7 +431,7 @@ static void rewrite_other(rewriter *r, pwj_ref ref) {
     notes *noted = &r->notes[ref];
     noted->unchecked = r->copies[ref] = node->op == PWJ_OP_FAIL_IF && r->facts[ref].is_safe
                                             ? r->copies[a]
-                                            : pwj_draft_copy(r->draft, *node, r->copies);
+                                            : pwj_graph_copy_node(r->builder, *node, r->copies);
     if (node->op == PWJ_OP_IF)
         enter(r, may_be(r, a, true), r->varies[a]);
     else if (node->op == PWJ_OP_WHILE)
@@ -466,14 +466,14 @@ void pwj_check_integers(pwj_arena *arena, pwj_flat *flat, uint64_t max_iteration
     uint32_t wide_operations = 0;
     for (pwj_ref ref = 1; ref < graph->node_count; ref++)
         wide_operations += graph->nodes[ref].op == PWJ_OP_EXACT && !varies[ref];
-    pwj_draft draft;
-    pwj_draft_start(&draft, arena);
+    pwj_graph_builder builder;
+    pwj_graph_start(&builder, arena);
     rewriter r = {.arena = arena,
                   .graph = graph,
                   .varies = varies,
                   .facts = pwj_find_ranges(arena, graph, varies, max_iterations),
                   .passes_wide_results = wide_operations <= MOST_WIDE_OPERATIONS,
-                  .draft = &draft,
+                  .builder = &builder,
                   .copies = PWJ_NEW(arena, pwj_ref, graph->node_count),
                   .notes = PWJ_NEW(arena, notes, graph->node_count)};
     r.here.guard = truth(&r, true);
@@ -490,5 +490,5 @@ void pwj_check_integers(pwj_arena *arena, pwj_flat *flat, uint64_t max_iteration
              node->op == PWJ_OP_END_LOOP && graph->nodes[carry].op == PWJ_OP_CARRY; carry++)
             r.notes[carry].ends = (ends){0};
     }
-    flat->body = pwj_draft_finish_copy(&draft, graph, r.copies);
+    flat->body = pwj_graph_finish_copy(&builder, graph, r.copies);
 }

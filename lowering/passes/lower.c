@@ -28,25 +28,25 @@ static uint32_t add_operand(pwj_program *program, pwj_role role, pwj_dtype dtype
 }
 
 /* Between a view's elements and what its memory holds, either way. */
-static pwj_ref apply_view_flags(pwj_draft *draft, pwj_form form, unsigned part, pwj_ref value) {
+static pwj_ref apply_view_flags(pwj_graph_builder *builder, pwj_form form, unsigned part, pwj_ref value) {
     const bool negated = form.flags & PWJ_VIEW_NEGATE;
     const bool conjugated = part == 1 && (form.flags & PWJ_VIEW_CONJUGATE);
     if (negated == conjugated || form.dtype == PWJ_BOOL)
         return value;
-    return PWJ_ADD(draft, PWJ_OP_NEG, pwj_part_dtype(form.dtype), value);
+    return PWJ_ADD(builder, PWJ_OP_NEG, pwj_part_dtype(form.dtype), value);
 }
 
-static pwj_parts load(const lowering *l, pwj_draft *draft, uint32_t input) {
+static pwj_parts load(const lowering *l, pwj_graph_builder *builder, uint32_t input) {
     const pwj_form form = l->inputs[input];
     const bool is_scalar = form.flags & PWJ_FORM_SCALAR;
     const uint64_t number =
         is_scalar ? input : add_operand(&l->lowered->program, PWJ_ROLE_INPUT, form.dtype);
     pwj_parts value = {0};
     for (unsigned part = 0; part < pwj_dtype_parts(form.dtype); part++) {
-        const pwj_ref stored = pwj_draft_leaf(draft, is_scalar ? PWJ_OP_UNIFORM : PWJ_OP_PARAMETER,
+        const pwj_ref stored = pwj_graph_leaf(builder, is_scalar ? PWJ_OP_UNIFORM : PWJ_OP_PARAMETER,
                                               pwj_dtypes[form.dtype].stored, 2 * number + part);
         value.part[part] =
-            apply_view_flags(draft, form, part, pwj_unpack(draft, form.dtype, stored));
+            apply_view_flags(builder, form, part, pwj_unpack(builder, form.dtype, stored));
     }
     return value;
 }
@@ -54,14 +54,14 @@ static pwj_parts load(const lowering *l, pwj_draft *draft, uint32_t input) {
 static pwj_flat inline_kernel(const lowering *l) {
     const pwj_typed_kernel *kernel = l->kernel;
     pwj_program *program = &l->lowered->program;
-    pwj_draft draft;
-    pwj_draft_start(&draft, l->arena);
+    pwj_graph_builder builder;
+    pwj_graph_start(&builder, l->arena);
     for (uint32_t i = 0; i < kernel->output_count; i++)
         add_operand(program, PWJ_ROLE_OUTPUT, l->outputs[i].dtype);
     pwj_parts inputs[PWJ_MAX_OPERANDS] = {0};
     for (uint32_t i = 0; i < kernel->source->input_count; i++)
         if (l->inputs[i].dtype)
-            inputs[i] = load(l, &draft, i);
+            inputs[i] = load(l, &builder, i);
     pwj_inliner inliner = {.arena = l->arena,
                            .kernel = kernel,
                            .device = program->device,
@@ -69,18 +69,18 @@ static pwj_flat inline_kernel(const lowering *l) {
     for (uint32_t i = 0; i < kernel->position_count; i++)
         add_operand(program, PWJ_ROLE_POSITION, PWJ_INT64);
 
-    const pwj_parts *results = pwj_inline_typed(&inliner, &draft, kernel->graph, inputs);
+    const pwj_parts *results = pwj_inline_typed(&inliner, &builder, kernel->graph, inputs);
     pwj_ref stored[2 * PWJ_MAX_OPERANDS];
     uint32_t count = 0;
     for (uint32_t i = 0; i < kernel->output_count; i++) {
         const pwj_form form = l->outputs[i];
         const pwj_dtype computed = kernel->graph->nodes[kernel->graph->results[i]].dtype;
-        const pwj_parts value = pwj_convert(&draft, PWJ_OP_CAST, computed, form.dtype, results[i]);
+        const pwj_parts value = pwj_convert(&builder, PWJ_OP_CAST, computed, form.dtype, results[i]);
         for (unsigned part = 0; part < pwj_dtype_parts(form.dtype); part++)
-            stored[count++] = pwj_pack(&draft, form.dtype,
-                                       apply_view_flags(&draft, form, part, value.part[part]));
+            stored[count++] = pwj_pack(&builder, form.dtype,
+                                       apply_view_flags(&builder, form, part, value.part[part]));
     }
-    inliner.flat.body = pwj_draft_finish(&draft, stored, count);
+    inliner.flat.body = pwj_graph_finish(&builder, stored, count);
     inliner.flat.body.name = kernel->source->name;
     return inliner.flat;
 }

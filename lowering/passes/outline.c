@@ -20,7 +20,7 @@ typedef struct outliner {
     const uint32_t *numbers; /* there, of the old ones */
     const pwj_graph *graph;
     const pwj_ref *last_uses;
-    pwj_draft caller;
+    pwj_graph_builder caller;
     pwj_ref *copies;       /* by node, in the caller */
     pwj_ref *piece_copies; /* by node, in the latest piece to use it */
     pwj_ref *taken_by;     /* by node, the first node of the latest piece to take it */
@@ -57,7 +57,7 @@ static pwj_ref end_of_piece(const pwj_graph *graph, pwj_ref first) {
 
 /* ---- Copying --------------------------------------------------------------------------------- */
 
-static void copy_range(const outliner *o, pwj_ref first, pwj_ref end, pwj_draft *draft,
+static void copy_range(const outliner *o, pwj_ref first, pwj_ref end, pwj_graph_builder *builder,
                        pwj_ref *copies) {
     ref_list arguments = {0};
     for (pwj_ref ref = first; ref < end; ref++) {
@@ -67,10 +67,10 @@ static void copy_range(const outliner *o, pwj_ref first, pwj_ref end, pwj_draft 
             list_uses(o->arena, o->graph, ref, &arguments);
             for (uint32_t i = 0; i < arguments.count; i++)
                 arguments.items[i] = copies[arguments.items[i]];
-            copies[ref] = pwj_draft_call(draft, o->numbers[node->immediate], arguments.items,
+            copies[ref] = pwj_graph_call(builder, o->numbers[node->immediate], arguments.items,
                                          arguments.count);
         } else if (node->op != PWJ_OP_ARGUMENT && !pwj_is_leaf(node)) {
-            copies[ref] = pwj_draft_copy(draft, *node, copies);
+            copies[ref] = pwj_graph_copy_node(builder, *node, copies);
         }
     }
 }
@@ -105,22 +105,22 @@ static uint32_t make_routine(const outliner *o, const piece *p) {
     const pwj_node *nodes = o->graph->nodes;
     pwj_ref *copies = o->piece_copies;
     pwj_dtype *dtypes = PWJ_NEW(o->arena, pwj_dtype, p->parameters.count);
-    pwj_draft draft;
-    pwj_draft_start(&draft, o->arena);
+    pwj_graph_builder builder;
+    pwj_graph_start(&builder, o->arena);
     for (uint32_t i = 0; i < p->parameters.count; i++) {
         dtypes[i] = nodes[p->parameters.items[i]].dtype;
-        copies[p->parameters.items[i]] = pwj_draft_leaf(&draft, PWJ_OP_PARAMETER, dtypes[i], i);
+        copies[p->parameters.items[i]] = pwj_graph_leaf(&builder, PWJ_OP_PARAMETER, dtypes[i], i);
     }
     for (uint32_t i = 0; i < p->constants.count; i++)
-        copies[p->constants.items[i]] = pwj_draft_add(&draft, nodes[p->constants.items[i]]);
-    copy_range(o, p->first, p->end, &draft, copies);
+        copies[p->constants.items[i]] = pwj_graph_add(&builder, nodes[p->constants.items[i]]);
+    copy_range(o, p->first, p->end, &builder, copies);
 
     const pwj_graph wanted = {.name = "piece",
                               .parameters = dtypes,
                               .parameter_count = p->parameters.count,
                               .results = p->results.items,
                               .result_count = p->results.count};
-    pwj_graph routine = pwj_draft_finish_copy(&draft, &wanted, copies);
+    pwj_graph routine = pwj_graph_finish_copy(&builder, &wanted, copies);
     pwj_graph_summarize(&routine, o->done->routines.items);
     PWJ_PUSH(o->arena, o->done->routines, routine);
     return o->done->routines.count - 1;
@@ -131,10 +131,10 @@ static void call_piece(outliner *o, const piece *p) {
     for (uint32_t i = 0; i < p->parameters.count; i++)
         arguments[i] = o->copies[p->parameters.items[i]];
     const pwj_ref call =
-        pwj_draft_call(&o->caller, make_routine(o, p), arguments, p->parameters.count);
+        pwj_graph_call(&o->caller, make_routine(o, p), arguments, p->parameters.count);
     for (uint32_t i = 0; i < p->results.count; i++) {
         const pwj_ref result = p->results.items[i];
-        o->copies[result] = pwj_draft_result(&o->caller, call, o->graph->nodes[result].dtype, i);
+        o->copies[result] = pwj_graph_result(&o->caller, call, o->graph->nodes[result].dtype, i);
     }
 }
 
@@ -154,10 +154,10 @@ static pwj_graph outline(pwj_arena *arena, const pwj_graph *graph, const uint32_
                   .copies = PWJ_NEW(arena, pwj_ref, graph->node_count),
                   .piece_copies = PWJ_NEW(arena, pwj_ref, graph->node_count),
                   .taken_by = PWJ_NEW(arena, pwj_ref, graph->node_count)};
-    pwj_draft_start(&o.caller, arena);
+    pwj_graph_start(&o.caller, arena);
     for (pwj_ref ref = 1; ref < graph->node_count; ref++)
         if (pwj_is_leaf(&graph->nodes[ref]))
-            o.copies[ref] = pwj_draft_add(&o.caller, graph->nodes[ref]);
+            o.copies[ref] = pwj_graph_add(&o.caller, graph->nodes[ref]);
     for (pwj_ref first = 1, end; first < graph->node_count; first = end) {
         end = is_frame(graph, first) ? first + 1 : end_of_piece(graph, first);
         const piece p = survey_piece(&o, first, end);
@@ -166,7 +166,7 @@ static pwj_graph outline(pwj_arena *arena, const pwj_graph *graph, const uint32_
         else
             copy_range(&o, first, end, &o.caller, o.copies);
     }
-    return pwj_draft_finish_copy(&o.caller, graph, o.copies);
+    return pwj_graph_finish_copy(&o.caller, graph, o.copies);
 }
 
 void pwj_outline_long_graphs(pwj_arena *arena, pwj_flat *flat) {

@@ -40,13 +40,13 @@ const bool *pwj_find_varying(pwj_arena *arena, const pwj_flat *flat) {
     return varies;
 }
 
-static pwj_ref uniform_for(splitter *s, pwj_draft *body, pwj_ref ref) {
+static pwj_ref uniform_for(splitter *s, pwj_graph_builder *body, pwj_ref ref) {
     PWJ_PUSH(s->arena, s->uniforms, ref);
-    return pwj_draft_leaf(body, PWJ_OP_UNIFORM, s->nodes[ref].dtype, s->uniforms.count - 1);
+    return pwj_graph_leaf(body, PWJ_OP_UNIFORM, s->nodes[ref].dtype, s->uniforms.count - 1);
 }
 
 /* Gives the body what it needs of a node that does not vary. */
-static void import(splitter *s, pwj_draft *body, pwj_ref *copies, pwj_ref ref) {
+static void import(splitter *s, pwj_graph_builder *body, pwj_ref *copies, pwj_ref ref) {
     const pwj_node *node = &s->nodes[ref];
     if (!ref || (copies[ref] && (node->op != PWJ_OP_ARGUMENT || s->varies[ref])))
         return;
@@ -55,7 +55,7 @@ static void import(splitter *s, pwj_draft *body, pwj_ref *copies, pwj_ref ref) {
         import(s, body, copies, node->operands[1]);
     }
     const bool is_copied = node->op == PWJ_OP_CONSTANT || node->op == PWJ_OP_ARGUMENT;
-    copies[ref] = is_copied ? pwj_draft_copy(body, *node, copies) : uniform_for(s, body, ref);
+    copies[ref] = is_copied ? pwj_graph_copy_node(body, *node, copies) : uniform_for(s, body, ref);
 }
 
 /* By node, whether it varies or is a branch with something in it that does. */
@@ -75,8 +75,8 @@ static pwj_graph copy_body(splitter *s, bool hoists) {
     const pwj_graph *graph = &s->flat->body;
     const bool *stays = find_staying(s, hoists);
     pwj_ref *copies = PWJ_NEW(s->arena, pwj_ref, s->node_count);
-    pwj_draft body;
-    pwj_draft_start(&body, s->arena);
+    pwj_graph_builder body;
+    pwj_graph_start(&body, s->arena);
     s->uniforms.count = 0;
     for (pwj_ref ref = 1; ref < s->node_count; ref++) {
         const pwj_node *node = &s->nodes[ref];
@@ -85,26 +85,26 @@ static pwj_graph copy_body(splitter *s, bool hoists) {
         for (int i = 0; i < (node->op == PWJ_OP_AFTER ? 1 : 3); i++)
             import(s, &body, copies, node->operands[i]);
         copies[ref] = node->op == PWJ_OP_AFTER ? copies[node->operands[0]]
-                                               : pwj_draft_copy(&body, *node, copies);
+                                               : pwj_graph_copy_node(&body, *node, copies);
     }
     for (uint32_t i = 0; i < graph->result_count; i++)
         import(s, &body, copies, graph->results[i]);
-    return pwj_draft_finish_copy(&body, graph, copies);
+    return pwj_graph_finish_copy(&body, graph, copies);
 }
 
 static pwj_graph copy_prologue(splitter *s) {
     pwj_ref *copies = PWJ_NEW(s->arena, pwj_ref, s->node_count);
-    pwj_draft prologue;
-    pwj_draft_start(&prologue, s->arena);
+    pwj_graph_builder prologue;
+    pwj_graph_start(&prologue, s->arena);
     for (pwj_ref ref = 1; ref < s->node_count; ref++) {
         if (!s->varies[ref])
-            copies[ref] = pwj_draft_copy(&prologue, s->nodes[ref], copies);
+            copies[ref] = pwj_graph_copy_node(&prologue, s->nodes[ref], copies);
         if (s->nodes[ref].op == PWJ_OP_AFTER)
             PWJ_PUSH(s->arena, s->uniforms, s->nodes[ref].operands[1]);
     }
     const pwj_graph wanted = {
         .name = "prologue", .results = s->uniforms.items, .result_count = s->uniforms.count};
-    return pwj_draft_finish_copy(&prologue, &wanted, copies);
+    return pwj_graph_finish_copy(&prologue, &wanted, copies);
 }
 
 pwj_graph pwj_split_prologue(pwj_arena *arena, pwj_flat *flat, uint32_t *uniform_count) {

@@ -207,7 +207,7 @@ Test(cap, a_small_one_is_filled_with_the_latest) {
     }
 }
 
-Test(cap, eviction_takes_abandoned_drafts_and_nothing_foreign) {
+Test(cap, eviction_takes_abandoned_temporaries_and_nothing_foreign) {
     static const char abandoned[] = "0123456789abcdef0123456789abcdef0000000100000001.pwjit.tmp";
     static const char *const kept[] = {"notes.pwj", "0123456789abcdef0123456789abcdef.txt", "a.tmp",
                                        "0123456789abcdef0123456789abcdef0000000100000001.tmp"};

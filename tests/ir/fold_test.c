@@ -1,7 +1,7 @@
 /* Folding may change no bits: random graphs, folded as they are built, must compute what evaluating
  * each operation in turn computes. */
 #include "base/memory.h"
-#include "ir/draft.h"
+#include "ir/graph_builder.h"
 #include "ir/evaluate.h"
 #include "ir/interpreter.h"
 #include "ir/word.h"
@@ -18,7 +18,7 @@ static const pwj_dtype dtypes[] = {PWJ_BOOL,   PWJ_INT8,  PWJ_UINT8,   PWJ_UINT1
 typedef struct trial {
     pwj_arena arena;
     test_random random;
-    pwj_draft draft;
+    pwj_graph_builder builder;
     uint32_t count;
     pwj_ref refs[PARAMETERS + 4 * STEPS];
     pwj_dtype dtypes[PARAMETERS + 4 * STEPS];
@@ -52,7 +52,7 @@ static uint32_t pick(trial *t, pwj_dtype dtype) {
         if (t->dtypes[i] == dtype && test_random_chance(&t->random, 35))
             return i;
     const uint64_t word = random_word(t, dtype);
-    return record(t, pwj_draft_constant(&t->draft, dtype, word), dtype, word);
+    return record(t, pwj_graph_constant(&t->builder, dtype, word), dtype, word);
 }
 
 static bool is_nan(pwj_dtype dtype, uint64_t word) {
@@ -92,20 +92,20 @@ static void add_operation(trial *t) {
         return;
     const uint64_t word =
         pwj_evaluate(op, op == PWJ_OP_SELECT ? PWJ_BOOL : from, to, words[0], words[1], words[2]);
-    record(t, pwj_draft_add(&t->draft, node), to, word);
+    record(t, pwj_graph_add(&t->builder, node), to, word);
 }
 
 static void run_trial(void *argument) {
     trial *t = argument;
-    pwj_draft_start(&t->draft, &t->arena);
+    pwj_graph_start(&t->builder, &t->arena);
     for (uint64_t i = 0; i < PARAMETERS; i++) {
         const pwj_dtype dtype = dtypes[i % TEST_COUNT(dtypes)];
-        record(t, pwj_draft_leaf(&t->draft, PWJ_OP_PARAMETER, dtype, i), dtype,
+        record(t, pwj_graph_leaf(&t->builder, PWJ_OP_PARAMETER, dtype, i), dtype,
                random_word(t, dtype));
     }
     for (int i = 0; i < STEPS; i++)
         add_operation(t);
-    const pwj_graph graph = pwj_draft_finish(&t->draft, t->refs, t->count);
+    const pwj_graph graph = pwj_graph_finish(&t->builder, t->refs, t->count);
     const pwj_frame frame = {.parameters = t->words,
                              .values = PWJ_NEW(&t->arena, uint64_t, graph.node_count)};
     pwj_interpret(&graph, &frame);
@@ -129,19 +129,19 @@ Test(fold, folded_graphs_compute_the_same_bits) {
 }
 
 static void share_and_forget(void *arena) {
-    pwj_draft draft;
-    pwj_draft_start(&draft, arena);
-    const pwj_ref x = pwj_draft_leaf(&draft, PWJ_OP_PARAMETER, PWJ_FLOAT32, 0);
-    const pwj_ref y = pwj_draft_leaf(&draft, PWJ_OP_PARAMETER, PWJ_FLOAT32, 1);
-    const pwj_ref sum = PWJ_ADD(&draft, PWJ_OP_ADD, PWJ_FLOAT32, x, y);
-    const pwj_ref less = PWJ_ADD(&draft, PWJ_OP_LT, PWJ_BOOL, x, y);
-    const pwj_ref branch = PWJ_ADD(&draft, PWJ_OP_IF, PWJ_NO_DTYPE, less);
-    cr_expect_eq(PWJ_ADD(&draft, PWJ_OP_ADD, PWJ_FLOAT32, y, x), sum);
-    const pwj_ref inside = PWJ_ADD(&draft, PWJ_OP_MUL, PWJ_FLOAT32, x, y);
-    PWJ_ADD(&draft, PWJ_OP_END_IF, PWJ_NO_DTYPE, branch);
-    const pwj_ref outside = PWJ_ADD(&draft, PWJ_OP_MUL, PWJ_FLOAT32, x, y);
+    pwj_graph_builder builder;
+    pwj_graph_start(&builder, arena);
+    const pwj_ref x = pwj_graph_leaf(&builder, PWJ_OP_PARAMETER, PWJ_FLOAT32, 0);
+    const pwj_ref y = pwj_graph_leaf(&builder, PWJ_OP_PARAMETER, PWJ_FLOAT32, 1);
+    const pwj_ref sum = PWJ_ADD(&builder, PWJ_OP_ADD, PWJ_FLOAT32, x, y);
+    const pwj_ref less = PWJ_ADD(&builder, PWJ_OP_LT, PWJ_BOOL, x, y);
+    const pwj_ref branch = PWJ_ADD(&builder, PWJ_OP_IF, PWJ_NO_DTYPE, less);
+    cr_expect_eq(PWJ_ADD(&builder, PWJ_OP_ADD, PWJ_FLOAT32, y, x), sum);
+    const pwj_ref inside = PWJ_ADD(&builder, PWJ_OP_MUL, PWJ_FLOAT32, x, y);
+    PWJ_ADD(&builder, PWJ_OP_END_IF, PWJ_NO_DTYPE, branch);
+    const pwj_ref outside = PWJ_ADD(&builder, PWJ_OP_MUL, PWJ_FLOAT32, x, y);
     cr_expect_neq(outside, inside);
-    cr_expect_eq(pwj_draft_finish(&draft, &outside, 1).node_count, 4,
+    cr_expect_eq(pwj_graph_finish(&builder, &outside, 1).node_count, 4,
                  "the placeholder, x, y and their product");
 }
 

@@ -158,7 +158,7 @@ static void put_down(pid_t child) {
               status);
 }
 
-/* An entry, a draft or the ledger. It may be gone by the time it is opened. */
+/* An entry, a temporary or the ledger. It may be gone by the time it is opened. */
 static bool damage_a_file(test_random *random) {
     glob_t files = {0};
     bool done = false;

@@ -14,7 +14,7 @@ static bool is_needed(const pwj_object *object, size_t index) {
            strcmp(pwj_object_section_name(object, &section), ".eh_frame") != 0;
 }
 
-static pwj_status write_image(pwj_placement *p, const char *entry_name, pwj_buffer *image) {
+static pwj_status write_image(pwj_sections *p, const char *entry_name, pwj_buffer *image) {
     for (size_t i = 0; i < p->object.header.e_shnum; i++)
         if (is_needed(&p->object, i))
             PWJ_TRY(pwj_placement_add(p, i));
@@ -31,7 +31,7 @@ static pwj_status write_image(pwj_placement *p, const char *entry_name, pwj_buff
 }
 
 pwj_status pwj_link(const void *object, size_t object_size, const char *entry, pwj_buffer *image) {
-    pwj_placement p;
+    pwj_sections p;
     PWJ_TRY(pwj_placement_start(&p, object, object_size, image->allocator));
     const pwj_status status = write_image(&p, entry, image);
     pwj_release(image->allocator, p.places);

@@ -11,9 +11,9 @@ static const pwj_machine *const machines[] = {&pwj_x86_64_machine, &pwj_aarch64_
 
 /* ---- Layout ---------------------------------------------------------------------------------- */
 
-pwj_status pwj_placement_start(pwj_placement *p, const void *object, size_t size,
+pwj_status pwj_placement_start(pwj_sections *p, const void *object, size_t size,
                                const pwj_allocator *allocator) {
-    *p = (pwj_placement){0};
+    *p = (pwj_sections){0};
     PWJ_TRY(pwj_object_read(object, size, &p->object));
     const Elf64_Ehdr *header = &p->object.header;
     for (size_t i = 0; i < PWJ_COUNT(machines); i++)
@@ -29,7 +29,7 @@ pwj_status pwj_placement_start(pwj_placement *p, const void *object, size_t size
     return PWJ_OK;
 }
 
-pwj_status pwj_placement_add(pwj_placement *p, size_t section) {
+pwj_status pwj_placement_add(pwj_sections *p, size_t section) {
     const Elf64_Shdr header = pwj_object_section(&p->object, section);
     const char *name = pwj_object_section_name(&p->object, &header);
     if ((header.sh_flags & SHF_WRITE) || header.sh_type == SHT_NOBITS)
@@ -45,11 +45,11 @@ pwj_status pwj_placement_add(pwj_placement *p, size_t section) {
     return PWJ_OK;
 }
 
-static bool is_placed(const pwj_placement *p, size_t section) {
+static bool is_placed(const pwj_sections *p, size_t section) {
     return section < p->object.header.e_shnum && p->places[section] != PWJ_LEFT_OUT;
 }
 
-static pwj_status locate(const pwj_placement *p, const Elf64_Sym *symbol, int64_t *place) {
+static pwj_status locate(const pwj_sections *p, const Elf64_Sym *symbol, int64_t *place) {
     const char *name = pwj_object_symbol_name(&p->object, symbol);
     if (symbol->st_shndx == SHN_UNDEF)
         return PWJ_REFUSE_OBJECT("undefined symbol '%s'", name);
@@ -60,7 +60,7 @@ static pwj_status locate(const pwj_placement *p, const Elf64_Sym *symbol, int64_
     return PWJ_OK;
 }
 
-pwj_status pwj_placement_find(const pwj_placement *p, const char *name, unsigned type,
+pwj_status pwj_placement_find(const pwj_sections *p, const char *name, unsigned type,
                               Elf64_Sym *symbol) {
     for (size_t i = 0; i < pwj_object_symbol_count(&p->object); i++) {
         *symbol = pwj_object_symbol(&p->object, i);
@@ -88,14 +88,14 @@ static size_t entry_count(const Elf64_Shdr *table) {
     return table->sh_size / sizeof(Elf64_Rela);
 }
 
-static Elf64_Rela entry_at(const pwj_placement *p, const Elf64_Shdr *table, size_t index) {
+static Elf64_Rela entry_at(const pwj_sections *p, const Elf64_Shdr *table, size_t index) {
     Elf64_Rela entry;
     memcpy(&entry, p->object.bytes + table->sh_offset + index * sizeof entry, sizeof entry);
     return entry;
 }
 
 /* Replaces a lower half by its upper half, which is nearly always the entry before it. */
-static pwj_status find_upper_half(const pwj_placement *p, const Elf64_Shdr *table, size_t index,
+static pwj_status find_upper_half(const pwj_sections *p, const Elf64_Shdr *table, size_t index,
                                   Elf64_Rela *entry) {
     const Elf64_Sym mark = pwj_object_symbol(&p->object, ELF64_R_SYM(entry->r_info));
     const size_t count = entry_count(table);
@@ -108,7 +108,7 @@ static pwj_status find_upper_half(const pwj_placement *p, const Elf64_Shdr *tabl
                              pwj_object_symbol_name(&p->object, &mark));
 }
 
-static pwj_status relocate(const pwj_placement *p, const Elf64_Shdr *table, size_t index,
+static pwj_status relocate(const pwj_sections *p, const Elf64_Shdr *table, size_t index,
                            unsigned char *contents) {
     const size_t section = table->sh_info;
     Elf64_Rela entry = entry_at(p, table, index);
@@ -139,7 +139,7 @@ static pwj_status relocate(const pwj_placement *p, const Elf64_Shdr *table, size
     return PWJ_OK;
 }
 
-static pwj_status relocate_sections(const pwj_placement *p, unsigned char *contents) {
+static pwj_status relocate_sections(const pwj_sections *p, unsigned char *contents) {
     const pwj_object *object = &p->object;
     for (size_t i = 0; i < object->header.e_shnum; i++) {
         const Elf64_Shdr table = pwj_object_section(object, i);
@@ -154,7 +154,7 @@ static pwj_status relocate_sections(const pwj_placement *p, unsigned char *conte
     return PWJ_OK;
 }
 
-pwj_status pwj_placement_write(const pwj_placement *p, unsigned char *contents) {
+pwj_status pwj_placement_write(const pwj_sections *p, unsigned char *contents) {
     for (size_t i = 0; i < p->object.header.e_shnum; i++) {
         const Elf64_Shdr section = pwj_object_section(&p->object, i);
         if (is_placed(p, i))

@@ -37,26 +37,26 @@ pwj_simt_access pwj_simt_access_of(const pwj_layout_key *layout, uint32_t operan
     return decode(layout->accesses[operand], layout->simt.planes);
 }
 
-typedef struct draft {
+typedef struct planner {
     const pwj_space *space;
     const uint64_t *bases;
     pwj_layout_key *layout;
     uint32_t memory_count; /* the operands before the positions */
     int32_t inner;         /* the dimension that chunks run along */
     int32_t folded;        /* the interleaved dimension, if there is one */
-} draft;
+} planner;
 
-static int64_t stride_of(const draft *d, int32_t dimension, uint32_t operand) {
+static int64_t stride_of(const planner *d, int32_t dimension, uint32_t operand) {
     return pwj_space_stride(d->space, dimension, operand);
 }
 
-static int64_t size_of(const draft *d, uint32_t operand) {
+static int64_t size_of(const planner *d, uint32_t operand) {
     return d->space->element_sizes[operand];
 }
 
 /* ---- Patterns -------------------------------------------------------------------------------- */
 
-static pwj_simt_pattern pattern_of(const draft *d, uint32_t operand) {
+static pwj_simt_pattern pattern_of(const planner *d, uint32_t operand) {
     const int64_t stride = stride_of(d, d->inner, operand);
     const int64_t size = size_of(d, operand);
     if (stride == 0)
@@ -72,7 +72,7 @@ static pwj_simt_pattern pattern_of(const draft *d, uint32_t operand) {
 }
 
 /* Whether the operand goes on from row to row just as it does within one. */
-static bool is_linear(const draft *d, uint32_t operand) {
+static bool is_linear(const planner *d, uint32_t operand) {
     uint64_t expected = (uint64_t)stride_of(d, d->inner, operand);
     for (int32_t dimension = d->inner; dimension >= 0; dimension--) {
         if (dimension == d->folded)
@@ -84,7 +84,7 @@ static bool is_linear(const draft *d, uint32_t operand) {
     return true;
 }
 
-static void classify(const draft *d) {
+static void classify(const planner *d) {
     for (uint32_t i = 0; i < d->space->operand_count; i++) {
         const pwj_simt_pattern pattern = pattern_of(d, i);
         const bool linear = pattern != PWJ_SIMT_STRIDED && is_linear(d, i);
@@ -92,7 +92,7 @@ static void classify(const draft *d) {
     }
 }
 
-static pwj_simt_access access_of(const draft *d, uint32_t operand) {
+static pwj_simt_access access_of(const planner *d, uint32_t operand) {
     return pwj_simt_access_of(d->layout, operand);
 }
 
@@ -103,7 +103,7 @@ static bool is_run(pwj_simt_access access) {
 
 /* ---- Weaves ---------------------------------------------------------------------------------- */
 
-static bool move_together(const draft *d, uint32_t a, uint32_t b) {
+static bool move_together(const planner *d, uint32_t a, uint32_t b) {
     for (int32_t dimension = 0; dimension < d->space->rank; dimension++)
         if (stride_of(d, dimension, a) != stride_of(d, dimension, b))
             return false;
@@ -111,7 +111,7 @@ static bool move_together(const draft *d, uint32_t a, uint32_t b) {
 }
 
 /* The operand that lies `member` elements after `first`; `end` if there is none. */
-static uint32_t find_member(const draft *d, uint32_t first, unsigned member, uint32_t begin,
+static uint32_t find_member(const planner *d, uint32_t first, unsigned member, uint32_t begin,
                             uint32_t end) {
     const uint64_t base = d->bases[first] + member * (uint64_t)size_of(d, first);
     while (begin < end && !(d->bases[begin] == base && move_together(d, first, begin) &&
@@ -121,7 +121,7 @@ static uint32_t find_member(const draft *d, uint32_t first, unsigned member, uin
 }
 
 /* Only a weave with no member missing counts, so that no access strays outside the operands. */
-static bool try_weave(const draft *d, uint32_t first, unsigned weave) {
+static bool try_weave(const planner *d, uint32_t first, unsigned weave) {
     const int64_t stride = stride_of(d, d->inner, first);
     if (stride <= 0 || stride > PWJ_SIMT_MAX_STEP * size_of(d, first))
         return false;
@@ -140,7 +140,7 @@ static bool try_weave(const draft *d, uint32_t first, unsigned weave) {
     return true;
 }
 
-static void find_weaves(const draft *d) {
+static void find_weaves(const planner *d) {
     unsigned count = 0;
     for (uint32_t i = 0; i < d->memory_count && count < PWJ_SIMT_MAX_WEAVES; i++)
         if (d->layout->accesses[i] == PWJ_SIMT_STRIDED)
@@ -158,7 +158,7 @@ uint32_t pwj_simt_head(const pwj_space *space, const uint64_t *bases, uint32_t w
 
 /* The operand's base and its strides but two, or-ed: its low bits are clear where all theirs are.
  */
-static uint64_t offset_bits(const draft *d, uint32_t operand, uint64_t base, int32_t skipped,
+static uint64_t offset_bits(const planner *d, uint32_t operand, uint64_t base, int32_t skipped,
                             int32_t also_skipped) {
     for (int32_t dimension = 0; dimension < d->space->rank; dimension++)
         if (dimension != skipped && dimension != also_skipped)
@@ -166,7 +166,7 @@ static uint64_t offset_bits(const draft *d, uint32_t operand, uint64_t base, int
     return base;
 }
 
-static bool is_aligned(const draft *d, uint32_t operand, uint32_t width) {
+static bool is_aligned(const planner *d, uint32_t operand, uint32_t width) {
     const pwj_simt_access access = access_of(d, operand);
     const uint32_t size = (uint32_t)size_of(d, operand);
     const bool is_packed = access.pattern == PWJ_SIMT_PACKED;
@@ -181,7 +181,7 @@ static bool is_aligned(const draft *d, uint32_t operand, uint32_t width) {
 }
 
 /* The width at which the operand with the most bytes to a lane makes the widest access. */
-static uint32_t natural_width(const draft *d) {
+static uint32_t natural_width(const planner *d) {
     uint32_t widest = 1;
     for (uint32_t i = 0; i < d->memory_count; i++) {
         const pwj_simt_access access = access_of(d, i);
@@ -192,14 +192,14 @@ static uint32_t natural_width(const draft *d) {
     return PWJ_SIMT_ACCESS_BYTES >> __builtin_ctz(widest);
 }
 
-static bool outputs_allow(const draft *d, uint32_t width) {
+static bool outputs_allow(const planner *d, uint32_t width) {
     for (uint32_t i = 0; i < d->space->output_count; i++)
         if (!is_run(access_of(d, i)) || !is_aligned(d, i, width))
             return false;
     return true;
 }
 
-static uint32_t width_within_rows(const draft *d, uint32_t width) {
+static uint32_t width_within_rows(const planner *d, uint32_t width) {
     const bool has_one_row = d->space->rank - (d->folded != NO_DIMENSION) == 1;
     const int64_t extent = has_one_row ? 0 : d->space->extents[d->inner];
     while (width > 1 && ((extent & (width - 1)) != 0 || !outputs_allow(d, width)))
@@ -207,7 +207,7 @@ static uint32_t width_within_rows(const draft *d, uint32_t width) {
     return width;
 }
 
-static void set_width(const draft *d, uint32_t width) {
+static void set_width(const planner *d, uint32_t width) {
     d->layout->simt.width = (uint8_t)width;
     for (uint32_t i = 0; i < d->memory_count; i++) {
         const pwj_simt_access access = access_of(d, i);
@@ -224,7 +224,7 @@ static void set_width(const draft *d, uint32_t width) {
 
 /* Worth it when an operand is packed, and that leaves none to be gathered. A packed output must
  * also take one store a chunk: with several, each writes partial sectors. */
-static bool suits_folding(const draft *d) {
+static bool suits_folding(const planner *d) {
     bool has_packed = false;
     for (uint32_t i = 0; i < d->memory_count; i++) {
         const pwj_simt_pattern pattern = pattern_of(d, i);
@@ -240,7 +240,7 @@ static bool suits_folding(const draft *d) {
     return has_packed;
 }
 
-static bool try_interleaved(draft d) {
+static bool try_interleaved(planner d) {
     const int32_t last = d.space->rank - 1;
     for (d.folded = last; d.folded >= 0; d.folded--) {
         d.inner = d.folded == last ? last - 1 : last;
@@ -259,13 +259,13 @@ static bool try_interleaved(draft d) {
 /* ---- Tiled ----------------------------------------------------------------------------------- */
 
 /* Whether the input's elements are near each other across the rows, and far apart along them. */
-static bool runs_across(const draft *d, uint32_t input, int32_t across) {
+static bool runs_across(const planner *d, uint32_t input, int32_t across) {
     const int64_t near = PWJ_SIMT_MAX_STEP * size_of(d, input);
     const int64_t stride = stride_of(d, across, input);
     return stride != 0 && llabs(stride) <= near && llabs(stride_of(d, d->inner, input)) > near;
 }
 
-static int32_t find_across(const draft *d) {
+static int32_t find_across(const planner *d) {
     const int64_t *extents = d->space->extents;
     for (uint32_t i = d->space->output_count; i < d->memory_count; i++)
         for (int32_t across = d->inner - 1; across >= 0; across--)
@@ -275,7 +275,7 @@ static int32_t find_across(const draft *d) {
     return NO_DIMENSION;
 }
 
-static uint32_t width_across(const draft *d, uint32_t input, int32_t across, uint32_t width) {
+static uint32_t width_across(const planner *d, uint32_t input, int32_t across, uint32_t width) {
     const uint64_t size = (uint64_t)size_of(d, input);
     if ((uint64_t)stride_of(d, across, input) != size)
         return 1;
@@ -286,7 +286,7 @@ static uint32_t width_across(const draft *d, uint32_t input, int32_t across, uin
     return width;
 }
 
-static bool try_tiled(const draft *d) {
+static bool try_tiled(const planner *d) {
     const int64_t columns = d->space->extents[d->inner];
     const int32_t across = columns >= LEAST_TILE_COLUMNS ? find_across(d) : NO_DIMENSION;
     if (across == NO_DIMENSION)
@@ -314,7 +314,7 @@ static bool try_tiled(const draft *d) {
 
 /* For rows that are short or of odd length: dense outputs keep their wide stores if chunks may
  * cross rows, and then every operand that is not linear is gathered. */
-static bool try_crossing_rows(const draft *d, uint32_t width) {
+static bool try_crossing_rows(const planner *d, uint32_t width) {
     for (uint32_t i = 0; i < d->space->output_count; i++)
         if (!access_of(d, i).is_linear || !is_aligned(d, i, width))
             return false;
@@ -340,7 +340,7 @@ static bool needs_64_bits(const pwj_space *space) {
     return space->element_count > INT32_MAX;
 }
 
-static bool gathers(const draft *d) {
+static bool gathers(const planner *d) {
     for (uint32_t i = 0; i < d->memory_count; i++)
         if (d->layout->accesses[i] == PWJ_SIMT_STRIDED)
             return true;
@@ -348,7 +348,7 @@ static bool gathers(const draft *d) {
 }
 
 /* The commonest call by far, which the steps below would plan alike in ten times as long. */
-static bool try_aligned_and_dense(const draft *d) {
+static bool try_aligned_and_dense(const planner *d) {
     if (d->space->rank != 1 || d->space->position_count != 0)
         return false;
     uint32_t widest = 1;
@@ -364,7 +364,7 @@ static bool try_aligned_and_dense(const draft *d) {
 }
 
 void pwj_simt_plan_choose(const pwj_space *space, const uint64_t *bases, bool may_tile, pwj_layout_key *layout) {
-    const draft d = {.space = space,
+    const planner d = {.space = space,
 .bases = bases,
                      .layout = layout,
                      .memory_count = space->operand_count - space->position_count,

@@ -69,7 +69,7 @@ Test(processor, kernels_keep_subnormals_and_leave_the_callers_mode_alone) {
     rig r;
     rig_open(&r, "host", 1);
     const pwj_ref x = rig_input(&r, PWJ_ROLE_INPUT, PWJ_FLOAT32, 1);
-    const pwj_ref twice = PWJ_ADD(&r.draft, PWJ_OP_ADD, PWJ_FLOAT32, x, x);
+    const pwj_ref twice = PWJ_ADD(&r.builder, PWJ_OP_ADD, PWJ_FLOAT32, x, x);
     rig_finish(&r, &twice, 1);
     uint32_t smallest = 1, result = 0;
     const rig_call *space = rig_dense_space(&r, (void *[]){&result, &smallest}, 1);

@@ -2,7 +2,7 @@
  * for a target that lacks it, and interpreted. PWJIT_TEST_SAMPLES sets how many inputs are tried.
  */
 #include "base/memory.h"
-#include "ir/draft.h"
+#include "ir/graph_builder.h"
 #include "ir/evaluate.h"
 #include "ir/interpreter.h"
 #include "ir/narrow.h"
@@ -33,15 +33,15 @@ static void lower_alone(void *argument) {
     ASSERT_OK(pwj_source_parse(&e->arena, text, strlen(text), &options, &source));
     ASSERT_OK(pwj_type_kernel(&e->arena, source, (pwj_type[]){type, type, type}, &kernel));
 
-    pwj_draft draft;
-    pwj_draft_start(&draft, &e->arena);
+    pwj_graph_builder builder;
+    pwj_graph_start(&builder, &e->arena);
     pwj_node node = {.op = (uint8_t)e->op, .dtype = (uint8_t)e->to};
     for (unsigned i = 0; i < pwj_ops[e->op].arity; i++)
         node.operands[i] = i == 1 && e->constant
-                               ? pwj_draft_constant(&draft, e->from, *e->constant)
-                               : pwj_draft_leaf(&draft, PWJ_OP_PARAMETER, e->from, i);
-    const pwj_ref result = pwj_draft_add(&draft, node);
-    const pwj_graph graph = pwj_draft_finish(&draft, &result, 1);
+                               ? pwj_graph_constant(&builder, e->from, *e->constant)
+                               : pwj_graph_leaf(&builder, PWJ_OP_PARAMETER, e->from, i);
+    const pwj_ref result = pwj_graph_add(&builder, node);
+    const pwj_graph graph = pwj_graph_finish(&builder, &result, 1);
     pwj_typed_kernel alone = *kernel;
     alone.graph = &graph;
     alone.outputs[0] = e->to;

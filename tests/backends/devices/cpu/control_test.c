@@ -5,55 +5,55 @@
 
 enum { LIMIT = 50, MOST_ELEMENTS = 200 };
 
-static pwj_ref number(pwj_draft *draft, int32_t value) {
-    return pwj_draft_constant(draft, PWJ_INT32, (uint32_t)value);
+static pwj_ref number(pwj_graph_builder *builder, int32_t value) {
+    return pwj_graph_constant(builder, PWJ_INT32, (uint32_t)value);
 }
 
 /* Counts x down to 0 and returns the sum of the steps. It never ends for a negative x. */
-static pwj_ref add_countdown(pwj_draft *draft, pwj_ref x) {
-    const pwj_ref zero = number(draft, 0), one = number(draft, 1);
-    const pwj_ref loop = pwj_draft_add(draft, (pwj_node){.op = PWJ_OP_LOOP, .immediate = LIMIT});
-    const pwj_ref left = PWJ_ADD(draft, PWJ_OP_CARRY, PWJ_INT32, loop, x);
-    const pwj_ref sum = PWJ_ADD(draft, PWJ_OP_CARRY, PWJ_INT32, loop, zero);
-    const pwj_ref goes_on = PWJ_ADD(draft, PWJ_OP_NE, PWJ_BOOL, left, zero);
-    PWJ_ADD(draft, PWJ_OP_WHILE, PWJ_NO_DTYPE, loop, goes_on);
-    const pwj_ref next_left = PWJ_ADD(draft, PWJ_OP_SUB, PWJ_INT32, left, one);
-    const pwj_ref next_sum = PWJ_ADD(draft, PWJ_OP_ADD, PWJ_INT32, sum, left);
-    PWJ_ADD(draft, PWJ_OP_NEXT, PWJ_NO_DTYPE, left, next_left);
-    PWJ_ADD(draft, PWJ_OP_NEXT, PWJ_NO_DTYPE, sum, next_sum);
-    PWJ_ADD(draft, PWJ_OP_END_LOOP, PWJ_NO_DTYPE, loop);
+static pwj_ref add_countdown(pwj_graph_builder *builder, pwj_ref x) {
+    const pwj_ref zero = number(builder, 0), one = number(builder, 1);
+    const pwj_ref loop = pwj_graph_add(builder, (pwj_node){.op = PWJ_OP_LOOP, .immediate = LIMIT});
+    const pwj_ref left = PWJ_ADD(builder, PWJ_OP_CARRY, PWJ_INT32, loop, x);
+    const pwj_ref sum = PWJ_ADD(builder, PWJ_OP_CARRY, PWJ_INT32, loop, zero);
+    const pwj_ref goes_on = PWJ_ADD(builder, PWJ_OP_NE, PWJ_BOOL, left, zero);
+    PWJ_ADD(builder, PWJ_OP_WHILE, PWJ_NO_DTYPE, loop, goes_on);
+    const pwj_ref next_left = PWJ_ADD(builder, PWJ_OP_SUB, PWJ_INT32, left, one);
+    const pwj_ref next_sum = PWJ_ADD(builder, PWJ_OP_ADD, PWJ_INT32, sum, left);
+    PWJ_ADD(builder, PWJ_OP_NEXT, PWJ_NO_DTYPE, left, next_left);
+    PWJ_ADD(builder, PWJ_OP_NEXT, PWJ_NO_DTYPE, sum, next_sum);
+    PWJ_ADD(builder, PWJ_OP_END_LOOP, PWJ_NO_DTYPE, loop);
     return sum;
 }
 
 static pwj_ref call_countdown(rig *r, pwj_ref x) {
     static const pwj_dtype parameters[] = {PWJ_INT32};
-    pwj_draft draft;
-    pwj_draft_start(&draft, &r->arena);
+    pwj_graph_builder builder;
+    pwj_graph_start(&builder, &r->arena);
     const pwj_ref sum =
-        add_countdown(&draft, pwj_draft_leaf(&draft, PWJ_OP_PARAMETER, PWJ_INT32, 0));
+        add_countdown(&builder, pwj_graph_leaf(&builder, PWJ_OP_PARAMETER, PWJ_INT32, 0));
     pwj_graph *routine = PWJ_NEW(&r->arena, pwj_graph, 1);
-    *routine = pwj_draft_finish(&draft, &sum, 1);
+    *routine = pwj_graph_finish(&builder, &sum, 1);
     routine->parameters = parameters;
     routine->parameter_count = 1;
     pwj_graph_summarize(routine, NULL);
     r->program.routines = routine;
     r->program.routine_count = 1;
-    return pwj_draft_result(&r->draft, pwj_draft_call(&r->draft, 0, &x, 1), PWJ_INT32, 0);
+    return pwj_graph_result(&r->builder, pwj_graph_call(&r->builder, 0, &x, 1), PWJ_INT32, 0);
 }
 
 /* countdown(x) if x >= 0 else x */
 static void build_guarded_countdown(rig *r, bool out_of_line) {
-    pwj_draft *draft = &r->draft;
+    pwj_graph_builder *builder = &r->builder;
     rig_open(r, "host", 1);
     const pwj_ref x = rig_input(r, PWJ_ROLE_INPUT, PWJ_INT32, 1);
-    const pwj_ref safe = PWJ_ADD(draft, PWJ_OP_LE, PWJ_BOOL, number(draft, 0), x);
+    const pwj_ref safe = PWJ_ADD(builder, PWJ_OP_LE, PWJ_BOOL, number(builder, 0), x);
     const pwj_ref branch =
-        pwj_draft_add(draft, (pwj_node){.op = PWJ_OP_IF,
+        pwj_graph_add(builder, (pwj_node){.op = PWJ_OP_IF,
                                         .flags = out_of_line ? PWJ_NODE_UNLIKELY : 0,
                                         .operands = {safe}});
-    const pwj_ref sum = out_of_line ? call_countdown(r, x) : add_countdown(draft, x);
-    PWJ_ADD(draft, PWJ_OP_END_IF, PWJ_NO_DTYPE, branch);
-    const pwj_ref result = PWJ_ADD(draft, PWJ_OP_PHI, PWJ_INT32, branch, sum, x);
+    const pwj_ref sum = out_of_line ? call_countdown(r, x) : add_countdown(builder, x);
+    PWJ_ADD(builder, PWJ_OP_END_IF, PWJ_NO_DTYPE, branch);
+    const pwj_ref result = PWJ_ADD(builder, PWJ_OP_PHI, PWJ_INT32, branch, sum, x);
     rig_finish(r, &result, 1);
 }
 
@@ -96,9 +96,9 @@ Test(control, positions_past_the_end_keep_no_loop_running) {
     rig r;
     rig_open(&r, "host", 1);
     const pwj_ref position = rig_input(&r, PWJ_ROLE_POSITION, PWJ_INT64, 1);
-    const pwj_ref narrowed = PWJ_ADD(&r.draft, PWJ_OP_CONVERT, PWJ_INT32, position);
-    const pwj_ref start = PWJ_ADD(&r.draft, PWJ_OP_SUB, PWJ_INT32, number(&r.draft, 2), narrowed);
-    const pwj_ref sum = add_countdown(&r.draft, start);
+    const pwj_ref narrowed = PWJ_ADD(&r.builder, PWJ_OP_CONVERT, PWJ_INT32, position);
+    const pwj_ref start = PWJ_ADD(&r.builder, PWJ_OP_SUB, PWJ_INT32, number(&r.builder, 2), narrowed);
+    const pwj_ref sum = add_countdown(&r.builder, start);
     rig_finish(&r, &sum, 1);
     int32_t y[3];
     ASSERT_OK(rig_run(&r, rig_dense_space(&r, (void *[]){y, NULL}, 3)));

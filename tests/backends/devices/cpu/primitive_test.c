@@ -49,24 +49,24 @@ static pwj_dtype stored(pwj_dtype dtype) {
     return pwj_dtypes[dtype].stored;
 }
 
-static pwj_ref add_form(pwj_draft *draft, form f, pwj_dtype dtype, const pwj_ref *x) {
+static pwj_ref add_form(pwj_graph_builder *builder, form f, pwj_dtype dtype, const pwj_ref *x) {
     pwj_node node = {.op = (uint8_t)f.op, .dtype = (uint8_t)f.result};
     for (unsigned i = 0; i < pwj_ops[f.op].arity; i++)
         node.operands[i] = x[i];
     if (f.op == PWJ_OP_SELECT)
         node.operands[0] =
-            PWJ_ADD(draft, dtype == PWJ_BOOL ? PWJ_OP_NE : PWJ_OP_LT, PWJ_BOOL, x[0], x[1]);
+            PWJ_ADD(builder, dtype == PWJ_BOOL ? PWJ_OP_NE : PWJ_OP_LT, PWJ_BOOL, x[0], x[1]);
     if (f.op == PWJ_OP_QUOTIENT) { /* 0 and -1 are not allowed as divisors, and become 3 */
-        const pwj_ref one = pwj_draft_constant(draft, dtype, 1);
-        const pwj_ref three = pwj_draft_constant(draft, dtype, 3);
-        const pwj_ref next = PWJ_ADD(draft, PWJ_OP_ADD, dtype, x[1], one);
-        const pwj_ref halved = PWJ_ADD(draft, PWJ_OP_SHIFT_RIGHT, dtype, next, one);
-        const pwj_ref zero = pwj_draft_constant(draft, dtype, 0);
-        const pwj_ref barred = PWJ_ADD(draft, PWJ_OP_EQ, PWJ_BOOL, halved, zero);
-        node.operands[1] = PWJ_ADD(draft, PWJ_OP_SELECT, dtype, barred, three, x[1]);
+        const pwj_ref one = pwj_graph_constant(builder, dtype, 1);
+        const pwj_ref three = pwj_graph_constant(builder, dtype, 3);
+        const pwj_ref next = PWJ_ADD(builder, PWJ_OP_ADD, dtype, x[1], one);
+        const pwj_ref halved = PWJ_ADD(builder, PWJ_OP_SHIFT_RIGHT, dtype, next, one);
+        const pwj_ref zero = pwj_graph_constant(builder, dtype, 0);
+        const pwj_ref barred = PWJ_ADD(builder, PWJ_OP_EQ, PWJ_BOOL, halved, zero);
+        node.operands[1] = PWJ_ADD(builder, PWJ_OP_SELECT, dtype, barred, three, x[1]);
     }
-    const pwj_ref value = pwj_draft_add(draft, node);
-    return f.result == PWJ_BOOL ? PWJ_ADD(draft, PWJ_OP_CONVERT, PWJ_UINT8, value) : value;
+    const pwj_ref value = pwj_graph_add(builder, node);
+    return f.result == PWJ_BOOL ? PWJ_ADD(builder, PWJ_OP_CONVERT, PWJ_UINT8, value) : value;
 }
 
 static void build(rig *r, const char *level, pwj_dtype dtype, const form_list *forms) {
@@ -75,12 +75,12 @@ static void build(rig *r, const char *level, pwj_dtype dtype, const form_list *f
     for (unsigned i = 0; i < INPUTS; i++) {
         x[i] = rig_input(r, PWJ_ROLE_INPUT, stored(dtype), 1);
         if (dtype == PWJ_BOOL)
-            x[i] = PWJ_ADD(&r->draft, PWJ_OP_NE, PWJ_BOOL, x[i],
-                           pwj_draft_constant(&r->draft, PWJ_UINT8, 0));
+            x[i] = PWJ_ADD(&r->builder, PWJ_OP_NE, PWJ_BOOL, x[i],
+                           pwj_graph_constant(&r->builder, PWJ_UINT8, 0));
     }
     pwj_ref results[PWJ_MAX_OPERANDS];
     for (uint32_t i = 0; i < forms->count; i++)
-        results[i] = add_form(&r->draft, forms->items[i], dtype, x);
+        results[i] = add_form(&r->builder, forms->items[i], dtype, x);
     rig_finish(r, results, 1);
 }
 
@@ -145,7 +145,7 @@ Test(primitives, wide_quotients_are_exact_around_the_limit_of_float_division) {
         rig_open(&r, "host", 1);
         const pwj_ref x = rig_input(&r, PWJ_ROLE_INPUT, dtype, 1);
         const pwj_ref y = rig_input(&r, PWJ_ROLE_INPUT, dtype, 1);
-        const pwj_ref quotient = PWJ_ADD(&r.draft, PWJ_OP_QUOTIENT, dtype, x, y);
+        const pwj_ref quotient = PWJ_ADD(&r.builder, PWJ_OP_QUOTIENT, dtype, x, y);
         rig_finish(&r, &quotient, 1);
         static int64_t a[COUNT], b[COUNT], q[COUNT];
         test_random random = {3};

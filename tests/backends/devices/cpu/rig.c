@@ -23,7 +23,7 @@ void rig_open(rig *r, const char *target, uint32_t output_count) {
         .arena = {.allocator = &pwj_system_allocator},
         .program = {.name = "rig", .operand_count = output_count, .output_count = output_count},
         .host = {.allocator = pwj_system_allocator, .threads = 1}};
-    pwj_draft_start(&r->draft, &r->arena);
+    pwj_graph_start(&r->builder, &r->arena);
     ASSERT_OK(pwj_device_open(&pwj_cpu_vendor, &r->host, (pwj_device){0}, &r->device));
     ASSERT_OK(pwj_target_from_name(target, &r->device->target));
     r->cpu = r->device->state;
@@ -39,15 +39,15 @@ void rig_close(rig *r) {
 pwj_ref rig_input(rig *r, pwj_role role, pwj_dtype dtype, uint8_t parts) {
     const uint64_t operand = r->program.operand_count++;
     r->program.operands[operand] = (pwj_program_operand){role, dtype, parts};
-    return pwj_draft_leaf(&r->draft, PWJ_OP_PARAMETER, dtype, 2 * operand);
+    return pwj_graph_leaf(&r->builder, PWJ_OP_PARAMETER, dtype, 2 * operand);
 }
 
 void rig_finish(rig *r, const pwj_ref *results, uint8_t parts) {
     pwj_program *program = &r->program;
     for (size_t i = 0; i < program->output_count; i++)
         program->operands[i] = (pwj_program_operand){
-            PWJ_ROLE_OUTPUT, pwj_draft_node(&r->draft, results[i * parts])->dtype, parts};
-    program->body = pwj_draft_finish(&r->draft, results, program->output_count * parts);
+            PWJ_ROLE_OUTPUT, pwj_graph_node(&r->builder, results[i * parts])->dtype, parts};
+    program->body = pwj_graph_finish(&r->builder, results, program->output_count * parts);
     program->cost = program->body.node_count;
     pwj_graph_summarize(&program->body, program->routines);
 }

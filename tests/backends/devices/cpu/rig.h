@@ -3,7 +3,7 @@
 #define PWJ_TESTS_BACKENDS_DEVICES_CPU_RIG_H
 
 #include "backends/devices/cpu/job.h"
-#include "ir/draft.h"
+#include "ir/graph_builder.h"
 #include "tests/support/support.h"
 
 typedef struct rig_code {
@@ -13,7 +13,7 @@ typedef struct rig_code {
 
 typedef struct rig {
     pwj_arena arena;
-    pwj_draft draft;
+    pwj_graph_builder builder;
     pwj_program program;
     pwj_host host;
     pwj_open_device *device;
