@@ -51,7 +51,7 @@ noreturn void pwj_arena_unwind(pwj_arena *arena, pwj_status status) {
 /* Blocks grow with the arena, so a small kernel stays small and a large one allocates rarely. Long
  * work keeps allocating, so this is also where it is interrupted. */
 static void add_block(pwj_arena *arena, size_t needed) {
-    if (arena->total >= LARGEST_BLOCK && pwj_watch_poll(pwj_slow_watch) != PWJ_OK)
+    if (arena->total >= LARGEST_BLOCK && pwj_watch_poll(pwj_compile_watch) != PWJ_OK)
         pwj_arena_unwind(arena, PWJ_ERROR_INTERRUPTED);
     size_t bytes = arena->total < LARGEST_BLOCK ? arena->total + SMALLEST_BLOCK : LARGEST_BLOCK;
     if (bytes < needed)

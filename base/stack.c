@@ -66,23 +66,23 @@ bool pwj_stack_is_short(uint32_t depth) {
     return depth > SAFE_DEPTH && pwj_stack_lacks(MARGIN);
 }
 
-typedef struct errand {
+typedef struct task {
     pwj_status (*work)(void *argument);
     void *argument;
     pwj_status status;
     int line, column;
     char message[PWJ_MESSAGE_CAPACITY];
-} errand;
+} task;
 
-static void *run_errand(void *argument) {
-    errand *e = argument;
+static void *run_task(void *argument) {
+    task *e = argument;
     e->status = e->work(e->argument);
     (void)pwj_error_position(&e->line, &e->column);
     (void)snprintf(e->message, sizeof e->message, "%s", pwj_error_message());
     return NULL;
 }
 
-static pwj_status await(pthread_t thread, const errand *e, pwj_watch *watch) {
+static pwj_status await(pthread_t thread, const task *e, pwj_watch *watch) {
     const pwj_status status = pwj_thread_join(thread, watch);
     if (status != PWJ_OK) {
         if (!watch->is_orphaned)
@@ -98,10 +98,10 @@ static pwj_status await(pthread_t thread, const errand *e, pwj_watch *watch) {
 
 pwj_status pwj_run_on_new_stack(size_t bytes, pwj_watch *watch, pwj_status (*work)(void *argument),
                                 void *argument) {
-    errand e = {.work = work, .argument = argument};
+    task e = {.work = work, .argument = argument};
     pthread_t thread;
     pwj_watch_share(watch);
-    PWJ_TRY(pwj_thread_start(&thread, bytes, run_errand, &e));
+    PWJ_TRY(pwj_thread_start(&thread, bytes, run_task, &e));
     int cancellation; /* would take `e` from under the thread */
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
     const pwj_status status = await(thread, &e, watch);

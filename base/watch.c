@@ -9,7 +9,7 @@
 /* Asking Python means taking the GIL, which may cost 5 ms beside a busy thread. */
 enum { ASKING_NANOSECONDS = 100 * 1000 * 1000 };
 
-_Thread_local pwj_watch *pwj_slow_watch;
+_Thread_local pwj_watch *pwj_compile_watch;
 
 static bool always(void *user) {
     (void)user;

@@ -38,7 +38,7 @@ static inline void pwj_watch_share(pwj_watch *watch) {
 
 /* The watch of the slow path that this thread is on, or NULL. Typing, lowering, compilers and the
  * cache poll it with their locks held, so polling it never calls the host: see slow_path.h. */
-extern _Thread_local pwj_watch *pwj_slow_watch;
+extern _Thread_local pwj_watch *pwj_compile_watch;
 
 /* An interrupt that always says yes. It ends the work on a watch after a tenth of a second. */
 extern const pwj_interrupt pwj_time_limit;

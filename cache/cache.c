@@ -114,7 +114,7 @@ static pwj_status remember(pwj_cache *cache, pwj_digest key, const pwj_buffer *b
 static pwj_status lock_unclaimed(pwj_cache *cache, pwj_digest key) {
     pthread_mutex_lock(&cache->mutex);
     while (*find_claim(cache, key)) {
-        const pwj_status status = pwj_watch_poll(pwj_slow_watch);
+        const pwj_status status = pwj_watch_poll(pwj_compile_watch);
         if (status != PWJ_OK) {
             pthread_mutex_unlock(&cache->mutex);
             return status;

@@ -1,6 +1,6 @@
 /* Bytes by key: from memory, else from disk, else made, once however many threads and processes
  * want them. Trouble with the disk is logged and worked around, and is never an error. A
- * wait for another's bytes ends when pwj_slow_watch stops. */
+ * wait for another's bytes ends when pwj_compile_watch stops. */
 #ifndef PWJ_CACHE_CACHE_H
 #define PWJ_CACHE_CACHE_H
 

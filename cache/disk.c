@@ -169,7 +169,7 @@ static pwj_status make_once(pwj_disk *disk, int folder, pwj_digest key, pwj_make
         return make(maker, bytes, origin);
     }
     pwj_ledger_claim(&ledger, key);
-    pwj_status status = pwj_watch_poll(pwj_slow_watch);
+    pwj_status status = pwj_watch_poll(pwj_compile_watch);
     if (status == PWJ_OK && pwj_entry_read(folder, key, bytes) != PWJ_ENTRY_SOUND) {
         status = make(maker, bytes, origin);
         if (status == PWJ_OK)
@@ -285,7 +285,7 @@ pwj_status pwj_disk_prune(const pwj_disk *disk, uint64_t max_bytes) {
 /* Eviction takes the oldest first and stops well short of half, so it spares a run this small. */
 static pwj_status put(const pwj_disk *disk, int folder, pwj_digest key, pwj_maker maker,
                       pwj_buffer *bytes, uint64_t *written) {
-    PWJ_TRY(pwj_watch_poll(pwj_slow_watch));
+    PWJ_TRY(pwj_watch_poll(pwj_compile_watch));
     PWJ_TRY(check_trust(disk, folder));
     if (pwj_entry_read(folder, key, bytes) == PWJ_ENTRY_SOUND)
         return PWJ_OK;

@@ -61,7 +61,7 @@ static bool lock_byte(const pwj_ledger *ledger, off_t byte, long patience, pwj_w
 
 void pwj_ledger_claim(const pwj_ledger *ledger, pwj_digest key) {
     (void)lock_byte(ledger, TOTAL_LOCK + 1 + (off_t)(key.low >> 34), CLAIM_PATIENCE_MICROSECONDS,
-                    pwj_slow_watch);
+                    pwj_compile_watch);
 }
 
 bool pwj_ledger_lock(const pwj_ledger *ledger, bool may_wait) {
@@ -80,8 +80,8 @@ static int write_total(const pwj_ledger *ledger, uint64_t total) {
     return pwrite(ledger->file, stored, sizeof stored, 0) < 0 ? errno : 0;
 }
 
-/* A temporary's writer would hold the lock if it were alive. `total` is what is left, or UINT64_MAX if
- * the folder cannot be listed. */
+/* A temporary's writer would hold the lock if it were alive. `total` is what is left, or UINT64_MAX
+ * if the folder cannot be listed. */
 static int shrink(const pwj_ledger *ledger, uint64_t goal, const pwj_allocator *allocator,
                   uint64_t *total) {
     pwj_listing listing = {.files.allocator = allocator};

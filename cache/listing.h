@@ -15,8 +15,8 @@ typedef struct pwj_listing {
 int pwj_listing_read(pwj_listing *listing, int folder);
 void pwj_listing_destroy(pwj_listing *listing);
 
-/* Removes every temporary, so no writer may be at work, and then the least recently used entries until
- * the rest have at most `goal` bytes. Gives 0, or the errno of a file that would not go. */
+/* Removes every temporary, so no writer may be at work, and then the least recently used entries
+ * until the rest have at most `goal` bytes. Gives 0, or the errno of a file that would not go. */
 int pwj_listing_evict(pwj_listing *listing, int folder, uint64_t goal);
 
 #endif

@@ -50,8 +50,8 @@ static pwj_ref float64_to_odd_float32(pwj_graph_builder *builder, pwj_ref value)
 }
 
 /* In an integer of more than `digits` digits, folds the `folded` lowest into the one above them. */
-static pwj_ref fold_low_digits(pwj_graph_builder *builder, pwj_dtype from, pwj_ref value, unsigned digits,
-                               unsigned folded) {
+static pwj_ref fold_low_digits(pwj_graph_builder *builder, pwj_dtype from, pwj_ref value,
+                               unsigned digits, unsigned folded) {
     const uint64_t exact_below = (uint64_t)1 << digits;
     const uint64_t low_bits = ((uint64_t)1 << folded) - 1;
     const pwj_ref low = pwj_graph_constant(builder, from, low_bits);
@@ -107,7 +107,8 @@ static pwj_ref convert_part(pwj_graph_builder *builder, pwj_op op, pwj_dtype fro
     return pwj_unpack(builder, to, PWJ_ADD(builder, PWJ_OP_BITCAST, pwj_dtypes[to].stored, bits));
 }
 
-pwj_parts pwj_convert(pwj_graph_builder *builder, pwj_op op, pwj_dtype from, pwj_dtype to, pwj_parts value) {
+pwj_parts pwj_convert(pwj_graph_builder *builder, pwj_op op, pwj_dtype from, pwj_dtype to,
+                      pwj_parts value) {
     const pwj_ref real = convert_part(builder, op, from, to, value.part[0]);
     if (!pwj_dtype_is_complex(to) && !(to == PWJ_BOOL && value.part[1]))
         return (pwj_parts){{real}};

@@ -23,6 +23,7 @@ pwj_ref pwj_unpack(pwj_graph_builder *builder, pwj_dtype dtype, pwj_ref stored);
 
 /* The work of a PROMOTE, which rounds to neither dtype if it is narrow; of a CAST, which rounds to
  * both; or of a REINTERPRET, which keeps the bits in memory. */
-pwj_parts pwj_convert(pwj_graph_builder *builder, pwj_op op, pwj_dtype from, pwj_dtype to, pwj_parts value);
+pwj_parts pwj_convert(pwj_graph_builder *builder, pwj_op op, pwj_dtype from, pwj_dtype to,
+                      pwj_parts value);
 
 #endif

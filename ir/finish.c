@@ -1,4 +1,5 @@
-/* Turns a builder into a graph: marks what the results need, then copies that in its final order. */
+/* Turns a builder into a graph: marks what the results need, then copies that in its final order.
+ */
 #include "ir/graph_builder.h"
 
 typedef struct notes {
@@ -103,8 +104,10 @@ static const uint32_t *copy_origins(const finisher *f) {
     return origins;
 }
 
-pwj_graph pwj_graph_finish(const pwj_graph_builder *builder, const pwj_ref *results, uint32_t result_count) {
-    finisher f = {.builder = builder, .notes = PWJ_NEW(builder->arena, notes, builder->nodes.count)};
+pwj_graph pwj_graph_finish(const pwj_graph_builder *builder, const pwj_ref *results,
+                           uint32_t result_count) {
+    finisher f = {.builder = builder,
+                  .notes = PWJ_NEW(builder->arena, notes, builder->nodes.count)};
     link_structure(&f);
     mark_live(&f, results, result_count);
     list_followers(&f);

@@ -151,8 +151,9 @@ static pwj_ref fold_bool_select(const site *s) {
                    ? PWJ_ADD(s->builder, PWJ_OP_OR, PWJ_BOOL, s->a, s->c)
                    : PWJ_ADD(s->builder, PWJ_OP_AND, PWJ_BOOL, negation(s, s->a), s->c);
     if (pwj_graph_is_constant(s->builder, s->c))
-        return is_word(s, s->c, 1) ? PWJ_ADD(s->builder, PWJ_OP_OR, PWJ_BOOL, negation(s, s->a), s->b)
-                                   : PWJ_ADD(s->builder, PWJ_OP_AND, PWJ_BOOL, s->a, s->b);
+        return is_word(s, s->c, 1)
+                   ? PWJ_ADD(s->builder, PWJ_OP_OR, PWJ_BOOL, negation(s, s->a), s->b)
+                   : PWJ_ADD(s->builder, PWJ_OP_AND, PWJ_BOOL, s->a, s->b);
     return 0;
 }
 
@@ -271,7 +272,8 @@ static pwj_ref fold_exact(const site *s, pwj_node node) {
     if (pwj_dtype_is_machine_float(s->dtype))
         return pwj_graph_constant(s->builder, s->dtype,
                                   pwj_word_of_real(s->dtype, pwj_word_double(value.low)));
-    return pwj_exact_fits(value, s->dtype) ? pwj_graph_constant(s->builder, s->dtype, value.low) : 0;
+    return pwj_exact_fits(value, s->dtype) ? pwj_graph_constant(s->builder, s->dtype, value.low)
+                                           : 0;
 }
 
 static pwj_ref fold_by_rule(const site *s) {

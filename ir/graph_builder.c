@@ -7,7 +7,8 @@ enum { FIRST_SHARED_CAPACITY = 32, VACATED = INT32_MAX };
 
 static pwj_ref append(pwj_graph_builder *builder, pwj_node node, pwj_ref home) {
     PWJ_PUSH(builder->arena, builder->nodes, node);
-    const pwj_node_site placement = {.home = home, .origin = builder->origin ? *builder->origin : 0};
+    const pwj_node_site placement = {.home = home,
+                                     .origin = builder->origin ? *builder->origin : 0};
     PWJ_PUSH(builder->arena, builder->sites, placement);
     return builder->nodes.count - 1;
 }
@@ -109,7 +110,8 @@ pwj_ref pwj_graph_call(pwj_graph_builder *builder, uint32_t callee, const pwj_re
                          (pwj_node){.op = PWJ_OP_CALL, .operands = {list}, .immediate = callee});
 }
 
-pwj_ref pwj_graph_result(pwj_graph_builder *builder, pwj_ref call, pwj_dtype dtype, uint32_t index) {
+pwj_ref pwj_graph_result(pwj_graph_builder *builder, pwj_ref call, pwj_dtype dtype,
+                         uint32_t index) {
     return pwj_graph_add(
         builder,
         (pwj_node){.op = PWJ_OP_RESULT, .dtype = dtype, .operands = {call}, .immediate = index});

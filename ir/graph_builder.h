@@ -58,7 +58,8 @@ pwj_ref pwj_graph_constant(pwj_graph_builder *builder, pwj_dtype dtype, uint64_t
 /* A PARAMETER, UNIFORM, POSITION or EXTENT. */
 pwj_ref pwj_graph_leaf(pwj_graph_builder *builder, pwj_op op, pwj_dtype dtype, uint64_t number);
 
-pwj_ref pwj_graph_call(pwj_graph_builder *builder, uint32_t callee, const pwj_ref *arguments, uint32_t count);
+pwj_ref pwj_graph_call(pwj_graph_builder *builder, uint32_t callee, const pwj_ref *arguments,
+                       uint32_t count);
 pwj_ref pwj_graph_result(pwj_graph_builder *builder, pwj_ref call, pwj_dtype dtype, uint32_t index);
 
 /* Forgets the node `first` and all after it, with any region that they opened. */
@@ -72,6 +73,7 @@ pwj_graph pwj_graph_finish_copy(const pwj_graph_builder *builder, const pwj_grap
                                 const pwj_ref *copies);
 
 /* The graph of those results, with its name, parameters and summary left to the caller. */
-pwj_graph pwj_graph_finish(const pwj_graph_builder *builder, const pwj_ref *results, uint32_t result_count);
+pwj_graph pwj_graph_finish(const pwj_graph_builder *builder, const pwj_ref *results,
+                           uint32_t result_count);
 
 #endif

@@ -1,8 +1,8 @@
 #include "jit/backend.h"
 
 #include "jit/arguments.h"
-#include "jit/kernel.h"
 #include "jit/compile_guard.h"
+#include "jit/kernel.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -50,15 +50,15 @@ pwj_status pwj_backend_open(pwj_backend backend, const pwj_target *target,
 pwj_status pwj_kernel_check_compiler(const pwj_kernel *kernel) {
     PWJ_REQUIRE(kernel);
     if (kernel->backend != PWJ_BACKEND_AUTOMATIC ||
-        pwj_tally_total(&kernel->context->tallies, PWJ_COUNT_COMPILE) == 0)
+        pwj_counters_total(&kernel->context->counters, PWJ_COUNT_COMPILE) == 0)
         return PWJ_OK;
-    pwj_slow_path path;
-    pwj_slow_path_enter(&path);
+    pwj_compile_guard guard;
+    pwj_compile_guard_enter(&guard);
     char no_llvm[512] = "";
     if (pwj_compiler_is_absent(names[PWJ_BACKEND_LLVM]))
         (void)snprintf(no_llvm, sizeof no_llvm, "%s", pwj_error_message());
     const bool has_none = no_llvm[0] && pwj_compiler_is_absent(names[PWJ_BACKEND_GCCJIT]);
-    pwj_slow_path_leave(&path);
+    pwj_compile_guard_leave(&guard);
     if (!has_none)
         return PWJ_OK;
     return PWJ_FAIL(

@@ -39,21 +39,21 @@ static void watch_forks(void) {
     (void)pthread_atfork(before_fork, in_parent, in_child);
 }
 
-void pwj_slow_path_enter(pwj_slow_path *path) {
+void pwj_compile_guard_enter(pwj_compile_guard *guard) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &path->callers_cancel_state);
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &guard->callers_cancel_state);
     pthread_once(&once, watch_forks);
     if (depth++ == 0)
         pthread_rwlock_rdlock(&gate);
-    (void)fegetenv(&path->callers_environment);
+    (void)fegetenv(&guard->callers_environment);
     (void)fesetenv(FE_DFL_ENV);
 }
 
-void pwj_slow_path_leave(const pwj_slow_path *path) {
-    (void)fesetenv(&path->callers_environment);
+void pwj_compile_guard_leave(const pwj_compile_guard *guard) {
+    (void)fesetenv(&guard->callers_environment);
     if (--depth == 0)
         pthread_rwlock_unlock(&gate);
-    pthread_setcancelstate(path->callers_cancel_state, NULL);
+    pthread_setcancelstate(guard->callers_cancel_state, NULL);
 }
 
 typedef struct attempt {
@@ -64,17 +64,17 @@ typedef struct attempt {
 
 static pwj_status run_inside(void *argument) {
     const attempt *a = argument;
-    pwj_slow_path path;
-    pwj_slow_path_enter(&path);
-    pwj_slow_watch = a->watch;
+    pwj_compile_guard guard;
+    pwj_compile_guard_enter(&guard);
+    pwj_compile_watch = a->watch;
     const pwj_status status = a->work(a->argument);
-    pwj_slow_watch = NULL;
-    pwj_slow_path_leave(&path);
+    pwj_compile_watch = NULL;
+    pwj_compile_guard_leave(&guard);
     return status;
 }
 
-pwj_status pwj_slow_path_run(const pwj_interrupt *interrupt, pwj_status (*work)(void *argument),
-                             void *argument) {
+pwj_status pwj_compile_guard_run(const pwj_interrupt *interrupt, pwj_status (*work)(void *argument),
+                                 void *argument) {
     if (depth > 0)
         return work(argument);
     pwj_watch limit = {.interrupt = &pwj_time_limit};

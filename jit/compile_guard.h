@@ -12,14 +12,14 @@
 
 #include <fenv.h>
 
-typedef struct pwj_slow_path {
+typedef struct pwj_compile_guard {
     fenv_t callers_environment;
     int callers_cancel_state;
-} pwj_slow_path;
+} pwj_compile_guard;
 
 /* Pairs may nest. */
-void pwj_slow_path_enter(pwj_slow_path *path);
-void pwj_slow_path_leave(const pwj_slow_path *path);
+void pwj_compile_guard_enter(pwj_compile_guard *guard);
+void pwj_compile_guard_leave(const pwj_compile_guard *guard);
 
 /* Calls work(argument) inside such a pair, with enough stack, and so that the host can interrupt
  * it.
@@ -27,7 +27,7 @@ void pwj_slow_path_leave(const pwj_slow_path *path);
  * The host's callback must not run under our locks. So work that turns out to be long is given up,
  * and done again on another thread while this one polls. The work must be fit to repeat after it
  * has returned PWJ_ERROR_INTERRUPTED. Most is short, and never pays for a thread. */
-pwj_status pwj_slow_path_run(const pwj_interrupt *interrupt, pwj_status (*work)(void *argument),
-                             void *argument);
+pwj_status pwj_compile_guard_run(const pwj_interrupt *interrupt, pwj_status (*work)(void *argument),
+                                 void *argument);
 
 #endif

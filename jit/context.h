@@ -24,17 +24,17 @@ struct pwj_context {
     pwj_host host;
     pwj_interrupt interrupt;
     pwj_cache *cache;
-    _Atomic(struct pwj_workspace *) workspace; /* see workspace.h */
+    _Atomic(struct pwj_compilation *) compilation; /* see compilation.h */
     /* Both are filled when first needed, under the mutex, and read without it. */
     _Atomic(pwj_open_device *) devices[PWJ_DEVICE_KIND_COUNT][PWJ_MAX_DEVICES_OF_A_KIND];
     _Atomic(pwj_kernel *) copiers[PWJ_BACKEND_COUNT];
     pthread_mutex_t mutex;
-    pwj_tallies tallies;
+    pwj_counters counters;
     pwj_code_budget code_budget;
 };
 
 static inline void pwj_count(pwj_context *context, pwj_counter counter) {
-    pwj_tally_add(&context->tallies, counter);
+    pwj_counters_add(&context->counters, counter);
 }
 
 pwj_status pwj_context_open_device(pwj_context *context, pwj_device device, pwj_open_device **open);

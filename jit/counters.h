@@ -1,5 +1,5 @@
 /* A context's counters. A locked addition waits for every store before it, so a thread
- * takes a tally for itself where it can, and counts there without one. */
+ * takes a shard for itself where it can, and counts there without one. */
 #ifndef PWJ_JIT_COUNTERS_H
 #define PWJ_JIT_COUNTERS_H
 
@@ -16,37 +16,37 @@ typedef enum pwj_counter {
                                */
 } pwj_counter;
 
-enum { PWJ_TALLY_BITS = 4, PWJ_COUNTERS_A_TALLY = 15 };
+enum { PWJ_SHARD_BITS = 4, PWJ_COUNTERS_A_SHARD = 15 };
 
 /* Padded so that no two sets of counts share a cache line. */
-typedef struct pwj_tally {
+typedef struct pwj_counter_shard {
     _Atomic uintptr_t owner; /* a thread, or whichever later takes its place; 0 for none */
-    _Atomic uint64_t own[PWJ_COUNTERS_A_TALLY];
-    _Atomic uint64_t others[PWJ_COUNTERS_A_TALLY + 1];
-} pwj_tally;
+    _Atomic uint64_t own[PWJ_COUNTERS_A_SHARD];
+    _Atomic uint64_t others[PWJ_COUNTERS_A_SHARD + 1];
+} pwj_counter_shard;
 
 /* Starts zeroed. */
-typedef struct pwj_tallies {
-    pwj_tally by_thread[1 << PWJ_TALLY_BITS];
-} pwj_tallies;
+typedef struct pwj_counters {
+    pwj_counter_shard by_thread[1 << PWJ_SHARD_BITS];
+} pwj_counters;
 
-static inline void pwj_tally_add(pwj_tallies *tallies, pwj_counter counter) {
+static inline void pwj_counters_add(pwj_counters *counters, pwj_counter counter) {
     const uintptr_t self = (uintptr_t)__builtin_thread_pointer();
-    pwj_tally *tally =
-        &tallies->by_thread[self * UINT64_C(0x9e3779b97f4a7c15) >> (64 - PWJ_TALLY_BITS)];
-    uintptr_t owner = atomic_load_explicit(&tally->owner, memory_order_relaxed);
-    if (owner == self || (!owner && atomic_compare_exchange_strong(&tally->owner, &owner, self))) {
-        const uint64_t count = atomic_load_explicit(&tally->own[counter], memory_order_relaxed);
-        atomic_store_explicit(&tally->own[counter], count + 1, memory_order_relaxed);
+    pwj_counter_shard *shard =
+        &counters->by_thread[self * UINT64_C(0x9e3779b97f4a7c15) >> (64 - PWJ_SHARD_BITS)];
+    uintptr_t owner = atomic_load_explicit(&shard->owner, memory_order_relaxed);
+    if (owner == self || (!owner && atomic_compare_exchange_strong(&shard->owner, &owner, self))) {
+        const uint64_t count = atomic_load_explicit(&shard->own[counter], memory_order_relaxed);
+        atomic_store_explicit(&shard->own[counter], count + 1, memory_order_relaxed);
     } else {
-        atomic_fetch_add_explicit(&tally->others[counter], 1, memory_order_relaxed);
+        atomic_fetch_add_explicit(&shard->others[counter], 1, memory_order_relaxed);
     }
 }
 
-static inline uint64_t pwj_tally_total(const pwj_tallies *tallies, pwj_counter counter) {
+static inline uint64_t pwj_counters_total(const pwj_counters *counters, pwj_counter counter) {
     uint64_t sum = 0;
-    for (int i = 0; i < 1 << PWJ_TALLY_BITS; i++)
-        sum += tallies->by_thread[i].own[counter] + tallies->by_thread[i].others[counter];
+    for (int i = 0; i < 1 << PWJ_SHARD_BITS; i++)
+        sum += counters->by_thread[i].own[counter] + counters->by_thread[i].others[counter];
     return sum;
 }
 

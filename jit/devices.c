@@ -3,8 +3,8 @@
 #include "backends/devices/plugins.h"
 #include "backends/devices/registry.h"
 #include "jit/arguments.h"
-#include "jit/context.h"
 #include "jit/compile_guard.h"
+#include "jit/context.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -12,19 +12,19 @@
 #include <string.h>
 
 static const pwj_vendor *find_vendor(pwj_device_kind kind) {
-    pwj_slow_path path;
-    pwj_slow_path_enter(&path);
+    pwj_compile_guard guard;
+    pwj_compile_guard_enter(&guard);
     const pwj_vendor *vendor = pwj_vendor_of(kind);
-    pwj_slow_path_leave(&path);
+    pwj_compile_guard_leave(&guard);
     return vendor;
 }
 
 static pwj_status count_devices(const pwj_driver *driver, int32_t *count) {
     *count = 0;
-    pwj_slow_path path;
-    pwj_slow_path_enter(&path);
+    pwj_compile_guard guard;
+    pwj_compile_guard_enter(&guard);
     const pwj_status status = pwj_driver_check(driver, driver->count(count));
-    pwj_slow_path_leave(&path);
+    pwj_compile_guard_leave(&guard);
     if (status == PWJ_OK && *count <= 0)
         return PWJ_FAIL(PWJ_ERROR_DEVICE, "the %s driver finds no device", driver->name);
     if (*count > PWJ_MAX_DEVICES_OF_A_KIND)
@@ -48,13 +48,13 @@ static pwj_status open_new(pwj_context *context, pwj_device device, pwj_open_dev
 
 pwj_status pwj_context_open_device(pwj_context *context, pwj_device device,
                                    pwj_open_device **open) {
-    pwj_slow_path path;
-    pwj_slow_path_enter(&path);
+    pwj_compile_guard guard;
+    pwj_compile_guard_enter(&guard);
     pthread_mutex_lock(&context->mutex);
     *open = context->devices[device.kind][device.index];
     const pwj_status status = *open ? PWJ_OK : open_new(context, device, open);
     pthread_mutex_unlock(&context->mutex);
-    pwj_slow_path_leave(&path);
+    pwj_compile_guard_leave(&guard);
     if (status != PWJ_OK)
         return PWJ_FAIL(status, "cannot use %s: %s", pwj_describe_device(device).text,
                         pwj_error_message());
@@ -82,7 +82,7 @@ static void visit_unavailable(visitor v, pwj_device device, const char *name) {
 }
 
 /* A context on a GPU takes hundreds of megabytes of its memory, so a device that is not in use is
- * only asked what it is. The visitor runs outside the slow path, as the host's code does. */
+ * only asked what it is. The visitor runs outside the compile guard, as the host's code does. */
 static pwj_status visit_device(pwj_context *context, visitor v, const pwj_vendor *vendor,
                                pwj_device device) {
     const pwj_open_device *in_use = context->devices[device.kind][device.index];
@@ -91,10 +91,10 @@ static pwj_status visit_device(pwj_context *context, visitor v, const pwj_vendor
         return PWJ_OK;
     }
     pwj_open_device *listed;
-    pwj_slow_path path;
-    pwj_slow_path_enter(&path);
+    pwj_compile_guard guard;
+    pwj_compile_guard_enter(&guard);
     const pwj_status status = pwj_device_open_to_list(vendor, &context->host, device, &listed);
-    pwj_slow_path_leave(&path);
+    pwj_compile_guard_leave(&guard);
     if (status == PWJ_ERROR_MEMORY)
         return status;
     if (status != PWJ_OK) {
@@ -102,9 +102,9 @@ static pwj_status visit_device(pwj_context *context, visitor v, const pwj_vendor
         return PWJ_OK;
     }
     v.visit(v.user, &listed->info);
-    pwj_slow_path_enter(&path);
+    pwj_compile_guard_enter(&guard);
     pwj_device_close(listed);
-    pwj_slow_path_leave(&path);
+    pwj_compile_guard_leave(&guard);
     return PWJ_OK;
 }
 

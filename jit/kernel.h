@@ -1,7 +1,7 @@
 /* A kernel is its parsed source and two levels of tables, both read without a lock:
  *
- *     input forms -> signature: the outputs' dtypes, and the positions that the kernel reads
- *         device, output forms, layout key -> a slot for the code
+ *     input types -> signature: the outputs' dtypes, and the positions that the kernel reads
+ *         device, output types, layout key -> a slot for the code
  *
  * There are two because a call cannot be planned until its signature is known. */
 #ifndef PWJ_JIT_KERNEL_H
@@ -26,12 +26,12 @@ pwj_status pwj_kernel_publish(pwj_kernel *kernel, pwj_table *table, pwj_key key,
 
 /* The start of a cache key: what is wanted, of which source, by which build. */
 pwj_digest pwj_kernel_digest(const pwj_kernel *kernel, const char *wanted,
-                             const pwj_form *input_forms);
+                             const pwj_operand_type *input_types);
 
-/* Packs a table key, four forms a word and at least one word. Gives the number of words. */
-enum { PWJ_MAX_FORM_WORDS = PWJ_MAX_OPERANDS / 4 + 1 };
+/* Packs a table key, four types a word and at least one word. Gives the number of words. */
+enum { PWJ_MAX_TYPE_WORDS = PWJ_MAX_OPERANDS / 4 + 1 };
 
-static inline size_t pwj_pack_forms(uint16_t first, const pwj_form *forms, uint32_t count,
+static inline size_t pwj_pack_types(uint16_t first, const pwj_operand_type *types, uint32_t count,
                                     uint64_t *words) {
     size_t full = 0;
     uint64_t word = first;
@@ -40,7 +40,7 @@ static inline size_t pwj_pack_forms(uint16_t first, const pwj_form *forms, uint3
             words[full++] = word;
             word = 0;
         }
-        word = word << 16 | (uint64_t)forms[i - 1].flags << 8 | forms[i - 1].dtype;
+        word = word << 16 | (uint64_t)types[i - 1].flags << 8 | types[i - 1].dtype;
     }
     words[full] = word;
     return full + 1;

@@ -6,13 +6,13 @@
 
 /* Beside the PWJ_VIEW_* flags. */
 enum {
-    PWJ_FORM_ZERO_DIM = 1 << 6,
-    PWJ_FORM_SCALAR = 1 << 7, /* an input passed by value, which is no operand of the program */
+    PWJ_OPERAND_ZERO_DIM = 1 << 6,
+    PWJ_OPERAND_SCALAR = 1 << 7, /* an input passed by value, which is no operand of the program */
 };
 
-typedef struct pwj_form {
+typedef struct pwj_operand_type {
     uint8_t dtype; /* PWJ_NO_DTYPE for an input that is left out */
     uint8_t flags;
-} pwj_form;
+} pwj_operand_type;
 
 #endif

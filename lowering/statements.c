@@ -1,7 +1,7 @@
 #include "lowering/statements.h"
 
-const uint64_t *pwj_find_dependences(pwj_arena *arena, const pwj_graph *body) {
-    uint64_t *varies_with = PWJ_NEW(arena, uint64_t, body->node_count);
+const uint64_t *pwj_find_dependences(const pwj_graph *body, uint64_t *zeroed_by_node) {
+    uint64_t *varies_with = zeroed_by_node;
     for (pwj_ref first = 1, end; first < body->node_count; first = end) {
         const pwj_node *node = &body->nodes[first];
         uint64_t operands = node->op == PWJ_OP_PARAMETER ? UINT64_C(1) << node->immediate / 2 : 0;

@@ -22,7 +22,7 @@ static inline pwj_ref pwj_end_of_statement(const pwj_graph *graph, pwj_ref first
  *     the product    varies with x and a, and so does the sum
  *
  * All the nodes of one statement get the same operands, since a statement moves as a whole. */
-const uint64_t *pwj_find_dependences(pwj_arena *arena, const pwj_graph *body);
+const uint64_t *pwj_find_dependences(const pwj_graph *body, uint64_t *zeroed_by_node);
 
 /* By node, the last one that takes its value; for a result, the graph's node count. */
 const pwj_ref *pwj_find_last_uses(pwj_arena *arena, const pwj_graph *graph);

@@ -224,7 +224,7 @@ pwj_status pwj_compile(const pwj_compiler *compiler, const pwj_compile_request *
             "pwjit does not compile for this processor; the interpreter backend runs anywhere");
     const size_t nodes = pwj_program_node_count(request->program);
     const size_t stack_bytes = STACK_BYTES + nodes * STACK_BYTES_A_NODE;
-    pwj_watch *watch = nodes > QUICK_NODES ? pwj_slow_watch : NULL;
+    pwj_watch *watch = nodes > QUICK_NODES ? pwj_compile_watch : NULL;
     if (!watch && pwj_stack_has(stack_bytes))
         return run_compiler(compiler, request, output);
     if (watch && watch->interrupt == &pwj_time_limit)

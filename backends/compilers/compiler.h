@@ -29,7 +29,7 @@ bool pwj_compiler_is_absent(const char *name);
 void pwj_compiler_restrict(const pwj_compiler *compiler, pwj_capabilities *capabilities);
 
 /* Appends the result to `output`. Several threads may compile at once. A long compile polls
- * pwj_slow_watch. */
+ * pwj_compile_watch. */
 pwj_status pwj_compile(const pwj_compiler *compiler, const pwj_compile_request *request,
                        pwj_buffer *output);
 

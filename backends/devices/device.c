@@ -1,11 +1,11 @@
 #include "backends/devices/device.h"
 
-#include "backends/targets/portable.h"
 #include "backends/devices/runner.h"
+#include "backends/targets/portable.h"
 #include "base/memory.h"
 #include "base/sized.h"
-#include "lowering/traits.h"
 #include "lowering/layout/view.h"
+#include "lowering/traits.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -83,7 +83,8 @@ static bool is_ordinary(const pwj_open_device *d) {
     for (size_t op = 0; op < PWJ_PRIMITIVE_COUNT; op++)
         if (own.lacks[op] && !usual.lacks[op])
             return false;
-    return d->loop_style != PWJ_LOOPS_SIMT_UNTILED && !pwj_traits_missing_dtypes(traits) && !traits->override_count &&
+    return d->loop_style != PWJ_LOOPS_SIMT_UNTILED && !pwj_traits_missing_dtypes(traits) &&
+           !traits->override_count &&
            (!traits->max_local_bytes || traits->max_local_bytes >= PWJ_SIMT_MOST_LOCAL_BYTES);
 }
 
@@ -111,7 +112,8 @@ static pwj_status adopt(pwj_open_device *d, const pwj_vendor *vendor,
     d->runner = pwj_runner_for(&d->target);
     PWJ_TRY(check_traits(d));
     d->identity = identify(d->driver, &d->traits);
-    d->loop_style = has_room_for_tiles(&d->traits) ? pwj_target_loop_style(&d->target) : PWJ_LOOPS_SIMT_UNTILED;
+    d->loop_style =
+        has_room_for_tiles(&d->traits) ? pwj_target_loop_style(&d->target) : PWJ_LOOPS_SIMT_UNTILED;
     d->is_ordinary = is_ordinary(d);
     describe(d);
     return PWJ_OK;
@@ -130,7 +132,7 @@ static pwj_status open_device(const pwj_vendor *vendor, const pwj_host *host, pw
         pwj_release(&host->allocator, d);
         return status == PWJ_ERROR_MEMORY ? status : PWJ_ERROR_DEVICE;
     }
-    pwj_usage_start(&d->usage, &host->allocator);
+    pwj_memory_use_start(&d->memory_use, &host->allocator);
     status = adopt(d, vendor, traits);
     if (status == PWJ_OK)
         *opened = d;
@@ -152,7 +154,7 @@ pwj_status pwj_device_open_to_list(const pwj_vendor *vendor, const pwj_host *hos
 void pwj_device_close(pwj_open_device *device) {
     pwj_failure_words_destroy(device);
     device->driver->close(device->state);
-    pwj_usage_destroy(&device->usage);
+    pwj_memory_use_destroy(&device->memory_use);
     pwj_release(&device->host->allocator, device);
 }
 
@@ -161,13 +163,13 @@ pwj_status pwj_device_allocate_temporary(pwj_open_device *device, size_t bytes, 
     PWJ_TRY(device->driver->allocate_on_stream
                 ? PWJ_DRIVE(device, allocate_on_stream, bytes, stream, memory)
                 : PWJ_DRIVE(device, allocate, bytes, memory));
-    pwj_usage_grow(&device->usage, bytes);
+    pwj_memory_use_grow(&device->memory_use, bytes);
     return PWJ_OK;
 }
 
 void pwj_device_release_temporary(pwj_open_device *device, void *memory, size_t bytes,
                                   void *stream) {
-    pwj_usage_shrink(&device->usage, bytes);
+    pwj_memory_use_shrink(&device->memory_use, bytes);
     if (device->driver->release_on_stream)
         device->driver->release_on_stream(device->state, memory, stream);
     else

@@ -33,7 +33,7 @@ typedef struct pwj_open_device {
     bool is_ordinary; /* it runs whatever was compiled for its target with no device at hand */
     pwj_device_info info;
     char name[24];
-    pwj_usage usage;
+    pwj_memory_use memory_use;
     pwj_failure_words failure_words;
     bool (*is_capturing)(void *state, void *stream); /* the vendor's */
 } pwj_open_device;

@@ -8,7 +8,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-typedef struct pwj_usage {
+typedef struct pwj_memory_use {
     _Atomic uint64_t in_use;
     _Atomic uint64_t peak;
     const pwj_allocator *allocator;
@@ -16,18 +16,18 @@ typedef struct pwj_usage {
     struct pwj_held_block *blocks;
     size_t count;
     size_t capacity;
-} pwj_usage;
+} pwj_memory_use;
 
-void pwj_usage_start(pwj_usage *usage, const pwj_allocator *allocator);
-void pwj_usage_destroy(pwj_usage *usage);
+void pwj_memory_use_start(pwj_memory_use *use, const pwj_allocator *allocator);
+void pwj_memory_use_destroy(pwj_memory_use *use);
 
 /* For those who remember the size. They take no lock. */
-void pwj_usage_grow(pwj_usage *usage, size_t bytes);
-void pwj_usage_shrink(pwj_usage *usage, size_t bytes);
-void pwj_usage_reset_peak(pwj_usage *usage);
+void pwj_memory_use_grow(pwj_memory_use *use, size_t bytes);
+void pwj_memory_use_shrink(pwj_memory_use *use, size_t bytes);
+void pwj_memory_use_reset_peak(pwj_memory_use *use);
 
-pwj_status pwj_usage_add(pwj_usage *usage, const void *memory, size_t bytes);
+pwj_status pwj_memory_use_add(pwj_memory_use *use, const void *memory, size_t bytes);
 /* False if no such block is held. */
-bool pwj_usage_remove(pwj_usage *usage, const void *memory);
+bool pwj_memory_use_remove(pwj_memory_use *use, const void *memory);
 
 #endif

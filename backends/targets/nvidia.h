@@ -1,4 +1,4 @@
-/* What each generation of NVIDIA card can do. */
+/* What each generation of NVIDIA GPU can do. */
 #ifndef PWJ_BACKENDS_TARGETS_NVIDIA_H
 #define PWJ_BACKENDS_TARGETS_NVIDIA_H
 
@@ -11,7 +11,7 @@ enum {
 };
 
 /* A feature bit: the driver is older than CUDA 12.1, whose PTX 8.1 brought float8 to Ada and more
- * than 4 KiB of arguments to every card. */
+ * than 4 KiB of arguments to every GPU. */
 enum { PWJ_CUDA_BEFORE_PTX_81 = 1 << 0 };
 
 /* `driver_version` is as the driver gives it: 12010 for CUDA 12.1. */

@@ -1,13 +1,13 @@
 #include "backends/targets/target.h"
 
 #include "backends/targets/aarch64.h"
+#include "backends/targets/amd.h"
+#include "backends/targets/nvidia.h"
+#include "backends/targets/portable.h"
 #include "backends/targets/processor.h"
 #include "backends/targets/riscv.h"
-#include "backends/targets/x86.h"
-#include "backends/targets/nvidia.h"
-#include "backends/targets/amd.h"
 #include "backends/targets/spirv.h"
-#include "backends/targets/portable.h"
+#include "backends/targets/x86.h"
 #include "lowering/plan/simt/loops.h"
 
 #include <stdio.h>

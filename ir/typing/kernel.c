@@ -13,8 +13,8 @@ pwj_graph pwj_finish_root(pwj_scope *root, const pwj_ref *results, uint32_t coun
 }
 
 pwj_value pwj_parameter_value(pwj_scope *root, uint32_t number, pwj_type type) {
-    return pwj_node_value(root, pwj_graph_leaf(&root->builder, PWJ_OP_PARAMETER, type.dtype, number),
-                          type.category);
+    return pwj_node_value(
+        root, pwj_graph_leaf(&root->builder, PWJ_OP_PARAMETER, type.dtype, number), type.category);
 }
 
 /* The entry function's parameters are the inputs, less those that `constants` binds. */

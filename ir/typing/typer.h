@@ -3,8 +3,8 @@
 #ifndef PWJ_IR_TYPING_TYPER_H
 #define PWJ_IR_TYPING_TYPER_H
 
-#include "ir/graph_builder.h"
 #include "ir/exact.h"
+#include "ir/graph_builder.h"
 #include "ir/syntax/library.h"
 #include "ir/typed_kernel.h"
 #include "ir/typing/value.h"

@@ -79,9 +79,9 @@ static pwj_status keep(const pwj_checked_request *checked, pwj_call_plan *plan, 
     const pwj_request *given = checked->request;
     const size_t view_count = given->input_count + given->output_count;
     const size_t array = (size_t)checked->operands.rank * sizeof(int64_t);
-    pwj_call *call = *kept = pwj_allocate(
-        plan->allocator,
-        sizeof *call + view_count * sizeof(pwj_view) + 2 * (view_count + 1) * array + plan->size);
+    pwj_call *call = *kept =
+        pwj_allocate(plan->allocator, sizeof *call + view_count * sizeof(pwj_view) +
+                                          2 * (view_count + 1) * array + plan->size);
     if (!call)
         return PWJ_ERROR_MEMORY;
     char *end = (char *)(call + 1);
@@ -123,7 +123,8 @@ pwj_status pwj_call_prepare(pwj_kernel *kernel, const pwj_view *inputs, size_t i
     pwj_request_pointers(&request, pointers);
     pwj_status status = pwj_plan_call(&planner, &checked, pointers, false);
     if (status == PWJ_OK) {
-        pwj_log(&kernel->context->host.log, PWJ_LOG_DEBUG, "%s: prepared a call", kernel->source->name);
+        pwj_log(&kernel->context->host.log, PWJ_LOG_DEBUG, "%s: prepared a call",
+                kernel->source->name);
         count_preparing(&planner.plan);
         status = keep(&checked, &planner.plan, call);
     }
@@ -136,7 +137,8 @@ static __attribute__((noinline)) pwj_status plan_again(const pwj_call *call, voi
     pwj_checked_request checked;
     PWJ_TRY(check_stack());
     const pwj_kernel *kernel = call->plan.kernel;
-    pwj_log(&kernel->context->host.log, PWJ_LOG_DEBUG, "%s: planning a prepared call again", kernel->source->name);
+    pwj_log(&kernel->context->host.log, PWJ_LOG_DEBUG, "%s: planning a prepared call again",
+            kernel->source->name);
     PWJ_TRY(pwj_check_request(&call->request, &checked));
     return plan_and_launch(&checked, data, stream, is_refused);
 }

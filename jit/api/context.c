@@ -16,7 +16,8 @@ static pwj_status set_up(pwj_context *context, const pwj_context_options *option
     PWJ_TRY(pwj_host_start(host, options));
     context->interrupt = options->interrupt;
     context->mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    context->code_budget = (pwj_code_budget){.mutex = PTHREAD_MUTEX_INITIALIZER, .limit = CODE_BYTES};
+    context->code_budget =
+        (pwj_code_budget){.mutex = PTHREAD_MUTEX_INITIALIZER, .limit = CODE_BYTES};
 
     pwj_cache_options cache = {&host->allocator, &host->log, options->cache_dir,
                                DEFAULT_CACHE_BYTES};
@@ -48,8 +49,8 @@ pwj_status pwj_context_create(const pwj_context_options *options, pwj_context **
 void pwj_context_destroy(pwj_context *context) {
     if (!context)
         return;
-    pwj_slow_path path;
-    pwj_slow_path_enter(&path);
+    pwj_compile_guard guard;
+    pwj_compile_guard_enter(&guard);
     for (size_t i = 0; i < PWJ_COUNT(context->copiers); i++)
         pwj_kernel_destroy(context->copiers[i]);
     pwj_context_close_devices(context);
@@ -58,7 +59,7 @@ void pwj_context_destroy(pwj_context *context) {
     pthread_mutex_destroy(&context->mutex);
     const pwj_allocator allocator = context->host.allocator;
     pwj_release(&allocator, context);
-    pwj_slow_path_leave(&path);
+    pwj_compile_guard_leave(&guard);
 }
 
 pwj_status pwj_context_set_threads(pwj_context *context, int32_t threads) {
@@ -74,13 +75,13 @@ pwj_status pwj_context_stats(const pwj_context *context, pwj_stats *stats) {
     PWJ_REQUIRE(context);
     PWJ_REQUIRE(stats);
     PWJ_TRY(pwj_sized_check("pwj_stats", stats));
-    const uint64_t both = pwj_tally_total(&context->tallies, PWJ_COUNT_HIT_AND_LAUNCH);
+    const uint64_t both = pwj_counters_total(&context->counters, PWJ_COUNT_HIT_AND_LAUNCH);
     const pwj_stats ours = {
-        .compiles = pwj_tally_total(&context->tallies, PWJ_COUNT_COMPILE),
-        .memory_hits = pwj_tally_total(&context->tallies, PWJ_COUNT_MEMORY_HIT) + both,
-        .disk_hits = pwj_tally_total(&context->tallies, PWJ_COUNT_DISK_HIT),
-        .launches = pwj_tally_total(&context->tallies, PWJ_COUNT_LAUNCH) + both,
-        .fallbacks = pwj_tally_total(&context->tallies, PWJ_COUNT_FALLBACK),
+        .compiles = pwj_counters_total(&context->counters, PWJ_COUNT_COMPILE),
+        .memory_hits = pwj_counters_total(&context->counters, PWJ_COUNT_MEMORY_HIT) + both,
+        .disk_hits = pwj_counters_total(&context->counters, PWJ_COUNT_DISK_HIT),
+        .launches = pwj_counters_total(&context->counters, PWJ_COUNT_LAUNCH) + both,
+        .fallbacks = pwj_counters_total(&context->counters, PWJ_COUNT_FALLBACK),
     };
     pwj_sized_write(stats, &ours, sizeof ours);
     return PWJ_OK;

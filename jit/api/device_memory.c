@@ -2,8 +2,8 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "jit/arguments.h"
-#include "jit/context.h"
 #include "jit/compile_guard.h"
+#include "jit/context.h"
 
 pwj_status pwj_device_allocate(pwj_context *context, pwj_device device, size_t bytes,
                                void **memory) {
@@ -14,10 +14,10 @@ pwj_status pwj_device_allocate(pwj_context *context, pwj_device device, size_t b
     void *made = NULL;
     PWJ_TRY(pwj_context_checked_device(context, device, &open));
     PWJ_TRY(PWJ_DRIVE(open, allocate, bytes ? bytes : 1, &made));
-    pwj_slow_path path;
-    pwj_slow_path_enter(&path);
-    const pwj_status status = pwj_usage_add(&open->usage, made, bytes);
-    pwj_slow_path_leave(&path);
+    pwj_compile_guard guard;
+    pwj_compile_guard_enter(&guard);
+    const pwj_status status = pwj_memory_use_add(&open->memory_use, made, bytes);
+    pwj_compile_guard_leave(&guard);
     if (status == PWJ_OK)
         *memory = made;
     else
@@ -29,10 +29,10 @@ void pwj_device_release(pwj_context *context, pwj_device device, void *memory) {
     pwj_open_device *open;
     if (!context || !memory || pwj_context_checked_device(context, device, &open) != PWJ_OK)
         return;
-    pwj_slow_path path;
-    pwj_slow_path_enter(&path);
-    const bool is_held = pwj_usage_remove(&open->usage, memory);
-    pwj_slow_path_leave(&path);
+    pwj_compile_guard guard;
+    pwj_compile_guard_enter(&guard);
+    const bool is_held = pwj_memory_use_remove(&open->memory_use, memory);
+    pwj_compile_guard_leave(&guard);
     if (is_held)
         open->driver->release(open->state, memory);
     else
@@ -70,7 +70,8 @@ pwj_status pwj_device_memory_stats(pwj_context *context, pwj_device device,
     PWJ_TRY(pwj_sized_check("pwj_memory_stats", stats));
     pwj_open_device *open;
     PWJ_TRY(pwj_context_checked_device(context, device, &open));
-    const pwj_memory_stats ours = {.in_use = open->usage.in_use, .peak = open->usage.peak};
+    const pwj_memory_stats ours = {.in_use = open->memory_use.in_use,
+                                   .peak = open->memory_use.peak};
     pwj_sized_write(stats, &ours, sizeof ours);
     return PWJ_OK;
 }
@@ -79,7 +80,7 @@ pwj_status pwj_device_reset_peak(pwj_context *context, pwj_device device) {
     PWJ_REQUIRE(context);
     pwj_open_device *open;
     PWJ_TRY(pwj_context_checked_device(context, device, &open));
-    pwj_usage_reset_peak(&open->usage);
+    pwj_memory_use_reset_peak(&open->memory_use);
     return PWJ_OK;
 }
 

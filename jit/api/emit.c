@@ -1,8 +1,8 @@
 /* Shows what a call would compile to. It neither reads nor fills any cache of code. */
 #include "jit/arguments.h"
 #include "jit/call/preview.h"
-#include "jit/compile_guard.h"
 #include "jit/code/compilation.h"
+#include "jit/compile_guard.h"
 
 typedef struct emission {
     const pwj_request *request;
@@ -12,7 +12,7 @@ typedef struct emission {
     pwj_preview call;
     pwj_destination to;
     pwj_layout_key layout;
-    pwj_workspace *workspace;
+    pwj_compilation *compilation;
 } emission;
 
 static pwj_status print_plan(emission *e) {
@@ -21,7 +21,7 @@ static pwj_status print_plan(emission *e) {
     pwj_buffer *text = e->result;
     pwj_buffer_print(text, "results:");
     for (uint32_t i = 0; i < typing->output_count; i++) {
-        const pwj_dtype stored = operands->output_forms[i].dtype;
+        const pwj_dtype stored = operands->output_types[i].dtype;
         pwj_buffer_print(text, "%s %s", i ? "," : "", pwj_dtype_name(typing->outputs[i]));
         if (stored != typing->outputs[i])
             pwj_buffer_print(text, " stored as %s", pwj_dtype_name(stored));
@@ -36,9 +36,9 @@ static pwj_status print_plan(emission *e) {
 
 static pwj_status lower(emission *e, const pwj_compiler *compiler) {
     const pwj_operands *operands = &e->call.checked.operands;
-    PWJ_TRY(pwj_workspace_open(e->request->kernel, operands->input_forms, &e->workspace));
-    return pwj_workspace_lower(e->workspace, operands->output_forms, &e->to.target,
-                               e->to.device ? &e->to.device->traits : NULL, compiler);
+    PWJ_TRY(pwj_compilation_open(e->request->kernel, operands->input_types, &e->compilation));
+    return pwj_compilation_lower(e->compilation, operands->output_types, &e->to.target,
+                                 e->to.device ? &e->to.device->traits : NULL, compiler);
 }
 
 /* GCC has fewer primitives than its target, and only its module says which. */
@@ -47,7 +47,7 @@ static pwj_status print_ir(emission *e) {
     if (pwj_backend_for_target(e->request->kernel->backend, &e->to.target) == PWJ_BACKEND_GCCJIT)
         PWJ_TRY(pwj_backend_open(PWJ_BACKEND_GCCJIT, &e->to.target, &compiler));
     PWJ_TRY(lower(e, compiler));
-    pwj_print_lowered(e->result, e->workspace->typed, &e->workspace->lowered);
+    pwj_print_lowered(e->result, e->compilation->typed, &e->compilation->lowered);
     return PWJ_OK;
 }
 
@@ -58,8 +58,8 @@ static pwj_status compile(emission *e) {
     PWJ_TRY(pwj_preview_plan(&e->call, &e->to, &e->layout, NULL));
     PWJ_TRY(pwj_backend_open(e->request->kernel->backend, &e->to.target, &compiler));
     PWJ_TRY(lower(e, compiler));
-    const pwj_compile_request request = {&e->workspace->lowered.program, &e->layout, &e->to.target,
-                                         e->format};
+    const pwj_compile_request request = {&e->compilation->lowered.program, &e->layout,
+                                         &e->to.target, e->format};
     return pwj_compile(compiler, &request, e->result);
 }
 
@@ -84,9 +84,9 @@ static pwj_status emit(emission *e) {
 static pwj_status attempt(void *argument) {
     emission *e = argument;
     pwj_buffer_destroy(e->result);
-    e->workspace = NULL;
+    e->compilation = NULL;
     const pwj_status status = emit(e);
-    pwj_workspace_destroy(e->workspace);
+    pwj_compilation_destroy(e->compilation);
     return status == PWJ_OK ? pwj_buffer_status(e->result) : status;
 }
 
@@ -99,7 +99,7 @@ pwj_status pwj_kernel_emit(pwj_kernel *kernel, const pwj_view *inputs, size_t in
     const pwj_request request = {kernel, inputs, input_count, outputs, output_count, {0}};
     pwj_buffer result = {.allocator = &kernel->context->host.allocator};
     emission e = {.request = &request, .target_name = target, .format = format, .result = &result};
-    const pwj_status status = pwj_slow_path_run(&kernel->context->interrupt, attempt, &e);
+    const pwj_status status = pwj_compile_guard_run(&kernel->context->interrupt, attempt, &e);
     if (status == PWJ_OK)
         write(user, result.bytes, result.size);
     pwj_buffer_destroy(&result);

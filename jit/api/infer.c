@@ -8,7 +8,7 @@ static pwj_status infer(pwj_kernel *kernel, const pwj_view *inputs, size_t input
     pwj_operands operands;
     pwj_signature *signature;
     PWJ_TRY(pwj_check_inputs(&operands, kernel->source, inputs, input_count));
-    PWJ_TRY(pwj_signature_find(kernel, operands.input_forms, &signature));
+    PWJ_TRY(pwj_signature_find(kernel, operands.input_types, &signature));
     outputs->count = signature->typing.output_count;
     outputs->device = operands.device;
     outputs->rank = operands.rank;

@@ -3,9 +3,9 @@
 #include "backends/compilers/build_identity.h"
 #include "base/memory.h"
 #include "jit/arguments.h"
+#include "jit/code/compilation.h"
 #include "jit/code/signature.h"
 #include "jit/compile_guard.h"
-#include "jit/code/compilation.h"
 
 #include <string.h>
 
@@ -59,8 +59,8 @@ pwj_status pwj_kernel_create(pwj_context *context, const char *text, size_t leng
     pwj_kernel *made = begin(context, PWJ_BACKEND_AUTOMATIC);
     if (!made)
         return PWJ_ERROR_MEMORY;
-    const pwj_status status =
-        pwj_slow_path_run(&context->interrupt, read_text, &(reading){made, text, length, &whole});
+    const pwj_status status = pwj_compile_guard_run(&context->interrupt, read_text,
+                                                    &(reading){made, text, length, &whole});
     return conclude(made, status, kernel);
 }
 
@@ -81,11 +81,11 @@ void pwj_kernel_destroy(pwj_kernel *kernel) {
     if (!kernel)
         return;
     const pwj_allocator *allocator = &kernel->context->host.allocator;
-    pwj_slow_path path;
-    pwj_slow_path_enter(&path);
-    pwj_workspace_keep(kernel->context, NULL); /* it may be this kernel's */
+    pwj_compile_guard guard;
+    pwj_compile_guard_enter(&guard);
+    pwj_compilation_keep(kernel->context, NULL); /* it may be this kernel's */
     pwj_table_destroy(&kernel->signatures, allocator, pwj_signature_destroy, kernel->context);
-    pwj_slow_path_leave(&path);
+    pwj_compile_guard_leave(&guard);
     pwj_arena_destroy(&kernel->arena);
     pthread_mutex_destroy(&kernel->mutex);
     pwj_release(allocator, kernel);
@@ -105,8 +105,8 @@ bool pwj_kernel_input_has_default(const pwj_kernel *kernel, size_t input) {
 
 pwj_status pwj_kernel_publish(pwj_kernel *kernel, pwj_table *table, pwj_key key, void **value) {
     pwj_status status = PWJ_OK;
-    pwj_slow_path path;
-    pwj_slow_path_enter(&path);
+    pwj_compile_guard guard;
+    pwj_compile_guard_enter(&guard);
     pthread_mutex_lock(&kernel->mutex);
     void *earlier = pwj_table_find(table, key);
     if (earlier)
@@ -114,16 +114,16 @@ pwj_status pwj_kernel_publish(pwj_kernel *kernel, pwj_table *table, pwj_key key,
     else
         status = pwj_table_add(table, &kernel->context->host.allocator, key, *value);
     pthread_mutex_unlock(&kernel->mutex);
-    pwj_slow_path_leave(&path);
+    pwj_compile_guard_leave(&guard);
     return status;
 }
 
 pwj_digest pwj_kernel_digest(const pwj_kernel *kernel, const char *wanted,
-                             const pwj_form *input_forms) {
+                             const pwj_operand_type *input_types) {
     const pwj_source *source = kernel->source;
     pwj_digest key = pwj_digest_add(source->digest, pwj_build_identity, strlen(pwj_build_identity));
     key = pwj_digest_add(key, wanted, strlen(wanted));
-    return pwj_digest_add(key, input_forms, source->input_count * sizeof *input_forms);
+    return pwj_digest_add(key, input_types, source->input_count * sizeof *input_types);
 }
 
 pwj_status pwj_list_functions(pwj_context *context,

@@ -1,5 +1,5 @@
-/* The common layout keys are found by planning calls of the common layouts, so they are whatever the
- * planner would choose for the target. pwj_code_make looks the entries up. */
+/* The common layout keys are found by planning calls of the common layouts, so they are whatever
+ * the planner would choose for the target. pwj_code_make looks the entries up. */
 #include "jit/api/precompile.h"
 
 #include "base/log.h"
@@ -28,31 +28,30 @@ typedef struct precompilation {
 
 /* ---- Storing --------------------------------------------------------------------------------- */
 
-static pwj_status store_recipe(precompilation *p, pwj_recipe recipe) {
+static pwj_status store_entry(precompilation *p, pwj_compile_key key) {
     const uint64_t before = p->written;
-    PWJ_TRY(pwj_disk_put(pwj_cache_disk(p->context->cache), pwj_recipe_key(&recipe),
-                         (pwj_maker){pwj_recipe_make, &recipe}, &p->written));
+    PWJ_TRY(pwj_disk_put(pwj_cache_disk(p->context->cache), pwj_compile_key_digest(&key),
+                         (pwj_maker){pwj_compile_entry, &key}, &p->written));
     if (p->written > before)
         pwj_log(&p->context->host.log, PWJ_LOG_INFO, "%s: precompiled for %s",
-                recipe.kernel->source->name,
-                recipe.device ? recipe.device->name : p->to.target.name);
+                key.kernel->source->name, key.device ? key.device->name : p->to.target.name);
     return PWJ_OK;
 }
 
 /* Stores the code for any device of the target, as PTX is, and for the one here, as a cubin is. */
 static pwj_status store(precompilation *p, const pwj_layout_key *layout) {
     pwj_open_device *device = p->to.device;
-    pwj_recipe recipe = {.kernel = p->given.request.kernel,
-                         .signature = p->given.checked.signature,
-                         .output_forms = p->given.checked.operands.output_forms,
-                         .layout = layout,
-                         .target = &p->to.target,
-                         .backend = PWJ_BACKEND_LLVM,
-                         .is_precompiled = true};
+    pwj_compile_key key = {.kernel = p->given.request.kernel,
+                           .signature = p->given.checked.signature,
+                           .output_types = p->given.checked.operands.output_types,
+                           .layout = layout,
+                           .target = &p->to.target,
+                           .backend = PWJ_BACKEND_LLVM,
+                           .is_precompiled = true};
     if (!device || device->is_ordinary)
-        PWJ_TRY(store_recipe(p, recipe));
-    recipe.device = device;
-    return device && pwj_recipe_needs_device(device) ? store_recipe(p, recipe) : PWJ_OK;
+        PWJ_TRY(store_entry(p, key));
+    key.device = device;
+    return device && pwj_image_needs_device(device) ? store_entry(p, key) : PWJ_OK;
 }
 
 /* ---- Layouts --------------------------------------------------------------------------------- */
@@ -78,8 +77,10 @@ static pwj_status plan_sample(precompilation *p, uint64_t broadcast, sample_shap
     }
     for (size_t i = 0; i < given->output_count; i++)
         p->outputs[i] = reshaped(p, given->outputs[i], rank, WHOLE);
-    PWJ_TRY(pwj_preview_check(&p->sample, &(pwj_request){given->kernel, p->inputs, given->input_count,
-                                                        p->outputs, given->output_count, {0}}));
+    PWJ_TRY(pwj_preview_check(
+        &p->sample,
+        &(pwj_request){
+            given->kernel, p->inputs, given->input_count, p->outputs, given->output_count, {0}}));
     return pwj_preview_plan(&p->sample, &p->to, layout, NULL);
 }
 
@@ -190,8 +191,8 @@ static pwj_status precompile(void *argument) {
 }
 
 pwj_status pwj_precompile(const pwj_request *request, const pwj_target *target, unsigned plans) {
-    return pwj_slow_path_run(&request->kernel->context->interrupt, precompile,
-                             &(order){request, target, plans});
+    return pwj_compile_guard_run(&request->kernel->context->interrupt, precompile,
+                                 &(order){request, target, plans});
 }
 
 pwj_status pwj_kernel_precompile(pwj_kernel *kernel, const pwj_view *inputs, size_t input_count,

@@ -11,7 +11,6 @@ typedef enum pwj_plans {
 } pwj_plans;
 
 /* As pwj_kernel_precompile, which takes all three kinds of plan. `target` may be NULL. */
-pwj_status pwj_precompile(const pwj_request *request, const pwj_target *target,
-                          unsigned plans);
+pwj_status pwj_precompile(const pwj_request *request, const pwj_target *target, unsigned plans);
 
 #endif

@@ -12,7 +12,8 @@ typedef struct launcher {
     bool has_written; /* to one of the caller's outputs */
 } launcher;
 
-static pwj_status run_prologue(const launcher *l, const pwj_prologue *prologue, uint64_t *uniforms) {
+static pwj_status run_prologue(const launcher *l, const pwj_prologue *prologue,
+                               uint64_t *uniforms) {
     const pwj_kernel *kernel = l->plan->kernel;
     const pwj_prologue_arguments arguments = {l->pointers, pwj_plan_shape(l->plan), l->plan->rank,
                                               &kernel->context->interrupt};
@@ -45,8 +46,8 @@ static __attribute__((noinline)) pwj_status repeat(launcher *l, const pwj_step *
         PWJ_TRY(pwj_watch_poll(launch->watch));
         PWJ_TRY(launch_once(l, step, launch));
         note_writes(l, step);
-    } while (
-        pwj_space_advance(space, space->rank, space->rank + space->repeat_rank, coordinates, bases));
+    } while (pwj_space_advance(space, space->rank, space->rank + space->repeat_rank, coordinates,
+                               bases));
     return PWJ_OK;
 }
 
@@ -57,7 +58,8 @@ static inline pwj_status run_step(launcher *l, const pwj_step *step) {
     uint64_t bases[PWJ_MAX_OPERANDS];
     uint64_t uniforms[PWJ_MAX_UNIFORMS];
     if (code) {
-        const pwj_status status = code->prologue ? run_prologue(l, code->prologue, uniforms) : PWJ_OK;
+        const pwj_status status =
+            code->prologue ? run_prologue(l, code->prologue, uniforms) : PWJ_OK;
         if (status != PWJ_OK) {
             if (!step->has_new_code)
                 pwj_count(context, PWJ_COUNT_MEMORY_HIT);

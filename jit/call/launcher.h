@@ -5,8 +5,8 @@
 
 #include "lowering/plan/call_plan.h"
 
-/* The plan's guard must hold for the pointers. PWJ_ERROR_UNSUPPORTED means that the driver would not
- * launch a kernel, and that no output has been written. */
+/* The plan's guard must hold for the pointers. PWJ_ERROR_UNSUPPORTED means that the driver would
+ * not launch a kernel, and that no output has been written. */
 pwj_status pwj_launch_plan(const pwj_call_plan *plan, void *const *pointers, void *stream);
 
 #endif

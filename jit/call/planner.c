@@ -75,7 +75,8 @@ static pwj_status add_kernel(pwj_planner *p, pwj_step *step, pwj_code_request *r
                                .bases = bases,
                                .setup = pwj_step_start_setup(step)};
     size_t setup_size;
-    const pwj_status status = code->runner->set_up(code->device, code->executable, &launch, &setup_size);
+    const pwj_status status =
+        code->runner->set_up(code->device, code->executable, &launch, &setup_size);
     if (status == PWJ_OK)
         pwj_plan_close_step(&p->plan, step, setup_size);
     else
@@ -112,7 +113,8 @@ static pwj_status replace_direct_step(pwj_planner *p, uint64_t staged, uint32_t 
     pwj_step *direct = pwj_allocate(p->plan.allocator, size);
     if (!direct)
         return PWJ_ERROR_MEMORY;
-    const pwj_status status = pwj_plan_staged(p, memcpy(direct, open, size), staged, origin, device);
+    const pwj_status status =
+        pwj_plan_staged(p, memcpy(direct, open, size), staged, origin, device);
     pwj_release(p->plan.allocator, direct);
     return status;
 }

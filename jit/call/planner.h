@@ -53,7 +53,7 @@ pwj_dtype pwj_carrier_of(size_t size);
 
 static inline pwj_code_request pwj_code_request_for(const pwj_checked_request *call,
                                                     pwj_open_device *device) {
-    return (pwj_code_request){call->request->kernel, call->signature, call->operands.output_forms,
+    return (pwj_code_request){call->request->kernel, call->signature, call->operands.output_types,
                               device, NULL};
 }
 

@@ -19,7 +19,8 @@ typedef struct pwj_destination {
     pwj_open_device *device;
 } pwj_destination;
 
-/* A request with no outputs is given those of pwj_kernel_infer. Any cast to an output is allowed. */
+/* A request with no outputs is given those of pwj_kernel_infer. Any cast to an output is allowed.
+ */
 pwj_status pwj_preview_check(pwj_preview *preview, const pwj_request *request);
 
 /* The device that the operands are on. */

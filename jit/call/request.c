@@ -55,7 +55,7 @@ pwj_status pwj_check_request(const pwj_request *request, pwj_checked_request *ch
     pwj_operands *operands = &checked->operands;
     checked->request = request;
     PWJ_TRY(pwj_check_inputs(operands, kernel->source, request->inputs, request->input_count));
-    PWJ_TRY(pwj_signature_find(kernel, operands->input_forms, &checked->signature));
+    PWJ_TRY(pwj_signature_find(kernel, operands->input_types, &checked->signature));
     const pwj_typing *typing = &checked->signature->typing;
     if (request->output_count != typing->output_count)
         return PWJ_FAIL(PWJ_ERROR_ARGUMENT, "the kernel has %" PRIu32 " output%s, but got %zu",
@@ -63,7 +63,7 @@ pwj_status pwj_check_request(const pwj_request *request, pwj_checked_request *ch
                         request->output_count);
     PWJ_TRY(pwj_check_outputs(operands, request->outputs, typing->output_count));
     for (uint32_t i = 0; i < typing->output_count; i++)
-        PWJ_TRY(check_cast(i, typing->outputs[i], operands->output_forms[i].dtype,
+        PWJ_TRY(check_cast(i, typing->outputs[i], operands->output_types[i].dtype,
                            request->options.casting));
     return check_frame(checked, &request->options);
 }

@@ -151,8 +151,8 @@ static pwj_status add_device_copy(pwj_planner *p, move m) {
         m.strides[TO][m.rank] = m.strides[FROM][m.rank] = m.element_size = sizeof(uint32_t);
         m.rank++;
     }
-    const pwj_form word = {(uint8_t)pwj_carrier_of(m.element_size), 0};
-    pwj_code_request request = {.output_forms = &word, .device = device};
+    const pwj_operand_type word = {(uint8_t)pwj_carrier_of(m.element_size), 0};
+    pwj_code_request request = {.output_types = &word, .device = device};
     PWJ_TRY(pwj_find_copier(p->plan.kernel, &request.kernel));
     PWJ_TRY(pwj_signature_find(request.kernel, &word, &request.signature));
     return add_kernel_copy(p, &m, request);
@@ -167,7 +167,8 @@ static pwj_status add_transfer(pwj_planner *p, const move *m, int host, uint64_t
     *room = bytes > *room ? bytes : *room;
     move on_device = *m;
     move across = *m;
-    on_device.locations[host] = across.locations[!host] = (pwj_location){PWJ_FROM_DEVICE_SCRATCH, 0};
+    on_device.locations[host] = across.locations[!host] =
+        (pwj_location){PWJ_FROM_DEVICE_SCRATCH, 0};
     memcpy(across.strides[!host], m->strides[host], (size_t)m->rank * sizeof(int64_t));
     if (host == TO)
         PWJ_TRY(add_device_copy(p, on_device));

@@ -12,8 +12,8 @@
 
 typedef struct miss {
     const pwj_code_request *request;
-    pwj_code *code; /* NULL until some is loaded */
-    pwj_recipe recipe; /* the one that is being tried */
+    pwj_code *code;      /* NULL until some is loaded */
+    pwj_compile_key key; /* the one that is being tried */
     pwj_target target;
     pwj_layout_key general;
     pwj_origin origin;
@@ -26,7 +26,7 @@ static pwj_status load(miss *m, const pwj_buffer *bytes) {
     pwj_open_device *device = m->request->device;
     const pwj_prologue *prologue = (const pwj_prologue *)bytes->bytes;
     const size_t offset = pwj_image_offset(prologue);
-    const bool is_interpreted = m->recipe.backend == PWJ_BACKEND_INTERPRETER;
+    const bool is_interpreted = m->key.backend == PWJ_BACKEND_INTERPRETER;
     pwj_code *code = pwj_allocate(bytes->allocator, sizeof *code + offset);
     if (!code)
         return PWJ_ERROR_MEMORY;
@@ -36,7 +36,7 @@ static pwj_status load(miss *m, const pwj_buffer *bytes) {
         .prologue = pwj_prologue_is_empty(prologue) ? NULL : memcpy(code + 1, prologue, offset),
         .bytes = bytes->size + (size_t)sysconf(_SC_PAGESIZE), /* code takes whole pages */
     };
-    memcpy(&code->layout, m->recipe.layout, pwj_layout_key_size(m->recipe.layout));
+    memcpy(&code->layout, m->key.layout, pwj_layout_key_size(m->key.layout));
     const pwj_status status =
         code->runner->load(device, bytes->bytes + offset, bytes->size - offset, &code->executable);
     if (status == PWJ_OK)
@@ -56,10 +56,10 @@ static pwj_status load_if_cached(miss *m, pwj_digest key) {
     const pwj_status status = found ? load(m, &bytes) : pwj_buffer_status(&bytes);
     pwj_buffer_destroy(&bytes);
     if (status == PWJ_OK && !found) /* the search may have been cut short */
-        return pwj_watch_poll(pwj_slow_watch);
+        return pwj_watch_poll(pwj_compile_watch);
     if (status == PWJ_OK || status == PWJ_ERROR_MEMORY || m->origin != PWJ_FROM_DISK)
         return status;
-    const bool is_ours = !m->recipe.is_precompiled;
+    const bool is_ours = !m->key.is_precompiled;
     pwj_log(&context->host.log, PWJ_LOG_WARNING,
             is_ours ? "compiling %s again: %s" : "passing over precompiled code for %s: %s",
             kernel->source->name, pwj_error_message());
@@ -70,7 +70,7 @@ static pwj_status load_if_cached(miss *m, pwj_digest key) {
 
 static pwj_status make_and_load(miss *m, pwj_buffer *bytes) {
     m->origin = PWJ_FROM_MAKER;
-    PWJ_TRY(pwj_recipe_make(&m->recipe, bytes));
+    PWJ_TRY(pwj_compile_entry(&m->key, bytes));
     PWJ_TRY(pwj_buffer_status(bytes));
     return load(m, bytes);
 }
@@ -84,7 +84,7 @@ static pwj_status replace_and_load(miss *m, pwj_digest key, pwj_buffer *bytes) {
 
 static pwj_status get_and_load(miss *m, pwj_digest key, pwj_buffer *bytes) {
     PWJ_TRY(pwj_cache_get(m->request->kernel->context->cache, key,
-                          (pwj_maker){pwj_recipe_make, &m->recipe}, bytes, &m->origin));
+                          (pwj_maker){pwj_compile_entry, &m->key}, bytes, &m->origin));
     return load(m, bytes);
 }
 
@@ -101,18 +101,19 @@ static pwj_status compile_and_load(miss *m, pwj_digest key) {
 static void aim(miss *m, pwj_backend backend, const pwj_layout_key *layout, bool is_precompiled) {
     const pwj_code_request *request = m->request;
     m->target = request->device->target;
-    m->recipe = (pwj_recipe){request->kernel, request->signature, request->output_forms, layout,        &m->target,
-                             request->device, backend,           is_precompiled};
+    m->key = (pwj_compile_key){request->kernel, request->signature, request->output_types,
+                               layout,          &m->target,         request->device,
+                               backend,         is_precompiled};
 }
 
 /* Tries this very device, then its target, then each named target that it can run. */
 static pwj_status try_precompiled(miss *m, const pwj_layout_key *layout) {
     aim(m, PWJ_BACKEND_LLVM, layout, true);
-    if (pwj_recipe_needs_device(m->recipe.device))
-        PWJ_TRY(load_if_cached(m, pwj_recipe_key(&m->recipe)));
-    m->recipe.device = NULL;
+    if (pwj_image_needs_device(m->key.device))
+        PWJ_TRY(load_if_cached(m, pwj_compile_key_digest(&m->key)));
+    m->key.device = NULL;
     for (bool is_left = !m->code && m->request->device->is_ordinary; is_left;) {
-        PWJ_TRY(load_if_cached(m, pwj_recipe_key(&m->recipe)));
+        PWJ_TRY(load_if_cached(m, pwj_compile_key_digest(&m->key)));
         is_left = !m->code && pwj_target_step_down(&m->target);
     }
     return PWJ_OK;
@@ -122,7 +123,7 @@ static pwj_status try_precompiled(miss *m, const pwj_layout_key *layout) {
  * nothing. */
 static pwj_status try_compiler(miss *m, pwj_backend backend) {
     aim(m, backend, m->request->layout, false);
-    const pwj_digest key = pwj_recipe_key(&m->recipe);
+    const pwj_digest key = pwj_compile_key_digest(&m->key);
     m->is_entry_refused = false;
     PWJ_TRY(load_if_cached(m, key));
     if (!m->code && backend == PWJ_BACKEND_LLVM)
@@ -154,7 +155,8 @@ static pwj_status find_code(miss *m) {
         return PWJ_OK;
     if (!is_automatic) {
         aim(m, named, request->layout, false);
-        return compile_and_load(m, pwj_recipe_key(&m->recipe)); /* which says what is missing */
+        return compile_and_load(m,
+                                pwj_compile_key_digest(&m->key)); /* which says what is missing */
     }
     pwj_log(&request->kernel->context->host.log, PWJ_LOG_WARNING,
             "interpreting %s, which is slow, for want of the LLVM module or libgccjit (%s)",
@@ -163,9 +165,9 @@ static pwj_status find_code(miss *m) {
 }
 
 static const char *describe_maker(const miss *m) {
-    if (!m->recipe.is_precompiled)
-        return pwj_backend_name(m->recipe.backend);
-    return m->recipe.layout == &m->general ? "precompiled, general plan" : "precompiled";
+    if (!m->key.is_precompiled)
+        return pwj_backend_name(m->key.backend);
+    return m->key.layout == &m->general ? "precompiled, general plan" : "precompiled";
 }
 
 /* A program holds pointers, so it is never cached. */

@@ -18,7 +18,7 @@ typedef struct pwj_code {
 typedef struct pwj_code_request {
     pwj_kernel *kernel;
     pwj_signature *signature;
-    const pwj_form *output_forms;
+    const pwj_operand_type *output_types;
     pwj_open_device *device;
     const pwj_layout_key *layout;
 } pwj_code_request;

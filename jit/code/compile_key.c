@@ -6,44 +6,45 @@
 
 #include <string.h>
 
-pwj_digest pwj_recipe_key(const pwj_recipe *recipe) {
-    const char *wanted = pwj_backend_name(recipe->backend);
-    if (recipe->is_precompiled)
-        wanted = recipe->device ? "precompiled and linked" : "precompiled";
-    pwj_digest key = pwj_kernel_digest(recipe->kernel, wanted, recipe->signature->input_forms);
-    if (!recipe->is_precompiled)
-        key = pwj_digest_add(key, pwj_module_identity, strlen(pwj_module_identity));
-    if (recipe->device)
-        key = pwj_digest_add(key, &recipe->device->identity, sizeof(pwj_digest));
-    key = pwj_digest_add(key, recipe->output_forms, recipe->signature->typing.output_count * sizeof(pwj_form));
-    key = pwj_digest_add(key, recipe->layout, pwj_layout_key_size(recipe->layout));
-    return pwj_digest_add(key, recipe->target, sizeof(pwj_target));
+pwj_digest pwj_compile_key_digest(const pwj_compile_key *key) {
+    const char *wanted = pwj_backend_name(key->backend);
+    if (key->is_precompiled)
+        wanted = key->device ? "precompiled and linked" : "precompiled";
+    pwj_digest digest = pwj_kernel_digest(key->kernel, wanted, key->signature->input_types);
+    if (!key->is_precompiled)
+        digest = pwj_digest_add(digest, pwj_module_identity, strlen(pwj_module_identity));
+    if (key->device)
+        digest = pwj_digest_add(digest, &key->device->identity, sizeof(pwj_digest));
+    digest = pwj_digest_add(digest, key->output_types,
+                            key->signature->typing.output_count * sizeof(pwj_operand_type));
+    digest = pwj_digest_add(digest, key->layout, pwj_layout_key_size(key->layout));
+    return pwj_digest_add(digest, key->target, sizeof(pwj_target));
 }
 
-typedef struct compilation {
-    pwj_workspace *workspace;
+typedef struct products {
+    pwj_compilation *compilation;
     pwj_buffer object;
     pwj_buffer image;
-} compilation;
+} products;
 
 /* The interpreter has every primitive, and takes the program as it is. */
-static pwj_status compile(compilation *c, const pwj_recipe *recipe, pwj_buffer *bytes) {
-    const bool is_interpreted = recipe->backend == PWJ_BACKEND_INTERPRETER;
+static pwj_status compile(products *c, const pwj_compile_key *key, pwj_buffer *bytes) {
+    const bool is_interpreted = key->backend == PWJ_BACKEND_INTERPRETER;
     const pwj_compiler *compiler = NULL;
     if (!is_interpreted)
-        PWJ_TRY(pwj_compiler_open(pwj_backend_name(recipe->backend), &compiler));
-    PWJ_TRY(pwj_workspace_open(recipe->kernel, recipe->signature->input_forms, &c->workspace));
-    PWJ_TRY(pwj_workspace_lower(c->workspace, recipe->output_forms,
-                                is_interpreted ? NULL : recipe->target,
-                                recipe->device ? &recipe->device->traits : NULL, compiler));
-    const pwj_lowered *lowered = &c->workspace->lowered;
-    const pwj_compile_request request = {&lowered->program, recipe->layout, recipe->target,
+        PWJ_TRY(pwj_compiler_open(pwj_backend_name(key->backend), &compiler));
+    PWJ_TRY(pwj_compilation_open(key->kernel, key->signature->input_types, &c->compilation));
+    PWJ_TRY(pwj_compilation_lower(c->compilation, key->output_types,
+                                  is_interpreted ? NULL : key->target,
+                                  key->device ? &key->device->traits : NULL, compiler));
+    const pwj_lowered *lowered = &c->compilation->lowered;
+    const pwj_compile_request request = {&lowered->program, key->layout, key->target,
                                          PWJ_FORMAT_OBJECT};
     if (compiler)
         PWJ_TRY(pwj_compile(compiler, &request, &c->object));
     PWJ_TRY(pwj_buffer_status(&c->object));
-    const pwj_runner *runner = compiler ? pwj_runner_for(recipe->target) : &pwj_interpreter_runner;
-    PWJ_TRY(runner->link(recipe->device, &request, &c->object, &c->image));
+    const pwj_runner *runner = compiler ? pwj_runner_for(key->target) : &pwj_interpreter_runner;
+    PWJ_TRY(runner->link(key->device, &request, &c->object, &c->image));
     PWJ_TRY(pwj_buffer_status(&c->image));
 
     const size_t prologue_size = pwj_prologue_size(lowered->prologue);
@@ -53,12 +54,12 @@ static pwj_status compile(compilation *c, const pwj_recipe *recipe, pwj_buffer *
     return PWJ_OK;
 }
 
-pwj_status pwj_recipe_make(void *recipe, pwj_buffer *bytes) {
-    compilation c = {.object = {.allocator = bytes->allocator},
-                     .image = {.allocator = bytes->allocator}};
-    const pwj_status status = compile(&c, recipe, bytes);
+pwj_status pwj_compile_entry(void *key, pwj_buffer *bytes) {
+    products c = {.object = {.allocator = bytes->allocator},
+                  .image = {.allocator = bytes->allocator}};
+    const pwj_status status = compile(&c, key, bytes);
     pwj_buffer_destroy(&c.image);
     pwj_buffer_destroy(&c.object);
-    pwj_workspace_destroy(c.workspace);
+    pwj_compilation_destroy(c.compilation);
     return status;
 }

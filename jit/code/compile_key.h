@@ -6,10 +6,10 @@
 #include "jit/code/signature.h"
 #include "lowering/passes/prologue.h"
 
-typedef struct pwj_recipe {
+typedef struct pwj_compile_key {
     const pwj_kernel *kernel;
     const pwj_signature *signature;
-    const pwj_form *output_forms;
+    const pwj_operand_type *output_types;
     const pwj_layout_key *layout;
     const pwj_target *target;
     pwj_open_device *device; /* NULL for an image that any device of the target loads */
@@ -17,12 +17,12 @@ typedef struct pwj_recipe {
     /* Such code has keys of its own, which leave out the compiler's version, and only such code is
      * taken by a better processor: not what an older one left in a shared folder. */
     bool is_precompiled;
-} pwj_recipe;
+} pwj_compile_key;
 
-pwj_digest pwj_recipe_key(const pwj_recipe *recipe);
+pwj_digest pwj_compile_key_digest(const pwj_compile_key *key);
 
-/* A pwj_maker's function, for a pwj_recipe. */
-pwj_status pwj_recipe_make(void *recipe, pwj_buffer *bytes);
+/* A pwj_maker's function, for a pwj_compile_key. */
+pwj_status pwj_compile_entry(void *key, pwj_buffer *bytes);
 
 /* Where the image starts in those bytes. */
 static inline size_t pwj_image_offset(const pwj_prologue *prologue) {
@@ -30,7 +30,7 @@ static inline size_t pwj_image_offset(const pwj_prologue *prologue) {
 }
 
 /* Whether an image that is made with this device at hand differs from one made without. */
-static inline bool pwj_recipe_needs_device(const pwj_open_device *device) {
+static inline bool pwj_image_needs_device(const pwj_open_device *device) {
     return device->driver->link || !device->is_ordinary;
 }
 

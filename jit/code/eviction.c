@@ -14,7 +14,8 @@ enum { UNLOADED = 1 << 30 };
 
 /* ---- The budget ------------------------------------------------------------------------------ */
 
-/* Unloading may wait for a GPU, so the caller destroys the returned code with the mutex unlocked. */
+/* Unloading may wait for a GPU, so the caller destroys the returned code with the mutex unlocked.
+ */
 static pwj_code *take_out(pwj_code_budget *budget, pwj_code_slot *slot) {
     pwj_code *code = slot->code;
     slot->code = NULL;
@@ -156,7 +157,8 @@ pwj_status pwj_code_pin(const pwj_code_request *request, pwj_key key, pwj_code_s
         return PWJ_FAIL(PWJ_ERROR_UNSUPPORTED, "%s", slot->refusal);
     if (slot->pins++ & UNLOADED) {
         filling f = {.request = request, .slot = slot};
-        const pwj_status status = pwj_slow_path_run(&request->kernel->context->interrupt, fill, &f);
+        const pwj_status status =
+            pwj_compile_guard_run(&request->kernel->context->interrupt, fill, &f);
         if (status != PWJ_OK) {
             slot->pins--;
             return status;

@@ -30,9 +30,9 @@ pwj_status pwj_code_pin(const pwj_code_request *request, pwj_key key, pwj_code_s
 static inline pwj_status pwj_code_find(pwj_code_request *request, pwj_step *step) {
     const pwj_loop_plan *loops = &step->loops;
     const pwj_device device = request->device->device;
-    uint64_t words[PWJ_MAX_FORM_WORDS + PWJ_COUNT(loops->layout_words)];
-    pwj_key key = {words, pwj_pack_forms((uint16_t)(device.kind << 8 | (uint32_t)device.index),
-                                         request->output_forms,
+    uint64_t words[PWJ_MAX_TYPE_WORDS + PWJ_COUNT(loops->layout_words)];
+    pwj_key key = {words, pwj_pack_types((uint16_t)(device.kind << 8 | (uint32_t)device.index),
+                                         request->output_types,
                                          request->signature->typing.output_count, words)};
     const size_t size = pwj_layout_key_size(&loops->layout);
     for (size_t i = 0; 8 * i < size; i++)

@@ -1,26 +1,26 @@
 #include "jit/code/signature.h"
 
 #include "base/memory.h"
+#include "jit/code/compilation.h"
 #include "jit/code/eviction.h"
 #include "jit/compile_guard.h"
-#include "jit/code/compilation.h"
 
 #include <string.h>
 
 typedef struct request {
     const pwj_kernel *kernel;
-    const pwj_form *input_forms;
+    const pwj_operand_type *input_types;
 } request;
 
 static pwj_status make_typing(void *user, pwj_buffer *bytes) {
     const request *r = user;
-    pwj_workspace *workspace;
-    const pwj_status status = pwj_workspace_open(r->kernel, r->input_forms, &workspace);
+    pwj_compilation *compilation;
+    const pwj_status status = pwj_compilation_open(r->kernel, r->input_types, &compilation);
     if (status != PWJ_OK) {
-        pwj_workspace_destroy(workspace);
+        pwj_compilation_destroy(compilation);
         return status;
     }
-    const pwj_typed_kernel *typed = workspace->typed;
+    const pwj_typed_kernel *typed = compilation->typed;
     pwj_typing typing = {.output_count = typed->output_count,
                          .position_count = typed->position_count,
                          .least_rank = typed->least_rank};
@@ -32,17 +32,17 @@ static pwj_status make_typing(void *user, pwj_buffer *bytes) {
     }
     memcpy(typing.positions, typed->positions, typed->position_count);
     pwj_buffer_append(bytes, &typing, sizeof typing);
-    pwj_workspace_keep(r->kernel->context, workspace);
+    pwj_compilation_keep(r->kernel->context, compilation);
     return PWJ_OK;
 }
 
-static pwj_status fetch_typing(const pwj_kernel *kernel, const pwj_form *input_forms,
+static pwj_status fetch_typing(const pwj_kernel *kernel, const pwj_operand_type *input_types,
                                pwj_typing *typing) {
-    request r = {kernel, input_forms};
+    request r = {kernel, input_types};
     pwj_buffer bytes = {.allocator = &kernel->context->host.allocator};
     pwj_origin origin;
     const pwj_status status =
-        pwj_cache_get(kernel->context->cache, pwj_kernel_digest(kernel, "typing", input_forms),
+        pwj_cache_get(kernel->context->cache, pwj_kernel_digest(kernel, "typing", input_types),
                       (pwj_maker){make_typing, &r}, &bytes, &origin);
     if (status == PWJ_OK)
         memcpy(typing, bytes.bytes, sizeof *typing);
@@ -52,7 +52,7 @@ static pwj_status fetch_typing(const pwj_kernel *kernel, const pwj_form *input_f
 
 typedef struct addition {
     pwj_kernel *kernel;
-    const pwj_form *input_forms;
+    const pwj_operand_type *input_types;
     pwj_key key;
     pwj_signature **signature;
 } addition;
@@ -64,8 +64,9 @@ static pwj_status add(void *argument) {
     if (!made)
         return PWJ_ERROR_MEMORY;
     void *published = made;
-    memcpy(made->input_forms, a->input_forms, kernel->source->input_count * sizeof(pwj_form));
-    pwj_status status = fetch_typing(kernel, a->input_forms, &made->typing);
+    memcpy(made->input_types, a->input_types,
+           kernel->source->input_count * sizeof(pwj_operand_type));
+    pwj_status status = fetch_typing(kernel, a->input_types, &made->typing);
     if (status == PWJ_OK)
         status = pwj_kernel_publish(kernel, &kernel->signatures, a->key, &published);
     *a->signature = published;
@@ -74,10 +75,10 @@ static pwj_status add(void *argument) {
     return status;
 }
 
-pwj_status pwj_signature_add(pwj_kernel *kernel, const pwj_form *input_forms, pwj_key key,
+pwj_status pwj_signature_add(pwj_kernel *kernel, const pwj_operand_type *input_types, pwj_key key,
                              pwj_signature **signature) {
-    return pwj_slow_path_run(&kernel->context->interrupt, add,
-                             &(addition){kernel, input_forms, key, signature});
+    return pwj_compile_guard_run(&kernel->context->interrupt, add,
+                                 &(addition){kernel, input_types, key, signature});
 }
 
 void pwj_signature_destroy(void *context, void *signature) {

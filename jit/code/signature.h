@@ -1,4 +1,4 @@
-/* What typing a kernel for some input forms finds out, less the graph. */
+/* What typing a kernel for some input types finds out, less the graph. */
 #ifndef PWJ_JIT_CODE_SIGNATURE_H
 #define PWJ_JIT_CODE_SIGNATURE_H
 
@@ -18,18 +18,18 @@ typedef struct pwj_typing {
 typedef struct pwj_signature {
     pwj_table slots; /* of its code */
     pwj_typing typing;
-    pwj_form input_forms[PWJ_MAX_OPERANDS];
+    pwj_operand_type input_types[PWJ_MAX_OPERANDS];
 } pwj_signature;
 
-pwj_status pwj_signature_add(pwj_kernel *kernel, const pwj_form *input_forms, pwj_key key,
+pwj_status pwj_signature_add(pwj_kernel *kernel, const pwj_operand_type *input_types, pwj_key key,
                              pwj_signature **signature);
 
-static inline pwj_status pwj_signature_find(pwj_kernel *kernel, const pwj_form *input_forms,
+static inline pwj_status pwj_signature_find(pwj_kernel *kernel, const pwj_operand_type *input_types,
                                             pwj_signature **signature) {
-    uint64_t words[PWJ_MAX_FORM_WORDS];
-    const pwj_key key = {words, pwj_pack_forms(0, input_forms, kernel->source->input_count, words)};
+    uint64_t words[PWJ_MAX_TYPE_WORDS];
+    const pwj_key key = {words, pwj_pack_types(0, input_types, kernel->source->input_count, words)};
     *signature = pwj_table_find(&kernel->signatures, key);
-    return *signature ? PWJ_OK : pwj_signature_add(kernel, input_forms, key, signature);
+    return *signature ? PWJ_OK : pwj_signature_add(kernel, input_types, key, signature);
 }
 
 /* For pwj_table_destroy. */

@@ -1,5 +1,7 @@
 #include "lowering/layout/broadcast.h"
 
+#include "ir/typed_kernel.h"
+
 pwj_status pwj_refuse_shape(const int64_t *shape, int32_t rank) {
     bool negative = false;
     for (int32_t d = 0; d < rank; d++)
@@ -96,7 +98,8 @@ static uint64_t add_position(pwj_space *space, uint32_t operand, int8_t position
     return first;
 }
 
-static void fill_any(const pwj_operands *operands, const pwj_index_frame *frame, pwj_space *space, uint64_t *bases) {
+static void fill_any(const pwj_operands *operands, const pwj_index_frame *frame, pwj_space *space,
+                     uint64_t *bases) {
     const uint32_t view_count = pwj_operand_count(operands);
     space->rank = operands->rank;
     for (int32_t d = 0; d < operands->rank; d++)

@@ -34,7 +34,7 @@ typedef struct pwj_simt_layout {
     uint8_t rank;
     uint8_t index_bytes;   /* 4 or 8 */
     uint8_t width;         /* the elements of a chunk */
-    uint8_t across;        /* the second dimension of an interleaved or tiled plan */
+    uint8_t second;        /* the second dimension of an interleaved or tiled plan */
     uint8_t planes;        /* its extent if interleaved, else 1 */
     uint8_t staged_width;  /* if tiled, how many elements along it are loaded at once */
     uint8_t has_long_rows; /* if strided, whether a chunk lies within two rows */

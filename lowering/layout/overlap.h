@@ -35,7 +35,8 @@ static inline bool pwj_byte_ranges_meet(pwj_byte_range a, uint64_t base_a, pwj_b
 }
 
 /* Whether the two have the same element at every point of the space. */
-static inline bool pwj_operands_coincide(const pwj_space *space, const uint64_t *bases, uint32_t a, uint32_t b) {
+static inline bool pwj_operands_coincide(const pwj_space *space, const uint64_t *bases, uint32_t a,
+                                         uint32_t b) {
     if (bases[a] != bases[b] || space->element_sizes[a] != space->element_sizes[b])
         return false;
     for (int32_t d = 0; d < space->rank; d++)

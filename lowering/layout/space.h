@@ -1,6 +1,6 @@
-/* An iteration space: a shape, and how far each operand moves along each of its dimensions. It holds
- * no address. Where each operand starts is a separate array of *bases*: an address for an operand
- * in memory, and the first value for a position.
+/* An iteration space: a shape, and how far each operand moves along each of its dimensions. It
+ * holds no address. Where each operand starts is a separate array of *bases*: an address for an
+ * operand in memory, and the first value for a position.
  *
  * The struct has room for any call, but only the part in use is ever touched or copied. */
 #ifndef PWJ_LOWERING_LAYOUT_SPACE_H

@@ -50,11 +50,11 @@ INLINE pwj_status check_fields(const pwj_view *view) {
     return view->flags ? check_flags(view) : PWJ_OK;
 }
 
-INLINE pwj_form form_of(const pwj_view *view) {
+INLINE pwj_operand_type type_of(const pwj_view *view) {
     uint32_t flags = view->flags;
     if (flags && !pwj_dtype_is_complex(view->dtype))
         flags &= ~(uint32_t)PWJ_VIEW_CONJUGATE;
-    return (pwj_form){(uint8_t)view->dtype, (uint8_t)flags};
+    return (pwj_operand_type){(uint8_t)view->dtype, (uint8_t)flags};
 }
 
 /* The view's shape is known to be sound. */
@@ -179,7 +179,7 @@ INLINE pwj_status add_tensor(pwj_operands *operands, const pwj_view *view) {
 }
 
 static pwj_status leave_out(pwj_operands *operands, uint32_t input) {
-    operands->input_forms[input] = (pwj_form){0};
+    operands->input_types[input] = (pwj_operand_type){0};
     if (operands->source->inputs[input].has_default)
         return PWJ_OK;
     return PWJ_FAIL(PWJ_ERROR_ARGUMENT, "is not given, and has no default");
@@ -190,17 +190,17 @@ INLINE pwj_status add_input(pwj_operands *operands, uint32_t input) {
     if (view->dtype == PWJ_NO_DTYPE)
         return leave_out(operands, input);
     PWJ_TRY(check_fields(view));
-    pwj_form form = form_of(view);
-    if (view->rank == 0 && !(form.flags & PWJ_VIEW_WEAK))
-        form.flags |= PWJ_FORM_ZERO_DIM;
+    pwj_operand_type type = type_of(view);
+    if (view->rank == 0 && !(type.flags & PWJ_VIEW_WEAK))
+        type.flags |= PWJ_OPERAND_ZERO_DIM;
     if (view->rank == 0 && view->device.kind == PWJ_DEVICE_CPU) {
-        form.flags |= PWJ_FORM_SCALAR;
+        type.flags |= PWJ_OPERAND_SCALAR;
         operands->scalars |= UINT64_C(1) << input;
     } else {
         PWJ_TRY(add_tensor(operands, view));
         operands->tensors[operands->tensor_count++] = (uint8_t)input;
     }
-    operands->input_forms[input] = form;
+    operands->input_types[input] = type;
     return PWJ_OK;
 }
 
@@ -251,7 +251,7 @@ INLINE pwj_status add_output(pwj_operands *operands, uint32_t output) {
     if (view->flags & PWJ_VIEW_WEAK)
         return PWJ_FAIL(PWJ_ERROR_ARGUMENT, "is weak, which only an input can be");
     PWJ_TRY(check_fields(view));
-    operands->output_forms[output] = form_of(view);
+    operands->output_types[output] = type_of(view);
     if (output == 0 && operands->tensor_count == 0)
         operands->device = view->device;
     PWJ_TRY(check_device(operands, view));

@@ -33,8 +33,8 @@ typedef struct pwj_operands {
     bool row_major;
     const pwj_view *pattern;
 
-    pwj_form input_forms[PWJ_MAX_OPERANDS]; /* one for each of the source's inputs */
-    pwj_form output_forms[PWJ_MAX_OPERANDS];
+    pwj_operand_type input_types[PWJ_MAX_OPERANDS]; /* one for each of the source's inputs */
+    pwj_operand_type output_types[PWJ_MAX_OPERANDS];
     int64_t broadcast_shape[PWJ_MAX_RANK]; /* where `shape` points if no view has it */
 } pwj_operands;
 

@@ -10,7 +10,8 @@
 enum {
     /* A callee this large is kept out of line when it is rare. */
     ROUTINE_SIZE = 48,
-    /* So is a smaller one once the builder is long: register allocation is quadratic in branches. */
+    /* So is a smaller one once the builder is long: register allocation is quadratic in branches.
+     */
     SMALL_ROUTINE_SIZE = 20,
     LONG_DRAFT = 2000,
     MOST_UNROLLED_ROUNDS = 64,
@@ -180,8 +181,8 @@ static pwj_ref expand(const frame *f, const pwj_node *primitive) {
         unknowns[i] = (pwj_node){.op = PWJ_OP_PARAMETER, .dtype = operands[i].dtype};
         arguments[i] = (pwj_parts){{primitive->operands[i]}};
     }
-    frame expansion = {f->inliner, f->builder,  pwj_type_expansion(kernel, primitive, operands),
-                       NULL,       arguments, NULL,
+    frame expansion = {f->inliner, f->builder, pwj_type_expansion(kernel, primitive, operands),
+                       NULL,       arguments,  NULL,
                        f->rarity};
     if (expansion.graph.size >= ROUTINE_SIZE)
         expansion.graph = pwj_type_expansion(kernel, primitive, unknowns);
@@ -314,8 +315,8 @@ static void copy_loop(frame *f, const pwj_loop *l) {
     for (pwj_ref ref = l->head + 1; ref < l->test; ref++) {
         const pwj_dtype dtype = node_at(f, ref)->dtype;
         for (unsigned part = 0; part < pwj_dtype_parts(dtype); part++)
-            f->values[ref].part[part] = PWJ_ADD(f->builder, PWJ_OP_CARRY, pwj_part_dtype(dtype), head,
-                                                f->values[ref].part[part]);
+            f->values[ref].part[part] = PWJ_ADD(f->builder, PWJ_OP_CARRY, pwj_part_dtype(dtype),
+                                                head, f->values[ref].part[part]);
     }
     run_range(f, l->test, l->guard);
     PWJ_ADD(f->builder, PWJ_OP_WHILE, PWJ_NO_DTYPE, head,
@@ -407,8 +408,8 @@ static void run_range(frame *f, pwj_ref first, pwj_ref end) {
     }
 }
 
-const pwj_parts *pwj_inline_typed(pwj_inliner *inliner, pwj_graph_builder *builder, const pwj_graph *graph,
-                                  const pwj_parts *arguments) {
+const pwj_parts *pwj_inline_typed(pwj_inliner *inliner, pwj_graph_builder *builder,
+                                  const pwj_graph *graph, const pwj_parts *arguments) {
     return run(
         &(frame){.inliner = inliner, .builder = builder, .graph = *graph, .arguments = arguments});
 }

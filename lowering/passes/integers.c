@@ -76,7 +76,8 @@ static pwj_ref on_host(const rewriter *r, pwj_exact_op op, pwj_dtype dtype, pwj_
 }
 
 static pwj_ref after(const rewriter *r, pwj_ref value, pwj_ref check) {
-    return PWJ_ADD(r->builder, PWJ_OP_AFTER, pwj_graph_node(r->builder, value)->dtype, value, check);
+    return PWJ_ADD(r->builder, PWJ_OP_AFTER, pwj_graph_node(r->builder, value)->dtype, value,
+                   check);
 }
 
 /* ---- Guards ---------------------------------------------------------------------------------- */
@@ -264,9 +265,9 @@ static pwj_ref estimate_power(const rewriter *r, pwj_ref x, pwj_ref y, pwj_ref e
     const pwj_ref bits = real(r, PWJ_OP_MUL, y, real(r, PWJ_OP_FAST_LOG2, size, 0));
     const pwj_ref power = real(r, PWJ_OP_FAST_EXP2, bits, 0);
     const pwj_ref parity = PWJ_ADD(r->builder, PWJ_OP_AND, PWJ_INT64, exponent, integer(r, 1));
-    const pwj_ref with_sign =
-        PWJ_ADD(r->builder, PWJ_OP_SELECT, PWJ_FLOAT32, logical(r, PWJ_OP_NE, parity, integer(r, 0)),
-                real(r, PWJ_OP_COPYSIGN, power, x), power);
+    const pwj_ref with_sign = PWJ_ADD(r->builder, PWJ_OP_SELECT, PWJ_FLOAT32,
+                                      logical(r, PWJ_OP_NE, parity, integer(r, 0)),
+                                      real(r, PWJ_OP_COPYSIGN, power, x), power);
     return PWJ_ADD(r->builder, PWJ_OP_SELECT, PWJ_FLOAT32,
                    logical(r, PWJ_OP_LT, size, real_constant(r, 2)), x, with_sign);
 }
@@ -304,7 +305,8 @@ static pwj_ref check_in_body(const rewriter *r, const pwj_node *node, pwj_ref va
         const uint64_t most = pwj_dtype_highest(node->dtype), own_most = pwj_dtype_highest(from);
         const int64_t least = from == PWJ_UINT64 ? 0 : pwj_dtype_lowest(node->dtype);
         const pwj_ref low = pwj_graph_constant(r->builder, from, (uint64_t)least);
-        const pwj_ref high = pwj_graph_constant(r->builder, from, most < own_most ? most : own_most);
+        const pwj_ref high =
+            pwj_graph_constant(r->builder, from, most < own_most ? most : own_most);
         holds =
             logical(r, PWJ_OP_AND, logical(r, PWJ_OP_LE, low, a), logical(r, PWJ_OP_LE, a, high));
     } else if (op == PWJ_EXACT_TRUNCATE) {

@@ -10,8 +10,8 @@
 typedef struct lowering {
     pwj_arena *arena;
     const pwj_typed_kernel *kernel;
-    const pwj_form *inputs;
-    const pwj_form *outputs;
+    const pwj_operand_type *inputs;
+    const pwj_operand_type *outputs;
     const pwj_capabilities *capabilities;
     pwj_lowered *lowered;
 } lowering;
@@ -28,25 +28,27 @@ static uint32_t add_operand(pwj_program *program, pwj_role role, pwj_dtype dtype
 }
 
 /* Between a view's elements and what its memory holds, either way. */
-static pwj_ref apply_view_flags(pwj_graph_builder *builder, pwj_form form, unsigned part, pwj_ref value) {
-    const bool negated = form.flags & PWJ_VIEW_NEGATE;
-    const bool conjugated = part == 1 && (form.flags & PWJ_VIEW_CONJUGATE);
-    if (negated == conjugated || form.dtype == PWJ_BOOL)
+static pwj_ref apply_view_flags(pwj_graph_builder *builder, pwj_operand_type type, unsigned part,
+                                pwj_ref value) {
+    const bool negated = type.flags & PWJ_VIEW_NEGATE;
+    const bool conjugated = part == 1 && (type.flags & PWJ_VIEW_CONJUGATE);
+    if (negated == conjugated || type.dtype == PWJ_BOOL)
         return value;
-    return PWJ_ADD(builder, PWJ_OP_NEG, pwj_part_dtype(form.dtype), value);
+    return PWJ_ADD(builder, PWJ_OP_NEG, pwj_part_dtype(type.dtype), value);
 }
 
 static pwj_parts load(const lowering *l, pwj_graph_builder *builder, uint32_t input) {
-    const pwj_form form = l->inputs[input];
-    const bool is_scalar = form.flags & PWJ_FORM_SCALAR;
+    const pwj_operand_type type = l->inputs[input];
+    const bool is_scalar = type.flags & PWJ_OPERAND_SCALAR;
     const uint64_t number =
-        is_scalar ? input : add_operand(&l->lowered->program, PWJ_ROLE_INPUT, form.dtype);
+        is_scalar ? input : add_operand(&l->lowered->program, PWJ_ROLE_INPUT, type.dtype);
     pwj_parts value = {0};
-    for (unsigned part = 0; part < pwj_dtype_parts(form.dtype); part++) {
-        const pwj_ref stored = pwj_graph_leaf(builder, is_scalar ? PWJ_OP_UNIFORM : PWJ_OP_PARAMETER,
-                                              pwj_dtypes[form.dtype].stored, 2 * number + part);
+    for (unsigned part = 0; part < pwj_dtype_parts(type.dtype); part++) {
+        const pwj_ref stored =
+            pwj_graph_leaf(builder, is_scalar ? PWJ_OP_UNIFORM : PWJ_OP_PARAMETER,
+                           pwj_dtypes[type.dtype].stored, 2 * number + part);
         value.part[part] =
-            apply_view_flags(builder, form, part, pwj_unpack(builder, form.dtype, stored));
+            apply_view_flags(builder, type, part, pwj_unpack(builder, type.dtype, stored));
     }
     return value;
 }
@@ -73,12 +75,13 @@ static pwj_flat inline_kernel(const lowering *l) {
     pwj_ref stored[2 * PWJ_MAX_OPERANDS];
     uint32_t count = 0;
     for (uint32_t i = 0; i < kernel->output_count; i++) {
-        const pwj_form form = l->outputs[i];
+        const pwj_operand_type type = l->outputs[i];
         const pwj_dtype computed = kernel->graph->nodes[kernel->graph->results[i]].dtype;
-        const pwj_parts value = pwj_convert(&builder, PWJ_OP_CAST, computed, form.dtype, results[i]);
-        for (unsigned part = 0; part < pwj_dtype_parts(form.dtype); part++)
-            stored[count++] = pwj_pack(&builder, form.dtype,
-                                       apply_view_flags(&builder, form, part, value.part[part]));
+        const pwj_parts value =
+            pwj_convert(&builder, PWJ_OP_CAST, computed, type.dtype, results[i]);
+        for (unsigned part = 0; part < pwj_dtype_parts(type.dtype); part++)
+            stored[count++] = pwj_pack(&builder, type.dtype,
+                                       apply_view_flags(&builder, type, part, value.part[part]));
     }
     inliner.flat.body = pwj_graph_finish(&builder, stored, count);
     inliner.flat.body.name = kernel->source->name;
@@ -151,14 +154,15 @@ static void lower(void *argument) {
     pwj_graph_summarize(&flat.body, flat.routines.items);
 
     program->body = flat.body;
-    program->varies_with = pwj_find_dependences(l->arena, &flat.body);
+    program->varies_with =
+        pwj_find_dependences(&flat.body, PWJ_NEW(l->arena, uint64_t, flat.body.node_count));
     program->routines = flat.routines.items;
     program->routine_count = flat.routines.count;
 }
 
-pwj_status pwj_lower(pwj_arena *arena, const pwj_typed_kernel *kernel, const pwj_form *inputs,
-                     const pwj_form *outputs, const pwj_capabilities *capabilities,
-                     pwj_lowered *lowered) {
+pwj_status pwj_lower(pwj_arena *arena, const pwj_typed_kernel *kernel,
+                     const pwj_operand_type *inputs, const pwj_operand_type *outputs,
+                     const pwj_capabilities *capabilities, pwj_lowered *lowered) {
     PWJ_TRY(pwj_arena_run(arena, lower,
                           &(lowering){arena, kernel, inputs, outputs, capabilities, lowered}));
     return pwj_traits_check_program(&lowered->program, kernel->source->semantics.math);

@@ -6,19 +6,19 @@
 #include "ir/typed_kernel.h"
 #include "lowering/capabilities.h"
 #include "lowering/operand_type.h"
-#include "lowering/program.h"
 #include "lowering/passes/prologue.h"
+#include "lowering/program.h"
 
 typedef struct pwj_lowered {
     pwj_program program;
     const pwj_prologue *prologue;
 } pwj_lowered;
 
-/* `inputs` has a form for each of the source's inputs and `outputs` one for each output, whose
+/* `inputs` has a type for each of the source's inputs and `outputs` one for each output, whose
  * dtype the result is cast to. `arena` is the one that the kernel was typed in. */
-pwj_status pwj_lower(pwj_arena *arena, const pwj_typed_kernel *kernel, const pwj_form *inputs,
-                     const pwj_form *outputs, const pwj_capabilities *capabilities,
-                     pwj_lowered *lowered);
+pwj_status pwj_lower(pwj_arena *arena, const pwj_typed_kernel *kernel,
+                     const pwj_operand_type *inputs, const pwj_operand_type *outputs,
+                     const pwj_capabilities *capabilities, pwj_lowered *lowered);
 
 /* Appends the typed graph, the prologue and the program, as text. */
 void pwj_print_lowered(pwj_buffer *text, const pwj_typed_kernel *kernel,

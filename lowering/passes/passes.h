@@ -1,5 +1,5 @@
-/* The passes that lower.c runs. Each copies a finished graph into a fresh builder, so whatever a pass
- * makes possible is folded on the way. */
+/* The passes that lower.c runs. Each copies a finished graph into a fresh builder, so whatever a
+ * pass makes possible is folded on the way. */
 #ifndef PWJ_LOWERING_PASSES_PASSES_H
 #define PWJ_LOWERING_PASSES_PASSES_H
 
@@ -40,10 +40,10 @@ typedef struct pwj_inliner {
     uint32_t depth;
 } pwj_inliner;
 
-/* Adds a typed graph to the builder: calls are inlined, complex and narrow values become their parts,
- * and short loops are unrolled. Returns its results. */
-const pwj_parts *pwj_inline_typed(pwj_inliner *inliner, pwj_graph_builder *builder, const pwj_graph *graph,
-                                  const pwj_parts *arguments);
+/* Adds a typed graph to the builder: calls are inlined, complex and narrow values become their
+ * parts, and short loops are unrolled. Returns its results. */
+const pwj_parts *pwj_inline_typed(pwj_inliner *inliner, pwj_graph_builder *builder,
+                                  const pwj_graph *graph, const pwj_parts *arguments);
 
 /* Runs a flat graph through the inliner again. */
 pwj_flat pwj_inline_flat(pwj_inliner *inliner, const pwj_flat *flat);

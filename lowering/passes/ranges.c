@@ -151,7 +151,8 @@ static void bound_exact(const analysis *a, pwj_ref ref) {
     const pwj_node *node = &a->nodes[ref];
     const pwj_exact_op op = (pwj_exact_op)node->immediate;
     pwj_range operands[2];
-    for (int i = 0; i < 2; i++) { /* lowering/passes/integers.c leaves just these operands unchecked */
+    for (int i = 0; i < 2;
+         i++) { /* lowering/passes/integers.c leaves just these operands unchecked */
         const pwj_ref operand = node->operands[i + 1];
         const bool takes_low_bits =
             op <= PWJ_EXACT_MUL || op > PWJ_EXACT_DIV || (op == PWJ_EXACT_AND && i == 0);

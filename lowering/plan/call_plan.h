@@ -100,9 +100,9 @@ static inline void pwj_step_bases(const pwj_step *step, void *const *pointers,
                                   const pwj_scratch *scratch, uint64_t *bases) {
     for (uint32_t i = 0, count = pwj_step_space(step)->operand_count; i < count; i++) {
         const pwj_location at = step->locations[i];
-        bases[i] = at.offset + (at.origin < PWJ_FROM_ZERO
-                                    ? (uintptr_t)pointers[at.origin]
-                                    : scratch->by_origin[at.origin - PWJ_FROM_ZERO]);
+        bases[i] =
+            at.offset + (at.origin < PWJ_FROM_ZERO ? (uintptr_t)pointers[at.origin]
+                                                   : scratch->by_origin[at.origin - PWJ_FROM_ZERO]);
     }
 }
 

@@ -103,10 +103,10 @@ void pwj_guard_layout(pwj_guard *guard, const pwj_layout_key *layout, const uint
     uint8_t latest[PWJ_SIMT_MAX_WEAVES] = {0}; /* one more than each group's latest member */
     for (uint32_t i = 0; layout->execution == PWJ_EXECUTION_SIMT && i < guard->count; i++) {
         const pwj_simt_access access = pwj_simt_access_of(layout, i);
-        if (access.pattern != PWJ_SIMT_WOVEN)
+        if (access.pattern != PWJ_SIMT_GROUPED)
             continue;
-        if (latest[access.weave])
-            join(guard, bases, latest[access.weave] - 1U, i);
-        latest[access.weave] = (uint8_t)(i + 1);
+        if (latest[access.group])
+            join(guard, bases, latest[access.group] - 1U, i);
+        latest[access.group] = (uint8_t)(i + 1);
     }
 }

@@ -19,7 +19,8 @@ static size_t write_key(const pwj_py_call *call, int order, uint64_t *key) {
     *word++ = (uint64_t)order << 8 | call->casting;
     for (size_t i = 0; i < call->input_count + call->output_count; i++) {
         const pwj_view *view = &call->views[i];
-        if (key + PWJ_PY_MAX_KEY_WORDS - word < 1 + 2 * view->rank || (view->rank && !view->strides))
+        if (key + PWJ_PY_MAX_KEY_WORDS - word < 1 + 2 * view->rank ||
+            (view->rank && !view->strides))
             return 0;
         *word++ = (uint64_t)(uint32_t)view->device.index << 32 | view->device.kind << 24 |
                   (uint32_t)view->rank << 16 | view->flags << 8 | view->dtype;

@@ -1,6 +1,6 @@
 /* Most kernels are called over and over on operands that differ only in where their data lies. So
- * each call is prepared, and the recent ones are cached under a key that holds all of a call but its
- * data. A call that is found there needs neither inferring nor planning.
+ * each call is prepared, and the recent ones are cached under a key that holds all of a call but
+ * its data. A call that is found there needs neither inferring nor planning.
  *
  * One table serves all kernels. A prepared call keeps its code loaded, so a table for each kernel
  * would let a program with many kernels hold any amount of code. All of this is under the GIL. */

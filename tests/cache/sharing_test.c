@@ -10,7 +10,7 @@
 enum { CROWD = 16 };
 
 /* Slow enough that the others arrive while it is at work. */
-static pwj_status make_slowly(void *number, pwj_buffer *bytes) {
+static pwj_status make_guarded(void *number, pwj_buffer *bytes) {
     usleep(100 * 1000);
     return make_entry(number, bytes);
 }
@@ -21,7 +21,7 @@ Test(sharing, many_processes_make_an_entry_once) {
     int number = 1;
     for (int i = 0; i < CROWD; i++)
         if (fork() == 0)
-            _exit(get_with(cache, number, (pwj_maker){make_slowly, &number}));
+            _exit(get_with(cache, number, (pwj_maker){make_guarded, &number}));
     int made = 0;
     int read = 0;
     for (int status; wait(&status) > 0;) {
@@ -95,7 +95,7 @@ static int count_makers(const char *folder, pwj_status (*make)(void *, pwj_buffe
 }
 
 Test(sharing, many_threads_make_an_entry_once) {
-    cr_expect_eq(count_makers("", make_slowly, 0), 1);
+    cr_expect_eq(count_makers("", make_guarded, 0), 1);
 }
 
 static pthread_barrier_t all_at_work;

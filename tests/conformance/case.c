@@ -257,11 +257,11 @@ static verdict run_both(test_case *c) {
 static verdict run_layout(test_case *c, bool against_the_end) {
     test_random seeds = {c->attempt << 48 ^ c->seed << 8 ^ c->property->oddness};
     c->call_layout = (call_layout){.choices = {test_random_bits(&seeds)},
-                         .most_elements = most_elements(c->property),
-                         .oddness = c->property->oddness,
-                         .is_plain = c->property->choose_subject != NULL,
-                         .any_alignment = c->on->device.kind == PWJ_DEVICE_CPU,
-                         .against_the_end = against_the_end};
+                                   .most_elements = most_elements(c->property),
+                                   .oddness = c->property->oddness,
+                                   .is_plain = c->property->choose_subject != NULL,
+                                   .any_alignment = c->on->device.kind == PWJ_DEVICE_CPU,
+                                   .against_the_end = against_the_end};
     c->call_layout.sizes.state = test_random_bits(&seeds) + against_the_end;
     kernel_signature s;
     choose_inputs(c, &s);

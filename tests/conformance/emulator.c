@@ -128,9 +128,11 @@ pwj_status emulator_launch(emulator *e, uint64_t seed, const test_runner *on, co
     const size_t way = (seed + seed / 5) % TEST_COUNT(ways);
     pwj_kernel *kernel = NULL;
     ASSERT_OK(pwj_kernel_create(e->context, text, strlen(text), &on->options, &kernel));
-    const pwj_request request = {kernel, views, l->input_count, views + l->input_count,
-                                 l->operand_count - l->input_count, on->call};
-    const pwj_status status = pwj_precompile(&request, &e->guests[ways[way].compiled_for].target, ways[way].plans);
+    const pwj_request request = {
+        kernel,  views, l->input_count, views + l->input_count, l->operand_count - l->input_count,
+        on->call};
+    const pwj_status status =
+        pwj_precompile(&request, &e->guests[ways[way].compiled_for].target, ways[way].plans);
     pwj_kernel_destroy(kernel);
     PWJ_TRY(status);
 

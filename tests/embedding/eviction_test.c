@@ -66,7 +66,8 @@ TestOnCpu(eviction, code_in_constant_use_is_not_loaded_again) {
     use(on, &k, 1);
     const size_t one_kernel = code_budget->permanent_bytes;
     ASSERT_OK(pwj_kernel_run(k.each[1], VIEWS(x, s), &x, 1, NULL));
-    code_budget->limit = code_budget->permanent_bytes + one_kernel / 2; /* for the busy one and another */
+    code_budget->limit =
+        code_budget->permanent_bytes + one_kernel / 2; /* for the busy one and another */
     int loads = 0, loads_of_the_busy_one = 0;
     on->context->host.log = (pwj_log_sink){count_loads, &loads};
     for (int i = 0; i < 4 * KERNELS; i++) {

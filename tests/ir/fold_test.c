@@ -1,8 +1,8 @@
 /* Folding may change no bits: random graphs, folded as they are built, must compute what evaluating
  * each operation in turn computes. */
 #include "base/memory.h"
-#include "ir/graph_builder.h"
 #include "ir/evaluate.h"
+#include "ir/graph_builder.h"
 #include "ir/interpreter.h"
 #include "ir/word.h"
 #include "tests/support/element.h"

@@ -2,8 +2,8 @@
 
 #include "backends/compilers/compiler.h"
 #include "tests/support/pocl.h"
-#include "tests/support/transfer.h"
 #include "tests/support/tensor.h"
+#include "tests/support/transfer.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -5,8 +5,8 @@
  * a child process for the assembler in any case. */
 #include "backends/compilers/module.h"
 #include "backends/compilers/build_identity.h"
-#include "backends/targets/processor.h"
 #include "backends/compilers/gccjit/message.h"
+#include "backends/targets/processor.h"
 #include "base/memory.h"
 
 #include <dlfcn.h>

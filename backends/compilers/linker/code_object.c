@@ -63,7 +63,7 @@ static const section_form forms[SECTION_COUNT] = {
 };
 
 typedef struct code_object {
-    pwj_sections sections;
+    pwj_sections inputs;
     Elf64_Shdr sections[SECTION_COUNT];
     Elf64_Sym symbols[SYMBOL_COUNT];
     size_t section_table;
@@ -81,13 +81,13 @@ static pwj_status place_own_section(pwj_sections *p, const char *name) {
     for (size_t i = 0; i < p->object.header.e_shnum; i++) {
         const Elf64_Shdr section = pwj_object_section(&p->object, i);
         if (strcmp(pwj_object_section_name(&p->object, &section), name) == 0)
-            return pwj_placement_add(p, i);
+            return pwj_sections_add(p, i);
     }
     return PWJ_REFUSE_OBJECT("it has no section %s", name);
 }
 
 static pwj_status place_sections(code_object *c) {
-    pwj_sections *p = &c->sections;
+    pwj_sections *p = &c->inputs;
     p->size = sizeof(Elf64_Ehdr) + SEGMENT_COUNT * sizeof(Elf64_Phdr);
     for (uint32_t i = 1; i < SECTION_COUNT; i++) {
         const section_form *form = &forms[i];
@@ -115,7 +115,7 @@ static pwj_status place_sections(code_object *c) {
 
 static pwj_status export_symbol(code_object *c, Elf64_Sym *symbol, uint32_t name, unsigned type,
                                 uint16_t section) {
-    PWJ_TRY(pwj_placement_find(&c->sections, symbol_names + name, type, symbol));
+    PWJ_TRY(pwj_sections_find(&c->inputs, symbol_names + name, type, symbol));
     symbol->st_name = name;
     symbol->st_shndx = section;
     return PWJ_OK;
@@ -143,7 +143,7 @@ static void write_headers(const code_object *c) {
         segment(PT_DYNAMIC, PF_R | PF_W, start[DYNAMIC], end[DYNAMIC], 8),
         segment(PT_NOTE, PF_R, start[NOTE], end[NOTE], forms[NOTE].alignment),
     };
-    Elf64_Ehdr header = c->sections.object.header;
+    Elf64_Ehdr header = c->inputs.object.header;
     header.e_type = ET_DYN;
     header.e_phoff = sizeof header;
     header.e_phentsize = sizeof(Elf64_Phdr);
@@ -176,25 +176,25 @@ static void write_tables(const code_object *c) {
 }
 
 static pwj_status link_into(code_object *c, pwj_buffer *output) {
-    if (c->sections.machine != &pwj_amdgpu_machine)
+    if (c->inputs.machine != &pwj_amdgpu_machine)
         return PWJ_REFUSE_OBJECT("it is not for an AMD GPU");
     PWJ_TRY(place_sections(c));
     PWJ_TRY(export_symbol(c, &c->symbols[KERNEL], 1, STT_FUNC, TEXT));
     PWJ_TRY(export_symbol(c, &c->symbols[DESCRIPTOR], 1 + sizeof PWJ_KERNEL_SYMBOL, STT_OBJECT,
                           RODATA));
-    c->file = pwj_buffer_extend(output, c->sections.size);
+    c->file = pwj_buffer_extend(output, c->inputs.size);
     if (!c->file)
         return pwj_buffer_status(output);
-    memset(c->file, 0, c->sections.size);
+    memset(c->file, 0, c->inputs.size);
     write_headers(c);
     write_tables(c);
-    return pwj_placement_write(&c->sections, c->file);
+    return pwj_sections_write(&c->inputs, c->file);
 }
 
 pwj_status pwj_link_code_object(const void *object, size_t object_size, pwj_buffer *output) {
     code_object c = {0};
-    PWJ_TRY(pwj_placement_start(&c.sections, object, object_size, output->allocator));
+    PWJ_TRY(pwj_sections_start(&c.inputs, object, object_size, output->allocator));
     const pwj_status status = link_into(&c, output);
-    pwj_release(output->allocator, c.sections.places);
+    pwj_release(output->allocator, c.inputs.places);
     return status;
 }

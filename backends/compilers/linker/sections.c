@@ -11,8 +11,8 @@ static const pwj_machine *const machines[] = {&pwj_x86_64_machine, &pwj_aarch64_
 
 /* ---- Layout ---------------------------------------------------------------------------------- */
 
-pwj_status pwj_placement_start(pwj_sections *p, const void *object, size_t size,
-                               const pwj_allocator *allocator) {
+pwj_status pwj_sections_start(pwj_sections *p, const void *object, size_t size,
+                              const pwj_allocator *allocator) {
     *p = (pwj_sections){0};
     PWJ_TRY(pwj_object_read(object, size, &p->object));
     const Elf64_Ehdr *header = &p->object.header;
@@ -29,7 +29,7 @@ pwj_status pwj_placement_start(pwj_sections *p, const void *object, size_t size,
     return PWJ_OK;
 }
 
-pwj_status pwj_placement_add(pwj_sections *p, size_t section) {
+pwj_status pwj_sections_add(pwj_sections *p, size_t section) {
     const Elf64_Shdr header = pwj_object_section(&p->object, section);
     const char *name = pwj_object_section_name(&p->object, &header);
     if ((header.sh_flags & SHF_WRITE) || header.sh_type == SHT_NOBITS)
@@ -60,8 +60,8 @@ static pwj_status locate(const pwj_sections *p, const Elf64_Sym *symbol, int64_t
     return PWJ_OK;
 }
 
-pwj_status pwj_placement_find(const pwj_sections *p, const char *name, unsigned type,
-                              Elf64_Sym *symbol) {
+pwj_status pwj_sections_find(const pwj_sections *p, const char *name, unsigned type,
+                             Elf64_Sym *symbol) {
     for (size_t i = 0; i < pwj_object_symbol_count(&p->object); i++) {
         *symbol = pwj_object_symbol(&p->object, i);
         if (ELF64_ST_TYPE(symbol->st_info) != type ||
@@ -154,7 +154,7 @@ static pwj_status relocate_sections(const pwj_sections *p, unsigned char *conten
     return PWJ_OK;
 }
 
-pwj_status pwj_placement_write(const pwj_sections *p, unsigned char *contents) {
+pwj_status pwj_sections_write(const pwj_sections *p, unsigned char *contents) {
     for (size_t i = 0; i < p->object.header.e_shnum; i++) {
         const Elf64_Shdr section = pwj_object_section(&p->object, i);
         if (is_placed(p, i))

@@ -15,17 +15,17 @@ typedef struct pwj_sections {
 } pwj_sections;
 
 /* Reads an object and leaves every section out. On success the caller releases `places`. */
-pwj_status pwj_placement_start(pwj_sections *p, const void *object, size_t size,
-                               const pwj_allocator *allocator);
+pwj_status pwj_sections_start(pwj_sections *p, const void *object, size_t size,
+                              const pwj_allocator *allocator);
 
 /* Puts a section after all that is placed. One that is writable is refused. */
-pwj_status pwj_placement_add(pwj_sections *p, size_t section);
+pwj_status pwj_sections_add(pwj_sections *p, size_t section);
 
 /* The symbol of that name and type (an STT_), with its place for its value. */
-pwj_status pwj_placement_find(const pwj_sections *p, const char *name, unsigned type,
-                              Elf64_Sym *symbol);
+pwj_status pwj_sections_find(const pwj_sections *p, const char *name, unsigned type,
+                             Elf64_Sym *symbol);
 
 /* Copies the placed sections into `contents`, and relocates them. */
-pwj_status pwj_placement_write(const pwj_sections *p, unsigned char *contents);
+pwj_status pwj_sections_write(const pwj_sections *p, unsigned char *contents);
 
 #endif

@@ -8,9 +8,9 @@
 #include <stdlib.h>
 
 static _Thread_local pwj_arena *running;
-static atomic_bool was_rescued;
+static atomic_bool had_fatal_error;
 
-pwj_status pwj_run_with_rescue(pwj_arena *arena, void (*work)(void *argument), void *argument) {
+pwj_status pwj_catch_fatal_errors(pwj_arena *arena, void (*work)(void *argument), void *argument) {
     running = arena;
     const pwj_status status = pwj_arena_run(arena, work, argument);
     running = NULL;
@@ -18,15 +18,15 @@ pwj_status pwj_run_with_rescue(pwj_arena *arena, void (*work)(void *argument), v
 }
 
 bool pwj_llvm_is_intact(void) {
-    return !was_rescued;
+    return !had_fatal_error;
 }
 
 #ifdef PWJ_OWNS_LLVM
 
 static noreturn void give_up(pwj_status status, const char *what, const char *reason) {
     if (!running)
-        abort(); /* cannot happen: the module calls LLVM only under pwj_run_with_rescue */
-    was_rescued = true;
+        abort(); /* cannot happen: the module calls LLVM only under pwj_catch_fatal_errors */
+    had_fatal_error = true;
     PWJ_RAISE(running, status, "%s: %s", what, reason);
 }
 
@@ -48,7 +48,7 @@ void *pwj_set_new_handler(void (*handler)(void)) __asm__("_ZSt15set_new_handlerP
 void pwj_set_malloc_handler(void (*handler)(void *, const char *, bool), void *user) __asm__(
     "_ZN4llvm31install_bad_alloc_error_handlerEPFvPvPKcbES0_");
 
-void pwj_install_rescue(void) {
+void pwj_install_error_handlers(void) {
     LLVMInstallFatalErrorHandler(on_fatal_error);
     (void)pwj_set_new_handler(on_failed_new);
     pwj_set_malloc_handler(on_failed_malloc, NULL);
@@ -67,7 +67,7 @@ int pwj_ignore_destructor(void (*destructor)(void *), void *object, void *librar
 
 #else
 
-void pwj_install_rescue(void) {
+void pwj_install_error_handlers(void) {
 }
 
 #endif

@@ -5,10 +5,10 @@
 #include "base/arena.h"
 
 /* Once, before any compile. */
-void pwj_install_rescue(void);
+void pwj_install_error_handlers(void);
 
 /* As pwj_arena_run, but a failed allocation or a fatal error inside LLVM ends the work too. */
-pwj_status pwj_run_with_rescue(pwj_arena *arena, void (*work)(void *argument), void *argument);
+pwj_status pwj_catch_fatal_errors(pwj_arena *arena, void (*work)(void *argument), void *argument);
 
 /* False once that has happened, until the module is loaded anew. No destructor ran on the way out,
  * so LLVM may still hold locks, and what it made must be left as it lies. */

@@ -9,7 +9,7 @@ static struct {
     LLVMTargetMachineRef machine;
 } spare = {.is_busy = ATOMIC_FLAG_INIT};
 
-LLVMTargetMachineRef pwj_take_spare_machine(const pwj_target *target) {
+LLVMTargetMachineRef pwj_machine_cache_take(const pwj_target *target) {
     if (atomic_flag_test_and_set(&spare.is_busy))
         return NULL;
     LLVMTargetMachineRef machine = NULL;
@@ -21,7 +21,7 @@ LLVMTargetMachineRef pwj_take_spare_machine(const pwj_target *target) {
     return machine;
 }
 
-void pwj_leave_spare_machine(const pwj_target *target, LLVMTargetMachineRef machine) {
+void pwj_machine_cache_put(const pwj_target *target, LLVMTargetMachineRef machine) {
     LLVMTargetMachineRef unwanted = machine;
     if (!atomic_flag_test_and_set(&spare.is_busy)) {
         unwanted = spare.machine;

@@ -8,9 +8,9 @@
 #include <llvm-c/TargetMachine.h>
 
 /* NULL if the spare is for another target, or another thread has it. */
-LLVMTargetMachineRef pwj_take_spare_machine(const pwj_target *target);
+LLVMTargetMachineRef pwj_machine_cache_take(const pwj_target *target);
 
 /* Takes over the machine, whether to keep it or to dispose of it. */
-void pwj_leave_spare_machine(const pwj_target *target, LLVMTargetMachineRef machine);
+void pwj_machine_cache_put(const pwj_target *target, LLVMTargetMachineRef machine);
 
 #endif

@@ -25,14 +25,14 @@ typedef struct compilation {
     char *message; /* from LLVM */
 } compilation;
 
-static const pwj_llvm_backend *const backends[PWJ_ARCHITECTURE_COUNT] = {
-    [PWJ_ARCHITECTURE_X86_64] = &pwj_x86_backend,
-    [PWJ_ARCHITECTURE_AARCH64] = &pwj_aarch64_backend,
-    [PWJ_ARCHITECTURE_RISCV64] = &pwj_riscv_backend,
-    [PWJ_ARCHITECTURE_NVPTX] = &pwj_nvptx_backend,
-    [PWJ_ARCHITECTURE_PORTABLE] = &pwj_portable_backend,
-    [PWJ_ARCHITECTURE_AMDGPU] = &pwj_amdgpu_backend,
-    [PWJ_ARCHITECTURE_SPIRV] = &pwj_spirv_backend,
+static const pwj_llvm_architecture *const backends[PWJ_ARCHITECTURE_COUNT] = {
+    [PWJ_ARCHITECTURE_X86_64] = &pwj_llvm_x86,
+    [PWJ_ARCHITECTURE_AARCH64] = &pwj_llvm_aarch64,
+    [PWJ_ARCHITECTURE_RISCV64] = &pwj_llvm_riscv,
+    [PWJ_ARCHITECTURE_NVPTX] = &pwj_llvm_nvptx,
+    [PWJ_ARCHITECTURE_PORTABLE] = &pwj_llvm_portable,
+    [PWJ_ARCHITECTURE_AMDGPU] = &pwj_llvm_amdgpu,
+    [PWJ_ARCHITECTURE_SPIRV] = &pwj_llvm_spirv,
 };
 
 /* LLVM's options hold for all targets. They are set before any is used, so that the code for one
@@ -60,7 +60,7 @@ static atomic_uint initialized; /* a bit for each architecture */
 static void register_target(void *argument) {
     const pwj_architecture architecture = *(const pwj_architecture *)argument;
     if (!initialized) {
-        pwj_install_rescue();
+        pwj_install_error_handlers();
         set_options();
     }
     if (!(initialized >> architecture & 1) && backends[architecture]->initialize)
@@ -82,7 +82,7 @@ static pwj_status initialize(pwj_architecture architecture) {
     pthread_rwlock_wrlock(&registry);
     pwj_status status = check_system();
     if (status == PWJ_OK)
-        status = pwj_run_with_rescue(&(pwj_arena){0}, register_target, &architecture);
+        status = pwj_catch_fatal_errors(&(pwj_arena){0}, register_target, &architecture);
     pthread_rwlock_unlock(&registry);
     return status;
 }
@@ -107,8 +107,8 @@ static LLVMCodeGenOptLevel level_for(const pwj_emitter *emitter) {
     bool is_too_long = program->body.node_count > MOST_OPTIMIZED_NODES;
     for (uint32_t i = 0; i < program->routine_count; i++)
         is_too_long |= program->routines[i].node_count > MOST_OPTIMIZED_NODES;
-    return is_too_long && !emitter->backend->object_is_assembly ? LLVMCodeGenLevelNone
-                                                                : LLVMCodeGenLevelDefault;
+    return is_too_long && !emitter->architecture->object_is_assembly ? LLVMCodeGenLevelNone
+                                                                     : LLVMCodeGenLevelDefault;
 }
 
 /* Some GPUs' code generators keep something of each module. */
@@ -119,7 +119,7 @@ static bool may_reuse_machine(const pwj_emitter *emitter) {
 
 static void create_machine(compilation *c, const pwj_llvm_machine *description) {
     if (may_reuse_machine(&c->emitter))
-        c->machine = pwj_take_spare_machine(c->emitter.target);
+        c->machine = pwj_machine_cache_take(c->emitter.target);
     if (c->machine)
         return;
     const char *triple = description->triple;
@@ -183,16 +183,16 @@ static void write_ir(const compilation *c) {
 }
 
 static void write_code(compilation *c) {
-    const pwj_llvm_backend *backend = c->emitter.backend;
-    const bool as_text = c->format == PWJ_FORMAT_ASSEMBLY || backend->object_is_assembly;
+    const pwj_llvm_architecture *architecture = c->emitter.architecture;
+    const bool as_text = c->format == PWJ_FORMAT_ASSEMBLY || architecture->object_is_assembly;
     LLVMMemoryBufferRef code;
     if (LLVMTargetMachineEmitToMemoryBuffer(c->machine, c->emitter.module,
                                             as_text ? LLVMAssemblyFile : LLVMObjectFile,
                                             &c->message, &code))
         fail(c, "generate code");
     pwj_status status = PWJ_OK;
-    if (backend->link && !as_text)
-        status = backend->link(LLVMGetBufferStart(code), LLVMGetBufferSize(code), c->output);
+    if (architecture->link && !as_text)
+        status = architecture->link(LLVMGetBufferStart(code), LLVMGetBufferSize(code), c->output);
     else
         pwj_buffer_append(c->output, LLVMGetBufferStart(code), LLVMGetBufferSize(code));
     LLVMDisposeMemoryBuffer(code);
@@ -204,23 +204,23 @@ static void write_code(compilation *c) {
 
 static void run_compilation(void *argument) {
     compilation *c = argument;
-    const pwj_llvm_backend *backend = c->emitter.backend;
-    pwj_llvm_machine description = {.triple = backend->triple};
-    if (backend->describe)
-        backend->describe(&c->emitter, &description);
+    const pwj_llvm_architecture *architecture = c->emitter.architecture;
+    pwj_llvm_machine description = {.triple = architecture->triple};
+    if (architecture->describe)
+        architecture->describe(&c->emitter, &description);
     create_module(c);
     if (description.triple) {
         create_machine(c, &description);
         set_target(c, description.triple);
     }
-    backend->emit_kernel(&c->emitter);
+    architecture->emit_kernel(&c->emitter);
     if (description.tuning[0])
         set_tuning(c, description.tuning);
     verify(c);
-    if (backend->passes)
-        run_passes(c, backend->passes);
-    if (c->format != PWJ_FORMAT_LLVM && backend->generate)
-        backend->generate(&c->emitter, c->format, c->output);
+    if (architecture->passes)
+        run_passes(c, architecture->passes);
+    if (c->format != PWJ_FORMAT_LLVM && architecture->generate)
+        architecture->generate(&c->emitter, c->format, c->output);
     else if (c->format == PWJ_FORMAT_LLVM || !c->machine)
         write_ir(c);
     else
@@ -235,7 +235,7 @@ static void dispose(void *argument) {
         LLVMContextDispose(c->emitter.context);
     }
     if (c->machine && may_reuse_machine(&c->emitter))
-        pwj_leave_spare_machine(c->emitter.target, c->machine);
+        pwj_machine_cache_put(c->emitter.target, c->machine);
     else if (c->machine)
         LLVMDisposeTargetMachine(c->machine);
     LLVMDisposeMessage(c->message);
@@ -253,15 +253,15 @@ static pwj_status compile(const pwj_compile_request *request, pwj_buffer *output
 
     pwj_arena arena = {.allocator = output->allocator};
     compilation c = {.emitter = {.arena = &arena,
-                                 .backend = backends[request->target->architecture],
+                                 .architecture = backends[request->target->architecture],
                                  .program = request->program,
                                  .layout = request->layout,
                                  .target = request->target},
                      .format = request->format,
                      .output = output};
     pthread_rwlock_rdlock(&registry);
-    pwj_status status = pwj_run_with_rescue(&arena, run_compilation, &c);
-    if (pwj_llvm_is_intact() && pwj_run_with_rescue(&arena, dispose, &c) != PWJ_OK)
+    pwj_status status = pwj_catch_fatal_errors(&arena, run_compilation, &c);
+    if (pwj_llvm_is_intact() && pwj_catch_fatal_errors(&arena, dispose, &c) != PWJ_OK)
         status = arena.failure;
     pthread_rwlock_unlock(&registry);
     pwj_arena_destroy(&arena);

@@ -1,9 +1,9 @@
 /* The CPU as a device. Its image is the code's traits followed by the linker's image. */
+#include "backends/compilers/linker/linker.h"
 #include "backends/devices/affinity.h"
 #include "backends/devices/cpu/job.h"
-#include "backends/targets/processor.h"
-#include "backends/compilers/linker/linker.h"
 #include "backends/devices/registry.h"
+#include "backends/targets/processor.h"
 #include "base/memory.h"
 
 #include <string.h>
@@ -85,7 +85,8 @@ static void unload_code(pwj_open_device *device, pwj_executable *code) {
     pwj_release(&device->host->allocator, code);
 }
 
-const pwj_runner pwj_cpu_runner = {link_object, load_image, unload_code, pwj_cpu_set_up, pwj_cpu_launch};
+const pwj_runner pwj_cpu_runner = {link_object, load_image, unload_code, pwj_cpu_set_up,
+                                   pwj_cpu_launch};
 
 static pwj_status allocate(void *device, size_t bytes, void **memory) {
     *memory = pwj_allocate_aligned(((pwj_cpu *)device)->allocator, bytes);

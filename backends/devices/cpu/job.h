@@ -1,7 +1,7 @@
 /* One launch on a CPU, from the whole space down to calls of compiled code:
  *
  *     launch.c   cuts the space into tiles and shares them among threads
- *     traffic.c  chooses between streaming and prefetching
+ *     memory_policy.c  chooses between streaming and prefetching
  *     fold.c     makes one row of several tiny dimensions
  *     stage.c    stages a tile's transposed or short-rowed operands, a piece at a time
  *     run.c      fits a block to whole vectors: tails, and alignment for streaming stores
@@ -10,10 +10,10 @@
 #ifndef PWJ_BACKENDS_DEVICES_CPU_JOB_H
 #define PWJ_BACKENDS_DEVICES_CPU_JOB_H
 
-#include "backends/targets/block.h"
-#include "backends/devices/cpu/pool.h"
 #include "backends/compilers/linker/image.h"
+#include "backends/devices/cpu/pool.h"
 #include "backends/devices/runner.h"
+#include "backends/targets/block.h"
 #include "base/extremes.h"
 #include "lowering/plan/vector/traversal.h"
 
@@ -40,13 +40,13 @@ typedef struct pwj_cpu {
     char description[128];
 } pwj_cpu;
 
-typedef struct pwj_traffic {
+typedef struct pwj_memory_policy {
     bool is_cached; /* the operands fit in the last-level cache */
     bool streaming; /* stores should bypass it where they can */
     /* How many elements ahead to prefetch, with ordinary stores and with streaming ones; or 0. */
     int64_t ahead;
     int64_t ahead_of_streams;
-} pwj_traffic;
+} pwj_memory_policy;
 
 typedef struct pwj_job {
     pwj_block_function function;
@@ -62,7 +62,7 @@ typedef struct pwj_job {
     pwj_watch *watch;
     pwj_countdown *countdown; /* each thread's copy of the job has its own */
     pwj_traversal traversal;
-    pwj_traffic traffic;
+    pwj_memory_policy memory_policy;
     const uint64_t *offsets; /* NULL unless the space has been folded */
 } pwj_job;
 
@@ -72,8 +72,8 @@ pwj_status pwj_cpu_set_up(pwj_open_device *device, const pwj_executable *code,
 pwj_status pwj_cpu_launch(pwj_open_device *device, const pwj_executable *code,
                           const pwj_launch *launch);
 
-pwj_traffic pwj_choose_traffic(const pwj_job *job, int64_t work, int32_t threads,
-                               size_t cache_bytes);
+pwj_memory_policy pwj_choose_memory_policy(const pwj_job *job, int64_t work, int32_t threads,
+                                           size_t cache_bytes);
 
 /* Makes one dimension of all that lie inside the rows, and writes PWJ_MOST_FOLDED offsets or fewer.
  */

@@ -167,7 +167,7 @@ static pwj_status run_share(void *argument) {
         step_to_next_tile(t, origin);
     }
     pwj_restore_float_mode(mode);
-    if (job->traffic.streaming)
+    if (job->memory_policy.streaming)
         pwj_processor_fence_streams();
     if (large_piece)
         pwj_release(allocator, large_piece);
@@ -190,7 +190,7 @@ static void run_task(void *argument, size_t task) {
 static pwj_status run_tiles(const pwj_cpu *cpu, const pwj_job *job, int32_t threads) {
     tiling t;
     t.job = *job;
-    t.piece_allocator = job->traversal.order == PWJ_ORDER_TILES && !job->traffic.is_cached
+    t.piece_allocator = job->traversal.order == PWJ_ORDER_TILES && !job->memory_policy.is_cached
                             ? &cpu->host->allocator
                             : NULL;
     t.task_count = threads == 1 ? 1 : (int64_t)threads * TASKS_PER_THREAD;
@@ -302,7 +302,7 @@ static pwj_status run_job(void *argument) {
     if (o->setup->is_one_tile)
         return run_only_tile(job) ? PWJ_OK : pwj_failure_report(*job->failure);
     const int64_t work = work_in(o->code, job->space);
-    job->traffic = pwj_choose_traffic(job, work, o->threads, o->cpu->cache_bytes);
+    job->memory_policy = pwj_choose_memory_policy(job, work, o->threads, o->cpu->cache_bytes);
     return job->traversal.order == PWJ_ORDER_FOLDED ? run_folded(o->cpu, *job, o->threads)
                                                     : run_tiles(o->cpu, job, o->threads);
 }
@@ -318,7 +318,9 @@ static size_t stack_for(const pwj_job *job) {
     return bytes;
 }
 
-static __attribute__((noinline)) pwj_status launch_job(const pwj_cpu *cpu, const pwj_executable *code, const pwj_launch *launch) {
+static __attribute__((noinline)) pwj_status launch_job(const pwj_cpu *cpu,
+                                                       const pwj_executable *code,
+                                                       const pwj_launch *launch) {
     const setup *s = launch->setup;
     const pwj_space *space = launch->space;
     _Atomic pwj_failure failure = PWJ_NO_FAILURE;
@@ -330,8 +332,8 @@ static __attribute__((noinline)) pwj_status launch_job(const pwj_cpu *cpu, const
                    .space = space,
                    .layout = launch->layout,
                    .bases = launch->bases,
-.uniforms = launch->uniforms,
-.is_in_place = s->is_in_place,
+                   .uniforms = launch->uniforms,
+                   .is_in_place = s->is_in_place,
                    .failure = &failure,
                    .watch = launch->watch,
                    .countdown = &countdown,

@@ -15,11 +15,11 @@ enum {
 };
 
 /* An operand that keeps needing new lines is a stream. */
-typedef struct demand {
+typedef struct footprint {
     double bytes; /* that the operands' elements come to */
     int streams;
     int64_t widest; /* element of a stream */
-} demand;
+} footprint;
 
 static double bytes_of(const pwj_space *space, uint32_t operand) {
     double bytes = space->element_sizes[operand];
@@ -37,8 +37,8 @@ static bool follows_another(const pwj_space *space, const uint64_t *bases, uint3
     return false;
 }
 
-static demand find_demand(const pwj_space *space, const uint64_t *bases) {
-    demand d = {.widest = 1};
+static footprint find_footprint(const pwj_space *space, const uint64_t *bases) {
+    footprint d = {.widest = 1};
     for (uint32_t i = 0; i < space->operand_count - space->position_count; i++) {
         const double bytes = bytes_of(space, i);
         d.bytes += bytes;
@@ -59,17 +59,17 @@ static bool can_stream(const pwj_job *job) {
     return true;
 }
 
-pwj_traffic pwj_choose_traffic(const pwj_job *job, int64_t work, int32_t threads,
-                               size_t cache_bytes) {
-    const demand d = find_demand(job->space, job->bases);
+pwj_memory_policy pwj_choose_memory_policy(const pwj_job *job, int64_t work, int32_t threads,
+                                           size_t cache_bytes) {
+    const footprint d = find_footprint(job->space, job->bases);
     /* Threads share the memory's speed, so more of them reach it with more work for each byte. */
     const bool waits_on_memory = (double)work <= 2.5 * d.bytes * (double)pwj_larger(threads, 2);
     const int64_t ahead = pwj_smaller(BYTES_AHEAD / d.widest, MOST_ELEMENTS_AHEAD);
     /* From the last-level cache, a prefetch saves little more than it costs. */
     const bool pays_in_cache = waits_on_memory && job->space->operand_count <= FEW_OPERANDS;
     if (d.bytes <= (double)cache_bytes)
-        return (pwj_traffic){.is_cached = true, .ahead = pays_in_cache ? ahead : 0};
-    return (pwj_traffic){.streaming = waits_on_memory && can_stream(job),
-                         .ahead = ahead,
-                         .ahead_of_streams = d.streams <= FEW_STREAMS ? ahead : 0};
+        return (pwj_memory_policy){.is_cached = true, .ahead = pays_in_cache ? ahead : 0};
+    return (pwj_memory_policy){.streaming = waits_on_memory && can_stream(job),
+                               .ahead = ahead,
+                               .ahead_of_streams = d.streams <= FEW_STREAMS ? ahead : 0};
 }

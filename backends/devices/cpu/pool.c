@@ -7,8 +7,8 @@
  *     IDLE, ASLEEP --caller--> OFFERED --worker--> WORKING, AWAITED --worker--> IDLE
  *                              OFFERED --caller--> IDLE
  *
- * There is no lock for a fork to leave held. A child finds that the crew belongs to another
- * process, and hires its own. */
+ * There is no lock for a fork to leave held. A child finds that the workers belongs to another
+ * process, and starts its own. */
 #include "backends/devices/cpu/pool.h"
 
 #include "base/log.h"
@@ -58,20 +58,20 @@ typedef struct worker {
 } worker;
 
 /* The workers of one process. The list only grows. */
-typedef struct crew {
+typedef struct workers {
     pid_t process;
     _Atomic(worker *) first;
     _Atomic size_t count;
     atomic_bool hiring;
     int64_t retry_time; /* 0 until a thread fails to start; belongs to whoever is hiring */
-    struct crew *inherited;
-} crew;
+    struct workers *inherited;
+} workers;
 
 struct pwj_pool {
     const pwj_allocator *allocator;
     const pwj_log_sink *log;
     const pwj_affinity *affinity; /* may be NULL */
-    _Atomic(crew *) crew;
+    _Atomic(workers *) workers;
 };
 
 /* ---- Waiting --------------------------------------------------------------------------------- */
@@ -190,7 +190,7 @@ static worker *start_worker(const pwj_pool *pool, size_t number) {
     return w;
 }
 
-static bool grow(const pwj_pool *pool, crew *c, size_t wanted) {
+static bool grow(const pwj_pool *pool, workers *c, size_t wanted) {
     _Atomic(worker *) *link = &c->first;
     for (size_t number = 1; number <= wanted; number++) {
         if (!atomic_load(link)) {
@@ -205,7 +205,7 @@ static bool grow(const pwj_pool *pool, crew *c, size_t wanted) {
     return true;
 }
 
-static void hire(const pwj_pool *pool, crew *c, size_t wanted) {
+static void start_workers(const pwj_pool *pool, workers *c, size_t wanted) {
     if (atomic_load(&c->count) >= wanted || atomic_exchange(&c->hiring, true))
         return;
     if (pwj_nanoseconds() >= c->retry_time && !grow(pool, c, wanted)) {
@@ -218,17 +218,17 @@ static void hire(const pwj_pool *pool, crew *c, size_t wanted) {
 }
 
 /* NULL if there is no memory for one. */
-static crew *crew_of_this_process(pwj_pool *pool) {
+static workers *workers_of_this_process(pwj_pool *pool) {
     const pid_t process = getpid();
-    crew *current = atomic_load(&pool->crew);
+    workers *current = atomic_load(&pool->workers);
     if (current && current->process == process)
         return current;
-    crew *fresh = pwj_allocate_zeroed(pool->allocator, sizeof *fresh);
+    workers *fresh = pwj_allocate_zeroed(pool->allocator, sizeof *fresh);
     if (!fresh)
         return NULL;
     fresh->process = process;
     fresh->inherited = current;
-    if (atomic_compare_exchange_strong(&pool->crew, &current, fresh))
+    if (atomic_compare_exchange_strong(&pool->workers, &current, fresh))
         return fresh;
     pwj_release(pool->allocator, fresh);
     return current;
@@ -247,7 +247,7 @@ static void divide(job *j, size_t count, size_t threads) {
 }
 
 /* Only the first `threads` - 1 workers are asked, so many callers do not multiply the threads. */
-static void offer(const crew *c, job *j, size_t threads) {
+static void offer(const workers *c, job *j, size_t threads) {
     for (worker *w = atomic_load(&c->first); w && w->number < threads; w = atomic_load(&w->next)) {
         job *none = NULL;
         if (atomic_compare_exchange_strong(&w->job, &none, j))
@@ -255,7 +255,7 @@ static void offer(const crew *c, job *j, size_t threads) {
     }
 }
 
-static void recall(const crew *c, const job *j, size_t threads, pwj_watch *watch) {
+static void recall(const workers *c, const job *j, size_t threads, pwj_watch *watch) {
     for (worker *w = atomic_load(&c->first); w && w->number < threads; w = atomic_load(&w->next)) {
         if (atomic_load(&w->job) != j)
             continue;
@@ -267,7 +267,7 @@ static void recall(const crew *c, const job *j, size_t threads, pwj_watch *watch
 
 void pwj_pool_run(pwj_pool *pool, int32_t threads, size_t count,
                   void (*task)(void *argument, size_t i), void *argument, pwj_watch *watch) {
-    crew *c = threads > 1 && count > 1 ? crew_of_this_process(pool) : NULL;
+    workers *c = threads > 1 && count > 1 ? workers_of_this_process(pool) : NULL;
     if (!c) {
         for (size_t i = 0; i < count; i++)
             task(argument, i);
@@ -283,7 +283,7 @@ void pwj_pool_run(pwj_pool *pool, int32_t threads, size_t count,
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     pwj_watch_share(watch);
-    hire(pool, c, used - 1);
+    start_workers(pool, c, used - 1);
     offer(c, &j, used);
     work(&j, 0);
     recall(c, &j, used, watch);
@@ -304,7 +304,7 @@ void pwj_pool_place(pwj_pool *pool, const pwj_affinity *affinity) {
     pool->affinity = affinity;
 }
 
-static void disband(const pwj_pool *pool, crew *c) {
+static void stop_workers(const pwj_pool *pool, workers *c) {
     const bool has_threads = c->process == getpid();
     worker *next = NULL;
     for (worker *w = atomic_load(&c->first); w; w = next) {
@@ -323,10 +323,10 @@ void pwj_pool_destroy(pwj_pool *pool) {
         return;
     int cancel_state; /* joining is a cancellation point */
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    crew *inherited = NULL;
-    for (crew *c = atomic_load(&pool->crew); c; c = inherited) {
+    workers *inherited = NULL;
+    for (workers *c = atomic_load(&pool->workers); c; c = inherited) {
         inherited = c->inherited;
-        disband(pool, c);
+        stop_workers(pool, c);
     }
     pwj_release(pool->allocator, pool);
     pthread_setcancelstate(cancel_state, NULL);

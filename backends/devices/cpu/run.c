@@ -29,7 +29,7 @@ static bool call_with(const pwj_job *job, pwj_block *block, bool streaming, int6
 
 static bool call(const pwj_job *job, pwj_block *block, bool streaming) {
     return call_with(job, block, streaming,
-                     streaming ? job->traffic.ahead_of_streams : job->traffic.ahead);
+                     streaming ? job->memory_policy.ahead_of_streams : job->memory_policy.ahead);
 }
 
 /* Some of a block's columns and rows. */
@@ -217,5 +217,5 @@ bool pwj_run_block(const pwj_job *job, pwj_block *block) {
         return run_narrow(job, block);
     if (block->columns & (job->lanes - 1) && job->is_in_place)
         return run_without_overlap(job, block);
-    return job->traffic.streaming ? stream(job, block) : call(job, block, false);
+    return job->memory_policy.streaming ? stream(job, block) : call(job, block, false);
 }

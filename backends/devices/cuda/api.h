@@ -112,7 +112,7 @@ typedef struct pwj_cuda_api {
 } pwj_cuda_api;
 
 /* Opens and initialises the driver, once for the process. Fails, saying why, if there is no driver,
- * it is too old, or it has no card. */
+ * it is too old, or it has no GPU. */
 pwj_status pwj_cuda_api_open(const pwj_cuda_api **api);
 
 /* Sets the message from the driver's; `action` completes "cannot ...". */

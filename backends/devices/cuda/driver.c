@@ -1,48 +1,48 @@
-/* What is NVIDIA's own about a card. */
-#include "backends/targets/nvidia.h"
+/* What is NVIDIA's own about a GPU. */
 #include "backends/devices/cuda/gpu.h"
 #include "backends/devices/registry.h"
+#include "backends/targets/nvidia.h"
 
-static pwj_status count_cards(int32_t *count) {
+static pwj_status count_gpus(int32_t *count) {
     const pwj_cuda_api *api = NULL;
     PWJ_TRY(pwj_cuda_api_open(&api));
     PWJ_TRY(pwj_cuda_check(api, api->device_count(count), "count the NVIDIA cards"));
     return *count > 0 ? PWJ_OK : PWJ_FAIL(PWJ_ERROR_DEVICE, "the NVIDIA driver finds no card");
 }
 
-static pwj_status describe(pwj_card *card) {
+static pwj_status describe(pwj_gpu *gpu) {
     uint32_t major = 0;
     uint32_t minor = 0;
-    PWJ_TRY(pwj_card_read(card, PWJ_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, &major));
-    PWJ_TRY(pwj_card_read(card, PWJ_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, &minor));
-    PWJ_TRY(pwj_card_read(card, PWJ_CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
-                          &card->traits.processors));
-    PWJ_TRY(pwj_card_read(card, PWJ_CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, &card->has_pools));
+    PWJ_TRY(pwj_gpu_read(gpu, PWJ_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, &major));
+    PWJ_TRY(pwj_gpu_read(gpu, PWJ_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, &minor));
+    PWJ_TRY(
+        pwj_gpu_read(gpu, PWJ_CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, &gpu->traits.processors));
+    PWJ_TRY(pwj_gpu_read(gpu, PWJ_CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, &gpu->has_pools));
     const uint32_t generation = 10 * major + minor;
     if (generation < PWJ_CUDA_OLDEST)
         return PWJ_FAIL(PWJ_ERROR_DEVICE, "the %s is sm_%u, and sm_%d or later is needed",
-                        card->description, (unsigned)generation, PWJ_CUDA_OLDEST);
-    card->target = pwj_cuda_target(generation, card->api->version);
-    card->traits.max_blocks = INT32_MAX;
+                        gpu->description, (unsigned)generation, PWJ_CUDA_OLDEST);
+    gpu->target = pwj_cuda_target(generation, gpu->api->version);
+    gpu->traits.max_blocks = INT32_MAX;
     return PWJ_OK;
 }
 
-static pwj_status open_card(const pwj_opening *opening, void **device,
-                            const pwj_device_traits **traits) {
+static pwj_status open_gpu(const pwj_opening *opening, void **device,
+                           const pwj_device_traits **traits) {
     const pwj_cuda_api *api = NULL;
     PWJ_TRY(pwj_cuda_api_open(&api));
-    PWJ_TRY(pwj_card_open(api, describe, opening, device, traits));
+    PWJ_TRY(pwj_gpu_open(api, describe, opening, device, traits));
     if (!(opening->flags & PWJ_OPEN_TO_LIST))
-        ((pwj_card *)*device)->profiler = pwj_nvtx_open();
+        ((pwj_gpu *)*device)->profiler = pwj_nvtx_open();
     return PWJ_OK;
 }
 
 /* The target depends on the driver's version too. */
 static void amend(pwj_open_device *device) {
-    device->target = ((const pwj_card *)device->state)->target;
+    device->target = ((const pwj_gpu *)device->state)->target;
 }
 
-static const pwj_driver driver = {PWJ_CARD_DRIVER, .name = "cuda", .count = count_cards,
-                                  .open = open_card, .link = pwj_cuda_link};
+static const pwj_driver driver = {PWJ_GPU_DRIVER, .name = "cuda", .count = count_gpus,
+                                  .open = open_gpu, .link = pwj_cuda_link};
 
 const pwj_vendor pwj_cuda_vendor = {&driver, amend, pwj_cuda_is_capturing};

@@ -1,4 +1,4 @@
-/* An open card, NVIDIA's or AMD's, as the files of the two drivers share it. */
+/* An open GPU, NVIDIA's or AMD's, as the files of the two drivers share it. */
 #ifndef PWJ_BACKENDS_DEVICES_CUDA_GPU_H
 #define PWJ_BACKENDS_DEVICES_CUDA_GPU_H
 
@@ -6,7 +6,7 @@
 #include "backends/devices/cuda/nvtx.h"
 #include "backends/devices/device.h"
 
-typedef struct pwj_card {
+typedef struct pwj_gpu {
     const pwj_allocator *allocator;
     int32_t index;
     const pwj_cuda_api *api;
@@ -18,16 +18,16 @@ typedef struct pwj_card {
     pwj_device_traits traits;
     pwj_target target;
     char description[128];
-} pwj_card;
+} pwj_gpu;
 
 /* A driver's `open`. `describe` sets what the vendors tell in different ways: the target, the
  * processors, the limits and `has_pools`. It must not need a context. */
-pwj_status pwj_card_open(const pwj_cuda_api *api, pwj_status (*describe)(pwj_card *card),
-                         const pwj_opening *opening, void **device,
-                         const pwj_device_traits **traits);
-void pwj_card_close(void *device);
+pwj_status pwj_gpu_open(const pwj_cuda_api *api, pwj_status (*describe)(pwj_gpu *gpu),
+                        const pwj_opening *opening, void **device,
+                        const pwj_device_traits **traits);
+void pwj_gpu_close(void *device);
 
-pwj_status pwj_card_read(const pwj_card *card, pwj_cu_enum attribute, uint32_t *value);
+pwj_status pwj_gpu_read(const pwj_gpu *gpu, pwj_cu_enum attribute, uint32_t *value);
 
 /* What must be put back as the calling thread had it. */
 typedef struct pwj_visit {
@@ -36,14 +36,14 @@ typedef struct pwj_visit {
     pwj_cu_enum capture_mode;
 } pwj_visit;
 
-/* Makes the card's context current until pwj_card_leave, which is due only on success. */
-pwj_status pwj_card_enter(const pwj_card *card, pwj_visit *visit);
+/* Makes the GPU's context current until pwj_card_leave, which is due only on success. */
+pwj_status pwj_gpu_enter(const pwj_gpu *gpu, pwj_visit *visit);
 
 /* The same, for work that is on no stream, such as loading code: it is allowed while a graph is
  * being captured, and forms no part of the graph. */
-pwj_status pwj_card_enter_aside(const pwj_card *card, pwj_visit *visit);
+pwj_status pwj_gpu_enter_aside(const pwj_gpu *gpu, pwj_visit *visit);
 
-void pwj_card_leave(const pwj_card *card, pwj_visit *visit);
+void pwj_gpu_leave(const pwj_gpu *gpu, pwj_visit *visit);
 
 /* The driver's functions for code (code.c), memory (memory.c) and streams (streams.c). */
 pwj_status pwj_cuda_link(void *device, const void *ptx, size_t size,
@@ -73,9 +73,9 @@ pwj_status pwj_cuda_query_event(void *device, void *event, bool wait, bool *fini
 pwj_status pwj_cuda_time_events(void *device, void *start, void *end, double *seconds);
 
 /* The members of a pwj_driver that are the same for both vendors. */
-#define PWJ_CARD_DRIVER                                                                           \
+#define PWJ_GPU_DRIVER                                                                            \
     .version = PWJ_PLUGIN_VERSION, .size = sizeof(pwj_driver), .identity = "",                    \
-    .error_message = pwj_error_message, .close = pwj_card_close, .load = pwj_cuda_load,           \
+    .error_message = pwj_error_message, .close = pwj_gpu_close, .load = pwj_cuda_load,            \
     .unload = pwj_cuda_unload, .launch = pwj_cuda_launch, .allocate = pwj_cuda_allocate,          \
     .release = pwj_cuda_release, .copy = pwj_cuda_copy, .synchronize = pwj_cuda_synchronize,      \
     .allocate_on_stream = pwj_cuda_allocate_on_stream,                                            \

@@ -1,5 +1,6 @@
 /* HIP is NVIDIA's driver API under other names, so it fills in the same table of functions, and
- * backends/devices/cuda/ drives AMD's cards too. A test compares all of this with hip_runtime_api.h. */
+ * backends/devices/cuda/ drives AMD's GPUs too. A test compares all of this with hip_runtime_api.h.
+ */
 #ifndef PWJ_BACKENDS_DEVICES_HIP_API_H
 #define PWJ_BACKENDS_DEVICES_HIP_API_H
 
@@ -73,7 +74,7 @@ typedef struct pwj_hip_properties {
 
 /* Finds and initialises HIP, or fails, saying why. The host may yet load a copy of its own, so the
  * search is made anew each time, and the table is valid only until it is unlocked. Unlocking with
- * `keep`, as is due once a card is in use, keeps that copy for the life of the process. The caller
+ * `keep`, as is due once a GPU is in use, keeps that copy for the life of the process. The caller
  * must unlock only after a success. */
 pwj_status pwj_hip_api_lock(const pwj_cuda_api **api);
 void pwj_hip_api_unlock(bool keep);

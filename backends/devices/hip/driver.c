@@ -1,4 +1,4 @@
-/* What is AMD's own about a card; the rest is in backends/devices/cuda/. */
+/* What is AMD's own about a GPU; the rest is in backends/devices/cuda/. */
 #include "backends/devices/cuda/gpu.h"
 #include "backends/devices/hip/api.h"
 #include "backends/devices/registry.h"
@@ -14,7 +14,7 @@ enum {
     MAX_ARGUMENT_BYTES = 4096,
 };
 
-static pwj_status count_cards(int32_t *count) {
+static pwj_status count_gpus(int32_t *count) {
     const pwj_cuda_api *api = NULL;
     PWJ_TRY(pwj_hip_api_lock(&api));
     const pwj_status status = pwj_cuda_check(api, api->device_count(count), "count the AMD cards");
@@ -40,33 +40,33 @@ static pwj_status find_profiler(void) {
 }
 
 /* Our code runs with a processor's features on or off, so they are no part of the target. */
-static pwj_status describe(pwj_card *card) {
+static pwj_status describe(pwj_gpu *gpu) {
     pwj_hip_properties properties = {0};
-    PWJ_TRY(pwj_card_read(card, PWJ_HIP_MULTIPROCESSOR_COUNT, &card->traits.processors));
-    PWJ_TRY(pwj_card_read(card, PWJ_HIP_MEMORY_POOLS_SUPPORTED, &card->has_pools));
-    PWJ_TRY(pwj_cuda_check(card->api, pwj_hip_read_properties(card->index, &properties),
+    PWJ_TRY(pwj_gpu_read(gpu, PWJ_HIP_MULTIPROCESSOR_COUNT, &gpu->traits.processors));
+    PWJ_TRY(pwj_gpu_read(gpu, PWJ_HIP_MEMORY_POOLS_SUPPORTED, &gpu->has_pools));
+    PWJ_TRY(pwj_cuda_check(gpu->api, pwj_hip_read_properties(gpu->index, &properties),
                            "read the GPU's properties"));
     properties.processor[strcspn(properties.processor, ":")] = '\0';
-    PWJ_TRY(pwj_target_from_name(properties.processor, &card->target));
-    card->traits.max_blocks = MAX_BLOCKS;
-    card->traits.max_argument_bytes = MAX_ARGUMENT_BYTES;
+    PWJ_TRY(pwj_target_from_name(properties.processor, &gpu->target));
+    gpu->traits.max_blocks = MAX_BLOCKS;
+    gpu->traits.max_argument_bytes = MAX_ARGUMENT_BYTES;
     return PWJ_OK;
 }
 
-static pwj_status open_card(const pwj_opening *opening, void **device,
-                            const pwj_device_traits **traits) {
+static pwj_status open_gpu(const pwj_opening *opening, void **device,
+                           const pwj_device_traits **traits) {
     static pwj_first_use profiler = {.mutex = PTHREAD_MUTEX_INITIALIZER};
     const pwj_cuda_api *api = NULL;
     PWJ_TRY(pwj_hip_api_lock(&api));
-    const pwj_status status = pwj_card_open(api, describe, opening, device, traits);
+    const pwj_status status = pwj_gpu_open(api, describe, opening, device, traits);
     const bool is_in_use = status == PWJ_OK && !(opening->flags & PWJ_OPEN_TO_LIST);
     pwj_hip_api_unlock(is_in_use);
     if (is_in_use && pwj_start_once(&profiler, find_profiler) == PWJ_OK)
-        ((pwj_card *)*device)->profiler = &ranges;
+        ((pwj_gpu *)*device)->profiler = &ranges;
     return status;
 }
 
-static const pwj_driver driver = {PWJ_CARD_DRIVER, .name = "hip", .count = count_cards,
-                                  .open = open_card};
+static const pwj_driver driver = {PWJ_GPU_DRIVER, .name = "hip", .count = count_gpus,
+                                  .open = open_gpu};
 
 const pwj_vendor pwj_hip_vendor = {.driver = &driver, .is_capturing = pwj_cuda_is_capturing};

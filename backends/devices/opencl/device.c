@@ -1,9 +1,9 @@
 /* Finding and opening devices. They are numbered through all platforms, in the loader's order. */
 #include "backends/devices/opencl/device.h"
 
-#include "backends/targets/spirv.h"
 #include "backends/devices/registry.h"
 #include "backends/devices/vendor_library.h"
+#include "backends/targets/spirv.h"
 #include "base/memory.h"
 #include "lowering/traits.h"
 

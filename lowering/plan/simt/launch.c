@@ -149,7 +149,7 @@ static void put_record(const pwj_simt_call *call, index_words words, uint32_t re
 static uint64_t pack_chunks(const pwj_simt_call *call, index_words words) {
     const pwj_space *space = call->space;
     const pwj_layout_key *layout = call->layout;
-    const int32_t folded = layout->kind == PWJ_PLAN_INTERLEAVED ? layout->simt.across : -1;
+    const int32_t folded = layout->kind == PWJ_PLAN_INTERLEAVED ? layout->simt.second : -1;
     uint32_t record = 0;
     uint64_t count = 1;
     if (folded >= 0)
@@ -163,7 +163,8 @@ static uint64_t pack_chunks(const pwj_simt_call *call, index_words words) {
 
     const uint32_t block_elements = pwj_simt_block_elements(call->schedule);
     const uint32_t threads = call->schedule->threads;
-    uint64_t head = layout->kind == PWJ_PLAN_DENSE ? pwj_simt_head(space, call->bases, layout->simt.width) : 0;
+    uint64_t head =
+        layout->kind == PWJ_PLAN_DENSE ? pwj_simt_head(space, call->bases, layout->simt.width) : 0;
     uint64_t bulk_blocks = count > head ? (count - head) >> __builtin_ctz(block_elements) : 0;
     if (bulk_blocks == 0 || bulk_blocks < call->least_bulk_blocks || block_elements == threads)
         head = bulk_blocks = 0;
@@ -202,9 +203,9 @@ static unsigned tile_columns_log2(const pwj_simt_schedule *schedule, uint64_t co
 static uint64_t pack_tiles(const pwj_simt_call *call, index_words words) {
     const pwj_space *space = call->space;
     const int32_t inner = space->rank - 1;
-    const int32_t across = call->layout->simt.across;
+    const int32_t second = call->layout->simt.second;
     const uint64_t columns = (uint64_t)space->extents[inner];
-    const uint64_t rows = (uint64_t)space->extents[across];
+    const uint64_t rows = (uint64_t)space->extents[second];
     const unsigned columns_log2 = tile_columns_log2(call->schedule, columns, rows);
     const unsigned rows_log2 =
         log2_rounded_up(pwj_simt_block_elements(call->schedule)) - columns_log2;
@@ -215,12 +216,12 @@ static uint64_t pack_tiles(const pwj_simt_call *call, index_words words) {
     uint32_t record = 0;
     uint64_t blocks = pieces(rows, rows_log2) * pieces(columns, columns_log2);
     for (int32_t dimension = 0; dimension < inner; dimension++) {
-        if (dimension == across)
+        if (dimension == second)
             continue;
         put_record(call, words, record++, dimension, (uint64_t)space->extents[dimension]);
         blocks *= (uint64_t)space->extents[dimension];
     }
-    put_record(call, words, record, across, pieces(rows, rows_log2));
+    put_record(call, words, record, second, pieces(rows, rows_log2));
     put_record(call, words, record + 1, inner, pieces(columns, columns_log2));
     return blocks;
 }

@@ -7,8 +7,8 @@
 #ifndef PWJ_LOWERING_PLAN_SIMT_LAUNCH_H
 #define PWJ_LOWERING_PLAN_SIMT_LAUNCH_H
 
-#include "lowering/program.h"
 #include "lowering/plan/simt/loops.h"
+#include "lowering/program.h"
 
 #include <pwjit/plugin.h>
 
@@ -50,7 +50,7 @@ static inline uint32_t pwj_simt_tile_bytes(uint32_t elements, uint32_t element_s
  * and a record for each dimension.
  *
  * The records go outermost first, but an interleaved dimension's is the very first, and a tiled
- * plan's `across` dimension's is the last but one. For a tile's two, EXTENT counts tiles. */
+ * plan's second dimension's is the last but one. For a tile's two, EXTENT counts tiles. */
 enum { PWJ_SIMT_COUNT, PWJ_SIMT_HEAD, PWJ_SIMT_BULK_BLOCKS, PWJ_SIMT_HEADER_WORDS };
 enum { PWJ_SIMT_COLUMNS, PWJ_SIMT_ROWS, PWJ_SIMT_TILE_COLUMNS_LOG2 }; /* a tiled plan's header */
 

@@ -13,17 +13,17 @@ enum {
     THIN_TILE_COLUMNS = 33
 };
 
-/* An access as one byte of the plan: a pattern and two flags, or else a place in a weave. */
-enum { PATTERN_BITS = 0x07, LINEAR = 0x08, UNALIGNED = 0x10, WOVEN = 0x80 };
+/* An access as one byte of the plan: a pattern and two flags, or else a place in a group. */
+enum { PATTERN_BITS = 0x07, LINEAR = 0x08, UNALIGNED = 0x10, GROUPED = 0x80 };
 
-static uint8_t woven_code(unsigned weave, unsigned step, unsigned member) {
-    return (uint8_t)(WOVEN | weave << 4 | (step - 1) << 2 | member);
+static uint8_t group_code(unsigned group, unsigned step, unsigned member) {
+    return (uint8_t)(GROUPED | group << 4 | (step - 1) << 2 | member);
 }
 
 static pwj_simt_access decode(uint8_t code, uint8_t planes) {
-    if (code & WOVEN)
-        return (pwj_simt_access){.pattern = PWJ_SIMT_WOVEN,
-                                 .weave = code >> 4 & 7,
+    if (code & GROUPED)
+        return (pwj_simt_access){.pattern = PWJ_SIMT_GROUPED,
+                                 .group = code >> 4 & 7,
                                  .step = (code >> 2 & 3) + 1,
                                  .member = code & 3};
     const pwj_simt_pattern pattern = code & PATTERN_BITS;
@@ -98,7 +98,7 @@ static pwj_simt_access access_of(const planner *d, uint32_t operand) {
 
 static bool is_run(pwj_simt_access access) {
     return access.pattern == PWJ_SIMT_UNIT || access.pattern == PWJ_SIMT_PACKED ||
-           access.pattern == PWJ_SIMT_WOVEN;
+           access.pattern == PWJ_SIMT_GROUPED;
 }
 
 /* ---- Weaves ---------------------------------------------------------------------------------- */
@@ -120,8 +120,8 @@ static uint32_t find_member(const planner *d, uint32_t first, unsigned member, u
     return begin;
 }
 
-/* Only a weave with no member missing counts, so that no access strays outside the operands. */
-static bool try_weave(const planner *d, uint32_t first, unsigned weave) {
+/* Only a group with no member missing counts, so that no access strays outside the operands. */
+static bool try_group(const planner *d, uint32_t first, unsigned group) {
     const int64_t stride = stride_of(d, d->inner, first);
     if (stride <= 0 || stride > PWJ_SIMT_MAX_STEP * size_of(d, first))
         return false;
@@ -136,15 +136,15 @@ static bool try_weave(const planner *d, uint32_t first, unsigned weave) {
             return false;
     }
     for (unsigned member = 0; member < step; member++)
-        d->layout->accesses[members[member]] = woven_code(weave, step, member);
+        d->layout->accesses[members[member]] = group_code(group, step, member);
     return true;
 }
 
-static void find_weaves(const planner *d) {
+static void find_groups(const planner *d) {
     unsigned count = 0;
     for (uint32_t i = 0; i < d->memory_count && count < PWJ_SIMT_MAX_WEAVES; i++)
         if (d->layout->accesses[i] == PWJ_SIMT_STRIDED)
-            count += try_weave(d, i, count);
+            count += try_group(d, i, count);
 }
 
 /* ---- Width ----------------------------------------------------------------------------------- */
@@ -213,7 +213,7 @@ static void set_width(const planner *d, uint32_t width) {
         const pwj_simt_access access = access_of(d, i);
         if (!is_run(access) || is_aligned(d, i, width))
             continue;
-        if (access.pattern == PWJ_SIMT_WOVEN)
+        if (access.pattern == PWJ_SIMT_GROUPED)
             d->layout->accesses[i] = PWJ_SIMT_STRIDED;
         else
             d->layout->accesses[i] |= UNALIGNED;
@@ -247,7 +247,7 @@ static bool try_interleaved(planner d) {
         if (d.space->extents[d.folded] > PWJ_SIMT_MAX_STEP || !suits_folding(&d))
             continue;
         d.layout->kind = PWJ_PLAN_INTERLEAVED;
-        d.layout->simt.across = (uint8_t)d.folded;
+        d.layout->simt.second = (uint8_t)d.folded;
         d.layout->simt.planes = (uint8_t)d.space->extents[d.folded];
         classify(&d);
         set_width(&d, width_within_rows(&d, natural_width(&d)));
@@ -259,28 +259,28 @@ static bool try_interleaved(planner d) {
 /* ---- Tiled ----------------------------------------------------------------------------------- */
 
 /* Whether the input's elements are near each other across the rows, and far apart along them. */
-static bool runs_across(const planner *d, uint32_t input, int32_t across) {
+static bool runs_along(const planner *d, uint32_t input, int32_t second) {
     const int64_t near = PWJ_SIMT_MAX_STEP * size_of(d, input);
-    const int64_t stride = stride_of(d, across, input);
+    const int64_t stride = stride_of(d, second, input);
     return stride != 0 && llabs(stride) <= near && llabs(stride_of(d, d->inner, input)) > near;
 }
 
-static int32_t find_across(const planner *d) {
+static int32_t find_second_dimension(const planner *d) {
     const int64_t *extents = d->space->extents;
     for (uint32_t i = d->space->output_count; i < d->memory_count; i++)
-        for (int32_t across = d->inner - 1; across >= 0; across--)
-            if (runs_across(d, i, across) && extents[across] > PWJ_SIMT_MAX_STEP &&
-                extents[across] * extents[d->inner] >= LEAST_TILE_ELEMENTS)
-                return across;
+        for (int32_t second = d->inner - 1; second >= 0; second--)
+            if (runs_along(d, i, second) && extents[second] > PWJ_SIMT_MAX_STEP &&
+                extents[second] * extents[d->inner] >= LEAST_TILE_ELEMENTS)
+                return second;
     return NO_DIMENSION;
 }
 
-static uint32_t width_across(const planner *d, uint32_t input, int32_t across, uint32_t width) {
+static uint32_t width_along(const planner *d, uint32_t input, int32_t second, uint32_t width) {
     const uint64_t size = (uint64_t)size_of(d, input);
-    if ((uint64_t)stride_of(d, across, input) != size)
+    if ((uint64_t)stride_of(d, second, input) != size)
         return 1;
-    const uint64_t bits = offset_bits(d, input, d->bases[input], across, NO_DIMENSION) |
-                          (uint64_t)d->space->extents[across] * size | PWJ_SIMT_ACCESS_BYTES;
+    const uint64_t bits = offset_bits(d, input, d->bases[input], second, NO_DIMENSION) |
+                          (uint64_t)d->space->extents[second] * size | PWJ_SIMT_ACCESS_BYTES;
     while (width > 1 && (bits & (width * size - 1)) != 0)
         width /= 2;
     return width;
@@ -288,8 +288,8 @@ static uint32_t width_across(const planner *d, uint32_t input, int32_t across, u
 
 static bool try_tiled(const planner *d) {
     const int64_t columns = d->space->extents[d->inner];
-    const int32_t across = columns >= LEAST_TILE_COLUMNS ? find_across(d) : NO_DIMENSION;
-    if (across == NO_DIMENSION)
+    const int32_t second = columns >= LEAST_TILE_COLUMNS ? find_second_dimension(d) : NO_DIMENSION;
+    if (second == NO_DIMENSION)
         return false;
     /* In a thin tile a warp goes down one column, and long chunks would all meet in a few banks. */
     uint32_t staged_width = columns < THIN_TILE_COLUMNS ? 4 : PWJ_SIMT_ACCESS_BYTES;
@@ -297,14 +297,14 @@ static bool try_tiled(const planner *d) {
     for (uint32_t i = 0; i < d->space->operand_count; i++) {
         const bool is_input = i >= d->space->output_count && i < d->memory_count;
         d->layout->accesses[i] = (uint8_t)pattern_of(d, i);
-        if (is_input && runs_across(d, i, across) && size_of(d, i) <= room) {
+        if (is_input && runs_along(d, i, second) && size_of(d, i) <= room) {
             d->layout->accesses[i] = PWJ_SIMT_STAGED;
             room -= size_of(d, i);
-            staged_width = width_across(d, i, across, staged_width);
+            staged_width = width_along(d, i, second, staged_width);
         }
     }
     d->layout->kind = PWJ_PLAN_TILED;
-    d->layout->simt.across = (uint8_t)across;
+    d->layout->simt.second = (uint8_t)second;
     d->layout->simt.staged_width = (uint8_t)staged_width;
     set_width(d, width_within_rows(d, natural_width(d)));
     return true;
@@ -363,13 +363,14 @@ static bool try_aligned_and_dense(const planner *d) {
     return true;
 }
 
-void pwj_simt_plan_choose(const pwj_space *space, const uint64_t *bases, bool may_tile, pwj_layout_key *layout) {
+void pwj_simt_plan_choose(const pwj_space *space, const uint64_t *bases, bool may_tile,
+                          pwj_layout_key *layout) {
     const planner d = {.space = space,
-.bases = bases,
-                     .layout = layout,
-                     .memory_count = space->operand_count - space->position_count,
-                     .inner = space->rank - 1,
-                     .folded = NO_DIMENSION};
+                       .bases = bases,
+                       .layout = layout,
+                       .memory_count = space->operand_count - space->position_count,
+                       .inner = space->rank - 1,
+                       .folded = NO_DIMENSION};
     layout->execution = PWJ_EXECUTION_SIMT;
     layout->kind = space->rank == 1 ? PWJ_PLAN_DENSE : PWJ_PLAN_ROWS;
     layout->operand_count = (uint8_t)space->operand_count;
@@ -378,7 +379,7 @@ void pwj_simt_plan_choose(const pwj_space *space, const uint64_t *bases, bool ma
     if (try_aligned_and_dense(&d))
         return;
     classify(&d);
-    find_weaves(&d);
+    find_groups(&d);
     const uint32_t natural = natural_width(&d);
     const uint32_t width = width_within_rows(&d, natural);
     if (space->rank > 1 && (width < natural || gathers(&d))) {
@@ -395,7 +396,7 @@ void pwj_simt_plan_print(pwj_buffer *text, const pwj_layout_key *layout) {
     static const char *const patterns[] = {
         [PWJ_SIMT_UNIT] = "unit",       [PWJ_SIMT_BROADCAST] = "broadcast",
         [PWJ_SIMT_STRIDED] = "strided", [PWJ_SIMT_PACKED] = "packed",
-        [PWJ_SIMT_STAGED] = "staged",   [PWJ_SIMT_WOVEN] = "woven"};
+        [PWJ_SIMT_STAGED] = "staged",   [PWJ_SIMT_GROUPED] = "grouped"};
     pwj_buffer_print(text, "rank %u, chunks of %u, %u-bit indices\n", layout->simt.rank,
                      layout->simt.width, 8U * layout->simt.index_bytes);
     for (uint32_t i = 0; i < layout->operand_count; i++) {

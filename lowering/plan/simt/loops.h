@@ -6,8 +6,8 @@
  *     dense        one dimension; no coordinates are needed
  *     rows         a chunk lies within one row, so it has one set of coordinates
  *     strided      a chunk may cross rows: it has coordinates for each end, or for each element
- *     interleaved  as rows, but a chunk also takes all of one short dimension, the `across` one
- *     tiled        as rows, but inputs that run along the `across` dimension are read along it
+ *     interleaved  as rows, but a chunk also takes all of one short dimension, the second one
+ *     tiled        as rows, but inputs that run along the second dimension are read along it
  *                  and turned in local memory */
 #ifndef PWJ_LOWERING_PLAN_SIMT_LOOPS_H
 #define PWJ_LOWERING_PLAN_SIMT_LOOPS_H
@@ -18,7 +18,7 @@
 
 enum {
     PWJ_SIMT_ACCESS_BYTES = 16, /* the widest that a thread can make */
-    PWJ_SIMT_MAX_STEP = 4,      /* of an interleaved dimension, or of woven operands */
+    PWJ_SIMT_MAX_STEP = 4,      /* of an interleaved dimension, or of grouped operands */
     PWJ_SIMT_MAX_WEAVES = 8,
     /* Of all staged operands' elements together, so that a tile of one element a thread fits. */
     PWJ_SIMT_MAX_STAGED_BYTES = 96,
@@ -35,16 +35,16 @@ typedef enum pwj_simt_pattern {
     PWJ_SIMT_STRIDED,   /* anywhere */
     PWJ_SIMT_PACKED,    /* side by side, the interleaved dimension fastest */
     PWJ_SIMT_STAGED,    /* in the block's tile */
-    PWJ_SIMT_WOVEN,     /* `step` apart, and the gaps are the other members of its weave */
+    PWJ_SIMT_GROUPED,   /* `step` apart, and the gaps are the other members of its group */
 } pwj_simt_pattern;
 
 typedef struct pwj_simt_access {
     pwj_simt_pattern pattern;
     bool is_linear;    /* the pattern holds over the whole space, so no coordinates are needed */
     bool is_unaligned; /* a chunk is aligned only as an element is */
-    uint8_t weave;
+    uint8_t group;
     uint8_t member;
-    uint8_t step; /* in elements, from one lane to the next; 1 unless packed or woven */
+    uint8_t step; /* in elements, from one lane to the next; 1 unless packed or grouped */
 } pwj_simt_access;
 
 pwj_simt_access pwj_simt_access_of(const pwj_layout_key *layout, uint32_t operand);
@@ -59,7 +59,7 @@ static inline uint32_t pwj_simt_run_alignment(uint32_t bytes) {
 uint32_t pwj_simt_head(const pwj_space *space, const uint64_t *bases, uint32_t width);
 
 void pwj_simt_plan_choose(const pwj_space *space, const uint64_t *bases, bool may_tile,
- pwj_layout_key *layout);
+                          pwj_layout_key *layout);
 
 /* Appends all but the kind. */
 void pwj_simt_plan_print(pwj_buffer *text, const pwj_layout_key *layout);

@@ -1,8 +1,9 @@
 /* Naming targets, knowing the processor and finding the compiler. */
+#include "backends/compilers/module.h"
 #include "backends/targets/aarch64.h"
+#include "backends/targets/nvidia.h"
 #include "backends/targets/riscv.h"
 #include "backends/targets/x86.h"
-#include "backends/targets/nvidia.h"
 #include "tests/backends/devices/cpu/rig.h"
 
 #include <dlfcn.h>

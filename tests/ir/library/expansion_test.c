@@ -2,8 +2,8 @@
  * for a target that lacks it, and interpreted. PWJIT_TEST_SAMPLES sets how many inputs are tried.
  */
 #include "base/memory.h"
-#include "ir/graph_builder.h"
 #include "ir/evaluate.h"
+#include "ir/graph_builder.h"
 #include "ir/interpreter.h"
 #include "ir/narrow.h"
 #include "ir/word.h"
@@ -48,9 +48,9 @@ static void lower_alone(void *argument) {
 
     pwj_capabilities capabilities = {0};
     capabilities.lacks[e->op] = PWJ_SET(e->from);
-    const pwj_form input = {.dtype = (uint8_t)e->from};
-    const pwj_form output = {.dtype = (uint8_t)e->to};
-    ASSERT_OK(pwj_lower(&e->arena, &alone, (pwj_form[]){input, input, input}, &output,
+    const pwj_operand_type input = {.dtype = (uint8_t)e->from};
+    const pwj_operand_type output = {.dtype = (uint8_t)e->to};
+    ASSERT_OK(pwj_lower(&e->arena, &alone, (pwj_operand_type[]){input, input, input}, &output,
                         &capabilities, &e->lowered));
     const pwj_program *program = &e->lowered.program;
     e->values = PWJ_NEW(&e->arena, uint64_t,

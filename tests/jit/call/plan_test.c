@@ -88,13 +88,14 @@ static bench prepare_sum(test_runner *on, int64_t input_step, int a, int b, int 
     device->runner = &counting_runner;
 
     bench made = {.on = on, .kernel = make_kernel(on, "a + b")};
-    ASSERT_OK(pwj_device_allocate(on->context, on->device, sizeof made.after, (void **)&made.memory));
+    ASSERT_OK(
+        pwj_device_allocate(on->context, on->device, sizeof made.after, (void **)&made.memory));
     const int places[] = {a, b, y};
     const int64_t shape = LENGTH, stride = 4 * input_step;
     pwj_view views[3];
     for (int i = 0; i < 3; i++)
-        views[i] = (pwj_view){made.memory + places[i], PWJ_INT32, 1, &shape, i < 2 ? &stride : NULL,
-                              .device = on->device};
+        views[i] = (pwj_view){made.memory + places[i], PWJ_INT32,           1, &shape,
+                              i < 2 ? &stride : NULL,  .device = on->device};
     ASSERT_OK(pwj_call_prepare(made.kernel, views, 2, &views[2], 1, NULL, &made.call));
     return made;
 }
@@ -109,7 +110,8 @@ static int launch(bench *t, int input_step, int a, int b, int y) {
     for (int i = 0; i < LENGTH; i++)
         expected[y + i] = a + b + 2 * i * input_step;
     const int before = set_ups;
-    ASSERT_OK(pwj_call_launch(t->call, (void *[]){t->memory + a, t->memory + b, t->memory + y}, NULL));
+    ASSERT_OK(
+        pwj_call_launch(t->call, (void *[]){t->memory + a, t->memory + b, t->memory + y}, NULL));
     ASSERT_OK(pwj_device_copy(on->context, on->device, t->after, t->memory, sizeof expected, NULL));
     cr_expect_arr_eq(t->after, expected, sizeof expected, "%d, %d and %d", a, b, y);
     return set_ups - before;

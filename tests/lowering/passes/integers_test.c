@@ -14,8 +14,8 @@ static pwj_failure_set failures_of(const char *body, pwj_promotion promotion) {
     const pwj_type types[] = {{PWJ_FLOAT32, PWJ_CATEGORY_TENSOR},
                               {PWJ_INT32, PWJ_CATEGORY_TENSOR},
                               {PWJ_INT64, PWJ_CATEGORY_WEAK}};
-    const pwj_form inputs[] = {
-        {PWJ_FLOAT32, 0}, {PWJ_INT32, 0}, {PWJ_INT64, PWJ_VIEW_WEAK | PWJ_FORM_SCALAR}};
+    const pwj_operand_type inputs[] = {
+        {PWJ_FLOAT32, 0}, {PWJ_INT32, 0}, {PWJ_INT64, PWJ_VIEW_WEAK | PWJ_OPERAND_SCALAR}};
     const pwj_source *source;
     pwj_typed_kernel *typed;
     pwj_lowered lowered;

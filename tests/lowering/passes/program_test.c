@@ -20,18 +20,19 @@ static pwj_program lower(const char *text, pwj_dtype dtype) {
     const pwj_source *source;
     ASSERT_OK(pwj_source_parse(&arena, text, strlen(text), &options, &source));
     pwj_type types[PWJ_MAX_OPERANDS];
-    pwj_form inputs[PWJ_MAX_OPERANDS];
+    pwj_operand_type inputs[PWJ_MAX_OPERANDS];
     for (uint32_t i = 0; i < source->input_count; i++) {
         const bool is_scalar = strcmp(source->inputs[i].name, "s") == 0;
         types[i] = is_scalar ? (pwj_type){PWJ_FLOAT64, PWJ_CATEGORY_WEAK}
                              : (pwj_type){dtype, PWJ_CATEGORY_TENSOR};
-        inputs[i] = (pwj_form){types[i].dtype, is_scalar ? PWJ_VIEW_WEAK | PWJ_FORM_SCALAR : 0};
+        inputs[i] =
+            (pwj_operand_type){types[i].dtype, is_scalar ? PWJ_VIEW_WEAK | PWJ_OPERAND_SCALAR : 0};
     }
     pwj_typed_kernel *typed;
     ASSERT_OK(pwj_type_kernel(&arena, source, types, &typed));
-    pwj_form outputs[PWJ_MAX_OPERANDS];
+    pwj_operand_type outputs[PWJ_MAX_OPERANDS];
     for (uint32_t i = 0; i < typed->output_count; i++)
-        outputs[i] = (pwj_form){typed->outputs[i], 0};
+        outputs[i] = (pwj_operand_type){typed->outputs[i], 0};
     pwj_lowered lowered;
     ASSERT_OK(pwj_lower(&arena, typed, inputs, outputs, &capabilities, &lowered));
     return lowered.program;

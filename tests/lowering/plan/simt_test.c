@@ -59,9 +59,9 @@ Test(simt_plan, misalignment_keeps_the_stores_wide) {
     expect_plan(PWJ_PLAN_STRIDED, 8, "1: broadcast\n");
 }
 
-Test(simt_plan, only_a_whole_weave_is_loaded_with_its_gaps) {
+Test(simt_plan, only_a_whole_group_is_loaded_with_its_gaps) {
     CHOOSE(SHAPE(512), {2, 0, {1}}, {2, 66, {2}}, {2, 64, {2}});
-    expect_plan(PWJ_PLAN_DENSE, 4, "1: woven\noperand 2: woven\n");
+    expect_plan(PWJ_PLAN_DENSE, 4, "1: grouped\noperand 2: grouped\n");
     CHOOSE(SHAPE(512), {2, 0, {1}}, {2, 64, {2}});
     expect_plan(PWJ_PLAN_DENSE, 8, "1: strided\n");
 }
@@ -107,8 +107,10 @@ Test(simt_plan, multipliers_divide_exactly_up_to_the_largest_index) {
                                                  : test_random_between(&random, 0, near));
         CHOOSE(SHAPE(2, extent), {1, 0, {extent + 1, 1}});
         uint64_t arguments[32];
-        pwj_simt_pack_indices(&(pwj_simt_call){.space = &space, .bases = bases, .layout = &key, .schedule = &schedule},
-                      arguments);
+        pwj_simt_pack_indices(
+            &(pwj_simt_call){
+                .space = &space, .bases = bases, .layout = &key, .schedule = &schedule},
+            arguments);
         const uint32_t record = pwj_simt_record(&key, 1);
         const uint64_t multiplier = index_word(arguments, record + PWJ_SIMT_MULTIPLIER);
         const uint64_t shift = index_word(arguments, record + PWJ_SIMT_SHIFT);

@@ -207,8 +207,7 @@ static void emit_row(kernel *k, gcc_jit_rvalue *row) {
         if (i >= program->output_count && k->unit->layout->accesses[i] == PWJ_ACCESS_BROADCAST)
             load_broadcast_input(k, i);
     }
-    gcc_jit_rvalue **invariants =
-        pwj_gcc_emit_invariants(&k->writer, k->parameters, k->uniforms);
+    gcc_jit_rvalue **invariants = pwj_gcc_emit_invariants(&k->writer, k->parameters, k->uniforms);
 
     const int64_t lanes = k->unit->lanes;
     gcc_jit_rvalue *last = sum(k, k->columns, constant(k, -lanes));

@@ -1,8 +1,8 @@
 #include "backends/compilers/gccjit/worker/compile.h"
 
+#include "backends/compilers/gccjit/worker/emitter.h"
 #include "backends/targets/block.h"
 #include "backends/targets/x86.h"
-#include "backends/compilers/gccjit/worker/emitter.h"
 #include "base/memory.h"
 
 #include <stdio.h>

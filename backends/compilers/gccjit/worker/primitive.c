@@ -106,7 +106,7 @@ static gcc_jit_rvalue *from_bfloat16(const operation *o) {
 }
 
 /* NULL if GCC has none. */
-static gcc_jit_rvalue *form_of(const operation *o, pwj_op op) {
+static gcc_jit_rvalue *type_of(const operation *o, pwj_op op) {
     switch (op) {
     case PWJ_OP_ADD:
         return binary(o, GCC_JIT_BINARY_OP_PLUS);
@@ -200,7 +200,7 @@ static gcc_jit_rvalue *form_of(const operation *o, pwj_op op) {
 gcc_jit_rvalue *pwj_gcc_primitive(const pwj_gcc_unit *unit, const pwj_node *node, pwj_dtype dtype,
                                   gcc_jit_rvalue *const *operands) {
     const operation o = {unit, operands, pwj_ops[node->op].arity, dtype, node->dtype};
-    gcc_jit_rvalue *value = form_of(&o, node->op);
+    gcc_jit_rvalue *value = type_of(&o, node->op);
     const char *error = gcc_jit_context_get_first_error(unit->context);
     if (!value)
         PWJ_RAISE(unit->arena, PWJ_ERROR_COMPILER, "at the primitive %s on %s: %s",

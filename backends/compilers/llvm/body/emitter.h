@@ -1,6 +1,7 @@
 /* Turns a program into explicit vector IR. Every value is a vector of `lanes` elements (even
  * one lane is a vector), which a CPU keeps in vector registers and a GPU
- * in one thread's scalars. A backend supplies the kernel around it: the loops, loads and stores.
+ * in one thread's scalars. A architecture supplies the kernel around it: the loops, loads and
+ * stores.
  *
  * All of this runs under pwj_arena_run, so a failure is raised and never returned. */
 #ifndef PWJ_BACKENDS_COMPILERS_LLVM_BODY_EMITTER_H
@@ -15,14 +16,14 @@ typedef struct pwj_emitter pwj_emitter;
 
 /* A target in LLVM's words. */
 typedef struct pwj_llvm_machine {
-    const char *triple; /* starts as the backend's; with none, the code is left as IR */
+    const char *triple; /* starts as the architecture's; with none, the code is left as IR */
     char processor[32];
     char tuning[32]; /* may be left empty */
     char features[256];
 } pwj_llvm_machine;
 
 /* All that differs between architectures. */
-typedef struct pwj_llvm_backend {
+typedef struct pwj_llvm_architecture {
     const char *triple;
     const char *passes;      /* a pipeline as `opt` takes it; NULL for none */
     bool object_is_assembly; /* as PTX is */
@@ -39,23 +40,23 @@ typedef struct pwj_llvm_backend {
                            const LLVMValueRef *operands);
     /* An i1: whether any lane of a bool vector is set. */
     LLVMValueRef (*any_lane)(pwj_emitter *emitter, LLVMValueRef mask);
-    /* Stands in for LLVM's code generator, for a backend with no triple. */
+    /* Stands in for LLVM's code generator, for a architecture with no triple. */
     void (*generate)(const pwj_emitter *emitter, pwj_format format, pwj_buffer *output);
     /* Appends to `output` what the device's driver loads; NULL if that is LLVM's object itself. */
     pwj_status (*link)(const void *object, size_t size, pwj_buffer *output);
-} pwj_llvm_backend;
+} pwj_llvm_architecture;
 
-extern const pwj_llvm_backend pwj_x86_backend;
-extern const pwj_llvm_backend pwj_aarch64_backend;
-extern const pwj_llvm_backend pwj_riscv_backend;
-extern const pwj_llvm_backend pwj_nvptx_backend;
-extern const pwj_llvm_backend pwj_amdgpu_backend;
-extern const pwj_llvm_backend pwj_spirv_backend;
-extern const pwj_llvm_backend pwj_portable_backend;
+extern const pwj_llvm_architecture pwj_llvm_x86;
+extern const pwj_llvm_architecture pwj_llvm_aarch64;
+extern const pwj_llvm_architecture pwj_llvm_riscv;
+extern const pwj_llvm_architecture pwj_llvm_nvptx;
+extern const pwj_llvm_architecture pwj_llvm_amdgpu;
+extern const pwj_llvm_architecture pwj_llvm_spirv;
+extern const pwj_llvm_architecture pwj_llvm_portable;
 
 struct pwj_emitter {
     pwj_arena *arena;
-    const pwj_llvm_backend *backend;
+    const pwj_llvm_architecture *architecture;
     const pwj_program *program;
     const pwj_layout_key *layout;
     const pwj_target *target;
@@ -108,7 +109,7 @@ void pwj_emit_body(pwj_emitter *emitter, pwj_evaluation *evaluation);
 
 /* ---- Primitives (primitive.c) ---------------------------------------------------------------- */
 
-/* The backend's form if it has one, else LLVM's. Arguments are as for `native`. */
+/* The architecture's form if it has one, else LLVM's. Arguments are as for `native`. */
 LLVMValueRef pwj_emit_primitive(pwj_emitter *emitter, const pwj_node *node, pwj_dtype dtype,
                                 const LLVMValueRef *operands);
 

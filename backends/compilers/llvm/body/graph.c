@@ -44,7 +44,7 @@ static LLVMValueRef whole_mask(const walk *w) {
 }
 
 static LLVMValueRef any_lane(const walk *w, LLVMValueRef mask) {
-    return w->emitter->backend->any_lane(w->emitter, mask);
+    return w->emitter->architecture->any_lane(w->emitter, mask);
 }
 
 /* ---- Failures -------------------------------------------------------------------------------- */

@@ -14,7 +14,7 @@ LLVMValueRef pwj_emit_fold_mask(const pwj_emitter *emitter, LLVMValueRef mask);
 /* Calls an intrinsic such as "llvm.vector.reduce.or". */
 LLVMValueRef pwj_emit_reduction(const pwj_emitter *emitter, const char *name, LLVMValueRef vector);
 
-/* Serves as a backend's `any_lane`, with or without mask registers. */
+/* Serves as a architecture's `any_lane`, with or without mask registers. */
 LLVMValueRef pwj_emit_any_lane(pwj_emitter *emitter, LLVMValueRef mask);
 
 #endif

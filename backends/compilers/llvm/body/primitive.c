@@ -204,7 +204,7 @@ LLVMValueRef pwj_emit_primitive(pwj_emitter *emitter, const pwj_node *node, pwj_
     if (emitter->mask_dtype &&
         (dtype == PWJ_BOOL || node->dtype == PWJ_BOOL || node->op == PWJ_OP_SELECT))
         return pwj_emit_on_masks(emitter, node, dtype, operands);
-    LLVMValueRef value = emitter->backend->native(emitter, node, dtype, operands);
+    LLVMValueRef value = emitter->architecture->native(emitter, node, dtype, operands);
     if (value)
         return value;
     const operation o = {.emitter = emitter,

@@ -50,8 +50,8 @@ static LLVMValueRef any_is_large(pwj_emitter *emitter, pwj_dtype dtype, LLVMValu
     LLVMValueRef high =
         LLVMBuildAnd(builder, both, pwj_vector_constant(emitter, dtype, -range), "");
     LLVMValueRef zero = pwj_vector_constant(emitter, dtype, 0);
-    return emitter->backend->any_lane(emitter,
-                                      apply(emitter, PWJ_OP_NE, dtype, PWJ_BOOL, high, zero));
+    return emitter->architecture->any_lane(emitter,
+                                           apply(emitter, PWJ_OP_NE, dtype, PWJ_BOOL, high, zero));
 }
 
 static LLVMValueRef divide_wide(pwj_emitter *emitter, pwj_dtype dtype, LLVMValueRef a,

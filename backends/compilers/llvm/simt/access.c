@@ -1,7 +1,7 @@
 /* Moves a chunk between memory and registers.
  *
  * Everything passes through a *run*: a vector of the parts of consecutive elements, as memory holds
- * them. Complex parts, the planes of a packed operand and the members of a weave are all shuffled
+ * them. Complex parts, the planes of a packed operand and the members of a group are all shuffled
  * out of a run and back into one, which costs nothing, since a thread's vector is only so many
  * scalar registers. */
 #include "backends/compilers/llvm/body/lanes.h"
@@ -40,8 +40,8 @@ static LLVMValueRef concatenate(const pwj_simt_kernel *k, const LLVMValueRef *pi
 }
 
 /* Takes `grain` entries from each of `count` vectors in turn. */
-static LLVMValueRef weave(const pwj_simt_kernel *k, const LLVMValueRef *strands, unsigned count,
-                          unsigned grain) {
+static LLVMValueRef interleave(const pwj_simt_kernel *k, const LLVMValueRef *strands,
+                               unsigned count, unsigned grain) {
     if (count == 1)
         return strands[0];
     const unsigned length = length_of(strands[0]);
@@ -52,9 +52,9 @@ static LLVMValueRef weave(const pwj_simt_kernel *k, const LLVMValueRef *strands,
                             count * length);
 }
 
-/* Undoes `weave`, for one strand. */
-static LLVMValueRef unweave(const pwj_simt_kernel *k, LLVMValueRef run, unsigned strand,
-                            unsigned count, unsigned grain) {
+/* Undoes `interleave`, for one strand. */
+static LLVMValueRef deinterleave(const pwj_simt_kernel *k, LLVMValueRef run, unsigned strand,
+                                 unsigned count, unsigned grain) {
     if (count == 1)
         return run;
     const unsigned length = length_of(run) / count;
@@ -145,12 +145,12 @@ static unsigned run_alignment(const pwj_simt_kernel *k, const pwj_simt_chunk *ch
     return access.is_unaligned ? size : pwj_simt_run_alignment(chunk->lanes * access.step * size);
 }
 
-/* The operands of a weave, by member. */
+/* The operands of a group, by member. */
 static void find_members(const pwj_simt_kernel *k, uint32_t operand, uint32_t *members) {
-    const uint8_t wanted = pwj_simt_access_of(k->layout, operand).weave;
+    const uint8_t wanted = pwj_simt_access_of(k->layout, operand).group;
     for (uint32_t i = 0; i < k->program->operand_count; i++) {
         const pwj_simt_access access = pwj_simt_access_of(k->layout, i);
-        if (access.pattern == PWJ_SIMT_WOVEN && access.weave == wanted)
+        if (access.pattern == PWJ_SIMT_GROUPED && access.group == wanted)
             members[access.member] = i;
     }
 }
@@ -161,7 +161,7 @@ void pwj_simt_bind(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk, unsign
                    uint32_t operand, LLVMValueRef run) {
     const unsigned parts = operand_of(k, operand)->parts;
     for (unsigned part = 0; part < parts; part++)
-        chunk->planes[plane].parameters[2 * operand + part] = unweave(k, run, part, parts, 1);
+        chunk->planes[plane].parameters[2 * operand + part] = deinterleave(k, run, part, parts, 1);
 }
 
 static LLVMValueRef load_element(const pwj_simt_kernel *k, uint32_t operand, LLVMValueRef address) {
@@ -205,16 +205,16 @@ static void load_packed(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk, u
     LLVMValueRef run = load_whole(k, chunk, operand, 0);
     for (unsigned plane = 0; plane < planes; plane++)
         pwj_simt_bind(k, chunk, plane, operand,
-                      unweave(k, run, plane, planes, operand_of(k, operand)->parts));
+                      deinterleave(k, run, plane, planes, operand_of(k, operand)->parts));
 }
 
-static void load_weave(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk, uint32_t first) {
+static void load_group(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk, uint32_t first) {
     const unsigned step = pwj_simt_access_of(k->layout, first).step;
     uint32_t members[PWJ_SIMT_MAX_STEP] = {0};
     find_members(k, first, members);
     LLVMValueRef run = load_whole(k, chunk, first, 0);
     for (unsigned i = 0; i < step; i++) {
-        LLVMValueRef strand = unweave(k, run, i, step, operand_of(k, first)->parts);
+        LLVMValueRef strand = deinterleave(k, run, i, step, operand_of(k, first)->parts);
         LLVMTypeRef type = run_type(k, members[i], chunk->lanes);
         pwj_simt_bind(k, chunk, 0, members[i], LLVMBuildBitCast(k->builder, strand, type, ""));
     }
@@ -238,9 +238,9 @@ static void load_operand(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk, 
     case PWJ_SIMT_PACKED:
         load_packed(k, chunk, operand);
         break;
-    case PWJ_SIMT_WOVEN:
+    case PWJ_SIMT_GROUPED:
         if (access.member == 0)
-            load_weave(k, chunk, operand);
+            load_group(k, chunk, operand);
         break;
     case PWJ_SIMT_STAGED:
         break;
@@ -280,8 +280,8 @@ pwj_simt_chunk pwj_simt_load(const pwj_simt_kernel *k, pwj_simt_point first, uns
 
 static LLVMValueRef result_run(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk,
                                uint32_t output, unsigned plane) {
-    return weave(k, &chunk->planes[plane].results[(size_t)2 * output], operand_of(k, output)->parts,
-                 1);
+    return interleave(k, &chunk->planes[plane].results[(size_t)2 * output],
+                      operand_of(k, output)->parts, 1);
 }
 
 static void scatter(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk, uint32_t output,
@@ -294,16 +294,16 @@ static void scatter(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk, uint3
                            pwj_simt_element_size(k, output));
 }
 
-/* Stores strands, woven together, where the output's chunk starts. */
+/* Stores strands, interleaved, where the output's chunk starts. */
 static void store_whole(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk, uint32_t output,
                         unsigned plane, const LLVMValueRef *strands) {
-    LLVMValueRef run =
-        weave(k, strands, pwj_simt_access_of(k->layout, output).step, operand_of(k, output)->parts);
+    LLVMValueRef run = interleave(k, strands, pwj_simt_access_of(k->layout, output).step,
+                                  operand_of(k, output)->parts);
     pwj_simt_store_run(k, lane_address(k, chunk, output, plane, 0), run,
                        run_alignment(k, chunk, output));
 }
 
-static void store_weave(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk, uint32_t first) {
+static void store_group(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk, uint32_t first) {
     uint32_t members[PWJ_SIMT_MAX_STEP] = {0};
     LLVMValueRef strands[PWJ_SIMT_MAX_STEP] = {0};
     find_members(k, first, members);
@@ -328,9 +328,9 @@ static void store_output(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk, 
             strands[plane] = result_run(k, chunk, output, plane);
         store_whole(k, chunk, output, 0, strands);
         break;
-    case PWJ_SIMT_WOVEN:
+    case PWJ_SIMT_GROUPED:
         if (access.member == 0)
-            store_weave(k, chunk, output);
+            store_group(k, chunk, output);
         break;
     case PWJ_SIMT_STRIDED:
     case PWJ_SIMT_BROADCAST: /* no output is broadcast or staged */

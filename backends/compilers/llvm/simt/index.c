@@ -82,7 +82,7 @@ static LLVMValueRef inner_stride(const pwj_simt_kernel *k, uint32_t operand) {
     switch (access.pattern) {
     case PWJ_SIMT_UNIT:
     case PWJ_SIMT_PACKED:
-    case PWJ_SIMT_WOVEN:
+    case PWJ_SIMT_GROUPED:
         return pwj_simt_index(k, (uint64_t)access.step * pwj_simt_element_size(k, operand));
     case PWJ_SIMT_STRIDED:
     case PWJ_SIMT_STAGED:

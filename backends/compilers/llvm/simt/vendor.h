@@ -1,5 +1,5 @@
-/* Kernels for devices that run many threads in lock step. lowering/plan/simt/loops.h says how they walk
- * a space, and lowering/plan/simt/launch.h how they are called. */
+/* Kernels for devices that run many threads in lock step. lowering/plan/simt/loops.h says how they
+ * walk a space, and lowering/plan/simt/launch.h how they are called. */
 #ifndef PWJ_BACKENDS_COMPILERS_LLVM_SIMT_VENDOR_H
 #define PWJ_BACKENDS_COMPILERS_LLVM_SIMT_VENDOR_H
 

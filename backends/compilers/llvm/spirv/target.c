@@ -71,7 +71,7 @@ static LLVMValueRef native(pwj_emitter *emitter, const pwj_node *node, pwj_dtype
 
 /* SPIR-V has vectors of only a few lengths, so all are taken apart but those that are loaded or
  * stored. */
-const pwj_llvm_backend pwj_spirv_backend = {
+const pwj_llvm_architecture pwj_llvm_spirv = {
     .passes = "scalarizer,early-cse,dce",
     .emit_kernel = emit_kernel,
     .native = native,

@@ -1,4 +1,4 @@
-/* What the files of the SPIR-V backend share.
+/* What the files of the SPIR-V architecture share.
  *
  * We turn LLVM's IR into SPIR-V ourselves. LLVM's own code generator (22.1) keeps state in a static
  * variable, so that a process's second module may be corrupt; it also gives some selects and
@@ -77,7 +77,7 @@ void pwj_spirv_translate(pwj_spirv *s, LLVMValueRef instruction);
 
 /* ---- The module (spirv_function.c) ----------------------------------------------------------- */
 
-/* The backend's `generate`. */
+/* The architecture's `generate`. */
 void pwj_spirv_generate(const pwj_emitter *emitter, pwj_format format, pwj_buffer *output);
 
 #endif

@@ -1,9 +1,9 @@
 /* AArch64 with NEON, whose instructions match nearly every primitive as it is defined. */
 #include "backends/targets/aarch64.h"
-#include "backends/targets/block.h"
-#include "backends/compilers/llvm/vector/frame.h"
 #include "backends/compilers/llvm/body/masks.h"
 #include "backends/compilers/llvm/body/quotient.h"
+#include "backends/compilers/llvm/vector/frame.h"
+#include "backends/targets/block.h"
 
 #include <llvm-c/Target.h>
 
@@ -45,7 +45,7 @@ static LLVMValueRef any_lane(pwj_emitter *emitter, LLVMValueRef mask) {
                               pwj_emit_reduction(emitter, "llvm.vector.reduce.umax", words), "");
 }
 
-const pwj_llvm_backend pwj_aarch64_backend = {
+const pwj_llvm_architecture pwj_llvm_aarch64 = {
     .triple = "aarch64-unknown-linux-gnu",
     .initialize = initialize,
     .describe = describe,

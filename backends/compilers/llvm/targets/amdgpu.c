@@ -173,7 +173,7 @@ static LLVMValueRef native(pwj_emitter *emitter, const pwj_node *node, pwj_dtype
 }
 
 /* Vectors are taken apart first, since a select among vectors of one crashes LLVM (22.1). */
-const pwj_llvm_backend pwj_amdgpu_backend = {
+const pwj_llvm_architecture pwj_llvm_amdgpu = {
     .triple = "amdgcn-amd-amdhsa",
     .passes = "scalarizer,early-cse,dce",
     .initialize = initialize,

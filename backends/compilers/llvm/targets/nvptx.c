@@ -1,8 +1,8 @@
 /* NVIDIA as a vendor of the SIMT emitter. */
 #include "backends/compilers/llvm/targets/nvptx.h"
 
-#include "backends/targets/nvidia.h"
 #include "backends/compilers/llvm/simt/vendor.h"
+#include "backends/targets/nvidia.h"
 #include "base/memory.h"
 #include "lowering/plan/simt/launch.h"
 
@@ -12,8 +12,8 @@
 #include <stdio.h>
 #include <string.h>
 
-/* Each generation, with the oldest PTX that has what we use on it, so that any driver for the card
- * accepts it. A card that is not here, or that this LLVM does not know, gets the PTX of the one
+/* Each generation, with the oldest PTX that has what we use on it, so that any driver for the GPU
+ * accepts it. A GPU that is not here, or that this LLVM does not know, gets the PTX of the one
  * before, which its driver compiles for it all the same. */
 typedef struct generation {
     unsigned number;
@@ -148,7 +148,7 @@ static void emit_kernel(pwj_emitter *emitter) {
     pwj_emit_simt_kernel(emitter, &nvidia);
 }
 
-const pwj_llvm_backend pwj_nvptx_backend = {
+const pwj_llvm_architecture pwj_llvm_nvptx = {
     .triple = "nvptx64-nvidia-cuda",
     .passes = "early-cse,dce",
     .object_is_assembly = true,

@@ -1,10 +1,10 @@
-/* What the two files of the NVIDIA backend share. */
+/* What the two files of the NVIDIA architecture share. */
 #ifndef PWJ_BACKENDS_COMPILERS_LLVM_TARGETS_NVPTX_H
 #define PWJ_BACKENDS_COMPILERS_LLVM_TARGETS_NVPTX_H
 
 #include "backends/compilers/llvm/body/emitter.h"
 
-/* The backend's `native` and `any_lane`. */
+/* The architecture's `native` and `any_lane`. */
 LLVMValueRef pwj_nvptx_primitive(pwj_emitter *emitter, const pwj_node *node, pwj_dtype dtype,
                                  const LLVMValueRef *operands);
 LLVMValueRef pwj_nvptx_any_lane(pwj_emitter *emitter, LLVMValueRef mask);

@@ -245,7 +245,8 @@ static LLVMValueRef tame_quotient(const pwj_emitter *emitter, const LLVMValueRef
                      operands, 2);
 }
 
-/* ---- The backend's hooks --------------------------------------------------------------------- */
+/* ---- The architecture's hooks
+ * --------------------------------------------------------------------- */
 
 LLVMValueRef pwj_nvptx_primitive(pwj_emitter *emitter, const pwj_node *node, pwj_dtype dtype,
                                  const LLVMValueRef *operands) {

@@ -96,7 +96,7 @@ static LLVMValueRef native(pwj_emitter *emitter, const pwj_node *node, pwj_dtype
 }
 
 /* With no triple and nothing to register of its own, it borrows the other backends' targets. */
-const pwj_llvm_backend pwj_portable_backend = {
+const pwj_llvm_architecture pwj_llvm_portable = {
     .passes = "scalarizer,early-cse,dce",
     .describe = describe,
     .emit_kernel = emit_kernel,

@@ -3,8 +3,8 @@
  *
  * The conversions that truncate (vfcvt.rtz and its kin) are never used: they crash qemu 7.2, and
  * that is what this target is tested on. */
-#include "backends/compilers/llvm/vector/frame.h"
 #include "backends/compilers/llvm/body/masks.h"
+#include "backends/compilers/llvm/vector/frame.h"
 
 #include <llvm-c/Target.h>
 
@@ -76,7 +76,7 @@ static LLVMValueRef any_lane(pwj_emitter *emitter, LLVMValueRef mask) {
     return pwj_emit_reduction(emitter, "llvm.vector.reduce.or", mask);
 }
 
-const pwj_llvm_backend pwj_riscv_backend = {
+const pwj_llvm_architecture pwj_llvm_riscv = {
     .triple = "riscv64-unknown-linux-gnu",
     .initialize = initialize,
     .describe = describe,

@@ -1,9 +1,9 @@
 /* x86-64: the forms in which LLVM's own would fall back to one lane at a time. */
 #include "backends/targets/x86.h"
-#include "backends/targets/block.h"
-#include "backends/compilers/llvm/vector/frame.h"
 #include "backends/compilers/llvm/body/masks.h"
 #include "backends/compilers/llvm/body/quotient.h"
+#include "backends/compilers/llvm/vector/frame.h"
+#include "backends/targets/block.h"
 
 #include <llvm-c/Target.h>
 
@@ -38,7 +38,7 @@ static LLVMValueRef native(pwj_emitter *emitter, const pwj_node *node, pwj_dtype
     return NULL;
 }
 
-const pwj_llvm_backend pwj_x86_backend = {
+const pwj_llvm_architecture pwj_llvm_x86 = {
     .triple = "x86_64-unknown-linux-gnu",
     .initialize = initialize,
     .describe = describe,

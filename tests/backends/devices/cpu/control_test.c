@@ -49,8 +49,8 @@ static void build_guarded_countdown(rig *r, bool out_of_line) {
     const pwj_ref safe = PWJ_ADD(builder, PWJ_OP_LE, PWJ_BOOL, number(builder, 0), x);
     const pwj_ref branch =
         pwj_graph_add(builder, (pwj_node){.op = PWJ_OP_IF,
-                                        .flags = out_of_line ? PWJ_NODE_UNLIKELY : 0,
-                                        .operands = {safe}});
+                                          .flags = out_of_line ? PWJ_NODE_UNLIKELY : 0,
+                                          .operands = {safe}});
     const pwj_ref sum = out_of_line ? call_countdown(r, x) : add_countdown(builder, x);
     PWJ_ADD(builder, PWJ_OP_END_IF, PWJ_NO_DTYPE, branch);
     const pwj_ref result = PWJ_ADD(builder, PWJ_OP_PHI, PWJ_INT32, branch, sum, x);
@@ -97,7 +97,8 @@ Test(control, positions_past_the_end_keep_no_loop_running) {
     rig_open(&r, "host", 1);
     const pwj_ref position = rig_input(&r, PWJ_ROLE_POSITION, PWJ_INT64, 1);
     const pwj_ref narrowed = PWJ_ADD(&r.builder, PWJ_OP_CONVERT, PWJ_INT32, position);
-    const pwj_ref start = PWJ_ADD(&r.builder, PWJ_OP_SUB, PWJ_INT32, number(&r.builder, 2), narrowed);
+    const pwj_ref start =
+        PWJ_ADD(&r.builder, PWJ_OP_SUB, PWJ_INT32, number(&r.builder, 2), narrowed);
     const pwj_ref sum = add_countdown(&r.builder, start);
     rig_finish(&r, &sum, 1);
     int32_t y[3];

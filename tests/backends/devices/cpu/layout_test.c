@@ -152,8 +152,8 @@ static void run_increments(const char *target, pwj_dtype dtype, uint8_t parts, b
     pwj_ref values[2] = {rig_input(&t.rig, PWJ_ROLE_INPUT, dtype, parts),
                          pwj_graph_leaf(builder, PWJ_OP_PARAMETER, dtype, 3)};
     for (unsigned p = 0; p < parts; p++)
-        values[p] =
-            PWJ_ADD(builder, PWJ_OP_ADD, dtype, values[p], pwj_graph_constant(builder, dtype, p + 1));
+        values[p] = PWJ_ADD(builder, PWJ_OP_ADD, dtype, values[p],
+                            pwj_graph_constant(builder, dtype, p + 1));
     rig_finish(&t.rig, values, parts);
     run_layouts(&t, streams ? 16 : 400);
 }
@@ -186,8 +186,8 @@ Test(layouts, of_mixed_sizes_with_two_outputs_and_a_position) {
     const pwj_ref a = rig_input(&t.rig, PWJ_ROLE_INPUT, PWJ_UINT32, 1);
     const pwj_ref b = rig_input(&t.rig, PWJ_ROLE_INPUT, PWJ_UINT8, 1);
     const pwj_ref position = rig_input(&t.rig, PWJ_ROLE_POSITION, PWJ_INT64, 1);
-    const pwj_ref sum =
-        PWJ_ADD(builder, PWJ_OP_ADD, PWJ_UINT32, a, PWJ_ADD(builder, PWJ_OP_CONVERT, PWJ_UINT32, b));
+    const pwj_ref sum = PWJ_ADD(builder, PWJ_OP_ADD, PWJ_UINT32, a,
+                                PWJ_ADD(builder, PWJ_OP_CONVERT, PWJ_UINT32, b));
     const pwj_ref results[] = {sum, PWJ_ADD(builder, PWJ_OP_CONVERT, PWJ_UINT16, position)};
     rig_finish(&t.rig, results, 1);
     run_layouts(&t, 100);

@@ -1,9 +1,10 @@
 #include "tests/backends/devices/cpu/rig.h"
 
-#include "backends/targets/processor.h"
 #include "backends/devices/registry.h"
+#include "backends/targets/processor.h"
 #include "base/memory.h"
 #include "ir/interpreter.h"
+#include "lowering/statements.h"
 
 #include <string.h>
 
@@ -48,6 +49,8 @@ void rig_finish(rig *r, const pwj_ref *results, uint8_t parts) {
         program->operands[i] = (pwj_program_operand){
             PWJ_ROLE_OUTPUT, pwj_graph_node(&r->builder, results[i * parts])->dtype, parts};
     program->body = pwj_graph_finish(&r->builder, results, program->output_count * parts);
+    program->varies_with = pwj_find_dependences(
+        &program->body, PWJ_NEW(r->builder.arena, uint64_t, program->body.node_count));
     program->cost = program->body.node_count;
     pwj_graph_summarize(&program->body, program->routines);
 }

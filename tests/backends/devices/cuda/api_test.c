@@ -19,7 +19,7 @@ Test(cuda_api, our_declarations_agree_with_the_toolkits) {
 #endif
 }
 
-Test(cuda_api, hidden_cards_or_a_missing_driver_give_a_reason) {
+Test(cuda_api, hidden_gpus_or_a_missing_driver_give_a_reason) {
     setenv("CUDA_VISIBLE_DEVICES", "", 1);
     test_runner on;
     test_runner_open(&on, TEST_ON_CPU);

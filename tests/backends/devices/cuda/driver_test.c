@@ -54,14 +54,14 @@ static pwj_cu_stream become_host(unsigned stream_flags) {
 static int count_active_contexts(void) {
     pwj_cu_result (*read_state)(pwj_cu_device device, unsigned *flags, int *is_active);
     find((void *)&read_state, "cuDevicePrimaryCtxGetState");
-    int cards = 0;
+    int gpus = 0;
     int active = 0;
-    ASSERT_CUDA(api->device_count(&cards));
-    for (int index = 0; index < cards; index++) {
-        pwj_cu_device card = 0;
+    ASSERT_CUDA(api->device_count(&gpus));
+    for (int index = 0; index < gpus; index++) {
+        pwj_cu_device gpu = 0;
         int is_active = 0;
-        ASSERT_CUDA(api->device_at(&card, index));
-        ASSERT_CUDA(read_state(card, &(unsigned){0}, &is_active));
+        ASSERT_CUDA(api->device_at(&gpu, index));
+        ASSERT_CUDA(read_state(gpu, &(unsigned){0}, &is_active));
         active += is_active != 0;
     }
     return active;
@@ -84,7 +84,7 @@ Test(driver, listing_makes_no_context_cuda) {
 
 static const int64_t four = 4;
 
-/* 1, 2, 3, 4, 5 on the card, of which the view has the first four. */
+/* 1, 2, 3, 4, 5 on the GPU, of which the view has the first four. */
 static pwj_view upload(test_runner *on) {
     static const int32_t values[] = {1, 2, 3, 4, 5};
     pwj_view view = {.dtype = PWJ_INT32, .rank = 1, .shape = &four, .device = on->device};
@@ -110,15 +110,15 @@ static pwj_status run(pwj_kernel *kernel, pwj_view input, pwj_view output, void 
     return pwj_kernel_run(kernel, &input, 1, &output, 1, &options);
 }
 
-typedef struct errand {
+typedef struct task {
     pwj_kernel *kernel;
     pwj_view view;
     pwj_status status;
     pwj_cu_context context_after;
-} errand;
+} task;
 
-static void *run_errand(void *argument) {
-    errand *e = argument;
+static void *run_task(void *argument) {
+    task *e = argument;
     e->status = run(e->kernel, e->view, e->view, NULL);
     (void)api->current_context(&e->context_after);
     return NULL;
@@ -127,23 +127,23 @@ static void *run_errand(void *argument) {
 TestOnCuda(driver, any_thread_may_call_and_keeps_its_context) {
     become_host(0);
     pwj_kernel *kernel = create(on, "x * 10");
-    errand errands[4];
-    pthread_t threads[TEST_COUNT(errands)];
-    for (size_t i = 0; i < TEST_COUNT(errands); i++) {
-        errands[i] = (errand){.kernel = kernel, .view = upload(on)};
-        cr_assert_eq(pthread_create(&threads[i], NULL, run_errand, &errands[i]), 0);
+    task tasks[4];
+    pthread_t threads[TEST_COUNT(tasks)];
+    for (size_t i = 0; i < TEST_COUNT(tasks); i++) {
+        tasks[i] = (task){.kernel = kernel, .view = upload(on)};
+        cr_assert_eq(pthread_create(&threads[i], NULL, run_task, &tasks[i]), 0);
     }
-    for (size_t i = 0; i < TEST_COUNT(errands); i++) {
+    for (size_t i = 0; i < TEST_COUNT(tasks); i++) {
         pthread_join(threads[i], NULL);
-        cr_expect(errands[i].status == PWJ_OK && !errands[i].context_after);
-        cr_expect_eq(last_of(on, errands[i].view, NULL), 40);
+        cr_expect(tasks[i].status == PWJ_OK && !tasks[i].context_after);
+        cr_expect_eq(last_of(on, tasks[i].view, NULL), 40);
     }
 
     pwj_cu_context own = NULL;
     ASSERT_CUDA(host.create_context(&own, 0, 0));
-    run_errand(&errands[0]);
-    cr_expect(errands[0].status == PWJ_OK && errands[0].context_after == own);
-    cr_expect_eq(last_of(on, errands[0].view, NULL), 400);
+    run_task(&tasks[0]);
+    cr_expect(tasks[0].status == PWJ_OK && tasks[0].context_after == own);
+    cr_expect_eq(last_of(on, tasks[0].view, NULL), 400);
     pwj_kernel_destroy(kernel);
 }
 
@@ -175,7 +175,7 @@ static void nap(void *unused) {
     usleep(300 * 1000);
 }
 
-/* The driver waits for the card's work when it loads code, so this stream must go on by itself. */
+/* The driver waits for the GPU's work when it loads code, so this stream must go on by itself. */
 TestOnCuda(driver, a_first_call_runs_after_the_streams_work) {
     pwj_cu_stream stream = become_host(NON_BLOCKING);
     const pwj_view x = upload(on);
@@ -286,7 +286,7 @@ static void expect_stopped(test_runner *on, void *stream) {
     cr_expect(strstr(pwj_error_message(), "device-side assert"), "%s", pwj_error_message());
 }
 
-TestOnCuda(driver, a_failure_that_is_not_waited_for_stops_the_card) {
+TestOnCuda(driver, a_failure_that_is_not_waited_for_stops_the_gpu) {
     on->options.check = PWJ_CHECK_ASYNC;
     const pwj_view x = upload(on);
     pwj_kernel *kernel = create(on, endless);
@@ -295,7 +295,7 @@ TestOnCuda(driver, a_failure_that_is_not_waited_for_stops_the_card) {
     pwj_kernel_destroy(kernel);
 }
 
-TestOnCuda(driver, a_failure_in_a_graph_stops_the_card) {
+TestOnCuda(driver, a_failure_in_a_graph_stops_the_gpu) {
     pwj_cu_stream stream = become_host(0);
     const pwj_view x = upload(on);
     pwj_kernel *kernel = create(on, endless);

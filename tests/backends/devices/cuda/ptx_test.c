@@ -1,10 +1,10 @@
-/* What can be learnt about the PTX without a card. */
+/* What can be learnt about the PTX without a GPU. */
 #include "backends/targets/nvidia.h"
 #include "base/memory.h"
+#include "tests/backends/compilers/llvm/targets/code.h"
 #include "tests/backends/devices/cuda/kernels.h"
 #include "tests/support/support.h"
 #include "tests/support/tool.h"
-#include "tests/backends/compilers/llvm/targets/code.h"
 
 #include <string.h>
 

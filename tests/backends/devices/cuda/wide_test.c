@@ -2,25 +2,25 @@
 #include "backends/devices/registry.h"
 #include "base/memory.h"
 #include "jit/context.h"
-#include "tests/backends/devices/cuda/kernels.h"
 #include "tests/backends/compilers/llvm/simt/specimen.h"
+#include "tests/backends/devices/cuda/kernels.h"
 #include "tests/support/support.h"
 
 Test(wide, random_layouts_are_right_cuda) {
     const pwj_host host = {.allocator = pwj_system_allocator};
-    pwj_open_device *card = NULL;
-    if (pwj_device_open(&pwj_cuda_vendor, &host, (pwj_device){PWJ_DEVICE_CUDA, 0}, &card) != PWJ_OK)
+    pwj_open_device *gpu = NULL;
+    if (pwj_device_open(&pwj_cuda_vendor, &host, (pwj_device){PWJ_DEVICE_CUDA, 0}, &gpu) != PWJ_OK)
         test_skip_without_gpu(pwj_error_message());
-    card->traits.processors = 1;
+    gpu->traits.processors = 1;
     const uint64_t first = test_environment_number("PWJIT_SIMT_SEED", 0);
     const uint64_t count = test_environment_number("PWJIT_SIMT_COUNT", 120);
     for (uint64_t seed = first; seed < first + count; seed++) {
         specimen *s = seed % 16 == 15 ? specimen_of_high_rank(seed) : specimen_create(seed);
-        specimen_run(s, card, card);
+        specimen_run(s, gpu, gpu);
         specimen_check(s);
         test_release_memory();
     }
-    pwj_device_close(card);
+    pwj_device_close(gpu);
 }
 
 static void expect_the_cpus_bits(test_runner *gpu, test_runner *cpu, const sample_kernel *k) {
@@ -63,11 +63,11 @@ TestOnCuda(wide, every_primitive_gives_the_cpus_bits) {
     compare_samples(on);
 }
 
-/* Any card runs the oldest one's PTX, expansions and all. */
-TestOnCuda(wide, so_does_the_code_for_the_oldest_card) {
-    pwj_open_device *card = NULL;
-    ASSERT_OK(pwj_context_device(on->context, on->device, &card));
-    ASSERT_OK(pwj_target_from_name("sm_75", &card->target));
+/* Any GPU runs the oldest one's PTX, expansions and all. */
+TestOnCuda(wide, so_does_the_code_for_the_oldest_gpu) {
+    pwj_open_device *gpu = NULL;
+    ASSERT_OK(pwj_context_device(on->context, on->device, &gpu));
+    ASSERT_OK(pwj_target_from_name("sm_75", &gpu->target));
     compare_samples(on);
 }
 

@@ -30,7 +30,7 @@ static mock_state *state_of(const char *path, int flags) {
     return dlsym(library, "mock_hip");
 }
 
-/* The copy has the same soname as the system's, and a first card that tells it apart. */
+/* The copy has the same soname as the system's, and a first GPU that tells it apart. */
 static mock_state *load_hosts_copy(const char *name) {
     char path[PATH_MAX];
     (void)snprintf(path, sizeof path, "%s/%s", test_temporary_folder(), name);
@@ -75,7 +75,7 @@ Test(copies, a_hip_that_failed_does_not_keep_a_later_one_out) {
     expect_in_use(load_hosts_copy("libamdhip64.so"), old);
 }
 
-Test(copies, the_one_whose_card_is_in_use_stays) {
+Test(copies, the_one_whose_gpu_is_in_use_stays) {
     ASSERT_OK(pwj_device_find(on.context, "hip", &on.device));
     const mock_state *systems = state_of(MOCK_HIP, RTLD_NOLOAD);
     const mock_state *hosts = load_hosts_copy("libamdhip64.so");

@@ -29,10 +29,10 @@ static void finish(int objects_left) {
     cr_expect(!mock->fault[0], "%s", mock->fault);
     cr_expect_eq(mock->live_objects, objects_left);
     cr_expect_eq(mock->last_error, 0);
-    cr_expect_eq(mock->current_card, 0);
+    cr_expect_eq(mock->current_gpu, 0);
 }
 
-static pwj_view vector_on_card(const int64_t *length) {
+static pwj_view vector_on_gpu(const int64_t *length) {
     pwj_view view = {.dtype = PWJ_FLOAT32, .rank = 1, .shape = length, .device = on.device};
     ASSERT_OK(pwj_device_allocate(on.context, on.device, 4 * (size_t)*length, &view.data));
     return view;
@@ -42,7 +42,7 @@ static void release(pwj_view view) {
     pwj_device_release(on.context, on.device, view.data);
 }
 
-Test(hip, describes_each_card) {
+Test(hip, describes_each_gpu) {
     const pwj_device_info *info = NULL;
     use("hip");
     ASSERT_OK(pwj_device_describe(on.context, on.device, &info));
@@ -56,7 +56,7 @@ Test(hip, describes_each_card) {
     finish(0);
 }
 
-Test(hip, listing_opens_no_card) {
+Test(hip, listing_opens_no_gpu) {
     EXPECT_LISTED(test_list_devices(&on), "hip:1 gfx1100 (Mock card 1) 1073741824 bytes, 104 proc");
     cr_expect(mock->live_objects == 0 && mock->switches == 0);
     finish(0);
@@ -81,8 +81,8 @@ static void expect_unavailable(const char *reason) {
     finish(0);
 }
 
-Test(hip, no_card_leaves_the_cpu_working) {
-    mock->card_count = 0;
+Test(hip, no_gpu_leaves_the_cpu_working) {
+    mock->gpu_count = 0;
     expect_unavailable("cannot start HIP: it failed (hipErrorNoDevice)");
 }
 
@@ -94,7 +94,7 @@ Test(hip, so_does_an_old_rocm) {
 Test(hip, a_processor_that_llvm_does_not_know_is_named) {
     mock->processors[0] = "gfx9999";
     use("hip");
-    const pwj_view x = vector_on_card(DIMS(4));
+    const pwj_view x = vector_on_gpu(DIMS(4));
     pwj_kernel *kernel = make_kernel(&on, "-x");
     cr_expect_neq(pwj_kernel_run(kernel, VIEWS(x), VIEWS(x), NULL), PWJ_OK);
     cr_expect_not_null(strstr(pwj_error_message(), "gfx9999 is not among"));
@@ -103,15 +103,15 @@ Test(hip, a_processor_that_llvm_does_not_know_is_named) {
     finish(0);
 }
 
-Test(hip, a_launch_has_its_card_stream_and_arguments_and_does_not_wait) {
+Test(hip, a_launch_has_its_gpu_stream_and_arguments_and_does_not_wait) {
     use("hip:1");
     ASSERT_OK(pwj_stream_create(on.context, on.device, &on.call.stream));
-    const pwj_view x = vector_on_card(DIMS(1000));
-    const pwj_view y = vector_on_card(DIMS(1000));
+    const pwj_view x = vector_on_gpu(DIMS(1000));
+    const pwj_view y = vector_on_gpu(DIMS(1000));
     pwj_kernel *kernel = make_kernel(&on, "sin(x)");
     ASSERT_OK(pwj_kernel_run(kernel, VIEWS(x), VIEWS(y), &on.call));
     cr_expect(mock->launches == 1 && mock->waits == 0);
-    cr_expect(mock->launch.card == 1 && mock->launch.stream == on.call.stream);
+    cr_expect(mock->launch.gpu == 1 && mock->launch.stream == on.call.stream);
     cr_expect(mock->launch.blocks == 8 && mock->launch.threads == 128);
     cr_expect(mock->launch.words[0] == (uintptr_t)y.data &&
               mock->launch.words[1] == (uintptr_t)x.data);
@@ -122,9 +122,9 @@ Test(hip, a_launch_has_its_card_stream_and_arguments_and_does_not_wait) {
     finish(0);
 }
 
-static void shift_in_place(const char *card) {
-    use(card);
-    const pwj_view x = vector_on_card(DIMS(100));
+static void shift_in_place(const char *gpu) {
+    use(gpu);
+    const pwj_view x = vector_on_gpu(DIMS(100));
     pwj_view head = x;
     head.shape = DIMS(99);
     pwj_view tail = head;
@@ -135,7 +135,7 @@ static void shift_in_place(const char *card) {
     release(x);
 }
 
-Test(hip, a_temporary_waits_only_on_a_card_without_pools) {
+Test(hip, a_temporary_waits_only_on_a_gpu_without_pools) {
     shift_in_place("hip:0");
     cr_expect(mock->ordered_allocations == 1 && mock->waits == 0);
     shift_in_place("hip:1");
@@ -145,8 +145,8 @@ Test(hip, a_temporary_waits_only_on_a_card_without_pools) {
 
 Test(hip, a_copy_waits_only_if_the_host_is_in_it) {
     use("hip:1");
-    const pwj_view x = vector_on_card(DIMS(1));
-    const pwj_view y = vector_on_card(DIMS(1));
+    const pwj_view x = vector_on_gpu(DIMS(1));
+    const pwj_view y = vector_on_gpu(DIMS(1));
     float *pinned = NULL;
     ASSERT_OK(pwj_device_allocate_pinned(on.context, on.device, sizeof *pinned, (void **)&pinned));
     ASSERT_OK(pwj_device_copy(on.context, on.device, x.data, &(float){3}, sizeof(float), NULL));
@@ -184,9 +184,9 @@ Test(hip, events_order_streams_and_time_them) {
 
 static const char halving[] = "def f(x):\n    while x > 1:\n        x /= 2\n    return x";
 
-/* Whether a second call of the kernel, in place on a vector, waits for the card. */
+/* Whether a second call of the kernel, in place on a vector, waits for the GPU. */
 static bool waits(const char *text) {
-    const pwj_view x = vector_on_card(DIMS(4));
+    const pwj_view x = vector_on_gpu(DIMS(4));
     const pwj_view inputs[] = {x, test_operand("70000")};
     pwj_kernel *kernel = make_kernel(&on, text);
     const size_t count = pwj_kernel_input_count(kernel);
@@ -202,7 +202,7 @@ static bool waits(const char *text) {
 /* The mock runs no kernel, so the test stores the failure in the word that the next call gets. */
 Test(hip, a_failed_element_is_an_error_of_its_own_call_alone) {
     use("hip");
-    const pwj_view x = vector_on_card(DIMS(4));
+    const pwj_view x = vector_on_gpu(DIMS(4));
     pwj_kernel *kernel = make_kernel(&on, halving);
     ASSERT_OK(pwj_kernel_run(kernel, VIEWS(x), VIEWS(x), NULL));
     *(uint32_t *)(uintptr_t)mock->launch.words[2] = PWJ_FAILURE_ITERATIONS;
@@ -228,7 +228,7 @@ Test(hip, only_a_kernel_that_can_fail_waits) {
     finish(0);
 }
 
-Test(hip, a_call_that_must_not_wait_has_its_kernel_stop_the_card) {
+Test(hip, a_call_that_must_not_wait_has_its_kernel_stop_the_gpu) {
     use("hip");
     on.options.check = PWJ_CHECK_ASYNC;
     cr_expect(!waits(halving) && mock->launch.words[2] == 0);
@@ -237,7 +237,7 @@ Test(hip, a_call_that_must_not_wait_has_its_kernel_stop_the_card) {
                      "def f(x):\n while x > 1: x /= 2\n return x"));
 
     ASSERT_OK(pwj_stream_create(on.context, on.device, &on.call.stream));
-    const pwj_view x = vector_on_card(DIMS(4));
+    const pwj_view x = vector_on_gpu(DIMS(4));
     pwj_kernel *kernel = make_kernel(&on, halving);
     mock->capturing_stream = on.call.stream;
     ASSERT_OK(pwj_kernel_run(kernel, VIEWS(x), VIEWS(x), &on.call));
@@ -252,7 +252,7 @@ Test(hip, a_call_that_must_not_wait_has_its_kernel_stop_the_card) {
 Test(hip, a_first_call_may_be_captured_and_its_code_then_stays) {
     use("hip");
     ASSERT_OK(pwj_stream_create(on.context, on.device, &on.call.stream));
-    const pwj_view x = vector_on_card(DIMS(4));
+    const pwj_view x = vector_on_gpu(DIMS(4));
     pwj_kernel *kernel = make_kernel(&on, "-x");
     mock->capturing_stream = on.call.stream;
     ASSERT_OK(pwj_kernel_run(kernel, VIEWS(x), VIEWS(x), &on.call));

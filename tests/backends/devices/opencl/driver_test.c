@@ -1,8 +1,8 @@
 /* What the conformance suite and the device layer's tests leave out. PoCL takes a second to compile
  * a kernel, so each test has one. */
 #include "jit/context.h"
-#include "tests/jit/fixture.h"
 #include "tests/backends/compilers/llvm/simt/specimen.h"
+#include "tests/jit/fixture.h"
 
 #include <pthread.h>
 #include <sys/wait.h>

@@ -32,7 +32,7 @@ static const char *folder;
 static bool is_closing;
 
 /* As a driver may, while it closes a device. */
-static void release_slowly(void *user, void *memory) {
+static void release_guarded(void *user, void *memory) {
     if (is_closing)
         pthread_testcancel();
     pwj_system_allocator.release(user, memory);
@@ -41,7 +41,7 @@ static void release_slowly(void *user, void *memory) {
 static bool create(void) {
     pwj_context_options options = {
         .size = sizeof options, .allocator = pwj_system_allocator, .cache_dir = folder};
-    options.allocator.release = release_slowly;
+    options.allocator.release = release_guarded;
     return pwj_context_create(&options, &context) == PWJ_OK;
 }
 

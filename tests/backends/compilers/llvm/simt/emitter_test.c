@@ -18,7 +18,7 @@ Test(simt, random_layouts_are_right_when_simulated) {
         test_release_memory();
     }
     cr_expect_eq(kinds, (2U << PWJ_PLAN_TILED) - 1, "not every kind of plan was met");
-    cr_expect_eq(patterns, (2U << PWJ_SIMT_WOVEN) - 1, "not every pattern was met");
+    cr_expect_eq(patterns, (2U << PWJ_SIMT_GROUPED) - 1, "not every pattern was met");
 }
 
 Test(simt, the_general_plan_serves_every_layout) {

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "lowering/plan/simt/general.h"
+#include "lowering/statements.h"
 #include "tests/support/support.h"
 
 enum { MOST_RANK = 6, MOST_OPERANDS = 10, MOST_NODES = 4096, LEAST_ELEMENTS = 5000 };
@@ -88,8 +89,8 @@ static void add_operands(maker *m, pwj_role role) {
     const int64_t step = chance(m, 15) ? test_random_between(&m->random, 2, 4) : 1;
     choose_layout(m, o, step);
     /* Often the gaps are operands too. */
-    const bool is_woven = m->count + step < MOST_OPERANDS - 2 && chance(m, 70);
-    for (int64_t member = 1; is_woven && member < step; member++) {
+    const bool is_grouped = m->count + step < MOST_OPERANDS - 2 && chance(m, 70);
+    for (int64_t member = 1; is_grouped && member < step; member++) {
         m->operands[m->count] = *o;
         m->operands[m->count++].offset += member * o->size;
     }
@@ -153,6 +154,9 @@ static void write_program(maker *m) {
             const pwj_ref top = node(m, PWJ_OP_SHIFT_RIGHT, PWJ_UINT64, sum, unused, 0);
             results[program->body.result_count++] = node(m, PWJ_OP_CONVERT, stored, top, 0, 0);
         }
+    uint64_t *by_node =
+        memset(test_allocate(MOST_NODES * sizeof *by_node), 0, MOST_NODES * sizeof *by_node);
+    program->varies_with = pwj_find_dependences(&program->body, by_node);
 }
 
 static int64_t offset_of(const maker *m, const operand *o, int64_t number) {

@@ -1,8 +1,8 @@
 /* AMD's code objects, as LLVM's tools see them. */
 #include "tests/backends/compilers/llvm/simt/specimen.h"
+#include "tests/backends/compilers/llvm/targets/code.h"
 #include "tests/support/support.h"
 #include "tests/support/tool.h"
-#include "tests/backends/compilers/llvm/targets/code.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,13 +1,13 @@
 /* What is emitted for each target, on a machine with none of the hardware, is put before the tools
  * that judge that target's code. docs/development.md says how to run more than a sample. */
-#include "backends/targets/block.h"
 #include "backends/compilers/linker/linker.h"
+#include "backends/targets/block.h"
 #include "base/memory.h"
-#include "tests/conformance/functions.h"
 #include "tests/backends/compilers/llvm/simt/specimen.h"
+#include "tests/backends/compilers/llvm/targets/code.h"
+#include "tests/conformance/functions.h"
 #include "tests/support/support.h"
 #include "tests/support/tool.h"
-#include "tests/backends/compilers/llvm/targets/code.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,6 +1,6 @@
+#include "tests/backends/compilers/llvm/targets/code.h"
 #include "tests/support/support.h"
 #include "tests/support/tool.h"
-#include "tests/backends/compilers/llvm/targets/code.h"
 
 #include <string.h>
 

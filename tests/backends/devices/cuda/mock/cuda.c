@@ -32,8 +32,8 @@ static pwj_cu_result answer(int *place, int value) {
 
 /* ---- Cards ----------------------------------------------------------------------------------- */
 
-static bool is_card(int index) {
-    return index >= 0 && index < MOCK_CARDS;
+static bool is_gpu(int index) {
+    return index >= 0 && index < MOCK_GPUS;
 }
 
 pwj_cu_result cuInit(unsigned flags) {
@@ -56,11 +56,11 @@ pwj_cu_result cuGetErrorString(pwj_cu_result error, const char **text) {
 }
 
 pwj_cu_result cuDeviceGetCount(int *count) {
-    return answer(count, MOCK_CARDS);
+    return answer(count, MOCK_GPUS);
 }
 
 pwj_cu_result cuDeviceGet(pwj_cu_device *device, int index) {
-    REQUIRE(is_card(index));
+    REQUIRE(is_gpu(index));
     return answer(device, index);
 }
 
@@ -70,13 +70,13 @@ pwj_cu_result cuDeviceGetName(char *name, int room, pwj_cu_device device) {
 }
 
 pwj_cu_result cuDeviceTotalMem_v2(size_t *bytes, pwj_cu_device device) {
-    REQUIRE(is_card(device));
+    REQUIRE(is_gpu(device));
     *bytes = MEMORY_BYTES;
     return SUCCESS;
 }
 
 pwj_cu_result cuDeviceGetAttribute(int *value, pwj_cu_enum attribute, pwj_cu_device device) {
-    REQUIRE(is_card(device));
+    REQUIRE(is_gpu(device));
     switch (attribute) {
     case PWJ_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR:
         return answer(value, mock_cuda.generations[device] / 10);
@@ -91,21 +91,21 @@ pwj_cu_result cuDeviceGetAttribute(int *value, pwj_cu_enum attribute, pwj_cu_dev
     }
 }
 
-/* ---- Contexts: a handle is its card's number, counted from 1 --------------------------------- */
+/* ---- Contexts: a handle is its GPU's number, counted from 1 --------------------------------- */
 
 static pwj_cu_context stack[MOST_PUSHES + 1]; /* the bottom is no context */
 
 /* -1 if no context is current. */
-static int current_card(void) {
+static int current_gpu(void) {
     return (int)(uintptr_t)stack[mock_cuda.pushed_contexts] - 1;
 }
 
 static bool has_context(void) {
-    return is_card(current_card()) && mock_cuda.holders[current_card()] > 0;
+    return is_gpu(current_gpu()) && mock_cuda.holders[current_gpu()] > 0;
 }
 
 pwj_cu_result cuDevicePrimaryCtxRetain(pwj_cu_context *context, pwj_cu_device device) {
-    REQUIRE(is_card(device));
+    REQUIRE(is_gpu(device));
     mock_cuda.retains++;
     mock_cuda.holders[device]++;
     *context = (pwj_cu_context)((uintptr_t)device + 1);
@@ -113,7 +113,7 @@ pwj_cu_result cuDevicePrimaryCtxRetain(pwj_cu_context *context, pwj_cu_device de
 }
 
 pwj_cu_result cuDevicePrimaryCtxRelease_v2(pwj_cu_device device) {
-    REQUIRE(is_card(device) && mock_cuda.holders[device] > 0);
+    REQUIRE(is_gpu(device) && mock_cuda.holders[device] > 0);
     mock_cuda.holders[device]--;
     return SUCCESS;
 }
@@ -141,7 +141,7 @@ typedef enum sort { NOTHING, MEMORY, PINNED, LINK, MODULE, STREAM, EVENT } sort;
 
 static struct object {
     sort sort;
-    int card;
+    int gpu;
     char *bytes;
     size_t size;
 } objects[MOST_OBJECTS];
@@ -153,7 +153,7 @@ static pwj_cu_result create(sort k, size_t size, void *handle) {
         o++;
     if (size > MEMORY_BYTES || o == objects + MOST_OBJECTS)
         return PWJ_CUDA_ERROR_OUT_OF_MEMORY;
-    *o = (struct object){k, current_card(), aligned_alloc(256, size / 256 * 256 + 256), size};
+    *o = (struct object){k, current_gpu(), aligned_alloc(256, size / 256 * 256 + 256), size};
     memset(o->bytes, 0, size);
     memcpy(handle, (const void *)&o->bytes, sizeof o->bytes);
     mock_cuda.live_objects++;
@@ -169,7 +169,7 @@ static struct object *find(sort k, const void *address) {
 
 static bool is_current(sort k, const void *handle) {
     const struct object *o = find(k, handle);
-    return has_context() && (o ? o->card == current_card() : k == STREAM && !handle);
+    return has_context() && (o ? o->gpu == current_gpu() : k == STREAM && !handle);
 }
 
 static pwj_cu_result destroy(sort k, void *handle) {
@@ -346,7 +346,7 @@ pwj_cu_result cuModuleLoadData(pwj_cu_module *module, const void *image) {
     static const char directive[] = ".target sm_";
     const char *target = strstr(image, directive);
     REQUIRE(may_work_aside() && has_context() && target);
-    REQUIRE(strtol(target + strlen(directive), NULL, 10) <= mock_cuda.generations[current_card()]);
+    REQUIRE(strtol(target + strlen(directive), NULL, 10) <= mock_cuda.generations[current_gpu()]);
     const size_t size = strlen(image) + 1;
     const pwj_cu_result result = create(MODULE, size, (void *)module);
     if (result == SUCCESS)
@@ -377,7 +377,7 @@ pwj_cu_result cuLaunchKernel(pwj_cu_function function, unsigned blocks_x, unsign
             (uintptr_t)extra[4] == PWJ_CU_LAUNCH_PARAM_END_AS_INT);
     const size_t bytes = *(size_t *)extra[3];
     mock_cuda.launches++;
-    mock_cuda.launch.card = current_card();
+    mock_cuda.launch.gpu = current_gpu();
     mock_cuda.launch.blocks = blocks_x;
     mock_cuda.launch.threads = threads_x;
     mock_cuda.launch.stream = stream;

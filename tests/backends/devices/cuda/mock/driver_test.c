@@ -1,4 +1,4 @@
-/* The CUDA driver against the mock, for what needs several cards or a view of the driver's state.
+/* The CUDA driver against the mock, for what needs several GPUs or a view of the driver's state.
  */
 #include "tests/backends/devices/cuda/mock/cuda.h"
 #include "tests/jit/fixture.h"
@@ -29,11 +29,11 @@ static void finish(void) {
     cr_expect(!mock->fault[0], "%s", mock->fault);
     cr_expect_eq(mock->live_objects, 0);
     cr_expect_eq(mock->pushed_contexts, 0);
-    for (int card = 0; card < MOCK_CARDS; card++)
-        cr_expect_eq(mock->holders[card], 0);
+    for (int gpu = 0; gpu < MOCK_GPUS; gpu++)
+        cr_expect_eq(mock->holders[gpu], 0);
 }
 
-static pwj_view vector_on_card(const int64_t *length) {
+static pwj_view vector_on_gpu(const int64_t *length) {
     pwj_view view = {.dtype = PWJ_FLOAT32, .rank = 1, .shape = length, .device = on.device};
     ASSERT_OK(pwj_device_allocate(on.context, on.device, 4 * (size_t)*length, &view.data));
     return view;
@@ -43,7 +43,7 @@ static void release(pwj_view view) {
     pwj_device_release(on.context, on.device, view.data);
 }
 
-Test(mocked, listing_describes_every_card_and_opens_none) {
+Test(mocked, listing_describes_every_gpu_and_opens_none) {
     const char *listing = test_list_devices(&on);
     EXPECT_LISTED(listing, "cuda:0 sm_90 (Mock card 0) 1073741824 bytes, 132 processors\n");
     EXPECT_LISTED(listing, "cuda:7 sm_80 (Mock card 7) 1073741824 bytes, 132 processors\n");
@@ -51,7 +51,7 @@ Test(mocked, listing_describes_every_card_and_opens_none) {
     finish();
 }
 
-Test(mocked, a_card_in_use_is_listed_alike_and_is_the_only_one_open) {
+Test(mocked, a_gpu_in_use_is_listed_alike_and_is_the_only_one_open) {
     const char *before = test_list_devices(&on);
     use("cuda:5");
     cr_expect_str_eq(test_list_devices(&on), before);
@@ -59,7 +59,7 @@ Test(mocked, a_card_in_use_is_listed_alike_and_is_the_only_one_open) {
     finish();
 }
 
-Test(mocked, a_card_that_is_too_old_is_listed_with_the_reason) {
+Test(mocked, a_gpu_that_is_too_old_is_listed_with_the_reason) {
     mock->generations[2] = 61;
     const char *listing = test_list_devices(&on);
     EXPECT_LISTED(listing, "cuda:2 unavailable (the Mock card 2 is sm_61, and sm_75 or later");
@@ -68,15 +68,15 @@ Test(mocked, a_card_that_is_too_old_is_listed_with_the_reason) {
     finish();
 }
 
-Test(mocked, a_launch_has_its_card_stream_and_arguments_and_does_not_wait) {
+Test(mocked, a_launch_has_its_gpu_stream_and_arguments_and_does_not_wait) {
     use("cuda:7");
     ASSERT_OK(pwj_stream_create(on.context, on.device, &on.call.stream));
-    const pwj_view x = vector_on_card(DIMS(1000));
-    const pwj_view y = vector_on_card(DIMS(1000));
+    const pwj_view x = vector_on_gpu(DIMS(1000));
+    const pwj_view y = vector_on_gpu(DIMS(1000));
     pwj_kernel *kernel = make_kernel(&on, "-x");
     ASSERT_OK(pwj_kernel_run(kernel, VIEWS(x), VIEWS(y), &on.call));
     cr_expect(mock->launches == 1 && mock->waits == 0 && mock->retains == 1);
-    cr_expect(mock->launch.card == 7 && mock->launch.stream == on.call.stream);
+    cr_expect(mock->launch.gpu == 7 && mock->launch.stream == on.call.stream);
     cr_expect_not_null(strstr(mock->launch.ptx, ".target sm_80"));
     cr_expect(mock->launch.words[0] == (uintptr_t)y.data &&
               mock->launch.words[1] == (uintptr_t)x.data);

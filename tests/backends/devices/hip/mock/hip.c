@@ -9,7 +9,7 @@
 enum { MOST_OBJECTS = 1024, MEMORY_BYTES = 1 << 30, ROCM_6_DEVICE_MEMORY = 2 };
 
 mock_state mock_hip = {
-    .version = 60342134, .card_count = 2, .processors = {"gfx90a:sramecc+:xnack-", "gfx1100"}};
+    .version = 60342134, .gpu_count = 2, .processors = {"gfx90a:sramecc+:xnack-", "gfx1100"}};
 
 static hipError_t fail(hipError_t error) {
     mock_hip.last_error = (int)error;
@@ -26,13 +26,13 @@ static hipError_t fault(const char *function, const char *rule) {
     if (!(rule))      \
     return fault(__func__, #rule)
 
-/* ---- Objects, each of the card that was current when it was made ----------------------------- */
+/* ---- Objects, each of the GPU that was current when it was made ----------------------------- */
 
 typedef enum sort { NOTHING, MEMORY, PINNED, MODULE, STREAM, EVENT } sort;
 
 static struct object {
     sort sort;
-    int card;
+    int gpu;
     char *bytes;
     size_t size;
 } objects[MOST_OBJECTS];
@@ -43,8 +43,7 @@ static hipError_t create(sort k, size_t size, void *handle) {
         o++;
     if (size > MEMORY_BYTES || o == objects + MOST_OBJECTS)
         return fail(hipErrorOutOfMemory);
-    *o =
-        (struct object){k, mock_hip.current_card, aligned_alloc(256, size / 256 * 256 + 256), size};
+    *o = (struct object){k, mock_hip.current_gpu, aligned_alloc(256, size / 256 * 256 + 256), size};
     memset(o->bytes, 0, size);
     memcpy(handle, (const void *)&o->bytes, sizeof o->bytes);
     mock_hip.live_objects++;
@@ -60,7 +59,7 @@ static struct object *find(sort k, const void *address) {
 
 static bool is_current(sort k, const void *handle) {
     const struct object *o = find(k, handle);
-    return o ? o->card == mock_hip.current_card : k == STREAM && !handle;
+    return o ? o->gpu == mock_hip.current_gpu : k == STREAM && !handle;
 }
 
 static hipError_t destroy(sort k, void *handle) {
@@ -79,13 +78,13 @@ static hipError_t answer(int *place, int value) {
 
 /* ---- Cards ----------------------------------------------------------------------------------- */
 
-static bool is_card(int index) {
-    return index >= 0 && index < mock_hip.card_count;
+static bool is_gpu(int index) {
+    return index >= 0 && index < mock_hip.gpu_count;
 }
 
 hipError_t hipInit(unsigned flags) {
     REQUIRE(flags == 0);
-    return mock_hip.card_count ? hipSuccess : fail(hipErrorNoDevice);
+    return mock_hip.gpu_count ? hipSuccess : fail(hipErrorNoDevice);
 }
 
 hipError_t hipRuntimeGetVersion(int *runtimeVersion) {
@@ -93,21 +92,21 @@ hipError_t hipRuntimeGetVersion(int *runtimeVersion) {
 }
 
 hipError_t hipGetDeviceCount(int *count) {
-    return answer(count, mock_hip.card_count);
+    return answer(count, mock_hip.gpu_count);
 }
 
 hipError_t hipGetDevice(int *deviceId) {
-    return answer(deviceId, mock_hip.current_card);
+    return answer(deviceId, mock_hip.current_gpu);
 }
 
 hipError_t hipSetDevice(int deviceId) {
-    REQUIRE(is_card(deviceId));
+    REQUIRE(is_gpu(deviceId));
     mock_hip.switches++;
-    return answer(&mock_hip.current_card, deviceId);
+    return answer(&mock_hip.current_gpu, deviceId);
 }
 
 hipError_t hipDeviceGet(hipDevice_t *device, int ordinal) {
-    REQUIRE(is_card(ordinal));
+    REQUIRE(is_gpu(ordinal));
     return answer(device, ordinal);
 }
 
@@ -117,12 +116,12 @@ hipError_t hipDeviceGetName(char *name, int len, hipDevice_t device) {
 }
 
 hipError_t hipDeviceTotalMem(size_t *bytes, hipDevice_t device) {
-    REQUIRE(is_card(device));
+    REQUIRE(is_gpu(device));
     *bytes = MEMORY_BYTES;
     return hipSuccess;
 }
 
-/* Only the first card has memory pools. */
+/* Only the first GPU has memory pools. */
 hipError_t hipDeviceGetAttribute(int *pi, hipDeviceAttribute_t attr, int deviceId) {
     if (attr == hipDeviceAttributeMemoryPoolsSupported)
         return answer(pi, deviceId == 0);
@@ -131,7 +130,7 @@ hipError_t hipDeviceGetAttribute(int *pi, hipDeviceAttribute_t attr, int deviceI
 }
 
 hipError_t hipGetDeviceProperties(hipDeviceProp_t *prop, int deviceId) {
-    REQUIRE(is_card(deviceId));
+    REQUIRE(is_gpu(deviceId));
     memset(prop, 'x', sizeof *prop);
     (void)snprintf(prop->gcnArchName, sizeof prop->gcnArchName, "%s",
                    mock_hip.processors[deviceId]);
@@ -241,13 +240,13 @@ hipError_t hipFree(void *ptr) {
 }
 
 hipError_t hipMallocAsync(void **dev_ptr, size_t size, hipStream_t stream) {
-    REQUIRE(mock_hip.current_card == 0 && is_current(STREAM, stream));
+    REQUIRE(mock_hip.current_gpu == 0 && is_current(STREAM, stream));
     mock_hip.ordered_allocations++;
     return create(MEMORY, size, (void *)dev_ptr);
 }
 
 hipError_t hipFreeAsync(void *dev_ptr, hipStream_t stream) {
-    REQUIRE(mock_hip.current_card == 0 && is_current(STREAM, stream));
+    REQUIRE(mock_hip.current_gpu == 0 && is_current(STREAM, stream));
     return destroy(MEMORY, dev_ptr);
 }
 
@@ -286,9 +285,9 @@ typedef struct code {
     descriptor kernel;
 } code;
 
-static unsigned machine_of_current_card(void) {
+static unsigned machine_of_current_gpu(void) {
     enum { GFX90A = 0x3f, GFX1100 = 0x41 };
-    return mock_hip.current_card == 0 ? GFX90A : GFX1100;
+    return mock_hip.current_gpu == 0 ? GFX90A : GFX1100;
 }
 
 static const Elf64_Phdr *segment_at(const char *image, uint64_t address) {
@@ -319,8 +318,7 @@ hipError_t hipModuleLoadData(hipModule_t *module, const void *image) {
     REQUIRE(may_work_aside());
     REQUIRE(memcmp(image, ELFMAG, SELFMAG) == 0 && header->e_type == ET_DYN);
     REQUIRE(header->e_ident[EI_OSABI] == HSA && header->e_ident[EI_ABIVERSION] == CODE_OBJECT_5);
-    REQUIRE(header->e_machine == EM_AMDGPU &&
-            (header->e_flags & 0xff) == machine_of_current_card());
+    REQUIRE(header->e_machine == EM_AMDGPU && (header->e_flags & 0xff) == machine_of_current_gpu());
     const hipError_t error = create(MODULE, sizeof(code), (void *)module);
     if (error == hipSuccess)
         ((code *)*module)->image = image;
@@ -361,7 +359,7 @@ hipError_t hipModuleLaunchKernel(hipFunction_t f, unsigned gridDimX, unsigned gr
     const size_t bytes = *(size_t *)extra[3];
     REQUIRE(bytes == m->kernel.argument_bytes);
     mock_hip.launches++;
-    mock_hip.launch.card = mock_hip.current_card;
+    mock_hip.launch.gpu = mock_hip.current_gpu;
     mock_hip.launch.blocks = gridDimX;
     mock_hip.launch.threads = blockDimX;
     mock_hip.launch.stream = stream;

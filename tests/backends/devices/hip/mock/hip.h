@@ -1,4 +1,4 @@
-/* A stand-in for ROCm 6's libamdhip64, with two cards. It checks each call against what HIP's
+/* A stand-in for ROCm 6's libamdhip64, with two GPUs. It checks each call against what HIP's
  * documentation asks, and reads a code object as AMD's loader does. It runs no kernel. */
 #ifndef PWJ_TESTS_BACKENDS_DEVICES_HIP_MOCK_HIP_H
 #define PWJ_TESTS_BACKENDS_DEVICES_HIP_MOCK_HIP_H
@@ -11,9 +11,9 @@
 typedef struct mock_state {
     /* For a test to set. */
     int version;
-    int card_count;
+    int gpu_count;
     const char *processors[2];
-    int current_card;
+    int current_gpu;
     void *capturing_stream;
 
     char fault[256];  /* the first call that broke a rule */
@@ -22,7 +22,7 @@ typedef struct mock_state {
     int switches;     /* calls of hipSetDevice */
     int waits, launches, ordered_allocations;
     struct {
-        int card;
+        int gpu;
         unsigned blocks, threads;
         void *stream;
         uint64_t words[8]; /* the first arguments */

@@ -1,7 +1,7 @@
 /* The OpenCL driver against the mock, for what PoCL cannot show. */
 #include "backends/devices/opencl/api.h"
-#include "tests/jit/fixture.h"
 #include "tests/backends/devices/opencl/mock/opencl.h"
+#include "tests/jit/fixture.h"
 #include "tests/support/listing.h"
 
 #include <dlfcn.h>
