@@ -1,5 +1,6 @@
 #include "jit/backend.h"
 
+#include "base/options.h"
 #include "jit/arguments.h"
 #include "jit/compile_guard.h"
 #include "jit/kernel.h"
@@ -8,11 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char *const names[PWJ_BACKEND_COUNT] = {
-    [PWJ_BACKEND_LLVM] = "llvm",
-    [PWJ_BACKEND_GCCJIT] = "gccjit",
-    [PWJ_BACKEND_INTERPRETER] = "interpreter",
-};
+static const char *const names[PWJ_BACKEND_COUNT] = {NULL, PWJ_BACKEND_NAMES};
 
 pwj_status pwj_backend_find(const char *given, pwj_backend *backend) {
     const char *name = given ? given : getenv("PWJIT_BACKEND");
@@ -52,8 +49,7 @@ pwj_status pwj_kernel_check_compiler(const pwj_kernel *kernel) {
     if (kernel->backend != PWJ_BACKEND_AUTOMATIC ||
         pwj_counters_total(&kernel->context->counters, PWJ_COUNT_COMPILE) == 0)
         return PWJ_OK;
-    pwj_compile_guard guard;
-    pwj_compile_guard_enter(&guard);
+    const pwj_compile_guard guard = pwj_compile_guard_enter();
     char no_llvm[512] = "";
     if (pwj_compiler_is_absent(names[PWJ_BACKEND_LLVM]))
         (void)snprintf(no_llvm, sizeof no_llvm, "%s", pwj_error_message());

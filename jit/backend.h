@@ -1,10 +1,10 @@
-/* Which compiler makes a kernel's code, if any does. */
+/* A kernel's backend is its choice of compiler for the CPU: LLVM, GCC or the interpreter. */
 #ifndef PWJ_JIT_BACKEND_H
 #define PWJ_JIT_BACKEND_H
 
 #include "backends/compilers/compiler.h"
 
-/* After the first, in the order of preference. */
+/* The named backends are listed in order of preference. */
 typedef enum pwj_backend {
     PWJ_BACKEND_AUTOMATIC, /* on each miss, the first of the others that has or can make the code */
     PWJ_BACKEND_LLVM,
@@ -13,17 +13,17 @@ typedef enum pwj_backend {
 } pwj_backend;
 enum { PWJ_BACKEND_COUNT = PWJ_BACKEND_INTERPRETER + 1 };
 
-/* The backend of that name, or for NULL the one that PWJIT_BACKEND names. */
+/* Finds the backend of that name. If `given` is NULL, PWJIT_BACKEND supplies the name. */
 pwj_status pwj_backend_find(const char *given, pwj_backend *backend);
 
-/* As options name it, and as its module is named. NULL for the automatic choice. */
+/* Returns the name that options and the compiler's module use; NULL for the automatic choice. */
 const char *pwj_backend_name(pwj_backend backend);
 
 /* A kernel's backend is about the CPU: only LLVM compiles for a GPU. */
 pwj_backend pwj_backend_for_target(pwj_backend backend, const pwj_target *target);
 
-/* Opens the compiler that a miss would use, with LLVM's or else GCC's standing in for the
- * interpreter. */
+/* Opens the compiler that a cache miss would use. For the interpreter it opens LLVM, or else
+ * GCC. */
 pwj_status pwj_backend_open(pwj_backend backend, const pwj_target *target,
                             const pwj_compiler **compiler);
 

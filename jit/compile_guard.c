@@ -1,4 +1,4 @@
-/* The library's only state outside a context, since `fork` concerns the whole process. */
+/* The guard's lock belongs to the process and not to a context, as `fork` does. */
 #include "jit/compile_guard.h"
 
 #include "backends/compilers/background.h"
@@ -6,12 +6,12 @@
 
 #include <pthread.h>
 
-/* With the first, a thread can parse, type and lower. The second is what vendors' drivers are used
- * to, and holds the deepest nesting that the language allows. */
+/* ENOUGH_STACK lets a thread parse, type and lower. AMPLE_STACK is what vendors' drivers expect,
+ * and holds the deepest nesting that the language allows. */
 enum { ENOUGH_STACK = 160 << 10, AMPLE_STACK = 8 << 20 };
 
-/* Threads inside share it, and `fork` takes it alone. A waiting fork holds newcomers back, so that
- * a stream of compiles cannot starve it. */
+/* Threads inside the guard hold this for reading, and `fork` for writing. A waiting fork holds new
+ * readers back, so that a stream of compiles cannot starve it. */
 static pthread_rwlock_t gate = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 static _Thread_local unsigned depth;
 
@@ -39,14 +39,16 @@ static void watch_forks(void) {
     (void)pthread_atfork(before_fork, in_parent, in_child);
 }
 
-void pwj_compile_guard_enter(pwj_compile_guard *guard) {
+pwj_compile_guard pwj_compile_guard_enter(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &guard->callers_cancel_state);
+    pwj_compile_guard guard;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &guard.callers_cancel_state);
     pthread_once(&once, watch_forks);
     if (depth++ == 0)
         pthread_rwlock_rdlock(&gate);
-    (void)fegetenv(&guard->callers_environment);
+    (void)fegetenv(&guard.callers_environment);
     (void)fesetenv(FE_DFL_ENV);
+    return guard;
 }
 
 void pwj_compile_guard_leave(const pwj_compile_guard *guard) {
@@ -64,8 +66,7 @@ typedef struct attempt {
 
 static pwj_status run_inside(void *argument) {
     const attempt *a = argument;
-    pwj_compile_guard guard;
-    pwj_compile_guard_enter(&guard);
+    const pwj_compile_guard guard = pwj_compile_guard_enter();
     pwj_compile_watch = a->watch;
     const pwj_status status = a->work(a->argument);
     pwj_compile_watch = NULL;

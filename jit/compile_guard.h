@@ -18,15 +18,14 @@ typedef struct pwj_compile_guard {
 } pwj_compile_guard;
 
 /* Pairs may nest. */
-void pwj_compile_guard_enter(pwj_compile_guard *guard);
+pwj_compile_guard pwj_compile_guard_enter(void);
 void pwj_compile_guard_leave(const pwj_compile_guard *guard);
 
-/* Calls work(argument) inside such a pair, with enough stack, and so that the host can interrupt
- * it.
+/* Calls work(argument) inside the guard, with enough stack, and lets the host interrupt it.
  *
  * The host's callback must not run under our locks. So work that turns out to be long is given up,
- * and done again on another thread while this one polls. The work must be fit to repeat after it
- * has returned PWJ_ERROR_INTERRUPTED. Most is short, and never pays for a thread. */
+ * and done again on another thread while this one polls. The work must be safe to repeat after it
+ * has returned PWJ_ERROR_INTERRUPTED. Most work is short, and never pays for a thread. */
 pwj_status pwj_compile_guard_run(const pwj_interrupt *interrupt, pwj_status (*work)(void *argument),
                                  void *argument);
 

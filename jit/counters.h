@@ -1,5 +1,5 @@
-/* A context's counters. A locked addition waits for every store before it, so a thread
- * takes a shard for itself where it can, and counts there without one. */
+/* A context's counters. An atomic addition waits for every store before it, so each thread claims a
+ * shard if one is free, and counts there with plain loads and stores. */
 #ifndef PWJ_JIT_COUNTERS_H
 #define PWJ_JIT_COUNTERS_H
 
@@ -12,8 +12,7 @@ typedef enum pwj_counter {
     PWJ_COUNT_MEMORY_HIT,
     PWJ_COUNT_LAUNCH,
     PWJ_COUNT_FALLBACK,
-    PWJ_COUNT_HIT_AND_LAUNCH, /* a memory hit and a launch at the price of one, for the common call
-                               */
+    PWJ_COUNT_HIT_AND_LAUNCH, /* counts both with one addition, for the common call */
 } pwj_counter;
 
 enum { PWJ_SHARD_BITS = 4, PWJ_COUNTERS_A_SHARD = 15 };

@@ -12,8 +12,7 @@
 #include <string.h>
 
 static const pwj_vendor *find_vendor(pwj_device_kind kind) {
-    pwj_compile_guard guard;
-    pwj_compile_guard_enter(&guard);
+    const pwj_compile_guard guard = pwj_compile_guard_enter();
     const pwj_vendor *vendor = pwj_vendor_of(kind);
     pwj_compile_guard_leave(&guard);
     return vendor;
@@ -21,8 +20,7 @@ static const pwj_vendor *find_vendor(pwj_device_kind kind) {
 
 static pwj_status count_devices(const pwj_driver *driver, int32_t *count) {
     *count = 0;
-    pwj_compile_guard guard;
-    pwj_compile_guard_enter(&guard);
+    const pwj_compile_guard guard = pwj_compile_guard_enter();
     const pwj_status status = pwj_driver_check(driver, driver->count(count));
     pwj_compile_guard_leave(&guard);
     if (status == PWJ_OK && *count <= 0)
@@ -48,8 +46,7 @@ static pwj_status open_new(pwj_context *context, pwj_device device, pwj_open_dev
 
 pwj_status pwj_context_open_device(pwj_context *context, pwj_device device,
                                    pwj_open_device **open) {
-    pwj_compile_guard guard;
-    pwj_compile_guard_enter(&guard);
+    const pwj_compile_guard guard = pwj_compile_guard_enter();
     pthread_mutex_lock(&context->mutex);
     *open = context->devices[device.kind][device.index];
     const pwj_status status = *open ? PWJ_OK : open_new(context, device, open);
@@ -91,8 +88,7 @@ static pwj_status visit_device(pwj_context *context, visitor v, const pwj_vendor
         return PWJ_OK;
     }
     pwj_open_device *listed;
-    pwj_compile_guard guard;
-    pwj_compile_guard_enter(&guard);
+    pwj_compile_guard guard = pwj_compile_guard_enter();
     const pwj_status status = pwj_device_open_to_list(vendor, &context->host, device, &listed);
     pwj_compile_guard_leave(&guard);
     if (status == PWJ_ERROR_MEMORY)
@@ -102,13 +98,13 @@ static pwj_status visit_device(pwj_context *context, visitor v, const pwj_vendor
         return PWJ_OK;
     }
     v.visit(v.user, &listed->info);
-    pwj_compile_guard_enter(&guard);
+    guard = pwj_compile_guard_enter();
     pwj_device_close(listed);
     pwj_compile_guard_leave(&guard);
     return PWJ_OK;
 }
 
-/* Once find_vendor has had the plugins loaded. */
+/* Call this after find_vendor, which loads the plugins. */
 static const pwj_plugin_entry *find_broken_plugin(pwj_device_kind kind) {
     const pwj_plugin_entry *plugin = pwj_plugin_of(kind);
     return plugin && !plugin->vendor.driver ? plugin : NULL;
@@ -138,7 +134,7 @@ pwj_status pwj_list_devices(pwj_context *context,
     return PWJ_OK;
 }
 
-/* What follows a kind's name: nothing, or a colon and a number. -1 if it is neither. */
+/* Parses what follows a kind's name: nothing, or a colon and a number. Returns -1 otherwise. */
 static int32_t parse_index(const char *text) {
     if (!text[0])
         return 0;

@@ -14,7 +14,7 @@ struct pwj_kernel {
     pwj_context *context;
     const pwj_source *source;
     pwj_backend backend;
-    atomic_bool has_fallen_back; /* and so has said so in the log */
+    atomic_bool has_fallen_back; /* the warning has been logged */
     pwj_table signatures;
     pthread_mutex_t mutex; /* for adding to any of the kernel's tables */
     pwj_arena arena;       /* holds the source */
@@ -24,7 +24,7 @@ struct pwj_kernel {
  * becomes that thread's. */
 pwj_status pwj_kernel_publish(pwj_kernel *kernel, pwj_table *table, pwj_key key, void **value);
 
-/* The start of a cache key: what is wanted, of which source, by which build. */
+/* Starts a cache key from the source, the build, what is wanted and the input types. */
 pwj_digest pwj_kernel_digest(const pwj_kernel *kernel, const char *wanted,
                              const pwj_operand_type *input_types);
 

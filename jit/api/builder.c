@@ -62,7 +62,7 @@ static bool is_sound(const pwj_builder *builder) {
     return builder && builder->status == PWJ_OK;
 }
 
-/* Ends a step whose own outcome is `status`, and gives its term. */
+/* Records the outcome of a step. Returns the step's term, or 0 if it failed. */
 static pwj_term conclude(pwj_builder *builder, pwj_status status) {
     const pwj_buffer *written[] = {&builder->parameters, &builder->names, &builder->statements};
     for (size_t i = 0; status == PWJ_OK && i < PWJ_COUNT(written); i++)
@@ -116,8 +116,8 @@ pwj_term pwj_builder_int(pwj_builder *builder, int64_t value) {
     return conclude(builder, PWJ_OK);
 }
 
-/* Eighteen digits name a double whichever way the caller's mode rounds the last. The point is put
- * in anew, since the locale chooses printf's. */
+/* Eighteen digits identify a double under any rounding mode. The decimal point is written here,
+ * because printf would use the locale's. */
 static void print_finite(pwj_buffer *text, double magnitude) {
     enum { DECIMALS = 17 };
     char printed[64];
@@ -148,7 +148,7 @@ pwj_term pwj_builder_dtype(pwj_builder *builder, pwj_dtype dtype) {
     return conclude(builder, PWJ_OK);
 }
 
-/* Identifiers with dots between, as in "np.add"; none is one of the builder's own. */
+/* A function's name is dotted identifiers, as in "np.add". Names that start with _ are ours. */
 static bool names_a_function(const char *name) {
     for (;;) {
         char part[LONGEST_NAME + 1] = "";

@@ -1,4 +1,4 @@
-/* Looking after the disk cache. */
+/* The public functions for the disk cache. */
 #include "cache/disk.h"
 #include "jit/arguments.h"
 #include "jit/compile_guard.h"
@@ -9,8 +9,7 @@ pwj_status pwj_context_cache_info(const pwj_context *context, pwj_cache_info *in
     PWJ_REQUIRE(info);
     PWJ_TRY(pwj_sized_check("pwj_cache_info", info));
     pwj_cache_info ours = {.size = info->size};
-    pwj_compile_guard guard;
-    pwj_compile_guard_enter(&guard);
+    const pwj_compile_guard guard = pwj_compile_guard_enter();
     const pwj_status status = pwj_disk_describe(pwj_cache_disk(context->cache), &ours);
     pwj_compile_guard_leave(&guard);
     PWJ_TRY(status);
@@ -20,8 +19,7 @@ pwj_status pwj_context_cache_info(const pwj_context *context, pwj_cache_info *in
 
 pwj_status pwj_context_prune_cache(pwj_context *context, uint64_t max_bytes) {
     PWJ_REQUIRE(context);
-    pwj_compile_guard guard;
-    pwj_compile_guard_enter(&guard);
+    const pwj_compile_guard guard = pwj_compile_guard_enter();
     const pwj_status status = pwj_disk_prune(pwj_cache_disk(context->cache), max_bytes);
     pwj_compile_guard_leave(&guard);
     return status;

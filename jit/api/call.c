@@ -8,8 +8,8 @@
 
 #include <string.h>
 
-/* One allocation, in which the request's views, their arrays and the plan's bytes follow this. It
- * never changes, so several threads may launch it at once. */
+/* A prepared call is one allocation: this struct, the request's views and their arrays, and the
+ * plan's bytes. It never changes, so several threads may launch it at once. */
 struct pwj_call {
     pwj_call_plan plan;
     pwj_request request; /* to plan again from, if a launch breaks the guard */

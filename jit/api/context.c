@@ -49,8 +49,7 @@ pwj_status pwj_context_create(const pwj_context_options *options, pwj_context **
 void pwj_context_destroy(pwj_context *context) {
     if (!context)
         return;
-    pwj_compile_guard guard;
-    pwj_compile_guard_enter(&guard);
+    const pwj_compile_guard guard = pwj_compile_guard_enter();
     for (size_t i = 0; i < PWJ_COUNT(context->copiers); i++)
         pwj_kernel_destroy(context->copiers[i]);
     pwj_context_close_devices(context);

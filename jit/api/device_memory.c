@@ -14,8 +14,7 @@ pwj_status pwj_device_allocate(pwj_context *context, pwj_device device, size_t b
     void *made = NULL;
     PWJ_TRY(pwj_context_checked_device(context, device, &open));
     PWJ_TRY(PWJ_DRIVE(open, allocate, bytes ? bytes : 1, &made));
-    pwj_compile_guard guard;
-    pwj_compile_guard_enter(&guard);
+    const pwj_compile_guard guard = pwj_compile_guard_enter();
     const pwj_status status = pwj_memory_use_add(&open->memory_use, made, bytes);
     pwj_compile_guard_leave(&guard);
     if (status == PWJ_OK)
@@ -29,8 +28,7 @@ void pwj_device_release(pwj_context *context, pwj_device device, void *memory) {
     pwj_open_device *open;
     if (!context || !memory || pwj_context_checked_device(context, device, &open) != PWJ_OK)
         return;
-    pwj_compile_guard guard;
-    pwj_compile_guard_enter(&guard);
+    const pwj_compile_guard guard = pwj_compile_guard_enter();
     const bool is_held = pwj_memory_use_remove(&open->memory_use, memory);
     pwj_compile_guard_leave(&guard);
     if (is_held)

@@ -6,7 +6,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-/* The bits are those of the dtype's size. */
+/* DLPack's type code for each dtype. A code and a number of bits together identify a dtype. */
 static const uint8_t codes[PWJ_DTYPE_COUNT] = {
     [PWJ_BOOL] = PWJ_DL_BOOL,
     [PWJ_INT8] = PWJ_DL_INT,

@@ -80,7 +80,7 @@ static pwj_status emit(emission *e) {
     return PWJ_FAIL(PWJ_ERROR_ARGUMENT, "format is %d, which is no pwj_format", (int)e->format);
 }
 
-/* It starts afresh, since an attempt that was interrupted may have come before. */
+/* Clears the result first, because an interrupted attempt may have written part of it. */
 static pwj_status attempt(void *argument) {
     emission *e = argument;
     pwj_buffer_destroy(e->result);

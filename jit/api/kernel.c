@@ -9,7 +9,7 @@
 
 #include <string.h>
 
-/* A kernel with no source yet; NULL if there is no memory for it. */
+/* Returns a kernel that has no source yet, or NULL if there is no memory. */
 static pwj_kernel *begin(pwj_context *context, pwj_backend backend) {
     pwj_kernel *made = pwj_allocate(&context->host.allocator, sizeof *made);
     if (made)
@@ -81,8 +81,7 @@ void pwj_kernel_destroy(pwj_kernel *kernel) {
     if (!kernel)
         return;
     const pwj_allocator *allocator = &kernel->context->host.allocator;
-    pwj_compile_guard guard;
-    pwj_compile_guard_enter(&guard);
+    const pwj_compile_guard guard = pwj_compile_guard_enter();
     pwj_compilation_keep(kernel->context, NULL); /* it may be this kernel's */
     pwj_table_destroy(&kernel->signatures, allocator, pwj_signature_destroy, kernel->context);
     pwj_compile_guard_leave(&guard);
@@ -105,8 +104,7 @@ bool pwj_kernel_input_has_default(const pwj_kernel *kernel, size_t input) {
 
 pwj_status pwj_kernel_publish(pwj_kernel *kernel, pwj_table *table, pwj_key key, void **value) {
     pwj_status status = PWJ_OK;
-    pwj_compile_guard guard;
-    pwj_compile_guard_enter(&guard);
+    const pwj_compile_guard guard = pwj_compile_guard_enter();
     pthread_mutex_lock(&kernel->mutex);
     void *earlier = pwj_table_find(table, key);
     if (earlier)

@@ -12,7 +12,7 @@
 
 #include <string.h>
 
-/* Large and round, so that the plans are those that most large tensors take. */
+/* The sample is large and round, so that it gets the layout keys that most large tensors get. */
 enum { SAMPLE_ROWS = 1024, SAMPLE_COLUMNS = 1024 };
 
 typedef enum sample_shape { WHOLE, ONE_ROW, ONE_COLUMN, SAMPLE_SHAPES } sample_shape;
@@ -38,7 +38,7 @@ static pwj_status store_entry(precompilation *p, pwj_compile_key key) {
     return PWJ_OK;
 }
 
-/* Stores the code for any device of the target, as PTX is, and for the one here, as a cubin is. */
+/* Stores code for any device of the target (such as PTX), and for the device here (a cubin). */
 static pwj_status store(precompilation *p, const pwj_layout_key *layout) {
     pwj_open_device *device = p->to.device;
     pwj_compile_key key = {.kernel = p->given.request.kernel,
@@ -94,7 +94,7 @@ static pwj_status store_broadcasts(precompilation *p, uint64_t inputs) {
 }
 
 /* Broadcasts each tensor alone, as a bias is, and all but the first, as in a normalisation. */
-static pwj_status store_rows_plans(precompilation *p) {
+static pwj_status store_rows_keys(precompilation *p) {
     const pwj_operands *operands = &p->given.checked.operands;
     if (operands->tensor_count < 2)
         return PWJ_OK;
@@ -103,7 +103,7 @@ static pwj_status store_rows_plans(precompilation *p) {
     return store_broadcasts(p, ~((uint64_t)1 << operands->tensors[0]));
 }
 
-static pwj_status store_general_plans(precompilation *p, pwj_layout_key layout) {
+static pwj_status store_general_keys(precompilation *p, pwj_layout_key layout) {
     const uint32_t positions = p->given.checked.frame.position_count;
     pwj_layout_key general;
     pwj_layout_key_generalize(&layout, positions, &general);
@@ -113,23 +113,23 @@ static pwj_status store_general_plans(precompilation *p, pwj_layout_key layout) 
     return store(p, &general);
 }
 
-static pwj_status store_plans(precompilation *p, unsigned plans) {
+static pwj_status store_keys(precompilation *p, unsigned keys) {
     pwj_layout_key layout;
-    if (plans & PWJ_PLANS_OWN && p->given.checked.operands.element_count > 0) {
+    if (keys & PWJ_KEYS_OWN && p->given.checked.operands.element_count > 0) {
         PWJ_TRY(pwj_preview_plan(&p->given, &p->to, &layout, NULL));
         PWJ_TRY(store(p, &layout));
     }
     PWJ_TRY(plan_sample(p, 0, WHOLE, &layout));
-    if (plans & PWJ_PLANS_GENERAL)
-        PWJ_TRY(store_general_plans(p, layout));
-    if (!(plans & PWJ_PLANS_COMMON))
+    if (keys & PWJ_KEYS_GENERAL)
+        PWJ_TRY(store_general_keys(p, layout));
+    if (!(keys & PWJ_KEYS_COMMON))
         return PWJ_OK;
     PWJ_TRY(store(p, &layout));
-    return store_rows_plans(p);
+    return store_rows_keys(p);
 }
 
-/* Operands that overlap are copied, by a kernel that needs its code for each of their sizes. */
-static pwj_status store_copiers(precompilation *p, unsigned plans) {
+/* The copy kernel fills temporaries when operands overlap. It needs code for each element size. */
+static pwj_status store_copiers(precompilation *p, unsigned keys) {
     const pwj_operands *operands = &p->given.checked.operands;
     const pwj_device device = operands->device;
     unsigned sizes = 0;
@@ -138,17 +138,17 @@ static pwj_status store_copiers(precompilation *p, unsigned plans) {
     pwj_kernel *copier;
     PWJ_TRY(pwj_find_copier(p->given.request.kernel, &copier));
     for (; sizes; sizes &= sizes - 1) {
-        const pwj_view word = {.dtype = pwj_carrier_of(sizes & -sizes), .device = device};
+        const pwj_view word = {.dtype = pwj_copy_dtype(sizes & -sizes), .device = device};
         const pwj_view input = reshaped(p, word, 1, WHOLE);
         PWJ_TRY(pwj_preview_check(&p->given, &(pwj_request){copier, &input, .input_count = 1}));
-        PWJ_TRY(store_plans(p, (plans & PWJ_PLANS_COMMON) | PWJ_PLANS_GENERAL));
+        PWJ_TRY(store_keys(p, (keys & PWJ_KEYS_COMMON) | PWJ_KEYS_GENERAL));
     }
     return PWJ_OK;
 }
 
 /* ---- Entry ----------------------------------------------------------------------------------- */
 
-/* Opens only a device that is of the target, and only until it has one. */
+/* Opens the first listed device that has the target, and no other. */
 static void consider_device(void *user, const pwj_device_info *info) {
     precompilation *p = user;
     pwj_open_device *device;
@@ -169,30 +169,30 @@ static pwj_status find_destination(precompilation *p, const pwj_target *target) 
     return is_gpu ? pwj_list_devices(p->context, consider_device, p) : PWJ_OK;
 }
 
-typedef struct order {
+typedef struct arguments {
     const pwj_request *request;
     const pwj_target *target;
-    unsigned plans;
-} order;
+    unsigned keys;
+} arguments;
 
 static pwj_status precompile(void *argument) {
-    const order *o = argument;
-    precompilation p = {.context = o->request->kernel->context};
+    const arguments *a = argument;
+    precompilation p = {.context = a->request->kernel->context};
     for (sample_shape shape = WHOLE; shape < SAMPLE_SHAPES; shape++) {
         for (int32_t d = 0; d < PWJ_MAX_RANK; d++)
             p.shapes[shape][d] = 1;
         p.shapes[shape][PWJ_MAX_RANK - 2] = shape == ONE_ROW ? 1 : SAMPLE_ROWS;
         p.shapes[shape][PWJ_MAX_RANK - 1] = shape == ONE_COLUMN ? 1 : SAMPLE_COLUMNS;
     }
-    PWJ_TRY(pwj_preview_check(&p.given, o->request));
-    PWJ_TRY(find_destination(&p, o->target));
-    PWJ_TRY(store_plans(&p, o->plans));
-    return store_copiers(&p, o->plans);
+    PWJ_TRY(pwj_preview_check(&p.given, a->request));
+    PWJ_TRY(find_destination(&p, a->target));
+    PWJ_TRY(store_keys(&p, a->keys));
+    return store_copiers(&p, a->keys);
 }
 
-pwj_status pwj_precompile(const pwj_request *request, const pwj_target *target, unsigned plans) {
+pwj_status pwj_precompile(const pwj_request *request, const pwj_target *target, unsigned keys) {
     return pwj_compile_guard_run(&request->kernel->context->interrupt, precompile,
-                                 &(order){request, target, plans});
+                                 &(arguments){request, target, keys});
 }
 
 pwj_status pwj_kernel_precompile(pwj_kernel *kernel, const pwj_view *inputs, size_t input_count,
@@ -203,5 +203,5 @@ pwj_status pwj_kernel_precompile(pwj_kernel *kernel, const pwj_view *inputs, siz
         PWJ_TRY(pwj_target_from_name(target, &named));
     return pwj_precompile(&(pwj_request){kernel, inputs, input_count, outputs, output_count, {0}},
                           target ? &named : NULL,
-                          PWJ_PLANS_OWN | PWJ_PLANS_COMMON | PWJ_PLANS_GENERAL);
+                          PWJ_KEYS_OWN | PWJ_KEYS_COMMON | PWJ_KEYS_GENERAL);
 }

@@ -4,13 +4,14 @@
 
 #include "jit/call/request.h"
 
-typedef enum pwj_plans {
-    PWJ_PLANS_OWN = 1 << 0,     /* the one that the request's own layout takes */
-    PWJ_PLANS_COMMON = 1 << 1,  /* dense, and with inputs broadcast along rows or columns */
-    PWJ_PLANS_GENERAL = 1 << 2, /* which serves every layout */
-} pwj_plans;
+typedef enum pwj_key_set {
+    PWJ_KEYS_OWN = 1 << 0,     /* the key of the request's own layout */
+    PWJ_KEYS_COMMON = 1 << 1,  /* dense, and with inputs broadcast along rows or columns */
+    PWJ_KEYS_GENERAL = 1 << 2, /* the key whose code serves every layout */
+} pwj_key_set;
 
-/* As pwj_kernel_precompile, which takes all three kinds of plan. `target` may be NULL. */
-pwj_status pwj_precompile(const pwj_request *request, const pwj_target *target, unsigned plans);
+/* Precompiles the chosen sets of layout keys; pwj_kernel_precompile chooses all. `target` may be
+ * NULL. */
+pwj_status pwj_precompile(const pwj_request *request, const pwj_target *target, unsigned keys);
 
 #endif

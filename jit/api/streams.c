@@ -36,7 +36,7 @@ void pwj_stream_destroy(pwj_context *context, pwj_device device, void *stream) {
         open->driver->destroy_stream(open->state, stream);
 }
 
-static bool is_drivers(const pwj_event *event) {
+static bool has_driver_event(const pwj_event *event) {
     return event->device->driver->create_event;
 }
 
@@ -51,7 +51,7 @@ pwj_status pwj_event_create(pwj_context *context, pwj_device device, pwj_event *
         return PWJ_ERROR_MEMORY;
     *made = (pwj_event){.device = open};
     const pwj_status status =
-        is_drivers(made) ? PWJ_DRIVE(open, create_event, &made->handle) : PWJ_OK;
+        has_driver_event(made) ? PWJ_DRIVE(open, create_event, &made->handle) : PWJ_OK;
     if (status == PWJ_OK)
         *event = made;
     else
@@ -62,14 +62,14 @@ pwj_status pwj_event_create(pwj_context *context, pwj_device device, pwj_event *
 void pwj_event_destroy(pwj_event *event) {
     if (!event)
         return;
-    if (is_drivers(event))
+    if (has_driver_event(event))
         event->device->driver->destroy_event(event->device->state, event->handle);
     pwj_release(&event->device->host->allocator, event);
 }
 
 pwj_status pwj_event_record(pwj_event *event, void *stream) {
     PWJ_REQUIRE(event);
-    if (is_drivers(event)) {
+    if (has_driver_event(event)) {
         PWJ_TRY(PWJ_DRIVE(event->device, record_event, event->handle, stream));
     } else {
         PWJ_TRY(PWJ_DRIVE(event->device, synchronize, stream));
@@ -80,7 +80,7 @@ pwj_status pwj_event_record(pwj_event *event, void *stream) {
 }
 
 static bool may_be_pending(const pwj_event *event) {
-    return event->is_recorded && is_drivers(event);
+    return event->is_recorded && has_driver_event(event);
 }
 
 pwj_status pwj_event_queue_wait(const pwj_event *event, void *stream) {
@@ -119,7 +119,7 @@ pwj_status pwj_event_elapsed(const pwj_event *start, const pwj_event *end, doubl
                         start->is_recorded ? "second" : "first");
     PWJ_TRY(pwj_event_synchronize(start));
     PWJ_TRY(pwj_event_synchronize(end));
-    if (is_drivers(start))
+    if (has_driver_event(start))
         return PWJ_DRIVE(start->device, time_events, start->handle, end->handle, seconds);
     *seconds = (double)(end->time.tv_sec - start->time.tv_sec) +
                (double)(end->time.tv_nsec - start->time.tv_nsec) / 1e9;

@@ -8,7 +8,7 @@
  *     the setup   the code's runner finds that this is one call of it, on one thread
  *
  * If an output overlaps an input, or the device cannot run the kernel, that one step becomes
- * several: see staging.c. */
+ * several: see temporaries.c. */
 #include "jit/call/planner.h"
 
 #include "base/log.h"
@@ -85,8 +85,8 @@ static pwj_status add_kernel(pwj_planner *p, pwj_step *step, pwj_code_request *r
 }
 
 pwj_status pwj_plan_add_kernel(pwj_planner *planner, pwj_step *step, pwj_code_request request) {
-    /* Scratch is allocated only at a launch. Until then it is taken to be aligned, and far from
-     * all else. */
+    /* Scratch has no address until a launch, so it is planned at made-up addresses that are aligned
+     * and overlap nothing. */
     static const pwj_scratch nowhere = {{0, UINT64_C(0xc) << 60, UINT64_C(0xe) << 60}};
     uint64_t bases[PWJ_MAX_OPERANDS];
     pwj_step_bases(step, planner->pointers, &nowhere, bases);
@@ -104,8 +104,9 @@ void pwj_plan_release(pwj_call_plan *plan) {
         pwj_release(plan->allocator, plan->bytes);
 }
 
-/* The direct step is open at the end of the plan, where the steps that replace it are to go. */
-static pwj_status replace_direct_step(pwj_planner *p, uint64_t staged, uint32_t origin,
+/* Replaces the direct step, which is open at the end of the plan, with steps that use
+ * temporaries. */
+static pwj_status replace_direct_step(pwj_planner *p, uint64_t temporaries, uint32_t origin,
                                       pwj_open_device *device) {
     const pwj_step *open = pwj_plan_end(&p->plan);
     const pwj_space *space = pwj_step_space(open);
@@ -114,7 +115,7 @@ static pwj_status replace_direct_step(pwj_planner *p, uint64_t staged, uint32_t 
     if (!direct)
         return PWJ_ERROR_MEMORY;
     const pwj_status status =
-        pwj_plan_staged(p, memcpy(direct, open, size), staged, origin, device);
+        pwj_plan_with_temporaries(p, memcpy(direct, open, size), temporaries, origin, device);
     pwj_release(p->plan.allocator, direct);
     return status;
 }

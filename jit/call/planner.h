@@ -7,8 +7,8 @@
 
 #include <stdalign.h>
 
-/* A plan and room for its bytes, which is never cleared. A plan that outgrows it, as one of dozens
- * of operands or of several steps may, moves to the heap. */
+/* A plan, with uninitialised room for its bytes. A plan of dozens of operands or of several steps
+ * may outgrow the room, and then moves to the heap. */
 typedef struct pwj_planner {
     pwj_call_plan plan;
     const pwj_checked_request *call;
@@ -31,25 +31,26 @@ pwj_status pwj_plan_loops(pwj_planner *planner, const pwj_checked_request *call,
 /* Unpins the plan's code, and frees its bytes if it owns them. */
 void pwj_plan_release(pwj_call_plan *plan);
 
-/* ---- For staging.c --------------------------------------------------------------------------- */
+/* ---- For temporaries.c ----------------------------------------------------------------------- */
 
 /* Chooses the loops of an open step, finds its code, and adds it to the plan. */
 pwj_status pwj_plan_add_kernel(pwj_planner *planner, pwj_step *step, pwj_code_request request);
 
-/* Adds the call's kernel, on `device`, with the operands that have a bit in `staged` held in
- * scratch of that origin. Steps before it copy those inputs in, and steps after it copy those
- * outputs out. `direct` is the call's step as it would be with nothing staged. */
-pwj_status pwj_plan_staged(pwj_planner *planner, const pwj_step *direct, uint64_t staged,
-                           uint32_t origin, pwj_open_device *device);
+/* Adds the call's kernel on `device`, and gives each operand in the bit set `temporaries` a
+ * temporary in scratch of that origin. Earlier steps fill the inputs' temporaries, and later steps
+ * copy the outputs' back. `direct` is the step that the call would take with no temporaries. */
+pwj_status pwj_plan_with_temporaries(pwj_planner *planner, const pwj_step *direct,
+                                     uint64_t temporaries, uint32_t origin,
+                                     pwj_open_device *device);
 
-/* Of the operands in `hazards`, either the inputs or the outputs, whichever are fewer bytes. */
+/* Returns the inputs in `hazards` or the outputs in it, whichever take fewer bytes. */
 uint64_t pwj_choose_temporaries(const pwj_space *space, uint64_t hazards);
 
-/* The context's kernel that makes those copies, on the same backend as `kernel`. */
+/* Finds the context's copy kernel that has the same backend as `kernel`. */
 pwj_status pwj_find_copier(const pwj_kernel *kernel, pwj_kernel **copier);
 
-/* The dtype of that size that the copier is given, since it passes its bits on untouched. */
-pwj_dtype pwj_carrier_of(size_t size);
+/* Returns the dtype in which the copy kernel moves elements of that size without changing a bit. */
+pwj_dtype pwj_copy_dtype(size_t size);
 
 static inline pwj_code_request pwj_code_request_for(const pwj_checked_request *call,
                                                     pwj_open_device *device) {

@@ -19,11 +19,10 @@ typedef struct pwj_destination {
     pwj_open_device *device;
 } pwj_destination;
 
-/* A request with no outputs is given those of pwj_kernel_infer. Any cast to an output is allowed.
- */
+/* Checks the request, and infers its outputs if it has none. Any cast to an output is allowed. */
 pwj_status pwj_preview_check(pwj_preview *preview, const pwj_request *request);
 
-/* The device that the operands are on. */
+/* Sets the destination to the device that the operands are on. */
 pwj_status pwj_preview_destination(const pwj_preview *preview, pwj_destination *destination);
 
 /* Plans a call that has elements, and describes its loops in `text`, unless that is NULL. */

@@ -1,15 +1,11 @@
 #include "jit/call/request.h"
 
+#include "base/options.h"
 #include "base/sized.h"
 
 #include <inttypes.h>
 
-static const char *const casting_names[] = {
-    [PWJ_CASTING_SAME_KIND] = "same_kind",
-    [PWJ_CASTING_NO] = "no",
-    [PWJ_CASTING_SAFE] = "safe",
-    [PWJ_CASTING_UNSAFE] = "unsafe",
-};
+static const char *const casting_names[] = {PWJ_CASTING_NAMES};
 
 pwj_status pwj_read_call_options(const pwj_call_options *given, pwj_call_options *options) {
     if (!given)

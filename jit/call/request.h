@@ -1,5 +1,5 @@
-/* The first stage of every call: its views are checked, and the kernel is typed for their dtypes.
- * No data pointer is looked at. */
+/* The first part of every call: its views are checked, and the kernel is typed for their dtypes. No
+ * data pointer is looked at. */
 #ifndef PWJ_JIT_CALL_REQUEST_H
 #define PWJ_JIT_CALL_REQUEST_H
 
@@ -16,7 +16,7 @@ typedef struct pwj_request {
     pwj_call_options options;
 } pwj_request;
 
-/* It points at the request and at the request's arrays. */
+/* A checked request points into the request and its arrays, which must outlive it. */
 typedef struct pwj_checked_request {
     const pwj_request *request;
     pwj_signature *signature;

@@ -1,20 +1,18 @@
-/* Plans a call some of whose operands are staged: the kernel sees them in scratch memory, and other
- * steps copy them there or back. That serves overlap, with scratch on the device, and the fallback
- * to the CPU, with scratch on the host.
+/* Plans a call in which some operands have temporaries. The kernel sees the temporary, in scratch
+ * memory, and other steps copy the operand to or from it. Overlapping operands use scratch on the
+ * device, and the fallback to the CPU uses scratch on the host.
  *
- * A staged operand is packed: its elements stand side by side, in its own order, and what a zero
- * stride repeats stands once. For extents (4, 3, 5), a float32 view with strides (0, -8, 400) is
- * packed with strides (0, 4, 12), in 60 bytes. Its bits are never changed. */
+ * A temporary is packed: it keeps the operand's order of dimensions, has no gaps, and holds
+ * broadcast elements once. For extents (4, 3, 5), a float32 view with strides (0, -8, 400) is
+ * packed with strides (0, 4, 12), in 60 bytes. Copying changes no bit. */
 #include "jit/call/planner.h"
-
-#include "base/memory.h"
 
 #include <string.h>
 
 enum { TO, FROM };
 
-/* A copy of elements between two places. It has room for a dimension more than a simplified space
- * has, since a space of at most 2^56 elements has at most 56. */
+/* A copy of elements between two locations. There is room to add a dimension, because a simplified
+ * space has at most 2^56 elements and so at most 56 dimensions. */
 typedef struct move {
     int32_t rank;
     uint8_t element_size;
@@ -42,7 +40,7 @@ static uint64_t pack(const pwj_space *space, uint32_t operand, int64_t *strides)
 uint64_t pwj_choose_temporaries(const pwj_space *space, uint64_t hazards) {
     const uint64_t outputs = UINT64_MAX >> (64 - space->output_count);
     int64_t strides[PWJ_MAX_RANK];
-    double saved = 0; /* the bytes that staging the outputs saves */
+    double saved = 0; /* the bytes saved by choosing the outputs */
     for (uint64_t left = hazards; left; left &= left - 1) {
         const uint32_t operand = (uint32_t)__builtin_ctzll(left);
         saved += (outputs >> operand & 1 ? -1.0 : 1.0) * (double)pack(space, operand, strides);
@@ -69,7 +67,7 @@ pwj_status pwj_find_copier(const pwj_kernel *kernel, pwj_kernel **copier) {
     return PWJ_OK;
 }
 
-pwj_dtype pwj_carrier_of(size_t size) {
+pwj_dtype pwj_copy_dtype(size_t size) {
     return size > sizeof(uint64_t) ? PWJ_COMPLEX128 : PWJ_UINT8 + __builtin_ctzll(size);
 }
 
@@ -146,12 +144,12 @@ static pwj_status add_device_copy(pwj_planner *p, move m) {
     pwj_open_device *device = p->plan.device;
     if (p->is_refused)
         return add_driver_copies(p, &m);
-    if (!(device->info.dtypes >> pwj_carrier_of(m.element_size) & 1)) {
+    if (!(device->info.dtypes >> pwj_copy_dtype(m.element_size) & 1)) {
         m.extents[m.rank] = m.element_size / (int64_t)sizeof(uint32_t);
         m.strides[TO][m.rank] = m.strides[FROM][m.rank] = m.element_size = sizeof(uint32_t);
         m.rank++;
     }
-    const pwj_operand_type word = {(uint8_t)pwj_carrier_of(m.element_size), 0};
+    const pwj_operand_type word = {(uint8_t)pwj_copy_dtype(m.element_size), 0};
     pwj_code_request request = {.output_types = &word, .device = device};
     PWJ_TRY(pwj_find_copier(p->plan.kernel, &request.kernel));
     PWJ_TRY(pwj_signature_find(request.kernel, &word, &request.signature));
@@ -166,13 +164,13 @@ static pwj_status add_transfer(pwj_planner *p, const move *m, int host, uint64_t
     uint64_t *room = &p->plan.scratch.by_origin[PWJ_FROM_DEVICE_SCRATCH - PWJ_FROM_ZERO];
     *room = bytes > *room ? bytes : *room;
     move on_device = *m;
-    move across = *m;
-    on_device.locations[host] = across.locations[!host] =
+    move transfer = *m;
+    on_device.locations[host] = transfer.locations[!host] =
         (pwj_location){PWJ_FROM_DEVICE_SCRATCH, 0};
-    memcpy(across.strides[!host], m->strides[host], (size_t)m->rank * sizeof(int64_t));
+    memcpy(transfer.strides[!host], m->strides[host], (size_t)m->rank * sizeof(int64_t));
     if (host == TO)
         PWJ_TRY(add_device_copy(p, on_device));
-    PWJ_TRY(add_driver_copies(p, &across));
+    PWJ_TRY(add_driver_copies(p, &transfer));
     return host == FROM ? add_device_copy(p, on_device) : PWJ_OK;
 }
 
@@ -195,8 +193,9 @@ static pwj_status add_copy(pwj_planner *p, const pwj_step *direct, uint32_t oper
 
 /* ---- The call -------------------------------------------------------------------------------- */
 
-static pwj_status add_kernel_on_scratch(pwj_planner *p, const pwj_step *direct, uint64_t staged,
-                                        const pwj_location *locations, pwj_open_device *device) {
+static pwj_status add_kernel_on_scratch(pwj_planner *p, const pwj_step *direct,
+                                        uint64_t temporaries, const pwj_location *locations,
+                                        pwj_open_device *device) {
     const pwj_space *original = pwj_step_space(direct);
     pwj_step *step = pwj_plan_open_step(&p->plan, original->rank, original->operand_count);
     if (!step)
@@ -204,8 +203,8 @@ static pwj_status add_kernel_on_scratch(pwj_planner *p, const pwj_step *direct, 
     pwj_space *space = pwj_step_space(step);
     memcpy(space, original, pwj_space_size(original->rank, original->operand_count));
     for (uint32_t i = 0; i < space->operand_count; i++) {
-        step->locations[i] = staged >> i & 1 ? locations[i] : direct->locations[i];
-        if (!(staged >> i & 1))
+        step->locations[i] = temporaries >> i & 1 ? locations[i] : direct->locations[i];
+        if (!(temporaries >> i & 1))
             continue;
         int64_t strides[PWJ_MAX_RANK];
         pack(original, i, strides);
@@ -216,21 +215,22 @@ static pwj_status add_kernel_on_scratch(pwj_planner *p, const pwj_step *direct, 
     return pwj_plan_add_kernel(p, step, pwj_code_request_for(p->call, device));
 }
 
-pwj_status pwj_plan_staged(pwj_planner *planner, const pwj_step *direct, uint64_t staged,
-                           uint32_t origin, pwj_open_device *device) {
+pwj_status pwj_plan_with_temporaries(pwj_planner *planner, const pwj_step *direct,
+                                     uint64_t temporaries, uint32_t origin,
+                                     pwj_open_device *device) {
     const pwj_space *space = pwj_step_space(direct);
     pwj_location locations[PWJ_MAX_OPERANDS];
     int64_t strides[PWJ_MAX_RANK];
     for (uint32_t i = 0; i < space->operand_count; i++) {
-        if (!(staged >> i & 1))
+        if (!(temporaries >> i & 1))
             continue;
         locations[i] = pwj_plan_add_scratch(&planner->plan, origin, pack(space, i, strides));
         if (i >= space->output_count)
             PWJ_TRY(add_copy(planner, direct, i, locations[i]));
     }
-    PWJ_TRY(add_kernel_on_scratch(planner, direct, staged, locations, device));
+    PWJ_TRY(add_kernel_on_scratch(planner, direct, temporaries, locations, device));
     for (uint32_t i = 0; i < space->output_count; i++)
-        if (staged >> i & 1)
+        if (temporaries >> i & 1)
             PWJ_TRY(add_copy(planner, direct, i, locations[i]));
     return PWJ_OK;
 }

@@ -46,9 +46,10 @@ static pwj_status load(miss *m, const pwj_buffer *bytes) {
     return status;
 }
 
-/* Loads nothing if the cache has no code, or none that loads: an intact image can
- * still be refused, since a GPU's driver may be older than the one that made it. */
-static pwj_status load_if_cached(miss *m, pwj_digest key) {
+/* Loads the cached code for the current key, if there is any. A driver may refuse an intact image
+ * that a newer driver made, and that counts as finding nothing. */
+static pwj_status load_if_cached(miss *m) {
+    const pwj_digest key = pwj_compile_key_digest(&m->key);
     const pwj_kernel *kernel = m->request->kernel;
     pwj_context *context = kernel->context;
     pwj_buffer bytes = {.allocator = &context->host.allocator};
@@ -75,30 +76,31 @@ static pwj_status make_and_load(miss *m, pwj_buffer *bytes) {
     return load(m, bytes);
 }
 
-/* The fault may be this process's and not the entry's, so only code that loads takes its place. */
-static pwj_status replace_and_load(miss *m, pwj_digest key, pwj_buffer *bytes) {
-    PWJ_TRY(make_and_load(m, bytes));
-    pwj_cache_replace(m->request->kernel->context->cache, key, bytes);
-    return PWJ_OK;
-}
-
-static pwj_status get_and_load(miss *m, pwj_digest key, pwj_buffer *bytes) {
-    PWJ_TRY(pwj_cache_get(m->request->kernel->context->cache, key,
-                          (pwj_maker){pwj_compile_entry, &m->key}, bytes, &m->origin));
-    return load(m, bytes);
-}
-
-static pwj_status compile_and_load(miss *m, pwj_digest key) {
-    pwj_buffer bytes = {.allocator = &m->request->kernel->context->host.allocator};
-    const pwj_status status =
-        m->is_entry_refused ? replace_and_load(m, key, &bytes) : get_and_load(m, key, &bytes);
+/* Compiles the code for the current key. An entry that did not load may be sound for other
+ * processes, so it is replaced only after the new code has loaded. */
+static pwj_status compile_and_load(miss *m) {
+    pwj_context *context = m->request->kernel->context;
+    const pwj_digest key = pwj_compile_key_digest(&m->key);
+    pwj_buffer bytes = {.allocator = &context->host.allocator};
+    pwj_status status;
+    if (m->is_entry_refused) {
+        status = make_and_load(m, &bytes);
+        if (status == PWJ_OK)
+            pwj_cache_replace(context->cache, key, &bytes);
+    } else {
+        const pwj_maker maker = {pwj_compile_entry, &m->key};
+        status = pwj_cache_get(context->cache, key, maker, &bytes, &m->origin);
+        if (status == PWJ_OK)
+            status = load(m, &bytes);
+    }
     pwj_buffer_destroy(&bytes);
     return status;
 }
 
 /* ---- Choosing -------------------------------------------------------------------------------- */
 
-static void aim(miss *m, pwj_backend backend, const pwj_layout_key *layout, bool is_precompiled) {
+static void set_key(miss *m, pwj_backend backend, const pwj_layout_key *layout,
+                    bool is_precompiled) {
     const pwj_code_request *request = m->request;
     m->target = request->device->target;
     m->key = (pwj_compile_key){request->kernel, request->signature, request->output_types,
@@ -108,34 +110,32 @@ static void aim(miss *m, pwj_backend backend, const pwj_layout_key *layout, bool
 
 /* Tries this very device, then its target, then each named target that it can run. */
 static pwj_status try_precompiled(miss *m, const pwj_layout_key *layout) {
-    aim(m, PWJ_BACKEND_LLVM, layout, true);
+    set_key(m, PWJ_BACKEND_LLVM, layout, true);
     if (pwj_image_needs_device(m->key.device))
-        PWJ_TRY(load_if_cached(m, pwj_compile_key_digest(&m->key)));
+        PWJ_TRY(load_if_cached(m));
     m->key.device = NULL;
     for (bool is_left = !m->code && m->request->device->is_ordinary; is_left;) {
-        PWJ_TRY(load_if_cached(m, pwj_compile_key_digest(&m->key)));
+        PWJ_TRY(load_if_cached(m));
         is_left = !m->code && pwj_target_step_down(&m->target);
     }
     return PWJ_OK;
 }
 
-/* What a compiler made is used whether or not it is still there. If it is absent, this may load
- * nothing. */
+/* Uses a compiler's cached code even if the compiler is gone. With neither, it loads nothing. */
 static pwj_status try_compiler(miss *m, pwj_backend backend) {
-    aim(m, backend, m->request->layout, false);
-    const pwj_digest key = pwj_compile_key_digest(&m->key);
+    set_key(m, backend, m->request->layout, false);
     m->is_entry_refused = false;
-    PWJ_TRY(load_if_cached(m, key));
+    PWJ_TRY(load_if_cached(m));
     if (!m->code && backend == PWJ_BACKEND_LLVM)
         PWJ_TRY(try_precompiled(m, m->request->layout));
     if (m->code || pwj_compiler_is_absent(pwj_backend_name(backend)))
         return PWJ_OK;
-    aim(m, backend, m->request->layout, false);
-    return compile_and_load(m, key);
+    set_key(m, backend, m->request->layout, false);
+    return compile_and_load(m);
 }
 
-/* General code comes after every compiler, since it would be slow for as long as the kernel lives.
- * Loads nothing if the kernel is for the interpreter after all. */
+/* Code for the general layout key is tried last, because the kernel would keep that slow code for
+ * good. If this loads nothing, the kernel is interpreted. */
 static pwj_status find_code(miss *m) {
     const pwj_code_request *request = m->request;
     const pwj_target *target = &request->device->target;
@@ -154,9 +154,8 @@ static pwj_status find_code(miss *m) {
     if (m->code)
         return PWJ_OK;
     if (!is_automatic) {
-        aim(m, named, request->layout, false);
-        return compile_and_load(m,
-                                pwj_compile_key_digest(&m->key)); /* which says what is missing */
+        set_key(m, named, request->layout, false);
+        return compile_and_load(m); /* which says what is missing */
     }
     pwj_log(&request->kernel->context->host.log, PWJ_LOG_WARNING,
             "interpreting %s, which is slow, for want of the LLVM module or libgccjit (%s)",
@@ -173,7 +172,7 @@ static const char *describe_maker(const miss *m) {
 /* A program holds pointers, so it is never cached. */
 static pwj_status interpret(miss *m) {
     pwj_buffer bytes = {.allocator = &m->request->kernel->context->host.allocator};
-    aim(m, PWJ_BACKEND_INTERPRETER, m->request->layout, false);
+    set_key(m, PWJ_BACKEND_INTERPRETER, m->request->layout, false);
     const pwj_status status = make_and_load(m, &bytes);
     pwj_buffer_destroy(&bytes);
     return status;

@@ -23,8 +23,8 @@ typedef struct pwj_code_request {
     const pwj_layout_key *layout;
 } pwj_code_request;
 
-/* Loads the code from the cache, or compiles it; `counter` says which. It is called on the slow
- * path. PWJ_ERROR_UNSUPPORTED means that the device cannot compute the kernel. */
+/* Loads the code from the cache, or compiles it; `counter` says which. Call it inside the compile
+ * guard. PWJ_ERROR_UNSUPPORTED means that the device cannot compute the kernel. */
 pwj_status pwj_code_make(const pwj_code_request *request, pwj_code **code, pwj_counter *counter);
 
 /* NULL is ignored. */

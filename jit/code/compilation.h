@@ -26,8 +26,7 @@ pwj_status pwj_compilation_lower(pwj_compilation *compilation, const pwj_operand
                                  const pwj_target *target, const pwj_device_traits *device,
                                  const pwj_compiler *compiler);
 
-/* Makes a compilation that is not yet lowered, or NULL, the context's, and destroys the one before.
- */
+/* Makes this the context's compilation, and destroys the previous one. It is NULL or unlowered. */
 void pwj_compilation_keep(pwj_context *context, pwj_compilation *compilation);
 
 void pwj_compilation_destroy(pwj_compilation *compilation);

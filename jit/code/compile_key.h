@@ -1,5 +1,5 @@
-/* All that a variant's code is made from, and so all that its cache key is. The cache holds a
- * variant as its prologue followed by the device's image, both ready to use. */
+/* A compile key holds everything that compiled code depends on, and its digest is the cache key.
+ * The cache entry is the prologue followed by the device's image, both ready to use. */
 #ifndef PWJ_JIT_CODE_COMPILE_KEY_H
 #define PWJ_JIT_CODE_COMPILE_KEY_H
 
@@ -14,17 +14,17 @@ typedef struct pwj_compile_key {
     const pwj_target *target;
     pwj_open_device *device; /* NULL for an image that any device of the target loads */
     pwj_backend backend;
-    /* Such code has keys of its own, which leave out the compiler's version, and only such code is
-     * taken by a better processor: not what an older one left in a shared folder. */
+    /* Precompiled code has its own keys, which omit the compiler's version. A processor uses an
+     * older target's code only if it was precompiled, never what it finds in a shared folder. */
     bool is_precompiled;
 } pwj_compile_key;
 
 pwj_digest pwj_compile_key_digest(const pwj_compile_key *key);
 
-/* A pwj_maker's function, for a pwj_compile_key. */
+/* Compiles the cache entry for a pwj_compile_key. It has the signature that a pwj_maker needs. */
 pwj_status pwj_compile_entry(void *key, pwj_buffer *bytes);
 
-/* Where the image starts in those bytes. */
+/* Returns the offset of the image in a cache entry. */
 static inline size_t pwj_image_offset(const pwj_prologue *prologue) {
     return (pwj_prologue_size(prologue) + 7) & ~(size_t)7;
 }

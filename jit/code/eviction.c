@@ -14,8 +14,7 @@ enum { UNLOADED = 1 << 30 };
 
 /* ---- The budget ------------------------------------------------------------------------------ */
 
-/* Unloading may wait for a GPU, so the caller destroys the returned code with the mutex unlocked.
- */
+/* The caller unlocks the mutex before it destroys the result, since that may wait for a GPU. */
 static pwj_code *take_out(pwj_code_budget *budget, pwj_code_slot *slot) {
     pwj_code *code = slot->code;
     slot->code = NULL;
@@ -61,7 +60,7 @@ static void add_to_ring(pwj_code_budget *budget, pwj_code_slot *slot) {
     budget->evictable_bytes += slot->code->bytes;
 }
 
-/* False if another thread has filled the slot first. */
+/* Returns false if another thread has filled the slot first. */
 static bool install(pwj_code_budget *budget, pwj_code_slot *slot, pwj_code *code) {
     pthread_mutex_lock(&budget->mutex);
     const bool is_permanent = budget->permanent_bytes + code->bytes <= budget->limit;

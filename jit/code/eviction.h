@@ -2,7 +2,7 @@
  * the code that a context keeps loaded, at no cost to most calls.
  *
  * While the code budget has room, code is permanent: it lasts as long as its kernel, and a call
- * uses it without saying so. Code past the budget is evictable. A plan pins it, and it may be
+ * need not pin it. Code past the budget is evictable. A plan pins it, and it may be
  * unloaded when no plan does. Evictable code gets as much room again. */
 #ifndef PWJ_JIT_CODE_EVICTION_H
 #define PWJ_JIT_CODE_EVICTION_H

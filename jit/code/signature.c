@@ -8,8 +8,10 @@
 #include <string.h>
 
 typedef struct request {
-    const pwj_kernel *kernel;
+    pwj_kernel *kernel;
     const pwj_operand_type *input_types;
+    pwj_key key;
+    pwj_signature **signature;
 } request;
 
 static pwj_status make_typing(void *user, pwj_buffer *bytes) {
@@ -36,40 +38,32 @@ static pwj_status make_typing(void *user, pwj_buffer *bytes) {
     return PWJ_OK;
 }
 
-static pwj_status fetch_typing(const pwj_kernel *kernel, const pwj_operand_type *input_types,
-                               pwj_typing *typing) {
-    request r = {kernel, input_types};
+static pwj_status fetch_typing(request *r, pwj_typing *typing) {
+    const pwj_kernel *kernel = r->kernel;
     pwj_buffer bytes = {.allocator = &kernel->context->host.allocator};
     pwj_origin origin;
     const pwj_status status =
-        pwj_cache_get(kernel->context->cache, pwj_kernel_digest(kernel, "typing", input_types),
-                      (pwj_maker){make_typing, &r}, &bytes, &origin);
+        pwj_cache_get(kernel->context->cache, pwj_kernel_digest(kernel, "typing", r->input_types),
+                      (pwj_maker){make_typing, r}, &bytes, &origin);
     if (status == PWJ_OK)
         memcpy(typing, bytes.bytes, sizeof *typing);
     pwj_buffer_destroy(&bytes);
     return status;
 }
 
-typedef struct addition {
-    pwj_kernel *kernel;
-    const pwj_operand_type *input_types;
-    pwj_key key;
-    pwj_signature **signature;
-} addition;
-
 static pwj_status add(void *argument) {
-    const addition *a = argument;
-    pwj_kernel *kernel = a->kernel;
+    request *r = argument;
+    pwj_kernel *kernel = r->kernel;
     pwj_signature *made = pwj_allocate_zeroed(&kernel->context->host.allocator, sizeof *made);
     if (!made)
         return PWJ_ERROR_MEMORY;
     void *published = made;
-    memcpy(made->input_types, a->input_types,
+    memcpy(made->input_types, r->input_types,
            kernel->source->input_count * sizeof(pwj_operand_type));
-    pwj_status status = fetch_typing(kernel, a->input_types, &made->typing);
+    pwj_status status = fetch_typing(r, &made->typing);
     if (status == PWJ_OK)
-        status = pwj_kernel_publish(kernel, &kernel->signatures, a->key, &published);
-    *a->signature = published;
+        status = pwj_kernel_publish(kernel, &kernel->signatures, r->key, &published);
+    *r->signature = published;
     if (status != PWJ_OK || published != made)
         pwj_signature_destroy(kernel->context, made);
     return status;
@@ -78,7 +72,7 @@ static pwj_status add(void *argument) {
 pwj_status pwj_signature_add(pwj_kernel *kernel, const pwj_operand_type *input_types, pwj_key key,
                              pwj_signature **signature) {
     return pwj_compile_guard_run(&kernel->context->interrupt, add,
-                                 &(addition){kernel, input_types, key, signature});
+                                 &(request){kernel, input_types, key, signature});
 }
 
 void pwj_signature_destroy(void *context, void *signature) {

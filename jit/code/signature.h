@@ -1,11 +1,11 @@
-/* What typing a kernel for some input types finds out, less the graph. */
+/* A signature is the result of typing a kernel for some input types, without the typed graph. */
 #ifndef PWJ_JIT_CODE_SIGNATURE_H
 #define PWJ_JIT_CODE_SIGNATURE_H
 
 #include "ir/typed_kernel.h"
 #include "jit/kernel.h"
 
-/* Bytes without padding, which the cache holds so that a later process need not type. */
+/* This has no padding, and the cache stores its bytes so that a later process can skip typing. */
 typedef struct pwj_typing {
     uint32_t output_count;
     uint32_t position_count;

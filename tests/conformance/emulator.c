@@ -119,11 +119,10 @@ pwj_status emulator_launch(emulator *e, uint64_t seed, const test_runner *on, co
                            const call_layout *l, const pwj_view *views, pwj_stats *stats) {
     static const struct {
         size_t compiled_for, run_on;
-        pwj_plans plans;
+        pwj_key_set keys;
     } ways[] = {
-        {PLAIN, PLAIN, PWJ_PLANS_OWN}, {RICH, RICH, PWJ_PLANS_OWN},
-        {PLAIN, RICH, PWJ_PLANS_OWN},  {PLAIN, PLAIN, PWJ_PLANS_GENERAL},
-        {RICH, RICH, PWJ_PLANS_OWN},
+        {PLAIN, PLAIN, PWJ_KEYS_OWN},     {RICH, RICH, PWJ_KEYS_OWN}, {PLAIN, RICH, PWJ_KEYS_OWN},
+        {PLAIN, PLAIN, PWJ_KEYS_GENERAL}, {RICH, RICH, PWJ_KEYS_OWN},
     };
     const size_t way = (seed + seed / 5) % TEST_COUNT(ways);
     pwj_kernel *kernel = NULL;
@@ -132,7 +131,7 @@ pwj_status emulator_launch(emulator *e, uint64_t seed, const test_runner *on, co
         kernel,  views, l->input_count, views + l->input_count, l->operand_count - l->input_count,
         on->call};
     const pwj_status status =
-        pwj_precompile(&request, &e->guests[ways[way].compiled_for].target, ways[way].plans);
+        pwj_precompile(&request, &e->guests[ways[way].compiled_for].target, ways[way].keys);
     pwj_kernel_destroy(kernel);
     PWJ_TRY(status);
 

@@ -59,8 +59,8 @@ Test(functions, fast_math_links_for_every_processor) {
         for (size_t i = 0; is_wanted && i < TEST_COUNT(names); i++) {
             pwj_target target;
             ASSERT_OK(pwj_target_from_name(names[i], &target));
-            cr_expect_eq(pwj_precompile(&request, &target, PWJ_PLANS_OWN), PWJ_OK, "%s%s",
-                         made.text, pwj_error_message());
+            cr_expect_eq(pwj_precompile(&request, &target, PWJ_KEYS_OWN), PWJ_OK, "%s%s", made.text,
+                         pwj_error_message());
         }
         pwj_kernel_destroy(made.kernel);
     }
