@@ -5,8 +5,9 @@
 #include "ir/primitive.h"
 
 typedef struct pwj_capabilities {
-    /* For each primitive, the operand dtypes for which the target has no form of its own; the
-     * library's `_expand_<name>` stands in. All zeros is a target that has everything. */
+    /* For each primitive, the operand dtypes for which the target has no instruction. Lowering
+     * calls the library's `_expand_<name>` for those. A target that has everything leaves this
+     * zeroed. */
     pwj_dtype_set lacks[PWJ_PRIMITIVE_COUNT];
     /* A branch whose arm costs no more than this is not worth jumping over, and becomes selects. */
     uint32_t branch_cost;

@@ -1,10 +1,11 @@
-/* An operand's type is all that code depends on in one view, its layout aside. */
+/* An operand's type is everything about a view, except its layout, that compiled code depends
+ * on. */
 #ifndef PWJ_LOWERING_OPERAND_TYPE_H
 #define PWJ_LOWERING_OPERAND_TYPE_H
 
 #include <stdint.h>
 
-/* Beside the PWJ_VIEW_* flags. */
+/* These flags share a byte with the PWJ_VIEW_* flags. */
 enum {
     PWJ_OPERAND_ZERO_DIM = 1 << 6,
     PWJ_OPERAND_SCALAR = 1 << 7, /* an input passed by value, which is no operand of the program */

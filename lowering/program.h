@@ -52,7 +52,7 @@ static inline size_t pwj_program_node_count(const pwj_program *program) {
     return count;
 }
 
-/* Appends a program for a CPU as one run of bytes, less its names. Only this build can read it. */
+/* Appends a CPU program as one run of bytes, without its names. Only this build can read it. */
 void pwj_program_pack(const pwj_program *program, pwj_buffer *bytes);
 
 /* Returns the program, which stands at the start of those bytes and now points into them. */

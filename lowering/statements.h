@@ -24,7 +24,7 @@ static inline pwj_ref pwj_end_of_statement(const pwj_graph *graph, pwj_ref first
  * All the nodes of one statement get the same operands, since a statement moves as a whole. */
 const uint64_t *pwj_find_dependences(const pwj_graph *body, uint64_t *zeroed_by_node);
 
-/* By node, the last one that takes its value; for a result, the graph's node count. */
+/* Returns each node's last user. For a result that is the graph's node count. */
 const pwj_ref *pwj_find_last_uses(pwj_arena *arena, const pwj_graph *graph);
 
 #endif

@@ -28,7 +28,7 @@ pwj_status pwj_traits_check_program(const pwj_program *program, pwj_math math);
 pwj_status pwj_traits_check_overrides(const pwj_device_traits *device,
                                       const pwj_allocator *allocator);
 
-/* The symbol that stands in for a typed callee on the device, which may be NULL; NULL for none. */
+/* Returns the device's symbol that overrides a typed callee, or NULL. `device` may be NULL. */
 const char *pwj_traits_find_override(const pwj_device_traits *device, const pwj_graph *callee);
 
 #endif

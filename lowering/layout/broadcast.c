@@ -30,7 +30,7 @@ static pwj_status refuse_input(const pwj_operands *operands, const pwj_view *inp
 
 pwj_status pwj_broadcast_input(pwj_operands *operands, const pwj_view *input) {
     const int32_t rank = input->rank > operands->rank ? input->rank : operands->rank;
-    /* From the end, so that a shape that grows in place is read before it is overwritten. */
+    /* Going from the end reads a shape that grows in place before it is overwritten. */
     for (int32_t back = 1; back <= rank; back++) {
         const int64_t so_far = extent_from_end(operands->shape, operands->rank, back);
         const int64_t added = extent_from_end(input->shape, input->rank, back);
@@ -81,8 +81,8 @@ static void add_strides(pwj_space *space, uint32_t operand, const pwj_view *view
             pwj_space_strides(space, space->rank - view->rank + d)[operand] = 0;
 }
 
-/* A position is affine in the coordinates, as an address is, so it passes for an operand. Returns
- * its first value. */
+/* A position (the value of `index`) is affine in the coordinates, as an address is, so it is added
+ * to the space as an operand. Returns its first value. */
 static uint64_t add_position(pwj_space *space, uint32_t operand, int8_t position,
                              const pwj_index_frame *frame) {
     const int32_t dimension = position < 0 ? position + space->rank : position;
@@ -113,7 +113,7 @@ static void fill_any(const pwj_operands *operands, const pwj_index_frame *frame,
     pwj_space_simplify(space);
 }
 
-/* What fill_any would come to, without the sorting and merging. */
+/* Gives the same result as fill_any for dense operands, without sorting and merging. */
 static void fill_dense(const pwj_operands *operands, pwj_space *space) {
     const uint32_t view_count = pwj_operand_count(operands);
     space->rank = 1;

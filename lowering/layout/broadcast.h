@@ -5,7 +5,7 @@
 #include "lowering/layout/space.h"
 #include "lowering/layout/view.h"
 
-/* The messages of these four have no subject: "has shape ...". */
+/* These four write a message with no subject, such as "has shape ...". The caller adds one. */
 
 pwj_status pwj_refuse_shape(const int64_t *shape, int32_t rank) __attribute__((cold));
 
@@ -25,13 +25,13 @@ static inline pwj_status pwj_count_elements(const int64_t *shape, int32_t rank, 
     return PWJ_OK;
 }
 
-/* Widens the survey's shape to take in one more input. */
+/* Widens the operands' shape by broadcasting it with one more input. */
 pwj_status pwj_broadcast_input(pwj_operands *operands, const pwj_view *input);
 
-/* Fails unless the survey's shape broadcasts to the output's. */
+/* Fails unless the operands' shape broadcasts to the output's. */
 pwj_status pwj_broadcast_check_output(const pwj_operands *operands, const pwj_view *output);
 
-/* What a kernel can see of where an element lies. */
+/* The index frame holds what `index` and `size` need to know about the call. */
 typedef struct pwj_index_frame {
     const int8_t *positions; /* as in pwj_typed_kernel */
     uint32_t position_count;

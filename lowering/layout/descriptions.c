@@ -1,4 +1,4 @@
-/* How messages speak of views. */
+/* Describes operands, shapes and devices for error messages. */
 #include "lowering/layout/view.h"
 
 #include <inttypes.h>

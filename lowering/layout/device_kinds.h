@@ -4,7 +4,7 @@
 
 #include <pwjit/pwjit.h>
 
-/* X(kind, name). The folder backends/name defines `pwj_name_vendor`. */
+/* X(kind, name). The folder backends/devices/name defines `pwj_name_vendor`. */
 /* clang-format off */
 #define PWJ_BUILT_IN_KINDS(X) \
     X(PWJ_DEVICE_CPU, cpu) \

@@ -5,13 +5,13 @@
 
 #include <pwjit/pwjit.h>
 
-typedef enum pwj_plan_kind {
-    PWJ_PLAN_DENSE,       /* one dimension, which every operand walks element by element */
-    PWJ_PLAN_ROWS,        /* each operand walks the inner dimension so, or stays still along it */
-    PWJ_PLAN_STRIDED,     /* any rank, any strides */
-    PWJ_PLAN_INTERLEAVED, /* the inner dimension is short, or an operand takes small steps in it */
-    PWJ_PLAN_TILED,       /* operands disagree on the fastest dimension */
-} pwj_plan_kind;
+typedef enum pwj_loop_kind {
+    PWJ_LOOP_DENSE,       /* one dimension, which every operand walks element by element */
+    PWJ_LOOP_ROWS,        /* each operand walks the inner dimension that way, or is broadcast */
+    PWJ_LOOP_STRIDED,     /* any rank, any strides */
+    PWJ_LOOP_INTERLEAVED, /* the inner dimension is short, or an operand takes small steps in it */
+    PWJ_LOOP_TILED,       /* operands disagree on the fastest dimension */
+} pwj_loop_kind;
 
 /* How code reaches an operand along the inner dimension. */
 typedef enum pwj_access {
@@ -29,7 +29,7 @@ static inline unsigned pwj_access_step(pwj_access stepped) {
     return 2U + stepped - PWJ_ACCESS_STEP_2;
 }
 
-/* What else SIMT code depends on; see simt_plan.h. */
+/* What SIMT code depends on besides the accesses; see lowering/plan/simt/loops.h. */
 typedef struct pwj_simt_layout {
     uint8_t rank;
     uint8_t index_bytes;   /* 4 or 8 */
@@ -40,13 +40,14 @@ typedef struct pwj_simt_layout {
     uint8_t has_long_rows; /* if strided, whether a chunk lies within two rows */
 } pwj_simt_layout;
 
-/* Bytes without padding, of which the first pwj_layout_key_size count.
+/* A key has no padding, so its first pwj_layout_key_size bytes can be compared and hashed.
  *
- * Vector code depends on the accesses alone: the host walks the outer dimensions and stages what is
- * transposed or in short rows (traversal.h), so dense, bias-add and transposed calls share code. */
+ * Vector code depends on the accesses alone. The host walks the outer dimensions, and stages
+ * operands that are transposed or have short rows (see lowering/plan/vector/traversal.h). So dense,
+ * bias-add and transposed calls share code. */
 typedef struct pwj_layout_key {
     uint8_t execution; /* a pwj_execution */
-    uint8_t kind;      /* a pwj_plan_kind; this and `simt` are 0 in a vector plan */
+    uint8_t kind;      /* a pwj_loop_kind; this and `simt` are 0 for vector code */
     pwj_simt_layout simt;
     uint8_t operand_count;
     uint8_t accesses[PWJ_MAX_OPERANDS]; /* each a pwj_access, or as pwj_simt_access_of reads it */

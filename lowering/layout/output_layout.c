@@ -1,9 +1,15 @@
-/* Both libraries lay a result out so that it is walked as the inputs are. Each first tries a few
- * layouts that all the inputs may share, and otherwise sorts the dimensions by insertion, asking
- * the inputs which of two is the faster. They differ in who wins: for PyTorch the first input with
- * an opinion, for NumPy row-major order if any input wants it. An input that is broadcast along a
- * dimension has no opinion on it, so the comparison is no total order and the sorts must move
- * dimensions exactly as the libraries' do. */
+/* Chooses a result's strides as PyTorch or NumPy would. Take `a + b` of shape (2, 3), where `a` is
+ * column-major and `b` is row-major. In elements:
+ *
+ *     a          strides (1, 2)
+ *     b          strides (3, 1)
+ *     PyTorch    strides (1, 2): the first input that prefers an order decides
+ *     NumPy      strides (3, 1): row-major order wins if any input prefers it
+ *
+ * Each library first tries a few layouts that all the inputs may share. Otherwise it sorts the
+ * dimensions by insertion, and compares two by the inputs' strides along them. An input that is
+ * broadcast along a dimension says nothing about it, so the comparison is not a total order, and
+ * these sorts must move dimensions exactly as the libraries' do. */
 #include "lowering/layout/output_layout.h"
 
 /* Dimensions, the fastest first. */
@@ -17,7 +23,7 @@ static const pwj_view *tensor(const pwj_operands *operands, uint32_t i) {
     return &operands->inputs[operands->tensors[i]];
 }
 
-/* Of a dimension of the view's own. */
+/* `dimension` counts the view's own dimensions, not the result's. */
 static int64_t stride_of(const pwj_view *view, int32_t dimension) {
     if (view->strides)
         return view->strides[dimension];
@@ -182,8 +188,8 @@ static void numpy_layout(const pwj_operands *operands, order *o, int64_t *stride
     lay_out(operands, o, strides);
 }
 
-/* Inputs that are dense in one order pass it on, and the libraries' ways differ only in the strides
- * of extents below 2. */
+/* Inputs that are all dense in one order give the result that order. The libraries differ here only
+ * if an extent is below 2, and then this returns false. */
 static bool pass_order_on(const pwj_operands *operands, int64_t *strides) {
     const pwj_view *pattern = operands->pattern;
     int64_t row_major = 1;

@@ -4,7 +4,7 @@
 
 #include "lowering/layout/view.h"
 
-/* Writes one stride, in elements, for each dimension of the surveyed inputs' shape. */
+/* Writes one stride, in elements, for each dimension of the inputs' broadcast shape. */
 void pwj_layout_outputs(const pwj_operands *operands, pwj_promotion library, int64_t *strides);
 
 #endif

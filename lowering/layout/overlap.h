@@ -21,12 +21,12 @@ static inline pwj_byte_range pwj_byte_range_of(const pwj_space *space, uint32_t 
     return range;
 }
 
-/* False for a null base, and for a hull that would pass an end of the address space. */
+/* False for a null base, and for a range that would pass an end of the address space. */
 static inline bool pwj_byte_range_fits(pwj_byte_range range, uint64_t base) {
     return base > range.below && base - range.below + range.size >= base - range.below;
 }
 
-/* Of hulls that fit. */
+/* Both ranges must fit the address space. */
 static inline bool pwj_byte_ranges_meet(pwj_byte_range a, uint64_t base_a, pwj_byte_range b,
                                         uint64_t base_b) {
     const uint64_t start_a = base_a - a.below;

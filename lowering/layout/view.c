@@ -57,7 +57,7 @@ INLINE pwj_operand_type type_of(const pwj_view *view) {
     return (pwj_operand_type){(uint8_t)view->dtype, (uint8_t)flags};
 }
 
-/* The view's shape is known to be sound. */
+/* The view's shape must have been checked. */
 INLINE bool is_row_major(const pwj_view *view) {
     if (!view->strides)
         return true;
@@ -148,7 +148,7 @@ INLINE pwj_status check_device(const pwj_operands *operands, const pwj_view *vie
                     pwj_describe_device(operands->device).text);
 }
 
-/* Gives the survey this view's shape. */
+/* Makes this view's shape the call's. */
 INLINE pwj_status adopt_shape(pwj_operands *operands, const pwj_view *view) {
     operands->rank = view->rank;
     operands->shape = view->shape;

@@ -12,24 +12,25 @@
 #define PWJ_MAX_ELEMENTS (INT64_C(1) << 56)
 #define PWJ_MAX_SPAN (INT64_C(1) << 61)
 
-/* It lives on the caller's stack, and only the part in use is ever touched. */
+/* What checking a call's views finds. It lives on the stack, and only the part in use is
+ * touched. */
 typedef struct pwj_operands {
     const pwj_source *source;
     const pwj_view *inputs;
     const pwj_view *outputs;
-    uint32_t output_count; /* 0 until the outputs are surveyed */
+    uint32_t output_count; /* 0 until the outputs are checked */
 
     uint64_t scalars; /* a bit for each input that is passed by value */
     uint32_t tensor_count;
     uint8_t tensors[PWJ_MAX_OPERANDS]; /* the inputs that are in memory */
 
-    /* Of the outputs, or without them of the inputs broadcast together. */
+    /* The device and shape are the outputs', or until then those of the broadcast inputs. */
     pwj_device device;
     int32_t rank;
     const int64_t *shape;
     int64_t element_count;
-    /* If every view in memory has that very shape and all are dense in one order, either that
-     * order is row-major or there is a view that shows it. */
+    /* If all the views in memory have that shape and are dense in one order, then either
+     * `row_major` is set or `pattern` is a view that has the order. */
     bool row_major;
     const pwj_view *pattern;
 
@@ -38,7 +39,7 @@ typedef struct pwj_operands {
     int64_t broadcast_shape[PWJ_MAX_RANK]; /* where `shape` points if no view has it */
 } pwj_operands;
 
-/* Neither looks at a view's data. The survey points at the views. */
+/* Neither function reads a view's data. `operands` keeps pointers to the views. */
 pwj_status pwj_check_inputs(pwj_operands *operands, const pwj_source *source,
                             const pwj_view *inputs, size_t input_count);
 pwj_status pwj_check_outputs(pwj_operands *operands, const pwj_view *outputs,
@@ -59,8 +60,8 @@ static inline const pwj_view *pwj_operand_view(const pwj_operands *operands, uin
     return &operands->inputs[operands->tensors[operand - operands->output_count]];
 }
 
-/* The view's stride along each of `rank` dimensions, with which its own last ones line up: 0 for
- * one that it lacks. Successive strides are stored `step` apart. */
+/* Writes the view's stride along each of `rank` dimensions, `step` entries apart. The view's
+ * dimensions line up with the last ones, and a dimension that it lacks gets 0. */
 void pwj_view_strides(const pwj_view *view, int32_t rank, int64_t *strides, size_t step);
 
 /* A view's stride in elements, rounded down. Element sizes are powers of two. */

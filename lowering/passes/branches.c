@@ -1,33 +1,33 @@
-/* Which branches stay. Under vectors both ways of a branch usually run, so one is kept only where
- * jumping over its arm can save more than the test costs, or where a loop or a check needs its
+/* Decides which branches stay. In vector code both arms usually run, so a branch is kept only if
+ * jumping over its arm can save more than the test costs, or if a loop or a check needs its
  * mask. */
 #include "lowering/passes/passes.h"
 
 enum { ROUNDS_GUESSED = 8, LARGEST_COST = 1 << 24 };
 
 /* Running totals up to a node. */
-typedef struct tally {
+typedef struct running_total {
     uint64_t cost;
     uint32_t pinned; /* nodes that may run only where their branch is taken */
-} tally;
+} running_total;
 
 static uint64_t node_cost(const pwj_node *node, const pwj_graph *routines) {
     return node->op == PWJ_OP_CALL ? routines[node->immediate].size : pwj_ops[node->op].cost;
 }
 
-static const tally *tally_nodes(pwj_arena *arena, const pwj_graph *graph,
-                                const pwj_graph *routines) {
-    tally *totals = PWJ_NEW(arena, tally, graph->node_count);
+static const running_total *sum_costs(pwj_arena *arena, const pwj_graph *graph,
+                                      const pwj_graph *routines) {
+    running_total *totals = PWJ_NEW(arena, running_total, graph->node_count);
     for (pwj_ref ref = 1; ref < graph->node_count; ref++) {
         const pwj_node *node = &graph->nodes[ref];
         const bool is_pinned = pwj_node_needs_mask(node, routines);
-        totals[ref] = (tally){totals[ref - 1].cost + node_cost(node, routines),
-                              totals[ref - 1].pinned + is_pinned};
+        totals[ref] = (running_total){totals[ref - 1].cost + node_cost(node, routines),
+                                      totals[ref - 1].pinned + is_pinned};
     }
     return totals;
 }
 
-static bool is_worth_keeping(const pwj_node *branch, tally before, tally after,
+static bool is_worth_keeping(const pwj_node *branch, running_total before, running_total after,
                              uint32_t branch_cost) {
     if (after.pinned > before.pinned || (branch->flags & PWJ_NODE_UNLIKELY))
         return true;
@@ -36,7 +36,7 @@ static bool is_worth_keeping(const pwj_node *branch, tally before, tally after,
 
 static void flatten(pwj_arena *arena, pwj_graph *graph, const pwj_graph *routines,
                     uint32_t branch_cost) {
-    const tally *totals = tally_nodes(arena, graph, routines);
+    const running_total *totals = sum_costs(arena, graph, routines);
     pwj_ref *copies = PWJ_NEW(arena, pwj_ref, graph->node_count);
     pwj_graph_builder builder;
     pwj_graph_start(&builder, arena);

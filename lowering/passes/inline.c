@@ -1,19 +1,17 @@
-/* Inlining, by running a graph on nodes: each of its values becomes the parts that stand for it in
- * the builder. Constants that reach a callee fold there, and decide its branches and loops. */
+/* Inlines calls by evaluating a graph symbolically: each of its values maps to nodes in the
+ * builder. Constants that reach a callee fold there, and decide its branches and loops. */
 #include "lowering/passes/passes.h"
 
 #include "base/stack.h"
-#include "ir/word.h"
 #include "lowering/passes/ranges.h"
 #include "lowering/traits.h"
 
 enum {
     /* A callee this large is kept out of line when it is rare. */
     ROUTINE_SIZE = 48,
-    /* So is a smaller one once the builder is long: register allocation is quadratic in branches.
-     */
+    /* So is a smaller one once the graph is long: register allocation is quadratic in branches. */
     SMALL_ROUTINE_SIZE = 20,
-    LONG_DRAFT = 2000,
+    LONG_GRAPH_SIZE = 2000,
     MOST_UNROLLED_ROUNDS = 64,
     MOST_UNROLLED_NODES = 1024,
     MOST_STEPS = 20 * PWJ_MAX_NODES,
@@ -91,7 +89,7 @@ static pwj_graph finish(frame *f, const pwj_parts *results) {
 
 /* ---- Calls ----------------------------------------------------------------------------------- */
 
-/* The number of the routine that is the callee's graph with each part a parameter or result. */
+/* Returns the number of the callee's routine, which has a parameter or result for each part. */
 static uint32_t find_routine(const frame *callee) {
     pwj_inliner *inliner = callee->inliner;
     for (uint32_t i = 0; i < inliner->outlined.count; i++)
@@ -144,9 +142,9 @@ static bool stays_out_of_line(const frame *callee) {
         return false;
     if (callee->callees || callee->graph.symbol) /* it is a routine already, or must be one */
         return true;
-    if (callee->builder->nodes.count > LONG_DRAFT)
+    if (callee->builder->nodes.count > LONG_GRAPH_SIZE)
         return callee->graph.size >= SMALL_ROUTINE_SIZE;
-    /* Expansions are many and alike: a software fma stands for each step of a polynomial. */
+    /* Expansions repeat often: a polynomial has a software fma for each of its steps. */
     return callee->graph.size >= ROUTINE_SIZE && (callee->rarity || inliner->capabilities);
 }
 
@@ -214,7 +212,7 @@ static pwj_parts run_primitive(const frame *f, const pwj_node *node) {
     return result;
 }
 
-/* A FAIL_IF, EXACT or AFTER. Only the result of another EXACT can be too wide to convert. */
+/* Copies a FAIL_IF, EXACT or AFTER. Only another EXACT's result can be too wide to convert. */
 static pwj_ref run_check(const frame *f, pwj_node check) {
     for (int i = 0; i < 3; i++)
         check.operands[i] = operand(f, &check, i).part[0];
@@ -284,7 +282,7 @@ static bool may_unroll(const pwj_inliner *inliner) {
     return inliner->wasted_nodes < PWJ_MAX_NODES && inliner->steps < MOST_STEPS / 4;
 }
 
-/* Runs the loop here and now, if each round's condition folds and it ends soon. */
+/* Unrolls the loop, if each round's condition folds to a constant and there are few rounds. */
 static bool try_unrolling(frame *f, const pwj_loop *l) {
     const pwj_ref first_new = f->builder->nodes.count;
     set_first_values(f, l);
@@ -331,7 +329,7 @@ static void copy_loop(frame *f, const pwj_loop *l) {
     PWJ_ADD(f->builder, PWJ_OP_END_LOOP, PWJ_NO_DTYPE, head);
 }
 
-/* Returns its END_LOOP. A loop in a flat graph has had its chance to be unrolled. */
+/* Returns the loop's END_LOOP. A loop in a flat graph is not tried for unrolling again. */
 static pwj_ref run_loop(frame *f, pwj_ref head) {
     const pwj_loop l = pwj_loop_at(&f->graph, head);
     descend(f->inliner, f->builder);

@@ -9,8 +9,8 @@
  * i * n at i = 0 and i = 999; and only k * 3 is checked in each round.
  *
  * Each operation is copied both with and without its check. A reader that needs only the low 64
- * bits takes the second, and a check that nothing needs is dropped with the other dead nodes. So
- * `1 << i` may be 2^63 where it goes straight into a uint64.
+ * bits takes the unchecked copy, and a check that nothing needs is dropped with the other dead
+ * nodes. So `1 << i` may be 2^63 where it goes straight into a uint64.
  *
  * What is made here for the host may read a value from inside a branch that has ended. That is
  * mended when the prologue is split off, which leaves out the branches that vary. */
@@ -33,7 +33,7 @@ typedef struct ends {
     bool are_loose;    /* the values may well not reach them */
 } ends;
 
-/* What stands for one node in the new graph, beside its copy. */
+/* What the new graph holds for one old node, besides its copy. */
 typedef struct notes {
     pwj_ref unchecked; /* the true value on the host, or its low 64 bits in the body */
     ends ends;
@@ -178,8 +178,8 @@ static ends at_corners(const rewriter *r, pwj_exact_op op, ends a, ends b) {
     return result;
 }
 
-/* For what can fail at small numbers, where a check at ends that no lane reaches, or that a branch
- * or a `break` keeps it from, would refuse ordinary calls. */
+/* Use this for operations that can fail at small numbers. Checking an end that no lane reaches, as
+ * when a branch or a `break` avoids it, would refuse ordinary calls. */
 static ends if_reached(const rewriter *r, ends range) {
     return range.are_loose || r->here.may_be_empty ? (ends){0} : range;
 }
@@ -215,7 +215,7 @@ static ends ends_of_exact(const rewriter *r, pwj_ref ref) {
     }
 }
 
-/* In the rounds of a `range`: of its counter, and of each variable that gains a scalar in each. */
+/* Finds the ends of a `range` loop's counter, and of each variable that gains a scalar a round. */
 static void find_loop_ends(const rewriter *r, const pwj_loop *loop, pwj_counter counter) {
     const pwj_node *nodes = r->graph->nodes;
     const ends rounds = {integer(r, 0),
@@ -272,7 +272,7 @@ static pwj_ref estimate_power(const rewriter *r, pwj_ref x, pwj_ref y, pwj_ref e
                    logical(r, PWJ_OP_LT, size, real_constant(r, 2)), x, with_sign);
 }
 
-/* The true result, roughly, as a float32. Absent if it fits whenever the operands do. */
+/* Estimates the true result as a float32. Absent if the result fits whenever the operands do. */
 static pwj_ref estimate(const rewriter *r, pwj_exact_op op, pwj_ref a, pwj_ref b) {
     const pwj_ref x = real(r, PWJ_OP_CONVERT, a, 0), y = real(r, PWJ_OP_CONVERT, b, 0);
     switch (op) {
@@ -323,7 +323,7 @@ static pwj_ref check_in_body(const rewriter *r, const pwj_node *node, pwj_ref va
                    op == PWJ_EXACT_FIT ? PWJ_FAILURE_DOES_NOT_FIT : PWJ_FAILURE_OVERFLOW);
 }
 
-/* Of a divisor, a shift's count or an exponent. */
+/* Checks a divisor, a shift's count or an exponent. */
 static pwj_ref check_right_operand(const rewriter *r, const pwj_node *node, pwj_ref value) {
     const pwj_exact_op op = (pwj_exact_op)node->immediate;
     const pwj_ref b = r->copies[node->operands[2]];

@@ -27,7 +27,7 @@ static uint32_t add_operand(pwj_program *program, pwj_role role, pwj_dtype dtype
     return program->operand_count++;
 }
 
-/* Between a view's elements and what its memory holds, either way. */
+/* Converts between a view's elements and what its memory holds. It is its own inverse. */
 static pwj_ref apply_view_flags(pwj_graph_builder *builder, pwj_operand_type type, unsigned part,
                                 pwj_ref value) {
     const bool negated = type.flags & PWJ_VIEW_NEGATE;
@@ -95,8 +95,8 @@ static bool needs_expanding(const pwj_graph *graph, const pwj_capabilities *capa
     return false;
 }
 
-/* It follows inlining, so that conversions have cancelled first; and it repeats, since a cast in an
- * expansion may come to a primitive that needs expanding in turn. */
+/* This pass follows inlining, so that conversions have already cancelled. It repeats, because a
+ * cast in an expansion may become a primitive that needs expanding in turn. */
 static void expand_primitives(const lowering *l, pwj_flat *flat) {
     enum { MOST_ROUNDS = 8 };
     for (int round = 0; round < MOST_ROUNDS; round++) {

@@ -80,7 +80,7 @@ typedef struct piece {
     ref_list constants, parameters, results;
 } piece;
 
-static piece survey_piece(const outliner *o, pwj_ref first, pwj_ref end) {
+static piece measure_piece(const outliner *o, pwj_ref first, pwj_ref end) {
     const pwj_node *nodes = o->graph->nodes;
     piece p = {.first = first, .end = end};
     ref_list uses = {0};
@@ -160,7 +160,7 @@ static pwj_graph outline(pwj_arena *arena, const pwj_graph *graph, const uint32_
             o.copies[ref] = pwj_graph_add(&o.caller, graph->nodes[ref]);
     for (pwj_ref first = 1, end; first < graph->node_count; first = end) {
         end = is_frame(graph, first) ? first + 1 : end_of_piece(graph, first);
-        const piece p = survey_piece(&o, first, end);
+        const piece p = measure_piece(&o, first, end);
         if (graph->node_count > LONGEST_GRAPH && is_worth_a_call(&p))
             call_piece(&o, &p);
         else

@@ -12,8 +12,9 @@ typedef struct pwj_flat {
     PWJ_LIST(pwj_graph) routines;
 } pwj_flat;
 
-/* Until the split, a UNIFORM is what the host knows: number 2 * i + p is part p of input i as it is
- * stored, and this one plus d is the extent of dimension d, which may be negative. */
+/* Until the prologue is split off, a UNIFORM is a value that the host knows. Number 2 * i + p is
+ * part p of input i as it is stored. PWJ_FIRST_EXTENT + d is the extent of dimension d, where d may
+ * be negative. */
 enum { PWJ_FIRST_EXTENT = 2 * PWJ_MAX_OPERANDS + PWJ_MAX_RANK };
 
 static inline bool pwj_target_lacks(const pwj_capabilities *capabilities, const pwj_node *nodes,
@@ -30,7 +31,7 @@ typedef struct pwj_inliner {
     const pwj_capabilities
         *capabilities; /* if set, primitives that the target lacks are expanded */
     const struct pwj_device_traits *device; /* if set, its overrides become routines */
-    uint32_t first_position;                /* the operand that stands for the kernel's first */
+    uint32_t first_position;                /* the operand that is the kernel's first position */
     bool makes_no_routines;
     pwj_flat flat;                       /* gathers the routines */
     PWJ_LIST(const pwj_node *) outlined; /* for each routine, the nodes that it was made from */
@@ -58,12 +59,12 @@ void pwj_check_integers(pwj_arena *arena, pwj_flat *flat, uint64_t max_iteration
 /* Turns the branches that are not worth a jump into selects. */
 void pwj_flatten_branches(pwj_arena *arena, pwj_flat *flat, uint32_t branch_cost);
 
-/* Of one element on the common path, in simple instructions. */
+/* Estimates the cost of one element on the common path, in simple instructions. */
 uint32_t pwj_estimate_cost(const pwj_flat *flat);
 
 /* ---- split.c --------------------------------------------------------------------------------- */
 
-/* By node of the body, whether it must be computed for each element. */
+/* Returns, for each node of the body, whether it must be computed for each element. */
 const bool *pwj_find_varying(pwj_arena *arena, const pwj_flat *flat);
 
 /* Moves what depends on UNIFORMs alone out of the body, and returns it as a graph. Its first
@@ -87,7 +88,7 @@ void pwj_verify(pwj_arena *arena, const pwj_flat *flat, const char *pass);
 
 /* ---- prologue.c ------------------------------------------------------------------------------ */
 
-/* From such a graph that has no calls. */
+/* Packs the graph from pwj_split_prologue, which must have no calls left. */
 const pwj_prologue *pwj_prologue_pack(pwj_arena *arena, const pwj_graph *graph,
                                       uint32_t uniform_count);
 pwj_graph pwj_prologue_graph(const pwj_prologue *prologue);

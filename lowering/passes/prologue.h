@@ -6,7 +6,7 @@
 #include "base/watch.h"
 #include "ir/source.h"
 
-/* One block with no pointers in it, aligned to 8 bytes: it is copied and cached as bytes. */
+/* A prologue is one 8-byte-aligned block with no pointers, so it is copied and cached as bytes. */
 typedef struct pwj_prologue pwj_prologue;
 
 size_t pwj_prologue_size(const pwj_prologue *prologue);

@@ -134,7 +134,7 @@ static pwj_range range_of_operation(pwj_exact_op op, pwj_range a, pwj_range b) {
 
 /* ---- Nodes ----------------------------------------------------------------------------------- */
 
-/* As a reader sees it that has had it checked. */
+/* Returns a node's range as seen by a reader that comes after the node's check. */
 static pwj_range checked(const analysis *a, pwj_ref ref) {
     return overlap(a->facts[ref].range, range_of_dtype(a->nodes[ref].dtype));
 }

@@ -1,7 +1,7 @@
-/* Splits off the scalar prologue. A node varies if an element's operands reach it, and all the rest
- * goes to the host. A branch on a uniform condition is kept on both sides. Any other is dropped
- * from the prologue, which is safe for everything but a loop or a check: under such a branch
- * those stay behind. */
+/* Splits off the scalar prologue. A node varies if it depends on an element's operands, and all
+ * other nodes go to the host. A branch on a uniform condition is kept on both sides. Any other
+ * branch is left out of the prologue, and its uniform nodes run unconditionally. That is safe for
+ * everything but loops and checks, so those stay in the body. */
 #include "lowering/passes/passes.h"
 
 typedef struct splitter {

@@ -8,7 +8,7 @@
 
 enum { SCRATCH_ALIGNMENT = 64 };
 
-/* A GPU's is the largest: a count of blocks, and the index words of its arguments. */
+/* A GPU's setup is the largest: a count of blocks, and the index words of its arguments. */
 static size_t setup_room(int32_t rank, uint32_t operand_count) {
     return sizeof(uint64_t) *
            (1 + PWJ_SIMT_HEADER_WORDS + (size_t)rank * (PWJ_SIMT_STRIDES + operand_count));

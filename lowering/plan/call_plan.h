@@ -18,7 +18,8 @@
 #include "lowering/plan/guard.h"
 #include "lowering/plan/loop_plan.h"
 
-/* What an operand's base is counted from. The values below these number the caller's pointers. */
+/* A location's origin is what its offset counts from. Smaller values number the caller's
+ * pointers. */
 enum {
     PWJ_FROM_ZERO = PWJ_MAX_OPERANDS, /* a position, whose offset is its first value */
     PWJ_FROM_DEVICE_SCRATCH,
@@ -31,7 +32,7 @@ typedef struct pwj_location {
     uint64_t offset;
 } pwj_location;
 
-/* By origin, from PWJ_FROM_ZERO on: the size of each scratch, or where it is during one launch. */
+/* Indexed by origin - PWJ_FROM_ZERO. In a plan these are sizes, and during a launch addresses. */
 typedef struct pwj_scratch {
     uint64_t by_origin[PWJ_ORIGIN_END - PWJ_FROM_ZERO];
 } pwj_scratch;
@@ -39,7 +40,7 @@ typedef struct pwj_scratch {
 typedef struct pwj_step {
     uint32_t size;         /* with all that follows it */
     uint32_t space_offset; /* from the step's start, as is the next */
-    uint32_t setup_offset; /* of what the code's runner worked out ahead of the launch */
+    uint32_t setup_offset; /* where the runner's `set_up` wrote its results */
     bool has_new_code;     /* it was compiled or read from disk for this plan */
     /* If there is no code, the device's driver copies operand 1 to operand 0. The space then has
      * rank 0, and its elements are bytes. */

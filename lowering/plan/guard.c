@@ -59,7 +59,7 @@ static __attribute__((cold)) pwj_status refuse_address(const pwj_operands *opera
                     base ? "reaches past an end of the address space" : "has NULL data");
 }
 
-/* Makes one group of those of two operands. */
+/* Merges the groups of two operands. */
 static void join(pwj_guard *guard, const uint64_t *bases, uint32_t a, uint32_t b) {
     const uint8_t first = guard->operands[a].anchor;
     const uint8_t second = guard->operands[b].anchor;
@@ -100,7 +100,7 @@ pwj_status pwj_guard_addresses(pwj_guard *guard, const pwj_operands *operands,
 }
 
 void pwj_guard_layout(pwj_guard *guard, const pwj_layout_key *layout, const uint64_t *bases) {
-    uint8_t latest[PWJ_SIMT_MAX_WEAVES] = {0}; /* one more than each group's latest member */
+    uint8_t latest[PWJ_SIMT_MAX_GROUPS] = {0}; /* one more than each group's latest member */
     for (uint32_t i = 0; layout->execution == PWJ_EXECUTION_SIMT && i < guard->count; i++) {
         const pwj_simt_access access = pwj_simt_access_of(layout, i);
         if (access.pattern != PWJ_SIMT_GROUPED)

@@ -34,8 +34,9 @@ static inline size_t pwj_guard_size(uint32_t count) {
     return offsetof(pwj_guard, operands) + count * sizeof(pwj_guarded_operand);
 }
 
-/* Does the part that no address bears on. It refuses an output that overlaps itself, and strides
- * that a GPU cannot follow. The caller's pointers are `input_count` inputs, then the outputs. */
+/* Fills in the part of the guard that depends on no address. It refuses an output that overlaps
+ * itself, and strides that a GPU cannot follow. The caller's pointers are `input_count` inputs,
+ * then the outputs. */
 pwj_status pwj_guard_start(pwj_guard *guard, const pwj_operands *operands, size_t input_count,
                            const pwj_space *space);
 

@@ -34,26 +34,26 @@ void pwj_layout_key_generalize(const pwj_layout_key *layout, uint32_t position_c
     }
 }
 
-static pwj_plan_kind vector_kind(const pwj_space *space, const pwj_layout_key *layout,
+static pwj_loop_kind vector_kind(const pwj_space *space, const pwj_layout_key *layout,
                                  const pwj_traversal *traversal) {
     if (traversal->order != PWJ_ORDER_ROWS)
-        return traversal->order == PWJ_ORDER_TILES ? PWJ_PLAN_TILED : PWJ_PLAN_INTERLEAVED;
+        return traversal->order == PWJ_ORDER_TILES ? PWJ_LOOP_TILED : PWJ_LOOP_INTERLEAVED;
     unsigned used = 0;
     for (uint32_t i = 0; i < space->operand_count - space->position_count; i++)
         used |= 1U << layout->accesses[i];
     if (used & (1U << PWJ_ACCESS_STRIDED | 1U << PWJ_ACCESS_REVERSED))
-        return PWJ_PLAN_STRIDED;
+        return PWJ_LOOP_STRIDED;
     if (used >= 1U << PWJ_ACCESS_STEP_2)
-        return PWJ_PLAN_INTERLEAVED;
-    return space->rank == 1 && used == 1U << PWJ_ACCESS_UNIT ? PWJ_PLAN_DENSE : PWJ_PLAN_ROWS;
+        return PWJ_LOOP_INTERLEAVED;
+    return space->rank == 1 && used == 1U << PWJ_ACCESS_UNIT ? PWJ_LOOP_DENSE : PWJ_LOOP_ROWS;
 }
 
 void pwj_loop_plan_print(pwj_buffer *text, const pwj_space *space, const pwj_loop_plan *plan) {
     const pwj_layout_key *layout = &plan->layout;
     static const char *const kinds[] = {
-        [PWJ_PLAN_DENSE] = "dense",     [PWJ_PLAN_ROWS] = "rows",
-        [PWJ_PLAN_STRIDED] = "strided", [PWJ_PLAN_INTERLEAVED] = "interleaved",
-        [PWJ_PLAN_TILED] = "tiled",
+        [PWJ_LOOP_DENSE] = "dense",     [PWJ_LOOP_ROWS] = "rows",
+        [PWJ_LOOP_STRIDED] = "strided", [PWJ_LOOP_INTERLEAVED] = "interleaved",
+        [PWJ_LOOP_TILED] = "tiled",
     };
     static const char *const accesses[] = {
         [PWJ_ACCESS_UNIT] = "unit",       [PWJ_ACCESS_BROADCAST] = "broadcast",

@@ -5,7 +5,7 @@
  *     on a CPU    row after row; every operand has unit access, so the code is that of a dense call
  *     on a GPU    the rows plan, of rank 2, in chunks of 4; the bias alone needs coordinates
  *
- * traversal.h makes the choice for processors with vectors, and simt_plan.h for GPUs. */
+ * vector/traversal.c makes the choice for processors with vectors, and simt/loops.c for GPUs. */
 #ifndef PWJ_LOWERING_PLAN_LOOP_PLAN_H
 #define PWJ_LOWERING_PLAN_LOOP_PLAN_H
 
@@ -32,9 +32,9 @@ typedef enum pwj_loop_style {
 void pwj_loop_plan_choose(const pwj_space *space, const uint64_t *bases, pwj_loop_style style,
                           pwj_loop_plan *plan);
 
-/* A key whose code also serves every space that `layout` was chosen for, only more slowly. A kernel
- * has one for all its layouts, except that on a CPU it has two if it reads positions, since those
- * may be staged or not. */
+/* Writes the general key, whose code serves every space that `layout` does, only more slowly. A
+ * kernel has one general key for all its layouts. On a CPU, a kernel that reads positions has two,
+ * since positions may be staged or not. */
 void pwj_layout_key_generalize(const pwj_layout_key *layout, uint32_t position_count,
                                pwj_layout_key *general);
 

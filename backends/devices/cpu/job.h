@@ -63,7 +63,7 @@ typedef struct pwj_job {
     pwj_countdown *countdown; /* each thread's copy of the job has its own */
     pwj_traversal traversal;
     pwj_memory_policy memory_policy;
-    const uint64_t *offsets; /* NULL unless the space has been folded */
+    const uint64_t *offsets; /* NULL unless the space has been merged */
 } pwj_job;
 
 /* The functions of pwj_cpu_runner that have these names. */
@@ -75,12 +75,12 @@ pwj_status pwj_cpu_launch(pwj_open_device *device, const pwj_executable *code,
 pwj_memory_policy pwj_choose_memory_policy(const pwj_job *job, int64_t work, int32_t threads,
                                            size_t cache_bytes);
 
-/* Makes one dimension of all that lie inside the rows, and writes PWJ_MOST_FOLDED offsets or fewer.
+/* Makes one dimension of all that lie inside the rows, and writes PWJ_MOST_MERGED offsets or fewer.
  */
-void pwj_fold_columns(const pwj_job *job, pwj_space *folded, uint64_t *offsets);
+void pwj_merge_columns(const pwj_job *job, pwj_space *merged, uint64_t *offsets);
 
-/* Copies whole folded rows of an input to `staged`, or of an output from it. */
-void pwj_move_folded(const pwj_job *job, uint32_t operand, pwj_block_operand staged,
+/* Copies whole merged rows of an input to `staged`, or of an output from it. */
+void pwj_move_merged(const pwj_job *job, uint32_t operand, pwj_block_operand staged,
                      pwj_block_operand memory, int64_t rows);
 
 /* Holds a short row, or a vector, of the most operands that there can be. */

@@ -217,12 +217,12 @@ static pwj_status run_tiles(const pwj_cpu *cpu, const pwj_job *job, int32_t thre
 }
 
 /* Never inlined, so that other calls are spared its frame. */
-static __attribute__((noinline)) pwj_status run_folded(const pwj_cpu *cpu, pwj_job job,
+static __attribute__((noinline)) pwj_status run_merged(const pwj_cpu *cpu, pwj_job job,
                                                        int32_t threads) {
-    pwj_space folded;
-    uint64_t offsets[PWJ_MOST_FOLDED];
-    pwj_fold_columns(&job, &folded, offsets);
-    job.space = &folded;
+    pwj_space merged;
+    uint64_t offsets[PWJ_MOST_MERGED];
+    pwj_merge_columns(&job, &merged, offsets);
+    job.space = &merged;
     job.offsets = offsets;
     job.traversal.order = PWJ_ORDER_FLATTENED;
     return run_tiles(cpu, &job, threads);
@@ -303,7 +303,7 @@ static pwj_status run_job(void *argument) {
         return run_only_tile(job) ? PWJ_OK : pwj_failure_report(*job->failure);
     const int64_t work = work_in(o->code, job->space);
     job->memory_policy = pwj_choose_memory_policy(job, work, o->threads, o->cpu->cache_bytes);
-    return job->traversal.order == PWJ_ORDER_FOLDED ? run_folded(o->cpu, *job, o->threads)
+    return job->traversal.order == PWJ_ORDER_MERGED ? run_merged(o->cpu, *job, o->threads)
                                                     : run_tiles(o->cpu, job, o->threads);
 }
 
@@ -313,8 +313,8 @@ static size_t stack_for(const pwj_job *job) {
     size_t bytes = job->stack + PWJ_VECTOR_ROOM + FRAMES;
     if (job->traversal.order != PWJ_ORDER_ROWS)
         bytes += PWJ_STAGING_ROOM;
-    if (job->traversal.order == PWJ_ORDER_FOLDED)
-        bytes += sizeof(pwj_space) + PWJ_MOST_FOLDED * sizeof(uint64_t);
+    if (job->traversal.order == PWJ_ORDER_MERGED)
+        bytes += sizeof(pwj_space) + PWJ_MOST_MERGED * sizeof(uint64_t);
     return bytes;
 }
 

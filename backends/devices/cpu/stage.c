@@ -85,7 +85,7 @@ static void write_positions(pwj_block_operand to, pwj_block_operand from, int64_
 static void copy_in(const pwj_job *job, uint32_t operand, pwj_block_operand staged,
                     pwj_block_operand memory, int64_t columns, int64_t rows) {
     if (job->offsets)
-        pwj_move_folded(job, operand, staged, memory, rows);
+        pwj_move_merged(job, operand, staged, memory, rows);
     else if (pwj_space_is_position(job->space, operand))
         write_positions(staged, memory, columns, rows);
     else
@@ -95,7 +95,7 @@ static void copy_in(const pwj_job *job, uint32_t operand, pwj_block_operand stag
 static void copy_out(const pwj_job *job, uint32_t operand, pwj_block_operand staged,
                      pwj_block_operand memory, int64_t columns, int64_t rows) {
     if (job->offsets)
-        pwj_move_folded(job, operand, staged, memory, rows);
+        pwj_move_merged(job, operand, staged, memory, rows);
     else
         pwj_copy_elements(memory, staged, columns, rows, job->space->element_sizes[operand]);
 }

@@ -1,4 +1,4 @@
-/* Where the inner dimensions are all tiny, no one of them is worth a loop. They are folded into one
+/* Where the inner dimensions are all tiny, no one of them is worth a loop. They are merged into one
  * row, and a table says where each of its elements lies in each staged operand. */
 #include "backends/devices/cpu/copy.h"
 #include "backends/devices/cpu/job.h"
@@ -17,18 +17,18 @@ static void fill_offsets(const pwj_space *space, int32_t first, uint32_t operand
     }
 }
 
-void pwj_fold_columns(const pwj_job *job, pwj_space *folded, uint64_t *offsets) {
+void pwj_merge_columns(const pwj_job *job, pwj_space *merged, uint64_t *offsets) {
     const pwj_space *space = job->space;
     const int32_t first = job->traversal.row_dimension + 1;
     const size_t outer_strides = (size_t)first * space->operand_count * sizeof *space->strides;
-    memcpy(folded, space, offsetof(pwj_space, strides) + outer_strides);
-    folded->rank = first + 1;
+    memcpy(merged, space, offsetof(pwj_space, strides) + outer_strides);
+    merged->rank = first + 1;
     for (int32_t d = first + 1; d < space->rank; d++)
-        folded->extents[first] *= space->extents[d];
+        merged->extents[first] *= space->extents[d];
     for (uint32_t i = 0; i < space->operand_count; i++) {
-        pwj_space_strides(folded, first)[i] = pwj_space_stride(space, space->rank - 1, i);
+        pwj_space_strides(merged, first)[i] = pwj_space_stride(space, space->rank - 1, i);
         if (pwj_traversal_stages(&job->traversal, i))
-            fill_offsets(space, first, i, offsets + i * folded->extents[first]);
+            fill_offsets(space, first, i, offsets + i * merged->extents[first]);
     }
 }
 
@@ -50,7 +50,7 @@ static void write_positions(char *dense, uint64_t base, const uint64_t *offsets,
         memcpy(dense + i * sizeof base, &(uint64_t){base + offsets[i]}, sizeof base);
 }
 
-void pwj_move_folded(const pwj_job *job, uint32_t operand, pwj_block_operand staged,
+void pwj_move_merged(const pwj_job *job, uint32_t operand, pwj_block_operand staged,
                      pwj_block_operand memory, int64_t rows) {
     const int64_t columns = job->space->extents[job->space->rank - 1];
     const uint64_t *offsets = job->offsets + operand * columns;

@@ -5,7 +5,7 @@
 void pwj_simt_plan_general(uint32_t operand_count, pwj_layout_key *layout) {
     *layout = (pwj_layout_key){
         .execution = PWJ_EXECUTION_SIMT,
-        .kind = PWJ_PLAN_STRIDED,
+        .kind = PWJ_LOOP_STRIDED,
         .simt = {.rank = PWJ_SIMT_GENERAL_RANK, .index_bytes = 8, .width = 1, .planes = 1},
         .operand_count = (uint8_t)operand_count,
     };

@@ -1,8 +1,8 @@
-/* The one SIMT plan whose code serves every space, for where no compiler is at hand.
+/* The general SIMT layout key, whose code serves every space when no compiler is installed.
  *
- * Its code has a rank like any other, and assumes nothing else. A space of lower rank is padded.
- * One of higher rank is cut into *slices*, a launch each: the code takes the longest dimensions,
- * and the host walks the others. */
+ * That code has a fixed rank, and assumes nothing else. A space of lower rank is padded. One of
+ * higher rank is cut into *slices*, a launch each: the code takes the longest dimensions, and the
+ * host walks the others. */
 #ifndef PWJ_LOWERING_PLAN_SIMT_GENERAL_H
 #define PWJ_LOWERING_PLAN_SIMT_GENERAL_H
 
@@ -13,8 +13,8 @@ enum { PWJ_SIMT_GENERAL_RANK = 5 };
 
 void pwj_simt_plan_general(uint32_t operand_count, pwj_layout_key *layout);
 
-/* Gives a space the rank of the code that is to run it, if that is the general plan's and the space
- * has another. It must have room for PWJ_SIMT_GENERAL_RANK dimensions. */
+/* Pads or slices a space to the general code's rank, which must differ from its own. The space must
+ * have room for PWJ_SIMT_GENERAL_RANK dimensions. */
 void pwj_simt_slice(pwj_space *space);
 
 #endif

@@ -15,8 +15,9 @@ enum {
     /* A thread's elements. */
     MAX_ELEMENTS = 32,
     TILE_ELEMENTS = 16,
-    /* Nodes times lanes, past which a thread takes no more chunks, and past which they narrow. A
-     * long program is not bound by memory, and each lane costs registers and compile time. */
+    /* Budgets of nodes times lanes. Past the first a thread takes no more chunks, and past the
+     * second its chunks narrow. A long program is not bound by memory, and each lane costs
+     * registers and compile time. */
     UNROLL_BUDGET = 1024,
     WIDTH_BUDGET = 4096,
 };
@@ -34,8 +35,8 @@ static uint32_t lane_size(const pwj_program *program, const pwj_layout_key *layo
     return size * layout->simt.planes;
 }
 
-/* What a lane fetches from memory. Beside a linear input, one that is not is often a bias or a
- * mask, which comes from the cache. */
+/* Returns the bytes that a lane fetches from memory. If some input is linear, the others do not
+ * count: they are often a bias or a mask, which comes from the cache. */
 static uint32_t lane_bytes(const pwj_program *program, const pwj_layout_key *layout) {
     uint32_t moving = 0;
     uint32_t linear = 0;
@@ -79,7 +80,7 @@ static uint32_t local_budget(const pwj_device_traits *device) {
 
 pwj_simt_schedule pwj_simt_schedule_choose(const pwj_program *program,
                                            const pwj_layout_key *layout) {
-    const bool is_tiled = layout->kind == PWJ_PLAN_TILED;
+    const bool is_tiled = layout->kind == PWJ_LOOP_TILED;
     const uint32_t threads =
         threads_within(program->device, is_tiled ? PWJ_SIMT_TILE_THREADS : BLOCK_THREADS);
     const uint32_t size = lane_size(program, layout);
@@ -124,7 +125,7 @@ static uint64_t pieces(uint64_t count, unsigned piece_log2) {
     return ((count - 1) >> piece_log2) + 1;
 }
 
-/* Granlund and Montgomery's multiplier, less its top bit, which the addition of n stands for. */
+/* Returns Granlund and Montgomery's multiplier without its top bit. The kernel adds n instead. */
 static uint64_t multiplier(uint64_t divisor, unsigned shift, bool is_long) {
     __extension__ typedef unsigned __int128 uint128;
     const uint64_t excess = ((uint64_t)1 << shift) - divisor;
@@ -149,7 +150,7 @@ static void put_record(const pwj_simt_call *call, index_words words, uint32_t re
 static uint64_t pack_chunks(const pwj_simt_call *call, index_words words) {
     const pwj_space *space = call->space;
     const pwj_layout_key *layout = call->layout;
-    const int32_t folded = layout->kind == PWJ_PLAN_INTERLEAVED ? layout->simt.second : -1;
+    const int32_t folded = layout->kind == PWJ_LOOP_INTERLEAVED ? layout->simt.second : -1;
     uint32_t record = 0;
     uint64_t count = 1;
     if (folded >= 0)
@@ -164,7 +165,7 @@ static uint64_t pack_chunks(const pwj_simt_call *call, index_words words) {
     const uint32_t block_elements = pwj_simt_block_elements(call->schedule);
     const uint32_t threads = call->schedule->threads;
     uint64_t head =
-        layout->kind == PWJ_PLAN_DENSE ? pwj_simt_head(space, call->bases, layout->simt.width) : 0;
+        layout->kind == PWJ_LOOP_DENSE ? pwj_simt_head(space, call->bases, layout->simt.width) : 0;
     uint64_t bulk_blocks = count > head ? (count - head) >> __builtin_ctz(block_elements) : 0;
     if (bulk_blocks == 0 || bulk_blocks < call->least_bulk_blocks || block_elements == threads)
         head = bulk_blocks = 0;
@@ -175,8 +176,8 @@ static uint64_t pack_chunks(const pwj_simt_call *call, index_words words) {
     return bulk_blocks + (left ? pieces(left, (unsigned)__builtin_ctz(threads)) : 0);
 }
 
-/* A side holds a chunk; and the other side, which chunks of `other_width` run along, is no longer
- * than the block covers in one round. */
+/* A tile's side must hold a chunk. It must also be long enough that the block covers the other
+ * side, along which chunks of `other_width` run, in one round. */
 static unsigned least_side_log2(const pwj_simt_schedule *schedule, uint32_t width,
                                 uint32_t other_width) {
     const unsigned rounds_log2 = log2_rounded_up((uint64_t)schedule->chunks * schedule->width) -
@@ -229,6 +230,6 @@ static uint64_t pack_tiles(const pwj_simt_call *call, index_words words) {
 uint64_t pwj_simt_pack_indices(const pwj_simt_call *call, void *indices) {
     const index_words words = {.bytes = indices,
                                .are_long = call->layout->simt.index_bytes == sizeof(uint64_t)};
-    return call->layout->kind == PWJ_PLAN_TILED ? pack_tiles(call, words)
+    return call->layout->kind == PWJ_LOOP_TILED ? pack_tiles(call, words)
                                                 : pack_chunks(call, words);
 }

@@ -16,9 +16,9 @@
  */
 typedef struct pwj_simt_schedule {
     uint32_t threads;      /* in a block */
-    uint32_t width;        /* the plan's, or less for a very long program */
+    uint32_t width;        /* the layout key's, or less for a very long program */
     uint32_t chunks;       /* that a thread loads before it computes any */
-    uint32_t staged_width; /* likewise the plan's or less */
+    uint32_t staged_width; /* likewise the layout key's or less */
     uint32_t uniform_count;
     uint32_t can_fail;
 } pwj_simt_schedule;
@@ -46,7 +46,7 @@ static inline uint32_t pwj_simt_tile_bytes(uint32_t elements, uint32_t element_s
 
 /* The arguments are first 64-bit words: each operand's base, the uniforms, and for a program that
  * can fail, the address of a uint32_t in which a thread stores its pwj_failure. If that address is
- * 0, the thread stops the device instead. Then come words of the plan's `index_bytes`: a header,
+ * 0, the thread stops the device instead. Then come words of the key's `index_bytes`: a header,
  * and a record for each dimension.
  *
  * The records go outermost first, but an interleaved dimension's is the very first, and a tiled
@@ -63,7 +63,7 @@ static inline uint32_t pwj_simt_long_words(const pwj_layout_key *layout,
     return layout->operand_count + schedule->uniform_count + schedule->can_fail;
 }
 
-/* Which index word starts a record; for `rank`, how many index words there are. */
+/* Returns the index word that starts a record. For `rank`, that is the number of index words. */
 static inline uint32_t pwj_simt_record(const pwj_layout_key *layout, uint32_t record) {
     return PWJ_SIMT_HEADER_WORDS + record * (PWJ_SIMT_STRIDES + layout->operand_count);
 }

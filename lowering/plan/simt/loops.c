@@ -1,7 +1,15 @@
-/* Picks the dimension that chunks run along, sees how each operand moves along it, and takes the
- * widest chunk that the outputs' alignment and the rows' length allow. An input never narrows the
+/* Chooses a GPU's loops. Take `x + bias` in float32, with x dense and the bias along its rows:
+ *
+ *     x of (512, 256)   Every row divides into aligned chunks of 4, so the kind is *rows*. The
+ *                       output and x are linear, and only the bias needs coordinates.
+ *     x of (512, 255)   Only chunks of 1 fit a row. The kind is *strided*, whose chunks of 4 cross
+ *                       rows: the output and x keep their wide accesses, and the bias is gathered.
+ *
+ * The planner sees how each operand moves along the inner dimension, and takes the widest chunk
+ * that the outputs' alignment and the rows' length allow. If that is narrow or an operand must be
+ * gathered, it tries the interleaved, tiled and strided kinds in turn. An input never narrows the
  * chunk: the cache serves a thread's narrow loads well, whereas narrow stores that are not
- * neighbours reach memory as partial sectors. This runs on every call. */
+ * neighbours reach memory as partial sectors. */
 #include "lowering/plan/simt/loops.h"
 
 #include <stdlib.h>
@@ -13,7 +21,7 @@ enum {
     THIN_TILE_COLUMNS = 33
 };
 
-/* An access as one byte of the plan: a pattern and two flags, or else a place in a group. */
+/* The layout key stores an access in a byte: a pattern and two flags, or else a group's member. */
 enum { PATTERN_BITS = 0x07, LINEAR = 0x08, UNALIGNED = 0x10, GROUPED = 0x80 };
 
 static uint8_t group_code(unsigned group, unsigned step, unsigned member) {
@@ -43,7 +51,7 @@ typedef struct planner {
     pwj_layout_key *layout;
     uint32_t memory_count; /* the operands before the positions */
     int32_t inner;         /* the dimension that chunks run along */
-    int32_t folded;        /* the interleaved dimension, if there is one */
+    int32_t interleaved;   /* NO_DIMENSION unless the kind is interleaved */
 } planner;
 
 static int64_t stride_of(const planner *d, int32_t dimension, uint32_t operand) {
@@ -65,8 +73,8 @@ static pwj_simt_pattern pattern_of(const planner *d, uint32_t operand) {
         return PWJ_SIMT_STRIDED;
     if (stride == size)
         return PWJ_SIMT_UNIT;
-    if (d->folded != NO_DIMENSION && stride_of(d, d->folded, operand) == size &&
-        stride == size * d->space->extents[d->folded])
+    if (d->interleaved != NO_DIMENSION && stride_of(d, d->interleaved, operand) == size &&
+        stride == size * d->space->extents[d->interleaved])
         return PWJ_SIMT_PACKED;
     return PWJ_SIMT_STRIDED;
 }
@@ -75,7 +83,7 @@ static pwj_simt_pattern pattern_of(const planner *d, uint32_t operand) {
 static bool is_linear(const planner *d, uint32_t operand) {
     uint64_t expected = (uint64_t)stride_of(d, d->inner, operand);
     for (int32_t dimension = d->inner; dimension >= 0; dimension--) {
-        if (dimension == d->folded)
+        if (dimension == d->interleaved)
             continue;
         if ((uint64_t)stride_of(d, dimension, operand) != expected)
             return false;
@@ -101,7 +109,7 @@ static bool is_run(pwj_simt_access access) {
            access.pattern == PWJ_SIMT_GROUPED;
 }
 
-/* ---- Weaves ---------------------------------------------------------------------------------- */
+/* ---- Interleave groups ----------------------------------------------------------------------- */
 
 static bool move_together(const planner *d, uint32_t a, uint32_t b) {
     for (int32_t dimension = 0; dimension < d->space->rank; dimension++)
@@ -142,7 +150,7 @@ static bool try_group(const planner *d, uint32_t first, unsigned group) {
 
 static void find_groups(const planner *d) {
     unsigned count = 0;
-    for (uint32_t i = 0; i < d->memory_count && count < PWJ_SIMT_MAX_WEAVES; i++)
+    for (uint32_t i = 0; i < d->memory_count && count < PWJ_SIMT_MAX_GROUPS; i++)
         if (d->layout->accesses[i] == PWJ_SIMT_STRIDED)
             count += try_group(d, i, count);
 }
@@ -156,8 +164,7 @@ uint32_t pwj_simt_head(const pwj_space *space, const uint64_t *bases, uint32_t w
     return (uint32_t)((0 - bases[0]) >> __builtin_ctz(size)) & (width - 1);
 }
 
-/* The operand's base and its strides but two, or-ed: its low bits are clear where all theirs are.
- */
+/* Ors the base with all but two of the strides. A low bit is clear only if it is in all of them. */
 static uint64_t offset_bits(const planner *d, uint32_t operand, uint64_t base, int32_t skipped,
                             int32_t also_skipped) {
     for (int32_t dimension = 0; dimension < d->space->rank; dimension++)
@@ -171,12 +178,12 @@ static bool is_aligned(const planner *d, uint32_t operand, uint32_t width) {
     const uint32_t size = (uint32_t)size_of(d, operand);
     const bool is_packed = access.pattern == PWJ_SIMT_PACKED;
     uint64_t bits = d->bases[operand] - (uint64_t)access.member * size;
-    if (d->layout->kind == PWJ_PLAN_DENSE)
+    if (d->layout->kind == PWJ_LOOP_DENSE)
         bits += (uint64_t)pwj_simt_head(d->space, d->bases, width) * access.step * size;
     else if (!access.is_linear)
-        bits = offset_bits(d, operand, bits, d->inner, is_packed ? d->folded : NO_DIMENSION);
-    else if (d->folded != NO_DIMENSION && !is_packed)
-        bits |= (uint64_t)stride_of(d, d->folded, operand);
+        bits = offset_bits(d, operand, bits, d->inner, is_packed ? d->interleaved : NO_DIMENSION);
+    else if (d->interleaved != NO_DIMENSION && !is_packed)
+        bits |= (uint64_t)stride_of(d, d->interleaved, operand);
     return (bits & (pwj_simt_run_alignment(width * access.step * size) - 1)) == 0;
 }
 
@@ -200,7 +207,7 @@ static bool outputs_allow(const planner *d, uint32_t width) {
 }
 
 static uint32_t width_within_rows(const planner *d, uint32_t width) {
-    const bool has_one_row = d->space->rank - (d->folded != NO_DIMENSION) == 1;
+    const bool has_one_row = d->space->rank - (d->interleaved != NO_DIMENSION) == 1;
     const int64_t extent = has_one_row ? 0 : d->space->extents[d->inner];
     while (width > 1 && ((extent & (width - 1)) != 0 || !outputs_allow(d, width)))
         width /= 2;
@@ -222,9 +229,9 @@ static void set_width(const planner *d, uint32_t width) {
 
 /* ---- Interleaved ----------------------------------------------------------------------------- */
 
-/* Worth it when an operand is packed, and that leaves none to be gathered. A packed output must
- * also take one store a chunk: with several, each writes partial sectors. */
-static bool suits_folding(const planner *d) {
+/* Interleaving pays when some operand is packed and none is left to be gathered. A packed output
+ * must also take one store a chunk: with several, each writes partial sectors. */
+static bool suits_interleaving(const planner *d) {
     bool has_packed = false;
     for (uint32_t i = 0; i < d->memory_count; i++) {
         const pwj_simt_pattern pattern = pattern_of(d, i);
@@ -242,13 +249,13 @@ static bool suits_folding(const planner *d) {
 
 static bool try_interleaved(planner d) {
     const int32_t last = d.space->rank - 1;
-    for (d.folded = last; d.folded >= 0; d.folded--) {
-        d.inner = d.folded == last ? last - 1 : last;
-        if (d.space->extents[d.folded] > PWJ_SIMT_MAX_STEP || !suits_folding(&d))
+    for (d.interleaved = last; d.interleaved >= 0; d.interleaved--) {
+        d.inner = d.interleaved == last ? last - 1 : last;
+        if (d.space->extents[d.interleaved] > PWJ_SIMT_MAX_STEP || !suits_interleaving(&d))
             continue;
-        d.layout->kind = PWJ_PLAN_INTERLEAVED;
-        d.layout->simt.second = (uint8_t)d.folded;
-        d.layout->simt.planes = (uint8_t)d.space->extents[d.folded];
+        d.layout->kind = PWJ_LOOP_INTERLEAVED;
+        d.layout->simt.second = (uint8_t)d.interleaved;
+        d.layout->simt.planes = (uint8_t)d.space->extents[d.interleaved];
         classify(&d);
         set_width(&d, width_within_rows(&d, natural_width(&d)));
         return true;
@@ -303,7 +310,7 @@ static bool try_tiled(const planner *d) {
             staged_width = width_along(d, i, second, staged_width);
         }
     }
-    d->layout->kind = PWJ_PLAN_TILED;
+    d->layout->kind = PWJ_LOOP_TILED;
     d->layout->simt.second = (uint8_t)second;
     d->layout->simt.staged_width = (uint8_t)staged_width;
     set_width(d, width_within_rows(d, natural_width(d)));
@@ -325,7 +332,7 @@ static bool try_crossing_rows(const planner *d, uint32_t width) {
             d->layout->accesses[i] = PWJ_SIMT_STRIDED;
     }
     d->layout->simt.has_long_rows = has_long_rows;
-    d->layout->kind = PWJ_PLAN_STRIDED;
+    d->layout->kind = PWJ_LOOP_STRIDED;
     set_width(d, width);
     return true;
 }
@@ -347,7 +354,7 @@ static bool gathers(const planner *d) {
     return false;
 }
 
-/* The commonest call by far, which the steps below would plan alike in ten times as long. */
+/* A fast path for the commonest call. The full planner gives the same key in ten times as long. */
 static bool try_aligned_and_dense(const planner *d) {
     if (d->space->rank != 1 || d->space->position_count != 0)
         return false;
@@ -370,9 +377,9 @@ void pwj_simt_plan_choose(const pwj_space *space, const uint64_t *bases, bool ma
                        .layout = layout,
                        .memory_count = space->operand_count - space->position_count,
                        .inner = space->rank - 1,
-                       .folded = NO_DIMENSION};
+                       .interleaved = NO_DIMENSION};
     layout->execution = PWJ_EXECUTION_SIMT;
-    layout->kind = space->rank == 1 ? PWJ_PLAN_DENSE : PWJ_PLAN_ROWS;
+    layout->kind = space->rank == 1 ? PWJ_LOOP_DENSE : PWJ_LOOP_ROWS;
     layout->operand_count = (uint8_t)space->operand_count;
     layout->simt = (pwj_simt_layout){
         .rank = (uint8_t)space->rank, .index_bytes = needs_64_bits(space) ? 8 : 4, .planes = 1};

@@ -19,8 +19,8 @@
 enum {
     PWJ_SIMT_ACCESS_BYTES = 16, /* the widest that a thread can make */
     PWJ_SIMT_MAX_STEP = 4,      /* of an interleaved dimension, or of grouped operands */
-    PWJ_SIMT_MAX_WEAVES = 8,
-    /* Of all staged operands' elements together, so that a tile of one element a thread fits. */
+    PWJ_SIMT_MAX_GROUPS = 8,
+    /* The limit on one element of all staged operands, so that a tile of one a thread fits. */
     PWJ_SIMT_MAX_STAGED_BYTES = 96,
     /* What a device needs in a block to be given tiled plans. */
     PWJ_SIMT_TILE_THREADS = 256,
@@ -61,7 +61,7 @@ uint32_t pwj_simt_head(const pwj_space *space, const uint64_t *bases, uint32_t w
 void pwj_simt_plan_choose(const pwj_space *space, const uint64_t *bases, bool may_tile,
                           pwj_layout_key *layout);
 
-/* Appends all but the kind. */
+/* Appends a description of everything in the key but its kind. */
 void pwj_simt_plan_print(pwj_buffer *text, const pwj_layout_key *layout);
 
 #endif

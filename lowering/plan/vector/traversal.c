@@ -1,3 +1,13 @@
+/* Chooses how a CPU walks a space. Take `a + b` in float32, with `a` and the output row-major.
+ * Strides are in bytes:
+ *
+ *     extents    b's strides              order
+ *     512 256    0 4, a bias              rows: the code reads every operand where it lies
+ *     512 256    4 2048, transposed       tiles: b is staged, so the code sees it as dense
+ *     512 3      0 4, a short bias        flattened: b is staged, repeated to fill whole vectors
+ *
+ * All three give every operand unit access, so they share the code of a dense call. Compiling a
+ * loop nest for each layout would save the staging, but would cost a compile for each. */
 #include "lowering/plan/vector/traversal.h"
 
 #include <stdlib.h>
@@ -5,15 +15,15 @@
 enum {
     /* A shorter row would leave much of a vector empty. */
     SHORT_ROW = 32,
-    /* A ragged row's last vector repeats work: a quarter or more of it, in a row under this. */
+    /* A ragged row's last vector repeats work. In a shorter row that is a quarter or more. */
     WASTEFUL_ROW = 48,
     /* The most that one row of all staged operands may come to, unless rows are short. */
     MOST_STAGED_ROW_BYTES = 1024,
-    /* Enough to pay for flattening ragged rows. */
+    /* With this many rows, flattening ragged ones pays. */
     MANY_ROWS = 256,
     /* Fewer elements than this do not pay for a step of the host's outer loops. */
     SMALL_BLOCK = 128,
-    /* Reading a shorter row here and there is too little for the hardware to see ahead. */
+    /* The hardware does not prefetch rows shorter than this if they are read out of order. */
     SCATTERED_ROW = 512,
 };
 
@@ -39,8 +49,8 @@ static pwj_access direct_access(const pwj_space *space, uint32_t operand) {
     return PWJ_ACCESS_STRIDED;
 }
 
-/* The next dimension out, unless that makes a small block and a longer dimension is to be had. */
-static int32_t usual_row_dimension(const pwj_space *space) {
+/* Rows run along the next dimension out, unless that makes a small block and another is longer. */
+static int32_t default_row_dimension(const pwj_space *space) {
     int32_t rows = space->rank - 2;
     const int64_t columns = space->extents[space->rank - 1];
     for (int32_t d = rows - 1; d >= 0 && columns * space->extents[rows] < SMALL_BLOCK; d--)
@@ -56,7 +66,7 @@ static uint64_t find_breaks(const pwj_space *space, int32_t outer, int32_t inner
         if ((uint64_t)pwj_space_stride(space, outer, i) !=
             (uint64_t)space->extents[inner] * (uint64_t)pwj_space_stride(space, inner, i))
             breaks |= (uint64_t)1 << i;
-    /* Positions are staged all together, so that two general plans serve every layout. */
+    /* Positions are staged all together, so that two general keys serve every layout. */
     const uint32_t first_position = space->operand_count - space->position_count;
     if (space->position_count && breaks >> first_position)
         breaks |= UINT64_MAX >> (64 - space->position_count) << first_position;
@@ -64,21 +74,21 @@ static uint64_t find_breaks(const pwj_space *space, int32_t outer, int32_t inner
 }
 
 static pwj_traversal flatten(const pwj_space *space) {
-    const int32_t rows = usual_row_dimension(space);
+    const int32_t rows = default_row_dimension(space);
     return (pwj_traversal){PWJ_ORDER_FLATTENED, rows, find_breaks(space, rows, space->rank - 1)};
 }
 
-/* Takes in as many dimensions as there is room for, but leaves one for the rows. */
-static int32_t folded_row_dimension(const pwj_space *space) {
-    const int64_t most = PWJ_MOST_FOLDED / space->operand_count;
+/* Merges as many inner dimensions as there is room for, and returns the one left for the rows. */
+static int32_t merged_row_dimension(const pwj_space *space) {
+    const int64_t most = PWJ_MOST_MERGED / space->operand_count;
     int32_t d = space->rank - 2;
     for (int64_t columns = space->extents[d + 1]; d > 0 && space->extents[d] <= most / columns; d--)
         columns *= space->extents[d];
     return d;
 }
 
-static pwj_traversal fold(const pwj_space *space, int32_t row_dimension) {
-    pwj_traversal traversal = {PWJ_ORDER_FOLDED, row_dimension, 0};
+static pwj_traversal merge(const pwj_space *space, int32_t row_dimension) {
+    pwj_traversal traversal = {PWJ_ORDER_MERGED, row_dimension, 0};
     for (int32_t d = row_dimension; d < space->rank - 1; d++)
         traversal.staged |= find_breaks(space, d, d + 1);
     return traversal;
@@ -88,8 +98,8 @@ static pwj_traversal join_short_rows(const pwj_space *space) {
     const int32_t inner = space->rank - 1;
     if (inner == 1 || space->extents[inner - 1] >= SMALL_BLOCK / space->extents[inner])
         return flatten(space);
-    const int32_t rows = folded_row_dimension(space);
-    return rows < inner - 1 ? fold(space, rows) : flatten(space);
+    const int32_t rows = merged_row_dimension(space);
+    return rows < inner - 1 ? merge(space, rows) : flatten(space);
 }
 
 /* Staging a row that every row shares, such as a bias, costs almost nothing. */
@@ -108,7 +118,8 @@ static bool pays_for_ragged_rows(const pwj_space *space, const pwj_traversal *fl
     return bytes > 0 && columns <= MOST_STAGED_ROW_BYTES / bytes;
 }
 
-/* The outer dimension in which a strided operand takes shorter steps than in the inner; or -1. */
+/* Returns the outer dimension in which a strided operand takes its shortest steps, or -1 if none
+ * has shorter steps than the inner dimension. */
 static int32_t faster_dimension(const pwj_space *space, uint32_t operand) {
     if (direct_access(space, operand) != PWJ_ACCESS_STRIDED ||
         pwj_space_is_position(space, operand))
@@ -136,17 +147,17 @@ static pwj_traversal tile(const pwj_space *space, int32_t row_dimension) {
 /* Where the outer dimensions of short rows are permuted, as when heads are split, it is better to
  * read the first input in order than to write in order. */
 static int32_t reading_row_dimension(const pwj_space *space) {
-    const int32_t usual = usual_row_dimension(space);
+    const int32_t rows = default_row_dimension(space);
     const int64_t columns = space->extents[space->rank - 1];
     const uint32_t input = space->output_count;
     if (columns >= SCATTERED_ROW || input == space->operand_count ||
-        direct_access(space, input) != PWJ_ACCESS_UNIT || !pwj_space_stride(space, usual, input))
-        return usual;
+        direct_access(space, input) != PWJ_ACCESS_UNIT || !pwj_space_stride(space, rows, input))
+        return rows;
     for (int32_t d = space->rank - 3; d >= 0; d--)
         if (pwj_space_stride(space, d, input) == columns * column_stride(space, input) &&
             space->extents[d] >= SCATTERED_ROW / columns)
             return d;
-    return usual;
+    return rows;
 }
 
 pwj_traversal pwj_traversal_choose(const pwj_space *space) {

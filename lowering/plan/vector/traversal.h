@@ -12,13 +12,13 @@
 /* In bytes. Past this, a wide load would bring more gap than shuffles can drop cheaply. */
 enum { PWJ_WIDEST_STEP = 32 };
 
-/* The most elements that a folded row may have in all operands together. */
-enum { PWJ_MOST_FOLDED = 1024 };
+/* The most elements that a merged row may have in all operands together. */
+enum { PWJ_MOST_MERGED = 1024 };
 
 typedef enum pwj_order {
     PWJ_ORDER_ROWS,      /* row after row, with nothing staged */
     PWJ_ORDER_FLATTENED, /* short rows end to end, as one long one */
-    PWJ_ORDER_FOLDED,    /* the same, where a row is every dimension inside the rows' own */
+    PWJ_ORDER_MERGED,    /* the same, where a row merges all dimensions inside `row_dimension` */
     PWJ_ORDER_TILES,     /* in tiles, since some operand runs fastest down the rows */
 } pwj_order;
 

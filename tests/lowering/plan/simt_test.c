@@ -32,7 +32,7 @@ static void choose(const int64_t extents[3], const layout *operands) {
 #define SHAPE(...) ((const int64_t[3]){__VA_ARGS__})
 #define CHOOSE(shape, ...) choose(shape, (const layout[]){__VA_ARGS__, {0}})
 
-static void expect_plan(pwj_plan_kind kind, unsigned width, const char *inputs) {
+static void expect_plan(pwj_loop_kind kind, unsigned width, const char *inputs) {
     pwj_buffer text = {.allocator = &pwj_system_allocator};
     pwj_simt_plan_print(&text, &key);
     cr_expect(key.kind == kind && key.simt.width == width && strstr(text.bytes, inputs), "%s",
@@ -42,43 +42,43 @@ static void expect_plan(pwj_plan_kind kind, unsigned width, const char *inputs) 
 
 Test(simt_plan, the_widest_operand_gets_16_bytes) {
     CHOOSE(SHAPE(1001), {4, 0, {1}}, {4, 64, {1}});
-    expect_plan(PWJ_PLAN_DENSE, 4, "1: unit, linear\n");
+    expect_plan(PWJ_LOOP_DENSE, 4, "1: unit, linear\n");
     CHOOSE(SHAPE(7, 64), {2, 0, {64, 1}}, {1, 0, {64, 1}}, {4, 0, {1, 0}});
-    expect_plan(PWJ_PLAN_ROWS, 8, "2: broadcast\n");
+    expect_plan(PWJ_LOOP_ROWS, 8, "2: broadcast\n");
 }
 
 Test(simt_plan, misalignment_keeps_the_stores_wide) {
     CHOOSE(SHAPE(1001), {2, 0, {1}}, {2, 66, {1}});
-    expect_plan(PWJ_PLAN_DENSE, 8, "1: unit, linear, unaligned\n");
+    expect_plan(PWJ_LOOP_DENSE, 8, "1: unit, linear, unaligned\n");
     CHOOSE(SHAPE(1001), {2, 2, {1}}, {2, 66, {1}});
-    expect_plan(PWJ_PLAN_DENSE, 8, "1: unit, linear\n");
+    expect_plan(PWJ_LOOP_DENSE, 8, "1: unit, linear\n");
     cr_expect_eq(pwj_simt_head(&space, bases, 8), 7);
     CHOOSE(SHAPE(9, 1001), {2, 0, {1001, 1}}, {2, 0, {1001, 1}}, {2, 0, {0, 1}});
-    expect_plan(PWJ_PLAN_STRIDED, 8, "1: unit, linear\noperand 2: strided\n");
+    expect_plan(PWJ_LOOP_STRIDED, 8, "1: unit, linear\noperand 2: strided\n");
     CHOOSE(SHAPE(64, 49), {2, 0, {49, 1}}, {2, 0, {1, 0}});
-    expect_plan(PWJ_PLAN_STRIDED, 8, "1: broadcast\n");
+    expect_plan(PWJ_LOOP_STRIDED, 8, "1: broadcast\n");
 }
 
 Test(simt_plan, only_a_whole_group_is_loaded_with_its_gaps) {
     CHOOSE(SHAPE(512), {2, 0, {1}}, {2, 66, {2}}, {2, 64, {2}});
-    expect_plan(PWJ_PLAN_DENSE, 4, "1: grouped\noperand 2: grouped\n");
+    expect_plan(PWJ_LOOP_DENSE, 4, "1: grouped\noperand 2: grouped\n");
     CHOOSE(SHAPE(512), {2, 0, {1}}, {2, 64, {2}});
-    expect_plan(PWJ_PLAN_DENSE, 8, "1: strided\n");
+    expect_plan(PWJ_LOOP_DENSE, 8, "1: strided\n");
 }
 
 Test(simt_plan, channels_are_interleaved_and_transposes_tiled) {
     CHOOSE(SHAPE(5, 3, 64), {2, 0, {192, 64, 1}}, {1, 0, {192, 1, 3}}, {4, 0, {0, 1, 0}});
-    expect_plan(PWJ_PLAN_INTERLEAVED, 8, "1: packed, linear\n");
+    expect_plan(PWJ_LOOP_INTERLEAVED, 8, "1: packed, linear\n");
     CHOOSE(SHAPE(100, 200), {4, 0, {200, 1}}, {4, 0, {1, 100}});
-    expect_plan(PWJ_PLAN_TILED, 4, "1: staged\n");
+    expect_plan(PWJ_LOOP_TILED, 4, "1: staged\n");
     cr_expect_eq(key.simt.staged_width, 4);
 }
 
 Test(simt_plan, a_few_planes_are_gathered_and_thin_tiles_take_short_chunks) {
     CHOOSE(SHAPE(4096, 5), {1, 0, {5, 1}}, {1, 0, {1, 4096}});
-    expect_plan(PWJ_PLAN_STRIDED, 16, "1: strided\n");
+    expect_plan(PWJ_LOOP_STRIDED, 16, "1: strided\n");
     CHOOSE(SHAPE(4096, 16), {1, 0, {16, 1}}, {1, 0, {1, 4096}});
-    expect_plan(PWJ_PLAN_TILED, 16, "1: staged\n");
+    expect_plan(PWJ_LOOP_TILED, 16, "1: staged\n");
     cr_expect_eq(key.simt.staged_width, 4);
 }
 

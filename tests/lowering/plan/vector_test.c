@@ -97,11 +97,11 @@ Test(plans, tiles_span_the_dimension_in_which_an_input_is_fastest) {
     cr_expect_eq(traversal.staged, 1 << 1);
 }
 
-Test(plans, tiny_inner_dimensions_are_folded_into_one_row) {
+Test(plans, tiny_inner_dimensions_are_merged_into_one_row) {
     const pwj_space *space = SPACE(DIMS(5000, 3, 3), DIMS(9, 3, 1), DIMS(9, 1, 3));
     expect_plan(space, "plan: interleaved", PWJ_ACCESS_UNIT);
     const pwj_traversal traversal = pwj_traversal_choose(space);
-    cr_expect_eq(traversal.order, PWJ_ORDER_FOLDED);
+    cr_expect_eq(traversal.order, PWJ_ORDER_MERGED);
     cr_expect_eq(traversal.row_dimension, 0);
     cr_expect_eq(traversal.staged, 1 << 1);
 }

@@ -269,7 +269,7 @@ pwj_simt_chunk pwj_simt_load(const pwj_simt_kernel *k, pwj_simt_point first, uns
         .first = first,
         .planes = PWJ_NEW(k->emitter->arena, pwj_evaluation, k->layout->simt.planes),
     };
-    if (k->layout->kind == PWJ_PLAN_STRIDED && lanes > 1)
+    if (k->layout->kind == PWJ_LOOP_STRIDED && lanes > 1)
         locate_lanes(k, &chunk);
     for (uint32_t i = k->program->output_count; i < k->program->operand_count; i++)
         load_operand(k, &chunk, i);

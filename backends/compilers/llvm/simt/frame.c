@@ -6,7 +6,7 @@
 static void emit_bulk_block(const pwj_simt_kernel *k) {
     const pwj_simt_schedule *schedule = &k->schedule;
     LLVMValueRef start = pwj_simt_index(k, 0);
-    if (k->layout->kind == PWJ_PLAN_DENSE)
+    if (k->layout->kind == PWJ_LOOP_DENSE)
         start = k->words[PWJ_SIMT_HEAD];
     start = pwj_simt_scale(k, k->block, pwj_simt_block_elements(schedule), start);
     start = pwj_simt_scale(k, k->thread, schedule->width, start);
@@ -37,7 +37,7 @@ static void emit_single_elements(const pwj_simt_kernel *k) {
                     k->exit);
 
     LLVMPositionBuilderAtEnd(builder, inside);
-    if (k->layout->kind == PWJ_PLAN_DENSE) {
+    if (k->layout->kind == PWJ_LOOP_DENSE) {
         number = LLVMBuildAdd(builder, number, k->words[PWJ_SIMT_HEAD], "");
         number = LLVMBuildSelect(builder, LLVMBuildICmp(builder, LLVMIntULT, number, count, ""),
                                  number, LLVMBuildSub(builder, number, count, ""), "");
@@ -124,7 +124,7 @@ void pwj_emit_simt_kernel(pwj_emitter *emitter, const pwj_simt_vendor *vendor) {
         .layout = layout,
         .schedule = pwj_simt_schedule_choose(emitter->program, layout),
         .index_type = LLVMIntTypeInContext(emitter->context, 8U * layout->simt.index_bytes),
-        .first_record = layout->kind == PWJ_PLAN_INTERLEAVED,
+        .first_record = layout->kind == PWJ_LOOP_INTERLEAVED,
         .last_record = layout->simt.rank - 1U,
     };
     /* A wide routine would cost every caller its registers, though it is seldom run. */
@@ -137,7 +137,7 @@ void pwj_emit_simt_kernel(pwj_emitter *emitter, const pwj_simt_vendor *vendor) {
     LLVMPositionBuilderAtEnd(k.builder, entry);
     k.thread = LLVMBuildZExt(k.builder, vendor->thread_index(emitter), k.index_type, "thread");
     k.block = LLVMBuildZExt(k.builder, vendor->block_index(emitter), k.index_type, "block");
-    if (layout->kind == PWJ_PLAN_TILED)
+    if (layout->kind == PWJ_LOOP_TILED)
         pwj_simt_emit_tile(&k);
     else
         emit_blocks(&k);

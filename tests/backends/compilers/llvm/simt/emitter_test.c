@@ -17,7 +17,7 @@ Test(simt, random_layouts_are_right_when_simulated) {
         specimen_check(s);
         test_release_memory();
     }
-    cr_expect_eq(kinds, (2U << PWJ_PLAN_TILED) - 1, "not every kind of plan was met");
+    cr_expect_eq(kinds, (2U << PWJ_LOOP_TILED) - 1, "not every kind of plan was met");
     cr_expect_eq(patterns, (2U << PWJ_SIMT_GROUPED) - 1, "not every pattern was met");
 }
 

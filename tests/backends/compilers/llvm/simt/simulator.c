@@ -214,7 +214,7 @@ static void run_grid(void *user, const pwj_space *space, const uint64_t *bases) 
                                    &now.specimen->uniform, 0, arguments));
     const uint32_t threads = call->schedule->threads;
     for (now.block = 0; now.block < blocks; now.block++) {
-        for (now.thread = 0; call->layout->kind == PWJ_PLAN_TILED && now.thread < threads;
+        for (now.thread = 0; call->layout->kind == PWJ_LOOP_TILED && now.thread < threads;
              now.thread++)
             run_to_barrier(enter, arguments);
         for (now.thread = 0; now.thread < threads; now.thread++)

@@ -56,7 +56,7 @@ Test(amdgpu, the_metadata_describes_the_launch_that_we_make) {
         cr_expect_not_null(strstr(metadata, target.name));
         cr_expect_eq(number_in(metadata, ".max_flat_workgroup_size:"), schedule.threads);
         const long local_bytes = number_in(metadata, ".group_segment_fixed_size:");
-        cr_expect_eq(local_bytes > 0, s->layout.kind == PWJ_PLAN_TILED);
+        cr_expect_eq(local_bytes > 0, s->layout.kind == PWJ_LOOP_TILED);
         tiled += local_bytes > 0;
         test_release_memory();
     }
