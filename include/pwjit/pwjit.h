@@ -1,8 +1,9 @@
 /* pwjit: fuses a scalar function into one native kernel over whole tensors.
  *
  * Rules that hold for every function here:
- * - One that can fail returns a pwj_status, and pwj_error_message() then says why. Nothing aborts,
- *   exits or prints.
+ * - One that can fail returns a pwj_status, and pwj_error_message() then says why. A failure
+ *   does not end the process, except inside LLVM in a build with PWJIT_SHARED_LLVM. The library
+ *   prints only what PWJIT_LOG asks for, though a driver may print a device-side assert.
  * - Any thread may call any function, and several at once, except to destroy what is in use.
  * - A struct that starts with `size` may grow in later versions: set it to the struct's sizeof.
  *   Zero is the default of every other field, and NULL stands for a struct of defaults.
@@ -42,7 +43,7 @@ typedef enum pwj_status {
     PWJ_ERROR_TYPE = 3,         /* the kernel, or `casting`, does not allow these dtypes */
     PWJ_ERROR_SHAPE = 4,        /* shapes that do not broadcast; a view that cannot be addressed */
     PWJ_ERROR_OVERLAP = 5,      /* an output overlaps itself or another output */
-    PWJ_ERROR_RANGE = 6,        /* an integer scalar does not fit its operation's dtype */
+    PWJ_ERROR_RANGE = 6,        /* a weak integer has no value, or does not fit its dtype */
     PWJ_ERROR_LIMIT = 7,        /* past one of the documented limits */
     PWJ_ERROR_ITERATIONS = 8,   /* a loop passed max_iterations; outputs are partly written */
     PWJ_ERROR_DEVICE = 9,       /* no such device, operands on several, or a driver's error */
@@ -184,8 +185,7 @@ PWJ_API pwj_status pwj_context_prune_cache(pwj_context *context, uint64_t max_by
 
 /* ---- Devices --------------------------------------------------------------------------------- */
 
-/* A plugin's kind has a number past these, which holds for one process: pwj_device_find gives it.
- */
+/* A plugin's kind has a higher number, which pwj_device_find gives. It holds for one process. */
 typedef enum pwj_device_kind {
     PWJ_DEVICE_CPU = 0,
     PWJ_DEVICE_CUDA = 1,
@@ -246,8 +246,7 @@ PWJ_API pwj_status pwj_device_allocate_pinned(pwj_context *context, pwj_device d
                                               void **memory);
 PWJ_API void pwj_device_release_pinned(pwj_context *context, pwj_device device, void *memory);
 
-/* The bytes that the context holds on a device: from pwj_device_allocate, and calls' temporaries.
- */
+/* The bytes that the context holds on a device, for pwj_device_allocate and for temporaries. */
 typedef struct pwj_memory_stats {
     size_t size;
     uint64_t in_use;
@@ -263,7 +262,7 @@ PWJ_API pwj_status pwj_device_reset_peak(pwj_context *context, pwj_device device
 PWJ_API pwj_status pwj_device_copy(pwj_context *context, pwj_device device, void *destination,
                                    const void *source, size_t bytes, void *stream);
 
-/* Waits for the work on `stream`, and reports a failure in it. */
+/* Waits for the work on `stream`, and reports a fault of the device in it. */
 PWJ_API pwj_status pwj_device_synchronize(pwj_context *context, pwj_device device, void *stream);
 
 /* ---- Streams and events ---------------------------------------------------------------------- */
@@ -330,7 +329,8 @@ typedef enum pwj_promotion { PWJ_PROMOTION_TORCH = 0, PWJ_PROMOTION_NUMPY = 1 } 
 typedef enum pwj_math { PWJ_MATH_PRECISE = 0, PWJ_MATH_FAST = 1 } pwj_math;
 typedef enum pwj_rounding { PWJ_ROUNDING_ON_STORE = 0, PWJ_ROUNDING_EACH_OP = 1 } pwj_rounding;
 
-/* What becomes of a call that its device cannot compute. On the CPU, it waits for the stream. */
+/* What becomes of a call that its device cannot compute. One that falls back to the CPU first waits
+ * for its stream. */
 typedef enum pwj_fallback { PWJ_FALLBACK_CPU = 0, PWJ_FALLBACK_ERROR = 1 } pwj_fallback;
 
 /* How a GPU call reports an element that fails, such as one whose loop passes max_iterations. A
@@ -408,8 +408,7 @@ typedef struct pwj_outputs {
     pwj_dtype dtypes[PWJ_MAX_OPERANDS];
     int64_t shape[PWJ_MAX_RANK];
     int64_t element_strides[PWJ_MAX_RANK]; /* dense; times an output's element size gives bytes */
-    /* For each output, the first that is known to hold the same values; itself if none before is.
-     */
+    /* For each output, the number of the first output that is known to hold the same values. */
     uint8_t originals[PWJ_MAX_OPERANDS];
 } pwj_outputs;
 
@@ -442,7 +441,8 @@ typedef struct pwj_call_options {
 
 /* Runs the kernel, compiling it first if need be. On the CPU the outputs are complete on return;
  * on a GPU the work is queued on the stream, and waited for as pwj_check says. A refused call
- * writes nothing. */
+ * writes nothing. One in which an element fails may leave its outputs partly written, and that
+ * includes PWJ_ERROR_RANGE for an integer that varies. */
 PWJ_API pwj_status pwj_kernel_run(pwj_kernel *kernel, const pwj_view *inputs, size_t input_count,
                                   const pwj_view *outputs, size_t output_count,
                                   const pwj_call_options *options);
@@ -457,7 +457,8 @@ PWJ_API pwj_status pwj_call_prepare(pwj_kernel *kernel, const pwj_view *inputs, 
                                     const pwj_call_options *options, pwj_call **call);
 
 /* Runs the call with new `data`: one pointer for each view it was prepared with, inputs then
- * outputs, scalars included. Alignment and overlap are checked again. */
+ * outputs, scalars included. Any addresses serve, but if they overlap or are aligned otherwise than
+ * those it was prepared with, this launch is planned again and may compile. */
 PWJ_API pwj_status pwj_call_launch(pwj_call *call, void *const *data, void *stream);
 PWJ_API void pwj_call_destroy(pwj_call *call);
 
