@@ -1,12 +1,15 @@
 """Draws from PyTorch's generator, through pwjit.torch.draw_seed."""
 
+import re
+
 import pytest
 import torch
-from support import assert_same, counted, refused, require_torch_gpu
+from support import assert_same, counted, refused, run_python, require_torch_gpu
 from torch._dynamo.testing import CompileCounterWithBackend
 from torch.utils import checkpoint
 
 import pwjit
+from pwjit.torch._kernels._seeds import DRAWS
 from pwjit.torch._kernels._custom_op import operator
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::DeprecationWarning")
@@ -155,6 +158,23 @@ def test_each_level_of_vmap_has_its_own_randomness():
         "def f(x, n, s):\n    return dropout(x + n, 0.5, 1, 0, stream=s)",
         "def f(x, n, s):\n    y, t = x + n, s + 1\n    return y + pwjit.randn(3, t)",
         "def g(y, t):\n    return y + randbits(t, 0)\ndef f(x, n, s):\n    return g(x + n, t=s)",
+        "def g(x):\n    return rand(x, 0)\ndef f(x, n, s):\n    return x + n + g(s)",
+        "def f(x, n, s):\n    y = x + n\n    x = s\n    return y + rand(x, 0)",
+        "def f(x, n, s):\n    return x + n + rand(s, x.dtype.itemsize)",
+        "def g(a, b):\n    return a, b\ndef f(x, n, s):\n    t, y = g(s, x + n)\n"
+        "    return y + rand(t, g(0, y)[0])",
+        "from pwjit import rand as draw\nx + n + draw(s, 0)",
+        "draw = rand\ndef f(x, n, s):\n    return x + n + draw(s, 0)",
+        "def g(draw, t):\n    return draw(t, 0)\ndef f(x, n, s):\n    return x + n + g(rand, s)",
+        "def g(t, draw=rand):\n    return draw(t, 0)\ndef f(x, n, s):\n    return x + n + g(s)",
+        "def f(x, n, s):\n    for draw in (rand, randn):\n        x += draw(s, 0)\n"
+        "    return x + n",
+        "def f(x, n, s):\n    a = b = 0\n    for _ in range(2):\n        a, b = b, s\n"
+        "    return x + n + rand(a, 0)",
+        "def f(x, n, s):\n    t = 0\n    if x > 0:\n        t += s\n    return x + n + rand(t, 0)",
+        "def f(x, n, s):\n    return x * rand(s, 0) + n\n"
+        "@derivative(f)\ndef _(grad, s):\n    return 0",
+        "\ufeffx + n + rand(s, 0)",
     ],
 )
 def test_vmap_knows_which_input_is_the_seed(text):
@@ -162,6 +182,28 @@ def test_vmap_knows_which_input_is_the_seed(text):
     assert_all_differ(torch.vmap(kernel, (0, None, 0), randomness="different")(x, 1, n))
     with refused("one seed"):
         torch.vmap(kernel, (0, 0, None), randomness="different")(x, n, 1)
+
+
+def test_vmap_follows_the_seed_through_a_decorated_functions_helpers():
+    def noise(x):
+        return pwjit.randn(x, 0)
+
+    @pwjit.kernel
+    def noisy(x, s, t):
+        return x + noise(s) + noise(t)
+
+    x, n = torch.ones(2, SIZE), torch.arange(2)
+    assert_all_differ(torch.vmap(noisy, randomness="different")(x, n, n + 2))
+    with refused("one seed"):
+        torch.vmap(noisy, (0, 0, None), randomness="different")(x, n, 1)
+
+
+def test_vmap_knows_every_function_that_draws():
+    listed = run_python(
+        "import sys; sys.argv[1:] = ['ops']; from pwjit.__main__ import main; main()"
+    )
+    before_seed = re.findall(r"^(\w+)\(([^)]*)\bseed\b", listed, re.MULTILINE)
+    assert {name: others.count(",") for name, others in before_seed} == DRAWS
 
 
 def test_vmap_refuses_no_call_that_makes_no_new_draw():

@@ -9,7 +9,7 @@ from torch._C import _functorch
 from pwjit._kernel import Kernel
 from pwjit._native import Error
 from pwjit.torch._kernels._inference import infer, tensors_in
-from pwjit.torch._kernels._random import seed_sources
+from pwjit.torch._kernels._seeds import is_seeded_from
 
 
 def call_on_batch(
@@ -64,7 +64,7 @@ def check_randomness(kernel: Kernel, inputs: Sequence[Any]) -> None:
         for name, x in zip(kernel._inputs, inputs, strict=True)
         if tensors_in([x]) and _functorch.maybe_get_level(x) == transform.level()
     }
-    if any(batched.isdisjoint(names) for names in seed_sources(kernel._listing().text)):
+    if not is_seeded_from(kernel._listing().text, frozenset(batched)):
         raise Error(
             'vmap has randomness="different", but the kernel draws from one seed for all samples; '
             "call pwjit.torch.draw_seed inside the function that is mapped, and pass its result"
