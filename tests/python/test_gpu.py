@@ -1,6 +1,8 @@
 """PyTorch, CuPy and JAX on an NVIDIA GPU. PWJIT_TEST_REQUIRE_GPU=1 makes a skip a failure."""
 
+import contextlib
 import importlib.util
+import re
 import subprocess
 import sys
 import textwrap
@@ -10,6 +12,7 @@ import numpy as np
 import pytest
 import torch
 from support import assert_same, refused, require, require_torch_gpu
+from torch.utils.flop_counter import FlopCounterMode
 
 import pwjit
 
@@ -226,6 +229,15 @@ def test_an_overrun_under_autograd(way):
     assert gradient(SOUND).tolist() == HALVED
 
 
+def waits_for_the_gpu(call):
+    call()  # loads the code, which may wait
+    torch.cuda._sleep(SPIN_CYCLES)
+    call()
+    has_waited = torch.cuda.current_stream().query()
+    torch.cuda.synchronize()
+    return has_waited
+
+
 @pytest.mark.parametrize(
     ("text", "check", "waits"),
     [
@@ -241,36 +253,78 @@ def test_an_overrun_under_autograd(way):
 )
 def test_only_a_kernel_that_can_fail_waits(text, check, waits):
     kernel, x = pwjit.kernel(text, check=check), torch.tensor(SOUND, device="cuda")
-    kernel(x, out=x)  # loads the code, which may wait
-    torch.cuda._sleep(SPIN_CYCLES)
-    kernel(x, out=x)
-    assert torch.cuda.current_stream().query() == waits
-    torch.cuda.synchronize()
+    assert waits_for_the_gpu(lambda: kernel(x, out=x)) == waits
+
+
+# Each is a kernel's text, an input for which it fails, and the message. All give HALVED for SOUND.
+FAILURES = {
+    "loop": (HALVE, ENDLESS, "a loop passed its limit of rounds"),
+    "index": ("(1.0, 0.75, 1.0)[int32(x) // 3]", [1.0, 30.0, 8.0], "an index is out of range"),
+}
+
+WAITING = {
+    "eager": contextlib.nullcontext,
+    "dispatch mode": lambda: FlopCounterMode(display=False),
+    "function mode": torch.overrides.BaseTorchFunctionMode,
+    "enable": lambda: pwjit.torch.enable(include=["mul"]),
+}
+
+
+@pytest.mark.parametrize("failure", FAILURES)
+@pytest.mark.parametrize("way", WAITING)
+def test_a_failure_is_raised_by_its_call_outside_a_graph(way, failure):
+    text, failing, message = FAILURES[failure]
+    kernel = pwjit.kernel(text, max_iterations=100)
+    with WAITING[way]():
+        with refused(message):
+            kernel(torch.tensor(failing, device="cuda"))
+        assert (kernel(torch.tensor(SOUND, device="cuda")) * 1).tolist() == HALVED
+
+
+@pytest.mark.parametrize("failure", FAILURES)
+@pytest.mark.parametrize("backend", ["inductor", "pwjit"])
+def test_a_compiled_graph_does_not_wait(backend, failure):
+    torch.compiler.reset()
+    kernel, x = pwjit.kernel(FAILURES[failure][0]), torch.tensor(SOUND, device="cuda")
+    compiled = torch.compile(lambda x: kernel(x) * 2, backend=backend, fullgraph=True)
+    assert not waits_for_the_gpu(lambda: compiled(x))
+
+
+def test_an_op_under_enable_does_not_wait():
+    x = torch.tensor([2, 3], device="cuda")
+    pwjit.torch.report(clear=True)
+    with pwjit.torch.enable(include=["pow"]):
+        assert not waits_for_the_gpu(lambda: (x**x, x**7))
+    assert re.search(r"ran +2 x aten.pow.Tensor_Scalar$", pwjit.torch.report(), re.MULTILINE)
 
 
 WITHOUT_WAITING = {
     "async": 'call = pwjit.kernel(text, max_iterations=100, check="async")',
-    "torch.compile": "call = torch.compile(lambda x: halve(x) * 1, fullgraph=True)",
+    "torch.compile": "call = torch.compile(lambda x: kernel(x) * 1, fullgraph=True)",
+    "backend": 'call = torch.compile(lambda x: kernel(x) * 1, backend="pwjit", fullgraph=True)',
     "graph": """
 graph = torch.cuda.CUDAGraph()
 with torch.cuda.graph(graph):
-    result = halve(x)
+    result = kernel(x)
 call = lambda x: graph.replay() or result
 """,
 }
 
 
+@pytest.mark.parametrize("failure", FAILURES)
 @pytest.mark.parametrize("way", WITHOUT_WAITING)
-def test_a_failure_that_is_not_waited_for_is_a_device_side_assert(way):
+def test_a_failure_that_is_not_waited_for_is_a_device_side_assert(way, failure):
     """In a child, since a process cannot use its GPU after one."""
+    text, failing, message = FAILURES[failure]
     start = f"""
         import torch, pwjit
-        text, x = {HALVE!r}, torch.tensor({SOUND}, device="cuda")
-        halve = pwjit.kernel(text, max_iterations=100)
+        text, x = {text!r}, torch.tensor({SOUND}, device="cuda")
+        kernel = pwjit.kernel(text, max_iterations=100)
         """
-    finish = """
+    finish = f"""
         print(call(x).tolist(), flush=True)
-        call(x.fill_(float("inf")))
+        x[1] = float("{failing[1]}")
+        call(x)
         torch.cuda.synchronize()
         """
     program = textwrap.dedent(start) + WITHOUT_WAITING[way] + textwrap.dedent(finish)
@@ -278,4 +332,4 @@ def test_a_failure_that_is_not_waited_for_is_a_device_side_assert(way):
     assert str(HALVED) in done.stdout, done.stderr
     assert done.returncode != 0
     assert "device-side assert" in done.stderr
-    assert "a loop passed its limit of rounds" in done.stdout + done.stderr
+    assert message in done.stdout + done.stderr

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import torch
 from support import assert_same, refused, run_python
+from torch.utils.flop_counter import FlopCounterMode
 
 import pwjit
 from pwjit import _native
@@ -140,12 +141,55 @@ def test_calls_that_torch_compile_traces_do_not_wait():
     assert "check" not in kernel._options
 
 
+@pytest.fixture
+def checks(monkeypatch):
+    """The `check` of each kernel that is launched from below autograd, as by the operator."""
+    seen = []
+
+    def launch(kernel, *arguments):
+        seen.append(kernel._options.get("check", "sync"))
+        return _native.Dispatcher._launch(kernel, *arguments)
+
+    monkeypatch.setattr(pwjit.Kernel, "_launch", launch, raising=False)
+    return seen
+
+
+def pick_and_differentiate(wrap):
+    scale = pwjit.kernel("w * (1.0, 2.0)[i]")
+    w, i = torch.ones(2, requires_grad=True), torch.tensor([1, 0])
+    y = wrap(lambda w, i: scale(w, i) * 3)(w, i)
+    assert torch.autograd.grad(y.sum(), w)[0].tolist() == [6, 3]
+
+
+@pytest.mark.parametrize(("backend", "launches"), [("aot_eager", 2), ("pwjit", 4)])
+def test_neither_pass_of_a_compiled_graph_waits(backend, launches, checks):
+    pick_and_differentiate(torch.compile(backend=backend, fullgraph=True))
+    assert checks == ["async"] * launches
+
+
+def test_both_passes_wait_under_a_dispatch_mode(checks):
+    with FlopCounterMode(display=False):
+        pick_and_differentiate(lambda function: function)
+    assert checks == ["sync"] * 2
+
+
+def test_the_ops_that_enable_takes_over_do_not_wait(checks):
+    x = torch.tensor([2, 3])
+    with pwjit.torch.enable(include=["pow"]):
+        assert (x**x).tolist() == [4, 27]
+    assert checks == ["async"]
+
+
 @pytest.mark.skipif(not shutil.which("cc"), reason="the mock driver is built from C")
 def test_which_calls_wait_for_the_mock_driver(tmp_path):
     driver = tmp_path / "libcuda.so.1"
+    source = b"""
+        #include "tests/backends/devices/cuda/mock/cuda.c"
+        int waits(void) { return mock_cuda.waits; }
+        """
     subprocess.run(
         ["cc", "-shared", "-fPIC", f"-I{ROOT}", f"-I{ROOT}/include", "-xc", "-", f"-o{driver}"],
-        input=b'#include "tests/backends/devices/cuda/mock/cuda.c"\nint waits(void) { return mock_cuda.waits; }',
+        input=source,
         check=True,
     )
     pickled = pickle.dumps(pwjit.kernel(HALVE, check="async"))

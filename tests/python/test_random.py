@@ -4,13 +4,13 @@ import re
 
 import pytest
 import torch
-from support import assert_same, counted, refused, run_python, require_torch_gpu
+from support import assert_same, counted, refused, require_torch_gpu, run_python
 from torch._dynamo.testing import CompileCounterWithBackend
 from torch.utils import checkpoint
 
 import pwjit
-from pwjit.torch._kernels._seeds import DRAWS
 from pwjit.torch._kernels._custom_op import operator
+from pwjit.torch._kernels._seeds import DRAWS
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::DeprecationWarning")
 

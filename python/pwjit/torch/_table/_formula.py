@@ -51,8 +51,11 @@ def _kernel(expression: str, operand_count: int) -> pwjit.Kernel:
 
 @functools.lru_cache(maxsize=1024)
 def shared_kernel(text: str, **options: Any) -> pwjit.Kernel:
-    """A model's layers have the same text, and so share their code."""
-    return pwjit.kernel(text, **options)
+    """A kernel that takes the place of PyTorch's own, and so never waits for a GPU.
+
+    A model's layers have the same text, and so share their code.
+    """
+    return pwjit.kernel(text, check="async", **options)
 
 
 def _range_limits() -> list[float]:
