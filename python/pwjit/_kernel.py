@@ -61,7 +61,7 @@ class Kernel(_native.Dispatcher):
         self._is_copied = False  # into another kernel
         self._described = ""
         self._memo: dict[object, Any] = {}  # for the modules that plan calls of it
-        self._variants: dict[tuple[int, int], object] = {}
+        self._parsed_kernels: dict[tuple[int, int], object] = {}
         self._specialised: dict[tuple[tuple[str, str], ...], Kernel] = {}
 
     def explain(
@@ -125,7 +125,7 @@ class Kernel(_native.Dispatcher):
     def _take_function(self, function: FunctionType) -> None:
         # As in Python, a function may use a name that is defined later, but before its first call.
         self._source, self._captures, self._guards = function, (), ()
-        self._variants.clear()
+        self._parsed_kernels.clear()
         vars(self).pop("_inputs", None)
         with contextlib.suppress(NotDefinedYet):
             constants = self._options.constants
@@ -181,15 +181,15 @@ class Kernel(_native.Dispatcher):
         options: dict[str, Any] = {"promotion": promotion, "constants": ()}
         options |= self._options.numbered()
         key = options["promotion"], default_float
-        if key not in self._variants:
+        if key not in self._parsed_kernels:
             text = self._listing().text
             parsed = _native.parse(
                 self, text, default_float, bound_names=self._bound_names, **options
             )
             for wanted, given in self._derivations:
                 parsed = _native.gradient(parsed, bytes(wanted), bytes(given))
-            self._variants[key] = parsed
-        return self._variants[key]
+            self._parsed_kernels[key] = parsed
+        return self._parsed_kernels[key]
 
     def _error_at(self, message: str, line: int, column: int) -> Error:
         listing = self._listing()

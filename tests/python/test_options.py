@@ -1,6 +1,7 @@
 """A kernel's options: their one list, what they mean for a helper, and when a call waits."""
 
 import pickle
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -34,6 +35,10 @@ def test_the_annotations_have_the_librarys_choices():
         *choices_in(get_type_hints(pwjit.Kernel.explain)["format"]),
         "object",
     ) == _native.FORMATS
+    with refused("casting must be one of") as refusal:
+        pwjit.evaluate("1", casting="")
+    levels = choices_in(get_type_hints(pwjit.evaluate)["casting"])
+    assert set(re.findall(r"'(\w+)'", str(refusal.value))) == set(levels)
 
 
 def third(x, n=3):

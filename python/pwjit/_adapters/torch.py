@@ -152,10 +152,10 @@ class _Allocators(dict[tuple[int, int], Allocator]):
             return torch.empty_strided(shape, strides, dtype=dtype, device=device)
 
         # Inductor's allocators skip the dispatcher and cost half as much, but take no device index.
-        shortcuts = getattr(getattr(torch._C, "_dynamo", None), "guards", None)
+        bindings = getattr(getattr(torch._C, "_dynamo", None), "guards", None)
         is_only_device = family == _CPU or (family == _CUDA and torch.cuda.device_count() == 1)
-        shortcut = getattr(shortcuts, f"_empty_strided_{device.type}", None)
-        return self.setdefault(key, shortcut if shortcut and is_only_device else allocate)
+        fast = getattr(bindings, f"_empty_strided_{device.type}", None)
+        return self.setdefault(key, fast if fast and is_only_device else allocate)
 
 
 allocators = _Allocators()

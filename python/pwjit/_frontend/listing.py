@@ -70,7 +70,7 @@ class Listing:
         index = self._span_index(offset)
         return self.spans[index].skip(offset - self._starts[index])
 
-    def stand_in(self, offset: int, text: str) -> Span:
+    def new_span(self, offset: int, text: str) -> Span:
         """New text that errors are to blame on `offset`."""
         return self.at(offset)._replace(text=text)
 

@@ -75,7 +75,7 @@ def copy(listing: Listing, nodes: Sequence[Node], replace: Replacer) -> list[Spa
         offset = start(listing, node)
         text = replace(path, listing.at(offset))
         if text is not None:
-            spans += [*listing.cut(copied, offset), listing.stand_in(offset, text)]
+            spans += [*listing.cut(copied, offset), listing.new_span(offset, text)]
             copied = end(listing, node)
     return spans + listing.cut(copied, end(listing, nodes[-1]))
 
@@ -86,9 +86,9 @@ def expression(
     """The definition of a function that returns the expression `node`."""
     offset = start(listing, node)
     return [
-        listing.stand_in(offset, f"def {name}({', '.join(parameters)}): return ("),
+        listing.new_span(offset, f"def {name}({', '.join(parameters)}): return ("),
         *copy(listing, [node], replace),
-        listing.stand_in(offset, ")\n"),
+        listing.new_span(offset, ")\n"),
     ]
 
 
@@ -102,10 +102,10 @@ def function(
     offset, first = start(listing, node), node.body[0]
     margin = listing.text[listing.offset(first.lineno) : start(listing, first)]
     return [
-        listing.stand_in(offset, f"def {name}({', '.join(parameters)}):\n"),
-        listing.stand_in(offset, margin if margin.isspace() else " "),
+        listing.new_span(offset, f"def {name}({', '.join(parameters)}):\n"),
+        listing.new_span(offset, margin if margin.isspace() else " "),
         *copy(listing, node.body, replace),
-        listing.stand_in(offset, "\n"),
+        listing.new_span(offset, "\n"),
     ]
 
 
@@ -121,7 +121,7 @@ def partial(
     parameters = ", ".join(_parameters(listing, node, defaults, bound))
     arguments = ", ".join(f"{each}={bound.get(each, each)}" for each in parameter_names(node))
     text = f"def {name}({parameters}): return {callee}({arguments})\n"
-    return listing.stand_in(start(listing, node), text)
+    return listing.new_span(start(listing, node), text)
 
 
 def parameter_names(node: Definition) -> list[str]:

@@ -259,7 +259,7 @@ class _Translator:
         """Shows the library the next definition's options, to check them against its caller's."""
         if keywords:
             text = f"@pwjit.kernel({', '.join(keywords)})\n"
-            self.spans.append(listing.stand_in(rewrite.start(listing, node), text))
+            self.spans.append(listing.new_span(rewrite.start(listing, node), text))
 
     def _add_text_kernel(self, listing: Listing, helper: Helper, hidden: Collection[str]) -> str:
         """Copies in a kernel's text, with new names for all that it defines."""
@@ -301,7 +301,7 @@ class _Translator:
             if isinstance(node, ast.FunctionDef):
                 for call in _decorators(node, "derivative") + _decorators(node, "promote"):
                     text = f"@{text_of(call)}\n"
-                    self.spans.append(listing.stand_in(rewrite.start(listing, call), text))
+                    self.spans.append(listing.new_span(rewrite.start(listing, call), text))
                 for call in _decorators(node, "kernel"):
                     keywords = getattr(call, "keywords", ())
                     self._add_options(listing, call, [ast.unparse(each) for each in keywords])
@@ -311,7 +311,7 @@ class _Translator:
                 )
             elif _is_assignment(node) and constants.keys().isdisjoint(assigned_names(node)):
                 self.spans += rewrite.copy(listing, [node], renamer(()))
-                self.spans.append(listing.stand_in(rewrite.end(listing, node), "\n"))
+                self.spans.append(listing.new_span(rewrite.end(listing, node), "\n"))
         if expressions := [node for node in statements if _is_expression(node)]:
             name, replace = self._fresh_name("kernel", hidden), renamer(helper.inputs)
             self._add_options(listing, expressions[-1], _choices(helper.options))

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import torch
 from torch.fx import Node
 
-_MAX_OPERANDS = 64
+from pwjit._native import MAX_OPERANDS
 
 
 class Pointwise(NamedTuple):
@@ -94,9 +94,9 @@ class _Planner:
         if node not in self._pointwise:
             return
         operands = self._pointwise[node].whole_operands
-        makers = sorted(operands, key=self._position.__getitem__, reverse=True)
+        producers = sorted(operands, key=self._position.__getitem__, reverse=True)
         readers = [reader for operand in operands for reader in self._readers[operand][-1:]]
-        for other in [*makers, *readers]:
+        for other in [*producers, *readers]:
             if self._can_merge(node, other):
                 self._merge(self._step_of[other], self._step_of[node])
         for operand in operands:
@@ -108,12 +108,12 @@ class _Planner:
             first is not second
             and other in self._pointwise
             and self._pointwise[other].space == self._pointwise[node].space
-            and not self._has_detour(first, second)
-            and not self._has_detour(second, first)
-            and self._operand_count(first.nodes + second.nodes) <= _MAX_OPERANDS
+            and not self._has_indirect_path(first, second)
+            and not self._has_indirect_path(second, first)
+            and self._operand_count(first.nodes + second.nodes) <= MAX_OPERANDS
         )
 
-    def _has_detour(self, start: Step, end: Step) -> bool:
+    def _has_indirect_path(self, start: Step, end: Step) -> bool:
         between = {self._step_of[need] for need in end.needs} - {start}
         return any(step.ancestors & start.members for step in between)
 

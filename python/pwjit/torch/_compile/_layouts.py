@@ -33,7 +33,7 @@ class Layouts(dict[tuple[Strides, ...], list[Strides]]):
         self._results = step.results()
 
     def __missing__(self, key: tuple[Strides, ...]) -> list[Strides]:
-        tensors = dict(zip(self._inputs, map(_stand_in, self._inputs, key), strict=True))
+        tensors = dict(zip(self._inputs, map(_meta_tensor, self._inputs, key), strict=True))
         for node, op in self._ops.items():
             operands = [tensors.get(operand, 0.0) for operand in op.operands]
             tensors[node] = _result(node, op.memory_format, operands)
@@ -51,10 +51,10 @@ def _result(node: Node, memory_format: torch.memory_format | None, operands: lis
     if memory_format and torch.ops.aten.is_non_overlapping_and_dense(operands[0]):
         return operands[0]
     combination = shared_kernel(" + ".join(f"x{i}" for i in range(len(operands))))
-    return _stand_in(node, infer(combination, operands).strides)
+    return _meta_tensor(node, infer(combination, operands).strides)
 
 
-def _stand_in(node: Node, strides: Strides) -> torch.Tensor:
+def _meta_tensor(node: Node, strides: Strides) -> torch.Tensor:
     return torch.empty_strided(_shape(node), strides, device="meta")
 
 

@@ -79,7 +79,7 @@ def _as_pointwise(node: Node, rounding: str) -> Pointwise:
     tensors = [each for each in node.all_input_nodes if torch.is_tensor(each.meta["val"])]
     if not tensors:
         raise UncoveredError("no operand is a tensor")
-    _check_placement(tensor_of(node), [tensor_of(each) for each in tensors])
+    _check_storage(tensor_of(node), [tensor_of(each) for each in tensors])
     if any(tensor_of(each)._is_zerotensor() for each in tensors):
         raise UncoveredError("an operand is a tensor of zeros that has no memory")
     if node.kwargs.get("pin_memory"):
@@ -89,7 +89,7 @@ def _as_pointwise(node: Node, rounding: str) -> Pointwise:
     values = (*node.args, *node.kwargs.values())
     if ranges := integer_ranges([tensor_of(each) for each in tensors]):
         for symbol in node.all_input_nodes:
-            for number in _awkward_values(symbol.meta["val"], ranges):
+            for number in _boundary_values(symbol.meta["val"], ranges):
                 _formula(node, {symbol: number})
     operands = tuple(values[place] for place in formula.operands)
     shape = layout_of(node)[0]
@@ -105,7 +105,7 @@ def _memory_format(node: Node, formula: Formula) -> torch.memory_format | None:
     return torch.contiguous_format if formula.is_row_major else None
 
 
-def _check_placement(result: torch.Tensor, operands: Sequence[torch.Tensor]) -> None:
+def _check_storage(result: torch.Tensor, operands: Sequence[torch.Tensor]) -> None:
     if any(tensor.layout != torch.strided or tensor.is_nested for tensor in (result, *operands)):
         raise UncoveredError("a tensor is not strided")
     if not has_kernels(result.device):
@@ -115,7 +115,7 @@ def _check_placement(result: torch.Tensor, operands: Sequence[torch.Tensor]) -> 
         raise UncoveredError("it moves data between devices")
 
 
-def _awkward_values(symbol: Any, ranges: Sequence[torch.iinfo]) -> list[int]:
+def _boundary_values(symbol: Any, ranges: Sequence[torch.iinfo]) -> list[int]:
     """Those that a run-time integer may take, and that PyTorch may wrap or refuse."""
     if not isinstance(symbol, torch.SymInt):
         return []

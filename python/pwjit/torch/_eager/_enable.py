@@ -45,7 +45,7 @@ def register_device(
     gives the default generator, which has `initial_seed`, `get_offset` and `set_offset` as a
     `torch.Generator` does; without it, random ops stay the vendor's own.
     """
-    _vendor.tie(kind, current_stream, generator)
+    _vendor.register(kind, current_stream, generator)
     _switch_to(_switch_to(frozenset()))
 
 

@@ -22,7 +22,7 @@ class Override:
     def __init__(
         self, op: torch._ops.OpOverload, original: Callable[..., Any], reference: Callable[..., Any]
     ) -> None:
-        """`original` serves the calls that are left, and `reference` is tried on stand-ins.
+        """`original` serves the calls that are left, and `reference` is tried on small samples.
 
         Both take the dispatcher's key set, and then the op's arguments.
         """

@@ -20,7 +20,7 @@ KEY = "PrivateUse1"
 _draws: Draws | None = None
 
 
-def tie(
+def register(
     kind: str,
     current_stream: Callable[[int], int] | None,
     generator: Callable[[int], Any] | None,

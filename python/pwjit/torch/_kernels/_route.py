@@ -15,7 +15,7 @@ from pwjit.torch._kernels._custom_op import call_operator
 from pwjit.torch._kernels._inference import as_tuple, is_sharded, tensors_in
 from pwjit.torch._kernels._symbolic import record_node
 
-_USUAL = {torch.Tensor, torch.nn.Parameter, int, float}
+_PLAIN_TYPES = {torch.Tensor, torch.nn.Parameter, int, float}
 
 
 def _has_data(tensor: torch.Tensor) -> bool:
@@ -38,8 +38,10 @@ def serve(
         return torch.compiler.disable(serve)(kernel, inputs, options, order, format)
     if format != RUN:
         return _explain(kernel, inputs, options, format)
-    is_usual = not options and torch.is_grad_enabled() and _USUAL.issuperset(map(type, inputs))
-    if is_usual and not is_intercepted():
+    is_plain = (
+        not options and torch.is_grad_enabled() and _PLAIN_TYPES.issuperset(map(type, inputs))
+    )
+    if is_plain and not is_intercepted():
         return record((kernel, options, order), *unwrap_dead_wrappers(inputs))
     out = options.get("out")
     outs = () if out is None else as_tuple(out)

@@ -120,8 +120,8 @@ def _formula_of(
     _check_operands(operands)
 
     def attempt(values: Mapping[str, Any]) -> tuple[torch.Tensor, ...]:
-        """PyTorch's results for those values, and stand-ins for the other arguments."""
-        samples = {name: _stand_in(value, schema[name].is_out) for name, value in given.items()}
+        """PyTorch's results for those values, and samples of the other arguments."""
+        samples = {name: _sample(value, schema[name].is_out) for name, value in given.items()}
         samples |= values
         positional = list(samples.values())[: len(arguments)]
         try:
@@ -130,7 +130,7 @@ def _formula_of(
             raise UncoveredError(f"PyTorch refuses it: {_first_line(error)}") from None
 
     theirs = attempt({})
-    samples = {name: _stand_in(given[name], is_out=False) for name in names}
+    samples = {name: _sample(given[name], is_out=False) for name in names}
     try:
         dtypes = infer(_kernel(expression, len(names)), list(samples.values())).dtypes
     except pwjit.Error as error:
@@ -238,7 +238,7 @@ def _check_rounding(
         raise UncoveredError("PyTorch rounds it midway")
 
 
-def _stand_in(value: Any, is_out: bool) -> Any:
+def _sample(value: Any, is_out: bool) -> Any:
     """Tensors are transposed, to show whether the result follows their layout.
 
     A vendor's device need not have a kernel to try, so it follows the rules of the CPU.
