@@ -164,6 +164,7 @@ def test_each_level_of_vmap_has_its_own_randomness():
         "def g(a, b):\n    return a, b\ndef f(x, n, s):\n    t, y = g(s, x + n)\n"
         "    return y + rand(t, g(0, y)[0])",
         "from pwjit import rand as draw\nx + n + draw(s, 0)",
+        "def f(x, n, s):\n    t = s, x + n\n    return t[-1] + rand(t[-2], 0)",
         "draw = rand\ndef f(x, n, s):\n    return x + n + draw(s, 0)",
         "def g(draw, t):\n    return draw(t, 0)\ndef f(x, n, s):\n    return x + n + g(rand, s)",
         "def g(t, draw=rand):\n    return draw(t, 0)\ndef f(x, n, s):\n    return x + n + g(s)",

@@ -11,6 +11,7 @@ Both arms of a branch are taken, and their results are merged.
 """
 
 import ast
+import contextlib
 import functools
 from collections import ChainMap
 from collections.abc import Iterable, Mapping, MutableMapping
@@ -33,7 +34,7 @@ def is_seeded_from(text: str, inputs: frozenset[str]) -> bool:
     module = ast.parse(text.removeprefix("\ufeff"))
     marked: dict[str, Value] = dict.fromkeys(inputs, frozenset([_MARKED]))
     flow = _Flow()
-    flow.run([each for each in module.body if not isinstance(each, ast.Expr)], flow.globals)
+    flow.run(module.body, flow.globals)
     last = module.body[-1]
     if isinstance(last, ast.Expr) and not isinstance(last.value, ast.Constant):
         flow.evaluate(last.value, ChainMap(marked, flow.globals))
@@ -155,9 +156,13 @@ class _Flow:
                 return _library_value(name)
             case ast.Tuple(items) | ast.List(items):
                 return tuple([self.evaluate(item, scope) for item in items])
-            case ast.Subscript(owner, ast.Constant(int() as i)):
+            case ast.Subscript(owner, index):
                 value = self.evaluate(owner, scope)
-                return value[i] if isinstance(value, tuple) and i < len(value) else _flat([value])
+                if isinstance(value, tuple):
+                    with contextlib.suppress(ValueError, TypeError, IndexError):
+                        item: Value = value[ast.literal_eval(index)]
+                        return item
+                return _flat([value, self.evaluate(index, scope)])
             case ast.IfExp(test, first, second):
                 self.evaluate(test, scope)
                 return _merged(self.evaluate(first, scope), self.evaluate(second, scope))
