@@ -16,7 +16,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Above what LLVM was seen to take. It recurses along chains of instructions. */
+/* These exceed what LLVM was seen to take. It recurses along chains of instructions. */
 enum {
     HEAP_BYTES = 16 << 20,
     HEAP_BYTES_A_NODE = 3 << 10,
@@ -27,7 +27,8 @@ enum {
 /* Either compiler is done with this many nodes in a fraction of a second. */
 enum { QUICK_NODES = 400 };
 
-/* Beside libpwjit; or, for a program in bin/ that links the library statically, in lib/. */
+/* Modules lie beside libpwjit, or in lib/ for a program in bin/ that links the library
+ * statically. */
 static const char *const module_folders[] = {"", "/../lib"};
 
 static char own_folder[PATH_MAX]; /* empty if it could not be found */
@@ -59,7 +60,7 @@ static pwj_status check_headroom(size_t bytes) {
 
 /* A module that has been opened. It is never freed, though its library may be loaded anew. */
 typedef struct module {
-    pwj_compiler compiler; /* a copy of the library's; first, so that each leads to the other */
+    pwj_compiler compiler; /* a copy of the module's; first, so a cast finds the rest */
     struct module *next;
     void *library; /* NULL if loading it anew failed */
     unsigned users;
@@ -67,7 +68,7 @@ typedef struct module {
     char path[];
 } module;
 
-/* It guards the list and its members. A fork waits for all who take it: see jit/compile_guard.h. */
+/* Guards the list and its members. A fork waits for all who take it: see jit/compile_guard.h. */
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static module *modules;
 
@@ -136,7 +137,7 @@ static pwj_status reload(module *m) {
     return PWJ_OK;
 }
 
-/* A module's functions are called only between these two. */
+/* A module's functions are called only between `enter` and `leave`. */
 
 static pwj_status enter(const pwj_compiler *compiler) {
     module *m = (module *)compiler;
@@ -147,7 +148,7 @@ static pwj_status enter(const pwj_compiler *compiler) {
     return status;
 }
 
-/* Takes over the module's message. */
+/* Copies the module's error message to the library's, if the call failed. */
 static pwj_status leave(const pwj_compiler *compiler, pwj_status status, bool may_be_broken) {
     module *m = (module *)compiler;
     if (status != PWJ_OK)
@@ -160,7 +161,7 @@ static pwj_status leave(const pwj_compiler *compiler, pwj_status status, bool ma
     return status;
 }
 
-/* One that is loaded serves on, though an upgrade may have removed its file. */
+/* A module that is loaded stays usable, even if an upgrade has removed its file. */
 static bool is_there(const char *path) {
     pthread_mutex_lock(&mutex);
     const bool is_opened = find_opened(path);

@@ -25,7 +25,7 @@ pwj_status pwj_compiler_open_file(const char *path, const pwj_compiler **compile
  */
 bool pwj_compiler_is_absent(const char *name);
 
-/* Takes from a target's capabilities what the compiler cannot do. */
+/* Removes from a target's capabilities whatever the compiler cannot do. */
 void pwj_compiler_restrict(const pwj_compiler *compiler, pwj_capabilities *capabilities);
 
 /* Appends the result to `output`. Several threads may compile at once. A long compile polls

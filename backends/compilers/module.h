@@ -11,9 +11,9 @@ struct pwj_compiler {
     pwj_status (*compile)(const pwj_compile_request *request, pwj_buffer *output);
     /* Fails if the process or the system lacks something that compiling takes. */
     pwj_status (*check_system)(void);
-    /* Why the calling thread's latest call of those two failed. */
+    /* Says why the calling thread's latest call of either function above failed. */
     const char *(*error_message)(void);
-    /* As in pwj_capabilities: what this compiler has no form of, whatever the target has. */
+    /* As in pwj_capabilities: the primitives that this compiler lacks on every target. */
     pwj_dtype_set lacks[PWJ_PRIMITIVE_COUNT];
 };
 

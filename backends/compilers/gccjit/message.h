@@ -9,7 +9,7 @@
 #include "backends/compilers/compiler.h"
 
 #define PWJ_GCC_WORKER "pwjit-gccjit"
-#define PWJ_GCC_SEAL UINT64_C(0xff00656e6f6400ff) /* in no text */
+#define PWJ_GCC_SEAL UINT64_C(0xff00656e6f6400ff) /* these bytes occur in no text */
 
 typedef struct pwj_gcc_receipt {
     uint64_t result_size;
@@ -18,7 +18,7 @@ typedef struct pwj_gcc_receipt {
 
 void pwj_gcc_pack(const pwj_compile_request *request, pwj_buffer *bytes);
 
-/* The request points into `bytes`, which this changes. False if they are not all there. */
+/* Unpacks in place, so the request points into `bytes`. Returns false if they are incomplete. */
 bool pwj_gcc_unpack(pwj_buffer *bytes, pwj_compile_request *request);
 
 /* Appends all that there is to read. Gives 0 or an errno. */

@@ -1,8 +1,8 @@
 /* The module's entry point. It hands each request to a new process, and holds none of GCC itself.
  *
- * libgccjit is no guest for someone else's process: it compiles under one global lock, prints its
- * errors, exits on some, sets signal handlers and environment variables, and keeps memory. It needs
- * a child process for the assembler in any case. */
+ * libgccjit is unsafe to load into the host's process: it compiles under one global lock, prints
+ * its errors, exits on some, sets signal handlers and environment variables, and leaks memory. It
+ * needs a child process for the assembler in any case. */
 #include "backends/compilers/module.h"
 #include "backends/compilers/build_identity.h"
 #include "backends/compilers/gccjit/message.h"
@@ -62,7 +62,8 @@ static int spawn(char *path, int channel, pid_t *worker) {
     return error;
 }
 
-/* A worker that stops listening has said why, so that is no error here; nor is it a SIGPIPE. */
+/* A worker that stops reading has already printed why, so a failed send is ignored. It raises no
+ * SIGPIPE. */
 static void send_all(int channel, const pwj_buffer *bytes) {
     for (size_t done = 0; done < bytes->size;) {
         const ssize_t sent = send(channel, bytes->bytes + done, bytes->size - done, MSG_NOSIGNAL);
@@ -162,8 +163,8 @@ static pwj_status check_system(void) {
     return status;
 }
 
-/* libgccjit has no narrow floats, no minimum and no approximations. It has the counts of bits and
- * the quotient, but not in vectors, which their expansions are. */
+/* libgccjit has no narrow floats, no minimum and no approximations. Its bit counts and integer
+ * division do not vectorise, whereas the library's expansions of them do. */
 const pwj_compiler pwj_module = {
     .identity = pwj_module_identity,
     .compile = compile,

@@ -36,7 +36,7 @@ enum { SEGMENT_COUNT = 6, DYNAMIC_COUNT = 6 };
 /* One bucket, whose chain runs through both symbols. */
 static const uint32_t hash_table[] = {1, SYMBOL_COUNT, KERNEL, 0, DESCRIPTOR, 0};
 
-typedef struct section_form {
+typedef struct section_spec {
     char name[12];
     uint32_t type;
     uint32_t flags;
@@ -44,11 +44,11 @@ typedef struct section_form {
     uint32_t size; /* 0 for one that is the object's own section of that name */
     uint32_t entry_size;
     uint32_t link;
-} section_form;
+} section_spec;
 
 #define TABLE(count, type) (count) * sizeof(type), sizeof(type)
 
-static const section_form forms[SECTION_COUNT] = {
+static const section_spec specs[SECTION_COUNT] = {
     [NOTE] = {".note", SHT_NOTE, SHF_ALLOC, 4, 0, 0, 0},
     [DYNSYM] = {".dynsym", SHT_DYNSYM, SHF_ALLOC, 8, TABLE(SYMBOL_COUNT, Elf64_Sym), DYNSTR},
     [HASH] = {".hash", SHT_HASH, SHF_ALLOC, 4, TABLE(PWJ_COUNT(hash_table), uint32_t), DYNSYM},
@@ -59,7 +59,7 @@ static const section_form forms[SECTION_COUNT] = {
                  TABLE(DYNAMIC_COUNT, Elf64_Dyn), DYNSTR},
     [SYMTAB] = {".symtab", SHT_SYMTAB, 0, 8, TABLE(SYMBOL_COUNT, Elf64_Sym), STRTAB},
     [STRTAB] = {".strtab", SHT_STRTAB, 0, 1, sizeof symbol_names, 0, 0},
-    [NAMES] = {".shstrtab", SHT_STRTAB, 0, 1, SECTION_COUNT * sizeof forms->name, 0, 0},
+    [NAMES] = {".shstrtab", SHT_STRTAB, 0, 1, SECTION_COUNT * sizeof specs->name, 0, 0},
 };
 
 typedef struct code_object {
@@ -90,22 +90,22 @@ static pwj_status place_sections(code_object *c) {
     pwj_sections *p = &c->inputs;
     p->size = sizeof(Elf64_Ehdr) + SEGMENT_COUNT * sizeof(Elf64_Phdr);
     for (uint32_t i = 1; i < SECTION_COUNT; i++) {
-        const section_form *form = &forms[i];
-        const size_t start = align(p, form->alignment);
-        p->size += form->size;
-        if (!form->size)
-            PWJ_TRY(place_own_section(p, form->name));
+        const section_spec *spec = &specs[i];
+        const size_t start = align(p, spec->alignment);
+        p->size += spec->size;
+        if (!spec->size)
+            PWJ_TRY(place_own_section(p, spec->name));
         c->sections[i] = (Elf64_Shdr){
-            .sh_name = i * (uint32_t)sizeof form->name,
-            .sh_type = form->type,
-            .sh_flags = form->flags,
-            .sh_addr = form->flags & SHF_ALLOC ? start : 0,
+            .sh_name = i * (uint32_t)sizeof spec->name,
+            .sh_type = spec->type,
+            .sh_flags = spec->flags,
+            .sh_addr = spec->flags & SHF_ALLOC ? start : 0,
             .sh_offset = start,
             .sh_size = p->size - start,
-            .sh_link = form->link,
+            .sh_link = spec->link,
             .sh_info = i == DYNSYM || i == SYMTAB ? KERNEL : 0, /* the first global symbol */
-            .sh_addralign = form->alignment,
-            .sh_entsize = form->entry_size,
+            .sh_addralign = spec->alignment,
+            .sh_entsize = spec->entry_size,
         };
     }
     c->section_table = align(p, _Alignof(Elf64_Shdr));
@@ -141,7 +141,7 @@ static void write_headers(const code_object *c) {
         segment(PT_LOAD, PF_R | PF_X, start[TEXT], end[TEXT], PAGE),
         segment(PT_LOAD, PF_R | PF_W, start[DYNAMIC], end[DYNAMIC], PAGE),
         segment(PT_DYNAMIC, PF_R | PF_W, start[DYNAMIC], end[DYNAMIC], 8),
-        segment(PT_NOTE, PF_R, start[NOTE], end[NOTE], forms[NOTE].alignment),
+        segment(PT_NOTE, PF_R, start[NOTE], end[NOTE], specs[NOTE].alignment),
     };
     Elf64_Ehdr header = c->inputs.object.header;
     header.e_type = ET_DYN;
@@ -170,8 +170,8 @@ static void write_tables(const code_object *c) {
     for (size_t i = 1; i < SECTION_COUNT; i++) {
         if (contents[i])
             memcpy(c->file + sections[i].sh_offset, contents[i], sections[i].sh_size);
-        memcpy(c->file + sections[NAMES].sh_offset + sections[i].sh_name, forms[i].name,
-               sizeof forms[i].name);
+        memcpy(c->file + sections[NAMES].sh_offset + sections[i].sh_name, specs[i].name,
+               sizeof specs[i].name);
     }
 }
 

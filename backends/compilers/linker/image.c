@@ -38,8 +38,8 @@ static char *map_copy(const void *code, size_t length) {
     return MAP_FAILED;
 }
 
-/* For a process whose written memory may not become executable, as under PR_SET_MDWE. No other can
- * reach the file. It is second choice because it takes longer, and a descriptor. */
+/* Serves a process whose written memory may not become executable, as under PR_SET_MDWE. No other
+ * process can reach the file. This is the second choice, as it is slower and needs a descriptor. */
 static char *map_through_file(const void *code, size_t length) {
     struct rlimit limit;
     if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && length > limit.rlim_cur) {

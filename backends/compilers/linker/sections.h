@@ -21,7 +21,8 @@ pwj_status pwj_sections_start(pwj_sections *p, const void *object, size_t size,
 /* Puts a section after all that is placed. One that is writable is refused. */
 pwj_status pwj_sections_add(pwj_sections *p, size_t section);
 
-/* The symbol of that name and type (an STT_), with its place for its value. */
+/* Finds the symbol of that name and type (an STT_). Its value becomes its offset in the
+ * contents. */
 pwj_status pwj_sections_find(const pwj_sections *p, const char *name, unsigned type,
                              Elf64_Sym *symbol);
 

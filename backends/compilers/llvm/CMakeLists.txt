@@ -44,7 +44,7 @@ target_include_directories(pwjit_llvm SYSTEM PRIVATE ${llvm_includes})
 target_link_libraries(pwjit_llvm PRIVATE pwjit_internal ${llvm_libraries})
 target_link_options(pwjit_llvm PRIVATE LINKER:--gc-sections LINKER:--as-needed
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-if(NOT PWJIT_SHARED_LLVM) # see rescue.c
+if(NOT PWJIT_SHARED_LLVM) # see fatal_errors.c
   target_compile_definitions(pwjit_llvm PRIVATE PWJ_OWNS_LLVM)
   target_link_options(pwjit_llvm PRIVATE LINKER:--wrap=__cxa_atexit)
 endif()

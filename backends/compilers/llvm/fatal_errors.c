@@ -1,5 +1,5 @@
-/* LLVM's handlers and the C++ runtime's hold for a whole copy of each, so they are set only where
- * the module has copies of its own. */
+/* LLVM's error handlers and the C++ runtime's are global to each copy of those libraries. So they
+ * are set only if the module has its own copies, which nobody else uses. */
 #include "backends/compilers/llvm/fatal_errors.h"
 
 #include <llvm-c/ErrorHandling.h>
@@ -54,9 +54,9 @@ void pwj_install_error_handlers(void) {
     pwj_set_malloc_handler(on_failed_malloc, NULL);
 }
 
-/* The linker sends here each global's request to be destroyed at exit. One thread may well exit
- * while another compiles, and would pull LLVM's tables from under it. Nor may any run when
- * a broken module is unloaded. */
+/* The linker redirects here each global's request to be destroyed at exit, and it is ignored. One
+ * thread may exit while another compiles, and must not free LLVM's tables under it. Nor may a
+ * destructor run when a broken module is unloaded. */
 int pwj_ignore_destructor(void (*destructor)(void *), void *object,
                           void *library) __asm__("__wrap___cxa_atexit");
 

@@ -13,8 +13,8 @@ enum { PWJ_SIMT_GENERAL_RANK = 5 };
 
 void pwj_simt_plan_general(uint32_t operand_count, pwj_layout_key *layout);
 
-/* Pads or slices a space to the general code's rank, which must differ from its own. The space must
- * have room for PWJ_SIMT_GENERAL_RANK dimensions. */
+/* Pads or slices a space until it has the general code's rank. The space must have room for
+ * PWJ_SIMT_GENERAL_RANK dimensions. */
 void pwj_simt_slice(pwj_space *space);
 
 #endif

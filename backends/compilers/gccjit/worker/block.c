@@ -134,7 +134,7 @@ static void load_broadcast_input(kernel *k, uint32_t i) {
             pwj_gcc_evaluate(&k->writer, read_input(k, i, k->starts[i], constant(k, 0), part));
 }
 
-/* For all that GCC knows, an input may be the frame in which a routine's arguments are put. */
+/* GCC must assume that an input may alias the frame in which a routine's arguments are put. */
 static void load_input(kernel *k, uint32_t i, gcc_jit_rvalue *column) {
     const pwj_program *program = k->unit->program;
     const pwj_program_operand *operand = &program->operands[i];

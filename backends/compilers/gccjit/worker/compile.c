@@ -8,7 +8,7 @@
 #include <stdio.h>
 
 static const char *const options[] = {
-    /* What primitives mean. */
+    /* These keep the primitives' defined results. */
     "-ffp-contract=off",
     "-fno-math-errno",
     "-fno-trapping-math",

@@ -24,7 +24,7 @@ typedef struct pwj_gcc_unit {
     const pwj_program *program;
     const pwj_layout_key *layout;
     unsigned lanes;
-    pwj_dtype mask_dtype; /* what a bool is */
+    pwj_dtype mask_dtype; /* the integer dtype that holds a bool */
     bool has_fma;
     gcc_jit_function **routines; /* each for one lane and for all; NULL until it is first called */
 } pwj_gcc_unit;
@@ -69,12 +69,12 @@ gcc_jit_rvalue *pwj_gcc_primitive(const pwj_gcc_unit *unit, const pwj_node *node
 gcc_jit_rvalue *pwj_gcc_select(const pwj_gcc_unit *unit, pwj_dtype dtype, gcc_jit_rvalue *mask,
                                gcc_jit_rvalue *yes, gcc_jit_rvalue *no);
 
-/* Whether most processors have no vector form of it, so that its whole loop would stay scalar. */
+/* Whether most processors cannot vectorise the node, so that its whole loop would stay scalar. */
 bool pwj_gcc_is_scalar_only(const pwj_node *node, pwj_dtype dtype);
 
 /* ---- Expressions and statements (build.c) ---------------------------------------------------- */
 
-/* Of a machine dtype. */
+/* Returns GCC's type for a machine dtype. */
 gcc_jit_type *pwj_gcc_type(const pwj_gcc_unit *unit, pwj_dtype dtype);
 
 /* The constant with those bits, and the value whose bits a uint64 holds. */
@@ -124,7 +124,7 @@ static inline gcc_jit_rvalue *pwj_gcc_read(gcc_jit_lvalue *place) {
     return gcc_jit_lvalue_as_rvalue(place);
 }
 
-/* Each does nothing if a lane loop is already so. */
+/* Each does nothing if the lane loop is already open, or already closed. */
 void pwj_gcc_open_lanes(pwj_gcc_writer *writer);
 void pwj_gcc_close_lanes(pwj_gcc_writer *writer);
 

@@ -12,7 +12,7 @@
 /* Some of GCC's work on a loop grows faster than its length. */
 enum { MOST_IN_A_LANE_LOOP = 128 };
 
-/* One graph's worth of emitting. */
+/* The state of emitting one graph. */
 typedef struct walk {
     pwj_gcc_writer *writer;
     const pwj_gcc_unit *unit;

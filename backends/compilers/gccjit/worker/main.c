@@ -1,4 +1,5 @@
-/* The program that the gccjit module starts for each compile; ../message.h has their conversation.
+/* The program that the gccjit module starts for each compile. The protocol between them is in
+ * backends/compilers/gccjit/message.h.
  *
  * GCC and then the assembler run as its children, in a temporary folder that it removes however
  * they end. */
@@ -18,21 +19,21 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-typedef struct workshop {
+typedef struct work_folder {
     char folder[PATH_MAX - 16];
     char assembly[PATH_MAX];
     char object[PATH_MAX];
-} workshop;
+} work_folder;
 
 #define FAIL(...) PWJ_FAIL(PWJ_ERROR_COMPILER, __VA_ARGS__)
 
-static bool make_folder(workshop *w, const char *parent) {
+static bool make_folder(work_folder *w, const char *parent) {
     const int length = snprintf(w->folder, sizeof w->folder, "%s/pwjit-XXXXXX", parent);
     return length > 0 && (size_t)length < sizeof w->folder && mkdtemp(w->folder);
 }
 
 /* libgccjit makes a folder of its own, which TMPDIR puts inside ours. */
-static pwj_status open_workshop(workshop *w) {
+static pwj_status open_work_folder(work_folder *w) {
     const char *asked = getenv("TMPDIR");
     if (!(asked && asked[0] == '/' && make_folder(w, asked)) && !make_folder(w, "/tmp"))
         return FAIL("cannot make a temporary folder in TMPDIR or /tmp: %s", strerror(errno));
@@ -59,7 +60,7 @@ static pwj_status wait_for(pid_t child, const char *name) {
     return WEXITSTATUS(status) ? FAIL("%s gave up", name) : PWJ_OK;
 }
 
-static pwj_status run_gcc(const workshop *w, const pwj_compile_request *request) {
+static pwj_status run_gcc(const work_folder *w, const pwj_compile_request *request) {
     const pid_t child = fork();
     if (child == 0) {
         const pwj_status status = pwj_gcc_compile(request, w->assembly);
@@ -71,7 +72,7 @@ static pwj_status run_gcc(const workshop *w, const pwj_compile_request *request)
 }
 
 /* libgccjit could run it for us, but would not say plainly that it is missing. */
-static pwj_status run_assembler(workshop *w, char *source) {
+static pwj_status run_assembler(work_folder *w, char *source) {
     pid_t child = 0;
     const int error = posix_spawnp(&child, "as", NULL, NULL,
                                    (char *[]){"as", "-o", w->object, source, NULL}, environ);
@@ -89,7 +90,7 @@ static pwj_status read_file(const char *path, pwj_buffer *bytes) {
     return error ? FAIL("cannot read %s: %s", path, strerror(error)) : PWJ_OK;
 }
 
-static pwj_status work(workshop *w, pwj_buffer *packed, pwj_buffer *result) {
+static pwj_status work(work_folder *w, pwj_buffer *packed, pwj_buffer *result) {
     if (packed->size == 0)
         return run_assembler(w, "/dev/null");
     pwj_compile_request request;
@@ -106,8 +107,8 @@ static pwj_status serve(pwj_buffer *packed, pwj_buffer *result) {
     const int error = pwj_gcc_read_to_end(STDIN_FILENO, packed);
     if (error)
         return FAIL("cannot read its request: %s", strerror(error));
-    workshop w;
-    PWJ_TRY(open_workshop(&w));
+    work_folder w;
+    PWJ_TRY(open_work_folder(&w));
     const pwj_status status = work(&w, packed, result);
     (void)nftw(w.folder, remove_one, 4, FTW_DEPTH | FTW_PHYS);
     PWJ_TRY(status);

@@ -1,5 +1,5 @@
-/* Each primitive as an expression with no branch in it. What ../module.c says that GCC lacks has
- * been expanded, and never comes here. */
+/* Emits each primitive as an expression with no branch in it. Those that gccjit/module.c lists as
+ * lacking have been expanded by lowering, and never come here. */
 #include "backends/compilers/gccjit/worker/emitter.h"
 
 #include "ir/word.h"

@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-/* Odds that make LLVM move a block out of line and spill there, not on the usual path. */
-enum { USUAL_WEIGHT = 1 << 16 };
+/* With these odds LLVM moves a rare block out of line, and spills there and not on the hot path. */
+enum { LIKELY_WEIGHT = 1 << 16 };
 
 LLVMTypeRef pwj_scalar_type(const pwj_emitter *emitter, pwj_dtype dtype) {
     if (dtype == PWJ_FLOAT32)
@@ -92,8 +92,8 @@ LLVMValueRef pwj_emit_join(const pwj_emitter *emitter, const LLVMValueRef *piece
     return pwj_emit_shuffle(emitter, low, high, progression(emitter, 0, 1, width), width);
 }
 
-/* The type that an overloaded intrinsic is named after is its first operand's, preceded by its
- * result's if it is a conversion. No result counts as the same type. */
+/* An overloaded intrinsic's name ends with its first operand's type. A conversion's has its
+ * result's type before that. An intrinsic with no result is not a conversion. */
 static LLVMValueRef declare_intrinsic(const pwj_emitter *emitter, const char *name,
                                       LLVMTypeRef result, const LLVMValueRef *arguments,
                                       unsigned count) {
@@ -149,16 +149,16 @@ void pwj_add_incoming(LLVMValueRef phi, LLVMValueRef value, LLVMBasicBlockRef fr
 }
 
 void pwj_emit_rare_branch(const pwj_emitter *emitter, LLVMValueRef condition,
-                          LLVMBasicBlockRef rare, LLVMBasicBlockRef usual) {
+                          LLVMBasicBlockRef rare, LLVMBasicBlockRef likely) {
     static const char tag[] = "branch_weights";
     static const char kind[] = "prof";
     LLVMContextRef context = emitter->context;
     LLVMMetadataRef weights[] = {
         LLVMMDStringInContext2(context, tag, sizeof tag - 1),
         LLVMValueAsMetadata(pwj_scalar_constant(emitter, PWJ_INT32, 1)),
-        LLVMValueAsMetadata(pwj_scalar_constant(emitter, PWJ_INT32, USUAL_WEIGHT)),
+        LLVMValueAsMetadata(pwj_scalar_constant(emitter, PWJ_INT32, LIKELY_WEIGHT)),
     };
-    LLVMSetMetadata(LLVMBuildCondBr(emitter->builder, condition, rare, usual),
+    LLVMSetMetadata(LLVMBuildCondBr(emitter->builder, condition, rare, likely),
                     LLVMGetMDKindIDInContext(context, kind, sizeof kind - 1),
                     LLVMMetadataAsValue(context, LLVMMDNodeInContext2(context, weights, 3)));
 }

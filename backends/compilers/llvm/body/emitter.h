@@ -1,7 +1,6 @@
-/* Turns a program into explicit vector IR. Every value is a vector of `lanes` elements (even
- * one lane is a vector), which a CPU keeps in vector registers and a GPU
- * in one thread's scalars. A architecture supplies the kernel around it: the loops, loads and
- * stores.
+/* Turns a program into explicit vector IR. Every value is a vector of `lanes` elements (even one
+ * lane is a vector), which a CPU keeps in vector registers and a GPU in one thread's scalars. An
+ * architecture supplies the kernel around it: the loops, loads and stores.
  *
  * All of this runs under pwj_arena_run, so a failure is raised and never returned. */
 #ifndef PWJ_BACKENDS_COMPILERS_LLVM_BODY_EMITTER_H
@@ -33,14 +32,15 @@ typedef struct pwj_llvm_architecture {
     void (*describe)(const pwj_emitter *emitter, pwj_llvm_machine *machine);
     /* Sets `lanes` and adds the kernel to the module. */
     void (*emit_kernel)(pwj_emitter *emitter);
-    /* The target's own form of a primitive, or NULL for LLVM's. `dtype` is the operands' (that of
-     * the alternatives, for a select). LLVM has no form of the float8 conversions, nor of the fast_
-     * primitives past fast_sqrt: a target that does not lack those must supply them. */
+    /* Emits the target's own code for a primitive, or returns NULL to get the generic IR. `dtype`
+     * is the operands' (that of the alternatives, for a select). There is no generic IR for the
+     * float8 conversions, nor for the fast_ primitives past fast_sqrt, so a target that claims
+     * those must emit them here. */
     LLVMValueRef (*native)(pwj_emitter *emitter, const pwj_node *node, pwj_dtype dtype,
                            const LLVMValueRef *operands);
     /* An i1: whether any lane of a bool vector is set. */
     LLVMValueRef (*any_lane)(pwj_emitter *emitter, LLVMValueRef mask);
-    /* Stands in for LLVM's code generator, for a architecture with no triple. */
+    /* Replaces LLVM's code generator, for an architecture with no triple. */
     void (*generate)(const pwj_emitter *emitter, pwj_format format, pwj_buffer *output);
     /* Appends to `output` what the device's driver loads; NULL if that is LLVM's object itself. */
     pwj_status (*link)(const void *object, size_t size, pwj_buffer *output);
@@ -99,8 +99,8 @@ LLVMValueRef pwj_add_failure_exit(const pwj_emitter *emitter);
 /* Whether the body reads that part of that operand. */
 bool pwj_reads_part(const pwj_program *program, uint32_t operand, unsigned part);
 
-/* Optional: emits here what varies with no operand of `moving`, which every later pwj_emit_body of
- * this evaluation then reuses. The other operands' parameters must be set. */
+/* Optionally hoists code: emits here all that varies with no operand in `moving`, and every later
+ * pwj_emit_body of this evaluation reuses it. The other operands' parameters must be set. */
 void pwj_emit_invariants(pwj_emitter *emitter, pwj_evaluation *evaluation, uint64_t moving);
 
 /* Emits the body where the builder stands, and leaves the builder after it, perhaps in another
@@ -109,13 +109,13 @@ void pwj_emit_body(pwj_emitter *emitter, pwj_evaluation *evaluation);
 
 /* ---- Primitives (primitive.c) ---------------------------------------------------------------- */
 
-/* The architecture's form if it has one, else LLVM's. Arguments are as for `native`. */
+/* Emits the architecture's code if it has any, else generic IR. Arguments are as for `native`. */
 LLVMValueRef pwj_emit_primitive(pwj_emitter *emitter, const pwj_node *node, pwj_dtype dtype,
                                 const LLVMValueRef *operands);
 
 /* ---- Small pieces of IR (build.c) ------------------------------------------------------------ */
 
-/* Of a machine dtype. */
+/* Returns LLVM's type for a machine dtype. */
 LLVMTypeRef pwj_scalar_type(const pwj_emitter *emitter, pwj_dtype dtype);
 LLVMTypeRef pwj_vector_type(const pwj_emitter *emitter, pwj_dtype dtype);
 
@@ -153,12 +153,12 @@ void pwj_add_valued_attribute(const pwj_emitter *emitter, LLVMValueRef function,
 /* A new block at the end of the function that the builder is in. */
 LLVMBasicBlockRef pwj_add_block(const pwj_emitter *emitter, const char *name);
 
-/* A phi whose first value comes from `from`, and a further value for one. */
+/* The first makes a phi with one value, which comes from `from`. The second adds another value. */
 LLVMValueRef pwj_emit_phi(const pwj_emitter *emitter, LLVMValueRef value, LLVMBasicBlockRef from);
 void pwj_add_incoming(LLVMValueRef phi, LLVMValueRef value, LLVMBasicBlockRef from);
 
 /* A conditional branch that is almost never taken to `rare`. */
 void pwj_emit_rare_branch(const pwj_emitter *emitter, LLVMValueRef condition,
-                          LLVMBasicBlockRef rare, LLVMBasicBlockRef usual);
+                          LLVMBasicBlockRef rare, LLVMBasicBlockRef likely);
 
 #endif

@@ -2,8 +2,8 @@
  *
  * Lanes cannot go separate ways, so a branch runs its arm for all of them and selects, and jumps
  * over the arm when none needs it. A loop goes round until its last lane is done, while the others
- * keep their values. The mask of lanes that are really there serves only those two decisions,
- * and to tell whether a check fails. */
+ * keep their values. The mask of active lanes is used only for those two decisions, and to tell
+ * whether a check fails. */
 #include "backends/compilers/llvm/body/lanes.h"
 
 #include "base/watch.h"
@@ -11,7 +11,7 @@
 
 #include <stdio.h>
 
-/* One function's worth of emitting. */
+/* The state of emitting one function. */
 typedef struct walk {
     pwj_emitter *emitter;
     const pwj_graph *graph;

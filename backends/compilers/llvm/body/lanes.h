@@ -15,7 +15,7 @@ LLVMValueRef pwj_emit_as_vector(const pwj_emitter *emitter, LLVMValueRef value);
 LLVMValueRef pwj_emit_lane_by_lane(const pwj_emitter *emitter, LLVMTypeRef type,
                                    LLVMValueRef callee, const LLVMValueRef *operands);
 
-/* A architecture's `any_lane`. */
+/* Serves as an architecture's `any_lane`. */
 LLVMValueRef pwj_emit_or_of_lanes(pwj_emitter *emitter, LLVMValueRef mask);
 
 #endif

@@ -1,6 +1,6 @@
 /* Without mask registers, a comparison gives lanes of all ones or all zeros, and a select reads the
- * same. LLVM keeps a vector of i1 in that form only within one register and one block: beyond them
- * it packs the lanes and unpacks them again, at up to five instructions a use. So here a bool is an
+ * same. LLVM keeps a vector of i1 that way only within one register and one block: beyond them it
+ * packs the lanes and unpacks them again, at up to five instructions a use. So here a bool is an
  * integer vector, and is an i1 only for a moment, a register at a time. */
 #include "backends/compilers/llvm/body/masks.h"
 
@@ -9,7 +9,7 @@
 
 #include <string.h>
 
-/* The comparison itself if it is at hand, so that LLVM still sees a minimum or a maximum. */
+/* Reuses the comparison if it is at hand, so that LLVM still recognises a minimum or a maximum. */
 static LLVMValueRef to_bits(const pwj_emitter *emitter, LLVMValueRef mask) {
     if (LLVMIsASExtInst(mask) &&
         LLVMGetInstructionParent(mask) == LLVMGetInsertBlock(emitter->builder))
@@ -56,7 +56,7 @@ LLVMValueRef pwj_emit_on_masks(pwj_emitter *emitter, const pwj_node *node, pwj_d
     return node->op == PWJ_OP_EQ ? LLVMBuildNot(emitter->builder, mask, "") : mask;
 }
 
-LLVMValueRef pwj_emit_fold_mask(const pwj_emitter *emitter, LLVMValueRef mask) {
+LLVMValueRef pwj_emit_or_of_registers(const pwj_emitter *emitter, LLVMValueRef mask) {
     LLVMBuilderRef builder = emitter->builder;
     const unsigned size = emitter->mask_dtype ? pwj_dtypes[emitter->mask_dtype].size : 4;
     unsigned lanes = emitter->lanes;
@@ -79,7 +79,7 @@ LLVMValueRef pwj_emit_reduction(const pwj_emitter *emitter, const char *name, LL
 /* A single instruction gathers a register's lanes into a word. */
 LLVMValueRef pwj_emit_any_lane(pwj_emitter *emitter, LLVMValueRef mask) {
     LLVMBuilderRef builder = emitter->builder;
-    mask = pwj_emit_fold_mask(emitter, mask);
+    mask = pwj_emit_or_of_registers(emitter, mask);
     const unsigned lanes = LLVMGetVectorSize(LLVMTypeOf(mask));
     LLVMValueRef bits = emitter->mask_dtype ? to_bits(emitter, mask) : mask;
     LLVMTypeRef word = LLVMIntTypeInContext(emitter->context, lanes);

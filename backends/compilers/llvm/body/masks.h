@@ -8,13 +8,13 @@
 LLVMValueRef pwj_emit_on_masks(pwj_emitter *emitter, const pwj_node *node, pwj_dtype dtype,
                                const LLVMValueRef *operands);
 
-/* A mask of at most one register, in which a lane is set if any was. */
-LLVMValueRef pwj_emit_fold_mask(const pwj_emitter *emitter, LLVMValueRef mask);
+/* Ors a mask's registers together. Some lane of the result is set if any lane of the mask is. */
+LLVMValueRef pwj_emit_or_of_registers(const pwj_emitter *emitter, LLVMValueRef mask);
 
 /* Calls an intrinsic such as "llvm.vector.reduce.or". */
 LLVMValueRef pwj_emit_reduction(const pwj_emitter *emitter, const char *name, LLVMValueRef vector);
 
-/* Serves as a architecture's `any_lane`, with or without mask registers. */
+/* Serves as an architecture's `any_lane`, with or without mask registers. */
 LLVMValueRef pwj_emit_any_lane(pwj_emitter *emitter, LLVMValueRef mask);
 
 #endif

@@ -1,5 +1,5 @@
-/* LLVM's portable form of each primitive. No instruction carries a fast-math or no-wrap flag, and
- * whatever LLVM would make poison is masked or frozen, so every lane always holds some value. */
+/* Generic IR for each primitive. No instruction carries a fast-math or no-wrap flag, and whatever
+ * LLVM would make poison is masked or frozen, so every lane always holds some value. */
 #include "backends/compilers/llvm/body/masks.h"
 
 /* One primitive that is being emitted. */
@@ -97,8 +97,8 @@ static LLVMValueRef from_bfloat16(const operation *o) {
     return LLVMBuildBitCast(o->builder, bits, o->result, "");
 }
 
-/* NULL if LLVM has none. */
-static LLVMValueRef portable_form(const operation *o, pwj_op op) {
+/* Returns NULL if the primitive has no generic IR. */
+static LLVMValueRef generic_ir(const operation *o, pwj_op op) {
     LLVMContextRef context = o->emitter->context;
     LLVMValueRef x = o->operands[0];
     const bool floats = pwj_dtype_is_machine_float(o->from);
@@ -214,7 +214,7 @@ LLVMValueRef pwj_emit_primitive(pwj_emitter *emitter, const pwj_node *node, pwj_
                          .from = dtype,
                          .to = node->dtype,
                          .result = pwj_vector_type(emitter, node->dtype)};
-    value = portable_form(&o, node->op);
+    value = generic_ir(&o, node->op);
     if (!value)
         PWJ_RAISE(emitter->arena, PWJ_ERROR_COMPILER, "%s has no form of the primitive %s on %s",
                   emitter->target->name, pwj_ops[node->op].name, pwj_dtypes[dtype].name);

@@ -1,6 +1,7 @@
-/* A float with more digits than two integers have gives a quotient of them that cannot round up to
- * a whole number, so truncating it is exact. No float has enough for every 64-bit integer, but most
- * are indices and counts that float64 holds, and a vector of those divides in the same way. */
+/* Divides integers as floats. If the float has more digits than the integers, their quotient cannot
+ * round up to a whole number, so truncating it is exact. No float has enough digits for every
+ * 64-bit integer. But most are indices and counts, which float64 holds, so each vector is
+ * tested. */
 #include "backends/compilers/llvm/body/quotient.h"
 
 /* 1.5 * 2^52: in float64 values near this one, the low bits count in ones. */

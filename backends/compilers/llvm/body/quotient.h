@@ -4,8 +4,8 @@
 
 #include "backends/compilers/llvm/body/emitter.h"
 
-/* The primitive `quotient`, or NULL where LLVM's form is better. It needs a native float64 `trunc`
- * for 64-bit operands, and `can_truncate` says whether there is one. */
+/* The primitive `quotient`, or NULL where the generic IR is better. It needs a native float64
+ * `trunc` for 64-bit operands, and `can_truncate` says whether there is one. */
 LLVMValueRef pwj_emit_quotient(pwj_emitter *emitter, pwj_dtype dtype, const LLVMValueRef *operands,
                                bool can_truncate);
 

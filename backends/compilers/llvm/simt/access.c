@@ -40,27 +40,27 @@ static LLVMValueRef concatenate(const pwj_simt_kernel *k, const LLVMValueRef *pi
 }
 
 /* Takes `grain` entries from each of `count` vectors in turn. */
-static LLVMValueRef interleave(const pwj_simt_kernel *k, const LLVMValueRef *strands,
+static LLVMValueRef interleave(const pwj_simt_kernel *k, const LLVMValueRef *vectors,
                                unsigned count, unsigned grain) {
     if (count == 1)
-        return strands[0];
-    const unsigned length = length_of(strands[0]);
+        return vectors[0];
+    const unsigned length = length_of(vectors[0]);
     unsigned *indices = PWJ_NEW(k->emitter->arena, unsigned, (size_t)count *length);
     for (unsigned i = 0; i < count * length; i++)
         indices[i] = i / grain % count * length + i / grain / count * grain + i % grain;
-    return pwj_emit_shuffle(k->emitter, concatenate(k, strands, count), NULL, indices,
+    return pwj_emit_shuffle(k->emitter, concatenate(k, vectors, count), NULL, indices,
                             count * length);
 }
 
-/* Undoes `interleave`, for one strand. */
-static LLVMValueRef deinterleave(const pwj_simt_kernel *k, LLVMValueRef run, unsigned strand,
+/* Undoes `interleave`, and returns one of the vectors. */
+static LLVMValueRef deinterleave(const pwj_simt_kernel *k, LLVMValueRef run, unsigned which,
                                  unsigned count, unsigned grain) {
     if (count == 1)
         return run;
     const unsigned length = length_of(run) / count;
     unsigned *indices = PWJ_NEW(k->emitter->arena, unsigned, length);
     for (unsigned i = 0; i < length; i++)
-        indices[i] = (i / grain * count + strand) * grain + i % grain;
+        indices[i] = (i / grain * count + which) * grain + i % grain;
     return pwj_emit_shuffle(k->emitter, run, NULL, indices, length);
 }
 
@@ -214,9 +214,9 @@ static void load_group(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk, ui
     find_members(k, first, members);
     LLVMValueRef run = load_whole(k, chunk, first, 0);
     for (unsigned i = 0; i < step; i++) {
-        LLVMValueRef strand = deinterleave(k, run, i, step, operand_of(k, first)->parts);
+        LLVMValueRef vector = deinterleave(k, run, i, step, operand_of(k, first)->parts);
         LLVMTypeRef type = run_type(k, members[i], chunk->lanes);
-        pwj_simt_bind(k, chunk, 0, members[i], LLVMBuildBitCast(k->builder, strand, type, ""));
+        pwj_simt_bind(k, chunk, 0, members[i], LLVMBuildBitCast(k->builder, vector, type, ""));
     }
 }
 
@@ -294,10 +294,10 @@ static void scatter(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk, uint3
                            pwj_simt_element_size(k, output));
 }
 
-/* Stores strands, interleaved, where the output's chunk starts. */
+/* Interleaves the vectors, and stores them where the output's chunk starts. */
 static void store_whole(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk, uint32_t output,
-                        unsigned plane, const LLVMValueRef *strands) {
-    LLVMValueRef run = interleave(k, strands, pwj_simt_access_of(k->layout, output).step,
+                        unsigned plane, const LLVMValueRef *vectors) {
+    LLVMValueRef run = interleave(k, vectors, pwj_simt_access_of(k->layout, output).step,
                                   operand_of(k, output)->parts);
     pwj_simt_store_run(k, lane_address(k, chunk, output, plane, 0), run,
                        run_alignment(k, chunk, output));
@@ -305,28 +305,28 @@ static void store_whole(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk, u
 
 static void store_group(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk, uint32_t first) {
     uint32_t members[PWJ_SIMT_MAX_STEP] = {0};
-    LLVMValueRef strands[PWJ_SIMT_MAX_STEP] = {0};
+    LLVMValueRef vectors[PWJ_SIMT_MAX_STEP] = {0};
     find_members(k, first, members);
     for (unsigned i = 0; i < pwj_simt_access_of(k->layout, first).step; i++)
-        strands[i] = LLVMBuildBitCast(k->builder, result_run(k, chunk, members[i], 0),
+        vectors[i] = LLVMBuildBitCast(k->builder, result_run(k, chunk, members[i], 0),
                                       run_type(k, first, chunk->lanes), "");
-    store_whole(k, chunk, first, 0, strands);
+    store_whole(k, chunk, first, 0, vectors);
 }
 
 static void store_output(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk, uint32_t output) {
     const pwj_simt_access access = pwj_simt_access_of(k->layout, output);
-    LLVMValueRef strands[PWJ_SIMT_MAX_STEP] = {0};
+    LLVMValueRef vectors[PWJ_SIMT_MAX_STEP] = {0};
     switch (access.pattern) {
     case PWJ_SIMT_UNIT:
         for (unsigned plane = 0; plane < k->layout->simt.planes; plane++) {
-            strands[0] = result_run(k, chunk, output, plane);
-            store_whole(k, chunk, output, plane, strands);
+            vectors[0] = result_run(k, chunk, output, plane);
+            store_whole(k, chunk, output, plane, vectors);
         }
         break;
     case PWJ_SIMT_PACKED:
         for (unsigned plane = 0; plane < k->layout->simt.planes; plane++)
-            strands[plane] = result_run(k, chunk, output, plane);
-        store_whole(k, chunk, output, 0, strands);
+            vectors[plane] = result_run(k, chunk, output, plane);
+        store_whole(k, chunk, output, 0, vectors);
         break;
     case PWJ_SIMT_GROUPED:
         if (access.member == 0)

@@ -1,5 +1,5 @@
-/* The kernel's frame, and the two sorts of block that every plan but the tiled one is made of.
- * Neither has a loop: the hardware schedules blocks better than a grid-stride loop would. */
+/* Emits the kernel's frame, and the two sorts of block that every kind of loop but the tiled one
+ * uses. Neither repeats: the hardware schedules blocks better than a grid-stride loop would. */
 #include "backends/compilers/llvm/simt/frame.h"
 
 /* All of a thread's loads come before its first store, so that they are in flight together. */

@@ -1,4 +1,4 @@
-/* What the files of the SIMT emitter share. An "index" is an integer of the plan's width. */
+/* What the files of the SIMT emitter share. An "index" is an integer of the key's `index_bytes`. */
 #ifndef PWJ_BACKENDS_COMPILERS_LLVM_SIMT_FRAME_H
 #define PWJ_BACKENDS_COMPILERS_LLVM_SIMT_FRAME_H
 
@@ -35,14 +35,14 @@ typedef struct pwj_simt_point {
 typedef struct pwj_simt_chunk {
     unsigned lanes;
     pwj_simt_point first;
-    /* For a chunk that may cross rows, each lane's point. If it can cross only one row's end, those
-     * but the last are left out, and an index counts the lanes in the first row. */
+    /* Each lane's point, for a chunk that may cross rows. If it can cross only one row's end, just
+     * the last lane has a point, and an index counts the lanes in the first row. */
     const pwj_simt_point *each;
     LLVMValueRef lanes_in_first_row;
     pwj_evaluation *planes; /* one, or one for each step of an interleaved dimension */
 } pwj_simt_chunk;
 
-/* ---- Indices and addresses (simt_index.c) ---------------------------------------------------- */
+/* ---- Indices and addresses (index.c) --------------------------------------------------------- */
 
 LLVMValueRef pwj_simt_index(const pwj_simt_kernel *k, uint64_t value);
 
@@ -50,17 +50,18 @@ LLVMValueRef pwj_simt_index(const pwj_simt_kernel *k, uint64_t value);
 LLVMValueRef pwj_simt_scale(const pwj_simt_kernel *k, LLVMValueRef index, uint64_t factor,
                             LLVMValueRef addend);
 
-/* The point of that number. */
+/* Returns the point of the element with that number. */
 pwj_simt_point pwj_simt_locate(const pwj_simt_kernel *k, LLVMValueRef number);
 
 LLVMValueRef pwj_simt_stride(const pwj_simt_kernel *k, uint32_t record, uint32_t operand);
 
-/* An operand's address at a point, or a position's value; and one moved on by count * stride. */
+/* The first gives an operand's address at a point, or a position's value. The second adds count *
+ * stride to such a result. */
 LLVMValueRef pwj_simt_address(const pwj_simt_kernel *k, uint32_t operand, pwj_simt_point point);
 LLVMValueRef pwj_simt_advance(const pwj_simt_kernel *k, LLVMValueRef address, LLVMValueRef count,
                               LLVMValueRef stride);
 
-/* ---- Loads and stores (simt_access.c) -------------------------------------------------------- */
+/* ---- Loads and stores (access.c) ------------------------------------------------------------- */
 
 unsigned pwj_simt_element_size(const pwj_simt_kernel *k, uint32_t operand);
 
@@ -70,7 +71,7 @@ LLVMValueRef pwj_simt_load_run(const pwj_simt_kernel *k, uint32_t operand, LLVMV
 void pwj_simt_store_run(const pwj_simt_kernel *k, LLVMValueRef address, LLVMValueRef run,
                         unsigned alignment);
 
-/* Makes a run of the chunk's length the operand's value in one plane. */
+/* Makes a run, which is as long as the chunk, the operand's value in one plane. */
 void pwj_simt_bind(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk, unsigned plane,
                    uint32_t operand, LLVMValueRef run);
 
@@ -80,7 +81,7 @@ pwj_simt_chunk pwj_simt_load(const pwj_simt_kernel *k, pwj_simt_point first, uns
 /* Runs the body on a loaded chunk, and stores the results. */
 void pwj_simt_finish(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk);
 
-/* ---- Tiles (simt_tile.c) --------------------------------------------------------------------- */
+/* ---- Tiles (tile.c) -------------------------------------------------------------------------- */
 
 void pwj_simt_emit_tile(const pwj_simt_kernel *k);
 

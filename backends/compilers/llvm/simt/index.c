@@ -76,7 +76,7 @@ LLVMValueRef pwj_simt_advance(const pwj_simt_kernel *k, LLVMValueRef address, LL
                          "");
 }
 
-/* The stride along a chunk: a constant where the plan knows it, and NULL if it is 0. */
+/* The stride along a chunk: a constant if the layout key fixes it, and NULL if it is 0. */
 static LLVMValueRef inner_stride(const pwj_simt_kernel *k, uint32_t operand) {
     const pwj_simt_access access = pwj_simt_access_of(k->layout, operand);
     switch (access.pattern) {

@@ -10,9 +10,8 @@ static void add_bare(pwj_spirv *s, pwj_spirv_op op, uint32_t type, uint32_t resu
     pwj_spirv_add(&s->module, PWJ_SPIRV_CODE, (pwj_spirv_instruction){op, type, result, 0, NULL});
 }
 
-/* A block must come after those that dominate it. It does if it comes after any one block that
- * leads to it, and that one likewise: they then make a path from the entry, which passes through
- * all that dominate it. */
+/* SPIR-V wants a block to come after all that dominate it. It is enough to put each block after one
+ * of its predecessors: those make a path from the entry, which passes through every dominator. */
 static block_list order_blocks(pwj_spirv *s, LLVMValueRef function) {
     block_list order = {0};
     PWJ_PUSH(s->module.arena, order, LLVMGetEntryBasicBlock(function));

@@ -1,5 +1,5 @@
-/* One of LLVM's instructions at a time. Most have a twin in SPIR-V; but there a bool is not an
- * integer, and a pointer says what it points at. */
+/* Translates LLVM's instructions one at a time. Most have an equivalent in SPIR-V, but there a bool
+ * is not an integer, and a pointer says what it points at. */
 #include "backends/compilers/llvm/spirv/writer.h"
 
 #include "base/memory.h"
@@ -58,9 +58,9 @@ static void prepare(step *t, pwj_spirv_op op, uint32_t type) {
 
 /* ---- Arithmetic ------------------------------------------------------------------------------ */
 
-static pwj_spirv_op twin(step *t, LLVMOpcode opcode) {
-    /* The second is for bools. */
-    static const pwj_spirv_op twins[][2] = {
+static pwj_spirv_op equivalent(step *t, LLVMOpcode opcode) {
+    /* The second column is for bools. */
+    static const pwj_spirv_op equivalents[][2] = {
         [LLVMAdd] = {PWJ_SPIRV_IAdd},
         [LLVMSub] = {PWJ_SPIRV_ISub},
         [LLVMMul] = {PWJ_SPIRV_IMul},
@@ -91,11 +91,12 @@ static pwj_spirv_op twin(step *t, LLVMOpcode opcode) {
         [LLVMFreeze] = {PWJ_SPIRV_CopyObject, PWJ_SPIRV_CopyObject},
     };
     push_operands(t, (unsigned)LLVMGetNumOperands(t->instruction));
-    return opcode < PWJ_COUNT(twins) ? twins[opcode][is_bool(t->instruction)] : PWJ_SPIRV_Nop;
+    return opcode < PWJ_COUNT(equivalents) ? equivalents[opcode][is_bool(t->instruction)]
+                                           : PWJ_SPIRV_Nop;
 }
 
 static pwj_spirv_op compare_integers(step *t) {
-    static const pwj_spirv_op twins[LLVMIntSLE + 1][2] = {
+    static const pwj_spirv_op equivalents[LLVMIntSLE + 1][2] = {
         [LLVMIntEQ] = {PWJ_SPIRV_IEqual, PWJ_SPIRV_LogicalEqual},
         [LLVMIntNE] = {PWJ_SPIRV_INotEqual, PWJ_SPIRV_LogicalNotEqual},
         [LLVMIntULT] = {PWJ_SPIRV_ULessThan},
@@ -104,18 +105,19 @@ static pwj_spirv_op compare_integers(step *t) {
         [LLVMIntSLE] = {PWJ_SPIRV_SLessThanEqual},
     };
     push_operands(t, 2);
-    return twins[LLVMGetICmpPredicate(t->instruction)][is_bool(LLVMGetOperand(t->instruction, 0))];
+    return equivalents[LLVMGetICmpPredicate(t->instruction)]
+                      [is_bool(LLVMGetOperand(t->instruction, 0))];
 }
 
 static pwj_spirv_op compare_floats(step *t) {
-    static const pwj_spirv_op twins[LLVMRealPredicateTrue + 1] = {
+    static const pwj_spirv_op equivalents[LLVMRealPredicateTrue + 1] = {
         [LLVMRealOEQ] = PWJ_SPIRV_FOrdEqual,
         [LLVMRealUNE] = PWJ_SPIRV_FUnordNotEqual,
         [LLVMRealOLT] = PWJ_SPIRV_FOrdLessThan,
         [LLVMRealOLE] = PWJ_SPIRV_FOrdLessThanEqual,
     };
     push_operands(t, 2);
-    return twins[LLVMGetFCmpPredicate(t->instruction)];
+    return equivalents[LLVMGetFCmpPredicate(t->instruction)];
 }
 
 static pwj_spirv_op from_bool(step *t, LLVMOpcode opcode) {
@@ -272,7 +274,7 @@ static pwj_spirv_op branch(step *t) {
     return is_conditional ? PWJ_SPIRV_BranchConditional : PWJ_SPIRV_Branch;
 }
 
-/* Nop if there is none. */
+/* Returns Nop if SPIR-V has no such instruction. */
 static pwj_spirv_op choose(step *t) {
     const LLVMOpcode opcode = LLVMGetInstructionOpcode(t->instruction);
     switch (opcode) {
@@ -282,9 +284,10 @@ static pwj_spirv_op choose(step *t) {
         return compare_floats(t);
     case LLVMZExt:
     case LLVMUIToFP:
-        return is_bool(LLVMGetOperand(t->instruction, 0)) ? from_bool(t, opcode) : twin(t, opcode);
+        return is_bool(LLVMGetOperand(t->instruction, 0)) ? from_bool(t, opcode)
+                                                          : equivalent(t, opcode);
     case LLVMTrunc:
-        return is_bool(t->instruction) ? lowest_bit(t) : twin(t, opcode);
+        return is_bool(t->instruction) ? lowest_bit(t) : equivalent(t, opcode);
     case LLVMExtractElement:
     case LLVMExtractValue:
         return extract(t);
@@ -306,7 +309,7 @@ static pwj_spirv_op choose(step *t) {
         push_operands(t, (unsigned)LLVMGetNumOperands(t->instruction));
         return t->operands.count ? PWJ_SPIRV_ReturnValue : PWJ_SPIRV_Return;
     default:
-        return twin(t, opcode);
+        return equivalent(t, opcode);
     }
 }
 

@@ -1,5 +1,5 @@
-/* A SPIR-V module as lists of instructions, and its two written forms. The numbers are those of the
- * specification; a test has spirv-as turn the names into the same. */
+/* A SPIR-V module as lists of instructions, and its binary and text formats. The numbers are those
+ * of the specification; a test has spirv-as turn the names into the same. */
 #ifndef PWJ_BACKENDS_COMPILERS_LLVM_SPIRV_MODULE_H
 #define PWJ_BACKENDS_COMPILERS_LLVM_SPIRV_MODULE_H
 

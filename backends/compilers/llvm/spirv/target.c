@@ -58,7 +58,7 @@ static void emit_kernel(pwj_emitter *emitter) {
     pwj_emit_simt_kernel(emitter, &opencl);
 }
 
-/* LLVM's form of this would need 128-bit integers. */
+/* The generic IR for this would need 128-bit integers. */
 static LLVMValueRef native(pwj_emitter *emitter, const pwj_node *node, pwj_dtype dtype,
                            const LLVMValueRef *operands) {
     if (node->op != PWJ_OP_MUL_HIGH || dtype != PWJ_UINT64)

@@ -57,7 +57,7 @@ static inline pwj_spirv_operand pwj_spirv_string(const char *text) {
     pwj_spirv_add(&(s)->module, PWJ_SPIRV_##section,     \
                   (pwj_spirv_instruction){op, type, result, PWJ_SPIRV_OPERANDS(__VA_ARGS__)})
 
-/* ---- Declarations (spirv_declare.c) ---------------------------------------------------------- */
+/* ---- Declarations (declare.c) ---------------------------------------------------------------- */
 
 /* Declares what every module has. */
 void pwj_spirv_start(pwj_spirv *s);
@@ -71,11 +71,11 @@ uint32_t pwj_spirv_value(pwj_spirv *s, LLVMValueRef value);
 /* Whether pwj_spirv_value has been asked for it. */
 bool pwj_spirv_has_id(const pwj_spirv *s, LLVMValueRef value);
 
-/* ---- Instructions (spirv_instruction.c) ------------------------------------------------------ */
+/* ---- Instructions (instruction.c) ------------------------------------------------------------ */
 
 void pwj_spirv_translate(pwj_spirv *s, LLVMValueRef instruction);
 
-/* ---- The module (spirv_function.c) ----------------------------------------------------------- */
+/* ---- The module (function.c) ----------------------------------------------------------------- */
 
 /* The architecture's `generate`. */
 void pwj_spirv_generate(const pwj_emitter *emitter, pwj_format format, pwj_buffer *output);

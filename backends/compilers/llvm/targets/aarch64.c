@@ -37,7 +37,7 @@ static LLVMValueRef native(pwj_emitter *emitter, const pwj_node *node, pwj_dtype
 /* No instruction gathers the lanes' signs, but one finds the largest of a register's words. */
 static LLVMValueRef any_lane(pwj_emitter *emitter, LLVMValueRef mask) {
     LLVMTypeRef word = pwj_scalar_type(emitter, PWJ_UINT32);
-    mask = pwj_emit_fold_mask(emitter, mask);
+    mask = pwj_emit_or_of_registers(emitter, mask);
     const unsigned bits = LLVMGetVectorSize(LLVMTypeOf(mask)) * pwj_dtype_bits(emitter->mask_dtype);
     LLVMValueRef words =
         LLVMBuildBitCast(emitter->builder, mask, LLVMVectorType(word, bits / 32), "");

@@ -8,7 +8,6 @@
 #include <llvm/Config/llvm-config.h>
 
 #include <stdio.h>
-#include <string.h>
 
 /* Code for one processor runs on no other, and LLVM aborts on a name that it does not know. These
  * are the ones from Vega on, each with the first LLVM that has it. */
@@ -24,7 +23,8 @@ static const struct {
     {0x1201, 19},
 };
 
-/* The oldest that ROCm's current releases load; LLVM's default would shut out ROCm 5 and 6.0. */
+/* This is the oldest version that current ROCm loads. LLVM's default would exclude ROCm 5 and
+ * 6.0. */
 enum { CODE_OBJECT_VERSION = 500 };
 
 static void initialize(void) {

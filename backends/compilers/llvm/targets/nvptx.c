@@ -65,8 +65,8 @@ static void describe(const pwj_emitter *emitter, pwj_llvm_machine *machine) {
     (void)snprintf(machine->features, sizeof machine->features, "+ptx%u", ptx);
 }
 
-/* A kernel is given the registers of its hungriest routine, however seldom that runs, and so fewer
- * threads. Where a short body stands before long routines, it is better that those spill. */
+/* A kernel gets as many registers as its most demanding routine, however seldom that runs, and so
+ * fewer threads. If the body is short and the routines long, it is better that they spill. */
 static void limit_registers(const pwj_program *program, LLVMValueRef function) {
     enum { SHORT_BODY = 1000 };
     const size_t in_routines = pwj_program_node_count(program) - program->body.node_count;

@@ -1,5 +1,5 @@
-/* The primitives that PTX does better than LLVM's portable form. They are written as inline PTX,
- * whose spelling is fixed, where LLVM renames its intrinsics from version to version. */
+/* The primitives that PTX does better than the generic IR. They are written as inline PTX, whose
+ * spelling is fixed, whereas LLVM renames its intrinsics from version to version. */
 #include "backends/compilers/llvm/targets/nvptx.h"
 
 #include "backends/compilers/llvm/body/lanes.h"
@@ -133,8 +133,8 @@ static bool is_loaded(const pwj_graph *body, pwj_ref value) {
     return body->nodes[widens ? node->operands[0] : value].op == PWJ_OP_PARAMETER;
 }
 
-/* Whether a node of the body takes a loaded value, and has its result's sign bit read before any
- * arithmetic is done on it. In a body that has been cut into routines, any may. */
+/* Whether the node takes a loaded value, and something reads its result's sign bit before any
+ * arithmetic is done on it. If the body has been cut into routines, this is assumed. */
 static bool shows_its_sign(const pwj_emitter *emitter, const pwj_node *node) {
     const pwj_graph *body = &emitter->program->body;
     const size_t first = ((uintptr_t)node - (uintptr_t)body->nodes) / sizeof *node;
@@ -230,9 +230,9 @@ static LLVMValueRef convert(const pwj_emitter *emitter, LLVMValueRef x, pwj_dtyp
     return NULL;
 }
 
-/* What div.rn and rcp.rn do once they have found their operands in range. Their test for that is a
- * branch in each lane, which keeps the lanes from overlapping. */
-static LLVMValueRef tame_quotient(const pwj_emitter *emitter, const LLVMValueRef *operands) {
+/* Emits the fast path of div.rn and rcp.rn, for operands known to be in range. Their own test of
+ * the range is a branch in each lane, which keeps the lanes from overlapping. */
+static LLVMValueRef quotient_in_range(const pwj_emitter *emitter, const LLVMValueRef *operands) {
 #define RECIPROCAL                                                       \
     "{ .reg .f32 n, r, e, q; neg.f32 n, $2; rcp.approx.ftz.f32 r, $2;\n" \
     "fma.rn.f32 e, n, r, 0f3F800000; fma.rn.f32 r, r, e, r;\n"
@@ -245,8 +245,8 @@ static LLVMValueRef tame_quotient(const pwj_emitter *emitter, const LLVMValueRef
                      operands, 2);
 }
 
-/* ---- The architecture's hooks
- * --------------------------------------------------------------------- */
+/* ---- The architecture's hooks ----------------------------------------------------------------
+ */
 
 LLVMValueRef pwj_nvptx_primitive(pwj_emitter *emitter, const pwj_node *node, pwj_dtype dtype,
                                  const LLVMValueRef *operands) {
@@ -268,7 +268,7 @@ LLVMValueRef pwj_nvptx_primitive(pwj_emitter *emitter, const pwj_node *node, pwj
         return each_lane(emitter, approximations[op], arity == 1 ? "=f,f" : "=f,f,f", PWJ_FLOAT32,
                          operands, arity);
     if (op == PWJ_OP_TAME_DIV && dtype == PWJ_FLOAT32)
-        return tame_quotient(emitter, operands);
+        return quotient_in_range(emitter, operands);
     if (op == PWJ_OP_CONVERT)
         return convert(emitter, x, dtype, node->dtype);
     if (may_negate_16_bits(op, dtype))

@@ -95,7 +95,7 @@ static LLVMValueRef native(pwj_emitter *emitter, const pwj_node *node, pwj_dtype
     return NULL;
 }
 
-/* With no triple and nothing to register of its own, it borrows the other backends' targets. */
+/* This registers no target of its own, and borrows those of the other architectures. */
 const pwj_llvm_architecture pwj_llvm_portable = {
     .passes = "scalarizer,early-cse,dce",
     .describe = describe,

@@ -1,4 +1,4 @@
-/* x86-64: the forms in which LLVM's own would fall back to one lane at a time. */
+/* x86-64: the primitives whose generic IR LLVM would run one lane at a time. */
 #include "backends/targets/x86.h"
 #include "backends/compilers/llvm/body/masks.h"
 #include "backends/compilers/llvm/body/quotient.h"

@@ -34,8 +34,8 @@ static LLVMValueRef first_strided_address(const pwj_emitter *emitter, const pwj_
                    LLVMBuildMul(emitter->builder, column, row->column_stride, ""));
 }
 
-/* Which element a lane holds. Shuffles are cheap only within 16 bytes, and separating the parts of
- * two registers in that way leaves runs of 8 bytes taken from each in turn. */
+/* Returns the element that a lane holds. Shuffles are cheap only within 16 bytes, and separating
+ * two registers' parts in that way leaves 8 bytes from one, then 8 from the other, and so on. */
 static unsigned element_of_lane(const pwj_emitter *emitter, const pwj_row *row, unsigned lane) {
     if (row->access == PWJ_ACCESS_REVERSED)
         return emitter->lanes - 1 - lane;

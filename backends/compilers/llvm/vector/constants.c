@@ -42,7 +42,7 @@ static void find_uses(pwj_arena *arena, LLVMBasicBlockRef block, table *t) {
     }
 }
 
-/* The same address, out of an empty piece of assembly at the function's start. */
+/* Returns the same address through empty inline assembly, so that LLVM cannot tell what it is. */
 static LLVMValueRef disguise(const pwj_emitter *emitter, LLVMValueRef function,
                              LLVMValueRef global) {
     static const char constraints[] = "=r,0";

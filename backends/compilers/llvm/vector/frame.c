@@ -39,7 +39,7 @@ static LLVMValueRef minimum(const kernel *k, LLVMValueRef a, LLVMValueRef b) {
     return pwj_emit_intrinsic(k->emitter, "llvm.smin", LLVMTypeOf(a), (LLVMValueRef[]){a, b}, 2);
 }
 
-/* Lanes may stand in any order, provided that it is every operand's. The order that suits complex
+/* Lanes may hold elements in any order, if all operands use the same. The order that suits complex
  * operands costs real ones a shuffle. */
 static bool should_scramble(const pwj_emitter *emitter) {
     const pwj_program *program = emitter->program;
