@@ -42,7 +42,7 @@ void pwj_suggest(pwj_suggestion *suggestion, const char *candidate) {
     }
 }
 
-/* In lower case and without underscores. The room is LONGEST_NAME + 1. */
+/* Copies the name in lower case and without underscores, into LONGEST_NAME + 1 bytes. */
 static size_t letters_of(const char *name, char *letters) {
     size_t length = 0;
     for (; *name && length < LONGEST_NAME; name++)
@@ -52,8 +52,9 @@ static size_t letters_of(const char *name, char *letters) {
     return length;
 }
 
-/* Neighbours swapped, a letter doubled, or in a long name one inner letter wrong. Another first
- * letter, ending or digit is no slip: those tell rgamma from lgamma, and arcsinh from arcsin. */
+/* A slip is two swapped neighbours, a doubled letter, or one wrong inner letter in a long name. A
+ * different first letter, ending or digit is not: those tell rgamma from lgamma, and arcsinh from
+ * arcsin. */
 static bool is_slip(const char *wanted, const char *candidate) {
     enum { LONG_NAME = 7 };
     char a[LONGEST_NAME + 1], b[LONGEST_NAME + 1];

@@ -6,7 +6,7 @@
 
 #include <time.h>
 
-/* Of the monotonic clock. */
+/* Reads the monotonic clock. */
 int64_t pwj_nanoseconds(void);
 
 /* When a timed wait should end so that its thread can poll, by the clock that pthreads use. */

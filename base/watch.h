@@ -36,14 +36,14 @@ static inline void pwj_watch_share(pwj_watch *watch) {
         watch->owner = pthread_self();
 }
 
-/* The watch of the slow path that this thread is on, or NULL. Typing, lowering, compilers and the
- * cache poll it with their locks held, so polling it never calls the host: see slow_path.h. */
+/* The watch of the compile guard that this thread is in, or NULL. Typing, lowering, compilers and
+ * the cache poll it with their locks held, so it never calls the host: see jit/compile_guard.h. */
 extern _Thread_local pwj_watch *pwj_compile_watch;
 
 /* An interrupt that always says yes. It ends the work on a watch after a tenth of a second. */
 extern const pwj_interrupt pwj_time_limit;
 
-/* Spares an inner loop the clock. Each iteration does
+/* Lets an inner loop poll without reading the clock. Each iteration does
  *
  *     if (--countdown->left < 0 && countdown->expire(countdown)) stop;
  *

@@ -1,6 +1,6 @@
-/* The memory half is a short list of recent entries. Only a kernel's first call with some signature
- * comes here, so it serves a kernel that is made again from the same text, and the threads that
- * waited while another made the bytes. */
+/* The cache in memory is a short list of recent entries. Only a kernel's first call with some
+ * signature comes here. So the list serves a kernel that is made again from the same text, and the
+ * threads that waited while another made the bytes. */
 #include "cache/cache.h"
 
 #include "base/memory.h"

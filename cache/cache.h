@@ -1,6 +1,6 @@
-/* Bytes by key: from memory, else from disk, else made, once however many threads and processes
- * want them. Trouble with the disk is logged and worked around, and is never an error. A
- * wait for another's bytes ends when pwj_compile_watch stops. */
+/* Gets bytes by key: from memory, else from disk, else by making them. They are made once, however
+ * many threads and processes want them. Trouble with the disk is logged and worked around, and is
+ * never an error. A wait for another's bytes ends when pwj_compile_watch stops. */
 #ifndef PWJ_CACHE_CACHE_H
 #define PWJ_CACHE_CACHE_H
 
@@ -36,7 +36,7 @@ pwj_status pwj_cache_get(pwj_cache *cache, pwj_digest key, pwj_maker maker, pwj_
  * was interrupted. */
 bool pwj_cache_find(pwj_cache *cache, pwj_digest key, pwj_buffer *bytes, pwj_origin *origin);
 
-/* Drops from memory bytes that this process cannot use. They stay on disk, for others may. */
+/* Drops from memory bytes that this process cannot use. They stay on disk for other processes. */
 void pwj_cache_forget(pwj_cache *cache, pwj_digest key);
 
 /* Stores bytes in the place of any that the key has. */

@@ -16,7 +16,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-/* Stands among the errnos here. */
+/* This is returned where an errno would be. */
 enum { LOCKED_OUT = -1 };
 
 static const char *describe_error(int error, char *text, size_t size) {
@@ -60,7 +60,7 @@ void pwj_disk_destroy(pwj_disk *disk) {
     pwj_buffer_destroy(&disk->path);
 }
 
-/* Once, since whatever is wrong with the folder would be so for every kernel. */
+/* Warns only once, since whatever is wrong with the folder is wrong for every kernel. */
 static void warn(pwj_disk *disk, const char *what, const char *why) {
     if (!atomic_exchange(&disk->warned, true))
         pwj_log(disk->log, PWJ_LOG_WARNING, "%s the cache folder %s: %s", what, disk->path.bytes,
@@ -147,7 +147,7 @@ static int write_entry(const pwj_disk *disk, const pwj_ledger *ledger, pwj_diges
     return error ? error : pwj_entry_write(ledger->folder, key, bytes);
 }
 
-/* A holder that seemed stopped is not waited for again until its lock has been found free. */
+/* If the lock's holder seemed stopped, we do not wait again until the lock has been found free. */
 static void store(pwj_disk *disk, const pwj_ledger *ledger, pwj_digest key,
                   const pwj_buffer *bytes) {
     if (pwj_entry_file_size(bytes) > disk->max_bytes)
@@ -216,7 +216,7 @@ void pwj_disk_replace(pwj_disk *disk, pwj_digest key, const pwj_buffer *bytes) {
     close(folder);
 }
 
-/* ---- Upkeep, which was asked for, so trouble is an error ------------------------------------- */
+/* ---- The cache API, where trouble with the disk is an error ---------------------------------- */
 
 static pwj_status check_error(const pwj_disk *disk, const char *what, int error) {
     char text[128];
@@ -282,7 +282,7 @@ pwj_status pwj_disk_prune(const pwj_disk *disk, uint64_t max_bytes) {
     return status;
 }
 
-/* Eviction takes the oldest first and stops well short of half, so it spares a run this small. */
+/* Eviction takes the oldest first and leaves well over half, so a run this small survives it. */
 static pwj_status put(const pwj_disk *disk, int folder, pwj_digest key, pwj_maker maker,
                       pwj_buffer *bytes, uint64_t *written) {
     PWJ_TRY(pwj_watch_poll(pwj_compile_watch));

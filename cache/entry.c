@@ -14,9 +14,9 @@
 #include <unistd.h>
 
 #define ENTRY_SUFFIX ".pwj"
-#define DRAFT_SUFFIX ".pwjit.tmp"
+#define TEMPORARY_SUFFIX ".pwjit.tmp"
 
-enum { KEY_DIGITS = 32, DRAFT_DIGITS = 16 };
+enum { KEY_DIGITS = 32, TEMPORARY_DIGITS = 16 };
 
 const char *pwj_distrust(const struct stat *status) {
     if (status->st_uid != geteuid() && status->st_uid != 0)
@@ -35,7 +35,7 @@ pwj_file_name pwj_entry_name(pwj_digest key) {
 static pwj_file_name temporary_name(pwj_digest key, struct timespec now) {
     pwj_file_name name = pwj_entry_name(key);
     (void)snprintf(name.text + KEY_DIGITS, sizeof name.text - KEY_DIGITS,
-                   "%08" PRIx32 "%08" PRIx32 DRAFT_SUFFIX, (uint32_t)gettid(),
+                   "%08" PRIx32 "%08" PRIx32 TEMPORARY_SUFFIX, (uint32_t)gettid(),
                    (uint32_t)now.tv_nsec);
     return name;
 }
@@ -44,8 +44,8 @@ pwj_file_kind pwj_file_kind_of(const char *name) {
     const size_t digits = strspn(name, "0123456789abcdef");
     if (digits == KEY_DIGITS && strcmp(name + digits, ENTRY_SUFFIX) == 0)
         return PWJ_FILE_ENTRY;
-    if (digits == KEY_DIGITS + DRAFT_DIGITS && strcmp(name + digits, DRAFT_SUFFIX) == 0)
-        return PWJ_FILE_DRAFT;
+    if (digits == KEY_DIGITS + TEMPORARY_DIGITS && strcmp(name + digits, TEMPORARY_SUFFIX) == 0)
+        return PWJ_FILE_TEMPORARY;
     return PWJ_FILE_FOREIGN;
 }
 

@@ -10,7 +10,7 @@
 /* A larger file is damaged, and not worth the memory to find that out. */
 enum { PWJ_MAX_ENTRY_FILE_SIZE = 256 << 20 };
 
-/* The usual one, whatever the file system's is, so that all who share a folder count alike. */
+/* The block size is fixed, whatever the file system's is, so that all processes count alike. */
 enum { PWJ_BLOCK_BYTES = 4096 };
 
 /* Why code must not be loaded from this file or folder; NULL if it may be. */
@@ -25,7 +25,7 @@ pwj_file_name pwj_entry_name(pwj_digest key);
 typedef enum pwj_file_kind {
     PWJ_FILE_FOREIGN, /* not ours, and never to be touched */
     PWJ_FILE_ENTRY,
-    PWJ_FILE_DRAFT, /* an entry that is being written, or whose writer died */
+    PWJ_FILE_TEMPORARY, /* an entry that is being written, or whose writer died */
 } pwj_file_kind;
 
 pwj_file_kind pwj_file_kind_of(const char *name);

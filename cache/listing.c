@@ -26,7 +26,7 @@ static int add_file(pwj_listing *listing, int folder, const char *name) {
         return errno == ENOENT ? 0 : errno;
     if (!S_ISREG(status.st_mode))
         return 0;
-    listed file = {.is_temporary = kind == PWJ_FILE_DRAFT,
+    listed file = {.is_temporary = kind == PWJ_FILE_TEMPORARY,
                    .used = status.st_mtim,
                    .charge = pwj_entry_charge((uint64_t)status.st_size)};
     memcpy(file.name.text, name, strlen(name));

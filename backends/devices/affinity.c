@@ -24,7 +24,8 @@ static FILE *open_in(const char *folder, const char *name) {
     return length < PATH_MAX ? fopen(path, "re") : NULL;
 }
 
-/* Without its line end. Of a line too long for `line`, such as an overlay mount's, the start. */
+/* Reads a line without its line end. A line that is too long, such as an overlay mount's, is
+ * cut. */
 static bool read_line(FILE *file, char line[static PATH_MAX]) {
     size_t length = 0;
     int next = 0;
@@ -168,7 +169,7 @@ static int32_t affinity_cpus(void) {
     return count ? count : (int32_t)sysconf(_SC_NPROCESSORS_ONLN);
 }
 
-/* A thread that was cancelled in a read would leave files open, and half of a context. */
+/* Cancellation is held off, since it would leave files open and a context half made. */
 int32_t pwj_usable_cpus(void) {
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);

@@ -9,8 +9,8 @@ typedef struct pwj_affinity {
     unsigned long words[1024 / sizeof(unsigned long)];
 } pwj_affinity;
 
-/* The calling thread's, or the process's if OpenMP has pinned that thread; empty if the system will
- * not say. */
+/* Reads the calling thread's affinity, or the process's if OpenMP has pinned that thread. The
+ * result is empty if the system will not say. */
 void pwj_affinity_read(pwj_affinity *affinity);
 
 /* The smaller of that mask's count and the cgroup quota; at least 1. Reads a few files. */

@@ -24,7 +24,7 @@ static uint64_t computed_dtypes(const pwj_device_traits *traits) {
     return dtypes;
 }
 
-/* What is left of a driver's claims once its target has had its say. */
+/* Returns the capabilities that both the driver claims and its target has. */
 static uint32_t true_capabilities(const pwj_open_device *d) {
     pwj_capabilities target;
     pwj_target_capabilities(&d->target, &target);
@@ -76,12 +76,12 @@ static bool has_room_for_tiles(const pwj_device_traits *traits) {
 
 static bool is_ordinary(const pwj_open_device *d) {
     const pwj_device_traits *traits = &d->traits;
-    pwj_capabilities usual;
-    pwj_target_capabilities(&d->target, &usual);
-    pwj_capabilities own = usual;
+    pwj_capabilities of_target;
+    pwj_target_capabilities(&d->target, &of_target);
+    pwj_capabilities own = of_target;
     pwj_traits_restrict(traits, &own);
     for (size_t op = 0; op < PWJ_PRIMITIVE_COUNT; op++)
-        if (own.lacks[op] && !usual.lacks[op])
+        if (own.lacks[op] && !of_target.lacks[op])
             return false;
     return d->loop_style != PWJ_LOOPS_SIMT_UNTILED && !pwj_traits_missing_dtypes(traits) &&
            !traits->override_count &&

@@ -13,8 +13,7 @@
 
 #include <pwjit/plugin.h>
 
-/* A driver that names one of our targets may claim them all, and is left with what the target has.
- */
+/* A driver that names one of our targets may claim all of these. It keeps those the target has. */
 enum {
     PWJ_CAN_ALL =
         PWJ_CAN_FLOAT64 | PWJ_CAN_INT64 | PWJ_CAN_FMA | PWJ_CAN_FLOAT16 | PWJ_CAN_BFLOAT16,
@@ -41,8 +40,8 @@ typedef struct pwj_open_device {
 /* A kind of device. */
 typedef struct pwj_vendor {
     const pwj_driver *driver;
-    /* Optional, and for built-in kinds alone: amends a device that has just been opened, as by a
-     * target that is more exact than a name can be. */
+    /* Adjusts a device that has just been opened, for example to give it a more exact target than a
+     * name can. It is optional, and only built-in kinds have it. */
     void (*amend)(pwj_open_device *device);
     /* Whether work on the stream goes into a graph. A kind has this if its kernels can stop the
      * device, since a graph has no other way to report a failed element. */
@@ -52,12 +51,12 @@ typedef struct pwj_vendor {
 /* `*opened` is released by pwj_device_close. */
 pwj_status pwj_device_open(const pwj_vendor *vendor, const pwj_host *host, pwj_device device,
                            pwj_open_device **opened);
-/* The same, for a device of which only `info` is to be read. It holds nothing on the hardware. */
+/* Opens a device only to read its `info`. That holds nothing on the hardware. */
 pwj_status pwj_device_open_to_list(const pwj_vendor *vendor, const pwj_host *host,
                                    pwj_device device, pwj_open_device **opened);
 void pwj_device_close(pwj_open_device *device);
 
-/* Makes a driver's failure ours, with its message. */
+/* Sets the thread's message from a driver's failure. */
 pwj_status pwj_driver_failure(const pwj_driver *driver, pwj_status status);
 
 static inline pwj_status pwj_driver_check(const pwj_driver *driver, pwj_status status) {

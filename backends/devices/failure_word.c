@@ -3,8 +3,8 @@
 #include "base/memory.h"
 
 pwj_status pwj_failure_word_take(pwj_open_device *device, void *stream, void **word) {
-    for (size_t i = 0; i < PWJ_COUNT(device->failure_words.spare); i++) {
-        *word = atomic_exchange(&device->failure_words.spare[i], NULL);
+    for (size_t i = 0; i < PWJ_COUNT(device->failure_words.unused); i++) {
+        *word = atomic_exchange(&device->failure_words.unused[i], NULL);
         if (*word)
             return PWJ_OK;
     }
@@ -17,8 +17,8 @@ pwj_status pwj_failure_word_take(pwj_open_device *device, void *stream, void **w
 }
 
 static bool keep(pwj_failure_words *words, void *word) {
-    for (size_t i = 0; i < PWJ_COUNT(words->spare); i++)
-        if (atomic_compare_exchange_strong(&words->spare[i], &(void *){NULL}, word))
+    for (size_t i = 0; i < PWJ_COUNT(words->unused); i++)
+        if (atomic_compare_exchange_strong(&words->unused[i], &(void *){NULL}, word))
             return true;
     return false;
 }
@@ -35,7 +35,7 @@ pwj_status pwj_failure_word_finish(pwj_open_device *device, void *stream, void *
 }
 
 void pwj_failure_words_destroy(pwj_open_device *device) {
-    for (size_t i = 0; i < PWJ_COUNT(device->failure_words.spare); i++)
-        if (device->failure_words.spare[i])
-            device->driver->release(device->state, device->failure_words.spare[i]);
+    for (size_t i = 0; i < PWJ_COUNT(device->failure_words.unused); i++)
+        if (device->failure_words.unused[i])
+            device->driver->release(device->state, device->failure_words.unused[i]);
 }

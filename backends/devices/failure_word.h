@@ -11,7 +11,7 @@ struct pwj_open_device;
 
 /* The words that no call is using. They hold 0, and are kept because allocating is slow. */
 typedef struct pwj_failure_words {
-    _Atomic(void *) spare[8];
+    _Atomic(void *) unused[8];
 } pwj_failure_words;
 
 pwj_status pwj_failure_word_take(struct pwj_open_device *device, void *stream, void **word);

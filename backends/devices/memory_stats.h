@@ -21,7 +21,7 @@ typedef struct pwj_memory_use {
 void pwj_memory_use_start(pwj_memory_use *use, const pwj_allocator *allocator);
 void pwj_memory_use_destroy(pwj_memory_use *use);
 
-/* For those who remember the size. They take no lock. */
+/* These two are for callers that know the size when they release. They take no lock. */
 void pwj_memory_use_grow(pwj_memory_use *use, size_t bytes);
 void pwj_memory_use_shrink(pwj_memory_use *use, size_t bytes);
 void pwj_memory_use_reset_peak(pwj_memory_use *use);

@@ -22,7 +22,7 @@ static size_t entry_count;
 /* ---- Checking a table ------------------------------------------------------------------------ */
 
 static pwj_status check_members(const pwj_driver *d) {
-    /* A member of a group is needed if the group's first is there, and the other way round. */
+    /* The members of a group must be all present or all absent. */
 #define NEEDED(member) {#member, !d->member, NULL, false}
 #define GOES_WITH(member, first)               \
     {                                          \

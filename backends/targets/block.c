@@ -68,7 +68,7 @@ static uint64_t value_bytes(const pwj_graph *graph) {
     return bytes;
 }
 
-/* It takes every routine to call the one before, which needs no walk of the calls. */
+/* This assumes that every routine calls the one before, so it need not walk the calls. */
 uint32_t pwj_block_stack_bytes(const pwj_program *program, const pwj_target *target) {
     uint64_t in_routines = 0;
     for (uint32_t i = 0; i < program->routine_count; i++)

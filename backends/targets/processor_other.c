@@ -1,4 +1,4 @@
-/* What serves a processor whose own file has nothing better. */
+/* Defaults for a processor whose own file has nothing better. */
 #include "backends/targets/processor.h"
 
 #if !defined(__x86_64__)

@@ -65,7 +65,7 @@ void pwj_processor_describe(char *text, size_t capacity) {
     (void)snprintf(text, capacity, "%.*s", length, brand);
 }
 
-/* Intel and AMD list their caches in one form, under different leaves. */
+/* Intel and AMD list their caches in the same format, under different leaves. */
 static size_t largest_cache(unsigned leaf) {
     size_t largest = 0;
     for (unsigned i = 0; i < 8; i++) {

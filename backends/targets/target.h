@@ -45,11 +45,11 @@ pwj_execution pwj_target_execution(const pwj_target *target);
 pwj_loop_style pwj_target_loop_style(const pwj_target *target);
 void pwj_target_capabilities(const pwj_target *target, pwj_capabilities *capabilities);
 
-/* Of a processor that there is a compiler for. */
+/* The target must be a CPU that there is a compiler for. */
 unsigned pwj_target_register_bytes(const pwj_target *target);
 
-/* Changes a target to the best other one that has a name and whose code it runs, as x86-64-v3 does
- * that of x86-64-v2. False if there is none. */
+/* Changes a target to the best other named target whose code it can run: x86-64-v3 becomes
+ * x86-64-v2. Returns false if there is none. */
 bool pwj_target_step_down(pwj_target *target);
 
 #endif

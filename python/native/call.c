@@ -128,7 +128,7 @@ static PyObject *serve_views(pwj_py_call *call, const pwj_py_request *request) {
     pwj_dtype default_float = PWJ_FLOAT32;
     if (call->adapter->default_float && !call->adapter->default_float(&default_float))
         return NULL;
-    call->kernel = pwj_py_variant_for(call->dispatcher, call->adapter->promotion, default_float);
+    call->kernel = pwj_py_kernel_for(call->dispatcher, call->adapter->promotion, default_float);
     if (!call->kernel)
         return NULL;
     return request->format == PWJ_PY_RUN ? run(call, request->order) : explain(call, request);

@@ -6,25 +6,25 @@
 
 #include <structmember.h>
 
-pwj_kernel *pwj_py_variant_for(pwj_py_dispatcher *self, pwj_promotion promotion,
-                               pwj_dtype default_float) {
-    pwj_py_variant *variant =
-        &self->variants[promotion == PWJ_PROMOTION_NUMPY ? PWJ_NO_DTYPE : default_float];
-    if (variant->kernel)
-        return variant->kernel;
+pwj_kernel *pwj_py_kernel_for(pwj_py_dispatcher *self, pwj_promotion promotion,
+                              pwj_dtype default_float) {
+    pwj_py_parsed *parsed =
+        &self->kernels[promotion == PWJ_PROMOTION_NUMPY ? PWJ_NO_DTYPE : default_float];
+    if (parsed->kernel)
+        return parsed->kernel;
     PyObject *capsule =
         PyObject_CallMethod(&self->base, "_variant", "ii", (int)promotion, (int)default_float);
     pwj_kernel *kernel = capsule ? PyCapsule_GetPointer(capsule, PWJ_PY_KERNEL_CAPSULE) : NULL;
     /* Another thread may have filled the slot meanwhile, and be using what it put there. */
-    if (kernel && !variant->kernel)
-        *variant = (pwj_py_variant){Py_NewRef(capsule), kernel};
+    if (kernel && !parsed->kernel)
+        *parsed = (pwj_py_parsed){Py_NewRef(capsule), kernel};
     Py_XDECREF(capsule);
-    return kernel ? variant->kernel : NULL;
+    return kernel ? parsed->kernel : NULL;
 }
 
 static bool learn_inputs(pwj_py_dispatcher *self) {
-    const pwj_kernel *kernel = pwj_py_variant_for(self, PWJ_PROMOTION_NUMPY, PWJ_FLOAT32);
-    PyObject *positions = kernel ? pwj_py_inputs(NULL, self->variants[PWJ_NO_DTYPE].capsule) : NULL;
+    const pwj_kernel *kernel = pwj_py_kernel_for(self, PWJ_PROMOTION_NUMPY, PWJ_FLOAT32);
+    PyObject *positions = kernel ? pwj_py_inputs(NULL, self->kernels[PWJ_NO_DTYPE].capsule) : NULL;
     if (positions && !self->positions) {
         self->positions = Py_NewRef(positions);
         self->signature = kernel;
@@ -130,7 +130,7 @@ static void dispatcher_dealloc(PyObject *object) {
     pwj_py_plans_drop(self);
     Py_XDECREF(self->positions);
     for (size_t i = 0; i < PWJ_PY_DTYPE_LIMIT; i++)
-        Py_XDECREF(self->variants[i].capsule);
+        Py_XDECREF(self->kernels[i].capsule);
     (__extension__(freefunc) PyType_GetSlot(type, Py_tp_free))(object);
     Py_DECREF((PyObject *)type);
 }

@@ -8,21 +8,20 @@
 
 #include "support.h"
 
-typedef struct pwj_py_variant {
+typedef struct pwj_py_parsed {
     PyObject *capsule; /* owns `kernel` */
     pwj_kernel *kernel;
-} pwj_py_variant;
+} pwj_py_parsed;
 
 typedef struct pwj_py_dispatcher {
     PyObject base;
     PyObject *guards; /* on what a decorated function captures; NULL for a kernel made from text */
-    PyObject
-        *positions; /* a dict from each input's name to its position; NULL until first needed */
-    const pwj_kernel *signature; /* any of the variants: all have the same inputs */
+    PyObject *positions;         /* a dict from input names to positions; NULL until first needed */
+    const pwj_kernel *signature; /* any of the kernels: all have the same inputs */
     size_t input_count;
     uint64_t call_count;
     /* The torch rules by their default float, and the numpy rules under PWJ_NO_DTYPE. */
-    pwj_py_variant variants[PWJ_PY_DTYPE_LIMIT];
+    pwj_py_parsed kernels[PWJ_PY_DTYPE_LIMIT];
 } pwj_py_dispatcher;
 
 PyObject *pwj_py_dispatcher_type(void);
@@ -30,7 +29,7 @@ PyObject *pwj_py_dispatcher_type(void);
 /* The module's function of this name. */
 PyObject *pwj_py_show_call(PyObject *module, PyObject *arguments);
 
-pwj_kernel *pwj_py_variant_for(pwj_py_dispatcher *self, pwj_promotion promotion,
-                               pwj_dtype default_float);
+pwj_kernel *pwj_py_kernel_for(pwj_py_dispatcher *self, pwj_promotion promotion,
+                              pwj_dtype default_float);
 
 #endif

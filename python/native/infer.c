@@ -31,8 +31,7 @@ static bool read_input(PyObject *input, pwj_view *view, pwj_py_storage *storage)
     return input == pwj_py_absent || read_array(input, view, storage);
 }
 
-PyObject *pwj_py_infer(PyObject *module, PyObject *arguments) {
-    (void)module;
+PyObject *pwj_py_infer(PyObject *Py_UNUSED(module), PyObject *arguments) {
     PyObject *owner, *capsule, *inputs;
     if (!PyArg_ParseTuple(arguments, "OOO!", &owner, &capsule, &PyTuple_Type, &inputs))
         return NULL;

@@ -20,7 +20,7 @@ static bool join_library(pwj_py_call *call, const pwj_py_adapter *adapter, size_
         return PWJ_PY_REFUSE("a %s array cannot be mixed with %s arrays; convert one to the other",
                              adapter->name, call->adapter->name);
     call->adapter = adapter;
-    /* Operands on several devices are the library's to refuse. A CPU scalar goes with any. */
+    /* libpwjit refuses operands on several devices. A CPU scalar goes with any device. */
     if (call->device.kind == PWJ_DEVICE_CPU) {
         call->like = call->objects[operand];
         call->device = call->views[operand].device;

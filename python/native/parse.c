@@ -61,8 +61,7 @@ static PyObject *create(PyObject *owner, const char *text, size_t length,
     return enclose(kernel, NULL);
 }
 
-PyObject *pwj_py_parse(PyObject *module, PyObject *arguments, PyObject *keywords) {
-    (void)module;
+PyObject *pwj_py_parse(PyObject *Py_UNUSED(module), PyObject *arguments, PyObject *keywords) {
 #define KEYWORD(name, choices) #name,
 #define UNIT(name, choices) "i"
 #define ADDRESS(name, choices) , (int *)&options.name
@@ -99,8 +98,7 @@ PyObject *pwj_py_parse(PyObject *module, PyObject *arguments, PyObject *keywords
     return capsule;
 }
 
-PyObject *pwj_py_gradient(PyObject *module, PyObject *arguments) {
-    (void)module;
+PyObject *pwj_py_gradient(PyObject *Py_UNUSED(module), PyObject *arguments) {
     PyObject *capsule;
     const unsigned char *lists[2];
     Py_ssize_t counts[2];
@@ -122,8 +120,7 @@ PyObject *pwj_py_gradient(PyObject *module, PyObject *arguments) {
     return enclose(gradient, capsule);
 }
 
-PyObject *pwj_py_inputs(PyObject *module, PyObject *capsule) {
-    (void)module;
+PyObject *pwj_py_inputs(PyObject *Py_UNUSED(module), PyObject *capsule) {
     const pwj_kernel *kernel = PyCapsule_GetPointer(capsule, PWJ_PY_KERNEL_CAPSULE);
     PyObject *positions = kernel ? PyDict_New() : NULL;
     for (size_t i = 0; positions && i < pwj_kernel_input_count(kernel); i++) {

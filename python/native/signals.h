@@ -10,9 +10,8 @@
 /* The context's pwj_interrupt. True if a handler raised, and its exception is then pending. */
 bool pwj_py_poll_signals(void *user);
 
-/* A call that looks small keeps the GIL, yet its loops may run for long. It stands between these
- * two, and then gives the GIL up at its first poll, so that the main thread can run its handlers.
- */
+/* A call that looks small keeps the GIL, yet its loops may run for long. So it runs between these
+ * two functions, and gives the GIL up at its first poll to let the main thread run handlers. */
 
 extern _Atomic pthread_t pwj_py_gil_lender;
 

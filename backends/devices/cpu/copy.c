@@ -115,9 +115,8 @@ SPECIALISED void copy_rows(operand to, operand from, int64_t bytes, int64_t rows
         move_rows(to, from, bytes, rows, 1, repeated);
 }
 
-/* Closes small gaps between rows shorter than a vector, by moving a vector of each: what it brings
- * along is overwritten by the rows after. Returns how many it has copied, which leaves the last
- * few. */
+/* Packs rows that are shorter than a vector and have small gaps, by moving a whole vector for each.
+ * Later rows overwrite the excess. Returns how many rows it has copied, which is all but a few. */
 static int64_t close_gaps(operand to, operand from, int64_t bytes, int64_t rows) {
     if (bytes >= VECTOR_BYTES || to.row_stride != bytes || from.row_stride < bytes ||
         from.row_stride > PWJ_CACHE_LINE / 2)

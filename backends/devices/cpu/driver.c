@@ -42,7 +42,7 @@ static pwj_status open_device(const pwj_opening *opening, void **device,
 static void amend(pwj_open_device *device) {
     pwj_cpu *cpu = device->state;
     cpu->host = device->host;
-    pwj_pool_place(cpu->pool, &device->host->affinity);
+    pwj_pool_set_affinity(cpu->pool, &device->host->affinity);
 }
 
 static void close_device(void *device) {
@@ -112,7 +112,7 @@ static pwj_status synchronize(void *device, void *stream) {
     return PWJ_OK;
 }
 
-/* It has no functions for code, since it is given no grids. */
+/* The driver has no functions for code, since the CPU's runner loads and launches that itself. */
 static const pwj_driver driver = {
     .version = PWJ_PLUGIN_VERSION,
     .size = sizeof driver,

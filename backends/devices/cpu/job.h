@@ -1,12 +1,12 @@
 /* One launch on a CPU, from the whole space down to calls of compiled code:
  *
- *     launch.c   cuts the space into tiles and shares them among threads
- *     memory_policy.c  chooses between streaming and prefetching
- *     fold.c     makes one row of several tiny dimensions
- *     stage.c    stages a tile's transposed or short-rowed operands, a piece at a time
- *     run.c      fits a block to whole vectors: tails, and alignment for streaming stores
+ *     launch.c            cuts the space into tiles and shares them among threads
+ *     memory_policy.c     chooses between streaming and prefetching
+ *     tiny_dimensions.c   merges several tiny dimensions into one row
+ *     stage.c             stages a tile's transposed or short-rowed operands, a piece at a time
+ *     run.c               fits a block to whole vectors: tails, and alignment for streaming stores
  *
- * Each step returns false once an element has failed or a loop was interrupted. */
+ * The functions that run code return false once an element has failed or a loop was interrupted. */
 #ifndef PWJ_BACKENDS_DEVICES_CPU_JOB_H
 #define PWJ_BACKENDS_DEVICES_CPU_JOB_H
 
@@ -21,7 +21,7 @@
 typedef struct pwj_code_traits {
     uint32_t lanes;
     uint32_t work;  /* of one element, in about sixteenths of a cycle */
-    uint32_t stack; /* bytes, more than the code takes */
+    uint32_t stack; /* an upper bound, in bytes */
 } pwj_code_traits;
 
 uint32_t pwj_estimate_work(const pwj_program *program, const pwj_layout_key *layout);
@@ -63,7 +63,7 @@ typedef struct pwj_job {
     pwj_countdown *countdown; /* each thread's copy of the job has its own */
     pwj_traversal traversal;
     pwj_memory_policy memory_policy;
-    const uint64_t *offsets; /* NULL unless the space has been merged */
+    const uint64_t *offsets; /* NULL unless tiny dimensions have been merged */
 } pwj_job;
 
 /* The functions of pwj_cpu_runner that have these names. */
@@ -75,8 +75,7 @@ pwj_status pwj_cpu_launch(pwj_open_device *device, const pwj_executable *code,
 pwj_memory_policy pwj_choose_memory_policy(const pwj_job *job, int64_t work, int32_t threads,
                                            size_t cache_bytes);
 
-/* Makes one dimension of all that lie inside the rows, and writes PWJ_MOST_MERGED offsets or fewer.
- */
+/* Merges all the dimensions inside the rows' into one. Writes at most PWJ_MOST_MERGED offsets. */
 void pwj_merge_columns(const pwj_job *job, pwj_space *merged, uint64_t *offsets);
 
 /* Copies whole merged rows of an input to `staged`, or of an output from it. */
@@ -90,13 +89,14 @@ enum { PWJ_STAGING_ROOM = 32 << 10 };
 enum { PWJ_LARGE_PIECE_BYTES = 512 << 10 };
 int64_t pwj_large_piece_columns(const pwj_job *job);
 
-/* The tile's operands are as the space has them. `large_piece` is NULL, or that many bytes. */
+/* Stages and runs a tile, whose operands are the caller's memory. `large_piece` is NULL, or has
+ * PWJ_LARGE_PIECE_BYTES. */
 bool pwj_run_staged(const pwj_job *job, const pwj_block *tile, void *large_piece);
 
-/* The block's operands are as the plan has them. It may be changed. */
+/* Runs a block whose operands have the accesses in the layout key. It may change the block. */
 bool pwj_run_block(const pwj_job *job, pwj_block *block);
 
-/* The size of an operand's elements in memory, where a staged position is too. */
+/* Returns the size of an operand's elements in memory. A staged position is an int64 there. */
 static inline unsigned pwj_job_element_size(const pwj_job *job, uint32_t operand) {
     return pwj_space_is_position(job->space, operand) ? sizeof(int64_t)
                                                       : job->space->element_sizes[operand];

@@ -1,6 +1,13 @@
-/* Cuts a space into tiles: some columns by some rows, at one point of every other dimension. Tiles
- * are numbered in the space's own order, and a task is a run of numbers, so any shape divides
- * evenly among threads and each thread keeps to its own stretch of memory. */
+/* Cuts a space into tiles, and shares them among threads. Take `x + bias` in float32, with x of
+ * shape (1024, 4096), on 4 threads:
+ *
+ *     the space   extents 1024 4096; strides: output 16384 4, x 16384 4, bias 0 4
+ *     the tiles   64, each of 16 whole rows, which is TILE_ELEMENTS
+ *     the tasks   32, or TASKS_PER_THREAD for each thread; task 0 runs tiles 0 and 1
+ *
+ * A tile is some columns by some rows, at one point of every other dimension. Tiles are numbered in
+ * the space's own order, and a task is a run of numbers, so any shape divides evenly among threads
+ * and each thread keeps to its own stretch of memory. A small launch is a single tile. */
 #include "backends/devices/cpu/job.h"
 #include "backends/targets/processor.h"
 #include "base/float_mode.h"
@@ -18,10 +25,10 @@ enum {
     SQUARE_TILE_ELEMENTS = PWJ_LARGE_PIECE_BYTES,
     /* No tile is longer than about 100 million cycles, since interrupts are polled between them. */
     TILE_WORK = 1600000000,
-    /* A pool's thread or a fiber is taken to have this much for the code, and as much again for our
-     * own buffers. */
+    /* A pool's thread or a fiber is assumed to have this much stack for the code, and as much again
+     * for our own buffers. */
     SURE_STACK = 64 << 10,
-    /* Any thread that can call at all has this much. */
+    /* Any thread that can make a call has this much stack left. */
     LEAST_STACK = 4 << 10,
 };
 
@@ -152,7 +159,7 @@ static pwj_status run_share(void *argument) {
         number /= t->counts[d];
     }
 
-    /* If this fails, the stack serves. */
+    /* If this allocation fails, tiles are staged on the stack. */
     const pwj_allocator *allocator = t->piece_allocator;
     void *large_piece =
         allocator ? allocator->allocate(allocator->user, PWJ_LARGE_PIECE_BYTES) : NULL;
@@ -201,7 +208,7 @@ static pwj_status run_tiles(const pwj_cpu *cpu, const pwj_job *job, int32_t thre
     if (t.task_count == 1) {
         run_task(&t, 0);
     } else if (t.is_on_hosts_pool) {
-        /* The number of tasks is the only way to hold another's pool to our number of threads. */
+        /* Limiting the tasks is the only way to limit the threads that the user's pool takes. */
         t.task_count = pwj_smaller(t.task_count, threads);
         users->run(users->user, (size_t)t.task_count, run_task, &t);
     } else {
@@ -216,7 +223,7 @@ static pwj_status run_tiles(const pwj_cpu *cpu, const pwj_job *job, int32_t thre
     return pwj_failure_status(*job->failure);
 }
 
-/* Never inlined, so that other calls are spared its frame. */
+/* Never inlined, so that other calls do not pay for its large frame. */
 static __attribute__((noinline)) pwj_status run_merged(const pwj_cpu *cpu, pwj_job job,
                                                        int32_t threads) {
     pwj_space merged;
@@ -232,7 +239,7 @@ static __attribute__((noinline)) pwj_status run_merged(const pwj_cpu *cpu, pwj_j
 
 typedef struct setup {
     bool is_in_place;
-    bool is_one_tile; /* the launch is small, and is spared the arithmetic of tiling */
+    bool is_one_tile; /* the launch is small, and skips the arithmetic of tiling */
     bool is_one_call; /* that tile needs no staging or padding, and goes straight to the code */
 } setup;
 
@@ -242,7 +249,7 @@ static int64_t work_in(const pwj_executable *code, const pwj_space *space) {
                                                                                   : work;
 }
 
-/* The planner has removed any overlap of another kind than element for element. */
+/* After planning, an output overlaps an input element for element or not at all. */
 static bool is_in_place(const pwj_space *space, const uint64_t *bases) {
     const uint32_t end = space->operand_count - space->position_count;
     for (uint32_t output = 0; output < space->output_count; output++)
@@ -288,23 +295,23 @@ static bool run_only_tile(const pwj_job *job) {
     return finished;
 }
 
-typedef struct order {
+typedef struct job_arguments {
     const pwj_cpu *cpu;
     const pwj_executable *code;
     pwj_job *job;
     const setup *setup;
     int32_t threads;
-} order;
+} job_arguments;
 
 static pwj_status run_job(void *argument) {
-    const order *o = argument;
-    pwj_job *job = o->job;
-    if (o->setup->is_one_tile)
+    const job_arguments *a = argument;
+    pwj_job *job = a->job;
+    if (a->setup->is_one_tile)
         return run_only_tile(job) ? PWJ_OK : pwj_failure_report(*job->failure);
-    const int64_t work = work_in(o->code, job->space);
-    job->memory_policy = pwj_choose_memory_policy(job, work, o->threads, o->cpu->cache_bytes);
-    return job->traversal.order == PWJ_ORDER_MERGED ? run_merged(o->cpu, *job, o->threads)
-                                                    : run_tiles(o->cpu, job, o->threads);
+    const int64_t work = work_in(a->code, job->space);
+    job->memory_policy = pwj_choose_memory_policy(job, work, a->threads, a->cpu->cache_bytes);
+    return job->traversal.order == PWJ_ORDER_MERGED ? run_merged(a->cpu, *job, a->threads)
+                                                    : run_tiles(a->cpu, job, a->threads);
 }
 
 /* What the caller's thread needs: for the code, our buffers, and the frames between them. */
@@ -338,10 +345,10 @@ static __attribute__((noinline)) pwj_status launch_job(const pwj_cpu *cpu,
                    .watch = launch->watch,
                    .countdown = &countdown,
                    .traversal = *launch->traversal};
-    order o = {cpu, code, &job, s, count_threads(cpu, launch, work_in(code, space))};
+    job_arguments a = {cpu, code, &job, s, count_threads(cpu, launch, work_in(code, space))};
     if (pwj_stack_lacks(stack_for(&job)))
-        return pwj_run_on_new_stack(stack_for(&job), job.watch, run_job, &o);
-    return run_job(&o);
+        return pwj_run_on_new_stack(stack_for(&job), job.watch, run_job, &a);
+    return run_job(&a);
 }
 
 pwj_status pwj_cpu_launch(pwj_open_device *device, const pwj_executable *code,

@@ -14,11 +14,11 @@ enum {
     RECENT_BYTES = 64 << 10,
 };
 
-/* An operand that keeps needing new lines is a stream. */
+/* What a call moves through memory. A stream is an operand that keeps needing new cache lines. */
 typedef struct footprint {
     double bytes; /* that the operands' elements come to */
     int streams;
-    int64_t widest; /* element of a stream */
+    int64_t widest; /* the largest element of any stream, in bytes */
 } footprint;
 
 static double bytes_of(const pwj_space *space, uint32_t operand) {
@@ -28,7 +28,8 @@ static double bytes_of(const pwj_space *space, uint32_t operand) {
     return bytes;
 }
 
-/* As the neighbours in a stencil do, or the channels of a pixel. */
+/* Whether an operand reads what another has just read, as a stencil's neighbours or a pixel's
+ * channels do. */
 static bool follows_another(const pwj_space *space, const uint64_t *bases, uint32_t operand) {
     for (uint32_t i = 0; i < operand; i++)
         if (bases[operand] - bases[i] + RECENT_BYTES < (uint64_t)2 * RECENT_BYTES &&

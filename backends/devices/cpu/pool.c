@@ -7,7 +7,7 @@
  *     IDLE, ASLEEP --caller--> OFFERED --worker--> WORKING, AWAITED --worker--> IDLE
  *                              OFFERED --caller--> IDLE
  *
- * There is no lock for a fork to leave held. A child finds that the workers belongs to another
+ * There is no lock for a fork to leave held. A child finds that the workers belong to another
  * process, and starts its own. */
 #include "backends/devices/cpu/pool.h"
 
@@ -46,7 +46,7 @@ typedef struct job {
     share shares[MAX_SHARES];
 } job;
 
-enum { IDLE, ASLEEP, OFFERED, WORKING, AWAITED, DISMISSED };
+enum { IDLE, ASLEEP, OFFERED, WORKING, AWAITED, STOPPED };
 
 typedef struct worker {
     _Atomic uint32_t state;
@@ -54,7 +54,7 @@ typedef struct worker {
     _Atomic(struct worker *) next;
     size_t number; /* from 1: the caller is 0 */
     pthread_t thread;
-    char apart[CACHE_LINE]; /* from whatever is allocated next */
+    char apart[CACHE_LINE]; /* keeps the next allocation off this cache line */
 } worker;
 
 /* The workers of one process. The list only grows. */
@@ -62,8 +62,8 @@ typedef struct workers {
     pid_t process;
     _Atomic(worker *) first;
     _Atomic size_t count;
-    atomic_bool hiring;
-    int64_t retry_time; /* 0 until a thread fails to start; belongs to whoever is hiring */
+    atomic_bool is_growing;
+    int64_t retry_time; /* 0 until a thread fails to start; guarded by `is_growing` */
     struct workers *inherited;
 } workers;
 
@@ -112,7 +112,8 @@ static void wait_for_offer(worker *w) {
         (void)syscall(SYS_futex, &w->state, FUTEX_WAIT_PRIVATE, ASLEEP, NULL, NULL, 0);
 }
 
-/* Polls meanwhile. False if the host forked in a poll, and so left the worker behind. */
+/* Polls the watch while it waits. Returns false in a child that a poll forked, since the worker
+ * does not exist there. */
 static bool wait_for_worker(worker *w, pwj_watch *watch) {
     if (changes_soon(w, WORKING) || !change(w, WORKING, AWAITED))
         return true;
@@ -144,10 +145,10 @@ static void work(job *j, size_t first_share) {
     }
 }
 
-/* The kernel often wakes a thread on its waker's CPU although another is idle, in a virtual machine
- * above all, and leaves the two there for longer than a call takes. Barring that CPU for a moment
- * moves the thread at once, and later wakes find it where it went. */
-static void step_aside(int callers_cpu) {
+/* Linux often wakes a thread on its waker's CPU although another is idle, above all in a virtual
+ * machine, and leaves the two there for longer than a call takes. Removing that CPU from the
+ * thread's affinity for a moment moves it at once, and later wakes find it where it went. */
+static void leave_cpu(int callers_cpu) {
     cpu_set_t allowed;
     if (callers_cpu < 0 || sched_getcpu() != callers_cpu ||
         sched_getaffinity(0, sizeof allowed, &allowed) != 0)
@@ -160,10 +161,10 @@ static void step_aside(int callers_cpu) {
 
 static void *serve(void *argument) {
     worker *w = argument;
-    while (atomic_load(&w->state) != DISMISSED) {
+    while (atomic_load(&w->state) != STOPPED) {
         if (change(w, OFFERED, WORKING)) {
             job *j = atomic_load(&w->job);
-            step_aside(j->callers_cpu);
+            leave_cpu(j->callers_cpu);
             work(j, w->number);
             announce(w, IDLE);
         }
@@ -172,7 +173,7 @@ static void *serve(void *argument) {
     return NULL;
 }
 
-/* ---- Hiring ---------------------------------------------------------------------------------- */
+/* ---- Starting workers ------------------------------------------------------------------------ */
 
 static worker *start_worker(const pwj_pool *pool, size_t number) {
     worker *w = pwj_allocate_zeroed(pool->allocator, sizeof *w);
@@ -206,7 +207,7 @@ static bool grow(const pwj_pool *pool, workers *c, size_t wanted) {
 }
 
 static void start_workers(const pwj_pool *pool, workers *c, size_t wanted) {
-    if (atomic_load(&c->count) >= wanted || atomic_exchange(&c->hiring, true))
+    if (atomic_load(&c->count) >= wanted || atomic_exchange(&c->is_growing, true))
         return;
     if (pwj_nanoseconds() >= c->retry_time && !grow(pool, c, wanted)) {
         if (c->retry_time == 0)
@@ -214,10 +215,10 @@ static void start_workers(const pwj_pool *pool, workers *c, size_t wanted) {
                     atomic_load(&c->count) + 1);
         c->retry_time = pwj_nanoseconds() + RETRY_NANOSECONDS;
     }
-    atomic_store(&c->hiring, false);
+    atomic_store(&c->is_growing, false);
 }
 
-/* NULL if there is no memory for one. */
+/* Returns NULL if there is no memory for the list. */
 static workers *workers_of_this_process(pwj_pool *pool) {
     const pid_t process = getpid();
     workers *current = atomic_load(&pool->workers);
@@ -300,7 +301,7 @@ pwj_status pwj_pool_create(const pwj_allocator *allocator, const pwj_log_sink *l
     return PWJ_OK;
 }
 
-void pwj_pool_place(pwj_pool *pool, const pwj_affinity *affinity) {
+void pwj_pool_set_affinity(pwj_pool *pool, const pwj_affinity *affinity) {
     pool->affinity = affinity;
 }
 
@@ -310,7 +311,7 @@ static void stop_workers(const pwj_pool *pool, workers *c) {
     for (worker *w = atomic_load(&c->first); w; w = next) {
         next = atomic_load(&w->next);
         if (has_threads) {
-            announce(w, DISMISSED);
+            announce(w, STOPPED);
             (void)pthread_join(w->thread, NULL);
         }
         pwj_release(pool->allocator, w);

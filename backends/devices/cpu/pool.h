@@ -12,9 +12,9 @@ typedef struct pwj_pool pwj_pool;
 pwj_status pwj_pool_create(const pwj_allocator *allocator, const pwj_log_sink *log,
                            pwj_pool **pool);
 
-/* Where workers are to run, in place of wherever the thread that starts them may. It is called
- * before any run, and `affinity` must outlive the pool. */
-void pwj_pool_place(pwj_pool *pool, const pwj_affinity *affinity);
+/* Pins workers to these CPUs. Otherwise they inherit the affinity of the thread that starts them.
+ * Call it before any run. `affinity` must outlive the pool. */
+void pwj_pool_set_affinity(pwj_pool *pool, const pwj_affinity *affinity);
 
 /* No run may be in progress. NULL is ignored. */
 void pwj_pool_destroy(pwj_pool *pool);

@@ -7,7 +7,7 @@
 #include <stdalign.h>
 
 enum {
-    /* A row's ends go through the cache, which only a long row makes up for. */
+    /* A row's two ends are stored through the cache, so streaming pays only in a row this long. */
     LONG_ROW_BYTES = 3072,
     /* Rows that lie far apart fall into few sets of the cache. */
     MOST_ROWS_AHEAD = 8,
@@ -160,7 +160,7 @@ static bool run_row_end(const pwj_job *job, const pwj_block *block, int64_t row,
     return columns == 0 || call_with(job, &part, false, 0);
 }
 
-/* A row's end is none, or a vector at least, so that it overlaps nothing. */
+/* The unstreamed end of a row is empty or at least a vector long, so that it overlaps nothing. */
 static int64_t end_length(const pwj_job *job, int64_t columns, int64_t unit) {
     return columns && columns < job->lanes ? columns + unit : columns;
 }
@@ -181,8 +181,8 @@ static void prefetch_outputs(const pwj_job *job, const pwj_block *block, int64_t
     }
 }
 
-/* Streams the whole lines in the middle of a row. A line that also got an ordinary store would
- * stall the core, as would one at an end that had not been asked for in time. */
+/* Streams the whole cache lines in the middle of a row. A streamed line that also got an ordinary
+ * store would stall the core, and so would a line at either end that was not prefetched in time. */
 static bool stream_row(const pwj_job *job, const pwj_block *block, int64_t row) {
     const int64_t unit = pwj_larger(job->lanes, PWJ_CACHE_LINE / block->operands[0].column_stride);
     const int64_t head = head_length(job, block, row, unit);

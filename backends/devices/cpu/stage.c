@@ -26,7 +26,7 @@ static bool is_staged(const pwj_job *job, uint32_t operand) {
     return pwj_traversal_stages(&job->traversal, operand);
 }
 
-/* Of one element of all the staged operands. */
+/* Returns the bytes in one element of all the staged operands together. */
 static int64_t staged_bytes(const pwj_job *job) {
     int64_t bytes = 0;
     for (uint32_t i = 0; i < job->space->operand_count; i++)
@@ -34,7 +34,7 @@ static int64_t staged_bytes(const pwj_job *job) {
     return pwj_larger(bytes, 1);
 }
 
-/* Rows as long as still leaves each column some hundreds of bytes. */
+/* A piece's rows are as long as they can be while each column keeps some hundreds of bytes. */
 int64_t pwj_large_piece_columns(const pwj_job *job) {
     return staged_bytes(job) == 1 ? 1024 : 512;
 }
@@ -44,7 +44,7 @@ static bool is_shared(const staging *s, uint32_t operand) {
     return s->tile->operands[operand].row_stride == 0;
 }
 
-/* Its rows make whole vectors, if there is room for that many. */
+/* The piece gets enough rows to make whole vectors, if there is room for that many. */
 static void choose_flat_piece(staging *s) {
     const int64_t columns = s->tile->columns;
     const int64_t bytes = staged_bytes(s->job);

@@ -11,7 +11,8 @@ typedef struct cuda_code {
     pwj_cu_module module;
     pwj_cu_function function;
     atomic_bool was_captured;
-    /* A copy, if the driver borrows it. It lasts as the module does, perhaps past the context. */
+    /* A copy of the image, if the driver borrows it. Like the module, it may outlive the
+     * context. */
     void *image;
 } cuda_code;
 

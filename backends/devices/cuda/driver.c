@@ -1,4 +1,4 @@
-/* What is NVIDIA's own about a GPU. */
+/* The parts of the GPU driver that are specific to NVIDIA. */
 #include "backends/devices/cuda/gpu.h"
 #include "backends/devices/registry.h"
 #include "backends/targets/nvidia.h"

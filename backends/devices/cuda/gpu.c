@@ -1,4 +1,4 @@
-/* Opening a GPU, and working in one's context without disturbing the caller's. */
+/* Opens a GPU, and works in its context without disturbing the caller's current one. */
 #include "backends/devices/cuda/gpu.h"
 
 #include "base/memory.h"

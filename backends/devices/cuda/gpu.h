@@ -20,8 +20,8 @@ typedef struct pwj_gpu {
     char description[128];
 } pwj_gpu;
 
-/* A driver's `open`. `describe` sets what the vendors tell in different ways: the target, the
- * processors, the limits and `has_pools`. It must not need a context. */
+/* Serves as a driver's `open`. `describe` sets what each vendor reports in its own way: the target,
+ * the processors, the limits and `has_pools`. It must not need a context. */
 pwj_status pwj_gpu_open(const pwj_cuda_api *api, pwj_status (*describe)(pwj_gpu *gpu),
                         const pwj_opening *opening, void **device,
                         const pwj_device_traits **traits);
@@ -29,14 +29,14 @@ void pwj_gpu_close(void *device);
 
 pwj_status pwj_gpu_read(const pwj_gpu *gpu, pwj_cu_enum attribute, uint32_t *value);
 
-/* What must be put back as the calling thread had it. */
+/* The calling thread's state, which pwj_gpu_leave restores. */
 typedef struct pwj_visit {
     bool pushed_context;
     bool relaxed_capture;
     pwj_cu_enum capture_mode;
 } pwj_visit;
 
-/* Makes the GPU's context current until pwj_card_leave, which is due only on success. */
+/* Makes the GPU's context current. If this succeeds, the caller must call pwj_gpu_leave. */
 pwj_status pwj_gpu_enter(const pwj_gpu *gpu, pwj_visit *visit);
 
 /* The same, for work that is on no stream, such as loading code: it is allowed while a graph is

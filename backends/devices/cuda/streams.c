@@ -1,7 +1,7 @@
 /* A GPU's streams and events, which are the driver's own handles. */
 #include "backends/devices/cuda/gpu.h"
 
-/* Leaves the GPU, after one call into the driver. */
+/* Leaves the GPU's context, and checks the result of the call that was made in it. */
 static pwj_status finish(const pwj_gpu *gpu, pwj_visit *visit, pwj_cu_result result,
                          const char *action) {
     pwj_gpu_leave(gpu, visit);

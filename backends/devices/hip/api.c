@@ -101,7 +101,7 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct link_map *systems_copy; /* if we loaded it */
 static bool is_kept;
 
-/* PyTorch's copy has no version in its file's name, and comes before any other. */
+/* PyTorch's copy of HIP has no version in its file's name, and is preferred to any other. */
 static int note_hosts_copy(struct dl_phdr_info *library, size_t size, void *path) {
     (void)size;
     const char *file = basename(library->dlpi_name);

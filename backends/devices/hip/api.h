@@ -72,14 +72,13 @@ typedef struct pwj_hip_properties {
     char after[140];
 } pwj_hip_properties;
 
-/* Finds and initialises HIP, or fails, saying why. The host may yet load a copy of its own, so the
- * search is made anew each time, and the table is valid only until it is unlocked. Unlocking with
- * `keep`, as is due once a GPU is in use, keeps that copy for the life of the process. The caller
- * must unlock only after a success. */
+/* Finds and initialises HIP, or fails, saying why. After a success the caller must unlock. The host
+ * may yet load its own copy of HIP, so each call searches anew, and the table is valid only while
+ * it is locked. Once a GPU is in use, unlock with `keep`, which keeps that copy for good. */
 pwj_status pwj_hip_api_lock(const pwj_cuda_api **api);
 void pwj_hip_api_unlock(bool keep);
 
-/* While the API is locked. */
+/* The API must be locked. */
 pwj_cu_result pwj_hip_read_properties(int index, pwj_hip_properties *properties);
 
 #endif

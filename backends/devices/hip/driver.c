@@ -1,4 +1,4 @@
-/* What is AMD's own about a GPU; the rest is in backends/devices/cuda/. */
+/* The parts of the GPU driver that are specific to AMD. The rest is in backends/devices/cuda/. */
 #include "backends/devices/cuda/gpu.h"
 #include "backends/devices/hip/api.h"
 #include "backends/devices/registry.h"

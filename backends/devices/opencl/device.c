@@ -84,7 +84,7 @@ static uint32_t ask_limit(const pwj_opencl_device *d, uint32_t question, uint32_
     return limit < most ? (uint32_t)limit : most;
 }
 
-/* NULL if the device will do. */
+/* Returns what the device lacks, or NULL if it is usable. */
 static const char *find_lack(const pwj_opencl_device *d) {
     if (!strstr(ask_text(d, PWJ_CL_DEVICE_IL_VERSION).text, "SPIR-V"))
         return "takes no SPIR-V";

@@ -12,8 +12,8 @@ typedef struct pwj_opencl_stream {
     struct pwj_opencl_stream *next;
 } pwj_opencl_stream;
 
-/* What all who open a device share, for the life of the process. Memory and queues belong to one
- * OpenCL context, and so serve in any pwj_context. */
+/* The state that all who open a device share, for the life of the process. Memory and queues belong
+ * to one OpenCL context, so sharing it lets any pwj_context use them. */
 typedef struct pwj_opencl_unit {
     pwj_cl_device handle;
     pthread_mutex_t mutex;

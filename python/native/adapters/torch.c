@@ -152,8 +152,8 @@ static bool check_autograd(PyObject *tensor) {
     return !in_dual_level() || is_no(PyObject_CallFunctionObjArgs(torch.has_tangent, tensor, NULL));
 }
 
-/* The helpers say whether the tensor is one that PyTorch tracks. If not, they may have a plainer
- * message than its own, which speak of its internals. */
+/* Asks the helpers whether PyTorch tracks the tensor. If it does not, they may give a plainer
+ * message than PyTorch's, which speaks of its internals. */
 static bool refuse_unreadable(PyObject *tensor) {
     PyObject *type, *reason, *traceback;
     PyErr_Fetch(&type, &reason, &traceback);
@@ -190,7 +190,7 @@ static bool describe(PyObject *tensor, pwj_py_access access, pwj_view *view,
            (!is_complex || add_flag(&is_conj, tensor, PWJ_VIEW_CONJUGATE, view));
 }
 
-/* As HELPERS numbers them. PyTorch calls AMD's cards "cuda" too. */
+/* These are numbered as in HELPERS. PyTorch calls AMD's GPUs "cuda" too. */
 typedef enum family { FAMILY_CPU, FAMILY_CUDA, FAMILY_VENDOR } family;
 
 static family family_of(pwj_device device) {

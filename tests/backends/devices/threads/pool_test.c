@@ -165,7 +165,7 @@ Test(pool, workers_run_where_they_were_placed_whoever_starts_them) {
     const int cpus = CPU_COUNT_S(sizeof all, (cpu_set_t *)&all);
     if (cpus < 2)
         cr_skip_test("there is one CPU");
-    pwj_pool_place(pool, &all);
+    pwj_pool_set_affinity(pool, &all);
     cpu_set_t one;
     CPU_ZERO(&one);
     CPU_SET(sched_getcpu(), &one);
