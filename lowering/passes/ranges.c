@@ -43,7 +43,7 @@ static pwj_wide greater(pwj_wide a, pwj_wide b) {
     return a > b ? a : b;
 }
 
-static pwj_range hull(pwj_range a, pwj_range b) {
+static pwj_range join(pwj_range a, pwj_range b) {
     return (pwj_range){lesser(a.low, b.low), greater(a.high, b.high)};
 }
 
@@ -78,7 +78,7 @@ static pwj_range over_corners(pwj_exact_op op, pwj_range a, pwj_range b) {
                             pwj_exact_of_integer(corner & 2 ? b.high : b.low), &value) ||
             pwj_exact_is_float(value))
             return unbounded;
-        range = hull(range, (pwj_range){pwj_exact_integer(value), pwj_exact_integer(value)});
+        range = join(range, (pwj_range){pwj_exact_integer(value), pwj_exact_integer(value)});
     }
     return is_bounded(a) && is_bounded(b) && is_bounded(range) ? range : unbounded;
 }
@@ -86,7 +86,7 @@ static pwj_range over_corners(pwj_exact_op op, pwj_range a, pwj_range b) {
 static pwj_range range_of_bits(pwj_exact_op op, pwj_range a, pwj_range b) {
     if (op == PWJ_EXACT_AND && (a.low >= 0 || b.low >= 0))
         return (pwj_range){0, lesser(a.low >= 0 ? a.high : WIDEST, b.low >= 0 ? b.high : WIDEST)};
-    const pwj_range both = hull(a, b);
+    const pwj_range both = join(a, b);
     pwj_wide power = 1;
     while (power <= both.high || -power > both.low)
         power *= 2;
@@ -107,7 +107,7 @@ static pwj_range range_of_operation(pwj_exact_op op, pwj_range a, pwj_range b) {
         return over_corners(op, a, b);
     case PWJ_EXACT_FLOOR_DIVIDE:
         return b.low > 0    ? over_corners(op, a, b)
-               : b.low == 0 ? hull(a, (pwj_range){0})
+               : b.low == 0 ? join(a, (pwj_range){0})
                             : either_sign;
     case PWJ_EXACT_DIV:
         return either_sign;
@@ -204,10 +204,10 @@ static pwj_range range_of_node(const analysis *a, const pwj_node *node) {
         return range_of_bits(PWJ_EXACT_OR, x, y);
     case PWJ_OP_LT:
     case PWJ_OP_LE:
-        return (pwj_range){0, !is_bounded(hull(x, y)) || x.low < y.high + (node->op == PWJ_OP_LE)};
+        return (pwj_range){0, !is_bounded(join(x, y)) || x.low < y.high + (node->op == PWJ_OP_LE)};
     case PWJ_OP_SELECT:
     case PWJ_OP_PHI:
-        return operands[2] ? hull(y, checked(a, operands[2])) : y;
+        return operands[2] ? join(y, checked(a, operands[2])) : y;
     case PWJ_OP_CONVERT:
     case PWJ_OP_FLOOR:
     case PWJ_OP_CEIL:
@@ -330,7 +330,7 @@ static pwj_range gain_since(const analysis *a, pwj_ref value, pwj_ref carry, int
     if (value < carry || depth++ == DEEPEST)
         return unbounded;
     if (node->op == PWJ_OP_SELECT || node->op == PWJ_OP_PHI)
-        return hull(gain_since(a, left, carry, depth),
+        return join(gain_since(a, left, carry, depth),
                     gain_since(a, right ? right : left, carry, depth));
     if (node->op == PWJ_OP_CARRY && node->operands[0] > carry) /* of an inner loop */
         return over_corners(PWJ_EXACT_ADD, gain_since(a, left, carry, depth),
@@ -347,7 +347,7 @@ static pwj_range gain_since(const analysis *a, pwj_ref value, pwj_ref carry, int
 
 static pwj_range range_of_carry(const analysis *a, pwj_ref carry) {
     const pwj_range first = checked(a, a->nodes[carry].operands[1]);
-    return overlap(hull(first, checked(a, a->next[carry])),
+    return overlap(join(first, checked(a, a->next[carry])),
                    over_corners(PWJ_EXACT_ADD, first, total_gain(a, carry, 0)));
 }
 

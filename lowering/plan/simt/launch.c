@@ -150,13 +150,13 @@ static void put_record(const pwj_simt_call *call, index_words words, uint32_t re
 static uint64_t pack_chunks(const pwj_simt_call *call, index_words words) {
     const pwj_space *space = call->space;
     const pwj_layout_key *layout = call->layout;
-    const int32_t folded = layout->kind == PWJ_LOOP_INTERLEAVED ? layout->simt.second : -1;
+    const int32_t interleaved = layout->kind == PWJ_LOOP_INTERLEAVED ? layout->simt.second : -1;
     uint32_t record = 0;
     uint64_t count = 1;
-    if (folded >= 0)
-        put_record(call, words, record++, folded, layout->simt.planes);
+    if (interleaved >= 0)
+        put_record(call, words, record++, interleaved, layout->simt.planes);
     for (int32_t dimension = 0; dimension < space->rank; dimension++) {
-        if (dimension == folded)
+        if (dimension == interleaved)
             continue;
         put_record(call, words, record++, dimension, (uint64_t)space->extents[dimension]);
         count *= (uint64_t)space->extents[dimension];
