@@ -145,14 +145,14 @@ static pwj_status add_device_copy(pwj_planner *p, move m) {
     if (p->is_refused)
         return add_driver_copies(p, &m);
     if (!(device->info.dtypes >> pwj_copy_dtype(m.element_size) & 1)) {
-        m.extents[m.rank] = m.element_size / (int64_t)sizeof(uint32_t);
-        m.strides[TO][m.rank] = m.strides[FROM][m.rank] = m.element_size = sizeof(uint32_t);
-        m.rank++;
+        const uint8_t inner = (uint8_t)m.rank++;
+        m.extents[inner] = m.element_size / (int64_t)sizeof(uint32_t);
+        m.strides[TO][inner] = m.strides[FROM][inner] = m.element_size = sizeof(uint32_t);
     }
-    const pwj_operand_type word = {(uint8_t)pwj_copy_dtype(m.element_size), 0};
-    pwj_code_request request = {.output_types = &word, .device = device};
+    const pwj_operand_type types[PWJ_MAX_OPERANDS] = {{(uint8_t)pwj_copy_dtype(m.element_size), 0}};
+    pwj_code_request request = {.output_types = types, .device = device};
     PWJ_TRY(pwj_find_copier(p->plan.kernel, &request.kernel));
-    PWJ_TRY(pwj_signature_find(request.kernel, &word, &request.signature));
+    PWJ_TRY(pwj_signature_find(request.kernel, types, &request.signature));
     return add_kernel_copy(p, &m, request);
 }
 
@@ -208,7 +208,7 @@ static pwj_status add_kernel_on_scratch(pwj_planner *p, const pwj_step *direct,
             continue;
         int64_t strides[PWJ_MAX_RANK];
         pack(original, i, strides);
-        for (int32_t d = 0; d < space->rank; d++)
+        for (int32_t d = 0; d < original->rank; d++)
             pwj_space_strides(space, d)[i] = strides[d];
     }
     pwj_space_simplify(space);
@@ -219,7 +219,7 @@ pwj_status pwj_plan_with_temporaries(pwj_planner *planner, const pwj_step *direc
                                      uint64_t temporaries, uint32_t origin,
                                      pwj_open_device *device) {
     const pwj_space *space = pwj_step_space(direct);
-    pwj_location locations[PWJ_MAX_OPERANDS];
+    pwj_location locations[PWJ_MAX_OPERANDS] = {{0}};
     int64_t strides[PWJ_MAX_RANK];
     for (uint32_t i = 0; i < space->operand_count; i++) {
         if (!(temporaries >> i & 1))
