@@ -59,7 +59,8 @@ static bool mark_written(const pwj_py_call *call) {
     return true;
 }
 
-/* For a call that has failed half way, whose exception stays the one that is raised. */
+/* A call that fails after it was prepared may have written part of its outputs, whatever its
+ * status. Its exception stays the one that is raised. */
 static void mark_written_in_part(const pwj_py_call *call) {
     PyObject *type, *value, *traceback;
     PyErr_Fetch(&type, &value, &traceback);
@@ -81,8 +82,7 @@ bool pwj_py_launch(const pwj_py_call *call) {
     if (status == PWJ_OK)
         return call->is_bare || mark_written(call);
     (void)pwj_py_check_text(&call->dispatcher->base, status);
-    if (!call->is_bare && (status == PWJ_ERROR_ITERATIONS || status == PWJ_ERROR_ELEMENT ||
-                           status == PWJ_ERROR_INTERRUPTED))
+    if (!call->is_bare && call->plan->prepared)
         mark_written_in_part(call);
     return false;
 }
