@@ -47,20 +47,27 @@ static bool check_unambiguous(const pwj_py_call *call, PyObject *name) {
     return true;
 }
 
-static bool read_option(pwj_py_call *call, PyObject *name, PyObject *value, PyObject **option) {
-    *option = value == Py_None ? NULL : value;
-    return check_unambiguous(call, name);
+static bool match_out(pwj_py_call *call, PyObject *value) {
+    call->out = value == Py_None ? NULL : value;
+    return true;
+}
+
+static bool match_dtype(pwj_py_call *call, PyObject *value) {
+    call->dtype = value == Py_None ? NULL : value;
+    return true;
+}
+
+static bool match_casting(pwj_py_call *call, PyObject *value) {
+    return read_casting(value, &call->casting);
 }
 
 static bool match_keyword(pwj_py_call *call, PyObject *name, PyObject *value) {
     if (!PyUnicode_Check(name))
         return PWJ_PY_REFUSE("keywords must be strings, not %R", name);
-    if (equals(name, "out"))
-        return read_option(call, name, value, &call->out);
-    if (equals(name, "dtype"))
-        return read_option(call, name, value, &call->dtype);
-    if (equals(name, "casting"))
-        return check_unambiguous(call, name) && read_casting(value, &call->casting);
+#define MATCH_OPTION(option)   \
+    if (equals(name, #option)) \
+        return check_unambiguous(call, name) && match_##option(call, value);
+    PWJ_PY_CALL_OPTIONS(MATCH_OPTION)
     return match_input(call, name, value);
 }
 

@@ -17,6 +17,9 @@
 
 enum { PWJ_PY_RUN = -1, PWJ_PY_STORAGE_ON_STACK = 8 };
 
+/* X(name), for each keyword of a call that is not an input. arguments.c has a match_<name>. */
+#define PWJ_PY_CALL_OPTIONS(X) X(out) X(dtype) X(casting)
+
 /* The part of a larger tensor that a call covers. */
 typedef struct pwj_py_shard {
     int32_t rank;

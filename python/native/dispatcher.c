@@ -12,8 +12,8 @@ pwj_kernel *pwj_py_kernel_for(pwj_py_dispatcher *self, pwj_promotion promotion,
         &self->kernels[promotion == PWJ_PROMOTION_NUMPY ? PWJ_NO_DTYPE : default_float];
     if (parsed->kernel)
         return parsed->kernel;
-    PyObject *capsule =
-        PyObject_CallMethod(&self->base, "_variant", "ii", (int)promotion, (int)default_float);
+    PyObject *capsule = PyObject_CallMethod(&self->base, "_parsed_for_call", "ii", (int)promotion,
+                                            (int)default_float);
     pwj_kernel *kernel = capsule ? PyCapsule_GetPointer(capsule, PWJ_PY_KERNEL_CAPSULE) : NULL;
     /* Another thread may have filled the slot meanwhile, and be using what it put there. */
     if (kernel && !parsed->kernel)

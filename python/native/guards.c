@@ -1,7 +1,6 @@
 #include "guards.h"
 
-/* As Kind and Guard in pwjit._frontend.guards. */
-typedef enum guard_kind { ENTRY, ATTRIBUTE, ITEMS } guard_kind;
+/* The fields of pwjit._frontend.guards.Guard. */
 enum { KIND, HOLDER, KEY, EXPECTED };
 
 static bool has_items(PyObject *list, PyObject *items) {
@@ -33,12 +32,12 @@ static bool holds(PyObject *guard) {
     PyObject *holder = PyTuple_GetItem(guard, HOLDER);
     PyObject *key = PyTuple_GetItem(guard, KEY);
     PyObject *expected = PyTuple_GetItem(guard, EXPECTED);
-    switch ((guard_kind)PyLong_AsLong(PyTuple_GetItem(guard, KIND))) {
-    case ENTRY:
+    switch ((pwj_py_guard_kind)PyLong_AsLong(PyTuple_GetItem(guard, KIND))) {
+    case PWJ_PY_GUARD_ENTRY:
         return has_entry(holder, key, expected);
-    case ATTRIBUTE:
+    case PWJ_PY_GUARD_ATTRIBUTE:
         return has_attribute(holder, key, expected);
-    case ITEMS:
+    case PWJ_PY_GUARD_ITEMS:
         return has_items(holder, expected);
     }
     return false;

@@ -2,6 +2,7 @@
  * each name is. */
 #include "adapters/dlpack.h"
 #include "base/options.h"
+#include "call.h"
 #include "dispatcher.h"
 #include "guards.h"
 #include "ir/typing/builtin_names.h"
@@ -117,8 +118,14 @@ static bool add_lists(PyObject *module) {
 #define ADD_OPTION(name, choices) added = added && add_names(options, #name, choices);
     PWJ_ENUM_OPTIONS(ADD_OPTION)
     Py_XDECREF(options);
-    return added && add_names(members, "DTYPES", dtypes) &&
-           add_names(members, "BUILTINS", builtins) &&
+#define NAME(option) #option,
+    static const char *const call_options[] = {PWJ_PY_CALL_OPTIONS(NAME) NULL};
+#define ADD_NUMBER(name) (PyModule_AddIntConstant(module, #name, PWJ_PY_##name) == 0)
+    added = added && ADD_NUMBER(RUN) && ADD_NUMBER(GUARD_ENTRY) && ADD_NUMBER(GUARD_ATTRIBUTE) &&
+            ADD_NUMBER(GUARD_ITEMS) && ADD_NUMBER(FAMILY_CPU) && ADD_NUMBER(FAMILY_CUDA) &&
+            ADD_NUMBER(FAMILY_VENDOR);
+    return added && add_names(members, "CALL_OPTIONS", call_options) &&
+           add_names(members, "DTYPES", dtypes) && add_names(members, "BUILTINS", builtins) &&
            add_names(members, "FORMATS", PWJ_CHOICES(PWJ_FORMAT_NAMES)) &&
            PyModule_AddIntConstant(module, "MAX_OPERANDS", PWJ_MAX_OPERANDS) == 0;
 }

@@ -10,8 +10,8 @@ from types import CodeType, FrameType
 from typing import Any, Literal, NamedTuple
 
 from pwjit._frontend.names import language_names, library_function
-from pwjit._kernel import CALL_OPTIONS, RUN, Kernel, text_kernel
-from pwjit._native import Error
+from pwjit._kernel import Kernel, text_kernel
+from pwjit._native import CALL_OPTIONS, RUN, Error
 from pwjit._options import OPTION_NAMES, Options, check_choice, check_options, no_option
 from pwjit._values import literal, type_name
 

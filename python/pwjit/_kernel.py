@@ -16,12 +16,10 @@ from pwjit._frontend import dynamo, guards
 from pwjit._frontend.listing import Listing, Span
 from pwjit._frontend.names import UNDEFINED
 from pwjit._frontend.translate import Helper, NotDefinedYet, Translation, define_rule, translate
-from pwjit._native import Error
+from pwjit._native import CALL_OPTIONS, RUN, Error
 from pwjit._options import PROMOTIONS, GivenOptions, Options, check_choice, check_options
 from pwjit._values import DTYPE_NUMBERS, dtype_name, literal, type_name
 
-RUN = -1  # in place of a format, asks Dispatcher._serve to run the call
-CALL_OPTIONS = ("out", "dtype", "casting")
 _FORMATS = tuple(name for name in _native.FORMATS if name != "object")  # those that are text
 # Of pickles and descriptions. Format 2 adds `check`, and holds only the options that were given.
 _SAVED_FORMAT = 2
@@ -172,7 +170,7 @@ class Kernel(_native.Dispatcher):
         parsed = self._parsed(PROMOTIONS.index("numpy"), DTYPE_NUMBERS["float32"])
         return tuple(_native.inputs(parsed))
 
-    def _variant(self, promotion: int, default_float: int) -> object:
+    def _parsed_for_call(self, promotion: int, default_float: int) -> object:
         parsed = self._parsed(promotion, default_float)
         self._is_called = True
         return parsed

@@ -3,12 +3,24 @@ from typing import Any, Protocol
 version: str
 ABSENT: object  # in a list of a kernel's inputs, one that is left to its default
 MAX_OPERANDS: int
+RUN: int  # in place of a format, asks Dispatcher._serve to run the call
+CALL_OPTIONS: tuple[str, ...]  # the keywords of a call that are not inputs
 BUILTINS: tuple[str, ...]  # the language's names that are not among `ops`, dtypes or Python's
 
 # Names, in the order of the library's enums.
 DTYPES: tuple[str, ...]  # whose numbers start at 1
 FORMATS: tuple[str, ...]
 ENUM_OPTIONS: dict[str, tuple[str, ...]]  # for each kernel option that is an enum
+
+# The kinds of guard.
+GUARD_ENTRY: int  # of a dict; ABSENT is expected of a key that it lacks
+GUARD_ATTRIBUTE: int
+GUARD_ITEMS: int  # of a list, which are expected as a tuple
+
+# The families of PyTorch's devices. The vendor's is PrivateUse1, once that has been registered.
+FAMILY_CPU: int
+FAMILY_CUDA: int
+FAMILY_VENDOR: int
 
 class Error(Exception): ...
 
@@ -41,7 +53,7 @@ class Dispatcher:
         """A call from below autograd: it bumps no version counter, and casts freely to `out`."""
 
     # What a subclass provides.
-    def _variant(self, promotion: int, default_float: int) -> object:
+    def _parsed_for_call(self, promotion: int, default_float: int) -> object:
         """What `parse` gives for the rules that a call's arrays ask for."""
 
     def _error_at(self, message: str, line: int, column: int) -> Error:

@@ -61,6 +61,13 @@ typedef struct pwj_py_adapter {
 
 extern const pwj_py_adapter pwj_py_numpy, pwj_py_torch, pwj_py_cupy, pwj_py_jax;
 
+/* The families of PyTorch's devices. It calls AMD's GPUs "cuda" too. */
+typedef enum pwj_py_family {
+    PWJ_PY_FAMILY_CPU,
+    PWJ_PY_FAMILY_CUDA,
+    PWJ_PY_FAMILY_VENDOR
+} pwj_py_family;
+
 /* Sets `adapter` to the loaded adapter for objects of this type, or to NULL if there is none. */
 bool pwj_py_find_adapter(PyTypeObject *type, const pwj_py_adapter **adapter);
 

@@ -190,13 +190,10 @@ static bool describe(PyObject *tensor, pwj_py_access access, pwj_view *view,
            (!is_complex || add_flag(&is_conj, tensor, PWJ_VIEW_CONJUGATE, view));
 }
 
-/* These are numbered as in HELPERS. PyTorch calls AMD's GPUs "cuda" too. */
-typedef enum family { FAMILY_CPU, FAMILY_CUDA, FAMILY_VENDOR } family;
-
-static family family_of(pwj_device device) {
+static pwj_py_family family_of(pwj_device device) {
     if (device.kind == PWJ_DEVICE_CPU)
-        return FAMILY_CPU;
-    return device.kind == pwj_py_extension_kind ? FAMILY_VENDOR : FAMILY_CUDA;
+        return PWJ_PY_FAMILY_CPU;
+    return device.kind == pwj_py_extension_kind ? PWJ_PY_FAMILY_VENDOR : PWJ_PY_FAMILY_CUDA;
 }
 
 /* The latest allocation. Most calls ask for the same again, and need not build its arguments. */

@@ -9,7 +9,7 @@ import torch
 from torch.autograd import forward_ad as _forward_ad
 from torch.utils._device import DeviceContext
 
-from pwjit._native import Error
+from pwjit._native import FAMILY_CPU, FAMILY_CUDA, FAMILY_VENDOR, Error
 from pwjit._values import DTYPE_NUMBERS
 
 Allocator = Callable[[tuple[int, ...], tuple[int, ...], torch.dtype], torch.Tensor]
@@ -34,22 +34,23 @@ cpp_functions = tuple(
     )
 )
 
-# The families of device that C tells apart. The last is PrivateUse1, once it has been registered.
-_CPU, _CUDA, _VENDOR = range(3)
 vendor_stream: Callable[[int], int] | None = None
 
 
-def _device_types() -> tuple[str, ...]:
-    vendors = (torch._C._get_privateuse1_backend_name(),) if vendor_stream else ()
-    return "cpu", "cuda", *vendors
+def _device_types() -> dict[int, str]:
+    """PyTorch's name for each family of device that has kernels."""
+    types = {FAMILY_CPU: "cpu", FAMILY_CUDA: "cuda"}
+    if vendor_stream:
+        types[FAMILY_VENDOR] = torch._C._get_privateuse1_backend_name()
+    return types
 
 
 def has_kernels(device: torch.device) -> bool:
-    return device.type in _device_types()
+    return device.type in _device_types().values()
 
 
 def current_stream(family: int, index: int) -> int:
-    if family == _VENDOR and vendor_stream:
+    if family == FAMILY_VENDOR and vendor_stream:
         return vendor_stream(index)
     return int(torch.cuda.current_stream(index).cuda_stream)
 
@@ -140,11 +141,14 @@ class _Allocators(dict[tuple[int, int], Allocator]):
     """By a device's family and index."""
 
     def of(self, device: torch.device) -> Allocator:
-        return self[_device_types().index(device.type), device.index or 0]
+        return self[
+            next(key for key, name in _device_types().items() if name == device.type),
+            device.index or 0,
+        ]
 
     def __missing__(self, key: tuple[int, int]) -> Allocator:
         family, index = key
-        device = torch.device(_device_types()[family], None if family == _CPU else index)
+        device = torch.device(_device_types()[family], None if family == FAMILY_CPU else index)
 
         def allocate(
             shape: tuple[int, ...], strides: tuple[int, ...], dtype: torch.dtype
@@ -153,7 +157,9 @@ class _Allocators(dict[tuple[int, int], Allocator]):
 
         # Inductor's allocators skip the dispatcher and cost half as much, but take no device index.
         bindings = getattr(getattr(torch._C, "_dynamo", None), "guards", None)
-        is_only_device = family == _CPU or (family == _CUDA and torch.cuda.device_count() == 1)
+        is_only_device = family == FAMILY_CPU or (
+            family == FAMILY_CUDA and torch.cuda.device_count() == 1
+        )
         fast = getattr(bindings, f"_empty_strided_{device.type}", None)
         return self.setdefault(key, fast if fast and is_only_device else allocate)
 

@@ -8,7 +8,8 @@ import sys
 from collections.abc import Iterable
 from typing import Any
 
-from pwjit._frontend.guards import Capture, Guard, Kind
+from pwjit._frontend.guards import Capture, Guard
+from pwjit._native import GUARD_ENTRY, GUARD_ITEMS
 from pwjit._values import literal
 
 
@@ -28,7 +29,7 @@ def _is_changed(tracer: Any, guard: Guard) -> bool:
     effects = tracer.output.side_effects
     holder = effects.id_to_variable.get(id(guard.holder))
     is_property = isinstance(getattr(type(guard.holder), guard.key or "", None), property)
-    if holder is not None and (guard.kind is Kind.ITEMS or is_property):
+    if holder is not None and (guard.kind == GUARD_ITEMS or is_property):
         return bool(effects.is_modified(holder))
     for variable in _variables_for(tracer, guard):
         value = effects.store_attr_mutations.get(variable, {}).get(guard.key)
@@ -41,7 +42,7 @@ def _variables_for(tracer: Any, guard: Guard) -> list[Any]:
     """The tracer's objects of which an attribute may stand for what is guarded."""
     holder: Any = guard.holder
     known = tracer.output.side_effects.id_to_variable
-    if guard.kind is not Kind.ENTRY:
+    if guard.kind != GUARD_ENTRY:
         return [known.get(id(holder)), known.get(id(type(holder)))]
     module = known.get(id(sys.modules.get(holder.get("__name__"))))
     own_global = tracer.symbolic_globals.get(guard.key) if holder is tracer.f_globals else None

@@ -5,7 +5,6 @@ that one. Every call compares those addresses, in C. Only when one differs are t
 here, so rebinding a name to an equal value is no error.
 """
 
-import enum
 import reprlib
 from collections.abc import Iterable, Iterator
 from types import FunctionType
@@ -13,22 +12,16 @@ from typing import Any, NamedTuple
 
 from pwjit._frontend.listing import Span
 from pwjit._frontend.names import UNDEFINED, is_library, is_users_function
-from pwjit._native import Error, guards_hold
+from pwjit._native import GUARD_ATTRIBUTE, GUARD_ENTRY, GUARD_ITEMS, Error, guards_hold
 from pwjit._values import literal
 
 Function = Any  # a FunctionType as a field, which type checkers would take for a method
 
 
-class Kind(enum.IntEnum):
-    ENTRY = 0  # of a dict; UNDEFINED is expected of a key that it lacks
-    ATTRIBUTE = 1
-    ITEMS = 2  # of a list, which are expected as a tuple
-
-
 class Guard(NamedTuple):
     """native/guards.c reads these fields by position."""
 
-    kind: Kind
+    kind: int
     holder: object
     key: str | None
     expected: object
@@ -64,23 +57,23 @@ def look_up(function: FunctionType, name: str) -> Guard:
     cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
     if name not in cells:
         scope = function.__globals__
-        return Guard(Kind.ENTRY, scope, name, scope.get(name, UNDEFINED))
+        return Guard(GUARD_ENTRY, scope, name, scope.get(name, UNDEFINED))
     try:
         return _attribute(cells[name], "cell_contents")
     except ValueError:
-        return Guard(Kind.ATTRIBUTE, cells[name], "cell_contents", UNDEFINED)
+        return Guard(GUARD_ATTRIBUTE, cells[name], "cell_contents", UNDEFINED)
 
 
 def _attribute(holder: object, name: str) -> Guard:
-    return Guard(Kind.ATTRIBUTE, holder, name, getattr(holder, name, UNDEFINED))
+    return Guard(GUARD_ATTRIBUTE, holder, name, getattr(holder, name, UNDEFINED))
 
 
 def _contents(value: object) -> Iterator[Guard]:
     """Guards on whatever can change inside a constant, or inside a function's defaults."""
     if isinstance(value, list):
-        yield Guard(Kind.ITEMS, value, None, tuple(value))
+        yield Guard(GUARD_ITEMS, value, None, tuple(value))
     if isinstance(value, dict):
-        yield from (Guard(Kind.ENTRY, value, key, item) for key, item in value.items())
+        yield from (Guard(GUARD_ENTRY, value, key, item) for key, item in value.items())
         value = tuple(value.values())
     for item in value if isinstance(value, list | tuple) else ():
         yield from _contents(item)

@@ -13,8 +13,8 @@ from torch.autograd import forward_ad
 
 from pwjit._adapters import library_of
 from pwjit._adapters.torch import has_tangent, is_intercepted
-from pwjit._kernel import RUN, Kernel
-from pwjit._native import MAX_OPERANDS, Error
+from pwjit._kernel import Kernel
+from pwjit._native import MAX_OPERANDS, RUN, Error
 from pwjit._values import is_instance
 from pwjit.torch._kernels._inference import as_results, as_tuple, infer
 

@@ -16,8 +16,8 @@ import torch
 
 from pwjit._adapters import library_of
 from pwjit._adapters.torch import ignoring_modes
-from pwjit._kernel import CALL_OPTIONS, RUN, Kernel, check_format, described_kernel
-from pwjit._native import ABSENT, Error
+from pwjit._kernel import Kernel, check_format, described_kernel
+from pwjit._native import ABSENT, CALL_OPTIONS, RUN, Error
 from pwjit._values import DTYPE_NUMBERS, dtype_number, type_name
 from pwjit.torch._kernels._autograd import is_recorded, may_record, record_operator, refuse_out
 from pwjit.torch._kernels._batching import call_on_batch, check_randomness

@@ -64,7 +64,9 @@ def infer(kernel: Kernel, inputs: Sequence[Any]) -> Outputs:
             return dtype_number(value.dtype), (), ()
         return _SYMBOLS.get(type(value), value)
 
-    parsed = kernel._variant(PROMOTIONS.index("torch"), dtype_number(torch.get_default_dtype()))
+    parsed = kernel._parsed_for_call(
+        PROMOTIONS.index("torch"), dtype_number(torch.get_default_dtype())
+    )
     numbers, strides, originals, is_positional = _native.infer(
         kernel, parsed, tuple(map(describe, inputs))
     )

@@ -8,8 +8,8 @@ from torch._functorch.utils import unwrap_dead_wrappers
 
 from pwjit._adapters import library_of
 from pwjit._adapters.torch import ignoring_modes, is_intercepted, is_wrapped
-from pwjit._kernel import RUN, Kernel
-from pwjit._native import Error
+from pwjit._kernel import Kernel
+from pwjit._native import RUN, Error
 from pwjit.torch._kernels._autograd import is_recorded, record, refuse_out
 from pwjit.torch._kernels._custom_op import call_operator
 from pwjit.torch._kernels._inference import as_tuple, is_sharded, tensors_in

@@ -13,8 +13,8 @@ from torch.distributed.tensor import DTensor, Placement, Replicate, Shard
 from torch.distributed.tensor._utils import compute_local_shape_and_global_offset
 
 from pwjit._adapters.torch import is_intercepted
-from pwjit._kernel import RUN, Kernel
-from pwjit._native import Error
+from pwjit._kernel import Kernel
+from pwjit._native import RUN, Error
 from pwjit.torch._kernels._custom_op import call_operator
 from pwjit.torch._kernels._inference import as_results, as_tuple, check_fits, infer, tensors_in
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import torch
 
-from pwjit._kernel import RUN, Kernel
-from pwjit._native import ABSENT
+from pwjit._kernel import Kernel
+from pwjit._native import ABSENT, RUN
 from pwjit.torch._kernels._custom_op import as_operand, decode, encode
 
 

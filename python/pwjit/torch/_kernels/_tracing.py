@@ -5,7 +5,8 @@ from typing import Any
 import torch
 from torch.fx.experimental.symbolic_shapes import has_static_value
 
-from pwjit._kernel import CALL_OPTIONS, RUN, Kernel, described_kernel, is_fixed
+from pwjit._kernel import Kernel, described_kernel, is_fixed
+from pwjit._native import CALL_OPTIONS, RUN
 from pwjit.torch._kernels._custom_op import (
     DEFAULT,
     OUT,
