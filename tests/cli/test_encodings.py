@@ -28,4 +28,6 @@ def test_a_file_with_a_byte_order_mark_opens(pwjit, encoding):
 )
 def test_another_is_refused_with_the_cause(pwjit, content, cause):
     Path("f.pw").write_bytes(content)
-    assert cause in pwjit.refuses("emit", "f.pw", "x=float32")
+    message = pwjit.refuses("emit", "f.pw", "x=float32")
+    assert cause in message
+    assert "save it as UTF-8" in message

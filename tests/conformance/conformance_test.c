@@ -1,4 +1,4 @@
-/* Every target against the interpreter, bit for bit. docs/development.md lists the variables. */
+/* Every target against the interpreter, bit for bit. docs/testing.md lists the variables. */
 #include "tests/conformance/case.h"
 #include "tests/conformance/functions.h"
 #include "tests/support/pocl.h"

@@ -24,7 +24,8 @@ TestOnInterpreter(logic, comparisons_joined_without_brackets_are_refused) {
         "(a > 1) & a < 3", "a > 1 & (a < 3)", "a > 1 & (a < 5) & a < 3", "isfinite(a) & a < 3",
     };
     for (size_t i = 0; i < TEST_COUNT(kernels); i++) {
-        EXPECT_REFUSAL(on, kernels[i], "int32[3]", PWJ_ERROR_SOURCE, "brackets");
+        EXPECT_REFUSAL(on, kernels[i], "int32[3]", PWJ_ERROR_SOURCE,
+                       "binds tighter than a comparison; put brackets around each");
         EXPECT_REFUSAL(on, kernels[i], "float32[3]", PWJ_ERROR_SOURCE, "brackets");
     }
     EXPECT_VALUES(on, "(a > 1) & (a < 3), a & 1 == 1, 0 < (a & 3) < 3, (a > 2) ^ (a > 5) == True",

@@ -289,7 +289,7 @@ static void expect_numbered(const test_runner *on, const int8_t *memory, int64_t
 
 TestEachDevice(large, element_counts_pass_32_bits) {
     if (!test_environment_number("PWJIT_TEST_LARGE", 0))
-        cr_skip_test("takes 4 GiB: set PWJIT_TEST_LARGE=1");
+        cr_skip_test("takes 4 GiB: run scripts/test-large");
     const int64_t capacity = (INT64_C(1) << 32) + (1 << 20);
     const int64_t lengths[] = {(INT64_C(1) << 32) - 127, (INT64_C(1) << 32) + 129};
     int8_t *memory = device_bytes(on, capacity);

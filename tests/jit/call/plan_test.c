@@ -162,7 +162,7 @@ TestEachDevice(plan, stages_one_output_in_place_of_several_inputs) {
     const uint64_t launches = stats_of(on).launches;
     cr_expect_eq(launch(&t, 1, 0, 8, 4), 0);
     cr_expect_eq(stats_of(on).launches, launches + 2);
-    cr_expect_eq(finish(&t), 4 * LENGTH);
+    cr_expect_eq(finish(&t), UINT64_C(4) * LENGTH);
 }
 
 TestOnCpu(plan, stages_small_inputs_in_place_of_a_large_output) {

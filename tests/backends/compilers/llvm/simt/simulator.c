@@ -209,9 +209,10 @@ static void run_grid(void *user, const pwj_space *space, const uint64_t *bases) 
     call->space = space;
     call->bases = bases;
     uint64_t *arguments = test_allocate(pwj_simt_argument_bytes(call->layout, call->schedule));
-    const uint64_t blocks = pwj_simt_pack_indices(
-        call, pwj_simt_pack_values(call->schedule, space->operand_count, bases,
-                                   &now.specimen->uniform, 0, arguments));
+    const uint64_t uniforms[PWJ_MAX_UNIFORMS] = {now.specimen->uniform};
+    const uint64_t blocks =
+        pwj_simt_pack_indices(call, pwj_simt_pack_values(call->schedule, space->operand_count,
+                                                         bases, uniforms, 0, arguments));
     const uint32_t threads = call->schedule->threads;
     for (now.block = 0; now.block < blocks; now.block++) {
         for (now.thread = 0; call->layout->kind == PWJ_LOOP_TILED && now.thread < threads;
