@@ -19,9 +19,17 @@
     X(DOES_NOT_FIT, PWJ_ERROR_RANGE, "a Python integer does not fit the dtype that it meets") \
     X(FRACTION, PWJ_ERROR_RANGE, \
       "a negative power of a Python integer is no integer; write its base as a float") \
-    X(ZERO_DIVISION, PWJ_ERROR_RANGE, "a Python integer is divided by zero") \
+    X(ZERO_DIVISION, PWJ_ERROR_RANGE, "an integer is divided by zero") \
     X(NEGATIVE_SHIFT, PWJ_ERROR_RANGE, "a Python integer is shifted by a negative count") \
-    X(INTERRUPTED, PWJ_ERROR_INTERRUPTED, "the call was interrupted")
+    X(INTERRUPTED, PWJ_ERROR_INTERRUPTED, "the call was interrupted") \
+    /* Of a library function's argument. `__require` names these. */ \
+    X(CELU_ALPHA, PWJ_ERROR_RANGE, "celu's alpha must not be 0") \
+    X(DROPOUT_P, PWJ_ERROR_RANGE, "dropout's probability p must be from 0 to 1") \
+    X(HARDTANH_BOUNDS, PWJ_ERROR_RANGE, "hardtanh's min_val must not be greater than max_val") \
+    X(POLYGAMMA_N, PWJ_ERROR_RANGE, "polygamma's order n must be from 0 to 170") \
+    X(ROUND_DECIMALS, PWJ_ERROR_RANGE, \
+      "round's decimals must be from -22 to 22 for a Python float; use np.round for more") \
+    X(SOFTSHRINK_LAMBD, PWJ_ERROR_RANGE, "softshrink's lambd must not be negative or NaN")
 /* clang-format on */
 
 #define PWJ_FAILURE_ENUMERATOR(name, ...) PWJ_FAILURE_##name,
@@ -32,12 +40,16 @@ typedef enum pwj_failure {
 
 /* Has bit f for failure f. */
 typedef uint32_t pwj_failure_set;
+_Static_assert(PWJ_FAILURE_COUNT <= 32, "each failure needs a bit of a pwj_failure_set");
 
 static inline const char *pwj_failure_message(pwj_failure failure) {
 #define PWJ_FAILURE_MESSAGE(name, status, message) message,
     static const char *const messages[] = {"", PWJ_FAILURES(PWJ_FAILURE_MESSAGE)};
     return messages[failure];
 }
+
+/* From the name in PWJ_FAILURES. Gives PWJ_NO_FAILURE for any other. */
+pwj_failure pwj_failure_from_name(const char *name);
 
 /* Sets the thread's error message, and returns the call's status. */
 pwj_status pwj_failure_report(pwj_failure failure);

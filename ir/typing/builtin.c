@@ -201,6 +201,51 @@ static pwj_value call_check_exponent(pwj_scope *scope, const pwj_value *values) 
     return pwj_fail_if(scope, values[0], is_negative, PWJ_FAILURE_NEGATIVE_POWER);
 }
 
+/* __require(x, condition, "FAILURE") is x. A false condition is an error if it is constant or comes
+ * from Python's numbers alone. Tensors' values are not checked, or a GPU call would have to wait.
+ */
+static pwj_value call_require(pwj_scope *scope, const pwj_value *all) {
+    const bool is_named = all->count == 3 && all->items[2].kind == PWJ_VALUE_STRING;
+    const pwj_failure failure =
+        is_named ? pwj_failure_from_name(all->items[2].string) : PWJ_NO_FAILURE;
+    if (!failure)
+        PWJ_REFUSE(scope, PWJ_ERROR_SOURCE, "'__require' takes a value, a condition and a failure");
+    const pwj_value number = all->items[0], holds = pwj_truth(scope, all->items[1]);
+    if (pwj_is_known(holds, false))
+        PWJ_REFUSE(scope, PWJ_ERROR_TYPE, "%s", pwj_failure_message(failure));
+    if (!holds.ref || !pwj_is_weak(holds))
+        return number;
+    /* A check is dropped unless the result needs it, and cannot itself pass on a float. */
+    const pwj_value passed =
+        pwj_fail_if(scope, pwj_bool_value(true), pwj_not(scope, holds), failure);
+    return pwj_apply(scope, PWJ_OP_SELECT, number.dtype,
+                     (pwj_value[]){passed, number, pwj_weak_constant(number.dtype, 0)});
+}
+
+/* __check_divisor(x, y) is y. Under PyTorch's rules, an integer tensor x cannot be divided by a
+ * Python integer that is zero in their common dtype. The check is that of Python's `0 % y`, which
+ * the host makes whatever branch it stands in. */
+static pwj_value call_check_divisor(pwj_scope *scope, const pwj_value *values) {
+    const pwj_value x = values[0], y = values[1];
+    if (scope->rules.promotion != PWJ_PROMOTION_TORCH || x.kind != PWJ_VALUE_NUMBER ||
+        y.kind != PWJ_VALUE_NUMBER || pwj_is_weak(x) || !pwj_is_python_integer(y) ||
+        !pwj_dtype_in(x.dtype, PWJ_BITS_SET))
+        return y;
+    const pwj_dtype dtype = x.dtype == PWJ_BOOL ? PWJ_INT64 : x.dtype;
+    const pwj_value zero = pwj_weak_constant(PWJ_INT64, 0);
+    const pwj_value wrapped = strengthen(pwj_convert_value(scope, PWJ_OP_PROMOTE, y, dtype));
+    const pwj_value divisor = pwj_convert_value(scope, PWJ_OP_PROMOTE, wrapped, PWJ_INT64);
+    if (!y.ref) {
+        (void)pwj_fold_exactly(scope, PWJ_EXACT_REMAINDER, zero, divisor);
+        return y;
+    }
+    const pwj_value rest = pwj_exact_value(scope, PWJ_EXACT_REMAINDER, zero, zero, divisor);
+    const pwj_value parts[] = {y, pwj_convert_value(scope, PWJ_OP_CAST, strengthen(rest), y.dtype)};
+    pwj_value checked = pwj_apply(scope, PWJ_OP_OR, y.dtype, parts);
+    checked.category = PWJ_CATEGORY_WEAK;
+    return checked;
+}
+
 static pwj_value call_fit(pwj_scope *scope, const pwj_value *values) {
     return pwj_fit_integer(scope, values[0], expect_dtype(scope, values[1], "__fit").dtype);
 }
@@ -263,6 +308,8 @@ const pwj_builtin pwj_builtins[] = {
     TWO("__promote", x, dtype, call_promote, NULL),
     TWO("__fit", x, dtype, call_fit, NULL),
     ONE("__check_exponent", y, call_check_exponent),
+    TWO("__check_divisor", x, y, call_check_divisor, NULL),
+    ANY("__require", call_require),
     ONE("__is_weak", x, call_is_weak),
     ONE("__index", dim, call_index),
     ONE("__size", dim, call_size),

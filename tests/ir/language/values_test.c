@@ -45,8 +45,11 @@ TestEachBackend(values, integer_division_rounds_down_and_never_traps) {
     EXPECT_VALUES(on, "a // b, a % b", "uint8[255, 5] uint8[2, 0]", "uint8[127, 0] uint8[1, 0]");
     EXPECT_VALUES(on, "a // b, a % b", "uint64[18446744073709551615, 5] uint64[2, 0]",
                   "uint64[9223372036854775807, 0] uint64[1, 0]");
-    EXPECT_VALUES(on, "a // b, a % b", "int32[-2147483648, 5] 0", "int32[0, 0] int32[0, 0]");
-    EXPECT_VALUES(on, "a // -1, a // 0", "int32[-2147483648, 5]",
+    EXPECT_VALUES(on, "a // int32(b), a % int32(b)", "int32[-2147483648, 5] 0",
+                  "int32[0, 0] int32[0, 0]");
+    EXPECT_REFUSAL(on, "a // b", "int32[5] 0", PWJ_ERROR_RANGE, "divided by zero");
+    EXPECT_REFUSAL(on, "a % 0", "int32[5]", PWJ_ERROR_RANGE, "divided by zero");
+    EXPECT_VALUES(on, "a // -1, a // int32(0)", "int32[-2147483648, 5]",
                   "int32[-2147483648, -5] int32[0, 0]");
 }
 
@@ -111,7 +114,7 @@ TestEachBackend(values, an_integer_scalar_out_of_range) {
     EXPECT_VALUES(on, "x + s, x + 1000", "int8[1] 1000", "int8[-23] int8[-23]");
     for (on->options.promotion = PWJ_PROMOTION_TORCH; on->options.promotion <= PWJ_PROMOTION_NUMPY;
          on->options.promotion++) {
-        EXPECT_VALUES(on, "clamp(x, -1000, 1000), clamp(x, -s, s)", "int8[-128, 127] 1000",
+        EXPECT_VALUES(on, "np.clip(x, -1000, 1000), np.clip(x, -s, s)", "int8[-128, 127] 1000",
                       "int8[-128, 127] int8[-128, 127]");
         EXPECT_VALUES(on, "x < s, x == s, x > -s, x < 1000", "int8[-24, 127] 1000",
                       "bool[1, 1] bool[0, 0] bool[1, 1] bool[1, 1]");

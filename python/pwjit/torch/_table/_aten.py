@@ -22,7 +22,7 @@ _NAMESAKES = """
     sin cos tan asin acos atan atan2 sinc deg2rad rad2deg sinh cosh tanh asinh acosh atanh
     conj_physical angle complex polar
     relu leaky_relu celu gelu silu mish sigmoid logit softplus threshold
-    hardtanh hardsigmoid hardswish hardshrink softshrink
+    hardsigmoid hardswish hardshrink softshrink
     erf erfc erfinv lgamma digamma igamma igammac i0
     special_erfcx special_ndtri special_log_ndtr special_entr special_xlog1py special_zeta
     special_i0e special_i1 special_i1e special_spherical_bessel_j0 special_airy_ai
@@ -65,6 +65,8 @@ _SPELLED_OUT = {
     "remainder": "where(fmod({self}, {other}) == 0, fmod({self}, {other}), {self} % {other})",
     "__lshift__": "{self} << {other}",
     "__rshift__": "{self} >> {other}",
+    # The operator takes what the kernel language refuses: bounds that cross.
+    "hardtanh": "hardtanh({self}, {max_val} if {min_val} > {max_val} else {min_val}, {max_val})",
     "polygamma": "polygamma({n}, {self})",
     "_prelu_kernel": "prelu({self}, {weight})",
     "elu": (
