@@ -108,6 +108,16 @@ def test_an_integer_is_refused_where_the_library_refuses_it(library, call, dtype
     assert "**" in call or "pow" in call or not body_can_fail(guarded, x, 1)
 
 
+@pytest.mark.parametrize("name", ["maximum", "minimum", "fmax", "fmin", "max", "min"])
+def test_an_integer_that_is_chosen_by_size_never_wraps(name):
+    x = torch.tensor([1, 200], dtype=torch.uint8)
+    for kernel in interpreted(f"{name}(x, n)"), interpreted(f"{name}(n, x)"):
+        assert kernel(x, 7).tolist() == ([7, 200] if "max" in name else [1, 7])
+        for n in -1, 256:
+            with pytest.raises(pwjit.Error, match="does not fit uint8"):
+                kernel(x, n)
+
+
 def test_a_tensor_or_a_float_may_be_a_zero_divisor():
     x = torch.tensor([4, 5])
     assert interpreted("x // n")(x, torch.tensor([0, 2])).tolist() == [0, 2]
