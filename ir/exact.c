@@ -140,6 +140,10 @@ static pwj_failure convert(pwj_exact_op op, pwj_dtype dtype, pwj_exact value, pw
 pwj_failure pwj_exact_apply(pwj_exact_op op, pwj_dtype dtype, pwj_exact a, pwj_exact b,
                             pwj_exact *result) {
     *result = (pwj_exact){0};
+    if (op == PWJ_EXACT_REQUIRE) {
+        result->low = true;
+        return a.low ? PWJ_NO_FAILURE : (pwj_failure)b.low;
+    }
     if (op > PWJ_EXACT_DIV)
         return convert(op, dtype, a, result);
     if (pwj_exact_is_float(a) || pwj_exact_is_float(b) || (op == PWJ_EXACT_POW && b.high < 0))
@@ -183,6 +187,7 @@ pwj_failure pwj_exact_apply(pwj_exact_op op, pwj_dtype dtype, pwj_exact a, pwj_e
     case PWJ_EXACT_CONVERT:
     case PWJ_EXACT_FIT:
     case PWJ_EXACT_NARROW:
+    case PWJ_EXACT_REQUIRE:
         break;
     }
     return give_integer(overflows, value, result);

@@ -25,14 +25,16 @@ __extension__ typedef __int128 pwj_wide;
     X(XOR, "xor") \
     X(MINIMUM, "minimum") \
     X(MAXIMUM, "maximum") \
-    /* Of a float. This and the last three ignore their second operand. */ \
+    /* Of a float. This, CONVERT, FIT and NARROW ignore their second operand. */ \
     X(TRUNCATE, "truncate") \
     X(DIV, "div") \
     /* To a float; or to an integer dtype by wrapping, from a value of at most 64 bits. */ \
     X(CONVERT, "convert") \
     /* To an integer dtype that must hold the value: the one that it meets, or else its own. */ \
     X(FIT, "fit") \
-    X(NARROW, "narrow")
+    X(NARROW, "narrow") \
+    /* Gives true. If its first operand is false, it is the failure that the second numbers. */ \
+    X(REQUIRE, "require")
 /* clang-format on */
 
 #define PWJ_EXACT_ENUMERATOR(op, name) PWJ_EXACT_##op,

@@ -215,9 +215,9 @@ static pwj_value call_require(pwj_scope *scope, const pwj_value *all) {
         PWJ_REFUSE(scope, PWJ_ERROR_TYPE, "%s", pwj_failure_message(failure));
     if (!holds.ref || !pwj_is_weak(holds))
         return number;
-    /* A check is dropped unless the result needs it, and cannot itself pass on a float. */
-    const pwj_value passed =
-        pwj_fail_if(scope, pwj_bool_value(true), pwj_not(scope, holds), failure);
+    /* A check is dropped unless the result needs it. */
+    const pwj_value passed = pwj_exact_value(scope, PWJ_EXACT_REQUIRE, pwj_bool_value(true), holds,
+                                             pwj_weak_constant(PWJ_INT64, failure));
     return pwj_apply(scope, PWJ_OP_SELECT, number.dtype,
                      (pwj_value[]){passed, number, pwj_weak_constant(number.dtype, 0)});
 }

@@ -394,6 +394,16 @@ static void rewrite_varying(const rewriter *r, pwj_ref ref) {
         r->notes[ref].unchecked = value;
 }
 
+/* A library function's argument that varies, as a counter does, is checked in the body. */
+static void rewrite_requirement(const rewriter *r, pwj_ref ref) {
+    const pwj_node *node = &r->graph->nodes[ref];
+    const pwj_ref fails = logical(r, PWJ_OP_NOT, r->copies[node->operands[1]], 0);
+    const pwj_failure failure = (pwj_failure)r->graph->nodes[node->operands[2]].immediate;
+    r->notes[ref].unchecked = r->copies[ref] = node->flags & PWJ_NODE_TRUSTED
+                                                   ? truth(r, true)
+                                                   : fail_if(r, truth(r, true), fails, failure);
+}
+
 static void rewrite_uniform(rewriter *r, pwj_ref ref) {
     const pwj_node *node = &r->graph->nodes[ref];
     const pwj_exact_op op = (pwj_exact_op)node->immediate;
@@ -483,6 +493,8 @@ void pwj_check_integers(pwj_arena *arena, pwj_flat *flat, uint64_t max_iteration
         const pwj_node *node = &graph->nodes[ref];
         if (node->op != PWJ_OP_EXACT)
             rewrite_other(&r, ref);
+        else if (varies[ref] && node->immediate == PWJ_EXACT_REQUIRE)
+            rewrite_requirement(&r, ref);
         else if (varies[ref])
             rewrite_varying(&r, ref);
         else

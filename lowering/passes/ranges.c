@@ -127,6 +127,7 @@ static pwj_range range_of_operation(pwj_exact_op op, pwj_range a, pwj_range b) {
     case PWJ_EXACT_CONVERT:
     case PWJ_EXACT_FIT:
     case PWJ_EXACT_NARROW:
+    case PWJ_EXACT_REQUIRE:
         break;
     }
     return a;

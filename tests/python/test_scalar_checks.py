@@ -49,9 +49,21 @@ def test_a_scalar_is_refused_as_the_constant_is(call, good, bad, message, promot
         assert (out == 7).all()
         with pytest.raises(pwjit.Error, match=message):
             with_constant(call, n, promotion=promotion)(x)
+    guarded = interpreted(f"{call} if x > 0 else x", promotion=promotion)
+    assert not body_can_fail(guarded, x, good[0])
+    with pytest.raises(pwjit.Error, match=message):
+        guarded(x, bad[0])
     tensor = np.full(3, bad[0])
     assert kernel(x, tensor).shape == (3,)
     assert not body_can_fail(kernel, x, tensor)
+
+
+def test_a_counter_is_checked_in_each_round():
+    text = "def f(x, n):\n for i in range(n):\n  x = dropout(x, 0.5 * i, 1, 0)\n return x"
+    kernel = pwjit.kernel(text, backend="interpreter")
+    assert kernel(np.ones(1), 3) == 0
+    with pytest.raises(pwjit.Error, match="dropout's probability p"):
+        kernel(np.ones(1), 4)
 
 
 def test_a_condition_on_scalars_guards_a_check():
