@@ -121,6 +121,8 @@ pwj_value pwj_unify(pwj_scope *scope, pwj_value a, pwj_value b) {
 static pwj_value conform_number(pwj_scope *scope, pwj_value number, pwj_value unified,
                                 void *state) {
     (void)state;
+    if (pwj_has_python_numbers(scope) && !scope->definition->in_library)
+        number = pwj_fit_integer(scope, number, unified.dtype);
     number = pwj_promote_value(scope, number, pwj_type_of(unified));
     number.category = unified.category;
     return number;

@@ -162,3 +162,17 @@ def test_an_overflow_in_a_late_element_marks_out_as_written():
     with pytest.raises(pwjit.Error, match="shape"):
         kernel(torch.tensor([1, 2, 3]), out=out)
     assert out._version == 1
+
+
+@pytest.mark.parametrize("promotion", ["torch", "numpy"])
+def test_an_integer_must_fit_the_other_branchs_dtype(promotion):
+    x = np.array([1, 2, 100], np.int8)
+    call = "x if x > 1 else n"
+    kernel = interpreted(call, promotion=promotion)
+    assert kernel(x, -128).tolist() == [-128, 2, 100]
+    for attempt in (
+        lambda: kernel(x, 1000),
+        lambda: with_constant(call, 1000, promotion=promotion)(x),
+    ):
+        with pytest.raises(pwjit.Error, match="1000"):
+            attempt()
