@@ -15,7 +15,7 @@ pwj_loop pwj_loop_at(const pwj_graph *graph, pwj_ref head) {
 void pwj_graph_summarize(pwj_graph *graph, const pwj_graph *callees) {
     uint64_t size = 0;
     graph->failures = 0;
-    graph->has_loop = graph->is_positional = false;
+    graph->has_loop = graph->is_positional = graph->reads_position = false;
     for (const pwj_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
         const pwj_op op = node->op;
         size += pwj_op_is_primitive(op);
@@ -25,12 +25,14 @@ void pwj_graph_summarize(pwj_graph *graph, const pwj_graph *callees) {
         if (op == PWJ_OP_FAIL_IF)
             graph->failures |= 1U << node->immediate;
         graph->is_positional |= op == PWJ_OP_POSITION || op == PWJ_OP_EXTENT || op == PWJ_OP_EXACT;
+        graph->reads_position |= op == PWJ_OP_POSITION;
         if (op == PWJ_OP_CALL) {
             const pwj_graph *callee = &callees[node->immediate];
             size += callee->size;
             graph->failures |= callee->failures;
             graph->has_loop |= callee->has_loop;
             graph->is_positional |= callee->is_positional;
+            graph->reads_position |= callee->reads_position;
         }
     }
     graph->size = size < LARGEST_SIZE ? (uint32_t)size : LARGEST_SIZE;

@@ -36,6 +36,12 @@
  *                               whether a failure counts
  *     AFTER value, check        is `value`, but keeps the EXACT `check` from being dropped
  *
+ * Whole arrays, which no compiler meets. `immediate` is a pwj_shape_change
+ *     BROADCAST value           is `value`, with at least the shape `to`
+ *     REDUCE value              combines the elements along `dims`, which keep an extent of 1
+ *     RESHAPE value             adds or drops dimensions of extent 1
+ *     ARANGE                    numbers the elements of the shape `to` in row-major order
+ *
  * A call
  *     a = ARGUMENT value, rest  a list, first argument first; `rest` is absent in the last
  *     k = CALL a                `immediate` numbers the callee; `a` is absent if it takes nothing
@@ -77,6 +83,8 @@ typedef struct pwj_graph {
     pwj_failure_set failures;
     bool has_loop;
     bool is_positional; /* it has a POSITION, EXTENT or EXACT, which no routine may */
+    bool reads_position;
+    bool has_shapes; /* of a typed callee: it was typed for the shapes of its arguments */
     /* Of a typed callee: it is a library function, and each argument is one of its parameters. */
     bool is_overridable;
     /* Of a routine: the device's own function, which compiled code calls in place of the nodes. */

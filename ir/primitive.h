@@ -115,6 +115,11 @@ enum { PWJ_RESULT_SAME = PWJ_DTYPE_COUNT, PWJ_RESULT_GIVEN };
     /* `immediate` is the dimension; see typed_kernel.h. */ \
     X(POSITION, "position", 0) \
     X(EXTENT, "extent", 0) \
+    /* graph.h describes these four, which only a kernel that reduces has. */ \
+    X(BROADCAST, "broadcast", 1) \
+    X(REDUCE, "reduce", 1) \
+    X(RESHAPE, "reshape", 1) \
+    X(ARANGE, "arange", 0) \
     /* graph.h describes these two, which reach the prologue. */ \
     X(EXACT, "exact", 3) \
     X(AFTER, "after", 2)

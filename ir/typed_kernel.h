@@ -4,6 +4,7 @@
 
 #include "ir/graph.h"
 #include "ir/promotion.h"
+#include "ir/shape.h"
 #include "ir/source.h"
 
 /* A position is what `index(d)` reads: the element's coordinate in dimension d, which counts from
@@ -18,14 +19,29 @@ typedef struct pwj_typed_kernel {
     pwj_dtype outputs[PWJ_MAX_OPERANDS];
     uint32_t position_count;
     int8_t positions[PWJ_MAX_OPERANDS];
-    int32_t least_rank;      /* that the kernel's `index` and `size` calls need */
+    int32_t least_rank; /* that the kernel's `index` and `size` calls need */
+    /* It reduces and was given no shapes, so it has nothing else, not even a graph. */
+    bool needs_shapes;
+    /* The rest is of a kernel that was typed with shapes. Its EXTENT nodes number symbols, or else
+     * are negative and count from the end of `frame`, which is what the inputs broadcast to. */
+    const pwj_shape_class *shape_class;
+    PWJ_LIST(pwj_shape) shapes;
+    pwj_shape_id output_shapes[PWJ_MAX_OPERANDS];
+    pwj_shape_id frame;
     struct pwj_typer *typer; /* holds the callees, and types more for lowering */
 } pwj_typed_kernel;
 
-/* `inputs` has one type for each of the source's inputs; PWJ_NO_DTYPE takes the default. The result
- * lives in `arena`, and one thread at a time may use it. Inputs, outputs and positions together are
- * at most PWJ_MAX_OPERANDS. */
-pwj_status pwj_type_kernel(pwj_arena *arena, const pwj_source *source, const pwj_type *inputs,
+/* What a kernel is typed for. */
+typedef struct pwj_typing_request {
+    const pwj_source *source;
+    const pwj_type *inputs; /* one for each of the source's; no dtype takes the default */
+    const pwj_shape_class *shape_class; /* may be NULL */
+    const int64_t *extents;             /* by symbol, for messages alone; may be NULL */
+} pwj_typing_request;
+
+/* The result lives in `arena` and points at the shape class. One thread at a time may use it.
+ * Inputs, outputs and positions together are at most PWJ_MAX_OPERANDS. */
+pwj_status pwj_type_kernel(pwj_arena *arena, const pwj_typing_request *request,
                            pwj_typed_kernel **kernel);
 
 /* The graphs that typed CALLs name. The array moves when more is typed. */

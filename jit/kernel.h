@@ -8,6 +8,7 @@
 #define PWJ_JIT_KERNEL_H
 
 #include "cache/table.h"
+#include "ir/shape.h"
 #include "jit/context.h"
 
 struct pwj_kernel {
@@ -24,9 +25,16 @@ struct pwj_kernel {
  * becomes that thread's. */
 pwj_status pwj_kernel_publish(pwj_kernel *kernel, pwj_table *table, pwj_key key, void **value);
 
-/* Starts a cache key from the source, the build, what is wanted and the input types. */
-pwj_digest pwj_kernel_digest(const pwj_kernel *kernel, const char *wanted,
-                             const pwj_operand_type *input_types);
+/* What a kernel is typed for. */
+typedef struct pwj_typing_key {
+    pwj_kernel *kernel;
+    const pwj_operand_type *input_types;
+    const pwj_shape_class *shape_class; /* these two are as in pwj_typing_request */
+    const int64_t *extents;
+} pwj_typing_key;
+
+/* Starts a cache key with what is wanted, of which source and typing, by which build. */
+pwj_digest pwj_typing_digest(const pwj_typing_key *typing, const char *wanted);
 
 /* Packs a table key, four types a word and at least one word. Gives the number of words. */
 enum { PWJ_MAX_TYPE_WORDS = PWJ_MAX_OPERANDS / 4 + 1 };

@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 #include "ir/graph.h"
+#include "lowering/sweep.h"
 
 enum { PWJ_MAX_UNIFORMS = 256 };
 
@@ -42,8 +43,18 @@ typedef struct pwj_program {
     uint32_t uniform_count; /* words that the prologue computes for each call */
     uint32_t cost;          /* of one element on the common path, in simple instructions */
     uint32_t length;        /* of the body in nodes, before a very long one is cut into routines */
+    /* Of a sweep that reduces, which says what its operands are for. Its terms are outputs here and
+     * its totals inputs. The compilers for a CPU get only its phases, which have none. */
+    const pwj_sweep *sweep;
     const struct pwj_device_traits *device; /* as in pwj_capabilities */
 } pwj_program;
+
+static inline bool pwj_is_in_memory(const pwj_program *program, uint32_t operand) {
+    const pwj_sweep_role role =
+        program->sweep ? program->sweep->operands[operand].role : PWJ_SWEEP_INPUT;
+    return program->operands[operand].role != PWJ_ROLE_POSITION && role != PWJ_SWEEP_TERM &&
+           role != PWJ_SWEEP_TOTAL;
+}
 
 static inline size_t pwj_program_node_count(const pwj_program *program) {
     size_t count = program->body.node_count;

@@ -15,6 +15,21 @@ const uint64_t *pwj_find_dependences(const pwj_graph *body, uint64_t *zeroed_by_
     return varies_with;
 }
 
+void pwj_mark_needed(pwj_arena *arena, const pwj_graph *graph, const bool *cut, bool *needed) {
+    pwj_ref *starts = PWJ_NEW(arena, pwj_ref, graph->node_count + 1); /* by a statement's end */
+    for (pwj_ref first = 1; first < graph->node_count; first = pwj_end_of_statement(graph, first))
+        starts[pwj_end_of_statement(graph, first)] = first;
+    for (pwj_ref end = graph->node_count; end > 1; end = starts[end]) {
+        bool is_needed = false;
+        for (pwj_ref i = starts[end]; i < end; i++)
+            is_needed |= needed[i] && !(cut && cut[i]);
+        for (pwj_ref i = starts[end]; is_needed && i < end; i++) {
+            const pwj_ref *operands = graph->nodes[i].operands;
+            needed[i] = needed[operands[0]] = needed[operands[1]] = needed[operands[2]] = true;
+        }
+    }
+}
+
 const pwj_ref *pwj_find_last_uses(pwj_arena *arena, const pwj_graph *graph) {
     const pwj_node *nodes = graph->nodes;
     pwj_ref *last = PWJ_NEW(arena, pwj_ref, graph->node_count);

@@ -67,6 +67,7 @@ static void copy_request(void *argument) {
         copy(arena, program->varies_with, program->body.node_count * sizeof *program->varies_with);
     program->name = copy_text(arena, program->name);
     program->routines = routines;
+    program->sweep = copy(arena, program->sweep, sizeof *program->sweep);
     if (program->device)
         program->device = copy_traits(arena, program->device);
     request->program = program;

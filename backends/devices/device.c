@@ -83,7 +83,7 @@ static bool is_ordinary(const pwj_open_device *d) {
     for (size_t op = 0; op < PWJ_PRIMITIVE_COUNT; op++)
         if (own.lacks[op] && !of_target.lacks[op])
             return false;
-    return d->loop_style != PWJ_LOOPS_SIMT_UNTILED && !pwj_traits_missing_dtypes(traits) &&
+    return d->hardware.style != PWJ_LOOPS_SIMT_UNTILED && !pwj_traits_missing_dtypes(traits) &&
            !traits->override_count &&
            (!traits->max_local_bytes || traits->max_local_bytes >= PWJ_SIMT_MOST_LOCAL_BYTES);
 }
@@ -112,8 +112,9 @@ static pwj_status adopt(pwj_open_device *d, const pwj_vendor *vendor,
     d->runner = pwj_runner_for(&d->target);
     PWJ_TRY(check_traits(d));
     d->identity = identify(d->driver, &d->traits);
-    d->loop_style =
-        has_room_for_tiles(&d->traits) ? pwj_target_loop_style(&d->target) : PWJ_LOOPS_SIMT_UNTILED;
+    d->hardware = pwj_target_hardware(&d->target, &d->traits);
+    if (!has_room_for_tiles(&d->traits))
+        d->hardware.style = PWJ_LOOPS_SIMT_UNTILED;
     d->is_ordinary = is_ordinary(d);
     describe(d);
     return PWJ_OK;

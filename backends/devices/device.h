@@ -28,7 +28,7 @@ typedef struct pwj_open_device {
     pwj_target target;
     pwj_device_traits traits;
     pwj_digest identity; /* of all that code depends on besides the target */
-    pwj_loop_style loop_style;
+    pwj_hardware hardware;
     bool is_ordinary; /* it runs whatever was compiled for its target with no device at hand */
     pwj_device_info info;
     char name[24];

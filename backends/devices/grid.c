@@ -44,7 +44,7 @@ static void append_header(const pwj_program *program, const pwj_layout_key *layo
     memset(kinds, layout->simt.index_bytes == 8 ? PWJ_ARGUMENT_INT64 : PWJ_ARGUMENT_INT32, room);
     memset(kinds, PWJ_ARGUMENT_INT64, long_words);
     for (uint32_t i = 0; i < program->operand_count; i++)
-        if (program->operands[i].role != PWJ_ROLE_POSITION)
+        if (pwj_is_in_memory(program, i))
             kinds[i] = PWJ_ARGUMENT_ADDRESS;
     if (h.schedule.can_fail)
         kinds[long_words - 1] = PWJ_ARGUMENT_ADDRESS;
@@ -116,10 +116,19 @@ static size_t index_bytes(const pwj_layout_key *layout) {
 static pwj_status set_up_grid(pwj_open_device *device, const pwj_executable *code,
                               const pwj_launch *launch, size_t *size) {
     setup *s = launch->setup;
+    const pwj_layout_key *layout = launch->layout;
+    if (layout->reduction.lanes && (launch->rows->kept_rank > layout->reduction.kept_rank ||
+                                    launch->space->rank - launch->rows->kept_rank >
+                                        layout->simt.rank - layout->reduction.kept_rank))
+        return PWJ_FAIL(
+            PWJ_ERROR_UNSUPPORTED,
+            "its precompiled code takes at most %d kept dimensions and as many reduced ones",
+            PWJ_GENERAL_TEAM_RANK);
     const pwj_simt_call call = {.space = launch->space,
                                 .bases = launch->bases,
                                 .layout = launch->layout,
                                 .schedule = &((const grid_code *)code)->header.schedule,
+                                .rows = launch->rows,
                                 .least_bulk_blocks = device->traits.processors};
     s->blocks = pwj_simt_pack_indices(&call, s->indices);
     *size = sizeof *s + index_bytes(launch->layout);

@@ -58,8 +58,8 @@ static pwj_failure walk(const pwj_program *program, const pwj_launch *launch, ui
     return PWJ_NO_FAILURE;
 }
 
-static pwj_status launch_program(pwj_open_device *device, const pwj_executable *code,
-                                 const pwj_launch *launch) {
+pwj_status pwj_interpret_launch(pwj_open_device *device, const pwj_executable *code,
+                                const pwj_launch *launch, _Atomic pwj_failure *noted) {
     const pwj_program *program = (const pwj_program *)code;
     const size_t words = pwj_frame_words(&program->body, program->routines, program->routine_count);
     uint64_t *values = pwj_allocate_zeroed(&device->host->allocator, words * sizeof *values);
@@ -69,7 +69,15 @@ static pwj_status launch_program(pwj_open_device *device, const pwj_executable *
     const pwj_failure failure = walk(program, launch, values, words);
     pwj_restore_float_mode(mode);
     pwj_release(&device->host->allocator, values);
+    if (failure)
+        *noted = failure;
     return pwj_failure_status(failure);
+}
+
+static pwj_status launch_program(pwj_open_device *device, const pwj_executable *code,
+                                 const pwj_launch *launch) {
+    _Atomic pwj_failure failure = PWJ_NO_FAILURE;
+    return pwj_interpret_launch(device, code, launch, &failure);
 }
 
 static pwj_status link_program(pwj_open_device *device, const pwj_compile_request *request,

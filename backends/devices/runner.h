@@ -1,10 +1,11 @@
-/* A runner takes code from its compiler to the hardware. There are three: the CPU's, which walks a
- * space itself on the host's threads; the one that gives grids to every other device's driver; and
- * the interpreter. */
+/* A runner takes code from its compiler to the hardware. There are three for pointwise code: the
+ * CPU's, which walks a space itself on the host's threads; the one that gives grids to every other
+ * device's driver; and the interpreter. */
 #ifndef PWJ_BACKENDS_DEVICES_RUNNER_H
 #define PWJ_BACKENDS_DEVICES_RUNNER_H
 
 #include "backends/devices/device.h"
+#include "lowering/phase.h"
 
 /* A loaded image. Each runner defines its own. */
 typedef struct pwj_executable pwj_executable;
@@ -13,6 +14,7 @@ typedef struct pwj_launch {
     const pwj_space *space;
     const pwj_layout_key *layout; /* that the code was compiled for */
     const pwj_traversal *traversal;
+    const pwj_rows *rows; /* of a sweep that reduces */
     const uint64_t *bases;
     void *setup;
     /* These are not set for `set_up`. */
@@ -44,6 +46,21 @@ typedef struct pwj_runner {
 extern const pwj_runner pwj_cpu_runner;
 extern const pwj_runner pwj_grid_runner;
 extern const pwj_runner pwj_interpreter_runner; /* takes a program and no object, on the CPU */
+
+/* The interpreter's launch, which also says which failure an element had. */
+pwj_status pwj_interpret_launch(pwj_open_device *device, const pwj_executable *code,
+                                const pwj_launch *launch, _Atomic pwj_failure *noted);
+
+/* Runs the phases of a sweep that reduces, through the CPU's runner or the interpreter. It has no
+ * `link`: its image is started with the first of these, and each phase's own is then added. */
+extern const pwj_runner pwj_phased_runner;
+void pwj_phases_start_image(const pwj_sweep *sweep, const pwj_phases *phases, bool is_interpreted,
+                            pwj_buffer *image);
+void pwj_phases_add_image(const pwj_phase *phase, const pwj_buffer *own, pwj_buffer *image);
+
+static inline bool pwj_runs_in_phases(const pwj_layout_key *layout) {
+    return layout->reduction.lanes && layout->execution == PWJ_EXECUTION_VECTOR;
+}
 
 static inline const pwj_runner *pwj_runner_for(const pwj_target *target) {
     return pwj_target_execution(target) == PWJ_EXECUTION_SIMT ? &pwj_grid_runner : &pwj_cpu_runner;

@@ -8,7 +8,9 @@
 #include "backends/targets/riscv.h"
 #include "backends/targets/spirv.h"
 #include "backends/targets/x86.h"
-#include "lowering/plan/simt/loops.h"
+#include "lowering/plan/simt/teams.h"
+
+#include <pwjit/plugin.h>
 
 #include <stdio.h>
 #include <string.h>
@@ -60,6 +62,18 @@ pwj_loop_style pwj_target_loop_style(const pwj_target *target) {
         return PWJ_LOOPS_VECTOR;
     return target->architecture == PWJ_ARCHITECTURE_PORTABLE ? PWJ_LOOPS_SIMT_UNTILED
                                                              : PWJ_LOOPS_SIMT;
+}
+
+pwj_hardware pwj_target_hardware(const pwj_target *target, const pwj_device_traits *traits) {
+    enum { TYPICAL_CORES = 8, TYPICAL_MULTIPROCESSORS = 128 };
+    const pwj_loop_style style = pwj_target_loop_style(target);
+    const bool has_teams =
+        target->architecture == PWJ_ARCHITECTURE_NVPTX &&
+        (!traits || !traits->max_threads || traits->max_threads >= PWJ_MOST_ROW_THREADS);
+    const uint32_t typical = style == PWJ_LOOPS_VECTOR ? TYPICAL_CORES : TYPICAL_MULTIPROCESSORS;
+    return (pwj_hardware){(uint8_t)style,
+                          traits && traits->processors ? traits->processors : typical,
+                          has_teams ? PWJ_MOST_ROW_THREADS : 1};
 }
 
 void pwj_target_capabilities(const pwj_target *target, pwj_capabilities *capabilities) {

@@ -43,6 +43,10 @@ pwj_status pwj_target_from_name(const char *name, pwj_target *target);
 
 pwj_execution pwj_target_execution(const pwj_target *target);
 pwj_loop_style pwj_target_loop_style(const pwj_target *target);
+
+/* For a device of the target with those traits, or with NULL for a typical one. */
+pwj_hardware pwj_target_hardware(const pwj_target *target, const struct pwj_device_traits *traits);
+
 void pwj_target_capabilities(const pwj_target *target, pwj_capabilities *capabilities);
 
 /* The target must be a CPU that there is a compiler for. */

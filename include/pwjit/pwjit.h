@@ -398,13 +398,15 @@ PWJ_API bool pwj_kernel_input_has_default(const pwj_kernel *kernel, size_t input
  * kernel, and the message is a warning for the user that says what is missing. */
 PWJ_API pwj_status pwj_kernel_check_compiler(const pwj_kernel *kernel);
 
-/* What a call's outputs are to be. They share one shape, layout and device. */
+/* What a call's outputs are to be. They share one device, and unless the kernel reduces, one shape
+ * and layout. */
 typedef struct pwj_outputs {
     size_t size;
     size_t count;
     pwj_device device;
     int32_t rank;
     bool positional; /* the values depend on the call's shape or on where in it an element is */
+    bool reduces;    /* each output has a shape of its own; see pwj_kernel_infer_output */
     pwj_dtype dtypes[PWJ_MAX_OPERANDS];
     int64_t shape[PWJ_MAX_RANK];
     int64_t element_strides[PWJ_MAX_RANK]; /* dense; times an output's element size gives bytes */
@@ -417,6 +419,11 @@ typedef struct pwj_outputs {
  */
 PWJ_API pwj_status pwj_kernel_infer(pwj_kernel *kernel, const pwj_view *inputs, size_t input_count,
                                     pwj_outputs *outputs);
+
+/* The same, but the shape and strides are those of that output, where pwj_kernel_infer gives the
+ * first's. They differ only in a kernel that reduces, whose outputs must have just these shapes. */
+PWJ_API pwj_status pwj_kernel_infer_output(pwj_kernel *kernel, const pwj_view *inputs,
+                                           size_t input_count, size_t output, pwj_outputs *outputs);
 
 /* Which conversions from a result to its output's dtype are allowed; NumPy's levels. */
 typedef enum pwj_casting {

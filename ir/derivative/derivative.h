@@ -11,9 +11,10 @@
 
 #include "ir/typing/typer.h"
 
-/* The graph of `gradient`, given that of its primal. `inputs` are the gradient's. */
-pwj_graph pwj_differentiate(pwj_typer *typer, const pwj_source *gradient, const pwj_graph *primal,
-                            const pwj_type *inputs);
+/* The graph of `gradient`, given that of its primal. `inputs` are the gradient's. The kernel's
+ * output shapes are the primal's before, and the gradient's after. */
+pwj_graph pwj_differentiate(const pwj_scope *root, const pwj_source *gradient,
+                            const pwj_graph *primal, const pwj_type *inputs);
 
 typedef struct pwj_kept_loop {
     pwj_ref copy;

@@ -5,7 +5,10 @@
  *
  * An adjoint counts only in the lanes of its mask. A select narrows the mask and leaves the number
  * alone, so the infinite slope of an arm that a lane did not take is dropped, never multiplied by
- * zero. The mask is applied where adjoints with different masks meet. */
+ * zero. The mask is applied where adjoints with different masks meet.
+ *
+ * In a kernel that reduces, an adjoint has the shape of its node. What a larger value contributes
+ * to one that it broadcasts is therefore summed on the way. */
 #include "ir/convert.h"
 #include "ir/derivative/derivative.h"
 
@@ -26,6 +29,7 @@ typedef struct reverser {
     uint8_t *dependence;    /* by node */
     adjoint (*adjoints)[2]; /* by node and part */
     pwj_ref *last_result;   /* of a CALL, with an adjoint; of such a RESULT, the one before it */
+    pwj_shape_id domain;    /* the shape of what is being contributed */
 } reverser;
 
 static pwj_node node_at(const reverser *r, pwj_ref ref) {
@@ -108,6 +112,20 @@ static adjoint unwrap_choices(const reverser *r, adjoint a) {
     return a;
 }
 
+/* No slope follows an input, so its mask can be dropped. */
+static adjoint sum_to_node(const reverser *r, adjoint a, pwj_ref ref) {
+    const pwj_shape_id shape = pwj_shape_of(r->scope, ref);
+    const pwj_shape own = pwj_shape_named(r->scope, shape);
+    const pwj_shape domain = pwj_shape_named(r->scope, r->domain);
+    const pwj_value always = pwj_bool_value(true);
+    if (pwj_long_dims(&own) == pwj_long_dims(&domain))
+        return a;
+    return (adjoint){pwj_sum_to_shape(r->scope, widen(r, a, always), r->domain, shape),
+                     node_at(r, ref).op == PWJ_OP_PARAMETER
+                         ? always
+                         : pwj_any_to_shape(r->scope, a.mask, r->domain, shape)};
+}
+
 static void contribute(const reverser *r, pwj_ref ref, unsigned part, adjoint added) {
     const pwj_dtype dtype = node_at(r, ref).dtype;
     if (!r->dependence[ref] || part >= pwj_dtype_parts(dtype) || is_zero(added.value) ||
@@ -118,6 +136,8 @@ static void contribute(const reverser *r, pwj_ref ref, unsigned part, adjoint ad
                    "this value has no derivative, as it is made from the bits of a float; give "
                    "its function a @derivative");
     added.value = pwj_convert_value(r->scope, PWJ_OP_PROMOTE, added.value, pwj_part_dtype(dtype));
+    if (r->domain)
+        added = sum_to_node(r, added, ref);
     adjoint *total = &r->adjoints[ref][part];
     *total = is_zero(total->value) ? added : sum(r, *total, added);
 }
@@ -168,9 +188,11 @@ static void reverse_choice(const reverser *r, pwj_node node, unsigned part, adjo
 
 /* Only what the typer makes of operators and casts comes here. Every other primitive stands behind
  * a library function, whose rule knows the conventions at its kinks. */
-static void reverse_part(const reverser *r, pwj_ref ref, unsigned part, adjoint a) {
+static void reverse_part(reverser *r, pwj_ref ref, unsigned part, adjoint a) {
     const pwj_node node = node_at(r, ref);
     const pwj_ref x = node.operands[0], y = node.operands[1];
+    const pwj_shape_change change = {.immediate = node.immediate};
+    r->domain = pwj_shape_of(r->scope, ref);
     switch ((pwj_op)node.op) {
     case PWJ_OP_ADD:
     case PWJ_OP_SUB:
@@ -201,6 +223,7 @@ static void reverse_part(const reverser *r, pwj_ref ref, unsigned part, adjoint 
     case PWJ_OP_PROMOTE:
     case PWJ_OP_CAST:
     case PWJ_OP_CONVERT:
+    case PWJ_OP_BROADCAST:
         contribute(r, x, part, a);
         break;
     case PWJ_OP_COMPLEX:
@@ -209,6 +232,19 @@ static void reverse_part(const reverser *r, pwj_ref ref, unsigned part, adjoint 
     case PWJ_OP_PART:
         contribute(r, x, (unsigned)node.immediate, a);
         break;
+    case PWJ_OP_RESHAPE:
+        r->domain = change.from;
+        a.value = pwj_reshape(r->scope, a.value, change.to, change.from);
+        if (pwj_shape_of(r->scope, a.mask.ref))
+            a.mask = pwj_reshape(r->scope, a.mask, change.to, change.from);
+        contribute(r, x, part, a);
+        break;
+    case PWJ_OP_REDUCE:
+        if (change.combine != PWJ_COMBINE_SUM)
+            PWJ_REFUSE(r->scope, PWJ_ERROR_DERIVATIVE, "only a sum has a derivative of its own");
+        r->domain = change.from;
+        contribute(r, x, part, a);
+        break;
     default: /* refusing is always right */
         PWJ_REFUSE(r->scope, PWJ_ERROR_DERIVATIVE,
                    "'%s' has no derivative; call it from a function that has a @derivative",
@@ -216,12 +252,18 @@ static void reverse_part(const reverser *r, pwj_ref ref, unsigned part, adjoint 
     }
 }
 
-static pwj_value mask_of_results(const reverser *r, pwj_ref call) {
+/* An element of a function that sees shapes may reach any other, so only a scalar mask holds. */
+static pwj_value mask_of_results(const reverser *r, pwj_ref call, bool has_shapes) {
     pwj_value mask = pwj_bool_value(false);
     for (pwj_ref result = r->last_result[call]; result; result = r->last_result[result])
-        for (unsigned part = 0; part < 2; part++)
-            if (!is_zero(r->adjoints[result][part].value))
-                mask = apply(r, PWJ_OP_OR, mask, r->adjoints[result][part].mask);
+        for (unsigned part = 0; part < 2; part++) {
+            const adjoint a = r->adjoints[result][part];
+            if (is_zero(a.value))
+                continue;
+            if (has_shapes && pwj_shape_of(r->scope, a.mask.ref))
+                return pwj_bool_value(true);
+            mask = apply(r, PWJ_OP_OR, mask, a.mask);
+        }
     const pwj_ref home = r->scope->builder.sites.items[call].home;
     mask.flags = node_at(r, home).flags & PWJ_NODE_UNLIKELY ? PWJ_VALUE_UNLIKELY : 0;
     return mask;
@@ -231,7 +273,7 @@ static void reverse_call(reverser *r, pwj_ref call) {
     pwj_arena *arena = r->scope->typer->arena;
     const pwj_node node = node_at(r, call);
     const pwj_graph callee = r->scope->typer->callees.items[node.immediate];
-    const pwj_value mask = mask_of_results(r, call);
+    const pwj_value mask = mask_of_results(r, call, callee.has_shapes);
     pwj_value *given = PWJ_NEW(arena, pwj_value, callee.result_count);
     for (uint32_t i = 0; i < callee.result_count; i++)
         given[i] = pwj_zero_value(callee.nodes[callee.results[i]].dtype);
@@ -248,9 +290,16 @@ static void reverse_call(reverser *r, pwj_ref call) {
     }
     const pwj_value *gradients =
         pwj_apply_rule(&r->tape, (uint32_t)node.immediate, arguments, needed, given, mask);
-    for (uint32_t i = 0; i < callee.parameter_count; i++)
-        if (needed[i])
-            contribute_whole(r, arguments[i].ref, gradients[i], mask);
+    for (uint32_t i = 0; i < callee.parameter_count; i++) {
+        if (!needed[i])
+            continue;
+        const pwj_shape_id *shapes =
+            r->scope->typer->instances.items[node.immediate]->parameter_shapes;
+        r->domain = shapes ? pwj_broadcast_shapes(r->scope, shapes[i],
+                                                  pwj_shape_of(r->scope, gradients[i].ref))
+                           : pwj_shape_of(r->scope, call);
+        contribute_whole(r, arguments[i].ref, gradients[i], mask);
+    }
 }
 
 static void ask_to_unroll(pwj_tape *tape, pwj_ref loop) {
@@ -328,18 +377,41 @@ static bool try_reversing(reverser *r, const pwj_source *gradient, const pwj_gra
 
     for (uint32_t i = 0; i < derivation->given_count; i++) {
         const pwj_value output = outputs[derivation->given[i]];
+        const uint32_t input = derivation->primal->input_count + i;
+        r->domain = r->scope->typer->kernel->output_shapes[derivation->given[i]];
+        const pwj_shape_id given = pwj_shape_of(r->scope, inputs[input].ref);
+        if (pwj_broadcast_shapes(r->scope, r->domain, given) != r->domain)
+            PWJ_RAISE(arena, PWJ_ERROR_SHAPE, "input '%s' has shape %s, but output %u has shape %s",
+                      gradient->inputs[input].name, pwj_shape_text(r->scope, given),
+                      derivation->given[i], pwj_shape_text(r->scope, r->domain));
         if (pwj_has_gradient(output.dtype))
-            contribute_whole(r, output.ref, inputs[derivation->primal->input_count + i], always);
+            contribute_whole(r, output.ref, inputs[input], always);
     }
     return walk(r, end);
 }
 
-pwj_graph pwj_differentiate(pwj_typer *typer, const pwj_source *gradient, const pwj_graph *primal,
-                            const pwj_type *inputs) {
+/* A pointwise kernel's gradient has the call's shape, unless the caller asks for the input's. */
+static pwj_value shape_result(pwj_scope *scope, const pwj_source *gradient, uint32_t output,
+                              pwj_value value) {
+    pwj_typed_kernel *kernel = scope->typer->kernel;
+    const pwj_shape_class *shapes = kernel->shape_class;
+    if (!shapes || (!shapes->reduces && gradient != kernel->source))
+        return value;
+    const pwj_shape_id own =
+        pwj_intern_shape(scope->typer, shapes->inputs[gradient->derivation->wanted[output]]);
+    const bool is_summed = shapes->summed >> output & 1;
+    kernel->output_shapes[output] = shapes->reduces || is_summed ? own : pwj_frame_shape(scope);
+    return is_summed ? pwj_sum_to_shape(scope, value, pwj_frame_shape(scope), own) : value;
+}
+
+pwj_graph pwj_differentiate(const pwj_scope *root, const pwj_source *gradient,
+                            const pwj_graph *primal, const pwj_type *inputs) {
+    pwj_typer *typer = root->typer;
     reverser r = {0};
     pwj_value *values = PWJ_NEW(typer->arena, pwj_value, gradient->input_count);
     do {
         r.scope = r.tape.scope = pwj_scope_new(typer, NULL, gradient->module->entry);
+        r.scope->parameter_shapes = root->parameter_shapes;
         r.tape.kept_loops.count = 0;
         check_request(r.scope, gradient, primal, inputs);
         for (uint32_t i = 0; i < gradient->input_count; i++)
@@ -351,7 +423,9 @@ pwj_graph pwj_differentiate(pwj_typer *typer, const pwj_source *gradient, const 
     pwj_ref results[PWJ_MAX_OPERANDS];
     for (uint32_t i = 0; i < derivation->wanted_count; i++) {
         const pwj_ref input = values[derivation->wanted[i]].ref;
-        results[i] = pwj_value_node(r.scope, gradient_of(&r, input, pwj_bool_value(true)));
+        results[i] =
+            pwj_value_node(r.scope, shape_result(r.scope, gradient, i,
+                                                 gradient_of(&r, input, pwj_bool_value(true))));
     }
     return pwj_finish_root(r.scope, results, derivation->wanted_count);
 }

@@ -5,16 +5,18 @@
 /* Hands out, or takes in, the numbers that vary in a list of values, in a graph's order. */
 typedef struct cursor {
     const pwj_value *from;
+    const pwj_shape_id *shapes; /* that the numbers in `from` are to have; may be NULL */
     pwj_value *to;
     uint32_t count;
 } cursor;
 
 static pwj_value next_argument(pwj_scope *scope, pwj_value number, void *state) {
-    (void)scope;
     cursor *c = state;
     if (!number.ref)
         return number;
-    pwj_value argument = c->from[c->count++];
+    pwj_value argument =
+        pwj_broadcast_value(scope, c->from[c->count], c->shapes ? c->shapes[c->count] : 0);
+    c->count++;
     argument.category = number.category;
     return argument;
 }
@@ -28,8 +30,11 @@ static pwj_value note_varying(pwj_scope *scope, pwj_value number, void *state) {
 }
 
 static pwj_value result_at(pwj_scope *scope, pwj_value number, void *state) {
-    (void)scope;
-    return number.ref ? ((cursor *)state)->from[number.ref - 1] : number;
+    const cursor *c = state;
+    if (!number.ref)
+        return number;
+    return pwj_broadcast_value(scope, c->from[number.ref - 1],
+                               c->shapes ? c->shapes[number.ref - 1] : 0);
 }
 
 static pwj_value gradient_at(pwj_scope *scope, pwj_value number, void *state) {
@@ -53,16 +58,18 @@ static pwj_value run_rule(pwj_tape *tape, const pwj_instance *callee, const pwj_
     const pwj_graph graph = typer->callees.items[callee->callee];
     const uint32_t count = callee->function->parameters.count;
     pwj_value *seen = PWJ_NEW(typer->arena, pwj_value, count);
-    cursor source = {.from = arguments};
+    cursor source = {.from = arguments, .shapes = callee->parameter_shapes};
     for (uint32_t i = 0; i < count; i++)
         seen[i] = pwj_map_numbers(scope, callee->arguments[i], next_argument, &source);
 
     pwj_value *values = PWJ_NEW(typer->arena, pwj_value, rule->parameters.count);
     values[0] =
-        pwj_map_numbers(scope, callee->result, gradient_at, &(cursor){.from = result_gradients});
+        pwj_map_numbers(scope, callee->result, gradient_at,
+                        &(cursor){.from = result_gradients, .shapes = callee->result_shapes});
     for (uint32_t i = 1; i < rule->parameters.count; i++)
         values[i] = seen[pwj_parameter_named(callee->function, rule->parameters.items[i].name)];
-    const pwj_instance *typed = pwj_instantiate(scope, rule, callee->rules, values);
+    const pwj_instance *typed =
+        pwj_instantiate(scope, rule, callee->rules, values, graph.has_shapes);
 
     cursor varying = {
         .to = PWJ_NEW(typer->arena, pwj_value, (size_t)graph.parameter_count + graph.result_count)};
@@ -72,7 +79,8 @@ static pwj_value run_rule(pwj_tape *tape, const pwj_instance *callee, const pwj_
     const pwj_value *results =
         pwj_unfold(tape, typer->callees.items[typed->callee], varying.to, guard);
     scope->offset = offset;
-    return pwj_map_numbers(scope, typed->result, result_at, &(cursor){.from = results});
+    return pwj_map_numbers(scope, typed->result, result_at,
+                           &(cursor){.from = results, .shapes = typed->result_shapes});
 }
 
 static noreturn void refuse_rule(const application *a, const char *problem, const char *name) {

@@ -80,7 +80,7 @@ static void run_call(frame *f, pwj_ref call) {
     const uint32_t number = (uint32_t)node_at(f, call)->immediate;
     const pwj_graph callee = typer->callees.items[number];
     pwj_value *arguments = PWJ_NEW(typer->arena, pwj_value, callee.parameter_count);
-    bool is_constant = !callee.is_positional;
+    bool is_constant = !callee.is_positional && !callee.has_shapes;
     uint32_t count = 0;
     for (pwj_ref link = node_at(f, call)->operands[0]; link; link = node_at(f, link)->operands[1]) {
         arguments[count] = operand(f, node_at(f, link), 0);
@@ -216,6 +216,10 @@ static void run_range(frame *f, pwj_ref first, pwj_ref end) {
         case PWJ_OP_UNIFORM:
         case PWJ_OP_POSITION:
         case PWJ_OP_EXTENT:
+        case PWJ_OP_BROADCAST:
+        case PWJ_OP_REDUCE:
+        case PWJ_OP_RESHAPE:
+        case PWJ_OP_ARANGE:
         case PWJ_OP_AFTER:
             *value = copy(f, *node);
             break;

@@ -167,6 +167,8 @@ void pwj_read_decorators(pwj_arena *arena, pwj_definition *function, pwj_kernel_
             function->is_fusible = true;
         else if (strcmp(name, "classifier") == 0 && function->in_library)
             function->is_classifier = true;
+        else if (strcmp(name, "reduction") == 0 && function->in_library)
+            function->is_reduction = true;
         else if (strcmp(name, "variadic") == 0 && function->in_library)
             function->is_variadic = true;
         else if (strcmp(name, "variant") != 0 || !function->in_library)

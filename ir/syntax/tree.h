@@ -126,6 +126,7 @@ typedef struct pwj_definition {
     bool is_variadic;   /* of the library: it takes two values, and is folded over any number */
     bool is_composite;  /* of the library: it is differentiated through its body */
     bool is_classifier; /* of the library: see typing/rounding.c */
+    bool is_reduction;  /* of the library: it sees the shapes of its arguments */
     const struct pwj_definition *rule; /* its @derivative; see pwj_library_rule for the library's */
     const pwj_expression *rule_of;     /* of a @derivative: the name of its function */
     PWJ_LIST(pwj_parameter) parameters;

@@ -44,7 +44,7 @@ static pwj_value number_attribute(pwj_scope *scope, pwj_value number, const char
     const attribute attributes[] = {
         {"dtype", pwj_dtype_value(number.dtype)},
         {"real", pwj_part_value(scope, number, 0)},
-        {"imag", pwj_part_value(scope, number, 1)},
+        {"imag", pwj_keep_shapes(scope, pwj_part_value(scope, number, 1), &number, 1)},
     };
     return choose(scope, number, name, attributes, PWJ_COUNT(attributes));
 }

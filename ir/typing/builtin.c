@@ -288,8 +288,11 @@ static pwj_value call_position(pwj_scope *scope, const pwj_value *all) {
 }
 
 static pwj_value call_size(pwj_scope *scope, const pwj_value *values) {
-    const uint64_t dimension = (uint64_t)expect_dimension(scope, values[0]);
-    const pwj_ref leaf = pwj_graph_leaf(&scope->builder, PWJ_OP_EXTENT, PWJ_INT64, dimension);
+    int64_t dimension = (int64_t)expect_dimension(scope, values[0]);
+    if (scope->typer->kernel->shape_class && dimension >= 0)
+        dimension -= pwj_shape_named(scope, pwj_frame_shape(scope)).rank;
+    const pwj_ref leaf =
+        pwj_graph_leaf(&scope->builder, PWJ_OP_EXTENT, PWJ_INT64, (uint64_t)dimension);
     return pwj_node_value(scope, leaf, PWJ_CATEGORY_ZERO_DIM);
 }
 

@@ -40,6 +40,22 @@ static pwj_value receive(pwj_scope *scope, pwj_value number, void *call) {
     return number;
 }
 
+static const pwj_shape_id *shapes_of(pwj_scope *scope, const ref_list *refs) {
+    pwj_shape_id *shapes = PWJ_NEW(scope->typer->arena, pwj_shape_id, refs->count + 1);
+    for (uint32_t i = 0; i < refs->count; i++)
+        shapes[i] = pwj_shape_of(scope, refs->items[i]);
+    return shapes;
+}
+
+static ref_list list_arguments(pwj_scope *scope, const pwj_definition *function,
+                               const pwj_value *values) {
+    ref_list arguments = {0};
+    for (uint32_t i = 0; i < function->parameters.count; i++)
+        if (!pwj_is_constant(values[i]))
+            pwj_map_numbers(scope, values[i], collect, &arguments);
+    return arguments;
+}
+
 static uint64_t counted_size(const pwj_typer *typer, const pwj_graph *graph) {
     uint64_t size = 0;
     for (const pwj_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++)
@@ -60,6 +76,9 @@ static void finish_instance(pwj_scope *scope, pwj_instance *made, pwj_value resu
     graph.is_overridable =
         made->function->in_library && parameters->count == made->function->parameters.count;
     pwj_graph_summarize(&graph, typer->callees.items);
+    graph.has_shapes = made->parameter_shapes;
+    made->result_shapes = graph.has_shapes ? shapes_of(scope, &results) : NULL;
+    made->reduces = scope->reduction_count;
     made->counted_size = counted_size(typer, &graph);
     if (made->function->in_library && made->counted_size > LIBRARY_CALL_SIZE)
         made->counted_size = LIBRARY_CALL_SIZE;
@@ -82,6 +101,7 @@ static void type_instance(pwj_scope *caller, pwj_instance *made) {
 
     pwj_scope *scope = pwj_scope_new(caller->typer, caller, function);
     scope->rules = made->rules;
+    scope->parameter_shapes = made->parameter_shapes;
     dtype_list parameters = {0};
     for (uint32_t i = 0; i < function->parameters.count; i++)
         scope->slots[i] = pwj_map_numbers(scope, made->arguments[i], make_parameter, &parameters);
@@ -100,8 +120,11 @@ static bool serves(const pwj_instance *candidate, const pwj_definition *function
 }
 
 const pwj_instance *pwj_instantiate(pwj_scope *caller, const pwj_definition *function,
-                                    pwj_rules rules, const pwj_value *arguments) {
+                                    pwj_rules rules, const pwj_value *arguments, bool sees_shapes) {
     pwj_typer *typer = caller->typer;
+    sees_shapes &= caller->parameter_shapes != NULL;
+    const ref_list refs = sees_shapes ? list_arguments(caller, function, arguments) : (ref_list){0};
+    const pwj_shape_id *shapes = sees_shapes ? shapes_of(caller, &refs) : NULL;
     uint64_t hash = function->place.offset;
     for (uint32_t i = 0; i < function->parameters.count; i++) {
         pwj_scope_work(caller, 2 + pwj_value_weight(arguments[i]));
@@ -109,11 +132,14 @@ const pwj_instance *pwj_instantiate(pwj_scope *caller, const pwj_definition *fun
     }
     pwj_instance **bucket = &typer->buckets[hash % PWJ_COUNT(typer->buckets)];
     for (const pwj_instance *candidate = *bucket; candidate; candidate = candidate->next)
-        if (serves(candidate, function, rules, arguments))
+        if (serves(candidate, function, rules, arguments) &&
+            !candidate->parameter_shapes == !shapes &&
+            (!shapes || !memcmp(candidate->parameter_shapes, shapes, refs.count * sizeof *shapes)))
             return candidate;
 
     pwj_instance *made = PWJ_NEW(typer->arena, pwj_instance, 1);
-    *made = (pwj_instance){.function = function, .rules = rules, .arguments = arguments};
+    *made = (pwj_instance){
+        .function = function, .rules = rules, .arguments = arguments, .parameter_shapes = shapes};
     type_instance(caller, made);
     made->next = *bucket;
     return *bucket = made;
@@ -130,20 +156,23 @@ pwj_value pwj_call_function(pwj_scope *scope, const pwj_definition *function, pw
     const pwj_operation operation = pwj_promote_arguments(scope, function, values);
     const pwj_rules rules =
         operation.dtype && function->in_library ? PWJ_LIBRARY_RULES : scope->rules;
-    const pwj_instance *callee = pwj_instantiate(scope, function, rules, values);
+    const pwj_instance *callee = pwj_instantiate(scope, function, rules, values,
+                                                 !function->in_library || function->is_reduction);
+    if (callee->reduces)
+        pwj_note_reduction(scope);
 
     pwj_value results = callee->result;
     pwj_scope_work(scope, 4 + pwj_value_weight(results));
     if (!pwj_is_constant(results)) {
-        ref_list arguments = {0};
-        for (uint32_t i = 0; i < function->parameters.count; i++)
-            if (!pwj_is_constant(values[i]))
-                pwj_map_numbers(scope, values[i], collect, &arguments);
+        const ref_list arguments = list_arguments(scope, function, values);
         pwj_ref call =
             pwj_graph_call(&scope->builder, callee->callee, arguments.items, arguments.count);
         results = pwj_map_numbers(scope, results, receive, &call);
     }
-    return pwj_type_results(scope, operation, results);
+    results = pwj_type_results(scope, operation, results);
+    return callee->parameter_shapes
+               ? results
+               : pwj_keep_shapes(scope, results, values, function->parameters.count);
 }
 
 typedef struct signature {

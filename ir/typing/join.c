@@ -143,7 +143,7 @@ static pwj_value select_number(pwj_scope *scope, pwj_value chosen, pwj_value oth
                                  (pwj_value[]){*(pwj_value *)condition, chosen, other});
     if (pwj_is_weak(chosen))
         joined.category = PWJ_CATEGORY_WEAK;
-    return joined;
+    return pwj_keep_shapes(scope, joined, (pwj_value[]){*(pwj_value *)condition, chosen, other}, 3);
 }
 
 pwj_value pwj_join(pwj_scope *scope, pwj_value condition, pwj_value chosen, pwj_value other) {

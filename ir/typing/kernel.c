@@ -62,6 +62,7 @@ static pwj_graph type_text(pwj_scope *root, const pwj_source *source, const pwj_
                        pwj_value_description(output));
         root->typer->kernel->outputs[i] = pwj_settle(root->rules, pwj_type_of(output));
         results[i] = pwj_value_node(root, output);
+        root->typer->kernel->output_shapes[i] = pwj_shape_of(root, results[i]);
     }
     return pwj_share_roundings(root, pwj_finish_root(root, results, outputs.count));
 }
@@ -71,41 +72,70 @@ static pwj_graph type_source(pwj_scope *root, const pwj_source *source, const pw
     if (!source->derivation)
         return type_text(root, source, inputs);
     const pwj_graph primal = type_source(root, source->derivation->primal, inputs);
-    const pwj_graph gradient = pwj_differentiate(root->typer, source, &primal, inputs);
+    const pwj_graph gradient = pwj_differentiate(root, source, &primal, inputs);
     check_operand_count(root, source, gradient.result_count);
     for (uint32_t i = 0; i < gradient.result_count; i++)
         root->typer->kernel->outputs[i] = gradient.nodes[gradient.results[i]].dtype;
     return gradient;
 }
 
-typedef struct request {
+typedef struct typing {
     pwj_arena *arena;
-    const pwj_source *source;
-    const pwj_type *inputs;
+    const pwj_typing_request *request;
     pwj_typed_kernel *kernel;
-} request;
+} typing;
+
+static const pwj_shape_id *intern_inputs(pwj_typer *typer) {
+    const pwj_typed_kernel *kernel = typer->kernel;
+    pwj_shape_id *shapes = PWJ_NEW(typer->arena, pwj_shape_id, PWJ_MAX_OPERANDS);
+    pwj_intern_shape(typer, (pwj_shape){0});
+    for (uint32_t i = 0; i < kernel->source->input_count; i++)
+        shapes[i] = pwj_intern_shape(typer, kernel->shape_class->inputs[i]);
+    return kernel->shape_class->reduces ? shapes : NULL;
+}
+
+static void check_frame(const pwj_scope *root) {
+    const pwj_typed_kernel *kernel = root->typer->kernel;
+    if (!kernel->least_rank && !kernel->position_count)
+        return;
+    const pwj_shape_id frame = pwj_frame_shape(root);
+    if (pwj_shape_named(root, frame).rank < kernel->least_rank)
+        PWJ_REFUSE(
+            root, PWJ_ERROR_SHAPE,
+            "the kernel's index and size calls need %d dimension%s, but its inputs broadcast "
+            "to shape %s",
+            kernel->least_rank, kernel->least_rank == 1 ? "" : "s", pwj_shape_text(root, frame));
+}
 
 static void type_kernel(void *argument) {
-    request *r = argument;
-    pwj_typer *typer = PWJ_NEW(r->arena, pwj_typer, 1);
-    pwj_typed_kernel *kernel = r->kernel = PWJ_NEW(r->arena, pwj_typed_kernel, 1);
-    *kernel = (pwj_typed_kernel){.source = r->source, .typer = typer};
-    typer->arena = r->arena;
+    typing *t = argument;
+    const pwj_typing_request *r = t->request;
+    pwj_typer *typer = PWJ_NEW(t->arena, pwj_typer, 1);
+    pwj_typed_kernel *kernel = t->kernel = PWJ_NEW(t->arena, pwj_typed_kernel, 1);
+    *kernel =
+        (pwj_typed_kernel){.source = r->source, .shape_class = r->shape_class, .typer = typer};
+    typer->arena = t->arena;
     typer->kernel = kernel;
-    pwj_library_open(&typer->library, r->arena);
+    typer->extents = r->extents;
+    pwj_library_open(&typer->library, t->arena);
 
     pwj_scope *root = pwj_scope_new(typer, NULL, r->source->module->entry);
+    if (r->shape_class)
+        root->parameter_shapes = intern_inputs(typer);
     const pwj_graph graph = type_source(root, r->source, r->inputs);
-    kernel->graph = pwj_arena_copy(r->arena, &graph, sizeof graph);
+    if (r->shape_class)
+        check_frame(root);
+    typer->extents = NULL;
+    kernel->graph = pwj_arena_copy(t->arena, &graph, sizeof graph);
     kernel->output_count = graph.result_count;
 }
 
-pwj_status pwj_type_kernel(pwj_arena *arena, const pwj_source *source, const pwj_type *inputs,
+pwj_status pwj_type_kernel(pwj_arena *arena, const pwj_typing_request *request,
                            pwj_typed_kernel **kernel) {
-    request r = {arena, source, inputs, NULL};
-    PWJ_TRY(pwj_arena_run(arena, type_kernel, &r));
-    *kernel = r.kernel;
-    return PWJ_OK;
+    typing t = {arena, request, NULL};
+    const pwj_status status = pwj_arena_run(arena, type_kernel, &t);
+    *kernel = t.kernel;
+    return t.kernel && t.kernel->needs_shapes && !request->shape_class ? PWJ_OK : status;
 }
 
 const pwj_graph *pwj_typed_callees(const pwj_typed_kernel *kernel) {

@@ -137,9 +137,11 @@ static pwj_value language_value(pwj_scope *scope, const char *name, pwj_dialect 
     const pwj_definition *definition = pwj_library_find(&scope->typer->library, name, spelling);
     if (definition)
         return definition_value(scope, definition);
-    for (const pwj_builtin *builtin = pwj_builtins; builtin->name; builtin++)
-        if (strcmp(name, builtin->name) == 0)
-            return (pwj_value){.kind = PWJ_VALUE_BUILTIN, .builtin = builtin};
+    const pwj_builtin *const tables[] = {pwj_builtins, pwj_reduction_builtins};
+    for (size_t i = 0; i < PWJ_COUNT(tables); i++)
+        for (const pwj_builtin *builtin = tables[i]; builtin->name; builtin++)
+            if (strcmp(name, builtin->name) == 0)
+                return (pwj_value){.kind = PWJ_VALUE_BUILTIN, .builtin = builtin};
     return language_constant(name, dialect, semantics->math);
 }
 

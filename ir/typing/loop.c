@@ -16,6 +16,7 @@ typedef struct carried {
     pwj_value type;    /* covers `first` and what each round has left so far */
     pwj_value current; /* its CARRYs */
     pwj_value next;
+    pwj_value shapes; /* each number's is in its first word, and covers what each round has left */
 } carried;
 
 typedef struct loop {
@@ -25,7 +26,9 @@ typedef struct loop {
     PWJ_LIST(carried) variables;
     carried stopped, counter;
     pwj_ref node;
-    uint64_t limit; /* of its rounds */
+    pwj_shape_id shape; /* of what decides how many rounds there are */
+    uint64_t limit;     /* of its rounds */
+    uint32_t earlier_reductions;
     bool never_runs;
     bool is_endless; /* only `break` or `return` leaves it */
 } loop;
@@ -75,6 +78,23 @@ static pwj_value pass_on(pwj_scope *scope, pwj_value next, pwj_value current, vo
     return next;
 }
 
+static pwj_value apply_shape(pwj_scope *scope, pwj_value number, pwj_value shape, void *state) {
+    (void)state;
+    return pwj_broadcast_value(scope, number, (pwj_shape_id)shape.words[0]);
+}
+
+/* A variable's shape after a round, as a value that `apply_shape` takes. */
+static pwj_value note_shape(pwj_scope *scope, pwj_value number, void *l) {
+    return pwj_weak_constant(PWJ_INT64, pwj_broadcast_shapes(scope, pwj_shape_of(scope, number.ref),
+                                                             ((loop *)l)->shape));
+}
+
+static pwj_value join_shapes(pwj_scope *scope, pwj_value a, pwj_value b, void *state) {
+    (void)state;
+    a.words[0] = pwj_broadcast_shapes(scope, (pwj_shape_id)a.words[0], (pwj_shape_id)b.words[0]);
+    return a;
+}
+
 static bool has_first(const carried *variable) {
     return variable->first.kind != PWJ_VALUE_NOTHING;
 }
@@ -85,6 +105,8 @@ static void list_variables(pwj_scope *scope, loop *l) {
         carried variable = {.slot = stored_slot(scope, store)};
         if (!(scope->slots[variable.slot].flags & PWJ_VALUE_UNSET_HERE))
             variable.first = variable.type = scope->slots[variable.slot];
+        if (scope->parameter_shapes)
+            variable.shapes = pwj_map_numbers(scope, variable.first, note_shape, l);
         if (pwj_first_visit(scope, variable.slot))
             PWJ_PUSH(scope->typer->arena, l->variables, variable);
     }
@@ -103,9 +125,12 @@ static pwj_value is_in_range(pwj_scope *scope, const range *r, pwj_value counter
 }
 
 static void open_loop(pwj_scope *scope, loop *l) {
-    for (carried *v = l->variables.items; v < l->variables.items + l->variables.count; v++)
+    for (carried *v = l->variables.items; v < l->variables.items + l->variables.count; v++) {
         v->current =
             pwj_map_numbers(scope, pwj_conform(scope, v->first, v->type), materialize, NULL);
+        if (scope->parameter_shapes)
+            v->current = pwj_zip_numbers(scope, v->current, v->shapes, apply_shape, NULL);
+    }
     l->node = pwj_graph_add(&scope->builder,
                             (pwj_node){.op = PWJ_OP_LOOP,
                                        .flags = scope->definition->in_library ? PWJ_NODE_BRIEF : 0,
@@ -131,7 +156,7 @@ static pwj_value type_test(pwj_scope *scope, loop *l) {
     return test;
 }
 
-/* False if the round has widened the type of something that it read. */
+/* False if the round has widened the type or the shape of something that it read. */
 static bool types_hold(pwj_scope *scope, loop *l) {
     bool hold = true;
     for (carried *v = l->variables.items; v < l->variables.items + l->variables.count; v++) {
@@ -141,6 +166,13 @@ static bool types_hold(pwj_scope *scope, loop *l) {
         hold &= pwj_values_alike(pwj_map_numbers(scope, wider, blank, NULL),
                                  pwj_map_numbers(scope, v->type, blank, NULL));
         v->type = wider;
+        if (!scope->parameter_shapes || wider.kind == PWJ_VALUE_CONFLICT ||
+            scope->slots[v->slot].kind == PWJ_VALUE_NOTHING)
+            continue;
+        const pwj_value left = pwj_map_numbers(scope, scope->slots[v->slot], note_shape, l);
+        const pwj_value larger = pwj_zip_numbers(scope, left, v->shapes, join_shapes, NULL);
+        hold &= pwj_values_alike(larger, v->shapes);
+        v->shapes = larger;
     }
     return hold;
 }
@@ -180,11 +212,14 @@ static bool try_loop(pwj_scope *scope, loop *l) {
     pwj_type_block(scope, &statement->body, l->is_counted ? statement->targets.items[0] : NULL,
                    &l->counter.current);
     scope->offset = statement->offset;
-    return types_hold(scope, l);
+    const pwj_ref stopped = pwj_control_value(scope, PWJ_CONTROL_STOPPED).ref;
+    l->shape =
+        pwj_broadcast_shapes(scope, pwj_shape_of(scope, test.ref), pwj_shape_of(scope, stopped));
+    return scope->reduction_count == l->earlier_reductions && types_hold(scope, l);
 }
 
 /* Gives each variable the value that it has after the loop. */
-static void leave_loop(pwj_scope *scope, const loop *l) {
+static void leave_loop(pwj_scope *scope, loop *l) {
     const bool runs =
         l->is_endless ||
         (l->is_counted && pwj_is_known(is_in_range(scope, &l->range, l->range.start), true));
@@ -192,6 +227,9 @@ static void leave_loop(pwj_scope *scope, const loop *l) {
     for (const carried *v = l->variables.items; v < l->variables.items + l->variables.count; v++) {
         const pwj_value last = scope->slots[v->slot];
         pwj_value after = v->current;
+        if (scope->parameter_shapes && !has_first(v))
+            after = pwj_zip_numbers(scope, after, pwj_map_numbers(scope, v->next, note_shape, l),
+                                    apply_shape, NULL);
         after.flags = v->first.flags & PWJ_VALUE_UNSET;
         if (v->slot < scope->definition->locals.count && !has_first(v) &&
             (!runs || (last.flags & can_show)))
@@ -276,6 +314,26 @@ static uint64_t choose_limit(pwj_scope *scope, loop *l) {
     return PWJ_NO_LIMIT;
 }
 
+/* A reduction needs every element at one point of the program, so a loop with one is unrolled. */
+static pwj_value list_counters(pwj_scope *scope, const loop *l) {
+    enum { MOST_ROUNDS = 256 };
+    const range *r = &l->range;
+    const bool is_constant = l->is_counted && !r->start.ref && !r->stop.ref && !r->step.ref;
+    pwj_value *counters = PWJ_NEW(scope->typer->arena, pwj_value, MOST_ROUNDS + 1);
+    counters[0] = r->start;
+    for (uint32_t count = 0; is_constant; count++) {
+        if (pwj_is_known(is_in_range(scope, r, counters[count]), false))
+            return pwj_tuple(scope, counters, count);
+        if (count == MOST_ROUNDS)
+            break;
+        counters[count + 1] = pwj_binary(scope, PWJ_TOKEN_PLUS, counters[count], r->step);
+    }
+    PWJ_REFUSE(scope, PWJ_ERROR_SOURCE,
+               "a loop with a reduction in it must be over a constant range of at most %d rounds, "
+               "or a tuple; it may still `break` on a condition that has no dimensions",
+               MOST_ROUNDS);
+}
+
 static void type_rolled(pwj_scope *scope, const pwj_statement *statement) {
     loop *l = PWJ_NEW(scope->typer->arena, loop, 1);
     l->statement = statement;
@@ -283,14 +341,22 @@ static void type_rolled(pwj_scope *scope, const pwj_statement *statement) {
     if (l->is_counted)
         read_range(scope, statement->value, &l->range);
     l->limit = choose_limit(scope, l);
+    l->earlier_reductions = scope->reduction_count;
     list_variables(scope, l);
     const uint32_t trail_count = scope->trail.count;
     const pwj_ref first_node = scope->builder.nodes.count;
     while (!try_loop(scope, l)) {
         pwj_undo_assignments(scope, trail_count);
         pwj_graph_rewind(&scope->builder, first_node);
+        if (scope->node_shapes.count > first_node)
+            scope->node_shapes.count = first_node;
         if (l->never_runs)
             return;
+        if (scope->reduction_count != l->earlier_reductions) {
+            scope->round_was_left = false;
+            type_unrolled(scope, statement, list_counters(scope, l));
+            return;
+        }
     }
     close_loop(scope, l);
     leave_loop(scope, l);

@@ -238,7 +238,9 @@ static pwj_value operate_on_numbers(pwj_scope *scope, pwj_token_kind sign, pwj_v
 pwj_value pwj_unary(pwj_scope *scope, pwj_token_kind sign, pwj_value operand) {
     if (!pwj_is_python_integer(operand) || !pwj_has_python_numbers(scope)) {
         pwj_expect_number(scope, operand, pwj_token_spellings[sign]);
-        return operate(scope, &unary_meanings[sign], (pwj_value[]){operand, operand}, 1);
+        return pwj_keep_shapes(
+            scope, operate(scope, &unary_meanings[sign], (pwj_value[]){operand, operand}, 1),
+            &operand, 1);
     }
     if (sign == PWJ_TOKEN_TILDE && operand.dtype == PWJ_BOOL)
         PWJ_REFUSE(scope, PWJ_ERROR_TYPE,
@@ -308,5 +310,6 @@ pwj_value pwj_binary(pwj_scope *scope, pwj_token_kind sign, pwj_value left, pwj_
     }
     if (sign == PWJ_TOKEN_PLUS && left.kind == PWJ_VALUE_TUPLE && right.kind == PWJ_VALUE_TUPLE)
         return concatenate(scope, left, right);
-    return operate_on_numbers(scope, sign, (pwj_value[]){left, right});
+    return pwj_keep_shapes(scope, operate_on_numbers(scope, sign, (pwj_value[]){left, right}),
+                           (pwj_value[]){left, right}, 2);
 }

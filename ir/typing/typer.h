@@ -18,6 +18,7 @@ typedef struct pwj_typer {
     PWJ_LIST(struct pwj_instance *) instances; /* one for each callee */
     struct pwj_instance *buckets[4096];
     uint32_t steps;
+    const int64_t *extents; /* as in pwj_typing_request */
 } pwj_typer;
 
 /* After a function's locals come slots that say where each lane is, so that `break`, `continue` and
@@ -49,6 +50,11 @@ typedef struct pwj_scope {
     uint32_t *visits;            /* by slot, the last pass over slots to have met it */
     uint32_t visit;
     bool round_was_left; /* the innermost loop has had a `break` or `continue` so far */
+    /* The rest is for shape.c. A scope has no shapes unless it has `parameter_shapes`. */
+    const pwj_shape_id *parameter_shapes;
+    PWJ_LIST(pwj_shape_id)
+    node_shapes; /* of the first nodes; later ones are found when asked for */
+    uint32_t reduction_count;
 } pwj_scope;
 
 /* What the library's own arithmetic is typed under, whatever the kernel's rules are. */
@@ -232,12 +238,17 @@ typedef struct pwj_instance {
     pwj_value result; /* in which a `ref` is one more than the number of a graph's result */
     uint32_t callee;
     uint64_t counted_size;
+    /* By the graph's parameters and results; both are NULL unless the function sees shapes. */
+    const pwj_shape_id *parameter_shapes;
+    const pwj_shape_id *result_shapes;
+    bool reduces;
     struct pwj_instance *next;
 } pwj_instance;
 
-/* For arguments as the function's body is to see them. Keeps the pointer `arguments`. */
+/* For arguments as the function's body is to see them. It sees their shapes too if `sees_shapes`
+ * and the caller has them. Keeps the pointer `arguments`. */
 const pwj_instance *pwj_instantiate(pwj_scope *caller, const pwj_definition *function,
-                                    pwj_rules rules, const pwj_value *arguments);
+                                    pwj_rules rules, const pwj_value *arguments, bool sees_shapes);
 
 /* What a function's promotion class made of one call. */
 typedef struct pwj_operation {
@@ -264,6 +275,51 @@ extern const pwj_builtin pwj_builtins[];
 
 pwj_value pwj_cast(pwj_scope *scope, pwj_value value, pwj_value dtype);
 pwj_value pwj_call_primitive(pwj_scope *scope, pwj_op op, pwj_value arguments);
+
+/* ---- shape.c: the shapes of values, in a kernel that reduces --------------------------------- */
+
+pwj_shape_id pwj_intern_shape(pwj_typer *typer, pwj_shape shape);
+
+static inline pwj_shape pwj_shape_named(const pwj_scope *scope, pwj_shape_id id) {
+    return scope->typer->kernel->shapes.items[id];
+}
+
+/* The shape of a node, or of a constant if there is none. */
+pwj_shape_id pwj_shape_of(pwj_scope *scope, pwj_ref ref);
+pwj_shape_id pwj_broadcast_shapes(const pwj_scope *scope, pwj_shape_id a, pwj_shape_id b);
+
+/* What all of the kernel's inputs broadcast to. `index` and `size` refer to it. */
+pwj_shape_id pwj_frame_shape(const pwj_scope *scope);
+
+/* Gives each number in a value at least that shape. */
+pwj_value pwj_broadcast_value(pwj_scope *scope, pwj_value value, pwj_shape_id shape);
+
+/* Gives the result of a pointwise operation its operands' shapes, which folding may have lost. */
+pwj_value pwj_keep_shapes(pwj_scope *scope, pwj_value result, const pwj_value *operands,
+                          uint32_t count);
+
+/* A message's words for a shape, such as "(3, 5)". They live in the arena. */
+const char *pwj_shape_text(const pwj_scope *scope, pwj_shape_id id);
+
+/* ---- reduction.c ----------------------------------------------------------------------------- */
+
+/* Counts a reduction at this point of the scope, and refuses it under a condition that varies. */
+void pwj_note_reduction(pwj_scope *scope);
+
+/* Sums a number of the shape `from` over the dimensions that broadcast `to` to that. */
+pwj_value pwj_sum_to_shape(pwj_scope *scope, pwj_value number, pwj_shape_id from, pwj_shape_id to);
+
+/* The same for a bool, which holds where it did for any element. */
+pwj_value pwj_any_to_shape(pwj_scope *scope, pwj_value truth, pwj_shape_id from, pwj_shape_id to);
+
+/* The two shapes differ only in dimensions of extent 1. */
+pwj_value pwj_reshape(pwj_scope *scope, pwj_value number, pwj_shape_id from, pwj_shape_id to);
+
+/* The extent of a dimension of a shape, counted from the last. */
+pwj_value pwj_extent_value(pwj_scope *scope, pwj_shape_id shape, unsigned dimension);
+
+/* What the library writes reductions with. An entry without a name ends it. */
+extern const pwj_builtin pwj_reduction_builtins[];
 
 /* ---- rounding.c: narrow values that all their readers see rounded ---------------------------- */
 

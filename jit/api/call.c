@@ -74,14 +74,16 @@ static const pwj_view *append_views(char **end, const pwj_view *views, size_t co
     return kept;
 }
 
-/* Takes over the plan's pins, if it succeeds. No view has more dimensions than the call. */
+/* Takes over the plan's pins, if it succeeds. */
 static pwj_status keep(const pwj_checked_request *checked, pwj_call_plan *plan, pwj_call **kept) {
     const pwj_request *given = checked->request;
     const size_t view_count = given->input_count + given->output_count;
     const size_t array = (size_t)checked->operands.rank * sizeof(int64_t);
+    const size_t longest =
+        checked->signature->sweeps ? PWJ_MAX_SHAPE_RANK * sizeof(int64_t) : array;
     pwj_call *call = *kept =
         pwj_allocate(plan->allocator, sizeof *call + view_count * sizeof(pwj_view) +
-                                          2 * (view_count + 1) * array + plan->size);
+                                          2 * (view_count + 1) * longest + plan->size);
     if (!call)
         return PWJ_ERROR_MEMORY;
     char *end = (char *)(call + 1);

@@ -3,6 +3,7 @@
 #include "jit/call/preview.h"
 #include "jit/code/compilation.h"
 #include "jit/compile_guard.h"
+#include "lowering/plan/reduction.h"
 
 typedef struct emission {
     const pwj_request *request;
@@ -11,9 +12,27 @@ typedef struct emission {
     pwj_buffer *result;
     pwj_preview call;
     pwj_destination to;
-    pwj_layout_key layout;
+    const pwj_compiler *compiler;
     pwj_compilation *compilation;
 } emission;
+
+static pwj_status visit_steps(emission *e, pwj_status (*visit)(void *, const pwj_signature *,
+                                                               const pwj_step *)) {
+    return pwj_preview_plan(&e->call, &e->to, (pwj_step_visitor){.visit = visit, .user = e});
+}
+
+static pwj_status print_step(void *user, const pwj_signature *signature, const pwj_step *step) {
+    const emission *e = user;
+    const pwj_sweep *sweep =
+        signature->sweeps ? &signature->sweeps->items[step->loops.layout.sweep] : NULL;
+    if (sweep)
+        pwj_buffer_print(e->result, "\nstep %d\n", step->loops.layout.sweep);
+    if (sweep && sweep->reduced)
+        pwj_reduction_print(e->result, pwj_step_space(step), sweep, &step->loops);
+    else
+        pwj_loop_plan_print(e->result, pwj_step_space(step), &step->loops);
+    return PWJ_OK;
+}
 
 static pwj_status print_plan(emission *e) {
     const pwj_typing *typing = &e->call.checked.signature->typing;
@@ -26,41 +45,67 @@ static pwj_status print_plan(emission *e) {
         if (stored != typing->outputs[i])
             pwj_buffer_print(text, " stored as %s", pwj_dtype_name(stored));
     }
-    pwj_buffer_print(text, "\nshape: %s\ntarget: %s\n",
-                     pwj_describe_shape(operands->shape, operands->rank).text, e->to.target.name);
+    pwj_buffer_print(text, "\nshape:");
+    for (uint32_t i = 0; i < (e->call.checked.signature->sweeps ? typing->output_count : 1); i++)
+        pwj_buffer_print(
+            text, "%s %s", i ? "," : "",
+            pwj_describe_shape(operands->outputs[i].shape, operands->outputs[i].rank).text);
+    pwj_buffer_print(text, "\ntarget: %s\n", e->to.target.name);
     if (operands->element_count)
-        return pwj_preview_plan(&e->call, &e->to, &e->layout, text);
+        return visit_steps(e, print_step);
     pwj_buffer_print(text, "plan: none, since there are no elements\n");
     return PWJ_OK;
 }
 
-static pwj_status lower(emission *e, const pwj_compiler *compiler) {
-    const pwj_operands *operands = &e->call.checked.operands;
-    PWJ_TRY(pwj_compilation_open(e->request->kernel, operands->input_types, &e->compilation));
-    return pwj_compilation_lower(e->compilation, operands->output_types, &e->to.target,
-                                 e->to.device ? &e->to.device->traits : NULL, compiler);
+static pwj_status lower(emission *e, const pwj_signature *signature, const pwj_layout_key *layout) {
+    pwj_compilation_destroy(e->compilation);
+    PWJ_TRY(pwj_compilation_open(
+        &(pwj_typing_key){e->request->kernel, signature->input_types, signature->shape_class, NULL},
+        &e->compilation));
+    return pwj_compilation_lower(e->compilation, e->call.checked.operands.output_types, layout,
+                                 &e->to.target, e->to.device ? &e->to.device->traits : NULL,
+                                 e->compiler);
+}
+
+/* The step is NULL for a pointwise kernel, whose program does not depend on it. */
+static pwj_status print_lowered(void *user, const pwj_signature *signature, const pwj_step *step) {
+    emission *e = user;
+    PWJ_TRY(lower(e, signature, step ? &step->loops.layout : NULL));
+    pwj_print_lowered(e->result, e->compilation->typed, &e->compilation->lowered);
+    return PWJ_OK;
 }
 
 /* GCC has fewer primitives than its target, and only its module says which. */
 static pwj_status print_ir(emission *e) {
-    const pwj_compiler *compiler = NULL;
     if (pwj_backend_for_target(e->request->kernel->backend, &e->to.target) == PWJ_BACKEND_GCCJIT)
-        PWJ_TRY(pwj_backend_open(PWJ_BACKEND_GCCJIT, &e->to.target, &compiler));
-    PWJ_TRY(lower(e, compiler));
-    pwj_print_lowered(e->result, e->compilation->typed, &e->compilation->lowered);
+        PWJ_TRY(pwj_backend_open(PWJ_BACKEND_GCCJIT, &e->to.target, &e->compiler));
+    const pwj_signature *signature = e->call.checked.signature;
+    return signature->sweeps ? visit_steps(e, print_lowered) : print_lowered(e, signature, NULL);
+}
+
+/* Texts are put one after another, which objects cannot be. */
+static pwj_status compile_step(void *user, const pwj_signature *signature, const pwj_step *step) {
+    emission *e = user;
+    PWJ_TRY(lower(e, signature, &step->loops.layout));
+    for (uint32_t i = 0; i < pwj_compilation_count_programs(e->compilation); i++) {
+        if (e->format == PWJ_FORMAT_OBJECT && e->result->size)
+            return PWJ_FAIL(
+                PWJ_ERROR_ARGUMENT,
+                "this call compiles to several objects; ask for its assembly, or precompile it");
+        pwj_layout_key layout;
+        const pwj_compile_request request = {
+            pwj_compilation_program(e->compilation, i, &step->loops.layout, &layout), &layout,
+            &e->to.target, e->format};
+        PWJ_TRY(pwj_compile(e->compiler, &request, e->result));
+    }
     return PWJ_OK;
 }
 
 static pwj_status compile(emission *e) {
     if (e->call.checked.operands.element_count == 0)
         return PWJ_FAIL(PWJ_ERROR_SHAPE, "a call with no elements compiles to nothing");
-    const pwj_compiler *compiler;
-    PWJ_TRY(pwj_preview_plan(&e->call, &e->to, &e->layout, NULL));
-    PWJ_TRY(pwj_backend_open(e->request->kernel->backend, &e->to.target, &compiler));
-    PWJ_TRY(lower(e, compiler));
-    const pwj_compile_request request = {&e->compilation->lowered.program, &e->layout,
-                                         &e->to.target, e->format};
-    return pwj_compile(compiler, &request, e->result);
+    PWJ_TRY(pwj_backend_open(e->request->kernel->backend, &e->to.target, &e->compiler));
+    return visit_steps(e, compile_step);
 }
 
 static pwj_status emit(emission *e) {

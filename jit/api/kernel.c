@@ -116,12 +116,13 @@ pwj_status pwj_kernel_publish(pwj_kernel *kernel, pwj_table *table, pwj_key key,
     return status;
 }
 
-pwj_digest pwj_kernel_digest(const pwj_kernel *kernel, const char *wanted,
-                             const pwj_operand_type *input_types) {
-    const pwj_source *source = kernel->source;
+pwj_digest pwj_typing_digest(const pwj_typing_key *typing, const char *wanted) {
+    const pwj_source *source = typing->kernel->source;
     pwj_digest key = pwj_digest_add(source->digest, pwj_build_identity, strlen(pwj_build_identity));
     key = pwj_digest_add(key, wanted, strlen(wanted));
-    return pwj_digest_add(key, input_types, source->input_count * sizeof *input_types);
+    if (typing->shape_class)
+        key = pwj_digest_add(key, typing->shape_class, pwj_shape_class_size(source->input_count));
+    return pwj_digest_add(key, typing->input_types, source->input_count * sizeof(pwj_operand_type));
 }
 
 pwj_status pwj_list_functions(pwj_context *context,

@@ -21,6 +21,7 @@ typedef struct precompilation {
     pwj_context *context;
     pwj_destination to;
     uint64_t written;
+    const pwj_signature *signature; /* whose code is being stored */
     pwj_preview given, sample;
     pwj_view inputs[PWJ_MAX_OPERANDS], outputs[PWJ_MAX_OPERANDS]; /* the sample's */
     int64_t shapes[SAMPLE_SHAPES][PWJ_MAX_RANK];
@@ -42,7 +43,7 @@ static pwj_status store_entry(precompilation *p, pwj_compile_key key) {
 static pwj_status store(precompilation *p, const pwj_layout_key *layout) {
     pwj_open_device *device = p->to.device;
     pwj_compile_key key = {.kernel = p->given.request.kernel,
-                           .signature = p->given.checked.signature,
+                           .signature = p->signature,
                            .output_types = p->given.checked.operands.output_types,
                            .layout = layout,
                            .target = &p->to.target,
@@ -55,6 +56,18 @@ static pwj_status store(precompilation *p, const pwj_layout_key *layout) {
 }
 
 /* ---- Layouts --------------------------------------------------------------------------------- */
+
+static pwj_status copy_key(void *layout, const pwj_signature *signature, const pwj_step *step) {
+    (void)signature;
+    memcpy(layout, &step->loops.layout, pwj_layout_key_size(&step->loops.layout));
+    return PWJ_OK;
+}
+
+static pwj_status store_step(void *user, const pwj_signature *signature, const pwj_step *step) {
+    precompilation *p = user;
+    p->signature = signature;
+    return store(p, &step->loops.layout);
+}
 
 static pwj_view reshaped(const precompilation *p, pwj_view view, int32_t rank, sample_shape shape) {
     view.data = NULL;
@@ -81,7 +94,8 @@ static pwj_status plan_sample(precompilation *p, uint64_t broadcast, sample_shap
         &p->sample,
         &(pwj_request){
             given->kernel, p->inputs, given->input_count, p->outputs, given->output_count, {0}}));
-    return pwj_preview_plan(&p->sample, &p->to, layout, NULL);
+    return pwj_preview_plan(&p->sample, &p->to,
+                            (pwj_step_visitor){.visit = copy_key, .user = layout});
 }
 
 static pwj_status store_broadcasts(precompilation *p, uint64_t inputs) {
@@ -103,8 +117,7 @@ static pwj_status store_rows_keys(precompilation *p) {
     return store_broadcasts(p, ~((uint64_t)1 << operands->tensors[0]));
 }
 
-static pwj_status store_general_keys(precompilation *p, pwj_layout_key layout) {
-    const uint32_t positions = p->given.checked.frame.position_count;
+static pwj_status store_general_keys(precompilation *p, pwj_layout_key layout, uint32_t positions) {
     pwj_layout_key general;
     pwj_layout_key_generalize(&layout, positions, &general);
     PWJ_TRY(store(p, &general));
@@ -113,15 +126,35 @@ static pwj_status store_general_keys(precompilation *p, pwj_layout_key layout) {
     return store(p, &general);
 }
 
+/* A CPU's general code has its lanes one way or the other, as the layout of the call will have it.
+ */
+static pwj_status store_general_step(void *user, const pwj_signature *signature,
+                                     const pwj_step *step) {
+    precompilation *p = user;
+    pwj_layout_key layout = step->loops.layout;
+    const uint32_t positions = pwj_step_space(step)->position_count;
+    p->signature = signature;
+    PWJ_TRY(store_general_keys(p, layout, positions));
+    if (layout.reduction.lanes)
+        layout.reduction.lanes ^= PWJ_LANES_ALONG_ROWS ^ PWJ_LANES_ACROSS_ROWS;
+    return store_general_keys(p, layout, positions);
+}
+
 static pwj_status store_keys(precompilation *p, unsigned keys) {
-    pwj_layout_key layout;
-    if (keys & PWJ_KEYS_OWN && p->given.checked.operands.element_count > 0) {
-        PWJ_TRY(pwj_preview_plan(&p->given, &p->to, &layout, NULL));
-        PWJ_TRY(store(p, &layout));
+    const bool has_elements = p->given.checked.operands.element_count > 0;
+    if (keys & PWJ_KEYS_OWN && has_elements)
+        PWJ_TRY(pwj_preview_plan(&p->given, &p->to,
+                                 (pwj_step_visitor){.visit = store_step, .user = p}));
+    p->signature = p->given.checked.signature;
+    if (p->signature->sweeps) {
+        const pwj_step_visitor general = {
+            .visit = store_general_step, .user = p, .keeps_rows_whole = true};
+        return keys & PWJ_KEYS_GENERAL ? pwj_preview_plan(&p->given, &p->to, general) : PWJ_OK;
     }
+    pwj_layout_key layout;
     PWJ_TRY(plan_sample(p, 0, WHOLE, &layout));
     if (keys & PWJ_KEYS_GENERAL)
-        PWJ_TRY(store_general_keys(p, layout));
+        PWJ_TRY(store_general_keys(p, layout, p->given.checked.frame.position_count));
     if (!(keys & PWJ_KEYS_COMMON))
         return PWJ_OK;
     PWJ_TRY(store(p, &layout));

@@ -4,6 +4,8 @@
 #include "base/memory.h"
 #include "jit/code/code.h"
 
+#include <string.h>
+
 typedef struct launcher {
     const pwj_call_plan *plan;
     void *const *pointers;
@@ -73,6 +75,7 @@ static inline pwj_status run_step(launcher *l, const pwj_step *step) {
         .space = pwj_step_space(step),
         .layout = code ? &code->layout : NULL,
         .traversal = &step->loops.traversal,
+        .rows = &step->loops.rows,
         .bases = bases,
         .setup = pwj_step_setup(step),
         .uniforms = uniforms,
@@ -118,11 +121,31 @@ static __attribute__((noinline)) pwj_status run_with_scratch(launcher *l) {
     return status;
 }
 
+/* An output may overlap a scalar, so all steps read a copy that is made before the first. */
+static __attribute__((noinline)) pwj_status run_on_copied_scalars(launcher *l) {
+    const pwj_call_plan *plan = l->plan;
+    const pwj_guard *guard = pwj_plan_guard(plan);
+    void *pointers[PWJ_MAX_OPERANDS];
+    uint64_t copies[PWJ_MAX_OPERANDS][2];
+    for (uint32_t i = 0; i < guard->count; i++)
+        pointers[guard->operands[i].pointer] = l->pointers[guard->operands[i].pointer];
+    for (uint64_t left = plan->scalars; left; left &= left - 1) {
+        const int i = __builtin_ctzll(left);
+        pointers[i] =
+            memcpy(copies[i], l->pointers[i], pwj_dtypes[plan->scalar_types[i].dtype].size);
+    }
+    launcher own = *l;
+    own.pointers = pointers;
+    return run_with_scratch(&own);
+}
+
 pwj_status pwj_launch_plan(const pwj_call_plan *plan, void *const *pointers, void *stream) {
     for (uint64_t left = plan->scalars; left; left &= left - 1)
         if (!pointers[__builtin_ctzll(left)])
             return PWJ_FAIL(PWJ_ERROR_ARGUMENT, "input '%s' has NULL data",
                             plan->kernel->source->inputs[__builtin_ctzll(left)].name);
     launcher l = {.plan = plan, .pointers = pointers, .stream = stream};
+    if (plan->scalar_types && plan->scalars)
+        return run_on_copied_scalars(&l);
     return pwj_plan_has_scratch(plan) ? run_with_scratch(&l) : run_steps(&l);
 }

@@ -58,13 +58,12 @@ static pwj_status open_direct_step(pwj_planner *p, pwj_step **opened) {
     return PWJ_OK;
 }
 
-static pwj_status add_kernel(pwj_planner *p, pwj_step *step, pwj_code_request *request,
-                             const uint64_t *bases) {
+static inline pwj_status add_step(pwj_planner *p, pwj_step *step, pwj_code_request *request,
+                                  const uint64_t *bases) {
     pwj_space *space = pwj_step_space(step);
-    pwj_loop_plan_choose(space, bases, request->device->loop_style, &step->loops);
     PWJ_TRY(pwj_code_find(request, step));
     const pwj_code *code = step->code;
-    if (code->layout.execution == PWJ_EXECUTION_SIMT) {
+    if (code->layout.execution == PWJ_EXECUTION_SIMT && !code->layout.reduction.lanes) {
         pwj_guard_layout(pwj_plan_guard(&p->plan), &code->layout, p->bases);
         if (code->layout.simt.rank != space->rank)
             pwj_simt_slice(space);
@@ -72,6 +71,7 @@ static pwj_status add_kernel(pwj_planner *p, pwj_step *step, pwj_code_request *r
     const pwj_launch launch = {.space = space,
                                .layout = &code->layout,
                                .traversal = &step->loops.traversal,
+                               .rows = &step->loops.rows,
                                .bases = bases,
                                .setup = pwj_step_start_setup(step)};
     size_t setup_size;
@@ -84,18 +84,35 @@ static pwj_status add_kernel(pwj_planner *p, pwj_step *step, pwj_code_request *r
     return status;
 }
 
+static pwj_status add_kernel(pwj_planner *p, pwj_step *step, pwj_code_request *request,
+                             const uint64_t *bases) {
+    pwj_loop_plan_choose(pwj_step_space(step), bases, request->device->hardware.style,
+                         &step->loops);
+    return add_step(p, step, request, bases);
+}
+
+pwj_status pwj_plan_add_step(pwj_planner *planner, pwj_step *step, pwj_code_request *request,
+                             const uint64_t *bases) {
+    return add_step(planner, step, request, bases);
+}
+
+const pwj_scratch pwj_planned_scratch = {{0, UINT64_C(0xc) << 60, UINT64_C(0xe) << 60}};
+
 pwj_status pwj_plan_add_kernel(pwj_planner *planner, pwj_step *step, pwj_code_request request) {
-    /* Scratch has no address until a launch, so it is planned at made-up addresses that are aligned
-     * and overlap nothing. */
-    static const pwj_scratch nowhere = {{0, UINT64_C(0xc) << 60, UINT64_C(0xe) << 60}};
     uint64_t bases[PWJ_MAX_OPERANDS];
-    pwj_step_bases(step, planner->pointers, &nowhere, bases);
+    pwj_step_bases(step, planner->pointers, &pwj_planned_scratch, bases);
     return add_kernel(planner, step, &request, bases);
 }
 
 static void unpin_steps(const pwj_call_plan *plan) {
     for (pwj_step *s = pwj_plan_first_step(plan); s != pwj_plan_end(plan); s = pwj_step_next(s))
         pwj_code_unpin(s->pinned);
+}
+
+void pwj_plan_restart(pwj_call_plan *plan) {
+    unpin_steps(plan);
+    plan->size = plan->first_step;
+    plan->scratch = (pwj_scratch){0};
 }
 
 void pwj_plan_release(pwj_call_plan *plan) {
@@ -127,19 +144,31 @@ static pwj_status check_addresses(pwj_planner *p, pwj_step **step, uint64_t *haz
                                p->bases, hazards);
 }
 
-static pwj_status plan_on_device(pwj_planner *p) {
+static pwj_status open_device(pwj_planner *p) {
     pwj_kernel *kernel = p->plan.kernel;
     const pwj_device device = p->call->operands.device;
-    pwj_step *step;
-    uint64_t hazards;
-    PWJ_TRY(check_addresses(p, &step, &hazards));
     if (kernel->backend == PWJ_BACKEND_INTERPRETER && device.kind != PWJ_DEVICE_CPU)
         return PWJ_FAIL(PWJ_ERROR_DEVICE,
                         "the interpreter runs on the CPU alone, and the operands are on %s",
                         pwj_describe_device(device).text);
     PWJ_TRY(pwj_context_device(kernel->context, device, &p->plan.device));
-    if (p->is_refused)
-        return PWJ_ERROR_UNSUPPORTED;
+    return p->is_refused ? PWJ_ERROR_UNSUPPORTED : PWJ_OK;
+}
+
+static __attribute__((noinline)) pwj_status plan_sweeps_on_device(pwj_planner *p) {
+    uint64_t overlaps[PWJ_MAX_OPERANDS];
+    PWJ_TRY(pwj_guard_sweeps(p, overlaps));
+    PWJ_TRY(open_device(p));
+    return pwj_plan_sweeps(p, overlaps, p->plan.device);
+}
+
+static pwj_status plan_on_device(pwj_planner *p) {
+    if (p->call->signature->sweeps)
+        return plan_sweeps_on_device(p);
+    pwj_step *step;
+    uint64_t hazards;
+    PWJ_TRY(check_addresses(p, &step, &hazards));
+    PWJ_TRY(open_device(p));
     if (hazards)
         return replace_direct_step(p, pwj_choose_temporaries(pwj_step_space(step), hazards),
                                    PWJ_FROM_DEVICE_SCRATCH, p->plan.device);
@@ -158,14 +187,15 @@ static __attribute__((cold)) pwj_status plan_on_cpu(pwj_planner *p) {
         pwj_log(&kernel->context->host.log, PWJ_LOG_WARNING,
                 "running %s on the CPU in place of %s: %s", kernel->source->name,
                 p->plan.device->name, pwj_error_message());
-    unpin_steps(&p->plan);
-    p->plan.scratch = (pwj_scratch){0};
+    pwj_plan_restart(&p->plan);
     p->plan.falls_back = true;
     pwj_step *step;
     uint64_t hazards;
     pwj_open_device *cpu;
-    PWJ_TRY(check_addresses(p, &step, &hazards));
     PWJ_TRY(pwj_context_device(kernel->context, (pwj_device){PWJ_DEVICE_CPU, 0}, &cpu));
+    if (p->call->signature->sweeps)
+        return pwj_plan_sweeps(p, NULL, cpu);
+    PWJ_TRY(check_addresses(p, &step, &hazards));
     const uint64_t all = UINT64_MAX >> (64 - pwj_operand_count(&p->call->operands));
     return replace_direct_step(p, all, PWJ_FROM_HOST_SCRATCH, cpu);
 }
@@ -180,12 +210,19 @@ pwj_status pwj_plan_call(pwj_planner *planner, const pwj_checked_request *call,
     return status == PWJ_ERROR_UNSUPPORTED ? plan_on_cpu(planner) : status;
 }
 
-pwj_status pwj_plan_loops(pwj_planner *planner, const pwj_checked_request *call,
-                          void *const *pointers, pwj_loop_style style, const pwj_step **step) {
-    pwj_step *direct;
-    start(planner, call, pointers);
-    PWJ_TRY(open_direct_step(planner, &direct));
-    pwj_loop_plan_choose(pwj_step_space(direct), planner->bases, style, &direct->loops);
-    *step = direct;
-    return PWJ_OK;
+static pwj_status visit_direct_step(pwj_planner *p, const pwj_step_visitor *visitor) {
+    pwj_step *step;
+    PWJ_TRY(open_direct_step(p, &step));
+    pwj_loop_plan_choose(pwj_step_space(step), p->bases, visitor->hardware.style, &step->loops);
+    return visitor->visit(visitor->user, p->call->signature, step);
+}
+
+pwj_status pwj_plan_ahead(const pwj_checked_request *call, void *const *pointers,
+                          const pwj_step_visitor *visitor) {
+    pwj_planner planner;
+    start(&planner, call, pointers);
+    const pwj_status status =
+        (call->signature->sweeps ? pwj_visit_sweeps : visit_direct_step)(&planner, visitor);
+    pwj_plan_release(&planner.plan);
+    return status;
 }

@@ -23,15 +23,48 @@ typedef struct pwj_planner {
 pwj_status pwj_plan_call(pwj_planner *planner, const pwj_checked_request *call,
                          void *const *pointers, bool is_refused);
 
-/* Plans the one step that the call takes if no operands overlap, and stops before its code. The
- * pointers may be NULL, and the call must have elements. Release the plan as above. */
-pwj_status pwj_plan_loops(pwj_planner *planner, const pwj_checked_request *call,
-                          void *const *pointers, pwj_loop_style style, const pwj_step **step);
+/* Is shown each of a kernel's steps, with its loops and without code. */
+typedef struct pwj_step_visitor {
+    pwj_status (*visit)(void *user, const pwj_signature *signature, const pwj_step *step);
+    void *user;
+    pwj_hardware hardware;
+    bool keeps_rows_whole; /* every reduction is to take PWJ_MODE_WHOLE */
+} pwj_step_visitor;
+
+/* Plans the steps that the call takes if no operands overlap, and stops before their code. The
+ * pointers may be NULL, and the call must have elements. */
+pwj_status pwj_plan_ahead(const pwj_checked_request *call, void *const *pointers,
+                          const pwj_step_visitor *visitor);
 
 /* Unpins the plan's code, and frees its bytes if it owns them. */
 void pwj_plan_release(pwj_call_plan *plan);
 
-/* ---- For temporaries.c ----------------------------------------------------------------------- */
+/* ---- For temporaries.c and sweeps.c ---------------------------------------------------------- */
+
+/* Where scratch is taken to be until a launch: aligned, and far from all else. */
+extern const pwj_scratch pwj_planned_scratch;
+
+/* Plans a call whose signature has sweeps, on that device. If it is not the operands', they are all
+ * copied to it and back. The first of these starts the plan, and its `overlaps` are the second's.
+ */
+pwj_status pwj_guard_sweeps(pwj_planner *planner, uint64_t *overlaps);
+pwj_status pwj_plan_sweeps(pwj_planner *planner, const uint64_t *overlaps, pwj_open_device *device);
+pwj_status pwj_visit_sweeps(pwj_planner *planner, const pwj_step_visitor *visitor);
+
+/* Finds the code of an open step that has its loops, and adds it to the plan. */
+pwj_status pwj_plan_add_step(pwj_planner *planner, pwj_step *step, pwj_code_request *request,
+                             const uint64_t *bases);
+
+/* Forgets the plan's steps and scratch. */
+void pwj_plan_restart(pwj_call_plan *plan);
+
+/* Writes an operand's strides in a temporary, and returns its size in bytes. Of two dimensions with
+ * one stride, the inner stays inner. */
+uint64_t pwj_pack_operand(const pwj_space *space, uint32_t operand, int64_t *strides);
+
+/* Copies an input from its own memory to such a temporary, or an output the other way. */
+pwj_status pwj_plan_add_copy(pwj_planner *planner, const pwj_space *space, uint32_t operand,
+                             pwj_location own, pwj_location scratch);
 
 /* Chooses the loops of an open step, finds its code, and adds it to the plan. */
 pwj_status pwj_plan_add_kernel(pwj_planner *planner, pwj_step *step, pwj_code_request request);
@@ -54,8 +87,8 @@ pwj_dtype pwj_copy_dtype(size_t size);
 
 static inline pwj_code_request pwj_code_request_for(const pwj_checked_request *call,
                                                     pwj_open_device *device) {
-    return (pwj_code_request){call->request->kernel, call->signature, call->operands.output_types,
-                              device, NULL};
+    return (pwj_code_request){
+        call->request->kernel, call->signature, call->operands.output_types, device, NULL, false};
 }
 
 #endif

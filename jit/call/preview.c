@@ -1,25 +1,39 @@
 #include "jit/call/preview.h"
 
-#include "jit/call/planner.h"
+#include "base/memory.h"
+
+#include <string.h>
+
+/* Keeps some numbers in the preview, unless it has them already. NULL if there is no room. */
+static const int64_t *keep(pwj_preview *p, size_t *used, const int64_t *numbers, size_t count) {
+    for (size_t start = 0; start + count <= *used; start++)
+        if (memcmp(&p->numbers[start], numbers, count * sizeof *numbers) == 0)
+            return &p->numbers[start];
+    if (*used + count > PWJ_COUNT(p->numbers))
+        return NULL;
+    *used += count;
+    return memcpy(&p->numbers[*used - count], numbers, count * sizeof *numbers);
+}
 
 static pwj_status assume_outputs(pwj_preview *p) {
     pwj_request *request = &p->request;
-    const pwj_outputs *inferred = &p->inferred;
-    p->inferred.size = sizeof p->inferred;
-    PWJ_TRY(pwj_kernel_infer(request->kernel, request->inputs, request->input_count, &p->inferred));
-    for (size_t i = 0; i < inferred->count; i++) {
-        const int64_t size = pwj_dtypes[inferred->dtypes[i]].size;
-        int64_t *strides = p->strides[__builtin_ctzll((uint64_t)size)];
-        for (int32_t d = 0; d < inferred->rank; d++)
-            strides[d] = inferred->element_strides[d] * size;
-        p->outputs[i] = (pwj_view){.dtype = inferred->dtypes[i],
-                                   .rank = inferred->rank,
-                                   .shape = inferred->shape,
-                                   .strides = strides,
-                                   .device = inferred->device};
+    pwj_outputs inferred = {.size = sizeof inferred, .count = 1};
+    for (size_t i = 0, used = 0; i < inferred.count; i++) {
+        PWJ_TRY(pwj_kernel_infer_output(request->kernel, request->inputs, request->input_count, i,
+                                        &inferred));
+        for (int32_t d = 0; d < inferred.rank; d++)
+            inferred.element_strides[d] *= pwj_dtypes[inferred.dtypes[i]].size;
+        pwj_view *output = &p->outputs[i];
+        *output = (pwj_view){
+            .dtype = inferred.dtypes[i], .rank = inferred.rank, .device = inferred.device};
+        output->shape = keep(p, &used, inferred.shape, (size_t)inferred.rank);
+        output->strides = keep(p, &used, inferred.element_strides, (size_t)inferred.rank);
+        if (!output->shape || !output->strides)
+            return PWJ_FAIL(PWJ_ERROR_LIMIT,
+                            "outputs of this many shapes must be given, not inferred");
     }
     request->outputs = p->outputs;
-    request->output_count = inferred->count;
+    request->output_count = inferred.count;
     return PWJ_OK;
 }
 
@@ -39,18 +53,10 @@ pwj_status pwj_preview_destination(const pwj_preview *preview, pwj_destination *
 }
 
 pwj_status pwj_preview_plan(const pwj_preview *preview, const pwj_destination *destination,
-                            pwj_layout_key *layout, pwj_buffer *text) {
-    const pwj_loop_style style = destination->device ? destination->device->loop_style
-                                                     : pwj_target_loop_style(&destination->target);
-    pwj_planner planner;
+                            pwj_step_visitor visitor) {
     void *pointers[PWJ_MAX_OPERANDS];
-    const pwj_step *step;
     pwj_request_pointers(&preview->request, pointers);
-    const pwj_status status = pwj_plan_loops(&planner, &preview->checked, pointers, style, &step);
-    if (status == PWJ_OK)
-        *layout = step->loops.layout;
-    if (status == PWJ_OK && text)
-        pwj_loop_plan_print(text, pwj_step_space(step), &step->loops);
-    pwj_plan_release(&planner.plan);
-    return status;
+    visitor.hardware = destination->device ? destination->device->hardware
+                                           : pwj_target_hardware(&destination->target, NULL);
+    return pwj_plan_ahead(&preview->checked, pointers, &visitor);
 }

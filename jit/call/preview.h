@@ -3,14 +3,13 @@
 #ifndef PWJ_JIT_CALL_PREVIEW_H
 #define PWJ_JIT_CALL_PREVIEW_H
 
-#include "jit/call/request.h"
+#include "jit/call/planner.h"
 
 typedef struct pwj_preview {
     pwj_request request;
     pwj_checked_request checked;
-    pwj_outputs inferred;
     pwj_view outputs[PWJ_MAX_OPERANDS];
-    int64_t strides[5][PWJ_MAX_RANK]; /* of inferred outputs, by the logarithm of their item size */
+    int64_t numbers[12 * PWJ_MAX_RANK]; /* the shapes and strides of inferred outputs */
 } pwj_preview;
 
 /* A target, with a device of it if one is to be used. */
@@ -25,8 +24,8 @@ pwj_status pwj_preview_check(pwj_preview *preview, const pwj_request *request);
 /* Sets the destination to the device that the operands are on. */
 pwj_status pwj_preview_destination(const pwj_preview *preview, pwj_destination *destination);
 
-/* Plans a call that has elements, and describes its loops in `text`, unless that is NULL. */
+/* Shows each step of a call that has elements to the visitor, whose hardware this fills in. */
 pwj_status pwj_preview_plan(const pwj_preview *preview, const pwj_destination *destination,
-                            pwj_layout_key *layout, pwj_buffer *text);
+                            pwj_step_visitor visitor);
 
 #endif

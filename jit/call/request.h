@@ -5,6 +5,7 @@
 
 #include "jit/code/signature.h"
 #include "lowering/layout/broadcast.h"
+#include "lowering/layout/shapes.h"
 
 /* A call as its caller gave it. */
 typedef struct pwj_request {
@@ -22,9 +23,15 @@ typedef struct pwj_checked_request {
     pwj_signature *signature;
     pwj_index_frame frame;
     pwj_operands operands;
+    /* These are set only if the signature has sweeps. */
+    pwj_call_shapes shapes;
+    int64_t frame_shape[PWJ_MAX_SHAPE_RANK];
 } pwj_checked_request;
 
 pwj_status pwj_read_call_options(const pwj_call_options *given, pwj_call_options *options);
+
+/* Checks the inputs alone, and finds the signature. */
+pwj_status pwj_check_request_inputs(const pwj_request *request, pwj_checked_request *checked);
 
 pwj_status pwj_check_request(const pwj_request *request, pwj_checked_request *checked);
 

@@ -21,8 +21,7 @@ typedef struct move {
     pwj_location locations[2];
 } move;
 
-/* Returns the packed size in bytes. Of two dimensions with one stride, the inner stays inner. */
-static uint64_t pack(const pwj_space *space, uint32_t operand, int64_t *strides) {
+uint64_t pwj_pack_operand(const pwj_space *space, uint32_t operand, int64_t *strides) {
     uint64_t bytes = space->element_sizes[operand];
     for (int32_t d = 0; d < space->rank; d++) {
         const uint64_t stride = pwj_magnitude(pwj_space_stride(space, d, operand));
@@ -43,7 +42,8 @@ uint64_t pwj_choose_temporaries(const pwj_space *space, uint64_t hazards) {
     double saved = 0; /* the bytes saved by choosing the outputs */
     for (uint64_t left = hazards; left; left &= left - 1) {
         const uint32_t operand = (uint32_t)__builtin_ctzll(left);
-        saved += (outputs >> operand & 1 ? -1.0 : 1.0) * (double)pack(space, operand, strides);
+        saved += (outputs >> operand & 1 ? -1.0 : 1.0) *
+                 (double)pwj_pack_operand(space, operand, strides);
     }
     return hazards & (saved > 0 ? outputs : ~outputs);
 }
@@ -174,15 +174,13 @@ static pwj_status add_transfer(pwj_planner *p, const move *m, int host, uint64_t
     return host == FROM ? add_device_copy(p, on_device) : PWJ_OK;
 }
 
-/* Copies an input to its scratch, or an output from it. */
-static pwj_status add_copy(pwj_planner *p, const pwj_step *direct, uint32_t operand,
-                           pwj_location scratch) {
-    const pwj_space *space = pwj_step_space(direct);
+pwj_status pwj_plan_add_copy(pwj_planner *p, const pwj_space *space, uint32_t operand,
+                             pwj_location own, pwj_location scratch) {
     const int packed = operand < space->output_count ? FROM : TO;
     move m = {.rank = space->rank, .element_size = space->element_sizes[operand]};
-    const uint64_t bytes = pack(space, operand, m.strides[packed]);
+    const uint64_t bytes = pwj_pack_operand(space, operand, m.strides[packed]);
     m.locations[packed] = scratch;
-    m.locations[!packed] = direct->locations[operand];
+    m.locations[!packed] = own;
     for (int32_t d = 0; d < space->rank; d++) {
         m.strides[!packed][d] = pwj_space_stride(space, d, operand);
         m.extents[d] = m.strides[packed][d] ? space->extents[d] : 1;
@@ -207,7 +205,7 @@ static pwj_status add_kernel_on_scratch(pwj_planner *p, const pwj_step *direct,
         if (!(temporaries >> i & 1))
             continue;
         int64_t strides[PWJ_MAX_RANK];
-        pack(original, i, strides);
+        pwj_pack_operand(original, i, strides);
         for (int32_t d = 0; d < original->rank; d++)
             pwj_space_strides(space, d)[i] = strides[d];
     }
@@ -224,13 +222,14 @@ pwj_status pwj_plan_with_temporaries(pwj_planner *planner, const pwj_step *direc
     for (uint32_t i = 0; i < space->operand_count; i++) {
         if (!(temporaries >> i & 1))
             continue;
-        locations[i] = pwj_plan_add_scratch(&planner->plan, origin, pack(space, i, strides));
+        locations[i] =
+            pwj_plan_add_scratch(&planner->plan, origin, pwj_pack_operand(space, i, strides));
         if (i >= space->output_count)
-            PWJ_TRY(add_copy(planner, direct, i, locations[i]));
+            PWJ_TRY(pwj_plan_add_copy(planner, space, i, direct->locations[i], locations[i]));
     }
     PWJ_TRY(add_kernel_on_scratch(planner, direct, temporaries, locations, device));
     for (uint32_t i = 0; i < space->output_count; i++)
         if (temporaries >> i & 1)
-            PWJ_TRY(add_copy(planner, direct, i, locations[i]));
+            PWJ_TRY(pwj_plan_add_copy(planner, space, i, direct->locations[i], locations[i]));
     return PWJ_OK;
 }

@@ -31,7 +31,9 @@ static pwj_status load(miss *m, const pwj_buffer *bytes) {
     if (!code)
         return PWJ_ERROR_MEMORY;
     *code = (pwj_code){
-        .runner = is_interpreted ? &pwj_interpreter_runner : device->runner,
+        .runner = pwj_runs_in_phases(m->key.layout) ? &pwj_phased_runner
+                  : is_interpreted                  ? &pwj_interpreter_runner
+                                                    : device->runner,
         .device = device,
         .prologue = pwj_prologue_is_empty(prologue) ? NULL : memcpy(code + 1, prologue, offset),
         .bytes = bytes->size + (size_t)sysconf(_SC_PAGESIZE), /* code takes whole pages */
@@ -147,14 +149,17 @@ static pwj_status find_code(miss *m) {
     if (!m->code && is_automatic)
         PWJ_TRY(try_compiler(m, PWJ_BACKEND_GCCJIT));
     if (!m->code && named != PWJ_BACKEND_GCCJIT) {
-        pwj_layout_key_generalize(request->layout, request->signature->typing.position_count,
+        const pwj_sweeps *sweeps = request->signature->sweeps;
+        pwj_layout_key_generalize(request->layout,
+                                  sweeps ? sweeps->items[request->layout->sweep].position_count
+                                         : request->signature->typing.position_count,
                                   &m->general);
         PWJ_TRY(try_precompiled(m, &m->general));
     }
     if (m->code)
         return PWJ_OK;
-    if (!is_automatic) {
-        set_key(m, named, request->layout, false);
+    if (!is_automatic || request->has_alternative) {
+        set_key(m, is_automatic ? PWJ_BACKEND_LLVM : named, request->layout, false);
         return compile_and_load(m); /* which says what is missing */
     }
     pwj_log(&request->kernel->context->host.log, PWJ_LOG_WARNING,

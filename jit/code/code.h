@@ -21,6 +21,7 @@ typedef struct pwj_code_request {
     const pwj_operand_type *output_types;
     pwj_open_device *device;
     const pwj_layout_key *layout;
+    bool has_alternative; /* which may be precompiled, and so is better than the interpreter */
 } pwj_code_request;
 
 /* Loads the code from the cache, or compiles it; `counter` says which. Call it inside the compile

@@ -1,7 +1,9 @@
 #include "jit/code/compilation.h"
 
+#include "backends/devices/runner.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "lowering/plan/vector/tiles.h"
 #include "lowering/traits.h"
 
 #include <string.h>
@@ -12,21 +14,36 @@ static pwj_category category_of(pwj_operand_type type) {
     return type.flags & PWJ_OPERAND_ZERO_DIM ? PWJ_CATEGORY_ZERO_DIM : PWJ_CATEGORY_TENSOR;
 }
 
-static pwj_status type_kernel(pwj_compilation *compilation) {
+static pwj_status type_kernel(pwj_compilation *compilation, const pwj_typing_key *key) {
     const pwj_source *source = compilation->kernel->source;
     const pwj_operand_type *given = compilation->input_types;
     pwj_log(&compilation->kernel->context->host.log, PWJ_LOG_DEBUG, "typing %s", source->name);
     pwj_type types[PWJ_MAX_OPERANDS];
     for (uint32_t i = 0; i < source->input_count; i++)
         types[i] = (pwj_type){given[i].dtype, category_of(given[i])};
-    return pwj_type_kernel(&compilation->arena, source, types, &compilation->typed);
+    pwj_typing_request request = {source, types, NULL, key->extents};
+    if (key->shape_class)
+        request.shape_class = memcpy(&compilation->shape_class, key->shape_class,
+                                     pwj_shape_class_size(source->input_count));
+    return pwj_type_kernel(&compilation->arena, &request, &compilation->typed);
 }
 
-pwj_status pwj_compilation_open(const pwj_kernel *kernel, const pwj_operand_type *input_types,
-                                pwj_compilation **compilation) {
-    const size_t types_size = kernel->source->input_count * sizeof *input_types;
+/* Typing does not depend on the modes, so a compilation can change its own. */
+static bool adapt(pwj_compilation *kept, const pwj_typing_key *key) {
+    const uint32_t count = key->kernel->source->input_count;
+    if (kept->kernel != key->kernel || !kept->typed->shape_class != !key->shape_class ||
+        memcmp(kept->input_types, key->input_types, count * sizeof(pwj_operand_type)) != 0)
+        return false;
+    if (!key->shape_class)
+        return true;
+    memcpy(kept->shape_class.modes, key->shape_class->modes, sizeof key->shape_class->modes);
+    return memcmp(&kept->shape_class, key->shape_class, pwj_shape_class_size(count)) == 0;
+}
+
+pwj_status pwj_compilation_open(const pwj_typing_key *typing, pwj_compilation **compilation) {
+    const pwj_kernel *kernel = typing->kernel;
     pwj_compilation *kept = *compilation = atomic_exchange(&kernel->context->compilation, NULL);
-    if (kept && kept->kernel == kernel && memcmp(kept->input_types, input_types, types_size) == 0)
+    if (kept && adapt(kept, typing))
         return PWJ_OK;
     pwj_compilation_destroy(kept);
 
@@ -35,13 +52,14 @@ pwj_status pwj_compilation_open(const pwj_kernel *kernel, const pwj_operand_type
     if (!made)
         return PWJ_ERROR_MEMORY;
     *made = (pwj_compilation){.kernel = kernel, .arena = {.allocator = allocator}};
-    memcpy(made->input_types, input_types, types_size);
-    return type_kernel(made);
+    memcpy(made->input_types, typing->input_types,
+           kernel->source->input_count * sizeof(pwj_operand_type));
+    return type_kernel(made, typing);
 }
 
 pwj_status pwj_compilation_lower(pwj_compilation *compilation, const pwj_operand_type *output_types,
-                                 const pwj_target *target, const pwj_device_traits *device,
-                                 const pwj_compiler *compiler) {
+                                 const pwj_layout_key *layout, const pwj_target *target,
+                                 const pwj_device_traits *device, const pwj_compiler *compiler) {
     pwj_capabilities capabilities = {0};
     if (target)
         pwj_target_capabilities(target, &capabilities);
@@ -49,8 +67,32 @@ pwj_status pwj_compilation_lower(pwj_compilation *compilation, const pwj_operand
         pwj_traits_restrict(device, &capabilities);
     if (compiler)
         pwj_compiler_restrict(compiler, &capabilities);
-    return pwj_lower(&compilation->arena, compilation->typed, compilation->input_types,
-                     output_types, &capabilities, &compilation->lowered);
+    pwj_sweep_choice choice = {0};
+    if (layout)
+        choice = (pwj_sweep_choice){layout->sweep,
+                                    pwj_runs_in_phases(layout),
+                                    {layout->reduction.flags & PWJ_REDUCTION_SAVES,
+                                     layout->reduction.flags & PWJ_REDUCTION_ROW_PHASES}};
+    return pwj_lower_sweep(&compilation->arena, compilation->typed, compilation->input_types,
+                           output_types, &capabilities, choice, &compilation->lowered);
+}
+
+uint32_t pwj_compilation_count_programs(const pwj_compilation *compilation) {
+    const uint32_t phases = compilation->lowered.phases.list.count;
+    return phases ? phases : 1;
+}
+
+const pwj_program *pwj_compilation_program(const pwj_compilation *compilation, uint32_t number,
+                                           const pwj_layout_key *whole, pwj_layout_key *own) {
+    const pwj_lowered *lowered = &compilation->lowered;
+    if (!lowered->phases.list.count) {
+        memcpy(own, whole, pwj_layout_key_size(whole));
+        return &lowered->program;
+    }
+    const pwj_phase *phase = &lowered->phases.list.items[number];
+    pwj_phase_layout(lowered->program.sweep, &lowered->phases.temporaries, &phase->operands, whole,
+                     NULL, own, NULL);
+    return &phase->program;
 }
 
 void pwj_compilation_keep(pwj_context *context, pwj_compilation *compilation) {

@@ -6,11 +6,17 @@
 
 #include <string.h>
 
+static pwj_typing_key typing_of(const pwj_compile_key *key) {
+    return (pwj_typing_key){key->kernel, key->signature->input_types, key->signature->shape_class,
+                            NULL};
+}
+
 pwj_digest pwj_compile_key_digest(const pwj_compile_key *key) {
     const char *wanted = pwj_backend_name(key->backend);
     if (key->is_precompiled)
         wanted = key->device ? "precompiled and linked" : "precompiled";
-    pwj_digest digest = pwj_kernel_digest(key->kernel, wanted, key->signature->input_types);
+    const pwj_typing_key typing = typing_of(key);
+    pwj_digest digest = pwj_typing_digest(&typing, wanted);
     if (!key->is_precompiled)
         digest = pwj_digest_add(digest, pwj_module_identity, strlen(pwj_module_identity));
     if (key->device)
@@ -27,30 +33,48 @@ typedef struct products {
     pwj_buffer image;
 } products;
 
+/* Leaves the image of one program in `c->image`. With no compiler, it is the interpreter's. */
+static pwj_status make_image(products *c, const pwj_compile_key *key, const pwj_compiler *compiler,
+                             uint32_t number) {
+    pwj_layout_key layout;
+    const pwj_compile_request request = {
+        pwj_compilation_program(c->compilation, number, key->layout, &layout), &layout, key->target,
+        PWJ_FORMAT_OBJECT};
+    c->object.size = c->image.size = 0;
+    if (compiler)
+        PWJ_TRY(pwj_compile(compiler, &request, &c->object));
+    PWJ_TRY(pwj_buffer_status(&c->object));
+    const pwj_runner *runner = compiler ? pwj_runner_for(key->target) : &pwj_interpreter_runner;
+    PWJ_TRY(runner->link(key->device, &request, &c->object, &c->image));
+    return pwj_buffer_status(&c->image);
+}
+
 /* The interpreter has every primitive, and takes the program as it is. */
 static pwj_status compile(products *c, const pwj_compile_key *key, pwj_buffer *bytes) {
     const bool is_interpreted = key->backend == PWJ_BACKEND_INTERPRETER;
     const pwj_compiler *compiler = NULL;
     if (!is_interpreted)
         PWJ_TRY(pwj_compiler_open(pwj_backend_name(key->backend), &compiler));
-    PWJ_TRY(pwj_compilation_open(key->kernel, key->signature->input_types, &c->compilation));
-    PWJ_TRY(pwj_compilation_lower(c->compilation, key->output_types,
+    const pwj_typing_key typing = typing_of(key);
+    PWJ_TRY(pwj_compilation_open(&typing, &c->compilation));
+    PWJ_TRY(pwj_compilation_lower(c->compilation, key->output_types, key->layout,
                                   is_interpreted ? NULL : key->target,
                                   key->device ? &key->device->traits : NULL, compiler));
     const pwj_lowered *lowered = &c->compilation->lowered;
-    const pwj_compile_request request = {&lowered->program, key->layout, key->target,
-                                         PWJ_FORMAT_OBJECT};
-    if (compiler)
-        PWJ_TRY(pwj_compile(compiler, &request, &c->object));
-    PWJ_TRY(pwj_buffer_status(&c->object));
-    const pwj_runner *runner = compiler ? pwj_runner_for(key->target) : &pwj_interpreter_runner;
-    PWJ_TRY(runner->link(key->device, &request, &c->object, &c->image));
-    PWJ_TRY(pwj_buffer_status(&c->image));
-
     const size_t prologue_size = pwj_prologue_size(lowered->prologue);
     pwj_buffer_append(bytes, lowered->prologue, prologue_size);
     pwj_buffer_append(bytes, &(uint64_t){0}, pwj_image_offset(lowered->prologue) - prologue_size);
-    pwj_buffer_append(bytes, c->image.bytes, c->image.size);
+
+    const pwj_phases *phases = &lowered->phases;
+    if (phases->list.count)
+        pwj_phases_start_image(lowered->program.sweep, phases, is_interpreted, bytes);
+    for (uint32_t i = 0; i < pwj_compilation_count_programs(c->compilation); i++) {
+        PWJ_TRY(make_image(c, key, compiler, i));
+        if (phases->list.count)
+            pwj_phases_add_image(&phases->list.items[i], &c->image, bytes);
+        else
+            pwj_buffer_append(bytes, c->image.bytes, c->image.size);
+    }
     return PWJ_OK;
 }
 

@@ -7,7 +7,7 @@
 #include "lowering/passes/prologue.h"
 
 typedef struct pwj_compile_key {
-    const pwj_kernel *kernel;
+    pwj_kernel *kernel;
     const pwj_signature *signature;
     const pwj_operand_type *output_types;
     const pwj_layout_key *layout;

@@ -81,17 +81,14 @@ static void add_strides(pwj_space *space, uint32_t operand, const pwj_view *view
             pwj_space_strides(space, space->rank - view->rank + d)[operand] = 0;
 }
 
-/* A position (the value of `index`) is affine in the coordinates, as an address is, so it is added
- * to the space as an operand. Returns its first value. */
-static uint64_t add_position(pwj_space *space, uint32_t operand, int8_t position,
-                             const pwj_index_frame *frame) {
-    const int32_t dimension = position < 0 ? position + space->rank : position;
+uint64_t pwj_position_strides(int8_t position, int32_t rank, const pwj_index_frame *frame,
+                              int64_t *strides, size_t step) {
+    const int32_t dimension = position < 0 ? position + rank : position;
     int64_t row_major = 1;
     uint64_t first = 0;
-    space->element_sizes[operand] = 1;
-    for (int32_t d = space->rank; d-- > 0; row_major *= frame->global_shape[d]) {
+    for (int32_t d = rank; d-- > 0; row_major *= frame->global_shape[d]) {
         const int64_t stride = position == PWJ_POSITION_LINEAR ? row_major : d == dimension;
-        pwj_space_strides(space, d)[operand] = stride;
+        strides[(size_t)d * step] = stride;
         if (frame->origin)
             first += (uint64_t)(frame->origin[d] * stride);
     }
@@ -108,8 +105,11 @@ static void fill_any(const pwj_operands *operands, const pwj_index_frame *frame,
         space->element_sizes[i] = pwj_dtypes[pwj_operand_view(operands, i)->dtype].size;
         add_strides(space, i, pwj_operand_view(operands, i));
     }
-    for (uint32_t i = 0; i < frame->position_count; i++)
-        bases[view_count + i] = add_position(space, view_count + i, frame->positions[i], frame);
+    for (uint32_t i = view_count; i < space->operand_count; i++) {
+        space->element_sizes[i] = 1;
+        bases[i] = pwj_position_strides(frame->positions[i - view_count], space->rank, frame,
+                                        &space->strides[i], space->operand_count);
+    }
     pwj_space_simplify(space);
 }
 

@@ -42,6 +42,11 @@ typedef struct pwj_index_frame {
 /* Fails unless the shard lies inside its global shape. */
 pwj_status pwj_check_shard(const pwj_operands *operands, const pwj_index_frame *frame);
 
+/* A position is affine in the coordinates, as an address is, so it passes for an operand. This
+ * writes its stride in each dimension, `step` apart, and returns its first value. */
+uint64_t pwj_position_strides(int8_t position, int32_t rank, const pwj_index_frame *frame,
+                              int64_t *strides, size_t step);
+
 /* Writes the simplified space of a call that is not empty, and the bases of its positions. */
 void pwj_broadcast_space(const pwj_operands *operands, const pwj_index_frame *frame,
                          pwj_space *space, uint64_t *bases);

@@ -40,6 +40,26 @@ typedef struct pwj_simt_layout {
     uint8_t has_long_rows; /* if strided, whether a chunk lies within two rows */
 } pwj_simt_layout;
 
+/* Which way the lanes of a sweep that reduces run; see lowering/plan/reduction.h. */
+typedef enum pwj_lanes { PWJ_POINTWISE, PWJ_LANES_ALONG_ROWS, PWJ_LANES_ACROSS_ROWS } pwj_lanes;
+
+enum {
+    PWJ_REDUCTION_SAVES = 1 << 0, /* these two are pwj_phase_options */
+    PWJ_REDUCTION_ROW_PHASES = 1 << 1,
+    PWJ_REDUCTION_EXACT = 1 << 2, /* in SIMT code, no chunk lies past the end of its row */
+};
+
+/* What the code of such a sweep depends on besides the accesses. */
+typedef struct pwj_reduction_layout {
+    uint8_t lanes; /* a pwj_lanes */
+    uint8_t flags;
+    /* The rest is for SIMT code. */
+    uint8_t kept_rank;
+    uint8_t threads_log2; /* that share a row */
+    uint8_t chunks_log2;  /* that a thread takes in one round */
+    uint8_t levels;       /* there are at most 2^levels rounds, and no loop if this is 0 */
+} pwj_reduction_layout;
+
 /* A key has no padding, so its first pwj_layout_key_size bytes can be compared and hashed.
  *
  * Vector code depends on the accesses alone. The host walks the outer dimensions, and stages
@@ -49,6 +69,8 @@ typedef struct pwj_layout_key {
     uint8_t execution; /* a pwj_execution */
     uint8_t kind;      /* a pwj_loop_kind; this and `simt` are 0 for vector code */
     pwj_simt_layout simt;
+    uint8_t sweep; /* of a kernel that was typed with shapes */
+    pwj_reduction_layout reduction;
     uint8_t operand_count;
     uint8_t accesses[PWJ_MAX_OPERANDS]; /* each a pwj_access, or as pwj_simt_access_of reads it */
 } pwj_layout_key;

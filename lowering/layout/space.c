@@ -50,23 +50,26 @@ static bool continues(const pwj_space *space, int32_t outer, int32_t inner) {
     return true;
 }
 
-static void merge_dimensions(pwj_space *space) {
+int32_t pwj_space_merge(pwj_space *space, int32_t border) {
     int32_t last = 0;
+    int32_t new_border = 0;
     for (int32_t d = 1; d < space->rank; d++) {
-        if (continues(space, last, d))
+        if (d != border && continues(space, last, d))
             space->extents[d] *= space->extents[last];
         else
             last++;
+        new_border = d == border ? last : new_border;
         move_dimension(space, last, d);
     }
     space->rank = last + 1;
+    return new_border;
 }
 
 void pwj_space_simplify(pwj_space *space) {
     drop_unit_dimensions(space);
     if (space->rank > 0) {
         sort_dimensions(space);
-        merge_dimensions(space);
+        pwj_space_merge(space, 0);
         return;
     }
     /* One element, which gets the dense plan. */

@@ -46,6 +46,10 @@ static inline bool pwj_space_is_position(const pwj_space *space, uint32_t operan
 /* Exchanges a dimension with the one before it. */
 void pwj_space_swap_with_outer(pwj_space *space, int32_t d);
 
+/* Merges each dimension with the one before it if every operand goes on from the one to the other,
+ * but never the dimension `border`. Returns the number that this then has. */
+int32_t pwj_space_merge(pwj_space *space, int32_t border);
+
 /* Drops dimensions of extent 1, sorts the rest by stride and merges neighbours. At least one
  * dimension is left. */
 void pwj_space_simplify(pwj_space *space);

@@ -163,7 +163,7 @@ static pwj_status add_other_shape(pwj_operands *operands, const pwj_view *view) 
     operands->pattern = NULL;
     PWJ_TRY(pwj_count_elements(view->shape, view->rank, &element_count));
     PWJ_TRY(check_strides(operands, view, element_count));
-    return pwj_broadcast_input(operands, view);
+    return operands->are_unrelated ? PWJ_OK : pwj_broadcast_input(operands, view);
 }
 
 INLINE pwj_status add_tensor(pwj_operands *operands, const pwj_view *view) {
@@ -204,8 +204,8 @@ INLINE pwj_status add_input(pwj_operands *operands, uint32_t input) {
     return PWJ_OK;
 }
 
-pwj_status pwj_check_inputs(pwj_operands *operands, const pwj_source *source,
-                            const pwj_view *inputs, size_t input_count) {
+INLINE pwj_status check_inputs(pwj_operands *operands, const pwj_source *source,
+                               const pwj_view *inputs, size_t input_count) {
     if (input_count > source->input_count)
         return PWJ_FAIL(PWJ_ERROR_ARGUMENT, "the kernel takes %" PRIu32 " input%s, but got %zu",
                         source->input_count, source->input_count == 1 ? "" : "s", input_count);
@@ -231,11 +231,25 @@ pwj_status pwj_check_inputs(pwj_operands *operands, const pwj_source *source,
     return PWJ_OK;
 }
 
+pwj_status pwj_check_inputs(pwj_operands *operands, const pwj_source *source,
+                            const pwj_view *inputs, size_t input_count) {
+    operands->are_unrelated = false;
+    return check_inputs(operands, source, inputs, input_count);
+}
+
+pwj_status pwj_check_unrelated_inputs(pwj_operands *operands, const pwj_source *source,
+                                      const pwj_view *inputs, size_t input_count) {
+    operands->are_unrelated = true;
+    return check_inputs(operands, source, inputs, input_count);
+}
+
 /* ---- Outputs --------------------------------------------------------------------------------- */
 
 /* The first output sets the call's shape, which may be larger than the inputs need. */
 static pwj_status widen_to_output(pwj_operands *operands, uint32_t output) {
     const pwj_view *view = &operands->outputs[output];
+    if (operands->are_unrelated)
+        return adopt_shape(operands, view);
     if (output > 0)
         return PWJ_FAIL(PWJ_ERROR_SHAPE, "has shape %s, but output 0 has shape %s",
                         pwj_describe_shape(view->shape, view->rank).text,
@@ -273,6 +287,13 @@ pwj_status pwj_check_outputs(pwj_operands *operands, const pwj_view *outputs,
                             pwj_error_message());
     }
     return PWJ_OK;
+}
+
+pwj_status pwj_check_unrelated_outputs(pwj_operands *operands, const pwj_view *outputs,
+                                       uint32_t output_count) {
+    operands->are_unrelated = true;
+    operands->pattern = NULL;
+    return pwj_check_outputs(operands, outputs, output_count);
 }
 
 void pwj_view_strides(const pwj_view *view, int32_t rank, int64_t *strides, size_t step) {

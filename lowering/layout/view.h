@@ -32,6 +32,7 @@ typedef struct pwj_operands {
     /* If all the views in memory have that shape and are dense in one order, then either
      * `row_major` is set or `pattern` is a view that has the order. */
     bool row_major;
+    bool are_unrelated; /* the views need not broadcast, and the shape here means nothing */
     const pwj_view *pattern;
 
     pwj_operand_type input_types[PWJ_MAX_OPERANDS]; /* one for each of the source's inputs */
@@ -42,6 +43,14 @@ typedef struct pwj_operands {
 /* Neither function reads a view's data. `operands` keeps pointers to the views. */
 pwj_status pwj_check_inputs(pwj_operands *operands, const pwj_source *source,
                             const pwj_view *inputs, size_t input_count);
+/* The same for a kernel that reduces, whose inputs need not broadcast. It sets no shape. */
+pwj_status pwj_check_unrelated_inputs(pwj_operands *operands, const pwj_source *source,
+                                      const pwj_view *inputs, size_t input_count);
+
+/* Checks outputs that each have a shape of their own, which is left to the caller to compare. */
+pwj_status pwj_check_unrelated_outputs(pwj_operands *operands, const pwj_view *outputs,
+                                       uint32_t output_count);
+
 pwj_status pwj_check_outputs(pwj_operands *operands, const pwj_view *outputs,
                              uint32_t output_count);
 

@@ -369,6 +369,12 @@ static void run_range(frame *f, pwj_ref first, pwj_ref end) {
             *value = pwj_convert(f->builder, node->op, node_at(f, node->operands[0])->dtype,
                                  node->dtype, operand(f, node, 0));
             break;
+        case PWJ_OP_BROADCAST:
+        case PWJ_OP_REDUCE:
+        case PWJ_OP_RESHAPE:
+        case PWJ_OP_ARANGE:
+            PWJ_RAISE(f->inliner->arena, PWJ_ERROR_COMPILER, "a '%s' is left after scheduling",
+                      pwj_ops[node->op].name);
         case PWJ_OP_COMPLEX:
             *value = (pwj_parts){{operand(f, node, 0).part[0], operand(f, node, 1).part[0]}};
             break;

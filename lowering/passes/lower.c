@@ -2,6 +2,7 @@
 #include "lowering/passes/passes.h"
 
 #include "ir/printer.h"
+#include "lowering/passes/scheduler.h"
 #include "lowering/statements.h"
 #include "lowering/traits.h"
 
@@ -14,11 +15,12 @@ typedef struct lowering {
     const pwj_operand_type *outputs;
     const pwj_capabilities *capabilities;
     pwj_lowered *lowered;
+    pwj_sweep_choice choice;
 } lowering;
 
-static void verify(const lowering *l, const pwj_flat *flat, const char *pass) {
+static void verify(pwj_arena *arena, const pwj_flat *flat, const char *pass) {
     if (PWJ_VERIFY_GRAPHS)
-        pwj_verify(l->arena, flat, pass);
+        pwj_verify(arena, flat, pass);
 }
 
 static uint32_t add_operand(pwj_program *program, pwj_role role, pwj_dtype dtype) {
@@ -37,8 +39,8 @@ static pwj_ref apply_view_flags(pwj_graph_builder *builder, pwj_operand_type typ
     return PWJ_ADD(builder, PWJ_OP_NEG, pwj_part_dtype(type.dtype), value);
 }
 
-static pwj_parts load(const lowering *l, pwj_graph_builder *builder, uint32_t input) {
-    const pwj_operand_type type = l->inputs[input];
+static pwj_parts load(const lowering *l, pwj_graph_builder *builder, pwj_operand_type type,
+                      uint32_t input) {
     const bool is_scalar = type.flags & PWJ_OPERAND_SCALAR;
     const uint64_t number =
         is_scalar ? input : add_operand(&l->lowered->program, PWJ_ROLE_INPUT, type.dtype);
@@ -53,39 +55,76 @@ static pwj_parts load(const lowering *l, pwj_graph_builder *builder, uint32_t in
     return value;
 }
 
-static pwj_flat inline_kernel(const lowering *l) {
+/* `outputs` has the type that each of the graph's results is stored as. */
+static pwj_flat inline_graph(const lowering *l, pwj_graph_builder *builder, const pwj_graph *graph,
+                             const pwj_parts *parameters, const pwj_operand_type *outputs,
+                             uint32_t first_position) {
+    pwj_inliner inliner = {.arena = l->arena,
+                           .kernel = l->kernel,
+                           .device = l->capabilities->device,
+                           .first_position = first_position};
+    const pwj_parts *results = pwj_inline_typed(&inliner, builder, graph, parameters);
+    pwj_ref stored[2 * PWJ_MAX_OPERANDS];
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < graph->result_count; i++) {
+        const pwj_operand_type type = outputs[i];
+        const pwj_dtype computed = graph->nodes[graph->results[i]].dtype;
+        const pwj_parts value = pwj_convert(builder, PWJ_OP_CAST, computed, type.dtype, results[i]);
+        for (unsigned part = 0; part < pwj_dtype_parts(type.dtype); part++)
+            stored[count++] = pwj_pack(builder, type.dtype,
+                                       apply_view_flags(builder, type, part, value.part[part]));
+    }
+    inliner.flat.body = pwj_graph_finish(builder, stored, count);
+    inliner.flat.body.name = l->kernel->source->name;
+    l->lowered->program.output_count = graph->result_count;
+    return inliner.flat;
+}
+
+static pwj_flat inline_kernel(const lowering *l, pwj_graph_builder *builder) {
     const pwj_typed_kernel *kernel = l->kernel;
     pwj_program *program = &l->lowered->program;
-    pwj_graph_builder builder;
-    pwj_graph_start(&builder, l->arena);
     for (uint32_t i = 0; i < kernel->output_count; i++)
         add_operand(program, PWJ_ROLE_OUTPUT, l->outputs[i].dtype);
     pwj_parts inputs[PWJ_MAX_OPERANDS] = {0};
     for (uint32_t i = 0; i < kernel->source->input_count; i++)
         if (l->inputs[i].dtype)
-            inputs[i] = load(l, &builder, i);
-    pwj_inliner inliner = {.arena = l->arena,
-                           .kernel = kernel,
-                           .device = program->device,
-                           .first_position = program->operand_count};
+            inputs[i] = load(l, builder, l->inputs[i], i);
+    const uint32_t first_position = program->operand_count;
     for (uint32_t i = 0; i < kernel->position_count; i++)
         add_operand(program, PWJ_ROLE_POSITION, PWJ_INT64);
+    return inline_graph(l, builder, kernel->graph, inputs, l->outputs, first_position);
+}
 
-    const pwj_parts *results = pwj_inline_typed(&inliner, &builder, kernel->graph, inputs);
-    pwj_ref stored[2 * PWJ_MAX_OPERANDS];
-    uint32_t count = 0;
-    for (uint32_t i = 0; i < kernel->output_count; i++) {
-        const pwj_operand_type type = l->outputs[i];
-        const pwj_dtype computed = kernel->graph->nodes[kernel->graph->results[i]].dtype;
-        const pwj_parts value =
-            pwj_convert(&builder, PWJ_OP_CAST, computed, type.dtype, results[i]);
-        for (unsigned part = 0; part < pwj_dtype_parts(type.dtype); part++)
-            stored[count++] = pwj_pack(&builder, type.dtype,
-                                       apply_view_flags(&builder, type, part, value.part[part]));
+static pwj_flat inline_sweep(const lowering *l, pwj_graph_builder *builder) {
+    const pwj_scheduled scheduled = pwj_schedule(l->arena, l->kernel, l->inputs);
+    const pwj_sweep *sweep = &scheduled.sweeps->items[l->choice.number];
+    pwj_program *program = &l->lowered->program;
+    program->sweep = sweep->reduced ? sweep : NULL;
+    pwj_parts *parameters = PWJ_NEW(l->arena, pwj_parts, PWJ_FIRST_ARANGE + PWJ_MAX_OPERANDS);
+    pwj_operand_type outputs[PWJ_MAX_OPERANDS];
+    for (uint32_t i = 0; i < l->kernel->source->input_count; i++)
+        if (l->inputs[i].flags & PWJ_OPERAND_SCALAR)
+            parameters[i] = load(l, builder, l->inputs[i], i);
+    const uint32_t first_position = sweep->operand_count - sweep->position_count;
+    pwj_parts *next_arange = &parameters[PWJ_FIRST_ARANGE];
+    for (uint32_t i = 0; i < sweep->operand_count; i++) {
+        const pwj_sweep_operand *operand = &sweep->operands[i];
+        const pwj_operand_type type =
+            operand->role == PWJ_SWEEP_OUTPUT  ? l->outputs[operand->number]
+            : operand->role == PWJ_SWEEP_INPUT ? l->inputs[operand->number]
+                                               : (pwj_operand_type){operand->dtype, 0};
+        if (i < sweep->output_count)
+            outputs[add_operand(program, PWJ_ROLE_OUTPUT, type.dtype)] = type;
+        else if (i < first_position)
+            parameters[PWJ_FIRST_SWEEP_INPUT + i - sweep->output_count] = load(l, builder, type, 0);
+        else
+            add_operand(program, PWJ_ROLE_POSITION, PWJ_INT64);
+        if (operand->role == PWJ_SWEEP_ARANGE)
+            next_arange++->part[0] =
+                pwj_graph_leaf(builder, PWJ_OP_PARAMETER, PWJ_INT64, 2 * (uint64_t)i);
     }
-    inliner.flat.body = pwj_graph_finish(&builder, stored, count);
-    inliner.flat.body.name = kernel->source->name;
-    return inliner.flat;
+    return inline_graph(l, builder, &scheduled.graphs[l->choice.number], parameters, outputs,
+                        first_position);
 }
 
 static bool needs_expanding(const pwj_graph *graph, const pwj_capabilities *capabilities) {
@@ -124,48 +163,81 @@ static const pwj_prologue *split_prologue(const lowering *l, pwj_flat *flat) {
     return pwj_prologue_pack(l->arena, &prologue.body, *uniform_count);
 }
 
+/* A routine could take in statements of several phases, so a whole sweep is not outlined. */
+void pwj_finish_program(pwj_arena *arena, pwj_flat *flat, pwj_program *program) {
+    pwj_prune_routines(arena, flat);
+    verify(arena, flat, "prune");
+    program->cost = pwj_estimate_cost(flat);
+    program->length = flat->body.node_count;
+    if (!program->sweep)
+        pwj_outline_long_graphs(arena, flat);
+    verify(arena, flat, "outline");
+
+    /* A loop or a check may have been folded away, or have moved to the prologue. */
+    for (uint32_t i = 0; i < flat->routines.count; i++)
+        pwj_graph_summarize(&flat->routines.items[i], flat->routines.items);
+    pwj_graph_summarize(&flat->body, flat->routines.items);
+
+    program->body = flat->body;
+    program->varies_with =
+        pwj_find_dependences(&flat->body, PWJ_NEW(arena, uint64_t, flat->body.node_count));
+    program->routines = flat->routines.items;
+    program->routine_count = flat->routines.count;
+}
+
 static void lower(void *argument) {
     const lowering *l = argument;
     pwj_program *program = &l->lowered->program;
-    *program = (pwj_program){.name = l->kernel->source->name,
-                             .output_count = l->kernel->output_count,
-                             .device = l->capabilities->device};
+    *l->lowered = (pwj_lowered){
+        .program = {.name = l->kernel->source->name, .device = l->capabilities->device}};
 
-    pwj_flat flat = inline_kernel(l);
-    verify(l, &flat, "inline");
+    pwj_graph_builder builder;
+    pwj_graph_start(&builder, l->arena);
+    pwj_flat flat = l->kernel->shape_class ? inline_sweep(l, &builder) : inline_kernel(l, &builder);
+    verify(l->arena, &flat, "inline");
     pwj_check_integers(l->arena, &flat, l->kernel->source->semantics.max_iterations);
-    verify(l, &flat, "integers");
+    verify(l->arena, &flat, "integers");
     expand_primitives(l, &flat);
-    verify(l, &flat, "expand");
+    verify(l->arena, &flat, "expand");
     pwj_flatten_branches(l->arena, &flat, l->capabilities->branch_cost);
-    verify(l, &flat, "flatten");
+    verify(l->arena, &flat, "flatten");
     l->lowered->prologue = split_prologue(l, &flat);
-    verify(l, &flat, "split");
-    pwj_prune_routines(l->arena, &flat);
-    verify(l, &flat, "prune");
-    program->cost = pwj_estimate_cost(&flat);
-    program->length = flat.body.node_count;
-    pwj_outline_long_graphs(l->arena, &flat);
-    verify(l, &flat, "outline");
+    verify(l->arena, &flat, "split");
+    pwj_finish_program(l->arena, &flat, program);
+    if (program->sweep && l->choice.wants_phases)
+        l->lowered->phases = pwj_cut_phases(l->arena, program, l->choice.options);
+}
 
-    /* A loop or a check may have been folded away, or have moved to the prologue. */
-    for (uint32_t i = 0; i < flat.routines.count; i++)
-        pwj_graph_summarize(&flat.routines.items[i], flat.routines.items);
-    pwj_graph_summarize(&flat.body, flat.routines.items);
-
-    program->body = flat.body;
-    program->varies_with =
-        pwj_find_dependences(&flat.body, PWJ_NEW(l->arena, uint64_t, flat.body.node_count));
-    program->routines = flat.routines.items;
-    program->routine_count = flat.routines.count;
+pwj_status pwj_lower_sweep(pwj_arena *arena, const pwj_typed_kernel *kernel,
+                           const pwj_operand_type *inputs, const pwj_operand_type *outputs,
+                           const pwj_capabilities *capabilities, pwj_sweep_choice choice,
+                           pwj_lowered *lowered) {
+    PWJ_TRY(pwj_arena_run(
+        arena, lower, &(lowering){arena, kernel, inputs, outputs, capabilities, lowered, choice}));
+    return pwj_traits_check_program(&lowered->program, kernel->source->semantics.math);
 }
 
 pwj_status pwj_lower(pwj_arena *arena, const pwj_typed_kernel *kernel,
                      const pwj_operand_type *inputs, const pwj_operand_type *outputs,
                      const pwj_capabilities *capabilities, pwj_lowered *lowered) {
-    PWJ_TRY(pwj_arena_run(arena, lower,
-                          &(lowering){arena, kernel, inputs, outputs, capabilities, lowered}));
-    return pwj_traits_check_program(&lowered->program, kernel->source->semantics.math);
+    return pwj_lower_sweep(arena, kernel, inputs, outputs, capabilities, (pwj_sweep_choice){0},
+                           lowered);
+}
+
+typedef struct search {
+    lowering lowering;
+    const pwj_sweeps **sweeps;
+} search;
+
+static void find_sweeps(void *argument) {
+    const search *s = argument;
+    *s->sweeps = pwj_schedule(s->lowering.arena, s->lowering.kernel, s->lowering.inputs).sweeps;
+}
+
+pwj_status pwj_find_sweeps(pwj_arena *arena, const pwj_typed_kernel *kernel,
+                           const pwj_operand_type *inputs, const pwj_sweeps **sweeps) {
+    return pwj_arena_run(arena, find_sweeps,
+                         &(search){{.arena = arena, .kernel = kernel, .inputs = inputs}, sweeps});
 }
 
 static void print_callee(pwj_buffer *text, const char *stage, const pwj_graph *callees,
@@ -190,4 +262,9 @@ void pwj_print_lowered(pwj_buffer *text, const pwj_typed_kernel *kernel,
     for (uint32_t i = 0; i < program->routine_count; i++)
         print_callee(text, "routine", program->routines, i);
     pwj_print_graph(text, "program", &program->body, program->routines);
+    for (uint32_t i = 0; i < lowered->phases.list.count; i++) {
+        const pwj_phase *phase = &lowered->phases.list.items[i];
+        pwj_print_graph(text, phase->operands.is_per_row ? "phase for each row" : "phase",
+                        &phase->program.body, phase->program.routines);
+    }
 }

@@ -7,18 +7,36 @@
 #include "lowering/capabilities.h"
 #include "lowering/operand_type.h"
 #include "lowering/passes/prologue.h"
-#include "lowering/program.h"
+#include "lowering/phase.h"
 
 typedef struct pwj_lowered {
     pwj_program program;
     const pwj_prologue *prologue;
+    pwj_phases phases; /* of a sweep that reduces, if they were asked for */
 } pwj_lowered;
+
+/* Which part of a kernel that was typed with shapes is wanted. */
+typedef struct pwj_sweep_choice {
+    uint32_t number;
+    bool wants_phases;
+    pwj_phase_options options;
+} pwj_sweep_choice;
 
 /* `inputs` has a type for each of the source's inputs and `outputs` one for each output, whose
  * dtype the result is cast to. `arena` is the one that the kernel was typed in. */
 pwj_status pwj_lower(pwj_arena *arena, const pwj_typed_kernel *kernel,
                      const pwj_operand_type *inputs, const pwj_operand_type *outputs,
                      const pwj_capabilities *capabilities, pwj_lowered *lowered);
+
+/* The same for one sweep of a kernel that was typed with shapes. */
+pwj_status pwj_lower_sweep(pwj_arena *arena, const pwj_typed_kernel *kernel,
+                           const pwj_operand_type *inputs, const pwj_operand_type *outputs,
+                           const pwj_capabilities *capabilities, pwj_sweep_choice choice,
+                           pwj_lowered *lowered);
+
+/* Divides such a kernel into sweeps, which live in the arena. */
+pwj_status pwj_find_sweeps(pwj_arena *arena, const pwj_typed_kernel *kernel,
+                           const pwj_operand_type *inputs, const pwj_sweeps **sweeps);
 
 /* Appends the typed graph, the prologue and the program, as text. */
 void pwj_print_lowered(pwj_buffer *text, const pwj_typed_kernel *kernel,

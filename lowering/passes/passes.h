@@ -23,6 +23,15 @@ static inline bool pwj_target_lacks(const pwj_capabilities *capabilities, const 
            pwj_dtype_in(nodes[node->operands[0]].dtype, capabilities->lacks[node->op]);
 }
 
+/* ---- lower.c --------------------------------------------------------------------------------- */
+
+/* Runs the last passes, and gives the program its graphs and what is known of them. */
+void pwj_finish_program(pwj_arena *arena, pwj_flat *flat, pwj_program *program);
+
+/* ---- phases.c -------------------------------------------------------------------------------- */
+
+pwj_phases pwj_cut_phases(pwj_arena *arena, const pwj_program *program, pwj_phase_options options);
+
 /* ---- inline.c -------------------------------------------------------------------------------- */
 
 typedef struct pwj_inliner {

@@ -55,6 +55,8 @@ typedef struct pwj_call_plan {
     struct pwj_open_device *device; /* that the operands are on */
     int32_t (*thread_limit)(void);
     uint64_t scalars; /* a bit for each of the caller's pointers that is a scalar's */
+    /* By input, if a step may read a scalar after another has written an output; else NULL. */
+    const pwj_operand_type *scalar_types;
     pwj_scratch scratch;
     int32_t rank; /* of the shape that `size` reads, and 0 if the kernel reads none */
     bool falls_back;

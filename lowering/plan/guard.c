@@ -1,36 +1,37 @@
 #include "lowering/plan/guard.h"
 
+#include "lowering/layout/shapes.h"
 #include "lowering/plan/simt/loops.h"
 
-static pwj_status refuse_misaligned(const pwj_operands *operands, const pwj_space *space,
-                                    uint32_t operand, const char *what) {
-    return PWJ_FAIL(PWJ_ERROR_SHAPE,
-                    "%s is not aligned: on a GPU, %s must be a multiple of the element size, %d",
-                    pwj_describe_operand(operands, operand).text, what,
-                    space->element_sizes[operand]);
-}
-
 /* Element sizes are powers of two. */
-static bool is_aligned(const pwj_space *space, uint32_t operand, uint64_t bytes) {
-    return (bytes & (space->element_sizes[operand] - 1U)) == 0;
+static pwj_status check_alignment(const pwj_operands *operands, uint32_t operand, uint64_t bytes,
+                                  const char *what) {
+    const unsigned size = pwj_dtypes[pwj_operand_view(operands, operand)->dtype].size;
+    if (!(bytes & (size - 1)))
+        return PWJ_OK;
+    return PWJ_FAIL(PWJ_ERROR_SHAPE,
+                    "%s is not aligned: on a GPU, %s must be a multiple of the element size, %u",
+                    pwj_describe_operand(operands, operand).text, what, size);
 }
 
-static pwj_status check_irregular_strides(const pwj_operands *operands, const pwj_space *space) {
-    for (uint32_t i = 0; i < operands->output_count; i++) {
-        const pwj_view *view = &operands->outputs[i];
-        if (view->strides && pwj_operand_overlaps_itself(space, i))
-            return PWJ_FAIL(PWJ_ERROR_OVERLAP, "%s overlaps itself: shape %s, strides %s",
-                            pwj_describe_operand(operands, i).text,
-                            pwj_describe_shape(view->shape, view->rank).text,
-                            pwj_describe_shape(view->strides, view->rank).text);
-    }
-    if (operands->device.kind == PWJ_DEVICE_CPU)
-        return PWJ_OK;
-    for (uint32_t i = 0; i < pwj_operand_count(operands); i++)
-        for (int32_t d = 0; d < space->rank; d++)
-            if (!is_aligned(space, i, (uint64_t)pwj_space_stride(space, d, i)))
-                return refuse_misaligned(operands, space, i, "each stride");
+/* `in_space` is the operand's number in the space. */
+static pwj_status check_strides(const pwj_operands *operands, uint32_t operand,
+                                const pwj_space *space, uint32_t in_space) {
+    const pwj_view *view = pwj_operand_view(operands, operand);
+    if (operand < operands->output_count && view->strides &&
+        pwj_operand_overlaps_itself(space, in_space))
+        return PWJ_FAIL(PWJ_ERROR_OVERLAP, "%s overlaps itself: shape %s, strides %s",
+                        pwj_describe_operand(operands, operand).text,
+                        pwj_describe_shape(view->shape, view->rank).text,
+                        pwj_describe_shape(view->strides, view->rank).text);
+    for (int32_t d = 0; operands->device.kind != PWJ_DEVICE_CPU && d < space->rank; d++)
+        PWJ_TRY(check_alignment(operands, operand, (uint64_t)pwj_space_stride(space, d, in_space),
+                                "each stride"));
     return PWJ_OK;
+}
+
+static uint32_t alignment_mask(const pwj_operands *operands) {
+    return operands->device.kind == PWJ_DEVICE_CPU ? 0 : PWJ_SIMT_ACCESS_BYTES - 1;
 }
 
 pwj_status pwj_guard_start(pwj_guard *guard, const pwj_operands *operands, size_t input_count,
@@ -40,16 +41,17 @@ pwj_status pwj_guard_start(pwj_guard *guard, const pwj_operands *operands, size_
     const bool is_dense = pwj_operands_are_dense(operands);
     guard->count = (uint16_t)count;
     guard->output_count = (uint16_t)output_count;
-    guard->alignment_mask = operands->device.kind == PWJ_DEVICE_CPU ? 0 : PWJ_SIMT_ACCESS_BYTES - 1;
+    guard->alignment_mask = alignment_mask(operands);
     for (uint32_t i = 0; i < count; i++) {
         pwj_guarded_operand *operand = &guard->operands[i];
         const uint64_t dense_size = (uint64_t)space->element_count * space->element_sizes[i];
         operand->range = is_dense ? (pwj_byte_range){0, dense_size} : pwj_byte_range_of(space, i);
         operand->anchor = (uint8_t)i;
-        operand->pointer =
-            i < output_count ? (uint8_t)(input_count + i) : operands->tensors[i - output_count];
+        operand->pointer = pwj_pointer_of(operands, input_count, i);
     }
-    return is_dense ? PWJ_OK : check_irregular_strides(operands, space);
+    for (uint32_t i = 0; !is_dense && i < count; i++)
+        PWJ_TRY(check_strides(operands, i, space, i));
+    return PWJ_OK;
 }
 
 static __attribute__((cold)) pwj_status refuse_address(const pwj_operands *operands,
@@ -73,16 +75,21 @@ static void join(pwj_guard *guard, const uint64_t *bases, uint32_t a, uint32_t b
     }
 }
 
+static inline pwj_status take_address(const pwj_guard *guard, pwj_guarded_operand *guarded,
+                                      const pwj_operands *operands, uint32_t operand,
+                                      uint64_t base) {
+    if (!pwj_byte_range_fits(guarded->range, base))
+        return refuse_address(operands, operand, base);
+    guarded->misalignment = (uint8_t)(base & guard->alignment_mask);
+    return guarded->misalignment ? check_alignment(operands, operand, base, "its address") : PWJ_OK;
+}
+
 pwj_status pwj_guard_addresses(pwj_guard *guard, const pwj_operands *operands,
                                const pwj_space *space, const uint64_t *bases, uint64_t *hazards) {
     *hazards = 0;
     for (uint32_t i = 0; i < guard->count; i++) {
         pwj_guarded_operand *operand = &guard->operands[i];
-        if (!pwj_byte_range_fits(operand->range, bases[i]))
-            return refuse_address(operands, i, bases[i]);
-        operand->misalignment = (uint8_t)(bases[i] & guard->alignment_mask);
-        if (!is_aligned(space, i, operand->misalignment))
-            return refuse_misaligned(operands, space, i, "its address");
+        PWJ_TRY(take_address(guard, operand, operands, i, bases[i]));
         for (uint32_t o = 0; o < i && o < guard->output_count; o++) {
             if (!pwj_byte_ranges_meet(guard->operands[o].range, bases[o], operand->range, bases[i]))
                 continue;
@@ -95,6 +102,43 @@ pwj_status pwj_guard_addresses(pwj_guard *guard, const pwj_operands *operands,
                 return PWJ_FAIL(PWJ_ERROR_OVERLAP, "outputs %u and %u overlap", o, i);
             *hazards |= UINT64_C(1) << o | UINT64_C(1) << i;
         }
+    }
+    return PWJ_OK;
+}
+
+pwj_status pwj_guard_unrelated(pwj_guard *guard, const pwj_operands *operands, size_t input_count,
+                               void *const *pointers, pwj_space *room, uint64_t *overlaps) {
+    uint64_t bases[PWJ_MAX_OPERANDS];
+    uint32_t numbers[PWJ_MAX_OPERANDS]; /* of the guard's operands among the call's */
+    guard->count = guard->output_count = 0;
+    guard->alignment_mask = alignment_mask(operands);
+    for (uint32_t i = 0; i < pwj_operand_count(operands); i++) {
+        const pwj_view *view = pwj_operand_view(operands, i);
+        overlaps[i] = 0;
+        pwj_space_of_views(view, NULL, room);
+        if (!room->element_count)
+            continue;
+        const uint32_t own = guard->count++;
+        pwj_guarded_operand *operand = &guard->operands[own];
+        *operand = (pwj_guarded_operand){pwj_byte_range_of(room, 0), 0, (uint8_t)own,
+                                         pwj_pointer_of(operands, input_count, i), 0};
+        numbers[own] = i;
+        bases[own] = (uintptr_t)pointers[operand->pointer];
+        PWJ_TRY(check_strides(operands, i, room, 0));
+        PWJ_TRY(take_address(guard, operand, operands, i, bases[own]));
+        for (uint32_t o = 0; o < own && o < guard->output_count; o++) {
+            if (!pwj_byte_ranges_meet(guard->operands[o].range, bases[o], operand->range,
+                                      bases[own]))
+                continue;
+            join(guard, bases, o, own);
+            pwj_space_of_views(&operands->outputs[numbers[o]], view, room);
+            if (!pwj_operands_overlap(room, (uint64_t[]){bases[o], bases[own]}, 0, 1))
+                continue;
+            if (i < operands->output_count)
+                return PWJ_FAIL(PWJ_ERROR_OVERLAP, "outputs %u and %u overlap", numbers[o], i);
+            overlaps[numbers[o]] |= UINT64_C(1) << i;
+        }
+        guard->output_count += i < operands->output_count;
     }
     return PWJ_OK;
 }

@@ -34,6 +34,15 @@ static inline size_t pwj_guard_size(uint32_t count) {
     return offsetof(pwj_guard, operands) + count * sizeof(pwj_guarded_operand);
 }
 
+/* Which of the caller's pointers is an operand's. They are `input_count` inputs, then the outputs.
+ */
+static inline uint8_t pwj_pointer_of(const pwj_operands *operands, size_t input_count,
+                                     uint32_t operand) {
+    const uint32_t outputs = operands->output_count;
+    return operand < outputs ? (uint8_t)(input_count + operand)
+                             : operands->tensors[operand - outputs];
+}
+
 /* Fills in the part of the guard that depends on no address. It refuses an output that overlaps
  * itself, and strides that a GPU cannot follow. The caller's pointers are `input_count` inputs,
  * then the outputs. */
@@ -44,6 +53,11 @@ pwj_status pwj_guard_start(pwj_guard *guard, const pwj_operands *operands, size_
  * `hazards` gets a bit for each output and input that overlap other than element for element. */
 pwj_status pwj_guard_addresses(pwj_guard *guard, const pwj_operands *operands,
                                const pwj_space *space, const uint64_t *bases, uint64_t *hazards);
+
+/* Does both for views that differ in shape, and leaves out the empty ones. `room` is scratch. For
+ * each output, `overlaps` gets a bit for each operand that shares a byte with it. */
+pwj_status pwj_guard_unrelated(pwj_guard *guard, const pwj_operands *operands, size_t input_count,
+                               void *const *pointers, pwj_space *room, uint64_t *overlaps);
 
 /* Records the distances that a layout key relies on, which are those in its interleave groups. */
 void pwj_guard_layout(pwj_guard *guard, const pwj_layout_key *layout, const uint64_t *bases);

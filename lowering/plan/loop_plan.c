@@ -1,12 +1,15 @@
 #include "lowering/plan/loop_plan.h"
 
 #include "lowering/plan/simt/general.h"
+#include "lowering/plan/simt/teams.h"
 
 #include <inttypes.h>
 
 void pwj_loop_plan_choose(const pwj_space *space, const uint64_t *bases, pwj_loop_style style,
                           pwj_loop_plan *plan) {
     pwj_layout_key *layout = &plan->layout;
+    layout->sweep = 0;
+    layout->reduction = (pwj_reduction_layout){0};
     if (style != PWJ_LOOPS_VECTOR) {
         pwj_simt_plan_choose(space, bases, style == PWJ_LOOPS_SIMT, layout);
         return;
@@ -25,9 +28,14 @@ void pwj_layout_key_generalize(const pwj_layout_key *layout, uint32_t position_c
         (pwj_layout_key){.execution = layout->execution, .operand_count = layout->operand_count};
     if (layout->execution == PWJ_EXECUTION_SIMT) {
         pwj_simt_plan_general(layout->operand_count, general);
-        return;
+        if (layout->reduction.lanes)
+            pwj_teams_generalize(general);
+    } else {
+        general->reduction.lanes = layout->reduction.lanes;
     }
-    for (uint32_t i = 0; i < layout->operand_count; i++) {
+    general->sweep = layout->sweep;
+    for (uint32_t i = 0; layout->execution == PWJ_EXECUTION_VECTOR && i < layout->operand_count;
+         i++) {
         const bool is_staged_position =
             i >= layout->operand_count - position_count && layout->accesses[i] == PWJ_ACCESS_UNIT;
         general->accesses[i] = is_staged_position ? PWJ_ACCESS_UNIT : PWJ_ACCESS_STRIDED;

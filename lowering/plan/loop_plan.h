@@ -10,10 +10,12 @@
 #define PWJ_LOWERING_PLAN_LOOP_PLAN_H
 
 #include "base/buffer.h"
+#include "lowering/layout/rows.h"
 #include "lowering/plan/vector/traversal.h"
 
 typedef struct pwj_loop_plan {
     pwj_traversal traversal; /* of vector code alone */
+    pwj_rows rows;           /* of a sweep that reduces alone */
     union {
         pwj_layout_key layout;
         uint64_t layout_words[(sizeof(pwj_layout_key) + 7) / 8]; /* for a table's key */

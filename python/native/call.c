@@ -36,15 +36,28 @@ static void impose_order(const pwj_py_call *call, int order, pwj_outputs *output
     }
 }
 
-static bool infer_outputs(pwj_py_call *call, int order, pwj_outputs *outputs) {
-    outputs->size = sizeof *outputs;
+static bool infer_output(pwj_py_call *call, int order, size_t output, pwj_outputs *layout) {
+    layout->size = sizeof *layout;
     const pwj_status status =
-        pwj_kernel_infer(call->kernel, call->views, call->input_count, outputs);
-    if (!pwj_py_check_text(&call->dispatcher->base, status))
+        pwj_kernel_infer_output(call->kernel, call->views, call->input_count, output, layout);
+    if (status == PWJ_OK && order != 'K')
+        impose_order(call, order, layout);
+    return pwj_py_check_text(&call->dispatcher->base, status);
+}
+
+static bool infer_results(pwj_py_call *call, int order, pwj_py_results *results) {
+    pwj_outputs *first = &results->first;
+    if (!infer_output(call, order, 0, first))
         return false;
-    if (order != 'K')
-        impose_order(call, order, outputs);
-    return !call->dtype || pwj_py_apply_dtype(call, outputs);
+    if (first->reduces && first->count > 1) {
+        results->later = PyMem_Malloc((first->count - 1) * sizeof *first);
+        if (!results->later)
+            return PyErr_NoMemory();
+    }
+    for (size_t i = 1; results->later && i < first->count; i++)
+        if (!infer_output(call, order, i, &results->later[i - 1]))
+            return false;
+    return !call->dtype || pwj_py_apply_dtype(call, first);
 }
 
 /* Takes the references to `results`. */
@@ -64,15 +77,16 @@ static PyObject *hand_over(const pwj_py_adapter *adapter, PyObject **results, si
     return tuple;
 }
 
-static PyObject *run_into_new_arrays(pwj_py_call *call, const pwj_outputs *outputs) {
+static PyObject *run_into_new_arrays(pwj_py_call *call, const pwj_py_results *described) {
+    const pwj_outputs *outputs = &described->first;
     if (!reserve_storage(call, outputs->count))
         return NULL;
     PyObject **results = &call->objects[call->input_count];
     size_t count = 0;
     for (; count < outputs->count; count++) {
-        results[count] = call->adapter->allocate(outputs, outputs->dtypes[count], call->like,
-                                                 &call->views[call->input_count + count],
-                                                 pwj_py_next_storage(call));
+        results[count] = call->adapter->allocate(
+            pwj_py_layout_of(described, count), outputs->dtypes[count], call->like,
+            &call->views[call->input_count + count], pwj_py_next_storage(call));
         if (!results[count])
             break;
     }
@@ -92,15 +106,15 @@ static void collect(void *user, const void *bytes, size_t count) {
 }
 
 static PyObject *explain(pwj_py_call *call, const pwj_py_request *request) {
-    pwj_outputs outputs;
+    pwj_py_results *results = &call->plan->results;
     pwj_view *output_views = &call->views[call->input_count];
     if (!call->out) {
-        if (!infer_outputs(call, request->order, &outputs) || !reserve_storage(call, outputs.count))
+        if (!reserve_storage(call, results->first.count))
             return NULL;
-        call->output_count = outputs.count;
-        for (size_t i = 0; i < outputs.count; i++)
-            pwj_py_describe_output(&outputs, outputs.dtypes[i], &output_views[i],
-                                   pwj_py_next_storage(call));
+        call->output_count = results->first.count;
+        for (size_t i = 0; i < call->output_count; i++)
+            pwj_py_describe_output(pwj_py_layout_of(results, i), results->first.dtypes[i],
+                                   &output_views[i], pwj_py_next_storage(call));
     }
     PyObject *text = PyBytes_FromString("");
     const pwj_status status = pwj_kernel_emit(call->kernel, call->views, call->input_count,
@@ -111,17 +125,11 @@ static PyObject *explain(pwj_py_call *call, const pwj_py_request *request) {
     return text;
 }
 
-static PyObject *run(pwj_py_call *call, int order) {
-    pwj_py_plan *plan = call->plan = pwj_py_plan_for(call, order);
-    if (!plan)
-        return NULL;
-    if (call->out) {
-        PyObject *result = call->output_count == 1 ? call->objects[call->input_count] : call->out;
-        return pwj_py_launch(call) ? Py_NewRef(result) : NULL;
-    }
-    if (!plan->prepared && !infer_outputs(call, order, &plan->outputs))
-        return NULL;
-    return run_into_new_arrays(call, &plan->outputs);
+static PyObject *run(pwj_py_call *call) {
+    if (!call->out)
+        return run_into_new_arrays(call, &call->plan->results);
+    PyObject *result = call->output_count == 1 ? call->objects[call->input_count] : call->out;
+    return pwj_py_launch(call) ? Py_NewRef(result) : NULL;
 }
 
 static PyObject *serve_views(pwj_py_call *call, const pwj_py_request *request) {
@@ -131,7 +139,11 @@ static PyObject *serve_views(pwj_py_call *call, const pwj_py_request *request) {
     call->kernel = pwj_py_kernel_for(call->dispatcher, call->adapter->promotion, default_float);
     if (!call->kernel)
         return NULL;
-    return request->format == PWJ_PY_RUN ? run(call, request->order) : explain(call, request);
+    pwj_py_plan *plan = call->plan = pwj_py_plan_for(call, request->order);
+    if (!plan ||
+        (!call->out && !plan->prepared && !infer_results(call, request->order, &plan->results)))
+        return NULL;
+    return request->format == PWJ_PY_RUN ? run(call) : explain(call, request);
 }
 
 /* Hands the call to a method of the subclass, with its inputs in the kernel's order. */

@@ -71,15 +71,6 @@ static inline pwj_py_storage *pwj_py_next_storage(pwj_py_call *call) {
     return storage;
 }
 
-/* Of a call that has its outputs. */
-static inline uint64_t pwj_py_element_count(const pwj_py_call *call) {
-    const pwj_view *output = &call->views[call->input_count];
-    uint64_t count = 1;
-    for (int32_t d = 0; d < output->rank; d++)
-        count *= (uint64_t)output->shape[d];
-    return count;
-}
-
 /* Fills in the counts, the options and `objects`. */
 bool pwj_py_match_arguments(pwj_py_call *call, const pwj_py_request *request);
 

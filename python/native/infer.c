@@ -31,6 +31,24 @@ static bool read_input(PyObject *input, pwj_view *view, pwj_py_storage *storage)
     return input == pwj_py_absent || read_array(input, view, storage);
 }
 
+/* Returns a list of each output's shape and strides, and leaves the last output in `outputs`. */
+static PyObject *infer_layouts(PyObject *owner, pwj_kernel *kernel, const pwj_view *views,
+                               size_t count, pwj_outputs *outputs) {
+    PyObject *layouts = PyList_New(0);
+    outputs->size = sizeof *outputs;
+    for (size_t i = 0; layouts && (i == 0 || i < outputs->count); i++) {
+        PyObject *layout = NULL;
+        if ((i && !outputs->reduces) ||
+            pwj_py_check_text(owner, pwj_kernel_infer_output(kernel, views, count, i, outputs)))
+            layout = Py_BuildValue("NN", pwj_py_tuple_of(outputs->shape, outputs->rank),
+                                   pwj_py_tuple_of(outputs->element_strides, outputs->rank));
+        if (!layout || PyList_Append(layouts, layout) < 0)
+            Py_CLEAR(layouts);
+        Py_XDECREF(layout);
+    }
+    return layouts;
+}
+
 PyObject *pwj_py_infer(PyObject *Py_UNUSED(module), PyObject *arguments) {
     PyObject *owner, *capsule, *inputs;
     if (!PyArg_ParseTuple(arguments, "OOO!", &owner, &capsule, &PyTuple_Type, &inputs))
@@ -47,17 +65,15 @@ PyObject *pwj_py_infer(PyObject *Py_UNUSED(module), PyObject *arguments) {
     for (Py_ssize_t i = 0; is_read && i < count; i++)
         is_read = read_input(PyTuple_GetItem(inputs, i), &views[i], &storage[i]);
     pwj_outputs outputs;
-    outputs.size = sizeof outputs;
-    const bool is_inferred =
-        is_read &&
-        pwj_py_check_text(owner, pwj_kernel_infer(kernel, views, (size_t)count, &outputs));
+    PyObject *layouts =
+        is_read ? infer_layouts(owner, kernel, views, (size_t)count, &outputs) : NULL;
     PyMem_Free(storage);
-    if (!is_inferred)
+    if (!layouts)
         return NULL;
     char dtypes[PWJ_MAX_OPERANDS];
     for (size_t i = 0; i < outputs.count; i++)
         dtypes[i] = (char)outputs.dtypes[i];
-    return Py_BuildValue("y#Ny#N", dtypes, (Py_ssize_t)outputs.count,
-                         pwj_py_tuple_of(outputs.element_strides, outputs.rank), outputs.originals,
-                         (Py_ssize_t)outputs.count, PyBool_FromLong(outputs.positional));
+    return Py_BuildValue("y#Ny#NN", dtypes, (Py_ssize_t)outputs.count, layouts, outputs.originals,
+                         (Py_ssize_t)outputs.count, PyBool_FromLong(outputs.positional),
+                         PyBool_FromLong(outputs.reduces));
 }

@@ -7,8 +7,6 @@
 #include "parse.h"
 #include "signals.h"
 
-enum { SMALL_CALL_ELEMENTS = 512 };
-
 static pwj_status prepare(const pwj_py_call *call) {
     const pwj_call_options options = {
         .size = sizeof options,
@@ -48,7 +46,7 @@ static pwj_status run_without_gil(const pwj_py_call *call, void *stream) {
         status = pwj_device_synchronize(context, call->device, stream);
     PyEval_RestoreThread(thread);
     if (is_new && call->plan->prepared)
-        pwj_py_plan_keep(call->plan, pwj_py_element_count(call) > 0);
+        pwj_py_plan_keep(call);
     return status;
 }
 
@@ -68,16 +66,22 @@ static void mark_written_in_part(const pwj_py_call *call) {
     PyErr_Restore(type, value, traceback);
 }
 
+static int32_t highest_rank(const pwj_py_call *call) {
+    int32_t rank = 0;
+    for (size_t i = 0; i < call->input_count + call->output_count; i++)
+        rank = call->views[i].rank > rank ? call->views[i].rank : rank;
+    return rank;
+}
+
 bool pwj_py_launch(const pwj_py_call *call) {
     const pwj_py_adapter *adapter = call->adapter;
     const bool on_gpu = call->device.kind != PWJ_DEVICE_CPU;
-    if (call->shard && call->shard->rank != call->views[call->input_count].rank)
+    if (call->shard && call->shard->rank != highest_rank(call))
         return PWJ_PY_REFUSE("a shard must have the rank of the whole tensor");
     void *stream = NULL;
     if (on_gpu && adapter->current_stream && !adapter->current_stream(call->device, &stream))
         return false;
-    const bool is_quick =
-        !on_gpu && call->plan->prepared && pwj_py_element_count(call) <= SMALL_CALL_ELEMENTS;
+    const bool is_quick = !on_gpu && call->plan->is_small;
     const pwj_status status = is_quick ? run_with_gil(call, stream) : run_without_gil(call, stream);
     if (status == PWJ_OK)
         return call->is_bare || mark_written(call);

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { TABLE_BITS = 9 };
+enum { TABLE_BITS = 9, SMALL_CALL_ELEMENTS = 512 };
 
 /* A plan replaces whichever one has the same place. */
 static pwj_py_plan *table[1 << TABLE_BITS];
@@ -54,6 +54,8 @@ pwj_py_plan *pwj_py_plan_for(const pwj_py_call *call, int order) {
         return (pwj_py_plan *)PyErr_NoMemory();
     plan->users = 1;
     plan->prepared = NULL;
+    plan->is_small = false;
+    plan->results.later = NULL;
     plan->owner = call->dispatcher;
     plan->place = place;
     plan->key_length = length;
@@ -61,8 +63,26 @@ pwj_py_plan *pwj_py_plan_for(const pwj_py_call *call, int order) {
     return plan;
 }
 
-void pwj_py_plan_keep(pwj_py_plan *plan, bool has_elements) {
-    pwj_py_calls_counted_twice += has_elements;
+/* Of the shape that operands `first` to `end` broadcast to. */
+static double count_elements(const pwj_py_call *call, size_t first, size_t end) {
+    double count = 1;
+    for (int32_t d = 1; d <= PWJ_MAX_RANK; d++) {
+        int64_t extent = -1;
+        for (const pwj_view *view = &call->views[first]; view < &call->views[end]; view++)
+            if (view->rank >= d && view->shape[view->rank - d] > extent)
+                extent = view->shape[view->rank - d];
+        if (extent < 0)
+            break;
+        count *= (double)extent;
+    }
+    return count;
+}
+
+void pwj_py_plan_keep(const pwj_py_call *call) {
+    pwj_py_plan *plan = call->plan;
+    const size_t count = call->input_count + call->output_count;
+    plan->is_small = count_elements(call, 0, count) <= SMALL_CALL_ELEMENTS;
+    pwj_py_calls_counted_twice += count_elements(call, call->input_count, count) > 0;
     if (!plan->key_length)
         return;
     pwj_py_plan_release(table[plan->place]);
@@ -74,6 +94,7 @@ void pwj_py_plan_release(pwj_py_plan *plan) {
     if (!plan || --plan->users)
         return;
     pwj_call_destroy(plan->prepared);
+    PyMem_Free(plan->results.later);
     PyMem_Free(plan);
 }
 

@@ -11,13 +11,24 @@
 
 enum { PWJ_PY_MAX_KEY_WORDS = 128 };
 
+/* Only a kernel that reduces has outputs of several shapes. The dtypes are all in `first`. */
+typedef struct pwj_py_results {
+    pwj_outputs first;
+    pwj_outputs *later; /* from PyMem_Malloc, or NULL if they are like the first */
+} pwj_py_results;
+
+static inline const pwj_outputs *pwj_py_layout_of(const pwj_py_results *results, size_t output) {
+    return output && results->later ? &results->later[output - 1] : &results->first;
+}
+
 typedef struct pwj_py_plan {
     size_t users;
-    pwj_call *prepared;  /* NULL until its first launch */
-    const void *owner;   /* the dispatcher */
-    size_t place;        /* in the table */
-    pwj_outputs outputs; /* unless the call gives `out` */
-    size_t key_length;   /* 0 for a call that is not cached */
+    pwj_call *prepared;     /* NULL until its first launch */
+    const void *owner;      /* the dispatcher */
+    size_t place;           /* in the table */
+    bool is_small;          /* too quick to give up the GIL for; false until it is prepared */
+    pwj_py_results results; /* unless the call gives `out` */
+    size_t key_length;      /* 0 for a call that is not cached */
     uint64_t key[];
 } pwj_py_plan;
 
@@ -27,8 +38,8 @@ struct pwj_py_call;
  * The caller must release it. */
 pwj_py_plan *pwj_py_plan_for(const struct pwj_py_call *call, int order);
 
-/* Caches a plan that has just been prepared. */
-void pwj_py_plan_keep(pwj_py_plan *plan, bool has_elements);
+/* Caches a call's plan, which has just been prepared. */
+void pwj_py_plan_keep(const struct pwj_py_call *call);
 
 /* NULL is ignored. */
 void pwj_py_plan_release(pwj_py_plan *plan);

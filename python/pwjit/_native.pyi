@@ -101,8 +101,8 @@ def gradient(kernel: object, wanted: bytes, given: bytes, /) -> object:
 
 def infer(
     owner: _TextOwner, kernel: object, inputs: tuple[object, ...], /
-) -> tuple[bytes, tuple[int, ...], bytes, bool]:
-    """The outputs' dtypes, strides and originals, and whether they are positional.
+) -> tuple[bytes, list[tuple[tuple[int, ...], tuple[int, ...]]], bytes, bool, bool]:
+    """The outputs' dtypes, shapes with strides, and originals; `positional` and `reduces`.
 
     An input is ABSENT, a number, or an array's dtype, shape and strides in elements.
     """

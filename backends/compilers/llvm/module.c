@@ -217,6 +217,8 @@ static void run_compilation(void *argument) {
     if (description.tuning[0])
         set_tuning(c, description.tuning);
     verify(c);
+    if (c->emitter.program->sweep) /* whose frame keeps its stacks of partial sums in variables */
+        run_passes(c, "mem2reg");
     if (architecture->passes)
         run_passes(c, architecture->passes);
     if (c->format != PWJ_FORMAT_LLVM && architecture->generate)

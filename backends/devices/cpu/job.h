@@ -82,6 +82,26 @@ void pwj_merge_columns(const pwj_job *job, pwj_space *merged, uint64_t *offsets)
 void pwj_move_merged(const pwj_job *job, uint32_t operand, pwj_block_operand staged,
                      pwj_block_operand memory, int64_t rows);
 
+enum {
+    /* A pool's thread or a fiber is taken to have this much stack for the code, and as much again
+     * for our own buffers. */
+    PWJ_SURE_STACK = 64 << 10,
+    PWJ_FRAME_ROOM = 24 << 10, /* for the frames between a launch and its code */
+};
+
+/* `work` is in the units of pwj_code_traits. */
+int32_t pwj_count_threads(const pwj_cpu *cpu, const pwj_launch *launch, int64_t work);
+
+/* Work of `count` pieces is divided into shares, each a run of the pieces, and several for a
+ * thread. */
+int64_t pwj_count_shares(const pwj_cpu *cpu, int32_t threads, int64_t count);
+void pwj_run_shares(const pwj_cpu *cpu, int32_t threads, int64_t shares,
+                    void (*run)(void *argument, size_t share), void *argument, pwj_watch *watch);
+
+static inline int64_t pwj_first_of_share(int64_t count, int64_t shares, int64_t share) {
+    return count / shares * share + count % shares * share / shares;
+}
+
 /* Holds a short row, or a vector, of the most operands that there can be. */
 enum { PWJ_STAGING_ROOM = 32 << 10 };
 

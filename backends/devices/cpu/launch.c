@@ -25,9 +25,6 @@ enum {
     SQUARE_TILE_ELEMENTS = PWJ_LARGE_PIECE_BYTES,
     /* No tile is longer than about 100 million cycles, since interrupts are polled between them. */
     TILE_WORK = 1600000000,
-    /* A pool's thread or a fiber is assumed to have this much stack for the code, and as much again
-     * for our own buffers. */
-    SURE_STACK = 64 << 10,
     /* Any thread that can make a call has this much stack left. */
     LEAST_STACK = 4 << 10,
 };
@@ -50,7 +47,7 @@ static int64_t divide_up(int64_t a, int64_t b) {
 
 /* ---- Choices --------------------------------------------------------------------------------- */
 
-static int32_t count_threads(const pwj_cpu *cpu, const pwj_launch *launch, int64_t work) {
+int32_t pwj_count_threads(const pwj_cpu *cpu, const pwj_launch *launch, int64_t work) {
     const int32_t allowed = atomic_load_explicit(&cpu->host->threads, memory_order_relaxed);
     int64_t threads = pwj_smaller(allowed, work / THREAD_WORK);
     if (threads > 1 && launch->thread_limit && !cpu->host->has_thread_count)
@@ -135,11 +132,6 @@ static void step_to_next_tile(const tiling *t, int64_t *origin) {
     }
 }
 
-static int64_t first_tile_of(const tiling *t, int64_t task) {
-    return t->tile_count / t->task_count * task +
-           t->tile_count % t->task_count * task / t->task_count;
-}
-
 typedef struct share {
     tiling *tiling;
     int64_t first, end;
@@ -183,15 +175,33 @@ static pwj_status run_share(void *argument) {
 
 static void run_task(void *argument, size_t task) {
     tiling *t = argument;
-    share s = {t, first_tile_of(t, (int64_t)task), first_tile_of(t, (int64_t)task + 1)};
+    share s = {t, pwj_first_of_share(t->tile_count, t->task_count, (int64_t)task),
+               pwj_first_of_share(t->tile_count, t->task_count, (int64_t)task + 1)};
     const size_t stack = t->job.stack;
     const pwj_status status =
-        stack > SURE_STACK && !pwj_stack_has(stack + SURE_STACK)
-            ? pwj_run_on_new_stack(stack + SURE_STACK, t->is_on_hosts_pool ? NULL : t->job.watch,
-                                   run_share, &s)
+        stack > PWJ_SURE_STACK && !pwj_stack_has(stack + PWJ_SURE_STACK)
+            ? pwj_run_on_new_stack(stack + PWJ_SURE_STACK,
+                                   t->is_on_hosts_pool ? NULL : t->job.watch, run_share, &s)
             : run_share(&s);
     if (status != PWJ_OK)
         atomic_store(&t->status, status);
+}
+
+/* The number of shares is the only way to hold another's pool to our number of threads. */
+int64_t pwj_count_shares(const pwj_cpu *cpu, int32_t threads, int64_t count) {
+    const bool is_one_each = threads == 1 || cpu->host->thread_pool.run;
+    return pwj_smaller(count, (int64_t)threads * (is_one_each ? 1 : TASKS_PER_THREAD));
+}
+
+void pwj_run_shares(const pwj_cpu *cpu, int32_t threads, int64_t shares,
+                    void (*run)(void *argument, size_t share), void *argument, pwj_watch *watch) {
+    const pwj_thread_pool *users = &cpu->host->thread_pool;
+    if (shares == 1)
+        run(argument, 0);
+    else if (users->run)
+        users->run(users->user, (size_t)shares, run, argument);
+    else
+        pwj_pool_run(cpu->pool, threads, (size_t)shares, run, argument, watch);
 }
 
 static pwj_status run_tiles(const pwj_cpu *cpu, const pwj_job *job, int32_t threads) {
@@ -203,17 +213,9 @@ static pwj_status run_tiles(const pwj_cpu *cpu, const pwj_job *job, int32_t thre
     t.task_count = threads == 1 ? 1 : (int64_t)threads * TASKS_PER_THREAD;
     atomic_init(&t.status, PWJ_OK);
     choose_tiles(&t);
-    const pwj_thread_pool *users = &cpu->host->thread_pool;
-    t.is_on_hosts_pool = users->run && t.task_count > 1;
-    if (t.task_count == 1) {
-        run_task(&t, 0);
-    } else if (t.is_on_hosts_pool) {
-        /* Limiting the tasks is the only way to limit the threads that the user's pool takes. */
-        t.task_count = pwj_smaller(t.task_count, threads);
-        users->run(users->user, (size_t)t.task_count, run_task, &t);
-    } else {
-        pwj_pool_run(cpu->pool, threads, (size_t)t.task_count, run_task, &t, job->watch);
-    }
+    t.task_count = pwj_count_shares(cpu, threads, t.task_count);
+    t.is_on_hosts_pool = cpu->host->thread_pool.run && t.task_count > 1;
+    pwj_run_shares(cpu, threads, t.task_count, run_task, &t, job->watch);
     PWJ_TRY(pwj_watch_poll(job->watch));
     if (t.status == PWJ_ERROR_MEMORY) /* whose message may be another thread's */
         return PWJ_FAIL(PWJ_ERROR_MEMORY,
@@ -268,7 +270,7 @@ pwj_status pwj_cpu_set_up(pwj_open_device *device, const pwj_executable *code,
     setup *s = launch->setup;
     s->is_in_place = is_in_place(space, launch->bases);
     s->is_one_tile = work_in(code, space) < 2 * (int64_t)THREAD_WORK && space->rank <= 2 &&
-                     code->traits.stack <= SURE_STACK;
+                     code->traits.stack <= PWJ_SURE_STACK;
     s->is_one_call = s->is_one_tile && launch->traversal->order == PWJ_ORDER_ROWS &&
                      columns >= lanes && !(s->is_in_place && columns & (lanes - 1));
     *size = sizeof *s;
@@ -316,8 +318,7 @@ static pwj_status run_job(void *argument) {
 
 /* What the caller's thread needs: for the code, our buffers, and the frames between them. */
 static size_t stack_for(const pwj_job *job) {
-    enum { FRAMES = 24 << 10 };
-    size_t bytes = job->stack + PWJ_VECTOR_ROOM + FRAMES;
+    size_t bytes = job->stack + PWJ_VECTOR_ROOM + PWJ_FRAME_ROOM;
     if (job->traversal.order != PWJ_ORDER_ROWS)
         bytes += PWJ_STAGING_ROOM;
     if (job->traversal.order == PWJ_ORDER_MERGED)
@@ -345,7 +346,7 @@ static __attribute__((noinline)) pwj_status launch_job(const pwj_cpu *cpu,
                    .watch = launch->watch,
                    .countdown = &countdown,
                    .traversal = *launch->traversal};
-    job_arguments a = {cpu, code, &job, s, count_threads(cpu, launch, work_in(code, space))};
+    job_arguments a = {cpu, code, &job, s, pwj_count_threads(cpu, launch, work_in(code, space))};
     if (pwj_stack_lacks(stack_for(&job)))
         return pwj_run_on_new_stack(stack_for(&job), job.watch, run_job, &a);
     return run_job(&a);

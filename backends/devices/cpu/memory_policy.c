@@ -21,13 +21,6 @@ typedef struct footprint {
     int64_t widest; /* the largest element of any stream, in bytes */
 } footprint;
 
-static double bytes_of(const pwj_space *space, uint32_t operand) {
-    double bytes = space->element_sizes[operand];
-    for (int32_t d = 0; d < space->rank; d++)
-        bytes *= pwj_space_stride(space, d, operand) ? (double)space->extents[d] : 1;
-    return bytes;
-}
-
 /* Whether an operand reads what another has just read, as a stencil's neighbours or a pixel's
  * channels do. */
 static bool follows_another(const pwj_space *space, const uint64_t *bases, uint32_t operand) {
@@ -41,7 +34,7 @@ static bool follows_another(const pwj_space *space, const uint64_t *bases, uint3
 static footprint find_footprint(const pwj_space *space, const uint64_t *bases) {
     footprint d = {.widest = 1};
     for (uint32_t i = 0; i < space->operand_count - space->position_count; i++) {
-        const double bytes = bytes_of(space, i);
+        const double bytes = pwj_operand_bytes(space, i);
         d.bytes += bytes;
         if (bytes > RECENT_BYTES && !follows_another(space, bases, i)) {
             d.streams++;

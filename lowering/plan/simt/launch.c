@@ -78,8 +78,21 @@ static uint32_t local_budget(const pwj_device_traits *device) {
     return (uint32_t)pwj_smaller(limit ? limit : UINT32_MAX, PWJ_SIMT_MOST_LOCAL_BYTES);
 }
 
+static pwj_simt_schedule schedule_teams(const pwj_program *program, const pwj_layout_key *layout) {
+    const uint32_t team = 1U << layout->reduction.threads_log2;
+    return (pwj_simt_schedule){
+        .threads = (uint32_t)pwj_larger(threads_within(program->device, BLOCK_THREADS), team),
+        .width = layout->simt.width,
+        .chunks = 1U << layout->reduction.chunks_log2,
+        .uniform_count = program->uniform_count,
+        .can_fail = program->body.failures != 0,
+        .has_riders = pwj_has_riders(program->sweep)};
+}
+
 pwj_simt_schedule pwj_simt_schedule_choose(const pwj_program *program,
                                            const pwj_layout_key *layout) {
+    if (layout->reduction.lanes)
+        return schedule_teams(program, layout);
     const bool is_tiled = layout->kind == PWJ_LOOP_TILED;
     const uint32_t threads =
         threads_within(program->device, is_tiled ? PWJ_SIMT_TILE_THREADS : BLOCK_THREADS);
@@ -118,7 +131,7 @@ static void put(index_words words, uint32_t index, uint64_t value) {
 }
 
 static unsigned log2_rounded_up(uint64_t value) {
-    return value > 1 ? 64 - (unsigned)__builtin_clzll(value - 1) : 0;
+    return pwj_log2_rounded_up((int64_t)value);
 }
 
 static uint64_t pieces(uint64_t count, unsigned piece_log2) {
@@ -227,9 +240,46 @@ static uint64_t pack_tiles(const pwj_simt_call *call, index_words words) {
     return blocks;
 }
 
+/* General code has more dimensions than the space, and the outer ones are then given an extent
+ * of 1. */
+static void put_records(const pwj_simt_call *call, index_words words, uint32_t record,
+                        uint32_t count, int32_t first, int32_t end) {
+    for (int32_t d = end - (int32_t)count; d < end; d++)
+        put_record(call, words, record++, d < first ? first : d,
+                   d < first ? 1 : (uint64_t)call->space->extents[d]);
+}
+
+static uint64_t pack_teams(const pwj_simt_call *call, index_words words) {
+    const pwj_rows *rows = call->rows;
+    const pwj_reduction_layout *layout = &call->layout->reduction;
+    const bool across = layout->lanes == PWJ_LANES_ACROSS_ROWS;
+    const uint32_t reduced_rank = call->layout->simt.rank - layout->kept_rank;
+    put_records(call, words, across ? reduced_rank : 0, layout->kept_rank, 0, rows->kept_rank);
+    put_records(call, words, across ? 0 : layout->kept_rank, reduced_rank, rows->kept_rank,
+                call->space->rank);
+
+    const bool has_riders = call->schedule->has_riders;
+    const uint64_t teams =
+        has_riders ? 1 : (uint64_t)rows->count / (across ? call->schedule->width : 1);
+    put(words, PWJ_SIMT_EXTENT, teams);
+    put(words, PWJ_SIMT_MULTIPLIER, multiplier(teams, log2_rounded_up(teams), words.are_long));
+    put(words, PWJ_SIMT_SHIFT, log2_rounded_up(teams));
+    put(words, PWJ_TEAM_ROWS, (uint64_t)rows->count);
+    put(words, PWJ_TEAM_LENGTH, (uint64_t)rows->length);
+    put(words, PWJ_TEAM_RUNS, (uint64_t)rows->runs);
+    put(words, PWJ_TEAM_RUNS_LOG2, pwj_block_log2(rows->runs));
+    put(words, PWJ_TEAM_RUN_LOG2, pwj_log2_rounded_up(rows->run_length));
+    put(words, PWJ_TEAM_RUN_STRIDE, (uint64_t)rows->run_stride);
+    put(words, PWJ_TEAM_LEAVES_LOG2, pwj_block_log2(has_riders ? rows->count : rows->length));
+    return pieces(teams * (uint64_t)rows->runs,
+                  log2_rounded_up(call->schedule->threads) - layout->threads_log2);
+}
+
 uint64_t pwj_simt_pack_indices(const pwj_simt_call *call, void *indices) {
     const index_words words = {.bytes = indices,
                                .are_long = call->layout->simt.index_bytes == sizeof(uint64_t)};
+    if (call->layout->reduction.lanes)
+        return pack_teams(call, words);
     return call->layout->kind == PWJ_LOOP_TILED ? pack_tiles(call, words)
                                                 : pack_chunks(call, words);
 }

@@ -7,7 +7,7 @@
 #ifndef PWJ_LOWERING_PLAN_SIMT_LAUNCH_H
 #define PWJ_LOWERING_PLAN_SIMT_LAUNCH_H
 
-#include "lowering/plan/simt/loops.h"
+#include "lowering/plan/simt/teams.h"
 #include "lowering/program.h"
 
 #include <pwjit/plugin.h>
@@ -21,6 +21,7 @@ typedef struct pwj_simt_schedule {
     uint32_t staged_width; /* likewise the layout key's or less */
     uint32_t uniform_count;
     uint32_t can_fail;
+    uint32_t has_riders;
 } pwj_simt_schedule;
 
 pwj_simt_schedule pwj_simt_schedule_choose(const pwj_program *program,
@@ -58,6 +59,20 @@ enum { PWJ_SIMT_COLUMNS, PWJ_SIMT_ROWS, PWJ_SIMT_TILE_COLUMNS_LOG2 }; /* a tiled
  */
 enum { PWJ_SIMT_EXTENT, PWJ_SIMT_MULTIPLIER, PWJ_SIMT_SHIFT, PWJ_SIMT_STRIDES };
 
+/* The header of a sweep that reduces. Its records have the dimension of a chunk last: the kept ones
+ * come first if the lanes are along the rows, and otherwise the reduced ones do. */
+enum {
+    /* It starts as a record does, with how many teams share the rows of one run. */
+    PWJ_TEAM_ROWS = PWJ_SIMT_STRIDES,
+    PWJ_TEAM_LENGTH,
+    PWJ_TEAM_RUNS,
+    PWJ_TEAM_RUNS_LOG2, /* of a block of the runs */
+    PWJ_TEAM_RUN_LOG2,
+    PWJ_TEAM_RUN_STRIDE,
+    PWJ_TEAM_LEAVES_LOG2, /* of a block of what a run is taken from */
+    PWJ_TEAM_HEADER_WORDS,
+};
+
 static inline uint32_t pwj_simt_long_words(const pwj_layout_key *layout,
                                            const pwj_simt_schedule *schedule) {
     return layout->operand_count + schedule->uniform_count + schedule->can_fail;
@@ -65,7 +80,8 @@ static inline uint32_t pwj_simt_long_words(const pwj_layout_key *layout,
 
 /* Returns the index word that starts a record. For `rank`, that is the number of index words. */
 static inline uint32_t pwj_simt_record(const pwj_layout_key *layout, uint32_t record) {
-    return PWJ_SIMT_HEADER_WORDS + record * (PWJ_SIMT_STRIDES + layout->operand_count);
+    const uint32_t header = layout->reduction.lanes ? PWJ_TEAM_HEADER_WORDS : PWJ_SIMT_HEADER_WORDS;
+    return header + record * (PWJ_SIMT_STRIDES + layout->operand_count);
 }
 
 static inline size_t pwj_simt_argument_bytes(const pwj_layout_key *layout,
@@ -79,6 +95,7 @@ typedef struct pwj_simt_call {
     const uint64_t *bases; /* of which only the first output's alignment counts */
     const pwj_layout_key *layout;
     const pwj_simt_schedule *schedule;
+    const pwj_rows *rows;       /* of a sweep that reduces */
     uint32_t least_bulk_blocks; /* with fewer than this there are none */
 } pwj_simt_call;
 

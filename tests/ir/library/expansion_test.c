@@ -31,7 +31,10 @@ static void lower_alone(void *argument) {
     const pwj_source *source = NULL;
     pwj_typed_kernel *kernel = NULL;
     ASSERT_OK(pwj_source_parse(&e->arena, text, strlen(text), &options, &source));
-    ASSERT_OK(pwj_type_kernel(&e->arena, source, (pwj_type[]){type, type, type}, &kernel));
+    ASSERT_OK(pwj_type_kernel(
+        &e->arena,
+        &(pwj_typing_request){.source = source, .inputs = (pwj_type[]){type, type, type}},
+        &kernel));
 
     pwj_graph_builder builder;
     pwj_graph_start(&builder, &e->arena);

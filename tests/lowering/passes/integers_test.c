@@ -20,7 +20,8 @@ static pwj_failure_set failures_of(const char *body, pwj_promotion promotion) {
     pwj_typed_kernel *typed;
     pwj_lowered lowered;
     ASSERT_OK(pwj_source_parse(&arena, text, strlen(text), &options, &source));
-    ASSERT_OK(pwj_type_kernel(&arena, source, types, &typed));
+    ASSERT_OK(
+        pwj_type_kernel(&arena, &(pwj_typing_request){.source = source, .inputs = types}, &typed));
     ASSERT_OK(pwj_lower(&arena, typed, inputs, inputs, &(pwj_capabilities){0}, &lowered));
     const pwj_failure_set failures = lowered.program.body.failures;
     pwj_arena_destroy(&arena);

@@ -29,7 +29,8 @@ static pwj_program lower(const char *text, pwj_dtype dtype) {
             (pwj_operand_type){types[i].dtype, is_scalar ? PWJ_VIEW_WEAK | PWJ_OPERAND_SCALAR : 0};
     }
     pwj_typed_kernel *typed;
-    ASSERT_OK(pwj_type_kernel(&arena, source, types, &typed));
+    ASSERT_OK(
+        pwj_type_kernel(&arena, &(pwj_typing_request){.source = source, .inputs = types}, &typed));
     pwj_operand_type outputs[PWJ_MAX_OPERANDS];
     for (uint32_t i = 0; i < typed->output_count; i++)
         outputs[i] = (pwj_operand_type){typed->outputs[i], 0};

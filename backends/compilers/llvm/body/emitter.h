@@ -107,6 +107,11 @@ void pwj_emit_invariants(pwj_emitter *emitter, pwj_evaluation *evaluation, uint6
  * block. It may be called several times. */
 void pwj_emit_body(pwj_emitter *emitter, pwj_evaluation *evaluation);
 
+/* Emits the statements that `needed` marks and `emitted` does not, and marks them there. All three
+ * arrays are by node, and `values` has those of what was emitted before. */
+void pwj_emit_statements(pwj_emitter *emitter, const pwj_evaluation *evaluation, const bool *needed,
+                         bool *emitted, LLVMValueRef *values);
+
 /* ---- Primitives (primitive.c) ---------------------------------------------------------------- */
 
 /* Emits the architecture's code if it has any, else generic IR. Arguments are as for `native`. */

@@ -10,6 +10,7 @@
 #include "lowering/statements.h"
 
 #include <stdio.h>
+#include <string.h>
 
 /* The state of emitting one function. */
 typedef struct walk {
@@ -436,26 +437,39 @@ bool pwj_reads_part(const pwj_program *program, uint32_t operand, unsigned part)
     return false;
 }
 
-/* Emits the statements that vary with some operand of `moving`, or else the others. */
-static LLVMValueRef *emit_part_of_body(pwj_emitter *emitter, const pwj_evaluation *evaluation,
-                                       uint64_t moving, bool those_that_vary) {
+void pwj_emit_statements(pwj_emitter *emitter, const pwj_evaluation *evaluation, const bool *needed,
+                         bool *emitted, LLVMValueRef *values) {
     const pwj_graph *body = &emitter->program->body;
     walk w = {.emitter = emitter,
               .graph = body,
-              .values = PWJ_NEW(emitter->arena, LLVMValueRef, body->node_count),
+              .values = values,
               .parameters = evaluation->parameters,
               .uniforms = evaluation->uniforms,
               .mask = evaluation->mask,
               .failure = evaluation->failure,
               .countdown = evaluation->countdown};
-    for (pwj_ref i = 1; evaluation->hoisted && i < body->node_count; i++)
-        w.values[i] = evaluation->hoisted[i];
     for (pwj_ref first = 1, end; first < body->node_count; first = end) {
         end = pwj_end_of_statement(body, first);
-        if (((emitter->program->varies_with[first] & moving) != 0) == those_that_vary)
-            emit_statement(&w, first, end);
+        if (!needed[first] || emitted[first])
+            continue;
+        emit_statement(&w, first, end);
+        memset(&emitted[first], true, end - first);
     }
-    return w.values;
+}
+
+/* Emits the statements that vary with some operand of `moving`, or else the others. */
+static LLVMValueRef *emit_part_of_body(pwj_emitter *emitter, const pwj_evaluation *evaluation,
+                                       uint64_t moving, bool those_that_vary) {
+    const pwj_program *program = emitter->program;
+    const uint32_t count = program->body.node_count;
+    LLVMValueRef *values = PWJ_NEW(emitter->arena, LLVMValueRef, count);
+    bool *needed = PWJ_NEW(emitter->arena, bool, count);
+    for (pwj_ref i = 1; i < count; i++) {
+        values[i] = evaluation->hoisted ? evaluation->hoisted[i] : NULL;
+        needed[i] = ((program->varies_with[i] & moving) != 0) == those_that_vary;
+    }
+    pwj_emit_statements(emitter, evaluation, needed, PWJ_NEW(emitter->arena, bool, count), values);
+    return values;
 }
 
 void pwj_emit_invariants(pwj_emitter *emitter, pwj_evaluation *evaluation, uint64_t moving) {

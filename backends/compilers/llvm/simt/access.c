@@ -220,7 +220,8 @@ static void load_group(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk, ui
     }
 }
 
-static void load_operand(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk, uint32_t operand) {
+void pwj_simt_load_operand(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk,
+                           uint32_t operand) {
     const pwj_simt_access access = pwj_simt_access_of(k->layout, operand);
     switch (access.pattern) {
     case PWJ_SIMT_UNIT:
@@ -272,7 +273,7 @@ pwj_simt_chunk pwj_simt_load(const pwj_simt_kernel *k, pwj_simt_point first, uns
     if (k->layout->kind == PWJ_LOOP_STRIDED && lanes > 1)
         locate_lanes(k, &chunk);
     for (uint32_t i = k->program->output_count; i < k->program->operand_count; i++)
-        load_operand(k, &chunk, i);
+        pwj_simt_load_operand(k, &chunk, i);
     return chunk;
 }
 
@@ -313,7 +314,7 @@ static void store_group(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk, u
     store_whole(k, chunk, first, 0, vectors);
 }
 
-static void store_output(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk, uint32_t output) {
+void pwj_simt_store_output(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk, uint32_t output) {
     const pwj_simt_access access = pwj_simt_access_of(k->layout, output);
     LLVMValueRef vectors[PWJ_SIMT_MAX_STEP] = {0};
     switch (access.pattern) {
@@ -349,5 +350,5 @@ void pwj_simt_finish(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk) {
         pwj_emit_body(k->emitter, &chunk->planes[plane]);
     }
     for (uint32_t i = 0; i < k->program->output_count; i++)
-        store_output(k, chunk, i);
+        pwj_simt_store_output(k, chunk, i);
 }

@@ -72,7 +72,7 @@ static LLVMValueRef declare_kernel(pwj_simt_kernel *k) {
     for (uint32_t i = 0; i < count; i++)
         types[i] = i < long_words ? pwj_scalar_type(emitter, PWJ_UINT64) : k->index_type;
     for (uint32_t i = 0; i < operands; i++)
-        if (k->program->operands[i].role != PWJ_ROLE_POSITION)
+        if (pwj_is_in_memory(k->program, i))
             types[i] = pointer;
     if (k->schedule.can_fail)
         types[long_words - 1] = pointer;
@@ -137,7 +137,9 @@ void pwj_emit_simt_kernel(pwj_emitter *emitter, const pwj_simt_vendor *vendor) {
     LLVMPositionBuilderAtEnd(k.builder, entry);
     k.thread = LLVMBuildZExt(k.builder, vendor->thread_index(emitter), k.index_type, "thread");
     k.block = LLVMBuildZExt(k.builder, vendor->block_index(emitter), k.index_type, "block");
-    if (layout->kind == PWJ_LOOP_TILED)
+    if (layout->reduction.lanes)
+        pwj_simt_emit_teams(&k);
+    else if (layout->kind == PWJ_LOOP_TILED)
         pwj_simt_emit_tile(&k);
     else
         emit_blocks(&k);

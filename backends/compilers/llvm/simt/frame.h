@@ -53,6 +53,10 @@ LLVMValueRef pwj_simt_scale(const pwj_simt_kernel *k, LLVMValueRef index, uint64
 /* Returns the point of the element with that number. */
 pwj_simt_point pwj_simt_locate(const pwj_simt_kernel *k, LLVMValueRef number);
 
+/* Divides by the extent of a record, or of a header that starts as one does. */
+LLVMValueRef pwj_simt_divide(const pwj_simt_kernel *k, LLVMValueRef number,
+                             const LLVMValueRef *record);
+
 LLVMValueRef pwj_simt_stride(const pwj_simt_kernel *k, uint32_t record, uint32_t operand);
 
 /* The first gives an operand's address at a point, or a position's value. The second adds count *
@@ -78,11 +82,19 @@ void pwj_simt_bind(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk, unsign
 /* Loads every input that is not staged, and works out the positions. */
 pwj_simt_chunk pwj_simt_load(const pwj_simt_kernel *k, pwj_simt_point first, unsigned lanes);
 
+/* Each moves one operand of a chunk, whose outputs' values are its planes' results. */
+void pwj_simt_load_operand(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk, uint32_t operand);
+void pwj_simt_store_output(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk, uint32_t output);
+
 /* Runs the body on a loaded chunk, and stores the results. */
 void pwj_simt_finish(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk);
 
 /* ---- Tiles (tile.c) -------------------------------------------------------------------------- */
 
 void pwj_simt_emit_tile(const pwj_simt_kernel *k);
+
+/* ---- Sweeps that reduce (teams.c) ------------------------------------------------------------ */
+
+void pwj_simt_emit_teams(const pwj_simt_kernel *k);
 
 #endif

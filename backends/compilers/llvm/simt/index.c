@@ -27,8 +27,8 @@ static LLVMValueRef multiply_high(const pwj_simt_kernel *k, LLVMValueRef a, LLVM
     return pwj_emit_lane(&one, pwj_emit_primitive(&one, &node, dtype, operands), 0);
 }
 
-static LLVMValueRef divide(const pwj_simt_kernel *k, LLVMValueRef number,
-                           const LLVMValueRef *record) {
+LLVMValueRef pwj_simt_divide(const pwj_simt_kernel *k, LLVMValueRef number,
+                             const LLVMValueRef *record) {
     LLVMBuilderRef builder = k->builder;
     LLVMValueRef sum =
         LLVMBuildAdd(builder, multiply_high(k, number, record[PWJ_SIMT_MULTIPLIER]), number, "");
@@ -42,7 +42,7 @@ pwj_simt_point pwj_simt_locate(const pwj_simt_kernel *k, LLVMValueRef number) {
     };
     for (uint32_t r = k->last_record; r > k->first_record; r--) {
         const LLVMValueRef *record = &k->words[pwj_simt_record(k->layout, r)];
-        LLVMValueRef outer = divide(k, number, record);
+        LLVMValueRef outer = pwj_simt_divide(k, number, record);
         LLVMValueRef before = LLVMBuildMul(k->builder, outer, record[PWJ_SIMT_EXTENT], "");
         point.coordinates[r] = LLVMBuildSub(k->builder, number, before, "");
         number = outer;

@@ -16,6 +16,9 @@ typedef struct pwj_simt_vendor {
     LLVMValueRef (*block_index)(pwj_emitter *emitter);
     /* Waits for the block's threads, and makes their stores to local memory visible. */
     void (*barrier)(pwj_emitter *emitter);
+    /* Gives each thread the i32 of the one in its warp whose number differs by that mask. NULL if
+     * the vendor's threads are never planned in teams. */
+    LLVMValueRef (*exchange)(pwj_emitter *emitter, LLVMValueRef word, unsigned mask);
     /* Stops all of the device's work, for that pwj_failure; NULL if the vendor has no way to. */
     void (*stop)(pwj_emitter *emitter, LLVMValueRef failure);
 } pwj_simt_vendor;

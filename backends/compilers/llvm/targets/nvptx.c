@@ -102,6 +102,16 @@ static void barrier(pwj_emitter *emitter) {
     (void)pwj_emit_intrinsic(emitter, name, LLVMVoidTypeInContext(emitter->context), &which, 1);
 }
 
+/* A thread that has failed and left is not waited for, here or at a barrier. */
+static LLVMValueRef exchange(pwj_emitter *emitter, LLVMValueRef word, unsigned mask) {
+    const LLVMValueRef arguments[] = {
+        pwj_scalar_constant(emitter, PWJ_UINT32, UINT32_MAX), word,
+        pwj_scalar_constant(emitter, PWJ_UINT32, mask),
+        pwj_scalar_constant(emitter, PWJ_UINT32, PWJ_WARP_THREADS - 1)};
+    return pwj_emit_intrinsic(emitter, "llvm.nvvm.shfl.sync.bfly.i32", LLVMTypeOf(word), arguments,
+                              4);
+}
+
 /* A generic pointer to a copy of the text in global memory. */
 static LLVMValueRef add_string(const pwj_emitter *emitter, const char *text) {
     LLVMValueRef bytes = LLVMConstStringInContext2(emitter->context, text, strlen(text), false);
@@ -144,6 +154,7 @@ static void emit_kernel(pwj_emitter *emitter) {
                                            .thread_index = thread_index,
                                            .block_index = block_index,
                                            .barrier = barrier,
+                                           .exchange = exchange,
                                            .stop = stop};
     pwj_emit_simt_kernel(emitter, &nvidia);
 }

@@ -67,10 +67,10 @@ def infer(kernel: Kernel, inputs: Sequence[Any]) -> Outputs:
     parsed = kernel._parsed_for_call(
         PROMOTIONS.index("torch"), dtype_number(torch.get_default_dtype())
     )
-    numbers, strides, originals, is_positional = _native.infer(
+    numbers, layouts, originals, is_positional, _ = _native.infer(
         kernel, parsed, tuple(map(describe, inputs))
     )
-    return Outputs(tuple(dtypes[n] for n in numbers), strides, tuple(originals), is_positional)
+    return Outputs(tuple(dtypes[n] for n in numbers), layouts[0][1], tuple(originals), is_positional)
 
 
 def _device_of(tensors: Sequence[torch.Tensor]) -> torch.device:

@@ -104,8 +104,8 @@ pwj_status rig_run(rig *r, const rig_call *call) {
     pwj_space_simplify(&simplified);
     pwj_loop_plan_choose(&simplified, call->bases, PWJ_LOOPS_VECTOR, &loops);
     const pwj_executable *code = code_for(r, &loops.layout);
-    const pwj_launch launch = {&simplified, &loops.layout, &loops.traversal, call->bases,
-                               .setup = &(uint64_t){0}};
+    const pwj_launch launch = {&simplified, &loops.layout, &loops.traversal,
+                               NULL,        call->bases,   .setup = &(uint64_t){0}};
     ASSERT_OK(pwj_cpu_runner.set_up(r->device, code, &launch, &(size_t){0}));
     return pwj_cpu_runner.launch(r->device, code, &launch);
 }

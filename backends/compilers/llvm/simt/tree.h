@@ -1,0 +1,48 @@
+/* The steps of a sum's tree, as the frame of a sweep that reduces emits them. */
+#ifndef PWJ_BACKENDS_COMPILERS_LLVM_SIMT_TREE_H
+#define PWJ_BACKENDS_COMPILERS_LLVM_SIMT_TREE_H
+
+#include "backends/compilers/llvm/simt/frame.h"
+
+/* A vector of terms, or of sums of them. */
+typedef struct pwj_partial {
+    uint32_t operand; /* the term's, which says how it is combined */
+    LLVMValueRef parts[2];
+} pwj_partial;
+
+pwj_partial pwj_tree_identity(const pwj_simt_kernel *k, uint32_t operand, unsigned lanes);
+
+/* The identity takes the place of all the lanes unless the i1 holds, which may be NULL for true. */
+pwj_partial pwj_tree_mask(const pwj_simt_kernel *k, pwj_partial p, LLVMValueRef is_valid);
+
+/* Combines a power of two of them by halves, in place. */
+pwj_partial pwj_tree_halves(const pwj_simt_kernel *k, pwj_partial *items, unsigned count);
+
+/* Combines the lanes of the threads that share a block of the sum, 2^block_log2 of them, and then
+ * the blocks of 2^warp_log2 threads. Each of those threads gets the one lane that is left. */
+pwj_partial pwj_tree_warp(const pwj_simt_kernel *k, pwj_partial p, unsigned block_log2,
+                          unsigned warp_log2);
+
+/* Combines each of several values over the warps of a team, through local memory and one barrier.
+ * `turn` is an index that counts the times that this code has run, or NULL if it runs once. */
+void pwj_tree_team(const pwj_simt_kernel *k, pwj_partial *items, unsigned count, LLVMValueRef turn);
+
+/* A loop whose rounds each give the next subtree of some sums. It keeps a stack of the subtrees
+ * that wait for their neighbours, as a binary counter keeps its bits. */
+typedef struct pwj_tree_loop {
+    LLVMValueRef round; /* an index */
+    LLVMValueRef rounds;
+    LLVMBasicBlockRef head, skipped;
+} pwj_tree_loop;
+
+/* `rounds` is a power of two, and at most 2 to the power of the layout key's `levels`. */
+pwj_tree_loop pwj_tree_begin(const pwj_simt_kernel *k, LLVMValueRef rounds);
+
+/* Goes on only if the i1 holds. Otherwise the round gives identities. */
+void pwj_tree_skip_unless(const pwj_simt_kernel *k, pwj_tree_loop *loop, LLVMValueRef condition);
+
+/* Takes this round's subtrees, and leaves in their place the sums of all the rounds. */
+void pwj_tree_end(const pwj_simt_kernel *k, const pwj_tree_loop *loop, pwj_partial *items,
+                  unsigned count);
+
+#endif

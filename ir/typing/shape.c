@@ -1,0 +1,162 @@
+/* In a kernel that reduces, every value has the shape that NumPy would give it.
+ *
+ * A node's shape is what its operands' shapes broadcast to. Folding can lose an operand, as in
+ * `sum(i * 0 + 1)`, which must count the elements of `i`. So an operation whose result has too
+ * small a shape is followed by a BROADCAST node.
+ *
+ * Only the user's functions and the library's @reduction functions see shapes. Any other function
+ * is pointwise, and is typed once for all of them. */
+#include "ir/typing/typer.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { MOST_SHAPES = 1024 };
+
+pwj_shape_id pwj_intern_shape(pwj_typer *typer, pwj_shape shape) {
+    pwj_typed_kernel *kernel = typer->kernel;
+    for (uint32_t i = 0; i < kernel->shapes.count; i++)
+        if (memcmp(&kernel->shapes.items[i], &shape, sizeof shape) == 0)
+            return (pwj_shape_id)i;
+    if (kernel->shapes.count == MOST_SHAPES)
+        PWJ_RAISE(typer->arena, PWJ_ERROR_LIMIT, "a kernel's values may have %d different shapes",
+                  MOST_SHAPES);
+    PWJ_PUSH(typer->arena, kernel->shapes, shape);
+    return (pwj_shape_id)(kernel->shapes.count - 1);
+}
+
+const char *pwj_shape_text(const pwj_scope *scope, pwj_shape_id id) {
+    enum { ROOM = 4 + 22 * PWJ_MAX_SHAPE_RANK };
+    const pwj_shape shape = pwj_shape_named(scope, id);
+    const int64_t *extents = scope->typer->extents;
+    char *text = PWJ_NEW(scope->typer->arena, char, ROOM);
+    int length = snprintf(text, ROOM, "(");
+    for (unsigned d = shape.rank; d-- > 0;) {
+        const int symbol = shape.extents[d] - PWJ_FIRST_SYMBOL;
+        const int64_t extent = symbol < 0 ? shape.extents[d] == PWJ_EXTENT_ONE
+                               : extents  ? extents[symbol]
+                                          : -1;
+        length += snprintf(text + length, (size_t)(ROOM - length), "%" PRId64 "%s", extent,
+                           d                 ? ", "
+                           : shape.rank == 1 ? ","
+                                             : "");
+    }
+    text[length] = ')';
+    return text;
+}
+
+static bool broadcast(pwj_shape *into, const pwj_shape *other) {
+    for (unsigned d = 0; d < other->rank; d++) {
+        if (into->extents[d] == PWJ_EXTENT_ONE)
+            into->extents[d] = other->extents[d];
+        else if (other->extents[d] != PWJ_EXTENT_ONE && other->extents[d] != into->extents[d])
+            return false;
+    }
+    into->rank = other->rank > into->rank ? other->rank : into->rank;
+    return true;
+}
+
+pwj_shape_id pwj_broadcast_shapes(const pwj_scope *scope, pwj_shape_id a, pwj_shape_id b) {
+    if (a == b || !a || !b)
+        return a ? a : b;
+    pwj_shape both = pwj_shape_named(scope, a);
+    if (!broadcast(&both, &scope->typer->kernel->shapes.items[b]))
+        PWJ_REFUSE(scope, PWJ_ERROR_SHAPE, "values of shapes %s and %s do not broadcast",
+                   pwj_shape_text(scope, a), pwj_shape_text(scope, b));
+    return pwj_intern_shape(scope->typer, both);
+}
+
+/* A gradient's own inputs do not count, since they have the shapes of its primal's outputs. */
+pwj_shape_id pwj_frame_shape(const pwj_scope *scope) {
+    pwj_typed_kernel *kernel = scope->typer->kernel;
+    const pwj_source *source = kernel->source;
+    while (source->derivation && kernel->shape_class->reduces)
+        source = source->derivation->primal;
+    pwj_shape frame = {0};
+    for (uint32_t i = 0; i < source->input_count; i++)
+        if (!broadcast(&frame, &kernel->shape_class->inputs[i]))
+            PWJ_REFUSE(scope, PWJ_ERROR_SHAPE,
+                       "'index', 'size' and random draws refer to the shape that the inputs "
+                       "broadcast to, and input '%s' does not broadcast with those before it",
+                       source->inputs[i].name);
+    return kernel->frame = pwj_intern_shape(scope->typer, frame);
+}
+
+static pwj_shape_id shape_of_call(const pwj_scope *scope, const pwj_node *call) {
+    const pwj_graph *callee = &scope->typer->callees.items[call->immediate];
+    const pwj_node *nodes = scope->builder.nodes.items;
+    if (callee->has_shapes)
+        return 0;
+    pwj_shape_id shape = callee->reads_position ? pwj_frame_shape(scope) : 0;
+    for (pwj_ref link = call->operands[0]; link; link = nodes[link].operands[1])
+        shape =
+            pwj_broadcast_shapes(scope, shape, scope->node_shapes.items[nodes[link].operands[0]]);
+    return shape;
+}
+
+static pwj_shape_id find_shape(const pwj_scope *scope, const pwj_node *node) {
+    const pwj_shape_id *known = scope->node_shapes.items;
+    const pwj_op op = node->op;
+    if (op == PWJ_OP_PARAMETER)
+        return scope->parameter_shapes[node->immediate];
+    if (op == PWJ_OP_POSITION)
+        return pwj_frame_shape(scope);
+    if (op == PWJ_OP_CALL)
+        return shape_of_call(scope, node);
+    if (op == PWJ_OP_RESULT) {
+        const pwj_node *call = pwj_graph_node(&scope->builder, node->operands[0]);
+        const pwj_shape_id *own = scope->typer->instances.items[call->immediate]->result_shapes;
+        return own ? own[node->immediate] : known[node->operands[0]];
+    }
+    const pwj_shape_id to = (pwj_shape_change){.immediate = node->immediate}.to;
+    if (op == PWJ_OP_REDUCE || op == PWJ_OP_RESHAPE || op == PWJ_OP_ARANGE)
+        return to;
+    pwj_shape_id shape = op == PWJ_OP_BROADCAST ? to : 0;
+    for (int i = 0; i < 3 && (node->dtype || op == PWJ_OP_IF); i++)
+        shape =
+            pwj_broadcast_shapes(scope, shape, node->operands[i] ? known[node->operands[i]] : 0);
+    return shape;
+}
+
+pwj_shape_id pwj_shape_of(pwj_scope *scope, pwj_ref ref) {
+    if (!scope->parameter_shapes || !ref)
+        return 0;
+    while (scope->node_shapes.count <= ref) {
+        const pwj_shape_id shape =
+            find_shape(scope, pwj_graph_node(&scope->builder, scope->node_shapes.count));
+        PWJ_PUSH(scope->typer->arena, scope->node_shapes, shape);
+    }
+    return scope->node_shapes.items[ref];
+}
+
+static pwj_value broadcast_number(pwj_scope *scope, pwj_value number, void *wanted) {
+    const pwj_shape_id own = pwj_shape_of(scope, number.ref);
+    const pwj_shape_change change = {.to =
+                                         pwj_broadcast_shapes(scope, own, *(pwj_shape_id *)wanted)};
+    if (change.to != own)
+        number.ref = pwj_graph_add(&scope->builder, (pwj_node){PWJ_OP_BROADCAST,
+                                                               number.dtype,
+                                                               0,
+                                                               {pwj_value_node(scope, number)},
+                                                               change.immediate});
+    return number;
+}
+
+pwj_value pwj_broadcast_value(pwj_scope *scope, pwj_value value, pwj_shape_id shape) {
+    return shape ? pwj_map_numbers(scope, value, broadcast_number, &shape) : value;
+}
+
+static pwj_value take_in(pwj_scope *scope, pwj_value number, void *state) {
+    pwj_shape_id *shape = state;
+    *shape = pwj_broadcast_shapes(scope, *shape, pwj_shape_of(scope, number.ref));
+    return number;
+}
+
+pwj_value pwj_keep_shapes(pwj_scope *scope, pwj_value result, const pwj_value *operands,
+                          uint32_t count) {
+    pwj_shape_id shape = 0;
+    for (uint32_t i = 0; scope->parameter_shapes && i < count; i++)
+        pwj_map_numbers(scope, operands[i], take_in, &shape);
+    return pwj_broadcast_value(scope, result, shape);
+}

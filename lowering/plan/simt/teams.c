@@ -1,0 +1,227 @@
+/* Take bfloat16 x, on a GPU whose threads can exchange values:
+ *
+ *     shape           reduced   lanes    threads for a row   a thread's chunks
+ *     (32768, 4096)   last      along    128                 4 of 8 elements, all in registers
+ *     (2^22, 32)      last      along    2                   2 of 8
+ *     (2048, 65536)   last      along    256                 4 of 8 in each of 8 rounds
+ *     (32768, 4096)   first     across   1 for 8 rows        4 in each round of a run */
+#include "lowering/plan/simt/teams.h"
+
+#include "base/extremes.h"
+
+#include <stdlib.h>
+
+enum {
+    /* What a thread should ask of memory at once, and what neighbours should ask for side by side.
+     */
+    BYTES_IN_FLIGHT = 64,
+    SEGMENT_BYTES = 64,
+    MOST_ELEMENTS = 32,
+    /* A block of the sum must lie within a warp. */
+    FEWEST_ELEMENTS = PWJ_BLOCK_ELEMENTS / PWJ_WARP_THREADS,
+    /* Operations times elements, past which a thread takes fewer elements. */
+    CODE_BUDGET = 6144,
+    LOOPING_THREADS = 256,
+    /* Each rider takes a register for each element and each level of its run. */
+    RIDER_LEVELS = 5,
+    MOST_RIDING_ELEMENTS = 16,
+    /* For each processor: the threads that keep it busy, and the teams that even out its load. */
+    BUSY_THREADS = 1024,
+    BUSY_TEAMS = 4,
+    MOST_RUNS = 64,
+    /* Across the rows, a shorter run would spend much of its time on its partial sums. */
+    SHORTEST_RUN = 16,
+    /* A smaller sweep is over before a second launch could start. */
+    SMALL_SWEEP = 1 << 15,
+    MOST_LEVELS = 40,
+};
+
+/* Threads across a few rows would each read a piece of a different cache line. */
+static bool has_teams(const pwj_space *space, const pwj_rows *rows, bool across,
+                      const pwj_hardware *hardware) {
+    const int64_t bytes =
+        space->extents[rows->kept_rank - 1] * space->element_sizes[pwj_largest_operand(space)];
+    return hardware->row_threads > 1 &&
+           (!across || (bytes < SEGMENT_BYTES && rows->length >= PWJ_WARP_THREADS));
+}
+
+bool pwj_teams_need_runs(const pwj_space *space, const pwj_rows *rows, bool across,
+                         const pwj_hardware *hardware) {
+    if (has_teams(space, rows, across, hardware))
+        return rows->length > (int64_t)hardware->row_threads * MOST_ELEMENTS &&
+               rows->count < (int64_t)BUSY_TEAMS * hardware->processors;
+    return rows->length >= 4 * SHORTEST_RUN && rows->count * rows->length >= SMALL_SWEEP &&
+           rows->count < (int64_t)4 * BUSY_THREADS * hardware->processors;
+}
+
+static int64_t most_elements(const pwj_sweep *sweep) {
+    int64_t elements = MOST_ELEMENTS;
+    while (elements > 1 && elements * sweep->size > CODE_BUDGET)
+        elements /= 2;
+    return elements;
+}
+
+bool pwj_teams_can_carry(const pwj_rows *rows, const pwj_hardware *hardware) {
+    return hardware->row_threads > 1 &&
+           rows->length <= (int64_t)hardware->row_threads * MOST_RIDING_ELEMENTS;
+}
+
+typedef struct planner {
+    const pwj_space *space;
+    const uint64_t *bases;
+    const pwj_sweep *sweep;
+    const pwj_hardware *hardware;
+    pwj_rows *rows;
+    pwj_layout_key *layout;
+    int32_t inner; /* the dimension that a chunk lies along */
+} planner;
+
+/* ---- Accesses -------------------------------------------------------------------------------- */
+
+static bool is_wide(const planner *p, uint32_t operand, int64_t width) {
+    const int64_t size = p->space->element_sizes[operand];
+    uint64_t offsets = p->bases[operand];
+    for (int32_t d = 0; d < p->space->rank; d++)
+        offsets |= d == p->inner ? 0 : (uint64_t)pwj_space_stride(p->space, d, operand);
+    if (pwj_is_term(p->sweep->operands[operand].role))
+        offsets |= (uint64_t)(p->rows->run_stride * size);
+    return !pwj_space_is_position(p->space, operand) &&
+           pwj_space_stride(p->space, p->inner, operand) == size &&
+           offsets % pwj_simt_run_alignment((uint32_t)(width * size)) == 0;
+}
+
+static int64_t choose_width(const planner *p) {
+    const uint32_t leader = pwj_largest_operand(p->space);
+    int64_t width = pwj_smaller(PWJ_SIMT_ACCESS_BYTES / p->space->element_sizes[leader],
+                                most_elements(p->sweep));
+    while (width > 1 && (p->space->extents[p->inner] % width || !is_wide(p, leader, width)))
+        width /= 2;
+    for (uint32_t i = 0; i < p->space->operand_count; i++)
+        p->layout->accesses[i] = !pwj_space_stride(p->space, p->inner, i) ? PWJ_SIMT_BROADCAST
+                                 : is_wide(p, i, width)                   ? PWJ_SIMT_UNIT
+                                                                          : PWJ_SIMT_STRIDED;
+    p->layout->simt.width = (uint8_t)width;
+    return width;
+}
+
+/* How many elements a thread needs, for its loads to keep memory busy. */
+static int64_t wanted_elements(const planner *p) {
+    const pwj_space *space = p->space;
+    double bytes = 0;
+    for (uint32_t i = space->output_count; i < space->operand_count - space->position_count; i++)
+        bytes += pwj_operand_bytes(space, i) / (double)space->element_count;
+    const int64_t each = pwj_power_above((int64_t)(bytes + 0.5));
+    return pwj_smaller(pwj_larger(BYTES_IN_FLIGHT / each, 1), most_elements(p->sweep));
+}
+
+static bool needs_64_bits(const planner *p) {
+    const pwj_space *space = p->space;
+    bool is_large =
+        p->rows->length > INT32_MAX / 4 ||
+        p->rows->count > (INT32_MAX / 2 >> p->layout->reduction.threads_log2) / p->rows->runs;
+    for (uint32_t i = 0; i < (uint32_t)space->rank * space->operand_count; i++)
+        is_large |= llabs(space->strides[i]) > INT32_MAX;
+    return is_large;
+}
+
+/* ---- Loops ----------------------------------------------------------------------------------- */
+
+/* A few classes, so that few lengths need code of their own. */
+static uint8_t levels_for(int64_t rounds) {
+    return rounds <= 1 << 3 ? 3 : rounds <= 1 << 6 ? 6 : rounds <= 1 << 12 ? 12 : MOST_LEVELS;
+}
+
+static void choose_across(const planner *p) {
+    pwj_rows *rows = p->rows;
+    pwj_reduction_layout *layout = &p->layout->reduction;
+    const int64_t width = choose_width(p);
+    const int64_t chunks = pwj_smaller(pwj_smaller(pwj_larger(wanted_elements(p) / width, 1), 8),
+                                       pwj_power_above(rows->length));
+    if (p->sweep->is_split) {
+        const int64_t runs =
+            pwj_larger((int64_t)BUSY_THREADS * p->hardware->processors * width / rows->count, 1);
+        pwj_set_runs(rows, rows->length,
+                     pwj_larger(pwj_power_above((rows->length - 1) / runs + 1), SHORTEST_RUN));
+    }
+    layout->lanes = PWJ_LANES_ACROSS_ROWS;
+    layout->chunks_log2 = (uint8_t)pwj_log2_rounded_up(chunks);
+    layout->levels = rows->run_length > chunks ? levels_for(rows->run_length / chunks) : 0;
+}
+
+/* Of a row that has `span` elements once it is padded to a power of two. */
+static int64_t choose_elements(const planner *p, int64_t span, int64_t width) {
+    const int64_t size = p->space->element_sizes[pwj_largest_operand(p->space)];
+    const int64_t side_by_side = pwj_larger(SEGMENT_BYTES / (width * size), 1);
+    const int64_t block = pwj_smaller(span, PWJ_BLOCK_ELEMENTS);
+    int64_t elements = wanted_elements(p);
+    if (span == 2 * PWJ_WARP_THREADS * elements && 2 * elements <= most_elements(p->sweep))
+        elements *= 2; /* which saves the barrier */
+    elements = pwj_smaller(elements, pwj_larger(block / side_by_side, pwj_larger(2 * width, 4)));
+    if (pwj_has_riders(p->sweep))
+        elements = FEWEST_ELEMENTS;
+    elements = pwj_larger(elements, pwj_larger(width, block / PWJ_WARP_THREADS));
+    const int64_t fitting = span / p->hardware->row_threads;
+    const int64_t most = pwj_has_riders(p->sweep) ? MOST_RIDING_ELEMENTS : most_elements(p->sweep);
+    if (!p->sweep->is_split && fitting > elements && fitting <= most)
+        elements = fitting;
+    return pwj_smaller(elements, span);
+}
+
+static void choose_along(const planner *p, bool across) {
+    pwj_rows *rows = p->rows;
+    pwj_reduction_layout *layout = &p->layout->reduction;
+    const int64_t processors = p->hardware->processors;
+    const int64_t width = choose_width(p);
+    const int64_t span = pwj_power_above(rows->length);
+    const int64_t elements = choose_elements(p, span, width);
+    int64_t threads = span / elements;
+    if (p->sweep->is_split || threads > p->hardware->row_threads) {
+        /* Neighbouring rows that share cache lines are put in one block. */
+        threads = across && p->sweep->is_split
+                      ? PWJ_WARP_THREADS
+                      : pwj_smaller(LOOPING_THREADS, p->hardware->row_threads);
+        const int64_t runs = pwj_larger(MOST_RUNS * processors / rows->count, 1);
+        if (p->sweep->is_split)
+            pwj_set_runs(
+                rows, rows->length,
+                pwj_larger(pwj_power_above((rows->length - 1) / runs + 1), threads * elements));
+        layout->levels = levels_for(rows->run_length / (threads * elements));
+    } else if (pwj_has_riders(p->sweep)) {
+        const int64_t run =
+            pwj_power_above(rows->count * threads / (2 * BUSY_THREADS * processors));
+        pwj_set_runs(rows, rows->count, pwj_smaller(pwj_larger(run, 2), 1 << RIDER_LEVELS));
+        layout->levels = RIDER_LEVELS;
+    }
+    const int64_t covered = p->sweep->is_split ? rows->runs * rows->run_length : span;
+    layout->lanes = PWJ_LANES_ALONG_ROWS;
+    layout->flags = covered == rows->length ? PWJ_REDUCTION_EXACT : 0;
+    layout->threads_log2 = (uint8_t)pwj_log2_rounded_up(threads);
+    layout->chunks_log2 = (uint8_t)pwj_log2_rounded_up(elements / width);
+}
+
+void pwj_teams_choose(const pwj_space *space, const uint64_t *bases, const pwj_sweep *sweep,
+                      bool across, const pwj_hardware *hardware, pwj_rows *rows,
+                      pwj_layout_key *layout) {
+    planner p = {space, bases, sweep, hardware, rows, layout, space->rank - 1};
+    layout->execution = PWJ_EXECUTION_SIMT;
+    layout->kind = PWJ_LOOP_ROWS;
+    layout->simt = (pwj_simt_layout){.rank = (uint8_t)space->rank, .planes = 1};
+    layout->reduction.kept_rank = (uint8_t)rows->kept_rank;
+    /* A thread for each of a few long rows would leave the device idle. */
+    const bool is_idle = !sweep->is_split && rows->length >= PWJ_WARP_THREADS &&
+                         rows->count < (int64_t)BUSY_THREADS / 4 * hardware->processors;
+    if (has_teams(space, rows, across && !is_idle, hardware)) {
+        choose_along(&p, across);
+    } else {
+        p.inner = rows->kept_rank - 1;
+        choose_across(&p);
+    }
+    layout->simt.index_bytes = needs_64_bits(&p) ? 8 : 4;
+}
+
+void pwj_teams_generalize(pwj_layout_key *general) {
+    general->kind = PWJ_LOOP_ROWS;
+    general->simt.rank = 2 * PWJ_GENERAL_TEAM_RANK;
+    general->reduction = (pwj_reduction_layout){
+        .lanes = PWJ_LANES_ACROSS_ROWS, .kept_rank = PWJ_GENERAL_TEAM_RANK, .levels = MOST_LEVELS};
+}

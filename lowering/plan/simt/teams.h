@@ -1,0 +1,30 @@
+/* How a GPU goes through a sweep that reduces.
+ *
+ * With lanes along the rows, a *team* of threads shares each row, or each run of one. A thread
+ * takes several chunks of one block of the sum, so the first halvings are its own, and the threads
+ * exchange values for the rest. A row that fits the team's registers is read once. A longer one
+ * takes a loop, in which each warp has a subtree to itself and needs no barrier.
+ *
+ * With lanes across the rows, one thread takes a chunk of neighbouring rows through all of a run,
+ * leaf by leaf. That needs no exchange, so it also serves every device that has none. */
+#ifndef PWJ_LOWERING_PLAN_SIMT_TEAMS_H
+#define PWJ_LOWERING_PLAN_SIMT_TEAMS_H
+
+#include "lowering/layout/rows.h"
+#include "lowering/plan/simt/loops.h"
+
+enum { PWJ_WARP_LOG2 = 5, PWJ_WARP_THREADS = 1 << PWJ_WARP_LOG2, PWJ_MOST_ROW_THREADS = 512 };
+
+/* `across` says that the rows are the fastest dimension in memory. */
+bool pwj_teams_need_runs(const pwj_space *space, const pwj_rows *rows, bool across,
+                         const pwj_hardware *hardware);
+bool pwj_teams_can_carry(const pwj_rows *rows, const pwj_hardware *hardware);
+void pwj_teams_choose(const pwj_space *space, const uint64_t *bases, const pwj_sweep *sweep,
+                      bool across, const pwj_hardware *hardware, pwj_rows *rows,
+                      pwj_layout_key *layout);
+
+/* Makes a general key that of a sweep that reduces, with this many dimensions of each kind. */
+enum { PWJ_GENERAL_TEAM_RANK = 4 };
+void pwj_teams_generalize(pwj_layout_key *general);
+
+#endif
