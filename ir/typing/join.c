@@ -137,13 +137,12 @@ pwj_value pwj_conform(pwj_scope *scope, pwj_value value, pwj_value unified) {
 /* Two weak numbers stay weak, as the Python scalars that they are would. */
 static pwj_value select_number(pwj_scope *scope, pwj_value chosen, pwj_value other,
                                void *condition) {
-    if (chosen.ref == other.ref && pwj_values_alike(chosen, other))
-        return chosen;
-    pwj_value joined = pwj_apply(scope, PWJ_OP_SELECT, chosen.dtype,
-                                 (pwj_value[]){*(pwj_value *)condition, chosen, other});
+    const pwj_value operands[] = {*(pwj_value *)condition, chosen, other};
+    const bool are_same = chosen.ref == other.ref && pwj_values_alike(chosen, other);
+    pwj_value joined = are_same ? chosen : pwj_apply(scope, PWJ_OP_SELECT, chosen.dtype, operands);
     if (pwj_is_weak(chosen))
         joined.category = PWJ_CATEGORY_WEAK;
-    return pwj_keep_shapes(scope, joined, (pwj_value[]){*(pwj_value *)condition, chosen, other}, 3);
+    return pwj_keep_shapes(scope, joined, operands, 3);
 }
 
 pwj_value pwj_join(pwj_scope *scope, pwj_value condition, pwj_value chosen, pwj_value other) {

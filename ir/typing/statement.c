@@ -50,6 +50,13 @@ static pwj_value as_it_matters(const pwj_scope *scope, ending how, uint32_t slot
     return value;
 }
 
+/* A join would give a control flag the condition's shape, and it would no longer be a constant. */
+static bool is_settled_flag(const pwj_scope *scope, pwj_binding so_far, pwj_value own) {
+    return so_far.slot >= scope->definition->locals.count &&
+           so_far.slot != pwj_control_slot(scope, PWJ_CONTROL_RESULT) && pwj_is_constant(own) &&
+           pwj_is_constant(so_far.value) && pwj_values_alike(own, so_far.value);
+}
+
 /* Every lane takes just one of the arms. */
 static void join_arms(pwj_scope *scope, const arm *arms, uint32_t count) {
     PWJ_LIST(pwj_binding) joined = {0};
@@ -68,9 +75,9 @@ static void join_arms(pwj_scope *scope, const arm *arms, uint32_t count) {
             pwj_assign(scope, next->changes.items[i].slot, next->changes.items[i].value);
         for (uint32_t i = 0; i < joined.count; i++) {
             pwj_binding *so_far = &joined.items[i];
-            so_far->value =
-                pwj_join(scope, next->taken, as_it_matters(scope, next->ending, so_far->slot),
-                         so_far->value);
+            const pwj_value own = as_it_matters(scope, next->ending, so_far->slot);
+            if (!is_settled_flag(scope, *so_far, own))
+                so_far->value = pwj_join(scope, next->taken, own, so_far->value);
         }
         const pwj_value live = pwj_control_value(scope, PWJ_CONTROL_LIVE);
         exits_are_unlikely &= pwj_is_known(live, true) || (live.flags & PWJ_VALUE_LIKELY) ||
