@@ -3,23 +3,34 @@ FlagGems and CuPy on a GPU. It needs pwjit and PyTorch, and shows any other as m
 
   python bench/compare.py                                     the sixteen standard workloads
   python bench/compare.py further --device cuda:0             the further ones
+  python bench/compare.py reducing shapes --jobs 4            reductions, compiled four at a time
+  python bench/compare.py layer_norm --peers none             pwjit against the floor alone
   python bench/compare.py multiply_add --sizes 1,2^10,2^20 --threads 1,2
   python bench/compare.py --kernel 'a * exp(b)' a=float16[4096,4096] b=float16[4096]
 """
 
 import argparse
 import importlib.util
+import itertools
 import multiprocessing
 import os
 import sys
 import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from peers import report, workloads
 
+if TYPE_CHECKING:
+    from peers.measure import Trial
+
 PEERS = ["eager", "inductor", "jax", "numexpr", "numba", "flaggems", "cupy"]
+
+# In a worker process, what it has prepared and not yet timed.
+_prepared: list["Trial"] = []
 
 
 def count(text: str) -> int:
@@ -36,8 +47,8 @@ def counts(text: str) -> list[int]:
 def choose(options: argparse.Namespace, size: int) -> list[workloads.Workload]:
     if options.kernel:
         return [workloads.from_user(options.kernel, options.names, size)]
-    groups = {"standard": workloads.standard(size), "further": workloads.further(size)}
-    known = groups["standard"] | groups["further"]
+    groups = workloads.groups(size)
+    known = {name: workload for group in groups.values() for name, workload in group.items()}
     names = [name for word in options.names or ["standard"] for name in groups.get(word, [word])]
     if unknown := [name for name in names if name not in known]:
         raise ValueError(f"no workload '{unknown[0]}'; there are {', '.join([*groups, *known])}")
@@ -50,12 +61,13 @@ def parse_arguments() -> argparse.Namespace:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     add = parser.add_argument
-    add("names", nargs="*", help="workloads, 'standard' or 'further'; with --kernel, its operands")
+    add("names", nargs="*", help="workloads or groups of them; with --kernel, its operands")
     add("--kernel", help="your own, as text or a file. The peers run it as Python")
     add("--device", default="cpu", help="cpu or cuda:N")
     add("--sizes", type=counts, help="elements; 2^24 on a CPU and 2^27 on a GPU by default")
     add("--threads", type=counts, default=[cpus], help="how many CPUs to run on; all by default")
-    add("--peers", nargs="+", default=[], choices=PEERS, help="only these")
+    add("--peers", nargs="+", default=[], choices=[*PEERS, "none"], help="only these")
+    add("--jobs", type=count, default=1, help="workloads to compile at once; slows first calls")
     add("--samples", type=count, default=7, help="how many times to take the median of")
     add("--json", type=Path, help="where to write every figure, and why a peer is absent")
     add("--chart", type=Path, help="where to draw a .png or .svg; needs matplotlib")
@@ -109,27 +121,44 @@ def set_up(options: argparse.Namespace, threads: int) -> report.Setup:
     return measure.set_up(options.device, threads, options.peers)
 
 
-def measure_one(
-    options: argparse.Namespace, setup: report.Setup, size: int, index: int
-) -> report.Row:
+def prepare(options: argparse.Namespace, setup: report.Setup, index: int, size: int) -> None:
     from peers import measure
 
-    return measure.measure(choose(options, size)[index], size, setup, options.samples)
+    _prepared.append(measure.Trial(choose(options, size)[index], size, setup))
+
+
+def time_prepared(samples: int) -> report.Row:
+    return _prepared.pop().run(samples)
 
 
 def run_on_threads(
     options: argparse.Namespace, threads: int
 ) -> Iterator[tuple[report.Setup, report.Row]]:
-    """All contenders share one new process, whose caches start empty."""
-    spawn = multiprocessing.get_context("spawn")
-    with tempfile.TemporaryDirectory() as caches, ProcessPoolExecutor(1, spawn) as process:
-        os.environ.update(environment(threads, caches, options.device))
-        print("Loading the libraries and warming up their compilers...", flush=True)
-        setup = process.submit(set_up, options, threads).result()
+    """A workload's contenders share one new process, whose caches start empty.
+
+    With several jobs, the processes each compile a workload at once. They are then timed one by one
+    while the rest are idle.
+    """
+    cases = list(itertools.product(range(options.workload_count), options.sizes))
+    print("Loading the libraries and warming up their compilers...", flush=True)
+    if options.jobs > 1:  # Otherwise each process starts a compiler process for every CPU.
+        os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
+    with ExitStack() as stack:
+        workers, starting = [], []
+        for _ in cases[: options.jobs]:
+            caches = stack.enter_context(tempfile.TemporaryDirectory())
+            os.environ.update(environment(threads, caches, options.device))
+            worker = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+            workers.append(stack.enter_context(worker))
+            starting.append(worker.submit(set_up, options, threads))
+        setup, *_ = [future.result() for future in starting]
         report.print_heading(setup)
-        for index in range(options.workload_count):
-            for size in options.sizes:
-                yield setup, process.submit(measure_one, options, setup, size, index).result()
+        for first in range(0, len(cases), len(workers)):
+            batch = list(zip(workers, cases[first:], strict=False))
+            for future in [worker.submit(prepare, options, setup, *case) for worker, case in batch]:
+                future.result()
+            for worker, _case in batch:
+                yield setup, worker.submit(time_prepared, options.samples).result()
 
 
 def main() -> int:

@@ -26,12 +26,15 @@ class Job:
     workload: Workload
     buffers: Sequence[Any]
     inputs: Sequence[Any]
-    shape: tuple[int, ...]
+    shape: tuple[int, ...]  # that the inputs broadcast to
+    output_shapes: Sequence[tuple[int, ...]]
     dtypes: Sequence[Any]
 
     def allocate(self) -> tuple[Any, ...]:
-        device = self.buffers[0].device
-        return tuple(torch.empty(self.shape, dtype=dtype, device=device) for dtype in self.dtypes)
+        return tuple(
+            torch.empty(shape, dtype=dtype, device=self.buffers[0].device)
+            for shape, dtype in zip(self.output_shapes, self.dtypes, strict=True)
+        )
 
 
 @dataclass
@@ -103,10 +106,22 @@ def _jax(job: Job) -> Runner:
     import jax.numpy as jnp
     import jax.scipy.special
 
+    def reduction(function: Callable[..., Any]) -> Callable[..., Any]:
+        return lambda x, dim=None, keepdim=False: function(x, axis=dim, keepdims=keepdim)
+
+    renamed = {
+        "clamp": jnp.clip,
+        "rsqrt": jax.lax.rsqrt,
+        "gather": lambda x, dim, at: jnp.take_along_axis(x, at, dim, mode="promise_in_bounds"),
+        "logsumexp": reduction(jax.nn.logsumexp),
+        "var": reduction(partial(jnp.var, ddof=1)),
+    }
+    renamed |= {name: reduction(getattr(jnp, name)) for name in ["sum", "mean", "amax", "argmax"]}
+
     def look_up(name: str) -> Any:
         if isinstance(getattr(torch, name, None), torch.dtype):
             return lambda x: x.astype(name)
-        return jnp.clip if name == "clamp" else first_with(name, jnp, jax.nn, jax.scipy.special)
+        return renamed.get(name) or first_with(name, jnp, jax.nn, jax.scipy.special)
 
     def to_torch(result: Any) -> Any:
         if "float8" in result.dtype.name:

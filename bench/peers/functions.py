@@ -21,7 +21,10 @@ class UnsupportedError(Exception):
 
 
 def instantiate(workload: Workload, look_up: Callable[[str], Any]) -> Function:
-    """The kernel as a Python function. `look_up` gives None for a name that it does not know."""
+    """The kernel as a Python function, or NAME_for_peers if the source has that other spelling.
+
+    `look_up` gives None for a name that it does not know.
+    """
     tree = ast.parse(workload.source)
     names = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
     # Dynamo looks a function's globals up by the name of its module.
@@ -30,7 +33,7 @@ def instantiate(workload: Workload, look_up: Callable[[str], Any]) -> Function:
     scope = vars(module)
     scope.update({name: meaning for name in names if (meaning := look_up(name)) is not None})
     exec(compile(tree, workload.name, "exec"), scope)
-    function: Function = scope[workload.name]
+    function: Function = scope.get(f"{workload.name}_for_peers", scope[workload.name])
     return function
 
 

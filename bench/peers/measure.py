@@ -42,46 +42,65 @@ def make_job(workload: Workload, device: str) -> Job:
     buffers = [_fill(buffer, device) for buffer in workload.buffers]
     inputs = workload.views(*buffers)
     shape = tuple(torch.broadcast_shapes(*(x.shape for x in inputs)))
-    samples = [torch.ones(1).to(x.dtype) for x in inputs]
+    samples = [torch.ones(_corner(x.shape)).to(x.dtype) for x in inputs]
     results = as_tuple(pwjit.kernel(kernel_text(workload), backend="interpreter")(*samples))
-    return Job(workload, buffers, inputs, shape, [y.dtype for y in results])
+    shapes = [shape] * len(results)
+    if any(y.shape != _corner(shape) for y in results):
+        shapes = [tuple(y.shape) for y in _in_double(workload, [x.to("meta") for x in inputs])]
+    return Job(workload, buffers, inputs, shape, shapes, [y.dtype for y in results])
+
+
+def _corner(shape: Sequence[int]) -> tuple[int, ...]:
+    """The smallest shape that broadcasts as this one does."""
+    return tuple(min(extent, 2) for extent in shape)
+
+
+def _in_double(workload: Workload, inputs: Sequence[Any]) -> tuple[Any, ...]:
+    function = instantiate(workload, partial(in_torch, widen=to_double))
+    return as_tuple(function(*map(_widen, inputs)))
+
+
+def _widen(tensor: Any) -> Any:
+    return tensor.to(to_double(tensor.dtype))
+
+
+def _sample(tensor: Any, positions: Any) -> Any:
+    bits = tensor.view(torch.uint8) if tensor.dtype.itemsize == 1 else tensor
+    return _widen(bits.reshape(-1)[positions].cpu().view(tensor.dtype))
 
 
 class Reference:
-    """The kernel in float64, by eager PyTorch, at random positions and at both ends."""
+    """The kernel in float64, by eager PyTorch, at random positions and both ends of each output."""
 
     def __init__(self, job: Job) -> None:
         self.job = job
-        count = math.prod(job.shape)
-        ends = torch.tensor([0, count - 1])
-        positions = torch.cat([ends, torch.randint(count, (min(count, CHECKED_ELEMENTS),))])
-        self.indices = [
-            i.to(job.inputs[0].device) for i in torch.unravel_index(positions, job.shape)
-        ]
-        inputs = [self.sample(x.expand(job.shape)) for x in job.inputs]
+        inputs = [_widen(x) for x in job.inputs]
         self.largest_input = max(x.abs().max().item() for x in inputs if x.dtype != torch.bool)
-        function = instantiate(job.workload, partial(in_torch, widen=to_double))
-        self.results = as_tuple(function(*inputs))
+        self.samples = []
+        for result, shape in zip(_in_double(job.workload, inputs), job.output_shapes, strict=True):
+            count = math.prod(shape)
+            chosen = torch.randint(count, (CHECKED_ELEMENTS,))
+            positions = torch.cat([torch.tensor([0, count - 1]), chosen]).to(result.device)
+            self.samples.append((positions, _sample(result.expand(shape), positions)))
 
-    def sample(self, tensor: Any) -> Any:
-        bits = tensor.view(torch.uint8) if tensor.dtype.itemsize == 1 else tensor
-        picked = bits[tuple(self.indices)].cpu().view(tensor.dtype)
-        return picked.to(to_double(tensor.dtype))
-
-    def allowance(self, expected: Any, dtype: Any) -> Any:
+    def allowance(self, expected: Any, shape: tuple[int, ...], dtype: Any) -> Any:
         """Wide enough for rounding after every operation and for the hardware's approximations."""
         steps = {1: 0.5, 2: 4}.get(dtype.to_real().itemsize, 128)
-        scale = min(self.largest_input, expected.abs().nanmean().item())
+        scale = expected.abs().nanmean().item()
+        # A sum that cancels was rounded at the size of its partial sums, which outgrow the inputs.
+        if shape == self.job.shape:
+            scale = min(self.largest_input, scale)
         return steps * torch.finfo(dtype).eps * (expected.abs() + scale)
 
     def check(self, outputs: Sequence[Any]) -> None:
-        for got, expected, dtype in zip(outputs, self.results, self.job.dtypes, strict=True):
-            if (got.dtype, got.shape, got.is_contiguous()) != (dtype, self.job.shape, True):
+        wanted = zip(self.job.output_shapes, self.job.dtypes, self.samples, strict=True)
+        for got, (shape, dtype, (positions, expected)) in zip(outputs, wanted, strict=True):
+            if (got.dtype, got.shape, got.is_contiguous()) != (dtype, shape, True):
                 raise ValueError(f"a result is {got.dtype} {got.shape} with strides {got.stride()}")
-            values = self.sample(got)
+            values = _sample(got, positions)
             right = values == expected
             if dtype.is_floating_point or dtype.is_complex:
-                right |= (values - expected).abs() <= self.allowance(expected, dtype)
+                right |= (values - expected).abs() <= self.allowance(expected, shape, dtype)
                 right |= values.isnan() & expected.isnan()
             if not right.all():
                 raise ValueError(
@@ -135,22 +154,30 @@ def _enter(name: str, job: Job, reference: Reference, device: str) -> tuple[Runn
     return runner, Timing(first_call=first_call)
 
 
-def measure(workload: Workload, size: int, setup: Setup, samples: int) -> Row:
-    job = make_job(workload, setup.device)
-    reference = Reference(job)
-    entries = {name: _enter(name, job, reference, setup.device) for name in setup.versions}
-    runners = {name: runner for name, (runner, _) in entries.items() if runner}
+class Trial:
+    """One workload, with every contender compiled and checked, ready to be timed."""
 
-    moved = sum(buffer.nbytes for buffer in job.buffers)
-    moved += math.prod(job.shape) * sum(dtype.itemsize for dtype in job.dtypes)
-    source, destination = torch.ones(2, max(1, moved // 8), device=setup.device)
-    runners["copy"] = Runner(partial(destination.copy_, source))
+    def __init__(self, workload: Workload, size: int, setup: Setup) -> None:
+        job = make_job(workload, setup.device)
+        reference = Reference(job)
+        # Gives the reference's GPU memory back, for JAX and for other processes.
+        torch.cuda.empty_cache()
+        entries = {name: _enter(name, job, reference, setup.device) for name in setup.versions}
+        self.device = setup.device
+        self.runners = {name: runner for name, (runner, _) in entries.items() if runner}
 
-    seconds = race(runners, setup.device, samples)
-    timings = {name: timing for name, (_, timing) in entries.items()}
-    for name, timing in timings.items():
-        timing.seconds = seconds.get(name)
-    return Row(workload.name, size, setup.threads, moved, seconds["copy"], timings)
+        moved = sum(x.nbytes for x in [*job.buffers, *job.allocate()])
+        source, destination = torch.ones(2, max(1, moved // 8), device=setup.device)
+        self.runners["copy"] = Runner(partial(destination.copy_, source))
+        timings = {name: timing for name, (_, timing) in entries.items()}
+        self.row = Row(workload.name, size, setup.threads, moved, math.nan, timings)
+
+    def run(self, samples: int) -> Row:
+        seconds = race(self.runners, self.device, samples)
+        self.row.floor = seconds["copy"]
+        for name, timing in self.row.timings.items():
+            timing.seconds = seconds.get(name)
+        return self.row
 
 
 # ---- Setting up ----------------------------------------------------------------------------------
@@ -181,7 +208,7 @@ def set_up(device: str, threads: int, chosen: Sequence[str]) -> Setup:
         wanted = not chosen or name.startswith("pwjit") or name.lower() in chosen
         if wanted and device.partition(":")[0] in contender.devices:
             setup.versions[name] = _version(contender.module)
-    measure(from_user("a - b", ["a=float32", "b=float32"], 1 << 16), 1 << 16, setup, 1)
+    Trial(from_user("a - b", ["a=float32", "b=float32"], 1 << 16), 1 << 16, setup).run(1)
     if device == "cpu" and "Inductor" in setup.versions:
         from torch._inductor.cpu_vec_isa import pick_vec_isa
 

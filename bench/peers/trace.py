@@ -7,6 +7,7 @@ literals have the precision of what they meet.
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import torch
@@ -39,7 +40,13 @@ class Language:
     bind: Callable[[str, str, str], str]
     steps: int = field(default=0, init=False)
 
-    def apply(self, name: str, function: Function, *arguments: Any) -> "Symbol":
+    def apply(self, name: str, function: Function, *arguments: Any, **keywords: Any) -> "Symbol":
+        infix = f"({{0}} {OPERATORS[name]} {{1}})" if name in OPERATORS else None
+        form = self.forms.get(name, infix)
+        if form is None:
+            raise UnsupportedError(f"no {name}")
+        if keywords:
+            raise UnsupportedError(f"no keywords for {name}")
         sample = function(*(x.sample if isinstance(x, Symbol) else x for x in arguments))
         dtypes = [x.sample.dtype for x in arguments if isinstance(x, Symbol)]
         met = dtypes[0] if sample.dtype == torch.bool else sample.dtype
@@ -47,10 +54,6 @@ class Language:
             x.text if isinstance(x, Symbol) else self.literal(x, dtype_name(met.to_real()))
             for x in arguments
         ]
-        infix = f"({{0}} {OPERATORS[name]} {{1}})" if name in OPERATORS else None
-        form = self.forms.get(name, infix)
-        if form is None:
-            raise UnsupportedError(f"no {name}")
         self.steps += 1
         dtype = dtype_name(sample.dtype)
         return Symbol(
@@ -60,7 +63,7 @@ class Language:
     def look_up(self, name: str) -> Function | None:
         function = in_torch(name, to_computed)
         operation = "cast" if isinstance(getattr(torch, name, None), torch.dtype) else name
-        return function and (lambda *arguments: self.apply(operation, function, *arguments))
+        return function and partial(self.apply, operation, function)
 
     def translate(self, workload: Workload, inputs: Sequence[Any]) -> list[str]:
         """The outputs' expressions, in terms of inputs named x0, x1 and so on."""

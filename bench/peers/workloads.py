@@ -73,11 +73,16 @@ def _operands(rows: Iterable[list[str]], n: int) -> tuple[list[Buffer], Callable
     return buffers, lambda *arrays: [_view(arrays[i], *view) for i, *view in views]
 
 
+def _listed(file: str, n: int) -> dict[str, Workload]:
+    """The functions of the file that operands.txt has inputs for."""
+    names = re.findall(r"^def (\w+)", (_FOLDER / file).read_text(), re.MULTILINE)
+    rows = map(str.split, (_FOLDER / "operands.txt").read_text().splitlines())
+    kernels = itertools.groupby(rows, key=lambda row: row[0])
+    return _workloads(file, {name: _operands(own, n) for name, own in kernels if name in names})
+
+
 def standard(n: int) -> dict[str, Workload]:
-    lines = (_FOLDER / "operands.txt").read_text().splitlines()
-    rows = [line.split() for line in lines if not line.startswith("#")]
-    groups = itertools.groupby(rows, key=lambda row: row[0])
-    return _workloads("workloads.pw", {name: _operands(group, n) for name, group in groups})
+    return _listed("workloads.pw", n)
 
 
 def further(n: int) -> dict[str, Workload]:
@@ -140,6 +145,15 @@ def further(n: int) -> dict[str, Workload]:
         ),
     }
     return _workloads("further.pw", operands)
+
+
+def groups(n: int) -> dict[str, dict[str, Workload]]:
+    return {
+        "standard": standard(n),
+        "further": further(n),
+        "reducing": _listed("reducing.pw", n),
+        "shapes": _listed("shapes.pw", n),
+    }
 
 
 def from_user(kernel: str, operands: Sequence[str], n: int) -> Workload:

@@ -70,7 +70,9 @@ def infer(kernel: Kernel, inputs: Sequence[Any]) -> Outputs:
     numbers, layouts, originals, is_positional, _ = _native.infer(
         kernel, parsed, tuple(map(describe, inputs))
     )
-    return Outputs(tuple(dtypes[n] for n in numbers), layouts[0][1], tuple(originals), is_positional)
+    return Outputs(
+        tuple(dtypes[n] for n in numbers), layouts[0][1], tuple(originals), is_positional
+    )
 
 
 def _device_of(tensors: Sequence[torch.Tensor]) -> torch.device:
