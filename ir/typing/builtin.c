@@ -255,6 +255,16 @@ static pwj_value call_is_weak(pwj_scope *scope, const pwj_value *values) {
     return pwj_bool_value(values[0].kind == PWJ_VALUE_NUMBER && pwj_is_weak(values[0]));
 }
 
+static pwj_value call_is_tuple(pwj_scope *scope, const pwj_value *values) {
+    (void)scope;
+    return pwj_bool_value(values[0].kind == PWJ_VALUE_TUPLE);
+}
+
+static pwj_value call_numpy_rules(pwj_scope *scope, const pwj_value *all) {
+    (void)all;
+    return pwj_bool_value(scope->rules.promotion == PWJ_PROMOTION_NUMPY);
+}
+
 static int8_t expect_dimension(const pwj_scope *scope, pwj_value value) {
     const int64_t dimension = pwj_expect_constant_integer(scope, value, "a dimension");
     if (dimension < -PWJ_MAX_RANK || dimension >= PWJ_MAX_RANK)
@@ -314,6 +324,8 @@ const pwj_builtin pwj_builtins[] = {
     TWO("__check_divisor", x, y, call_check_divisor, NULL),
     ANY("__require", call_require),
     ONE("__is_weak", x, call_is_weak),
+    ONE("__is_tuple", x, call_is_tuple),
+    ANY("__numpy_rules", call_numpy_rules),
     ONE("__index", dim, call_index),
     ONE("__size", dim, call_size),
     ANY("__position", call_position),

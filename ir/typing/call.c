@@ -180,12 +180,26 @@ typedef struct signature {
     const char *text;
     const pwj_parameter *parameters;
     uint32_t count;
+    bool is_reduction;
 } signature;
+
+/* The libraries' other names for the parameters of a reduction. */
+static bool is_synonym(const char *keyword, const char *parameter) {
+    static const char *const pairs[][2] = {
+        {"axis", "dim"}, {"keepdims", "keepdim"}, {"ddof", "correction"},
+        {"a", "x"},      {"input", "x"},
+    };
+    for (size_t i = 0; i < PWJ_COUNT(pairs); i++)
+        if (strcmp(keyword, pairs[i][0]) == 0)
+            return strcmp(parameter, pairs[i][1]) == 0;
+    return false;
+}
 
 static uint32_t find_keyword(const pwj_scope *scope, const signature *callee, const char *keyword) {
     pwj_scope_work(scope, callee->count / 16);
     for (uint32_t i = 0; i < callee->count; i++)
-        if (strcmp(keyword, callee->parameters[i].name) == 0)
+        if (strcmp(keyword, callee->parameters[i].name) == 0 ||
+            (callee->is_reduction && is_synonym(keyword, callee->parameters[i].name)))
             return i;
     pwj_suggestion nearest = {.wanted = keyword};
     for (uint32_t i = 0; i < callee->count; i++)
@@ -236,7 +250,7 @@ static pwj_value call_builtin(pwj_scope *scope, const pwj_builtin *builtin,
         return builtin->call(scope, &all);
     }
     const signature callee = {builtin->name, builtin->signature, parameters,
-                              parameters[1].name ? 2 : 1};
+                              parameters[1].name ? 2 : 1, false};
     return builtin->call(scope, bind(scope, &callee, arguments, count));
 }
 
@@ -250,7 +264,7 @@ pwj_value pwj_call_value(pwj_scope *scope, pwj_value callee, const pwj_argument 
             scope, callee.primitive,
             as_tuple(scope, pwj_ops[callee.primitive].name, arguments, count));
     if (callee.kind == PWJ_VALUE_DTYPE) {
-        const signature cast = {pwj_dtype_name(callee.dtype), operand.name, &operand, 1};
+        const signature cast = {pwj_dtype_name(callee.dtype), operand.name, &operand, 1, false};
         return pwj_cast(scope, *bind(scope, &cast, arguments, count), callee);
     }
     if (callee.kind != PWJ_VALUE_FUNCTION)
@@ -260,6 +274,6 @@ pwj_value pwj_call_value(pwj_scope *scope, pwj_value callee, const pwj_argument 
                        : "");
     const pwj_definition *function = callee.function;
     const signature written = {function->name, function->signature, function->parameters.items,
-                               function->parameters.count};
+                               function->parameters.count, function->is_reduction};
     return pwj_call_function(scope, function, bind(scope, &written, arguments, count));
 }
