@@ -73,6 +73,7 @@ static int fitness(const entry *candidate, pwj_spelling spelling) {
     static const char *const prefixes[] = {
         [PWJ_DIALECT_NUMPY] = "np.\"",
         [PWJ_DIALECT_TORCH] = "torch.\"",
+        [PWJ_DIALECT_TORCH_LINALG] = "torch.linalg.\"",
         [PWJ_DIALECT_MATH] = "math.\"",
     };
     const char *prefix = prefixes[spelling.dialect];

@@ -19,9 +19,12 @@ pwj_dialect pwj_dialect_named(const char *name) {
     return PWJ_DIALECT_NONE;
 }
 
-bool pwj_is_submodule(const char *name) {
-    return strcmp(name, "special") == 0 || strcmp(name, "nn") == 0 ||
-           strcmp(name, "functional") == 0;
+pwj_dialect pwj_submodule_named(pwj_dialect module, const char *name) {
+    if (strcmp(name, "linalg") == 0)
+        return module == PWJ_DIALECT_TORCH ? PWJ_DIALECT_TORCH_LINALG : module;
+    const bool is_known =
+        strcmp(name, "special") == 0 || strcmp(name, "nn") == 0 || strcmp(name, "functional") == 0;
+    return is_known ? module : PWJ_DIALECT_NONE;
 }
 
 static pwj_definition *define(pwj_parser *parser, pwj_file *file, pwj_definition_kind kind,
@@ -32,21 +35,31 @@ static pwj_definition *define(pwj_parser *parser, pwj_file *file, pwj_definition
     return definition;
 }
 
-/* module = NAME ("." NAME)*, of which this gives the first name */
-static const char *parse_module(pwj_parser *parser) {
-    const char *package = pwj_parse_name(parser);
-    while (pwj_parser_accept(parser, PWJ_TOKEN_DOT))
-        pwj_parse_name(parser);
-    return package;
+typedef struct module_path {
+    const char *package; /* the first name */
+    pwj_dialect dialect; /* of the whole path */
+} module_path;
+
+/* module = NAME ("." NAME)* */
+static module_path parse_module(pwj_parser *parser) {
+    module_path path = {.package = pwj_parse_name(parser)};
+    path.dialect = pwj_dialect_named(path.package);
+    while (pwj_parser_accept(parser, PWJ_TOKEN_DOT)) {
+        const pwj_dialect inner = pwj_submodule_named(path.dialect, pwj_parse_name(parser));
+        path.dialect = inner ? inner : path.dialect;
+    }
+    return path;
 }
 
 /* Other modules may be imported, as a Python file needs them, but give no name a meaning. */
-static void define_import(pwj_parser *parser, pwj_file *file, const char *package,
+static void define_import(pwj_parser *parser, pwj_file *file, module_path path,
                           const char *member) {
-    const char *name = member ? member : package;
+    const char *name = member ? member : path.package;
+    pwj_dialect dialect = path.dialect;
     if (pwj_parser_accept(parser, PWJ_TOKEN_AS))
         name = pwj_parse_name(parser);
-    const pwj_dialect dialect = pwj_dialect_named(package);
+    else if (!member)
+        dialect = pwj_dialect_named(path.package);
     if (!dialect)
         return;
     pwj_definition *import = define(parser, file, PWJ_DEFINITION_IMPORT, parser->token[-1].offset);
@@ -65,13 +78,13 @@ static void parse_import(pwj_parser *parser, pwj_file *file) {
         return;
     }
     pwj_parser_expect(parser, PWJ_TOKEN_FROM);
-    const char *package = parse_module(parser);
+    const module_path path = parse_module(parser);
     pwj_parser_expect(parser, PWJ_TOKEN_IMPORT);
     if (pwj_parser_accept(parser, PWJ_TOKEN_STAR))
         return;
     const bool bracketed = pwj_parser_accept(parser, PWJ_TOKEN_OPEN_ROUND);
     do
-        define_import(parser, file, package, pwj_parse_name(parser));
+        define_import(parser, file, path, pwj_parse_name(parser));
     while (pwj_parser_accept(parser, PWJ_TOKEN_COMMA) && pwj_parser_sees(parser, PWJ_TOKEN_NAME));
     if (bracketed)
         pwj_parser_expect(parser, PWJ_TOKEN_CLOSE_ROUND);

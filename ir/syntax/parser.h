@@ -27,8 +27,8 @@ pwj_file pwj_parse_file(pwj_arena *arena, const pwj_text *text, uint32_t start, 
 /* The dialect of the module with that name, as it is imported or by custom abbreviated. */
 pwj_dialect pwj_dialect_named(const char *name);
 
-/* Whether that attribute of a module is a part of it, as in torch.nn.functional. */
-bool pwj_is_submodule(const char *name);
+/* The dialect of that part of a module, as in torch.nn.functional; NONE if it is no part. */
+pwj_dialect pwj_submodule_named(pwj_dialect module, const char *name);
 
 /* ---- Shared by the parser's files ------------------------------------------------------------ */
 

@@ -99,6 +99,7 @@ typedef enum pwj_dialect {
     PWJ_DIALECT_PWJIT,
     PWJ_DIALECT_NUMPY,
     PWJ_DIALECT_TORCH,
+    PWJ_DIALECT_TORCH_LINALG, /* whose `norm` is not torch.norm */
     PWJ_DIALECT_MATH,
 } pwj_dialect;
 

@@ -49,6 +49,17 @@ static pwj_value number_attribute(pwj_scope *scope, pwj_value number, const char
     return choose(scope, number, name, attributes, PWJ_COUNT(attributes));
 }
 
+/* The names of the pairs that torch.max, torch.min and torch.aminmax give. */
+static pwj_value pair_attribute(const pwj_scope *scope, pwj_value pair, const char *name) {
+    const attribute attributes[] = {
+        {"values", pair.items[0]},
+        {"indices", pair.items[1]},
+        {"min", pair.items[0]},
+        {"max", pair.items[1]},
+    };
+    return choose(scope, pair, name, attributes, PWJ_COUNT(attributes));
+}
+
 static pwj_value dtype_attribute(const pwj_scope *scope, pwj_value dtype, const char *name) {
     const pwj_dtype_traits *traits = &pwj_dtypes[dtype.dtype];
     const attribute attributes[] = {
@@ -102,6 +113,8 @@ pwj_value pwj_attribute(pwj_scope *scope, pwj_value object, const char *name) {
         return pwj_look_up_member(scope, object.dialect, name);
     if (object.kind == PWJ_VALUE_DTYPE)
         return dtype_attribute(scope, object, name);
+    if (object.kind == PWJ_VALUE_TUPLE && object.count == 2)
+        return pair_attribute(scope, object, name);
     if (object.kind != PWJ_VALUE_LIMITS)
         return choose(scope, object, name, NULL, 0);
     return pwj_dtype_in(object.dtype, PWJ_INTEGER_SET) ? integer_limit(scope, object, name)

@@ -181,8 +181,8 @@ static pwj_value reduce(pwj_scope *scope, pwj_value callee, const pwj_argument *
     const bool is_tuple = count == 1 && first.kind == PWJ_VALUE_TUPLE && first.count;
     if (count == 1 && !is_tuple)
         PWJ_REFUSE(scope, PWJ_ERROR_TYPE,
-                   "'%s' needs several values; a kernel sees one element of each operand",
-                   callee.function->name);
+                   "'%s' needs several values, and works per element; to reduce, write a%s(x)",
+                   callee.function->name, callee.function->name);
     pwj_argument pair[2] = {{.value = is_tuple ? first.items[0] : first}};
     for (uint32_t i = 1; i < (is_tuple ? first.count : count); i++) {
         pair[1].value = is_tuple ? first.items[i] : arguments[i].value;
@@ -191,13 +191,30 @@ static pwj_value reduce(pwj_scope *scope, pwj_value callee, const pwj_argument *
     return pair[0].value;
 }
 
+/* Gives a method's object in `self`. */
+static pwj_value type_callee(pwj_scope *scope, const pwj_expression *call, pwj_value *self) {
+    const pwj_expression *callee = call->items.items[0].value;
+    if (callee->kind != PWJ_EXPRESSION_ATTRIBUTE)
+        return type_item(scope, call, 0);
+    const pwj_value object = type_item(scope, callee, 0);
+    scope->offset = callee->offset;
+    if (object.kind == PWJ_VALUE_NUMBER) {
+        const pwj_value method = pwj_look_up_method(scope, callee->name);
+        if (method.kind != PWJ_VALUE_NOTHING) {
+            *self = object;
+            return method;
+        }
+    }
+    return pwj_attribute(scope, object, callee->name);
+}
+
 static pwj_value type_call(pwj_scope *scope, const pwj_expression *call) {
-    const pwj_value callee = type_item(scope, call, 0);
-    const uint32_t count = call->items.count - 1;
-    pwj_argument *arguments = PWJ_NEW(scope->typer->arena, pwj_argument, count);
-    for (uint32_t i = 0; i < count; i++)
-        arguments[i] =
-            (pwj_argument){call->items.items[i + 1].keyword, type_item(scope, call, i + 1)};
+    pwj_argument *arguments = PWJ_NEW(scope->typer->arena, pwj_argument, call->items.count);
+    const pwj_value callee = type_callee(scope, call, &arguments[0].value);
+    uint32_t count = arguments[0].value.kind != PWJ_VALUE_NOTHING;
+    for (uint32_t i = 1; i < call->items.count; i++)
+        arguments[count++] =
+            (pwj_argument){call->items.items[i].keyword, type_item(scope, call, i)};
     scope->offset = call->offset;
     const bool reduces = callee.kind == PWJ_VALUE_FUNCTION && callee.function->is_variadic &&
                          count && !arguments[count - 1].keyword;

@@ -221,9 +221,19 @@ pwj_value pwj_look_up(pwj_scope *scope, const pwj_expression *name) {
 }
 
 pwj_value pwj_look_up_member(pwj_scope *scope, pwj_dialect module, const char *name) {
+    const pwj_dialect submodule = pwj_submodule_named(module, name);
     const pwj_value value =
-        pwj_is_submodule(name) ? module_value(module) : language_value(scope, name, module);
+        submodule ? module_value(submodule) : language_value(scope, name, module);
     if (value.kind == PWJ_VALUE_NOTHING)
         refuse_name(scope, name, false);
     return value;
+}
+
+/* `x.norm` is PyTorch's under either rule set, since NumPy's arrays have no such method. */
+pwj_value pwj_look_up_method(pwj_scope *scope, const char *name) {
+    const bool is_numpy =
+        pwj_scope_semantics(scope)->promotion == PWJ_PROMOTION_NUMPY && strcmp(name, "norm") != 0;
+    const pwj_value value =
+        language_value(scope, name, is_numpy ? PWJ_DIALECT_NUMPY : PWJ_DIALECT_TORCH);
+    return value.kind == PWJ_VALUE_FUNCTION && value.function->is_reduction ? value : nothing;
 }

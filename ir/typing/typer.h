@@ -197,6 +197,9 @@ pwj_value pwj_look_up(pwj_scope *scope, const pwj_expression *name);
 pwj_value pwj_look_up_member(pwj_scope *scope, pwj_dialect module, const char *name);
 pwj_value pwj_look_up_library(pwj_scope *scope, const char *name);
 pwj_value pwj_look_up_operator(pwj_scope *scope, const char *name); /* under the kernel's rules */
+/* The reduction that `x.name(...)` calls with x as its first argument; NOTHING if there is none. */
+pwj_value pwj_look_up_method(pwj_scope *scope, const char *name);
+
 pwj_value pwj_attribute(pwj_scope *scope, pwj_value object, const char *name);
 
 /* What to tell a user who writes another library's name for a function; NULL if it is none. */

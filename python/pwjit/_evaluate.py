@@ -27,9 +27,10 @@ _FOREIGN_OPTIONS = (
 )
 _INSTEAD = {
     "where": 'evaluate has no such option; write evaluate("where(mask, ..., y)", out=y)',
-    "axis": "evaluate has no such option, since it works element by element",
+    "axis": 'evaluate has no such option; write evaluate("sum(a, axis=0)")',
 }
-_ELEMENTWISE = {"sum": "+", "prod": "*", "min": "minimum(a, b)", "max": "maximum(a, b)"}
+# In numexpr these reduce, and their second argument is an axis.
+_REDUCTIONS = {"min": "pwjit.amin", "max": "pwjit.amax"}
 # A comment, a string, a keyword, or a name that follows no dot with the bracket that calls it.
 _TOKEN = re.compile(r"""#.*|'[^']*'|"[^"]*"|\w+\s*=(?!=)|(?<![\w.])([^\W\d]\w*)\s*(\()?""")
 
@@ -53,7 +54,7 @@ def evaluate(
     casting: Literal["no", "equiv", "safe", "same_kind", "unsafe"] = "same_kind",
     **variables: Any,
 ) -> Any:
-    """Computes the expression `ex`, element by element, in one pass.
+    """Computes the expression `ex` as one kernel.
 
     A name is looked up in `variables`, then in `local_dict`, then in `global_dict`; the last two
     are the caller's own variables by default. `order` is the layout of a result that is allocated,
@@ -147,12 +148,6 @@ def _is_array_or_number(value: Any) -> bool:
 @functools.lru_cache(maxsize=1024)
 def _names_in(ex: str) -> _Names:
     uses = _TOKEN.findall(ex)
-    for name, bracket in uses:
-        if bracket and name in _ELEMENTWISE:
-            raise Error(
-                f"{name}() is a reduction in numexpr, and pwjit has none: apply np.{name} to the "
-                f"result, or write {_ELEMENTWISE[name]} to combine element by element"
-            )
     values = frozenset(name for name, bracket in uses if name and not bracket)
     called = frozenset(name for name, bracket in uses if bracket)
     return _Names(values, called, tuple(sorted(called | (values & language_names()))))
@@ -200,7 +195,10 @@ def _kernel_for(
 
     def rename(token: re.Match[str]) -> str:
         name = token[1] or ""
-        return dict(aliases).get(name, name) + token[0].removeprefix(name)
+        full_name = dict(aliases).get(name, name)
+        if token[2]:
+            full_name = _REDUCTIONS.get(full_name, full_name)
+        return full_name + token[0].removeprefix(name)
 
     kernel = text_kernel(_TOKEN.sub(rename, ex.strip()), options or Options(), hiding)
     return kernel, frozenset(kernel._inputs)

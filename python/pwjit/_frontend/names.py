@@ -11,7 +11,10 @@ from pwjit import _native
 UNDEFINED: Final = _native.ABSENT  # which is what the guards, in C, take a missing key to hold
 
 # The modules that the language takes as prefixes. It alone decides what it has of each.
-_LIBRARIES = ("math", "numpy", "torch", "torch.special", "torch.nn.functional", "pwjit")
+_LIBRARIES = (
+    *("math", "numpy", "numpy.linalg"),
+    *("torch", "torch.linalg", "torch.special", "torch.nn.functional", "pwjit"),
+)
 
 
 @functools.cache
