@@ -87,7 +87,7 @@ static void choose_inputs(test_case *c, kernel_signature *s) {
     s->input_count = (size_t)test_random_between(&l->choices, 1, 3);
     if (test_random_chance(&l->choices, 10))
         s->input_count = MOST_INPUTS;
-    if (test_random_chance(&l->choices, 30))
+    if (test_random_chance(&l->choices, l->reduces ? 60 : 30))
         s->output_count = (size_t)test_random_between(&l->choices, 2, MOST_OUTPUTS);
     const pwj_dtype usual = any_dtype(&l->choices);
     for (size_t i = 0; i < s->input_count; i++) {
@@ -108,7 +108,7 @@ static void choose_options(test_runner *on, test_random *random) {
 
 static void choose_shard(test_case *c) {
     call_layout *l = &c->call_layout;
-    const bool is_shard = test_random_chance(&l->choices, 15);
+    const bool is_shard = !l->reduces && test_random_chance(&l->choices, 15);
     c->on->call.global_shape = is_shard ? c->global_shape : NULL;
     c->on->call.origin = is_shard ? c->origin : NULL;
     for (int32_t d = 0; d < l->rank; d++) {
@@ -149,7 +149,13 @@ static pwj_status choose_outputs(test_case *c) {
     for (size_t i = 0; status == PWJ_OK && i < inferred.count; i++) {
         const pwj_dtype other = any_dtype(&l->choices);
         const bool is_cast = !l->is_plain && test_random_chance(&l->choices, 10);
-        layout_add_output(l, is_cast ? other : inferred.dtypes[i]);
+        const pwj_dtype dtype = is_cast ? other : inferred.dtypes[i];
+        if (!l->reduces) {
+            layout_add_output(l, dtype);
+            continue;
+        }
+        PWJ_TRY(pwj_kernel_infer_output(c->interpreted, c->views, l->input_count, i, &inferred));
+        layout_add_reduced_output(l, dtype, inferred.rank, inferred.shape);
     }
     return status;
 }
@@ -180,7 +186,8 @@ static pwj_status interpret(test_case *c) {
     for (size_t i = 0; i < l->operand_count; i++) {
         const pwj_view *view = &c->views[i];
         pwj_view *dense = &c->dense[i];
-        *dense = test_tensor(view->dtype, view->rank ? l->rank : 0, l->shape);
+        *dense = l->reduces ? test_tensor(view->dtype, view->rank, view->shape)
+                            : test_tensor(view->dtype, view->rank ? l->rank : 0, l->shape);
         dense->flags = view->flags;
         const size_t size = test_dtype_size(view->dtype);
         const int64_t count = i < l->input_count ? test_element_count(dense) : 0;
@@ -197,11 +204,11 @@ static verdict report_difference(test_case *c, size_t output, int64_t n) {
     const pwj_view *expected = &c->dense[output];
     FILE *out = fmemopen(c->problem, sizeof c->problem, "w");
     fprintf(out,
-            "element %" PRId64 " of output %zu is %s, but the interpreter gives %s; inputs:", n,
+            "element %" PRId64 " of output %zu is %s, but the interpreter gives %s", n,
             output - c->call_layout.input_count, test_show(got->dtype, test_element(got, n)).text,
             test_show(got->dtype, test_element(expected, n)).text);
-    for (const pwj_view *input = c->dense; input < c->dense + c->call_layout.input_count; input++)
-        fprintf(out, " %s", test_show(input->dtype, test_broadcast_element(input, got, n)).text);
+    for (size_t i = 0; i < c->call_layout.input_count && !c->call_layout.reduces; i++)
+        fprintf(out, "%s %s", i ? "" : "; inputs:", test_show(c->dense[i].dtype, test_broadcast_element(&c->dense[i], got, n)).text);
     fclose(out);
     return FAILED;
 }
@@ -260,6 +267,7 @@ static verdict run_layout(test_case *c, bool against_the_end) {
                                    .most_elements = most_elements(c->property),
                                    .oddness = c->property->oddness,
                                    .is_plain = c->property->choose_subject != NULL,
+                                   .reduces = c->property->reduces,
                                    .any_alignment = c->on->device.kind == PWJ_DEVICE_CPU,
                                    .against_the_end = against_the_end};
     c->call_layout.sizes.state = test_random_bits(&seeds) + against_the_end;
@@ -271,6 +279,8 @@ static verdict run_layout(test_case *c, bool against_the_end) {
     if (status != PWJ_OK) {
         snprintf(c->problem, sizeof c->problem, "%s", pwj_error_message());
         if (status == PWJ_ERROR_TYPE && c->property->choose_subject)
+            return REFUSED;
+        if (status == PWJ_ERROR_SHAPE && c->property->reduces && !test_element_count(c->views))
             return REFUSED;
         return status == PWJ_ERROR_RANGE ? REFUSED : FAILED;
     }

@@ -13,10 +13,11 @@ typedef struct property {
     uint64_t elements;
     unsigned oddness;
     bool takes_each_plan; /* in turn, from one seed to the next */
+    bool reduces;
 } property;
 
-/* The refusals to expect are of an integer scalar that does not fit, under NumPy's rules, and of a
- * chosen subject that is not defined on its dtype. */
+/* The refusals to expect are of an integer scalar that does not fit, under NumPy's rules, of a
+ * chosen subject that is not defined on its dtype, and of a maximum of nothing. */
 typedef enum verdict { AGREED, REFUSED, FAILED, UNSUITABLE } verdict;
 
 /* Prints a failure with the command that repeats it. Never gives UNSUITABLE. */

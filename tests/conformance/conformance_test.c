@@ -73,6 +73,17 @@ static void large(target_row row) {
     check(row, &p, 1, row.device ? 32 : 10);
 }
 
+static void reductions(target_row row) {
+    const property p = {"reductions", NULL, write_reducing_kernel, .elements = 6000, .oddness = 50, .reduces = true};
+    check(row, &p, 6, 240);
+}
+
+/* Large enough for rows to be split into runs, and for a column sum to ride along. */
+static void large_reductions(target_row row) {
+    const property p = {"large_reductions", NULL, write_reducing_kernel, .elements = 400000, .oddness = 40, .reduces = true};
+    check(row, &p, 1, row.device ? 64 : 24);
+}
+
 #define CONFORMS_IN(family, target_name, ...)                    \
     Test(conformance, family##_##target_name) {                  \
         family((target_row){.name = #target_name, __VA_ARGS__}); \
@@ -85,7 +96,9 @@ static void large(target_row row) {
     CONFORMS_IN(kernels, __VA_ARGS__) \
     CONFORMS_IN(layouts, __VA_ARGS__) \
     CONFORMS_IN(plans, __VA_ARGS__)   \
-    CONFORMS_IN(large, __VA_ARGS__)
+    CONFORMS_IN(large, __VA_ARGS__) \
+ CONFORMS_IN(reductions, __VA_ARGS__) \
+ CONFORMS_IN(large_reductions, __VA_ARGS__)
 
 CONFORMS(llvm, .samples = 12)
 

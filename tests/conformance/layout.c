@@ -49,6 +49,8 @@ void layout_choose_shape(call_layout *l) {
         return;
     }
     l->rank = TEST_PICK(&l->choices, ranks);
+    if (l->reduces && l->rank < 2)
+        l->rank = (int32_t)between(l, 1, 3);
     for (int32_t i = 0; i < l->rank; i++)
         l->order[i] = l->rank - 1 - i;
     if (chance(l, 25))
@@ -103,6 +105,8 @@ static void choose_strides(call_layout *l, layout_operand *o, bool odd) {
         stride = chance(l, 80) ? stride * between(l, 2, 4) : stride + gap(l, o);
     for (int32_t i = 0; i < l->rank; i++) {
         const int32_t d = order[i];
+        if (d >= o->view.rank)
+            continue;
         o->strides[d] = odd && chance(l, 12) ? -stride : stride;
         stride *= o->shape[d] ? o->shape[d] : 1;
         if (odd && chance(l, 25))
@@ -171,11 +175,12 @@ void layout_add_input(call_layout *l, pwj_dtype suggested) {
     layout_operand *o = add_operand(l, suggested);
     const bool is_first = l->input_count++ == 0;
     const bool odd = chance(l, l->oddness);
-    if (chance(l, is_first ? 2 : 15))
+    const bool may_shrink = !is_first || !l->reduces;
+    if (may_shrink && chance(l, is_first ? 2 : 15))
         make_scalar(l, o);
     else if (odd && !is_first && chance(l, 20) && o[-1].view.rank > 0)
         share(o, o - 1, between(l, 0, 2));
-    else if (odd && chance(l, 40))
+    else if (may_shrink && odd && chance(l, 40))
         broadcast(l, o);
     else
         choose_strides(l, o, odd);
@@ -192,6 +197,8 @@ static bool holds_an_output(const call_layout *l, size_t buffer_index) {
 
 /* Whether the element after each of `o`'s is free, as the odd columns are beside the even ones. */
 static bool has_room_beside(const call_layout *l, const layout_operand *o) {
+    if (l->reduces && !covers_the_shape(l, o))
+        return false;
     for (int32_t d = 0; d < l->rank; d++)
         if (o->strides[d] % (2 * element_size(o)) != 0)
             return false;
@@ -210,6 +217,19 @@ void layout_add_output(call_layout *l, pwj_dtype suggested) {
         share(o, o - 1, 1);
     else
         choose_strides(l, o, odd && chance(l, 70));
+    choose_flags(l, o, 2);
+}
+
+void layout_add_reduced_output(call_layout *l, pwj_dtype suggested, int32_t rank, const int64_t *shape) {
+    const size_t shape_size = (size_t)rank * sizeof *shape;
+    if (rank == l->rank && memcmp(shape, l->shape, shape_size) == 0) {
+        layout_add_output(l, suggested);
+        return;
+    }
+    layout_operand *o = add_operand(l, suggested);
+    o->view.rank = rank;
+    memcpy(o->shape, shape, shape_size);
+    choose_strides(l, o, chance(l, l->oddness));
     choose_flags(l, o, 2);
 }
 
@@ -263,9 +283,14 @@ static void store_special(call_layout *l, pwj_dtype dtype, char *element) {
 /* A large integer would mostly be refused under NumPy's rules. */
 static void fill_input(call_layout *l, const pwj_view *view) {
     const int64_t count = test_element_count(view);
+    const bool is_float = test_is_float(test_part_dtype(view->dtype));
+    const bool is_mild = l->reduces && is_float;
+    if (is_mild)
+        test_fill_uniform(view, &l->sizes, -2, 2);
     for (int64_t i = 0; i < count; i++)
-        test_random_element(&l->sizes, view->dtype, test_element(view, i));
-    const bool has_specials = l->is_plain && test_is_float(test_part_dtype(view->dtype));
+        if (!is_mild || test_random_below(&l->sizes, 4 * (uint64_t)count) == 0)
+            test_random_element(&l->sizes, view->dtype, test_element(view, i));
+    const bool has_specials = l->is_plain && is_float;
     for (int64_t i = 0; has_specials && i < count / 2; i++)
         store_special(l, view->dtype, test_element(view, i));
     if (view->flags == PWJ_VIEW_WEAK && view->dtype == PWJ_INT64 &&

@@ -11,7 +11,8 @@ enum { KIND_COUNT = COMPLEX + 1, MOST_VARIABLES = 16 };
 
 /* In a form, $b, $i, $f and $c stand for an expression of that kind, $r for a real number, $a for
  * anything, and $k for the form's own kind or a literal of it. $I, $F and $C are dtypes, the same
- * each time in one form. $d is a dimension. {x|y} is one of its choices.
+ * each time in one form. $d is a dimension, $D some dimensions to reduce, and $v any input. {x|y} is
+ * one of its choices.
  *
  * A computed NaN's sign and payload may differ between backends, so `tame` keeps NaN from the
  * functions that would reveal them. */
@@ -88,6 +89,22 @@ static const char *const complex_forms[] = {
     "$C($a)",
 };
 
+/* Each reduces `x`, and lacks the rest of its arguments. */
+static const char *const reduction_forms[] = {
+    "sum(x",
+    "sum(x * $v",
+    "{sum|mean}($F(real(x + $v))",
+    "sum(float32(real(x)) * rand(3, 5)",
+    "sum(x if real($v) > 0 else $v",
+    "sum(int32(real(x) > 0) * int32(index($d))",
+    "mean(complex64(x)",
+    "prod(1 + {float32(real(x))|complex64(x)} / 4096",
+    "prod(int64(real(x) > 0) * 2 + 1",
+    "{amax|amin|argmax|argmin|nanmax|nanmin}(real(x)",
+    "{any|all}(real(x) > {-2|2}",
+    "{var|std|logsumexp|nansum|nanmean}($F(real(x))",
+};
+
 typedef struct kind_table {
     const char *const *forms;
     size_t form_count;
@@ -111,6 +128,7 @@ typedef struct writer {
     size_t variable_count;
     kind results[MOST_OUTPUTS];
     int indent, loop_depth;
+    uint64_t usual_dimensions; /* a bit for each of those that most of the reductions are over */
 } writer;
 
 static kind kind_of(pwj_dtype dtype) {
@@ -156,6 +174,24 @@ static void write_dtype(const writer *w, pwj_dtype first, pwj_dtype last, size_t
     fputs(pwj_dtype_name((pwj_dtype)(first + draw % (last - first + 1))), w->out);
 }
 
+static uint64_t any_dimensions(const writer *w) {
+    const size_t rank = (size_t)w->signature->rank;
+    return below(w, 3) ? UINT64_C(1) << below(w, rank) : 1 + below(w, ((size_t)1 << rank) - 1);
+}
+
+/* A sum over the dimensions that the others keep may ride along with them. */
+static void write_dimensions(const writer *w) {
+    const uint64_t others = ~w->usual_dimensions & ((UINT64_C(1) << w->signature->rank) - 1);
+    const size_t choice = below(w, 6);
+    const uint64_t dimensions = choice < 3             ? w->usual_dimensions
+                                : choice < 5 && others ? others
+                                                       : any_dimensions(w);
+    fputc('(', w->out);
+    for (uint64_t left = dimensions; left; left &= left - 1)
+        fprintf(w->out, "%d,", __builtin_ctzll(left));
+    fputc(')', w->out);
+}
+
 static void write_placeholder(writer *w, char placeholder, kind own, int depth, size_t draw) {
     static const char kind_letters[] = "bifc";
     if (placeholder == 'I')
@@ -166,6 +202,10 @@ static void write_placeholder(writer *w, char placeholder, kind own, int depth, 
         write_dtype(w, PWJ_COMPLEX32, PWJ_COMPLEX128, draw);
     else if (placeholder == 'd')
         fprintf(w->out, "%d", (int)below(w, 2 * (size_t)w->signature->rank) - w->signature->rank);
+    else if (placeholder == 'D')
+        write_dimensions(w);
+    else if (placeholder == 'v')
+        fputc(letter(below(w, w->signature->input_count)), w->out);
     else if (placeholder == 'a')
         write_expression(w, any_kind(w), depth);
     else if (placeholder == 'r')
@@ -351,5 +391,29 @@ void write_plain_kernel(FILE *out, test_random *random, const kernel_signature *
             write_form(&w, below(&w, 2) ? " + int8(index($d))" : " + uint8(randbits(1, 2))",
                        INTEGER, 0);
     }
+    fputc('\n', out);
+}
+
+static void write_reduction(writer *w, const char *before, const char *after) {
+    write_form(w, before, FLOATING, 0);
+    write_form(w, TEST_PICK(w->random, reduction_forms), FLOATING, 0);
+    write_form(w, after, FLOATING, 0);
+}
+
+void write_reducing_kernel(FILE *out, test_random *random, const kernel_signature *s) {
+    writer w = begin_kernel(out, random, s);
+    w.usual_dimensions = any_dimensions(&w);
+    write_line(&w, below(&w, 2) ? "x = a" : "x = a {+|*} $v");
+    const size_t steps = below(&w, 3);
+    for (size_t i = 0; i < steps; i++) {
+        if (below(&w, 5))
+            write_reduction(&w, "    x = x {+|*} ", ", $D, keepdim=True)\n");
+        else
+            write_line(&w, "x = {softmax|log_softmax}($F(real(x)), $d)");
+    }
+    const bool returns_elements = steps && below(&w, 4);
+    fputs(returns_elements ? "    return x" : "    return ", out);
+    for (size_t i = returns_elements; i < s->output_count; i++)
+        write_reduction(&w, i ? ", " : "", ", $D, keepdim={True|False})");
     fputc('\n', out);
 }

@@ -22,4 +22,8 @@ void write_intricate_kernel(FILE *out, test_random *random, const kernel_signatu
 /* A few operations that make every input count, for when the layout is what is tested. */
 void write_plain_kernel(FILE *out, test_random *random, const kernel_signature *s);
 
+/* Reductions that feed one another, and outputs of different shapes. The first input must have all
+ * the dimensions, of which there is at least one. */
+void write_reducing_kernel(FILE *out, test_random *random, const kernel_signature *s);
+
 #endif
