@@ -48,6 +48,7 @@ EXACT = [
     "{t} = sum({x}, {d}, keepdim={k})",
     "{t} = sum({x}, {i})",
     "{t} = sum({x} * {y}, {d}, keepdim={k})",
+    "{t} = np.sum({x} - {y}, axis={d}, keepdims={k})",
     "{t} = sum({x} * 0 + s, {d}, keepdim={k})",
     "{t} = sum({x} + cast(index({p}) % 3, T), {d}, keepdim={k})",
     "{t} = {x} - sum({x}, {d}, keepdim=True)",
@@ -55,6 +56,14 @@ EXACT = [
     "{t} = sum(amax({x} + {y}, {d}, keepdim=True) - {x}, {e}, keepdim={k})",
     "{t} = sum({x}, {d}, keepdim=True) + sum({x} + {y}, {e}, keepdim=True)",
     "{t} = amax({x}, {d}, keepdim={k})",
+    "{t} = amin({x} - {y}, {d}, keepdim={k})",
+    "{t} = np.max({x} + {y}, {d})",
+    "{t} = cast(argmax({x} * 0 + {c}, {i}, keepdim={k}), T)",
+    "{t} = cast(argmin({c}), T)",
+    "{t} = cast(any({x} * 0 + {c} > 2, {d}, keepdim={k}), T)",
+    "{t} = cast(all({x} * 0 + {c} > -3, {d}, keepdim={k}), T)",
+    "{t} = cast(count_nonzero({x} * 0 + {c}, {d}), T)",
+    "{t} = prod(cast(where({x} * 0 + {c} > 0, 1, -1), T), {d}, keepdim={k})",
     "{t} = centred({x}, {d})",
     "{t} = dot({x}, {y}, {d}, keepdim={k})",
     "_, {t} = both({x}, {y}, {d})",
@@ -132,6 +141,8 @@ INEXACT = [
     "{t} = mean({x}, {d}, keepdim={k})",
     "{t} = {x} * rsqrt(mean({x} * {x}, {d}, keepdim=True) + 1) * {y}",
     "{t} = softmax({x} + {y}, {i})",
+    "{t} = logsumexp({x}, {d}, keepdim={k})",
+    "{t} = var({x} + {y}, {d}, keepdim={k}, correction=0)",
     "{t} = sum(exp(tanh({x}) * tanh({y})), {d}, keepdim={k})",
 ]
 
@@ -196,7 +207,7 @@ class RandomKernel:
 
     def __init__(self, seed):
         self.random = np.random.default_rng(seed)
-        self.dtype = self.pick([np.float64, np.float64, np.float32, np.float32])
+        self.dtype = self.pick([np.float64, np.float64, np.float32, np.float32, np.int64])
         self.inputs = [self.choose_values(shape) for shape in self.choose_shapes()]
         self.scalar = self.pick([1, 2, 3])
         parameters = [f"a{i}" for i in range(len(self.inputs))]

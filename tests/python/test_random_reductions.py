@@ -238,7 +238,7 @@ def test_a_sum_has_one_order_in_every_layout(shape, dims, device):
 
 
 @pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 3])
-def test_random_sums_have_that_order(seed, device):
+def test_random_sums_and_products_have_that_order(seed, device):
     random = np.random.default_rng(seed)
     rank = random.integers(1, 5)
     exponents = random.dirichlet([0.7] * rank) * random.uniform(4, 20)
@@ -250,10 +250,10 @@ def test_random_sums_have_that_order(seed, device):
 def kernel(x):
     total = sum(x, {dims}, keepdim=True)
     rest = x - total
-    return rest, sum(rest * x, {dims}, keepdim=True)
+    return rest, sum(rest * x, {dims}, keepdim=True), prod(1 + x / 65536, {dims}, keepdim=True)
 """)
     rest = x - ordered(x, dims)
-    expected = rest, ordered(rest * x, dims)
+    expected = rest, ordered(rest * x, dims), ordered(1 + x / 65536, dims, np.multiply, 1)
     with threads(int(random.integers(1, 5))):
         for actual, wanted in zip(call(kernel, device, random, x), expected, strict=True):
             assert_same_bits(actual, wanted)
