@@ -203,12 +203,12 @@ static verdict report_difference(test_case *c, size_t output, int64_t n) {
     const pwj_view *got = &c->views[output];
     const pwj_view *expected = &c->dense[output];
     FILE *out = fmemopen(c->problem, sizeof c->problem, "w");
-    fprintf(out,
-            "element %" PRId64 " of output %zu is %s, but the interpreter gives %s", n,
+    fprintf(out, "element %" PRId64 " of output %zu is %s, but the interpreter gives %s", n,
             output - c->call_layout.input_count, test_show(got->dtype, test_element(got, n)).text,
             test_show(got->dtype, test_element(expected, n)).text);
     for (size_t i = 0; i < c->call_layout.input_count && !c->call_layout.reduces; i++)
-        fprintf(out, "%s %s", i ? "" : "; inputs:", test_show(c->dense[i].dtype, test_broadcast_element(&c->dense[i], got, n)).text);
+        fprintf(out, "%s %s", i ? "" : "; inputs:",
+                test_show(c->dense[i].dtype, test_broadcast_element(&c->dense[i], got, n)).text);
     fclose(out);
     return FAILED;
 }

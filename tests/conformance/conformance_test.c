@@ -74,13 +74,15 @@ static void large(target_row row) {
 }
 
 static void reductions(target_row row) {
-    const property p = {"reductions", NULL, write_reducing_kernel, .elements = 6000, .oddness = 50, .reduces = true};
+    const property p = {"reductions",     NULL,          write_reducing_kernel,
+                        .elements = 6000, .oddness = 50, .reduces = true};
     check(row, &p, 6, 240);
 }
 
 /* Large enough for rows to be split into runs, and for a column sum to ride along. */
 static void large_reductions(target_row row) {
-    const property p = {"large_reductions", NULL, write_reducing_kernel, .elements = 400000, .oddness = 40, .reduces = true};
+    const property p = {"large_reductions", NULL,          write_reducing_kernel,
+                        .elements = 400000, .oddness = 40, .reduces = true};
     check(row, &p, 1, row.device ? 64 : 24);
 }
 
@@ -90,15 +92,15 @@ static void large_reductions(target_row row) {
     }
 
 /* Takes a name and the fields of a target_row. */
-#define CONFORMS(...)                 \
-    CONFORMS_IN(ops, __VA_ARGS__)     \
-    CONFORMS_IN(dtypes, __VA_ARGS__)  \
-    CONFORMS_IN(kernels, __VA_ARGS__) \
-    CONFORMS_IN(layouts, __VA_ARGS__) \
-    CONFORMS_IN(plans, __VA_ARGS__)   \
-    CONFORMS_IN(large, __VA_ARGS__) \
- CONFORMS_IN(reductions, __VA_ARGS__) \
- CONFORMS_IN(large_reductions, __VA_ARGS__)
+#define CONFORMS(...)                    \
+    CONFORMS_IN(ops, __VA_ARGS__)        \
+    CONFORMS_IN(dtypes, __VA_ARGS__)     \
+    CONFORMS_IN(kernels, __VA_ARGS__)    \
+    CONFORMS_IN(layouts, __VA_ARGS__)    \
+    CONFORMS_IN(plans, __VA_ARGS__)      \
+    CONFORMS_IN(large, __VA_ARGS__)      \
+    CONFORMS_IN(reductions, __VA_ARGS__) \
+    CONFORMS_IN(large_reductions, __VA_ARGS__)
 
 CONFORMS(llvm, .samples = 12)
 

@@ -220,7 +220,8 @@ void layout_add_output(call_layout *l, pwj_dtype suggested) {
     choose_flags(l, o, 2);
 }
 
-void layout_add_reduced_output(call_layout *l, pwj_dtype suggested, int32_t rank, const int64_t *shape) {
+void layout_add_reduced_output(call_layout *l, pwj_dtype suggested, int32_t rank,
+                               const int64_t *shape) {
     const size_t shape_size = (size_t)rank * sizeof *shape;
     if (rank == l->rank && memcmp(shape, l->shape, shape_size) == 0) {
         layout_add_output(l, suggested);

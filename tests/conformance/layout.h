@@ -26,7 +26,7 @@ typedef struct call_layout {
     int64_t most_elements;
     unsigned oddness;   /* the percentage of operands that are other than dense */
     bool is_plain;      /* each operand is a dense vector of its own, of nearly the most elements */
-    bool reduces; /* the first input has the whole shape, and few floats would swamp a sum */
+    bool reduces;       /* the first input has the whole shape, and few floats would swamp a sum */
     bool any_alignment; /* or else that of the element */
     bool against_the_end; /* of its buffer, or else against the start */
 
@@ -45,7 +45,8 @@ void layout_add_input(call_layout *l, pwj_dtype suggested);
 void layout_add_output(call_layout *l, pwj_dtype suggested);
 
 /* An output of that shape, which may be smaller than the call's. */
-void layout_add_reduced_output(call_layout *l, pwj_dtype suggested, int32_t rank, const int64_t *shape);
+void layout_add_reduced_output(call_layout *l, pwj_dtype suggested, int32_t rank,
+                               const int64_t *shape);
 
 /* Gives the operands memory and the inputs values. Only the outputs' buffers stay writable. */
 void layout_fill(call_layout *l);

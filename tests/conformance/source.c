@@ -11,8 +11,8 @@ enum { KIND_COUNT = COMPLEX + 1, MOST_VARIABLES = 16 };
 
 /* In a form, $b, $i, $f and $c stand for an expression of that kind, $r for a real number, $a for
  * anything, and $k for the form's own kind or a literal of it. $I, $F and $C are dtypes, the same
- * each time in one form. $d is a dimension, $D some dimensions to reduce, and $v any input. {x|y} is
- * one of its choices.
+ * each time in one form. $d is a dimension, $D some dimensions to reduce, and $v any input. {x|y}
+ * is one of its choices.
  *
  * A computed NaN's sign and payload may differ between backends, so `tame` keeps NaN from the
  * functions that would reveal them. */

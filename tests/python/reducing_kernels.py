@@ -57,7 +57,7 @@ EXACT = [
     "{t} = sum({x}, {d}, keepdim=True) + sum({x} + {y}, {e}, keepdim=True)",
     "{t} = amax({x}, {d}, keepdim={k})",
     "{t} = amin({x} - {y}, {d}, keepdim={k})",
-    "{t} = np.max({x} + {y}, {d})",
+    "{t} = ({x} + {y}).max({d})",
     "{t} = cast(argmax({x} * 0 + {c}, {i}, keepdim={k}), T)",
     "{t} = cast(argmin({c}), T)",
     "{t} = cast(any({x} * 0 + {c} > 2, {d}, keepdim={k}), T)",

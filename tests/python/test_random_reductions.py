@@ -159,7 +159,8 @@ def test_random_kernel(seed, device):
 
 
 def ordered(x, dims, combine=np.add, identity=-0.0):
-    """Blocks of 256 are folded by halves, and then joined as neighbouring pairs."""
+    """Blocks of 256 are folded by halves, and then joined as neighbouring pairs. A sum then has
+    0.0 added, since NumPy's and PyTorch's are never -0.0."""
     dims = sorted(d % x.ndim for d in dims)
     shape = [1 if d in dims else extent for d, extent in enumerate(x.shape)]
     rows = np.moveaxis(x, dims, range(-len(dims), 0)).reshape(math.prod(shape), -1)
@@ -171,7 +172,7 @@ def ordered(x, dims, combine=np.add, identity=-0.0):
     while totals.shape[1] > 1:
         totals = np.pad(totals, [(0, 0), (0, totals.shape[1] % 2)], constant_values=identity)
         totals = combine(totals[:, 0::2], totals[:, 1::2])
-    return totals.reshape(shape)
+    return totals.reshape(shape) + 0.0 if combine is np.add else totals.reshape(shape)
 
 
 def noise(random, shape, dtype=np.float32):
@@ -291,6 +292,6 @@ def test_a_row_has_the_same_sum_in_any_batch_and_after_padding(length, device):
 
 
 @pytest.mark.parametrize("length", [1, 3, 300])
-def test_a_sum_of_negative_zeros_is_negative(length, device):
+def test_a_sum_of_negative_zeros_is_positive(length, device):
     x = np.full((2, length), -0.0, np.float32)
-    assert_same_bits(call(sum_over(1), device, np.random.default_rng(0), x), x[:, :1])
+    assert_same_bits(call(sum_over(1), device, np.random.default_rng(0), x), -x[:, :1])
