@@ -13,9 +13,11 @@ static bool has_fixed_bits(const specimen *s) {
     return true;
 }
 
-static void require_same(const specimen *s, const pwj_view *got, const pwj_view *expected) {
+static void require_same(const specimen *s, const pwj_view *got, const pwj_view *expected,
+                         bool reduces) {
     const int64_t n = test_first_difference(got, expected);
-    for (const pwj_view *input = s->inputs; n >= 0 && input < s->inputs + s->input_count; input++)
+    for (const pwj_view *input = s->inputs;
+         n >= 0 && !reduces && input < s->inputs + s->input_count; input++)
         fprintf(stderr, "input: %s %s\n", pwj_dtype_name(input->dtype),
                 test_show(input->dtype, test_broadcast_element(input, got, n)).text);
     if (n >= 0)
@@ -48,7 +50,7 @@ static bool compare(specimen *s, pwj_kernel *interpreted) {
         REQUIRE(is_failed_element(status) ? is_failed_element(compiled_status)
                                           : compiled_status == status);
         for (size_t i = 0; status == PWJ_OK && i < inferred.count; i++)
-            require_same(s, &got[i], &expected[i]);
+            require_same(s, &got[i], &expected[i], inferred.reduces);
     }
     if (choose(&s->choices, 8) == 0)
         specimen_passes(pwj_kernel_emit(compiled, s->inputs, s->input_count, NULL, 0, "sm_75",

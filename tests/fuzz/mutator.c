@@ -10,8 +10,8 @@ size_t LLVMFuzzerMutate(uint8_t *bytes, size_t size, size_t room);
 size_t LLVMFuzzerCustomMutator(uint8_t *bytes, size_t size, size_t room, unsigned seed);
 
 /* In a pattern, $ is the word that it replaces, ? another name from the text, ` a literal, \1 a
- * function, \2 an operator and \3 a dtype. A statement's later lines take the first's indentation.
- */
+ * function, \2 an operator, \3 a dtype, \4 a reduction and \5 its dimensions. A statement's later
+ * lines take the first's indentation. */
 /* clang-format off */
 static const char *const expressions[] = {
     "?", "`", "\1", "\3", "\1($)", "\1($)", "\1($, ?)", "\1($, `)", "\1(`, $)", "\1($, ?, ?)",
@@ -22,6 +22,8 @@ static const char *const expressions[] = {
     "$.dtype.kind", "$.dtype.itemsize", "finfo($.dtype).max", "iinfo(\3).min", "finfo(\3).tiny",
     "result_type($, `)", "is_constant($)", "unlikely($)", "len($)", "max($, ?, `)", "?($)",
     "index(`)", "size(`)", "int($)", "float($)", "bool($)", "complex($, ?)",
+    "\4($)", "\4($, \5)", "\4($, \5)", "\4($, \5, keepdim=True)", "($ - \4($, \5, keepdim=True))",
+    "\4($ * ?, \5, keepdim=`)", "$.\4(\5)", "np.\4($, axis=\5, keepdims=True)", "torch.\4($, \5)",
 };
 static const char *const statements[] = {
     "? = ?", "? = `", "? = \1(?)", "? += ?", "? *= `", "?, ? = ?, ?", "?, ? = ?", "?: ? = ?",
@@ -31,7 +33,8 @@ static const char *const statements[] = {
     "for ? in range(`, ?, `):\n ? -= ?", "for ? in (`, `, ?):\n ? = ? * ?", "return ?",
     "return ?, ?", "break", "continue", "pass", "assert `, `", "def ?(?, ?=`):\n return ?",
     "@promote('float')", "@promote('common', keep='?', exact=`)", "@pwjit.kernel(?=`)",
-    "import numpy as ?", "from math import ?",
+    "import numpy as ?", "from math import ?", "? = \4(?, \5)", "if \4(?) > `:\n ? = ?",
+    "for ? in range(2):\n ? = ? - \4(?, \5, keepdim=True)", "return ?, \4(?, \5)",
 };
 static const char *const literals[] = {
     "0", "1", "2", "3", "-1", "-2", "7", "31", "63", "64", "127", "128", "255", "65536",
@@ -43,6 +46,13 @@ static const char *const literals[] = {
 static const char *const operators[] = {
     "+", "-", "*", "/", "//", "%", "**", "&", "|", "^", "<<", ">>", "<", "<=", "==", "!=", ">",
     "and", "or", "in", "not in", "is",
+};
+static const char *const reductions[] = {
+    "sum", "sum", "sum", "prod", "mean", "amax", "amin", "max", "aminmax", "argmax", "any", "all",
+    "count_nonzero", "var", "std", "logsumexp", "vector_norm", "nansum", "nanmax", "softmax",
+};
+static const char *const dimensions[] = {
+    "-1", "-1", "-1", "0", "0", "1", "-2", "2", "None", "(0, 1)", "(-1,)", "(0, -1)", "()",
 };
 /* clang-format on */
 
@@ -112,6 +122,10 @@ static void expand(editor *e, const char *pattern, span given) {
         else if (*c == '\3')
             fputs(pwj_dtype_name(test_random_between(&e->random, PWJ_BOOL, PWJ_COMPLEX128)),
                   e->out);
+        else if (*c == '\4')
+            fputs(TEST_PICK(&e->random, reductions), e->out);
+        else if (*c == '\5')
+            fputs(TEST_PICK(&e->random, dimensions), e->out);
         else if (*c != '$')
             fputc(*c, e->out);
         if (*c == '$' || *c == '\n')

@@ -6,7 +6,7 @@ static void lower(specimen *s, pwj_kernel *kernel) {
     static const char *const targets[] = {NULL, "x86-64", NULL, "x86-64-v4", NULL, "sm_75"};
     pwj_outputs inferred = {.size = sizeof inferred};
     pwj_view outputs[PWJ_MAX_OPERANDS];
-    specimen_choose_inputs(s, kernel, 1, 2);
+    specimen_choose_inputs(s, kernel, 1 + (int64_t)(s->length % 3), 2);
     if (!specimen_passes(pwj_kernel_infer(kernel, s->inputs, s->input_count, &inferred)))
         return;
     const char *target = CHOOSE(&s->choices, targets);

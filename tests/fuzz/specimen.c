@@ -92,6 +92,12 @@ static pwj_view choose_input(choices *c, int64_t rows, int64_t columns) {
     case 6:
         view.flags = dtype == PWJ_BOOL ? 0 : PWJ_VIEW_CONJUGATE | PWJ_VIEW_NEGATE;
         return view;
+    case 13: /* which only a kernel that reduces may be able to take */
+        return TENSOR(dtype, rows);
+    case 14:
+        return TENSOR(dtype, 2, 1, columns);
+    case 15:
+        return TENSOR(dtype, choose(c, 2), 1, 1);
     default:
         return view;
     }
@@ -112,7 +118,10 @@ void specimen_choose_inputs(specimen *s, const pwj_kernel *kernel, int64_t rows,
 
 pwj_status specimen_run(const specimen *s, pwj_kernel *kernel, const pwj_outputs *inferred,
                         pwj_view *outputs) {
-    for (size_t i = 0; i < inferred->count; i++)
-        outputs[i] = test_inferred_tensor(inferred, i);
+    for (size_t i = 0; i < inferred->count; i++) {
+        pwj_outputs own = {.size = sizeof own};
+        REQUIRE(pwj_kernel_infer_output(kernel, s->inputs, s->input_count, i, &own) == PWJ_OK);
+        outputs[i] = test_inferred_tensor(&own, i);
+    }
     return pwj_kernel_run(kernel, s->inputs, s->input_count, outputs, inferred->count, NULL);
 }

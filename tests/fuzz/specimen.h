@@ -30,7 +30,7 @@ bool specimen_passes(pwj_status status);
 /* NULL if the text is refused. */
 pwj_kernel *specimen_kernel(const specimen *s, const char *backend);
 
-/* Random inputs that broadcast to that shape. They last until test_release_memory. */
+/* Random inputs, most of which broadcast to that shape. They last until test_release_memory. */
 void specimen_choose_inputs(specimen *s, const pwj_kernel *kernel, int64_t rows, int64_t columns);
 
 /* Runs the kernel into new outputs, which last as long. */

@@ -9,13 +9,19 @@
 
 enum { INPUTS = 2, OUTPUTS = 2, VIEWS = INPUTS + OUTPUTS, MEMORY = 512, MOST_ELEMENTS = 256 };
 
-static const char text[] = "def f(a, b):\n    return a, b if size(0) + index(0) else b\n";
-static const char unplaced_text[] = "a, b";
+typedef enum subject { PLAIN, PLACED, REDUCING, SUBJECT_COUNT } subject;
+
+static const char *const texts[SUBJECT_COUNT] = {
+    "a, b",
+    "def f(a, b):\n    return a, b if size(0) + index(0) else b\n",
+    "sum(a, -1, keepdim=True), b + 0 * sum(b, 0, keepdim=True)",
+};
 
 static uint8_t memory[MEMORY];
 
 typedef struct call {
     choices choices;
+    subject subject;
     int32_t rank;
     int64_t shape[PWJ_MAX_RANK + 1], global_shape[PWJ_MAX_RANK + 1], origin[PWJ_MAX_RANK + 1];
     pwj_view views[VIEWS];
@@ -66,6 +72,8 @@ static void choose_view(call *k, size_t i) {
         k->shapes[i][d] = is_odd(c) ? choose_number(c, 0, 3) : k->shape[missing + d];
         k->strides[i][d] = choose_number(c, -32, 96);
     }
+    if (k->subject == REDUCING && i == INPUTS && view->rank)
+        k->shapes[i][view->rank - 1] = 1;
     if (is_odd(c))
         choose_oddities(c, view);
 }
@@ -86,14 +94,28 @@ static bool lies_in_memory(const pwj_view *view) {
     return offset + span.begin >= 0 && offset + span.end <= MEMORY;
 }
 
+static uint64_t read_before(const pwj_view *input, const void *element, const uint8_t *before) {
+    return test_load_bits(input->dtype, before + ((const uint8_t *)element - memory));
+}
+
+static uint64_t predict_element(const call *k, size_t i, int64_t n, const uint8_t *before) {
+    const pwj_view *input = &k->views[i], *output = &k->views[INPUTS + i];
+    if (k->subject != REDUCING || i > 0 || input->rank == 0)
+        return read_before(input, test_broadcast_element(input, output, n), before);
+    const int64_t length = input->shape[input->rank - 1];
+    uint64_t total = 0;
+    for (int64_t column = 0; column < length; column++)
+        total += read_before(input, test_element(input, n * length + column), before);
+    return total;
+}
+
 static void predict(const call *k, const uint8_t *before, uint8_t *after) {
     bool written[MEMORY] = {false};
     for (size_t i = 0; i < OUTPUTS; i++) {
-        const pwj_view *input = &k->views[i], *output = &k->views[INPUTS + i];
+        const pwj_view *output = &k->views[INPUTS + i];
         for (int64_t n = test_element_count(output); n--;) {
-            const size_t from = (uint8_t *)test_broadcast_element(input, output, n) - memory;
             const size_t to = (uint8_t *)test_element(output, n) - memory;
-            test_store_bits(output->dtype, after + to, test_load_bits(input->dtype, before + from));
+            test_store_bits(output->dtype, after + to, predict_element(k, i, n, before));
             for (size_t byte = to; byte < to + test_dtype_size(output->dtype); byte++) {
                 REQUIRE(!written[byte]);
                 written[byte] = true;
@@ -143,11 +165,12 @@ static pwj_call_options choose_call(call *k) {
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     static const char *const targets[] = {"host", "sm_90"};
-    static pwj_kernel *kernels[2];
+    static pwj_kernel *kernels[SUBJECT_COUNT];
     call k = {.choices = {bytes, size}};
-    const unsigned placed = choose(&k.choices, 2);
+    const unsigned first = choose(&k.choices, 256);
+    k.subject = first % 8 >= 5 ? REDUCING : first % 2 ? PLACED : PLAIN;
     const char *target = CHOOSE(&k.choices, targets);
-    pwj_kernel *kernel = kernel_of(placed ? text : unplaced_text, &kernels[placed]);
+    pwj_kernel *kernel = kernel_of(texts[k.subject], &kernels[k.subject]);
     const pwj_call_options options = choose_call(&k);
     const pwj_view *outputs = k.views + INPUTS;
 
