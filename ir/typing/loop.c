@@ -328,10 +328,12 @@ static pwj_value list_counters(pwj_scope *scope, const loop *l) {
             break;
         counters[count + 1] = pwj_binary(scope, PWJ_TOKEN_PLUS, counters[count], r->step);
     }
-    PWJ_REFUSE(scope, PWJ_ERROR_SOURCE,
-               "a loop with a reduction in it must be over a constant range of at most %d rounds, "
-               "or a tuple; it may still `break` on a condition that has no dimensions",
-               MOST_ROUNDS);
+    PWJ_REFUSE(
+        scope, PWJ_ERROR_SOURCE,
+        "a loop with a reduction in it is unrolled, so it must be over a tuple or a constant "
+        "range of at most %d rounds; bind its count with constants=, or write "
+        "'for i in range(20): if done: break' with a condition that has no dimensions",
+        MOST_ROUNDS);
 }
 
 static void type_rolled(pwj_scope *scope, const pwj_statement *statement) {
