@@ -139,12 +139,27 @@ static __attribute__((noinline)) pwj_status run_on_copied_scalars(launcher *l) {
     return run_with_scratch(&own);
 }
 
+/* A prologue may refuse the call, so any that follows a write to an output is tried beforehand. */
+static __attribute__((noinline)) pwj_status try_late_prologues(launcher l) {
+    uint64_t uniforms[PWJ_MAX_UNIFORMS];
+    const pwj_step *end = pwj_plan_end(l.plan);
+    for (const pwj_step *step = pwj_plan_first_step(l.plan); step != end;
+         step = pwj_step_next(step)) {
+        if (l.has_written && step->code && step->code->prologue)
+            PWJ_TRY(run_prologue(&l, step->code->prologue, uniforms));
+        note_writes(&l, step);
+    }
+    return PWJ_OK;
+}
+
 pwj_status pwj_launch_plan(const pwj_call_plan *plan, void *const *pointers, void *stream) {
     for (uint64_t left = plan->scalars; left; left &= left - 1)
         if (!pointers[__builtin_ctzll(left)])
             return PWJ_FAIL(PWJ_ERROR_ARGUMENT, "input '%s' has NULL data",
                             plan->kernel->source->inputs[__builtin_ctzll(left)].name);
     launcher l = {.plan = plan, .pointers = pointers, .stream = stream};
+    if (plan->scalar_types)
+        PWJ_TRY(try_late_prologues(l));
     if (plan->scalar_types && plan->scalars)
         return run_on_copied_scalars(&l);
     return pwj_plan_has_scratch(plan) ? run_with_scratch(&l) : run_steps(&l);
