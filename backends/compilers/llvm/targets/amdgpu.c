@@ -146,12 +146,18 @@ static LLVMValueRef of_one(const pwj_emitter *emitter, const char *intrinsic, LL
     return pwj_emit_intrinsic(emitter, intrinsic, LLVMTypeOf(x), &x, 1);
 }
 
-/* Without the fence, LLVM would merge the float32 operation before it into one instruction that
- * has a float16 result. */
+/* Without the empty assembly, LLVM would merge the float32 operation before it into one instruction
+ * that has a float16 result. llvm.arithmetic.fence prevents that too, but LLVM (22.1) cannot
+ * compile it for a value that all threads share. */
 static LLVMValueRef to_float16(const pwj_emitter *emitter, LLVMValueRef x) {
+    static const char constraints[] = "=v,0";
+    LLVMTypeRef single = LLVMFloatTypeInContext(emitter->context);
+    LLVMTypeRef type = LLVMFunctionType(single, &single, 1, false);
+    LLVMValueRef nothing = LLVMGetInlineAsm(type, "", 0, constraints, sizeof constraints - 1, false,
+                                            false, LLVMInlineAsmDialectATT, false);
     LLVMTypeRef halves = LLVMVectorType(LLVMHalfTypeInContext(emitter->context), emitter->lanes);
-    LLVMValueRef rounded =
-        LLVMBuildFPTrunc(emitter->builder, of_one(emitter, "llvm.arithmetic.fence", x), halves, "");
+    LLVMValueRef rounded = LLVMBuildFPTrunc(
+        emitter->builder, pwj_emit_lane_by_lane(emitter, type, nothing, &x), halves, "");
     return LLVMBuildBitCast(emitter->builder, rounded, pwj_vector_type(emitter, PWJ_UINT16), "");
 }
 

@@ -104,3 +104,14 @@ Test(amdgpu, precise_arithmetic_is_neither_fused_nor_flushed) {
         pwj_buffer_destroy(&assembly);
     }
 }
+
+Test(amdgpu, a_value_that_all_threads_share_is_rounded_to_float16) {
+    const pwj_view inputs[] = {TENSOR(PWJ_FLOAT16, 64), TENSOR(PWJ_FLOAT32, 1)};
+    for (size_t i = 0; i < TEST_COUNT(processors); i++) {
+        pwj_buffer code =
+            code_of("x + float16(s * s + 1)", inputs, 2, processors[i], PWJ_FORMAT_OBJECT);
+        const char *listing = test_run_tool(&code, "llvm-objdump -d in");
+        cr_expect(listing && strstr(listing, "v_cvt_f16_f32"));
+        pwj_buffer_destroy(&code);
+    }
+}
