@@ -377,9 +377,12 @@ PWJ_API pwj_status pwj_kernel_create(pwj_context *context, const char *text, siz
 
 /* Makes the kernel that is another's backward pass, with the same options. It takes `kernel`'s
  * inputs, then the gradient of each output that `given` numbers; those of the other outputs count
- * as zero. It gives the gradient of each input that `wanted` numbers, element by element: summing
- * that of a broadcast input is left to the caller. A missing derivative is reported with the errors
- * that depend on dtypes, at the first call. */
+ * as zero. It gives the gradient of each input that `wanted` numbers. A missing derivative is
+ * reported with the errors that depend on dtypes, at the first call.
+ *
+ * An output that has the shape of its input gets the gradient summed over the dimensions in which
+ * that input was broadcast. If `kernel` reduces, that is the only shape allowed. If not, an output
+ * may instead have the call's whole shape, as pwj_kernel_infer says, and is then not summed. */
 PWJ_API pwj_status pwj_kernel_gradient(pwj_kernel *kernel, const size_t *wanted,
                                        size_t wanted_count, const size_t *given, size_t given_count,
                                        pwj_kernel **gradient);
@@ -420,8 +423,9 @@ typedef struct pwj_outputs {
 PWJ_API pwj_status pwj_kernel_infer(pwj_kernel *kernel, const pwj_view *inputs, size_t input_count,
                                     pwj_outputs *outputs);
 
-/* The same, but the shape and strides are those of that output, where pwj_kernel_infer gives the
- * first's. They differ only in a kernel that reduces, whose outputs must have just these shapes. */
+/* The same, but `rank`, `shape` and `element_strides` are those of that output, where
+ * pwj_kernel_infer gives the first's. They differ only in a kernel that reduces, such as one that
+ * calls `sum` or `softmax`. Its outputs must have exactly these shapes, with any strides. */
 PWJ_API pwj_status pwj_kernel_infer_output(pwj_kernel *kernel, const pwj_view *inputs,
                                            size_t input_count, size_t output, pwj_outputs *outputs);
 
@@ -438,7 +442,9 @@ typedef struct pwj_call_options {
     void *stream; /* default: the device's default stream, on CUDA the legacy one */
     pwj_casting casting;
     /* For a call that covers one shard of a larger tensor: that tensor's shape, and the
-     * coordinates in it of the shard's first element. Both have the outputs' rank. */
+     * coordinates in it of the shard's first element. Both have the outputs' rank or, if the
+     * kernel reduces, that of the inputs broadcast together. A reduction covers this shard alone,
+     * so a host that splits a reduced dimension combines the results itself. */
     const int64_t *global_shape;
     const int64_t *origin;
     /* The most threads that this call is to use, unless the context was given a count. It is asked
@@ -465,7 +471,8 @@ PWJ_API pwj_status pwj_call_prepare(pwj_kernel *kernel, const pwj_view *inputs, 
 
 /* Runs the call with new `data`: one pointer for each view it was prepared with, inputs then
  * outputs, scalars included. Any addresses serve, but if they overlap or are aligned otherwise than
- * those it was prepared with, this launch is planned again and may compile. */
+ * those it was prepared with, this launch is planned again and may compile. Each launch has
+ * its own partial sums and other temporaries, so several may run at once. */
 PWJ_API pwj_status pwj_call_launch(pwj_call *call, void *const *data, void *stream);
 PWJ_API void pwj_call_destroy(pwj_call *call);
 
@@ -483,15 +490,28 @@ PWJ_API void pwj_builder_destroy(pwj_builder *builder);
 PWJ_API pwj_term pwj_builder_input(pwj_builder *builder, const char *name);
 
 /* Compile-time values. Numbers are weak; a dtype serves as the second argument of `cast`. */
+PWJ_API pwj_term pwj_builder_none(pwj_builder *builder);
+PWJ_API pwj_term pwj_builder_bool(pwj_builder *builder, bool value);
 PWJ_API pwj_term pwj_builder_int(pwj_builder *builder, int64_t value);
 PWJ_API pwj_term pwj_builder_float(pwj_builder *builder, double value);
 PWJ_API pwj_term pwj_builder_dtype(pwj_builder *builder, pwj_dtype dtype);
+/* UTF-8 without control characters, such as "tanh". */
+PWJ_API pwj_term pwj_builder_string(pwj_builder *builder, const char *value);
+
+/* A tuple of any terms, such as the dimensions of a sum. */
+PWJ_API pwj_term pwj_builder_tuple(pwj_builder *builder, const pwj_term *items, size_t item_count);
 
 /* A function of the kernel language, such as "add" or "where", applied to terms. */
 PWJ_API pwj_term pwj_builder_call(pwj_builder *builder, const char *function,
                                   const pwj_term *arguments, size_t argument_count);
 
-/* One of the results of a function that has several. */
+/* The same, with a keyword for each argument, or NULL for one that goes by position. Those come
+ * first: {NULL, "dim", "keepdim"}. */
+PWJ_API pwj_term pwj_builder_call_with_keywords(pwj_builder *builder, const char *function,
+                                                const pwj_term *arguments,
+                                                const char *const *keywords, size_t argument_count);
+
+/* One of the results of a function that has several, or an item of a tuple. */
 PWJ_API pwj_term pwj_builder_item(pwj_builder *builder, pwj_term results, size_t index);
 
 /* Makes the kernel whose outputs are those terms. The builder is left as it was. */
@@ -512,7 +532,8 @@ typedef enum pwj_format {
 
 /* Hands `write` what a call on these views would compile to; their data is not read. With no
  * outputs, those of pwj_kernel_infer are assumed. `target` is "host", "x86-64", "x86-64-v3",
- * "sm_90" and so on, or NULL for the operands' device. */
+ * "sm_90" and so on, or NULL for the operands' device. A kernel that reduces may compile to several
+ * programs. Their texts then follow one another, and PWJ_FORMAT_OBJECT is PWJ_ERROR_ARGUMENT. */
 PWJ_API pwj_status pwj_kernel_emit(pwj_kernel *kernel, const pwj_view *inputs, size_t input_count,
                                    const pwj_view *outputs, size_t output_count, const char *target,
                                    pwj_format format,
@@ -522,7 +543,10 @@ PWJ_API pwj_status pwj_kernel_emit(pwj_kernel *kernel, const pwj_view *inputs, s
 /* Writes code to the context's cache folder, for processes that may have no compiler: for the
  * layout of these views, for the common ones, and general code for all others. It serves operands
  * of these dtypes and flags, of any shape, on `target` and on whatever runs its code. The arguments
- * are as for pwj_kernel_emit. */
+ * are as for pwj_kernel_emit.
+ *
+ * A kernel that reduces is served for inputs of these ranks and of any sizes, as long as extents
+ * that are 1 or equal to each other in these views are so in the call. */
 PWJ_API pwj_status pwj_kernel_precompile(pwj_kernel *kernel, const pwj_view *inputs,
                                          size_t input_count, const pwj_view *outputs,
                                          size_t output_count, const char *target);

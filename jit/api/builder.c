@@ -8,7 +8,7 @@
  *         return _built(a, b)
  *
  * Inputs have their names only in the second function, where they can hide nothing. Every name is
- * checked to be one identifier, so none can add text of its own. */
+ * checked to be one identifier and every string is escaped, so none can add text of its own. */
 #include "base/memory.h"
 #include "jit/arguments.h"
 #include "jit/context.h"
@@ -82,13 +82,21 @@ static pwj_buffer *define(pwj_builder *builder) {
     return &builder->statements;
 }
 
+/* `keywords` may be NULL. */
 static pwj_status print_terms(const pwj_builder *builder, pwj_buffer *text, const pwj_term *terms,
-                              size_t count) {
+                              const char *const *keywords, size_t count) {
     for (size_t i = 0; i < count; i++) {
         if (!terms || terms[i] == 0 || terms[i] > builder->last_term)
             return PWJ_FAIL(PWJ_ERROR_ARGUMENT, "%" PRIu32 " is no term of this builder",
                             terms ? terms[i] : 0);
-        pwj_buffer_print(text, "%s_%" PRIu32, i ? ", " : "", terms[i]);
+        const char *keyword = keywords ? keywords[i] : NULL;
+        if (keyword && !pwj_is_identifier(keyword))
+            return PWJ_FAIL(PWJ_ERROR_ARGUMENT, "'%s' cannot be a keyword", keyword);
+        if (!keyword && keywords && i > 0 && keywords[i - 1])
+            return PWJ_FAIL(PWJ_ERROR_ARGUMENT, "the argument after '%s' needs a keyword too",
+                            keywords[i - 1]);
+        pwj_buffer_print(text, "%s%s%s_%" PRIu32, i ? ", " : "", keyword ? keyword : "",
+                         keyword ? "=" : "", terms[i]);
     }
     return PWJ_OK;
 }
@@ -107,6 +115,21 @@ static pwj_status add_input(pwj_builder *builder, const char *name) {
 
 pwj_term pwj_builder_input(pwj_builder *builder, const char *name) {
     return is_sound(builder) ? conclude(builder, add_input(builder, name)) : 0;
+}
+
+static pwj_term add_word(pwj_builder *builder, const char *word) {
+    if (!is_sound(builder))
+        return 0;
+    pwj_buffer_print(define(builder), "%s", word);
+    return conclude(builder, PWJ_OK);
+}
+
+pwj_term pwj_builder_none(pwj_builder *builder) {
+    return add_word(builder, "None");
+}
+
+pwj_term pwj_builder_bool(pwj_builder *builder, bool value) {
+    return add_word(builder, value ? "True" : "False");
 }
 
 pwj_term pwj_builder_int(pwj_builder *builder, int64_t value) {
@@ -144,8 +167,34 @@ pwj_term pwj_builder_dtype(pwj_builder *builder, pwj_dtype dtype) {
         return 0;
     if (!pwj_dtype_is_valid(dtype))
         return conclude(builder, PWJ_FAIL(PWJ_ERROR_ARGUMENT, "%d is no dtype", (int)dtype));
-    pwj_buffer_print(define(builder), "%s", pwj_dtype_name(dtype));
-    return conclude(builder, PWJ_OK);
+    return add_word(builder, pwj_dtype_name(dtype));
+}
+
+static pwj_status add_string(pwj_builder *builder, const char *value) {
+    PWJ_REQUIRE(value);
+    pwj_buffer *text = define(builder);
+    pwj_buffer_print(text, "'");
+    for (const char *c = value; *c; c++) {
+        if ((unsigned char)*c < ' ')
+            return PWJ_FAIL(PWJ_ERROR_ARGUMENT, "a string cannot hold a control character");
+        pwj_buffer_print(text, "%s%c", *c == '\'' || *c == '\\' ? "\\" : "", *c);
+    }
+    pwj_buffer_print(text, "'");
+    return PWJ_OK;
+}
+
+pwj_term pwj_builder_string(pwj_builder *builder, const char *value) {
+    return is_sound(builder) ? conclude(builder, add_string(builder, value)) : 0;
+}
+
+pwj_term pwj_builder_tuple(pwj_builder *builder, const pwj_term *items, size_t item_count) {
+    if (!is_sound(builder))
+        return 0;
+    pwj_buffer *text = define(builder);
+    pwj_buffer_print(text, "(");
+    const pwj_status status = print_terms(builder, text, items, NULL, item_count);
+    pwj_buffer_print(text, item_count == 1 ? ",)" : ")");
+    return conclude(builder, status);
 }
 
 /* A function's name is dotted identifiers, as in "np.add". Names that start with _ are ours. */
@@ -163,29 +212,35 @@ static bool names_a_function(const char *name) {
 }
 
 static pwj_status add_call(pwj_builder *builder, const char *function, const pwj_term *arguments,
-                           size_t argument_count) {
+                           const char *const *keywords, size_t argument_count) {
     if (!function || !names_a_function(function))
         return PWJ_FAIL(PWJ_ERROR_ARGUMENT, "'%s' cannot name a function",
                         function ? function : "");
     pwj_buffer *text = define(builder);
     pwj_buffer_print(text, "%s(", function);
-    PWJ_TRY(print_terms(builder, text, arguments, argument_count));
+    PWJ_TRY(print_terms(builder, text, arguments, keywords, argument_count));
     pwj_buffer_print(text, ")");
     return PWJ_OK;
 }
 
-pwj_term pwj_builder_call(pwj_builder *builder, const char *function, const pwj_term *arguments,
-                          size_t argument_count) {
+pwj_term pwj_builder_call_with_keywords(pwj_builder *builder, const char *function,
+                                        const pwj_term *arguments, const char *const *keywords,
+                                        size_t argument_count) {
     if (!is_sound(builder))
         return 0;
-    return conclude(builder, add_call(builder, function, arguments, argument_count));
+    return conclude(builder, add_call(builder, function, arguments, keywords, argument_count));
+}
+
+pwj_term pwj_builder_call(pwj_builder *builder, const char *function, const pwj_term *arguments,
+                          size_t argument_count) {
+    return pwj_builder_call_with_keywords(builder, function, arguments, NULL, argument_count);
 }
 
 pwj_term pwj_builder_item(pwj_builder *builder, pwj_term results, size_t index) {
     if (!is_sound(builder))
         return 0;
     pwj_buffer *text = define(builder);
-    const pwj_status status = print_terms(builder, text, &results, 1);
+    const pwj_status status = print_terms(builder, text, &results, NULL, 1);
     pwj_buffer_print(text, "[%zu]", index);
     return conclude(builder, status);
 }
@@ -195,7 +250,7 @@ static pwj_status print_kernel(const pwj_builder *builder, const pwj_term *outpu
     const char *names = text_of(&builder->names);
     pwj_buffer_print(text, "def " BODY "(%s):%s\n    return ", text_of(&builder->parameters),
                      text_of(&builder->statements));
-    PWJ_TRY(print_terms(builder, text, outputs, output_count));
+    PWJ_TRY(print_terms(builder, text, outputs, NULL, output_count));
     pwj_buffer_print(text, "\n\ndef kernel(%s):\n    return " BODY "(%s)\n", names, names);
     return pwj_buffer_status(text);
 }
