@@ -74,7 +74,8 @@ static bool create_outputs(run *r, const arguments *given, const job *j) {
         return FAIL("the kernel has %zu output%s, but -o names %zu file%s", outputs.count,
                     plural(outputs.count), given->output_count, plural(given->output_count));
     for (size_t i = 0; i < outputs.count; i++) {
-        if (!create_result(&outputs, i, given->outputs[i], &r->results[i]))
+        if (!check(pwj_kernel_infer_output(j->kernel, r->inputs, j->input_count, i, &outputs)) ||
+            !create_result(&outputs, i, given->outputs[i], &r->results[i]))
             return false;
         r->outputs[i] = array_view(&r->results[i]);
     }

@@ -25,6 +25,9 @@ typedef struct precompilation {
     pwj_preview given, sample;
     pwj_view inputs[PWJ_MAX_OPERANDS], outputs[PWJ_MAX_OPERANDS]; /* the sample's */
     int64_t shapes[SAMPLE_SHAPES][PWJ_MAX_RANK];
+    /* For a kernel that reduces: the sample's extent for each symbol, and each operand's shape. */
+    int64_t extents[PWJ_MAX_SYMBOLS];
+    int64_t resized[PWJ_MAX_OPERANDS][PWJ_MAX_SHAPE_RANK];
 } precompilation;
 
 /* ---- Storing --------------------------------------------------------------------------------- */
@@ -126,13 +129,15 @@ static pwj_status store_general_keys(precompilation *p, pwj_layout_key layout, u
     return store(p, &general);
 }
 
-/* A CPU's general code has its lanes one way or the other, as the layout of the call will have it.
- */
+/* ---- Kernels that reduce --------------------------------------------------------------------- */
+
+/* Stores the general code of a step for every layout, and not only for the one that was planned. */
 static pwj_status store_general_step(void *user, const pwj_signature *signature,
                                      const pwj_step *step) {
     precompilation *p = user;
     pwj_layout_key layout = step->loops.layout;
     const uint32_t positions = pwj_step_space(step)->position_count;
+    memset(layout.accesses + layout.operand_count - positions, PWJ_ACCESS_STRIDED, positions);
     p->signature = signature;
     PWJ_TRY(store_general_keys(p, layout, positions));
     if (layout.reduction.lanes)
@@ -140,17 +145,85 @@ static pwj_status store_general_step(void *user, const pwj_signature *signature,
     return store_general_keys(p, layout, positions);
 }
 
+static pwj_view resized(precompilation *p, pwj_view view, size_t operand) {
+    if (view.dtype == PWJ_NO_DTYPE)
+        return view;
+    const pwj_call_shapes *given = &p->given.checked.shapes;
+    int64_t *shape = p->resized[operand];
+    for (int32_t d = 0; d < view.rank; d++) {
+        shape[d] = view.shape[d];
+        for (int32_t symbol = 0; symbol < given->symbol_count; symbol++)
+            if (view.shape[d] == given->extents[symbol])
+                shape[d] = p->extents[symbol];
+    }
+    view.shape = shape;
+    view.strides = NULL;
+    return view;
+}
+
+/* Stores code for the given operands, row-major and with the sample's extents. */
+static pwj_status store_shape_class(precompilation *p, unsigned keys, bool is_given) {
+    const pwj_request *given = &p->given.request;
+    for (size_t i = 0; i < given->input_count; i++)
+        p->inputs[i] = resized(p, given->inputs[i], i);
+    for (size_t i = 0; i < given->output_count; i++)
+        p->outputs[i] = resized(p, given->outputs[i], given->input_count + i);
+    const pwj_status status = pwj_preview_check(
+        &p->sample,
+        &(pwj_request){
+            given->kernel, p->inputs, given->input_count, p->outputs, given->output_count, {0}});
+    /* A class that the kernel refuses, such as the maximum of nothing, needs no code. */
+    if (status != PWJ_OK)
+        return is_given || status == PWJ_ERROR_MEMORY || status == PWJ_ERROR_INTERRUPTED ? status
+                                                                                         : PWJ_OK;
+    if (p->sample.checked.operands.element_count == 0)
+        return PWJ_OK;
+    if (keys & PWJ_KEYS_COMMON)
+        PWJ_TRY(pwj_preview_plan(&p->sample, &p->to,
+                                 (pwj_step_visitor){.visit = store_step, .user = p}));
+    const pwj_step_visitor general = {
+        .visit = store_general_step, .user = p, .keeps_rows_whole = true};
+    return keys & PWJ_KEYS_GENERAL ? pwj_preview_plan(&p->sample, &p->to, general) : PWJ_OK;
+}
+
+/* Code belongs to one shape class, and other sizes fall into other classes when an extent is 0, 1
+ * or equal to another. This visits the classes in which up to `changes` of the symbols from
+ * `symbol` on do so. For (a, b) they are (a, b), (b, b), (1, b), (0, b), (a, 1), and so on. */
+static pwj_status store_shape_classes(precompilation *p, unsigned keys, int32_t symbol,
+                                      int32_t changes) {
+    const pwj_call_shapes *given = &p->given.checked.shapes;
+    if (symbol == given->symbol_count)
+        return store_shape_class(
+            p, keys, memcmp(p->extents, given->extents, (size_t)symbol * sizeof(int64_t)) == 0);
+    p->extents[symbol] = given->extents[symbol];
+    PWJ_TRY(store_shape_classes(p, keys, symbol + 1, changes));
+    for (int32_t other = -PWJ_FIRST_SYMBOL; changes && other < symbol; other++) {
+        if (other >= 0 && p->extents[other] != given->extents[other])
+            continue;
+        p->extents[symbol] = pwj_extent_of(given, (uint8_t)(PWJ_FIRST_SYMBOL + other));
+        PWJ_TRY(store_shape_classes(p, keys, symbol + 1, changes - 1));
+    }
+    return PWJ_OK;
+}
+
+/* Four symbols make 151 classes, and five would make 674. */
+static int32_t count_changes(const precompilation *p, unsigned keys) {
+    enum { MOST_SYMBOLS = 4 };
+    if (!(keys & PWJ_KEYS_COMMON))
+        return 0;
+    return p->given.checked.shapes.symbol_count <= MOST_SYMBOLS ? MOST_SYMBOLS : 1;
+}
+
+/* ---- Any kernel ------------------------------------------------------------------------------ */
+
 static pwj_status store_keys(precompilation *p, unsigned keys) {
     const bool has_elements = p->given.checked.operands.element_count > 0;
     if (keys & PWJ_KEYS_OWN && has_elements)
         PWJ_TRY(pwj_preview_plan(&p->given, &p->to,
                                  (pwj_step_visitor){.visit = store_step, .user = p}));
     p->signature = p->given.checked.signature;
-    if (p->signature->sweeps) {
-        const pwj_step_visitor general = {
-            .visit = store_general_step, .user = p, .keeps_rows_whole = true};
-        return keys & PWJ_KEYS_GENERAL ? pwj_preview_plan(&p->given, &p->to, general) : PWJ_OK;
-    }
+    if (p->signature->sweeps)
+        return store_shape_classes(p, keys, 0, count_changes(p, keys));
     pwj_layout_key layout;
     PWJ_TRY(plan_sample(p, 0, WHOLE, &layout));
     if (keys & PWJ_KEYS_GENERAL)

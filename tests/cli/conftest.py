@@ -87,6 +87,17 @@ def prefix(pwjit):
     return Prefix()
 
 
+@pytest.fixture
+def pocl(pwjit, monkeypatch):
+    """The name of PoCL's device."""
+    drivers = os.environ.get("PWJIT_TEST_POCL", "")
+    if not os.path.isdir(drivers):
+        pytest.skip("needs PoCL, which scripts/test installs")
+    monkeypatch.setenv("OCL_ICD_VENDORS", drivers)
+    monkeypatch.setenv("POCL_CACHE_DIR", os.path.abspath("pocl"))
+    return "opencl:0"
+
+
 @pytest.fixture(scope="session")
 def gpu():
     """The GPU's name. A test that takes this has `on_gpu` in its own name."""

@@ -102,13 +102,8 @@ def check_gpu(pwjit, prefix, device, target):
     assert "general plan" in run(prefix, *LAYOUTS["transposed"], "--device", device)
 
 
-def test_spirv_runs_with_no_compiler(pwjit, prefix, monkeypatch):
-    drivers = os.environ.get("PWJIT_TEST_POCL", "")
-    if not os.path.isdir(drivers):
-        pytest.skip("needs PoCL, which scripts/test installs")
-    monkeypatch.setenv("OCL_ICD_VENDORS", drivers)
-    monkeypatch.setenv("POCL_CACHE_DIR", os.path.abspath("pocl"))
-    check_gpu(pwjit, prefix, "opencl:0", "spirv64")
+def test_spirv_runs_with_no_compiler(pwjit, prefix, pocl):
+    check_gpu(pwjit, prefix, pocl, "spirv64")
 
 
 def test_old_ptx_and_this_cards_own_code_run_on_gpu(pwjit, prefix, gpu):
