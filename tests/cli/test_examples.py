@@ -54,3 +54,11 @@ def test_polynomial(pwjit):
         pwjit.examples / "polynomial.pw", "--constant", "coefficients=(2, 0, -1)", x=x
     )
     assert_array_equal(y, np.polyval([2, 0, -1], x))
+
+
+def test_the_manual_quotes_the_programs_as_they_are(pwjit):
+    manual = (pwjit.examples.parent / "docs/c-api.md").read_text()
+    assert (pwjit.examples / "first.c").read_text() in manual
+    section = manual.split("### Kernels that reduce")[1].split("\n### ")[0]
+    quoted = re.findall(r"```c\n(.*?)```", section, re.DOTALL)
+    assert quoted and all(part in (pwjit.examples / "norm.c").read_text() for part in quoted)

@@ -151,6 +151,33 @@ static pwj_status differentiate(scene *s) {
     return PWJ_OK;
 }
 
+/* Two steps, with kept totals, and an output that needs a temporary. */
+static pwj_status reduce(scene *s) {
+    float x[] = {1, 2, 3, 5}, total = 0;
+    const pwj_view input = {x, PWJ_FLOAT32, 2, DIMS(2, 2), NULL, {0}, 0};
+    const pwj_view outputs[] = {{x, PWJ_FLOAT32, 2, DIMS(2, 2), DIMS(4, 8), {0}, 0},
+                                {.data = &total, .dtype = PWJ_FLOAT32}};
+    PWJ_TRY(create(s, "def f(x):\n    s = sum(x, 1, True)\n    return x - s, sum(s * s)"));
+    PWJ_TRY(pwj_kernel_emit(s->kernel, &input, 1, NULL, 0, NULL, PWJ_FORMAT_IR, discard, NULL));
+    PWJ_TRY(pwj_call_prepare(s->kernel, &input, 1, outputs, 2, NULL, &s->call));
+    const pwj_status status = pwj_call_launch(s->call, (void *[]){x, x, &total}, NULL);
+    cr_assert(status == PWJ_OK ? x[1] == -5 && x[2] == -1 && total == 73 : x[1] == 2 && x[2] == 3);
+    return status;
+}
+
+/* The gradient of w is a column sum that is taken in runs. */
+static pwj_status sum_a_gradient(scene *s) {
+    enum { ROWS = 1 << 12, COLUMNS = 32 };
+    float one = 1, dw[COLUMNS] = {0};
+    const pwj_view x = {&one, PWJ_FLOAT32, 2, DIMS(ROWS, COLUMNS), DIMS(0, 0), {0}, 0};
+    const pwj_view w = {dw, PWJ_FLOAT32, 1, DIMS(COLUMNS), NULL, {0}, 0};
+    PWJ_TRY(create(s, "x * w"));
+    PWJ_TRY(pwj_kernel_gradient(s->kernel, (size_t[]){1}, 1, (size_t[]){0}, 1, &s->gradient));
+    PWJ_TRY(pwj_kernel_run(s->gradient, VIEWS(x, w, x), &w, 1, NULL));
+    cr_assert_eq(dw[COLUMNS - 1], ROWS);
+    return PWJ_OK;
+}
+
 /* With no room for code, the third call must load the first's again. */
 static pwj_status evict_and_reload(scene *s) {
     s->context->code_budget.limit = 0;
@@ -225,6 +252,15 @@ Test(allocation, any_may_fail_while_loading_from_disk) {
 
 Test(allocation, any_may_fail_while_differentiating) {
     fail_each_allocation(differentiate, "interpreter", "");
+}
+
+Test(allocation, any_may_fail_while_reducing) {
+    fail_each_allocation(reduce, "interpreter", "");
+    fail_each_allocation(reduce, NULL, warmed_folder(reduce));
+}
+
+Test(allocation, any_may_fail_while_compiling_a_summed_gradient) {
+    fail_each_allocation(sum_a_gradient, "llvm", "");
 }
 
 Test(allocation, any_may_fail_while_evicting) {

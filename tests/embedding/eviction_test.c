@@ -97,6 +97,25 @@ TestOnCpu(eviction, a_prepared_call_holds_its_code) {
     destroy_kernels(on, &k);
 }
 
+TestEachBackend(eviction, a_reduction_holds_the_code_of_all_its_steps) {
+    static const char text[] = "sum(x - amax(sum(x * x, 1)), 0)";
+    pwj_code_budget *code_budget = &on->context->code_budget;
+    code_budget->limit = 0;
+    const kernels k = make_kernels(on);
+    const pwj_view x = TENSOR(PWJ_FLOAT32, 2, 3), y = TENSOR(PWJ_FLOAT32, 3);
+    pwj_kernel *kernel;
+    ASSERT_OK(pwj_kernel_create(on->context, text, strlen(text), &on->options, &kernel));
+    for (int i = 1; i < KERNELS; i++) {
+        test_set(&x, 0, i);
+        ASSERT_OK(test_launch(on, kernel, VIEWS(x), VIEWS(y)));
+        cr_expect_eq(test_get(&y, 0), i - 2 * i * i);
+        use(on, &k, i);
+        cr_expect_eq(code_budget->evictable_count, 1);
+    }
+    pwj_kernel_destroy(kernel);
+    destroy_kernels(on, &k);
+}
+
 /* Gives NULL at the first wrong result. */
 static void *call_each_in_turn(void *argument) {
     enum { LENGTH = 4096 };

@@ -2,10 +2,12 @@
 #include "base/buffer.h"
 #include "base/memory.h"
 #include "tests/jit/fixture.h"
+#include "tests/support/reductions.h"
 #include "tests/support/stack.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -73,6 +75,24 @@ TestOnCpu(exhaustion, a_kernel_with_thousands_of_live_values_runs_from_a_small_s
 
 /* A sanitizer takes terabytes of address space. */
 #if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+
+static void *run_reductions(void *on) {
+    for (size_t k = 0; k < TEST_REDUCTION_COUNT; k++) {
+        test_expect_reduction(on, test_reductions[k], PWJ_FLOAT64, 700, 200, k % 2);
+        test_expect_reduction(on, test_reductions[k], PWJ_FLOAT16, 300, 3, false);
+    }
+    return NULL;
+}
+
+TestOnCpu(exhaustion, reductions_run_on_the_smallest_stack_that_is_promised) {
+    pthread_attr_t attributes;
+    pthread_t thread;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, 128 << 10);
+    cr_assert_eq(pthread_create(&thread, &attributes, run_reductions, on), 0);
+    pthread_join(thread, NULL);
+    pthread_attr_destroy(&attributes);
+}
 
 static size_t address_space(void) {
     char text[64] = "";

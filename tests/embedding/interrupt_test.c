@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "cache/ledger.h"
 #include "tests/jit/fixture.h"
+#include "tests/support/reductions.h"
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -64,6 +65,23 @@ static void interrupt_a_compile(test_runner *on) {
 
 TestOnCpu(interrupt, an_abandoned_compile_outlives_its_context) {
     interrupt_a_compile(on);
+}
+
+static bool say_no(void *user) {
+    (void)user;
+    return false;
+}
+
+/* A context that can be interrupted compiles all but the shortest programs on another thread. */
+TestEachDevice(interrupt, a_reduction_compiles_in_the_background) {
+    pwj_buffer text = {.allocator = &pwj_system_allocator};
+    pwj_buffer_print(&text, "def f(x, w):\n");
+    for (int i = 1; i <= 300; i++)
+        pwj_buffer_print(&text, " x = x * w / 2 + %d\n", i);
+    pwj_buffer_print(&text, " return x / sum(x, 1, True), sum(x, 0)\n");
+    watch(on, say_no, (pwj_context_options){0});
+    test_expect_reduction(on, text.bytes, PWJ_FLOAT32, 5, 70, false);
+    pwj_buffer_destroy(&text);
 }
 
 TestOnCpu(interrupt, gcc_is_abandoned_too) {
@@ -241,6 +259,48 @@ TestOnCpu(interrupt, a_large_tensor_ends) {
 
 TestOnInterpreter(interrupt, a_large_interpreted_tensor_ends) {
     interrupt_a_large_tensor(on);
+}
+
+static void expect_reduction_interrupted(test_runner *on, const char *text, pwj_view x,
+                                         pwj_view y) {
+    pwj_kernel *kernel = make_kernel(on, text);
+    pwj_call *call;
+    is_armed = false;
+    ASSERT_OK(pwj_call_prepare(kernel, &x, 1, &y, 1, NULL, &call));
+    is_armed = true;
+    EXPECT_FAILURE(pwj_call_launch(call, (void *[]){x.data, y.data}, NULL), PWJ_ERROR_INTERRUPTED,
+                   "interrupted");
+    is_armed = false;
+    pwj_call_destroy(call);
+    pwj_kernel_destroy(kernel);
+}
+
+/* The views repeat a few elements 2^40 times over: as one row, as a few, and down columns. */
+static void interrupt_reductions(test_runner *on) {
+    const int64_t many = INT64_C(1) << 40;
+    const pwj_view few = counting(PWJ_FLOAT32, 64), y = TENSOR(PWJ_FLOAT32, 64);
+    on->options.max_iterations = INT64_MAX;
+    for (int32_t threads = 1; threads <= 3; threads += 2) {
+        watch(on, say_yes_if_armed, (pwj_context_options){.threads = threads});
+        expect_reduction_interrupted(on, "sum(sin(x), 0, True)", SLICE(few, 1, (many), (0)),
+                                     SLICE(y, 0, (1), (1)));
+        expect_reduction_interrupted(on, "sum(softmax(x, 1), 1)", SLICE(few, 0, (64, many), (1, 0)),
+                                     y);
+        expect_reduction_interrupted(on, "sum(sin(x), 0)", SLICE(few, 0, (many, 64), (0, 1)), y);
+        expect_reduction_interrupted(on,
+                                     "def g(x):\n while x != 0: x = x * 5 | 1\n return x\n"
+                                     "def f(x):\n return sum(g(int64(x)), 0, True)",
+                                     few, SLICE(y, 0, (1), (1)));
+    }
+    expect_usable(on);
+}
+
+TestOnCpu(interrupt, a_reduction_ends) {
+    interrupt_reductions(on);
+}
+
+TestOnInterpreter(interrupt, an_interpreted_reduction_ends) {
+    interrupt_reductions(on);
 }
 
 static bool fork_once(void *user) {

@@ -53,3 +53,21 @@ TestOnCpu(thread_limit, holds_unless_the_context_has_a_count) {
     pwj_call_destroy(call);
     pwj_kernel_destroy(kernel);
 }
+
+TestOnCpu(thread_limit, holds_for_each_step_of_a_reduction_and_changes_no_bit) {
+    unsetenv("PWJIT_NUM_THREADS");
+    reopen(on, (pwj_context_options){.thread_pool = {run_tasks}});
+    const pwj_call_options options = {.size = sizeof options, .thread_limit = get_limit};
+    const pwj_view x = counting(PWJ_FLOAT32, 1 << 22);
+    const pwj_view alone = TENSOR(PWJ_FLOAT32, 1), shared = TENSOR(PWJ_FLOAT32, 1);
+    pwj_kernel *kernel = make_kernel(on, "sum(sin(x / mean(x)), 0, True)");
+    pwj_call *call;
+    ASSERT_OK(pwj_call_prepare(kernel, &x, 1, &alone, 1, &options, &call));
+    limit = 1;
+    cr_expect_eq(tasks_of(call, x, alone), 1);
+    limit = 2;
+    cr_expect_eq(tasks_of(call, x, shared), pwj_context_threads(on->context) > 1 ? 2 : 1);
+    cr_expect_eq(test_first_difference(&alone, &shared), -1);
+    pwj_call_destroy(call);
+    pwj_kernel_destroy(kernel);
+}

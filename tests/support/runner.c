@@ -87,8 +87,10 @@ pwj_status test_evaluate(test_runner *on, const char *text, const pwj_view *inpu
         status = pwj_kernel_infer(kernel, inputs, input_count, &inferred);
     if (status == PWJ_OK) {
         cr_assert_eq(inferred.count, output_count, "%s\nhas %zu outputs", text, inferred.count);
-        for (size_t i = 0; i < output_count; i++)
+        for (size_t i = 0; i < output_count; i++) {
+            ASSERT_OK(pwj_kernel_infer_output(kernel, inputs, input_count, i, &inferred));
             outputs[i] = test_inferred_tensor(&inferred, i);
+        }
         status = test_launch(on, kernel, inputs, input_count, outputs, output_count);
     }
     pwj_kernel_destroy(kernel);

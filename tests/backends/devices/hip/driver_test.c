@@ -262,3 +262,18 @@ Test(hip, a_first_call_may_be_captured_and_its_code_then_stays) {
     release(x);
     finish(1); /* the module */
 }
+
+Test(hip, the_steps_of_a_reduction_are_queued_with_no_wait) {
+    use("hip");
+    const pwj_view x = vector_on_gpu(DIMS(1 << 20));
+    pwj_kernel *kernel = make_kernel(&on, "x / sum(x)");
+    ASSERT_OK(pwj_kernel_run(kernel, &x, 1, &x, 1, NULL));
+    const mock_state before = *mock;
+    ASSERT_OK(pwj_kernel_run(kernel, &x, 1, &x, 1, NULL));
+    cr_expect_geq(mock->launches - before.launches, 3, "runs, their total, and the quotient");
+    cr_expect_eq(mock->ordered_allocations - before.ordered_allocations, 1);
+    cr_expect_eq(mock->waits, before.waits);
+    pwj_kernel_destroy(kernel);
+    release(x);
+    finish(0);
+}

@@ -3,6 +3,7 @@
 #include "jit/context.h"
 #include "tests/backends/compilers/llvm/simt/specimen.h"
 #include "tests/jit/fixture.h"
+#include "tests/support/reductions.h"
 
 #include <pthread.h>
 #include <sys/wait.h>
@@ -34,6 +35,22 @@ Test(opencl, a_binary_from_the_disk_runs_and_reports_a_loop_past_its_limit) {
                    PWJ_ERROR_ITERATIONS, "max_iterations");
     EXPECT_VALUES(&on, halving, "float32[6]", "float32[0.75]");
     cr_expect(stats_of(&on).compiles == 0 && stats_of(&on).disk_hits == 1);
+    finish();
+}
+
+Test(opencl, rows_are_reduced_to_the_interpreters_bits) {
+    open_pocl();
+    on.options.fallback = PWJ_FALLBACK_ERROR;
+    test_expect_reduction(&on, test_reductions[0], PWJ_BFLOAT16, 70, 300, false);
+    test_expect_reduction(&on, test_reductions[4], PWJ_FLOAT32, 70, 3, true);
+    finish();
+}
+
+Test(opencl, so_are_columns_and_long_rows) {
+    open_pocl();
+    on.options.fallback = PWJ_FALLBACK_ERROR;
+    test_expect_reduction(&on, test_reductions[1], PWJ_FLOAT32, 700, 200, false);
+    test_expect_reduction(&on, test_reductions[2], PWJ_FLOAT64, 2, 70001, false);
     finish();
 }
 
