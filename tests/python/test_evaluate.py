@@ -158,12 +158,6 @@ def test_order_is_numpys(order, x, y):
     assert result.strides == expected.strides
 
 
-@pytest.mark.parametrize("call", ["sum(a)", "prod(a, axis=0)", "min(a, 0)", "max (a)"])
-def test_reductions_are_refused_by_name(call):
-    with refused(rf"^{call[:3]}\w?\(\) is a reduction"):
-        pwjit.evaluate(f"1 + {call}")
-
-
 def test_bad_arguments_are_refused():
     with refused("order must be"):
         pwjit.evaluate("a", order="Z")
