@@ -33,6 +33,7 @@ CALLS = """
     polygamma(0, a); polygamma(1, a); polygamma(3, a); gelu(a, approximate='tanh'); elu(a, 0.5)
     celu(a, 0.5); softplus(a, 2, 6); logit(a, 0.25); hardtanh(a, -3, 2); threshold(a, 0.5, 2)
     leaky_relu(a, 0.5); hardshrink(a, 1); softshrink(a, 1); nan_to_num(a, 1, 2, 3)
+    softmax(a, 0); log_softmax(a, 0)
 """
 # PyTorch has no such calls.
 OWN_CALLS = """
@@ -177,7 +178,7 @@ def regular_inputs(call, dtype):
     points = torch.complex(real, real.roll(4) / 3) if dtype.is_complex else real
     inputs = [points.roll(i) * (1 + i / 7) for i in range(count)]
     outputs = torch.stack([y.abs() for y in smooth_outputs(kernel(call), *inputs)])
-    inside = (outputs < 1e6).all(0)
+    inside = (outputs < 1e6).all(0).expand_as(real)  # a reduction has one output for them all
     assert inside.sum() > 1, call
     return [x[inside] for x in inputs]
 

@@ -65,8 +65,7 @@ def test_a_librarys_function_keeps_its_meaning():
     nan = np.array([np.nan])
     assert pwjit.kernel(lambda x: sign(x))(nan) == 0
     assert np.isnan(pwjit.kernel(lambda x: xp.sign(x))(nan))
-    with refused("maximum"):
-        pwjit.kernel(lambda x: xp.max(x, 1))(X)
+    assert pwjit.kernel(lambda x: xp.max(x, 0))(X) == X.max()
 
 
 def test_constants_come_from_globals_closures_and_attributes():
@@ -237,7 +236,7 @@ class Outer:
     [
         ("return xp.exp(x) * LONG_NAME + sigmod(x)", "sigmod", "sigmoid"),
         ("return LONG_NAME + [v for v in x]", "for", "for"),
-        ("return LONG_NAME * xp.linalg.norm(x)", "xp.linalg", "linalg"),
+        ("return LONG_NAME * xp.fft.fft(x)", "xp.fft", "fft"),
         ("return x + TABLE", "TABLE", "TABLE is a numpy.ndarray.*as arguments"),
         ("return x + os.getpid()", "os.getpid", r"os.getpid is a builtin.*pwjit.ops\(\)"),
         ("return x + os.nothing", "os.nothing", "os.nothing is not defined"),

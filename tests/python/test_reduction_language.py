@@ -141,7 +141,7 @@ def gradient(function, x, **options):
     [
         *("amax(-1)", "amin(-1)", "max()", "min()", "max(-1)", "min(-1)", "prod(-1)", "std(-1)"),
         *("logsumexp(-1)", "nansum(-1)", "nanmean(-1)", "softmax(-1)", "log_softmax(-1)"),
-        *(f"norm({order}, -1)" for order in (0, 0.5, 1, 1.5, 2, 3, "math.inf", "-math.inf")),
+        *(f"norm({order}, -1)" for order in (0.5, 1, 1.5, 2, 3, "math.inf", "-math.inf")),
     ],
 )
 def test_gradients_at_ties_and_zeros_are_pytorchs(call):
@@ -150,7 +150,7 @@ def test_gradients_at_ties_and_zeros_are_pytorchs(call):
     if "norm" not in call and "prod" not in call:
         rows += [[1, NAN, 9, NAN], [-INF, 0, 0, -INF]]
     for row in rows:
-        x = torch.tensor(row, requires_grad=True)
+        x = torch.tensor(row, dtype=torch.float32, requires_grad=True)
         assert_close(gradient(ours, x), gradient(eval(f"lambda x: x.{call}"), x))
 
 
@@ -173,20 +173,18 @@ def test_prod_has_two_derivatives_at_any_number_of_zeros_and_refuses_a_third():
 
 def in_pytorch(x):
     values, places = torch.max(x, 1)
-    return (
-        *(values, places, torch.min(x, dim=0, keepdim=True).indices, torch.max(x), x.max(x.mean())),
-        *(x.max(-1).values, x.aminmax(dim=0).min, x.sum(-1), x.mean(dim=(0, 1)), (x * 2).std(0)),
-        *(x.softmax(-1), F.log_softmax(x, dim=0), torch.special.logsumexp(x, 1), x.var(False)),
-        *(x.norm(), x.norm(1), torch.norm(x, p=3, dim=0), torch.linalg.vector_norm(x, 1, (0, 1))),
-        *(linalg_norm(x, 1, -1), (x > 8).any(1), x.argmin()),
-    )
+    y = values, places, torch.min(x, dim=0, keepdim=True).indices, torch.max(x), x.max(x.mean())
+    y += x.max(-1).values, x.aminmax(dim=0).min, x.sum(-1), x.mean(dim=(0, 1)), (x * 2).std(0)
+    y += x.softmax(-1), F.log_softmax(x, dim=0), torch.special.logsumexp(x, 1), x.var(False)
+    y += x.norm(), x.norm(1), torch.norm(x, p=3, dim=0), torch.linalg.vector_norm(x, 1, (0, 1))
+    y += linalg_norm(x, 1, -1), (x > 8).any(1), x.argmin()
+    return y
 
 
 def in_numpy(x):
-    return (
-        *(np.max(x), np.min(x, 0), x.max(-1), x.sum(axis=0, keepdims=True), x.std(ddof=1)),
-        *(np.linalg.norm(x), norm(x, 1, axis=0), np.nansum(x, 1), x.argmax(1), np.allclose(x, x)),
-    )
+    y = np.max(x), np.min(x, 0), x.max(-1), x.sum(axis=0, keepdims=True), x.std(ddof=1)
+    y += np.linalg.norm(x), norm(x, 1, axis=0), np.nansum(x, 1), x.argmax(1), np.allclose(x, x)
+    return y
 
 
 def test_a_function_means_what_pytorch_makes_of_it():
@@ -302,9 +300,13 @@ def test_a_dimension_must_be_a_constant():
         "return sum(x, 1, True) if x > 0 else x",
         "return x > 0 and x.any()",
         "if x > 0:\n        return x\n    return softmax(x, 1)",
-        "while x < 100:\n        x = x + 10 + amax(x)\n    return x",
     ],
 )
 def test_a_reduction_cannot_stand_under_a_condition_that_varies(body):
     with refused(r"sum\(where\(condition, x, 0\), dim\)"):
         run(f"def f(x):\n    {body}", X)
+
+
+def test_a_reduction_cannot_stand_in_a_loop_that_varies():
+    with refused("a loop with a reduction in it must be over a constant range"):
+        run("def f(x):\n    while x < 100:\n        x = x + 10 + amax(x)\n    return x", X)

@@ -27,17 +27,13 @@ TestOnInterpreter(dialects, math_names_keep_their_meaning) {
                   "bool[1, 1, 0, 0] bool[0, 0, 0, 0]");
 }
 
-TestOnInterpreter(dialects, what_is_not_pointwise_is_refused) {
+TestOnInterpreter(dialects, what_a_kernel_cannot_do_is_refused) {
     static const char *const refusals[][2] = {
-        {"np.max(x)", "maximum(a, b)"},
-        {"np.min(x, x)", "minimum(a, b)"},
-        {"np.sum(x, axis=0)", "a + b"},
-        {"np.allclose(x, x)", "isclose(a, b)"},
+        {"np.min(x, x)", "the dimension of 'min'"},
+        {"np.array_equal(x, x)", "all(a == b)"},
         {"np.size(x)", "size(d)"},
         {"np.nan_to_num(x, copy=False)", "cannot change its input"},
-        {"torch.max(x)", "maximum(a, b)"},
-        {"torch.max(x, 1)", "maximum(a, b)"},
-        {"torch.min(x, dim=0)", "minimum(a, b)"},
+        {"torch.max(x, other=1)", "two tensors, or one and a dimension"},
         {"torch.equal(x, x)", "a == b"},
         {"torch.prelu(x, x)", "dimension 1"},
         {"x + torch.rand(3, 4)", "rand(seed, offset)"},
