@@ -10,8 +10,8 @@ from test_opinfo import kernel
 import pwjit
 
 NAMES = """
-    sum prod mean amax amin max min argmax argmin any all count_nonzero var std nansum nanmean nanmax
-    nanmin linalg.norm linalg.vector_norm
+    sum prod mean amax amin max min argmax argmin any all count_nonzero var std nansum nanmean
+    nanmax nanmin linalg.norm linalg.vector_norm
 """.split()  # noqa: SIM905
 DTYPES = [np.dtype(code) for code in "?bhilBHILefdFD"]
 AXES = (None, 0, -1, (0, 2), ())

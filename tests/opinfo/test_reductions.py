@@ -22,7 +22,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 NAMES = """
     sum prod mean amax amin aminmax argmax argmin any all count_nonzero var std var_mean std_mean
-    logsumexp nansum nanmean softmax log_softmax max min norm linalg.vector_norm linalg.norm allclose
+    logsumexp nansum nanmean softmax log_softmax max min norm linalg.vector_norm linalg.norm
+    allclose
 """.split()  # noqa: SIM905
 OPS = [op for op in op_db if op.name in NAMES and op.variant_test_name not in ("binary", "nuc")]
 MATRIX_NORM = "of the matrix norms there is only 'fro'"
