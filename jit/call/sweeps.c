@@ -209,7 +209,7 @@ static pwj_status open_step(sweeper *s, uint32_t number, pwj_step **opened) {
                        : bases[i] % PWJ_SIMT_ACCESS_BYTES + ((uint64_t)i << 56);
     if (sweep->reduced) {
         pwj_find_rows(space, sweep, &step->loops.rows);
-        pwj_reduction_choose(space, bases, sweep, &s->hardware, &step->loops);
+        pwj_reduction_choose(space, bases, sweep, &s->hardware, &s->trial, &step->loops);
         s->runs[number] = step->loops.rows.runs;
     } else {
         pwj_space_simplify(space);
@@ -314,8 +314,6 @@ pwj_status pwj_guard_sweeps(pwj_planner *planner, uint64_t *overlaps) {
     const pwj_operands *operands = &call->operands;
     const pwj_call_shapes *shapes = &call->shapes;
     pwj_call_plan *plan = &planner->plan;
-    alignas(pwj_space) char
-        room[offsetof(pwj_space, strides) + sizeof(int64_t[2 * PWJ_MAX_SHAPE_RANK][2])];
     plan->scalars = operands->scalars;
     plan->scalar_types = call->signature->input_types;
     plan->rank = shapes->symbol_count + (call->signature->typing.least_rank ? operands->rank : 0);
@@ -325,8 +323,14 @@ pwj_status pwj_guard_sweeps(pwj_planner *planner, uint64_t *overlaps) {
         pwj_plan_shape(plan)[d] = d < shapes->symbol_count
                                       ? shapes->extents[d]
                                       : call->frame.global_shape[d - shapes->symbol_count];
-    return pwj_guard_unrelated(pwj_plan_guard(plan), operands, call->request->input_count,
-                               planner->pointers, (pwj_space *)room, overlaps);
+    pwj_space *room = pwj_allocate(plan->allocator, sizeof *room);
+    if (!room)
+        return PWJ_ERROR_MEMORY;
+    const pwj_status status =
+        pwj_guard_unrelated(pwj_plan_guard(plan), operands, call->request->input_count,
+                            planner->pointers, room, overlaps);
+    pwj_release(plan->allocator, room);
+    return status;
 }
 
 static pwj_status add_steps(sweeper *s, const uint64_t *overlaps, pwj_open_device *device) {

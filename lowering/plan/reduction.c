@@ -75,11 +75,11 @@ bool pwj_can_carry(const pwj_space *space, const pwj_rows *rows, const pwj_hardw
 }
 
 void pwj_reduction_choose(const pwj_space *space, const uint64_t *bases, const pwj_sweep *sweep,
-                          const pwj_hardware *hardware, pwj_loop_plan *plan) {
+                          const pwj_hardware *hardware, pwj_space *room, pwj_loop_plan *plan) {
     const bool across = !pwj_has_riders(sweep) && is_fastest_across(space, &plan->rows);
     plan->layout = (pwj_layout_key){.operand_count = (uint8_t)space->operand_count};
     if (hardware->style == PWJ_LOOPS_VECTOR)
-        pwj_tiles_choose(space, sweep, across, hardware, &plan->rows, &plan->traversal,
+        pwj_tiles_choose(space, sweep, across, hardware, room, &plan->rows, &plan->traversal,
                          &plan->layout);
     else
         pwj_teams_choose(space, bases, sweep, across, hardware, &plan->rows, &plan->layout);

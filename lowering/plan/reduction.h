@@ -22,9 +22,9 @@ pwj_mode pwj_choose_mode(const pwj_space *space, const pwj_rows *rows,
                          const pwj_hardware *hardware);
 bool pwj_can_carry(const pwj_space *space, const pwj_rows *rows, const pwj_hardware *hardware);
 
-/* Completes a loop plan whose `rows` have been found. */
+/* Completes a loop plan whose `rows` have been found. It overwrites `room`. */
 void pwj_reduction_choose(const pwj_space *space, const uint64_t *bases, const pwj_sweep *sweep,
-                          const pwj_hardware *hardware, pwj_loop_plan *plan);
+                          const pwj_hardware *hardware, pwj_space *room, pwj_loop_plan *plan);
 
 void pwj_reduction_print(pwj_buffer *text, const pwj_space *space, const pwj_sweep *sweep,
                          const pwj_loop_plan *plan);

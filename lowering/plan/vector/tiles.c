@@ -12,8 +12,6 @@
 
 #include "base/extremes.h"
 
-#include <stdalign.h>
-
 enum {
     TILE_ELEMENTS = 1 << 13,
     PIECE_OF_LONG_ROW = 1 << 12,
@@ -77,10 +75,8 @@ static void describe_block(const pwj_space *space, const pwj_sweep *sweep, const
 }
 
 static void choose_accesses(const pwj_space *space, const pwj_sweep *sweep, const pwj_rows *rows,
-                            bool across, pwj_traversal *traversal, pwj_layout_key *layout) {
-    alignas(
-        pwj_space) char room[offsetof(pwj_space, strides) + sizeof(int64_t[2][PWJ_MAX_OPERANDS])];
-    pwj_space *block = (pwj_space *)room;
+                            bool across, pwj_space *block, pwj_traversal *traversal,
+                            pwj_layout_key *layout) {
     describe_block(space, sweep, rows, across, block);
     *traversal = pwj_traversal_choose(block);
     pwj_traversal_accesses(traversal, block, layout->accesses);
@@ -134,9 +130,9 @@ static void tile_along(const pwj_sweep *sweep, bool is_flattened, pwj_rows *rows
 }
 
 void pwj_tiles_choose(const pwj_space *space, const pwj_sweep *sweep, bool across,
-                      const pwj_hardware *hardware, pwj_rows *rows, pwj_traversal *traversal,
-                      pwj_layout_key *layout) {
-    choose_accesses(space, sweep, rows, across, traversal, layout);
+                      const pwj_hardware *hardware, pwj_space *room, pwj_rows *rows,
+                      pwj_traversal *traversal, pwj_layout_key *layout) {
+    choose_accesses(space, sweep, rows, across, room, traversal, layout);
     const bool is_flattened = traversal->order == PWJ_ORDER_FLATTENED;
     if (across)
         tile_across(space, sweep, is_flattened, rows);

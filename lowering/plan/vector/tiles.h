@@ -13,8 +13,8 @@ enum { PWJ_LONGEST_TILE = 1 << 14 };
 /* `across` says that the rows are the fastest dimension in memory. */
 bool pwj_tiles_need_runs(const pwj_rows *rows, bool across, const pwj_hardware *hardware);
 void pwj_tiles_choose(const pwj_space *space, const pwj_sweep *sweep, bool across,
-                      const pwj_hardware *hardware, pwj_rows *rows, pwj_traversal *traversal,
-                      pwj_layout_key *layout);
+                      const pwj_hardware *hardware, pwj_space *room, pwj_rows *rows,
+                      pwj_traversal *traversal, pwj_layout_key *layout);
 
 /* The dimensions of the space that a phase's code takes as its columns and its rows. */
 static inline int32_t pwj_block_columns(const pwj_space *space, const pwj_rows *rows, bool across) {
