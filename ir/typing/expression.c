@@ -88,7 +88,8 @@ static pwj_value type_comparison(pwj_scope *scope, const pwj_expression *list) {
         pwj_value right = type_compared(scope, list, i);
         pwj_close_branch(scope, branch);
         right = pwj_escape(scope, branch, right);
-        all = pwj_and(scope, all, pwj_binary(scope, list->items.items[i].sign, left, right));
+        const pwj_value links[] = {all, pwj_binary(scope, list->items.items[i].sign, left, right)};
+        all = pwj_keep_shapes(scope, pwj_and(scope, links[0], links[1]), links, 2);
         left = right;
     }
     return all;
@@ -132,9 +133,12 @@ static pwj_value type_short_circuit(pwj_scope *scope, const pwj_expression *list
         pending = pwj_and(scope, pending, passes);
     }
     scope->offset = list->offset;
-    if (are_bools)
-        return is_and ? pending : pwj_not(scope, pending);
-    return join_choices(scope, choices.items, choices.count);
+    if (!are_bools)
+        return join_choices(scope, choices.items, choices.count);
+    pwj_value result = is_and ? pending : pwj_not(scope, pending);
+    for (uint32_t i = 0; i < choices.count; i++)
+        result = pwj_keep_shapes(scope, result, &choices.items[i].value, 1);
+    return result;
 }
 
 static pwj_value type_logical(pwj_scope *scope, const pwj_expression *list) {

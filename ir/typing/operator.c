@@ -295,7 +295,7 @@ static pwj_value concatenate(pwj_scope *scope, pwj_value left, pwj_value right) 
 
 pwj_value pwj_binary(pwj_scope *scope, pwj_token_kind sign, pwj_value left, pwj_value right) {
     if (sign == PWJ_TOKEN_IN || sign == PWJ_TOKEN_NOT_IN) {
-        const pwj_value missing = is_missing(scope, left, right);
+        const pwj_value missing = pwj_keep_shapes(scope, is_missing(scope, left, right), &left, 1);
         return sign == PWJ_TOKEN_IN ? pwj_not(scope, missing) : missing;
     }
     if (sign == PWJ_TOKEN_IS || sign == PWJ_TOKEN_IS_NOT) {

@@ -112,6 +112,9 @@ BY_ELEMENT = {
     "{t} = ({x}, {y}, 3)[int64({c}) % 3]": (
         "{t} = where({c} % 3 == 0, {x}, where({c} % 3 == 1, {y}, 3))"
     ),
+    "{t} = cast(sum({c} > 0 or True), T)": "{t} = cast(sum({c} * 0 + 1), T)",
+    "{t} = {x} if {c} > 0 > 1 else {y}": "{t} = where({c} * 0, {x}, {y})",
+    "{t} = cast({c} not in (), T)": "{t} = {c} * 0 + 1",
     "{t} = {c} and {x}": "{t} = where({c} != 0, {x}, 0)",
     "{t} = sum({x} if {c} > 0 else 2, {d}, keepdim={k})": (
         "{t} = sum(where({c} > 0, {x}, 2), {d}, keepdim={k})"
