@@ -45,8 +45,18 @@ def test_softmax_is_taken_about_the_maximum(device):
 
 def test_exponentials_pass_on_nan_and_infinity(device):
     x = torch.tensor([[1, NAN], [1, -NAN], [1, INF], [1e30, 1e30], [-1e30, -1e30]], device=device)
+    x = torch.cat([x, torch.tensor([[INF, -NAN], [-INF, -NAN]], device=device)])
     for name in ("softmax", "log_softmax", "logsumexp"):
         assert_close(run(f"{name}(x, -1)", x), getattr(torch, name)(x, -1))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_softmax_keeps_its_digits_down_to_zero(dtype):
+    lowest = np.log(np.finfo(dtype).smallest_subnormal)
+    x = np.stack([np.linspace(1.2 * lowest, 0, 20001), np.zeros(20001)], 1).astype(dtype)
+    e = np.exp(x.astype(np.longdouble))
+    exact = e / e.sum(1, keepdims=True)
+    assert (abs(run("softmax(x, 1)", x) - exact) <= 3 * np.spacing(exact.astype(dtype))).all()
 
 
 def test_extremes_take_nan_and_then_the_first(device):
@@ -148,7 +158,7 @@ def test_gradients_at_ties_and_zeros_are_pytorchs(call):
     ours = pwjit.kernel(f"x.{call}", backend="interpreter")
     rows = [[2.0, 7, 7, 2], [0, 3, 4, -4], [0, 3, 0, 5], [0, 0, 0, 0], [3, 3, 3, 3]]
     if "norm" not in call and "prod" not in call:
-        rows += [[1, NAN, 9, NAN], [-INF, 0, 0, -INF]]
+        rows += [[1, NAN, 9, NAN], [-INF, 0, 0, -INF], [1, INF, 2, 3]]
     for row in rows:
         x = torch.tensor(row, dtype=torch.float32, requires_grad=True)
         assert_close(gradient(ours, x), gradient(eval(f"lambda x: x.{call}"), x))
@@ -273,6 +283,8 @@ def test_evaluate_takes_numexprs_forms():
         ("sum(x, 1, axis=1)", "is given 'dim' twice"),
         ("np.sum(x, 1, np.float64)", "give a dtype as dtype="),
         ("mean(x, 1, dtype=int32)", "must be a float or a complex one"),
+        ("var(x, 1, correction=x)", "the correction must be a scalar"),
+        ("vector_norm(x, 1j, 1)", "must be a real number"),
         ("var(x, 1, True, correction=1)", "not both"),
         *(
             (f"{name}(x, 1)", f"'{name}' of no elements has no value")
@@ -308,5 +320,5 @@ def test_a_reduction_cannot_stand_under_a_condition_that_varies(body):
 
 
 def test_a_reduction_cannot_stand_in_a_loop_that_varies():
-    with refused("a loop with a reduction in it must be over a constant range"):
+    with refused("a loop with a reduction in it is unrolled"):
         run("def f(x):\n    while x < 100:\n        x = x + 10 + amax(x)\n    return x", X)
