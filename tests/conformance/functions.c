@@ -77,6 +77,7 @@ static const char *argument_for(const char *parameter) {
         {"seed", "7"},        {"offset", "11"},
         {"p", "0.25"},        {"n", "(int8($) & 15) - 1"},
         {"mask", "bool($)"},  {"condition", "bool($)"},
+        {"dim", "-1"},
     };
     for (size_t i = 0; i < TEST_COUNT(arguments); i++)
         if (strcmp(parameter, arguments[i][0]) == 0)
