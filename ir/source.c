@@ -262,6 +262,7 @@ static void choose_options(const reader *r, pwj_definition *entry) {
         .rounding = chosen.rounding,
         .max_iterations =
             chosen.max_iterations ? chosen.max_iterations : PWJ_DEFAULT_MAX_ITERATIONS,
+        .batch_rank = given->batch_rank,
     };
     r->source->backend = chosen.backend;
     r->source->fallback = given->fallback == PWJ_FALLBACK_CPU ? chosen.fallback : given->fallback;
@@ -287,10 +288,10 @@ static void read_source(void *argument) {
     list_inputs(r);
 
     const pwj_semantics *semantics = &source->semantics;
-    const uint64_t choices[] = {semantics->promotion,      semantics->default_float,
-                                semantics->math,           semantics->rounding,
-                                semantics->max_iterations, entry->place.offset,
-                                r->options->constant_count};
+    const uint64_t choices[] = {
+        semantics->promotion,       semantics->default_float,  semantics->math,
+        semantics->rounding,        semantics->max_iterations, entry->place.offset,
+        r->options->constant_count, semantics->batch_rank};
     source->digest = pwj_digest_add(source->digest, choices, sizeof choices);
     source->digest = pwj_digest_add(source->digest, r->text->bytes, r->text->length);
 }

@@ -17,6 +17,7 @@ typedef struct pwj_semantics {
     pwj_math math;
     pwj_rounding rounding;
     uint64_t max_iterations;
+    size_t batch_rank;
 } pwj_semantics;
 
 typedef struct pwj_input {

@@ -28,7 +28,8 @@ typedef struct pwj_typed_kernel {
     PWJ_LIST(pwj_shape) shapes;
     pwj_shape_id output_shapes[PWJ_MAX_OPERANDS];
     pwj_shape_id frame;
-    struct pwj_typer *typer; /* holds the callees, and types more for lowering */
+    uint64_t reduced_extents; /* a bit for each pwj_shape extent that a reduction names */
+    struct pwj_typer *typer;  /* holds the callees, and types more for lowering */
 } pwj_typed_kernel;
 
 /* What a kernel is typed for. */

@@ -369,6 +369,10 @@ typedef struct pwj_kernel_options {
     size_t bound_name_count;
     pwj_check check;
     uint32_t reserved; /* must be 0 */
+    /* For a host that maps a kernel over a batch: how many of each operand's last dimensions are
+     * the batch's. Reductions neither number nor reduce those, so with 1, sum(x) takes (M, N, B) to
+     * (B). They broadcast as any others do, and `index` and `size` do count them. */
+    size_t batch_rank;
 } pwj_kernel_options;
 
 /* Parses `length` bytes of text. Nothing is compiled until the first call. */
@@ -415,6 +419,10 @@ typedef struct pwj_outputs {
     int64_t element_strides[PWJ_MAX_RANK]; /* dense; times an output's element size gives bytes */
     /* For each output, the number of the first output that is known to hold the same values. */
     uint8_t originals[PWJ_MAX_OPERANDS];
+    /* Bit d is set if shape[d] is more than 1 and is the extent of any dimension that the kernel
+     * reduces. A host may split the work along an extent that is not, as in softmax(x, -1)'s rows.
+     */
+    uint64_t reduced_extents;
 } pwj_outputs;
 
 /* Describes the outputs to allocate for these inputs, whose data is not read. Only

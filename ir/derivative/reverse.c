@@ -378,6 +378,8 @@ static bool try_reversing(reverser *r, const pwj_source *gradient, const pwj_gra
     for (uint32_t i = 0; i < derivation->given_count; i++) {
         const pwj_value output = outputs[derivation->given[i]];
         const uint32_t input = derivation->primal->input_count + i;
+        if (!r->dependence[output.ref])
+            continue;
         r->domain = r->scope->typer->kernel->output_shapes[derivation->given[i]];
         const pwj_shape_id given = pwj_shape_of(r->scope, inputs[input].ref);
         if (pwj_broadcast_shapes(r->scope, r->domain, given) != r->domain)

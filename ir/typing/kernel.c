@@ -17,6 +17,14 @@ pwj_value pwj_parameter_value(pwj_scope *root, uint32_t number, pwj_type type) {
         root, pwj_graph_leaf(&root->builder, PWJ_OP_PARAMETER, type.dtype, number), type.category);
 }
 
+/* A batch of 0-d tensors has as little say in promotion as one of them has. */
+static pwj_value input_value(pwj_scope *root, uint32_t input, pwj_type type) {
+    if (root->parameter_shapes && type.category == PWJ_CATEGORY_TENSOR &&
+        !pwj_sample_rank(root, root->parameter_shapes[input]))
+        type.category = PWJ_CATEGORY_ZERO_DIM;
+    return pwj_parameter_value(root, input, type);
+}
+
 /* The entry function's parameters are the inputs, less those that `constants` binds. */
 static pwj_value *bind_inputs(pwj_scope *root, const pwj_type *inputs) {
     const pwj_module *module = root->typer->kernel->source->module;
@@ -28,7 +36,7 @@ static pwj_value *bind_inputs(pwj_scope *root, const pwj_type *inputs) {
         if (constant)
             values[i] = pwj_constant_expression(root, constant, constant->value);
         else if (inputs[input].dtype)
-            values[i] = pwj_parameter_value(root, input, inputs[input]);
+            values[i] = input_value(root, input, inputs[input]);
         else if (!declared->default_value)
             PWJ_RAISE(root->typer->arena, PWJ_ERROR_ARGUMENT, "the input '%s' is missing",
                       declared->name);

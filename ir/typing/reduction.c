@@ -98,7 +98,7 @@ static const char *public_name(const pwj_scope *scope) {
 
 /* As in NumPy and PyTorch, a value of no dimensions has the dimensions 0 and -1. */
 static unsigned read_dimension(const pwj_scope *scope, pwj_value given, pwj_shape_id shape) {
-    const int64_t rank = pwj_shape_named(scope, shape).rank;
+    const int64_t rank = pwj_sample_rank(scope, shape);
     const int64_t limit = rank ? rank : 1;
     if (given.kind != PWJ_VALUE_NUMBER || given.ref || !pwj_dtype_in(given.dtype, PWJ_INTEGER_SET))
         PWJ_REFUSE(
@@ -114,6 +114,15 @@ static unsigned read_dimension(const pwj_scope *scope, pwj_value given, pwj_shap
     return (unsigned)(dimension < 0 ? -1 - dimension : limit - 1 - dimension);
 }
 
+/* The mask of some of a sample's dimensions, which lie before the batch's. */
+static pwj_value choose_dims(const pwj_scope *scope, pwj_shape_id id, uint64_t dims) {
+    const pwj_shape shape = pwj_shape_named(scope, id);
+    dims <<= shape.rank - pwj_sample_rank(scope, id);
+    for (unsigned d = 0; d < shape.rank; d++)
+        scope->typer->kernel->reduced_extents |= (dims >> d & 1) << shape.extents[d];
+    return pwj_weak_constant(PWJ_INT64, dims);
+}
+
 /* Typing stops at the first reduction if it was given no shapes. */
 static pwj_value call_dims(pwj_scope *scope, const pwj_value *values) {
     pwj_expect_number(scope, values[0], public_name(scope));
@@ -123,9 +132,9 @@ static pwj_value call_dims(pwj_scope *scope, const pwj_value *values) {
     }
     pwj_note_reduction(scope);
     const pwj_shape_id shape = pwj_shape_of(scope, values[0].ref);
-    const uint64_t all = (UINT64_C(1) << pwj_shape_named(scope, shape).rank) - 1;
+    const uint64_t all = (UINT64_C(1) << pwj_sample_rank(scope, shape)) - 1;
     if (values[1].kind == PWJ_VALUE_NONE)
-        return pwj_weak_constant(PWJ_INT64, all);
+        return choose_dims(scope, shape, all);
     const pwj_value list =
         values[1].kind == PWJ_VALUE_TUPLE ? values[1] : pwj_tuple(scope, &values[1], 1);
     uint64_t dims = 0;
@@ -136,7 +145,7 @@ static pwj_value call_dims(pwj_scope *scope, const pwj_value *values) {
                        public_name(scope), (int64_t)list.items[i].words[0]);
         dims |= bit;
     }
-    return pwj_weak_constant(PWJ_INT64, dims & all);
+    return choose_dims(scope, shape, dims & all);
 }
 
 static pwj_dims dims_in(const pwj_value *values) {
@@ -177,8 +186,9 @@ static pwj_value call_squeeze(pwj_scope *scope, const pwj_value *values) {
         else if (wide.extents[d] != PWJ_EXTENT_ONE)
             PWJ_REFUSE(scope, PWJ_ERROR_SOURCE, "only a dimension of extent 1 can be dropped");
     }
-    pwj_value result = pwj_reshape(scope, values[0], from, pwj_intern_shape(scope->typer, narrow));
-    result.category = narrow.rank ? PWJ_CATEGORY_TENSOR : PWJ_CATEGORY_ZERO_DIM;
+    const pwj_shape_id to = pwj_intern_shape(scope->typer, narrow);
+    pwj_value result = pwj_reshape(scope, values[0], from, to);
+    result.category = pwj_sample_rank(scope, to) ? PWJ_CATEGORY_TENSOR : PWJ_CATEGORY_ZERO_DIM;
     return result;
 }
 

@@ -83,6 +83,12 @@ pwj_shape_id pwj_frame_shape(const pwj_scope *scope) {
     return kernel->frame = pwj_intern_shape(scope->typer, frame);
 }
 
+unsigned pwj_sample_rank(const pwj_scope *scope, pwj_shape_id shape) {
+    const size_t rank = pwj_shape_named(scope, shape).rank;
+    const size_t batch_rank = scope->typer->kernel->source->semantics.batch_rank;
+    return rank > batch_rank ? (unsigned)(rank - batch_rank) : 0;
+}
+
 static pwj_shape_id shape_of_call(const pwj_scope *scope, const pwj_node *call) {
     const pwj_graph *callee = &scope->typer->callees.items[call->immediate];
     const pwj_node *nodes = scope->builder.nodes.items;

@@ -294,6 +294,9 @@ pwj_shape_id pwj_broadcast_shapes(const pwj_scope *scope, pwj_shape_id a, pwj_sh
 /* What all of the kernel's inputs broadcast to. `index` and `size` refer to it. */
 pwj_shape_id pwj_frame_shape(const pwj_scope *scope);
 
+/* The rank that the kernel's text sees, which leaves out the batch's dimensions. */
+unsigned pwj_sample_rank(const pwj_scope *scope, pwj_shape_id shape);
+
 /* Gives each number in a value at least that shape. */
 pwj_value pwj_broadcast_value(pwj_scope *scope, pwj_value value, pwj_shape_id shape);
 

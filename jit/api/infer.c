@@ -11,6 +11,12 @@ static __attribute__((noinline)) pwj_status infer_shaped(const pwj_checked_reque
     const pwj_operands *operands = &checked->operands;
     outputs->rank = pwj_spell_shape(&checked->shapes, &checked->signature->sweeps->outputs[output],
                                     outputs->shape);
+    for (int32_t d = 0; d < outputs->rank; d++) {
+        const uint8_t extent =
+            checked->signature->sweeps->outputs[output].extents[outputs->rank - 1 - d];
+        if (extent >= PWJ_FIRST_SYMBOL && checked->signature->typing.reduced_extents >> extent & 1)
+            outputs->reduced_extents |= UINT64_C(1) << d;
+    }
     int64_t count;
     if (pwj_count_elements(outputs->shape, outputs->rank, &count) != PWJ_OK)
         return PWJ_FAIL(PWJ_ERROR_SHAPE, "output %zu %s", output, pwj_error_message());
@@ -39,6 +45,7 @@ static pwj_status infer(const pwj_request *request, size_t output, pwj_outputs *
     outputs->device = operands->device;
     outputs->positional = typing->position_count || typing->least_rank;
     outputs->reduces = checked.signature->sweeps;
+    outputs->reduced_extents = 0;
     for (size_t i = 0; i < outputs->count; i++) {
         outputs->dtypes[i] = typing->outputs[i];
         outputs->originals[i] = typing->originals[i];

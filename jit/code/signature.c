@@ -20,6 +20,7 @@ static pwj_status describe(pwj_compilation *compilation, pwj_buffer *bytes) {
         typing.output_count = typed->output_count;
         typing.position_count = typed->position_count;
         typing.least_rank = typed->least_rank;
+        typing.reduced_extents = typed->reduced_extents;
         memcpy(typing.positions, typed->positions, typed->position_count);
     }
     for (uint32_t i = 0; i < typing.output_count; i++) {

@@ -8,6 +8,7 @@
 
 /* This has no padding, and the cache stores its bytes so that a later process can skip typing. */
 typedef struct pwj_typing {
+    uint64_t reduced_extents; /* as in pwj_typed_kernel */
     uint32_t output_count;
     uint32_t position_count;
     int32_t least_rank;

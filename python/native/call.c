@@ -37,19 +37,31 @@ static void impose_order(const pwj_py_call *call, int order, pwj_outputs *output
 }
 
 static bool infer_output(pwj_py_call *call, int order, size_t output, pwj_outputs *layout) {
-    layout->size = sizeof *layout;
-    const pwj_status status =
-        pwj_kernel_infer_output(call->kernel, call->views, call->input_count, output, layout);
-    if (status == PWJ_OK && order != 'K')
+    if (!pwj_py_infer_output(call->dispatcher, call->kernel, call->views, call->input_count, output,
+                             layout))
+        return false;
+    if (order != 'K')
         impose_order(call, order, layout);
-    return pwj_py_check_text(&call->dispatcher->base, status);
+    return true;
+}
+
+/* Whether a gradient that sums has outputs of different shapes. */
+static bool sums_an_input(const pwj_py_call *call) {
+    PyObject *summed_to = call->dispatcher->summed_to;
+    const char *inputs = summed_to ? PyBytes_AsString(summed_to) : NULL;
+    for (Py_ssize_t i = 1; inputs && i < PyBytes_Size(summed_to); i++) {
+        const pwj_view *first = &call->views[(size_t)inputs[0]];
+        if (!pwj_py_has_shape(&call->views[(size_t)inputs[i]], first->shape, first->rank))
+            return true;
+    }
+    return false;
 }
 
 static bool infer_results(pwj_py_call *call, int order, pwj_py_results *results) {
     pwj_outputs *first = &results->first;
     if (!infer_output(call, order, 0, first))
         return false;
-    if (first->reduces && first->count > 1) {
+    if (first->count > 1 && (first->reduces || sums_an_input(call))) {
         results->later = PyMem_Malloc((first->count - 1) * sizeof *first);
         if (!results->later)
             return PyErr_NoMemory();

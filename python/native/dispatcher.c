@@ -127,6 +127,7 @@ static void dispatcher_dealloc(PyObject *object) {
     PyTypeObject *type = Py_TYPE(object);
     PyObject_GC_UnTrack(object);
     Py_XDECREF(self->guards);
+    Py_XDECREF(self->summed_to);
     pwj_py_plans_drop(self);
     Py_XDECREF(self->positions);
     for (size_t i = 0; i < PWJ_PY_DTYPE_LIMIT; i++)
@@ -145,6 +146,9 @@ PyObject *pwj_py_dispatcher_type(void) {
                                        {0}};
     static PyMemberDef members[] = {
         {.name = "_guards", .type = T_OBJECT_EX, .offset = offsetof(pwj_py_dispatcher, guards)},
+        {.name = "_summed_to",
+         .type = T_OBJECT_EX,
+         .offset = offsetof(pwj_py_dispatcher, summed_to)},
         {0},
     };
     /* ISO C has no conversion from a function's address to void *, and Python's slots need it. */

@@ -16,6 +16,8 @@ typedef struct pwj_py_parsed {
 typedef struct pwj_py_dispatcher {
     PyObject base;
     PyObject *guards; /* on what a decorated function captures; NULL for a kernel made from text */
+    /* Of a gradient that sums, bytes: the input whose shape each output has. Otherwise NULL. */
+    PyObject *summed_to;
     PyObject *positions;         /* a dict from input names to positions; NULL until first needed */
     const pwj_kernel *signature; /* any of the kernels: all have the same inputs */
     size_t input_count;
@@ -28,6 +30,17 @@ PyObject *pwj_py_dispatcher_type(void);
 
 /* The module's function of this name. */
 PyObject *pwj_py_show_call(PyObject *module, PyObject *arguments);
+
+static inline bool pwj_py_has_shape(const pwj_view *view, const int64_t *shape, int32_t rank) {
+    bool is_same = view->rank == rank;
+    for (int32_t d = 0; is_same && d < rank; d++)
+        is_same = view->shape[d] == shape[d];
+    return is_same;
+}
+
+/* pwj_kernel_infer_output for one of the dispatcher's kernels, but with regard to `summed_to`. */
+bool pwj_py_infer_output(pwj_py_dispatcher *self, pwj_kernel *kernel, const pwj_view *inputs,
+                         size_t input_count, size_t output, pwj_outputs *outputs);
 
 pwj_kernel *pwj_py_kernel_for(pwj_py_dispatcher *self, pwj_promotion promotion,
                               pwj_dtype default_float);

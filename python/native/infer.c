@@ -1,5 +1,6 @@
 /* What a call would give, for arrays that are only described. */
 #include "adapters/adapter.h"
+#include "dispatcher.h"
 #include "parse.h"
 
 static bool read_array(PyObject *description, pwj_view *view, pwj_py_storage *storage) {
@@ -31,17 +32,37 @@ static bool read_input(PyObject *input, pwj_view *view, pwj_py_storage *storage)
     return input == pwj_py_absent || read_array(input, view, storage);
 }
 
-/* Returns a list of each output's shape and strides, and leaves the last output in `outputs`. */
-static PyObject *infer_layouts(PyObject *owner, pwj_kernel *kernel, const pwj_view *views,
+bool pwj_py_infer_output(pwj_py_dispatcher *self, pwj_kernel *kernel, const pwj_view *inputs,
+                         size_t input_count, size_t output, pwj_outputs *outputs) {
+    outputs->size = sizeof *outputs;
+    if (!pwj_py_check_text(&self->base,
+                           pwj_kernel_infer_output(kernel, inputs, input_count, output, outputs)))
+        return false;
+    if (!self->summed_to)
+        return true;
+    const pwj_view *input = &inputs[(size_t)PyBytes_AsString(self->summed_to)[output]];
+    if (pwj_py_has_shape(input, outputs->shape, outputs->rank))
+        return true;
+    outputs->rank = input->rank;
+    int64_t stride = 1;
+    for (int32_t d = input->rank - 1; d >= 0; d--) {
+        outputs->shape[d] = input->shape[d];
+        outputs->element_strides[d] = stride;
+        stride *= input->shape[d] ? input->shape[d] : 1;
+    }
+    return true;
+}
+
+/* Returns a list with a tuple for each output, and leaves the last output in `outputs`. */
+static PyObject *infer_layouts(pwj_py_dispatcher *owner, pwj_kernel *kernel, const pwj_view *views,
                                size_t count, pwj_outputs *outputs) {
     PyObject *layouts = PyList_New(0);
-    outputs->size = sizeof *outputs;
     for (size_t i = 0; layouts && (i == 0 || i < outputs->count); i++) {
         PyObject *layout = NULL;
-        if ((i && !outputs->reduces) ||
-            pwj_py_check_text(owner, pwj_kernel_infer_output(kernel, views, count, i, outputs)))
-            layout = Py_BuildValue("NN", pwj_py_tuple_of(outputs->shape, outputs->rank),
-                                   pwj_py_tuple_of(outputs->element_strides, outputs->rank));
+        if (pwj_py_infer_output(owner, kernel, views, count, i, outputs))
+            layout = Py_BuildValue("NNK", pwj_py_tuple_of(outputs->shape, outputs->rank),
+                                   pwj_py_tuple_of(outputs->element_strides, outputs->rank),
+                                   (unsigned long long)outputs->reduced_extents);
         if (!layout || PyList_Append(layouts, layout) < 0)
             Py_CLEAR(layouts);
         Py_XDECREF(layout);
@@ -66,7 +87,8 @@ PyObject *pwj_py_infer(PyObject *Py_UNUSED(module), PyObject *arguments) {
         is_read = read_input(PyTuple_GetItem(inputs, i), &views[i], &storage[i]);
     pwj_outputs outputs;
     PyObject *layouts =
-        is_read ? infer_layouts(owner, kernel, views, (size_t)count, &outputs) : NULL;
+        is_read ? infer_layouts((pwj_py_dispatcher *)owner, kernel, views, (size_t)count, &outputs)
+                : NULL;
     PyMem_Free(storage);
     if (!layouts)
         return NULL;

@@ -5,6 +5,7 @@
 #include "call.h"
 #include "dispatcher.h"
 #include "guards.h"
+#include "ir/shape.h"
 #include "ir/typing/builtin_names.h"
 #include "parse.h"
 #include "plans.h"
@@ -127,6 +128,7 @@ static bool add_lists(PyObject *module) {
     return added && add_names(members, "CALL_OPTIONS", call_options) &&
            add_names(members, "DTYPES", dtypes) && add_names(members, "BUILTINS", builtins) &&
            add_names(members, "FORMATS", PWJ_CHOICES(PWJ_FORMAT_NAMES)) &&
+           PyModule_AddIntConstant(module, "MAX_REDUCING_RANK", PWJ_MAX_SHAPE_RANK) == 0 &&
            PyModule_AddIntConstant(module, "MAX_OPERANDS", PWJ_MAX_OPERANDS) == 0;
 }
 

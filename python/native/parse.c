@@ -65,22 +65,25 @@ PyObject *pwj_py_parse(PyObject *Py_UNUSED(module), PyObject *arguments, PyObjec
 #define KEYWORD(name, choices) #name,
 #define UNIT(name, choices) "i"
 #define ADDRESS(name, choices) , (int *)&options.name
-    static char *parameters[] = {
-        "owner",       "text",    "default_float",  "constants",
-        "bound_names", "backend", "max_iterations", PWJ_ENUM_OPTIONS(KEYWORD) NULL};
+    static char *parameters[] = {"owner",          "text",        "default_float",
+                                 "constants",      "bound_names", "backend",
+                                 "max_iterations", "batch_rank",  PWJ_ENUM_OPTIONS(KEYWORD) NULL};
     pwj_kernel_options options = {.size = sizeof options};
     PyObject *owner, *constant_tuple, *name_tuple;
     const char *text;
     Py_ssize_t length;
     unsigned long long max_iterations = 0;
-    if (!PyArg_ParseTupleAndKeywords(
-            arguments, keywords, "Os#iO!O!|zK" PWJ_ENUM_OPTIONS(UNIT), parameters, &owner, &text,
-            &length, (int *)&options.default_float, &PyTuple_Type, &constant_tuple, &PyTuple_Type,
-            &name_tuple, &options.backend, &max_iterations PWJ_ENUM_OPTIONS(ADDRESS))) {
+    Py_ssize_t batch_rank = 0;
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "Os#iO!O!|zKn" PWJ_ENUM_OPTIONS(UNIT),
+                                     parameters, &owner, &text, &length,
+                                     (int *)&options.default_float, &PyTuple_Type, &constant_tuple,
+                                     &PyTuple_Type, &name_tuple, &options.backend, &max_iterations,
+                                     &batch_rank PWJ_ENUM_OPTIONS(ADDRESS))) {
         pwj_py_blame("the kernel's text or options");
         return NULL;
     }
     options.max_iterations = max_iterations;
+    options.batch_rank = (size_t)batch_rank;
 
     pwj_constant *constants = read_constants(constant_tuple);
     const char **names = PyErr_Occurred() ? NULL : read_names(name_tuple);

@@ -11,7 +11,8 @@
 
 enum { PWJ_PY_MAX_KEY_WORDS = 128 };
 
-/* Only a kernel that reduces has outputs of several shapes. The dtypes are all in `first`. */
+/* Only a kernel that reduces or sums gradients has outputs of several shapes. The dtypes are all in
+ * `first`. */
 typedef struct pwj_py_results {
     pwj_outputs first;
     pwj_outputs *later; /* from PyMem_Malloc, or NULL if they are like the first */

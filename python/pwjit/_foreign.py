@@ -93,6 +93,8 @@ class Converter:
             return result
         if isinstance(result, tuple):
             return tuple(self.restore(array) for array in result)
+        if not result.ndim:  # all the rows were reduced
+            return result
         first = self._series[0]
         if result.shape != first.shape:
             raise Error(

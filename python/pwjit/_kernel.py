@@ -7,9 +7,9 @@ import json
 import re
 import sys
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from types import FunctionType, ModuleType
-from typing import Any, Literal, Self, TypeVar, Unpack, overload
+from typing import Any, Literal, NamedTuple, Self, TypeVar, Unpack, overload
 
 from pwjit import _foreign, _native
 from pwjit._frontend import dynamo, guards
@@ -21,13 +21,19 @@ from pwjit._options import PROMOTIONS, GivenOptions, Options, check_choice, chec
 from pwjit._values import DTYPE_NUMBERS, dtype_name, literal, type_name
 
 _FORMATS = tuple(name for name in _native.FORMATS if name != "object")  # those that are text
-# Of pickles and descriptions. Format 2 adds `check`, and holds only the options that were given.
+# Of pickles and descriptions. Format 2 adds `check`, `batch_rank` and gradients that sum, and holds
+# only the options that were given.
 _SAVED_FORMAT = 2
 _DEFINITION = re.compile(r"^(@[\w.]*derivative\b.*\n)?def (\w+)", re.MULTILINE)
 
-# The inputs whose gradients are wanted, and the outputs whose gradients are given.
-Derivation = tuple[tuple[int, ...], tuple[int, ...]]
 Rule = TypeVar("Rule", bound=Callable[..., Any])
+
+
+class Derivation(NamedTuple):
+    wanted: tuple[int, ...]  # the inputs whose gradients are computed
+    given: tuple[int, ...]  # the outputs whose gradients are passed in
+    # Each gradient has its input's shape. If not, as in format 1, a pointwise one has the call's.
+    sums: bool = False
 
 
 class Kernel(_native.Dispatcher):
@@ -54,6 +60,9 @@ class Kernel(_native.Dispatcher):
         self._options = options
         self._bound_names = bound_names
         self._derivations = derivations  # each makes it the gradient of the kernel so far
+        self._sums = bool(derivations) and derivations[-1].sums
+        if self._sums:
+            self._summed_to = bytes(derivations[-1].wanted)
         self._rule: FunctionType | None = None
         self._is_called = False
         self._is_copied = False  # into another kernel
@@ -79,6 +88,28 @@ class Kernel(_native.Dispatcher):
         )
         return text.decode(errors="replace")
 
+    def gradient(self, wanted: str | Iterable[str], given: int | Iterable[int] = 0) -> "Kernel":
+        """The kernel that is this one's backward pass.
+
+        It takes this kernel's inputs, then `grad_N` for each output that `given` numbers. It
+        returns the gradient of each input that `wanted` names, in that input's shape.
+        """
+        self._recheck()
+        names = (wanted,) if isinstance(wanted, str) else tuple(wanted)
+        outputs = (given,) if isinstance(given, int) else tuple(given)
+        for name in names:
+            if name not in self._inputs:
+                inputs = ", ".join(self._inputs)
+                raise Error(f"no input is named {name!r}; the kernel's inputs are ({inputs})")
+        for output in outputs:
+            if not isinstance(output, int) or not 0 <= output < _native.MAX_OPERANDS:
+                raise Error(f"the kernel has no output {output!r}")
+        self._is_copied = True
+        gradient = self._gradient(tuple(map(self._inputs.index, names)), outputs)
+        gradient.__name__ = f"{self.__name__}_gradient"
+        gradient._inputs  # noqa: B018 (derives it, so that errors are raised here)
+        return gradient
+
     def __repr__(self) -> str:
         is_ready = isinstance(self._source, Listing)
         return f"<pwjit.Kernel {self.__name__}({', '.join(self._inputs) if is_ready else '...'})>"
@@ -100,6 +131,7 @@ class Kernel(_native.Dispatcher):
             vars(self).get("__doc__"),
             spans,
             options,
+            tuple(map(tuple, self._derivations)),
         )
 
     @staticmethod
@@ -148,14 +180,34 @@ class Kernel(_native.Dispatcher):
                 raise guards.changed(helpers)
         self._adopt(translation)
 
-    def _gradient(self, wanted: tuple[int, ...], given: tuple[int, ...]) -> "Kernel":
+    def _gradient(
+        self, wanted: tuple[int, ...], given: tuple[int, ...], sums: bool = True
+    ) -> "Kernel":
         """The kernel that takes this one's inputs, then the gradients of the `given` outputs."""
-        key = wanted, given
+        key = wanted, given, sums
         if key not in self._memo:
-            derivations = (*self._derivations, key)
+            derivations = (*self._derivations, Derivation(*key))
             self._memo[key] = Kernel(self._listing(), self._options, self._bound_names, derivations)
         gradient: Kernel = self._memo[key]
         return gradient
+
+    def _primal(self) -> "Kernel":
+        """The kernel that this is a gradient of, of any order; or else this one."""
+        if self._derivations and "primal" not in self._memo:
+            self._memo["primal"] = Kernel(self._listing(), self._options, self._bound_names)
+        primal: Kernel = self._memo.get("primal", self)
+        return primal
+
+    def _batched(self) -> "Kernel":
+        """The kernel whose operands have one more dimension, last, that reductions do not see."""
+        if "batched" not in self._memo:
+            options = Options(self._options, batch_rank=self._options.get("batch_rank", 0) + 1)
+            self._memo["batched"] = self._with_options(options)
+        batched: Kernel = self._memo["batched"]
+        return batched
+
+    def _with_options(self, options: Options) -> "Kernel":
+        return Kernel(self._listing(), options, self._bound_names, self._derivations)
 
     def _describe(self) -> str:
         if not self._described:
@@ -184,7 +236,7 @@ class Kernel(_native.Dispatcher):
             parsed = _native.parse(
                 self, text, default_float, bound_names=self._bound_names, **options
             )
-            for wanted, given in self._derivations:
+            for wanted, given, _ in self._derivations:
                 parsed = _native.gradient(parsed, bytes(wanted), bytes(given))
             self._parsed_kernels[key] = parsed
         return self._parsed_kernels[key]
@@ -217,8 +269,7 @@ class Kernel(_native.Dispatcher):
         return _torch_route().serve(self, inputs, _call_options(keywords), order, format)
 
     def _without_waiting(self) -> "Kernel":
-        options = Options(self._options, check="async")
-        return Kernel(self._listing(), options, self._bound_names, self._derivations)
+        return self._with_options(Options(self._options, check="async"))
 
     def _specialise(self, values: dict[str, object]) -> "Kernel":
         """This kernel with some of its inputs bound at compile time."""
@@ -227,8 +278,18 @@ class Kernel(_native.Dispatcher):
         constants = tuple((name, str(literal(value))) for name, value in values.items())
         if constants not in self._specialised:
             options = Options(self._options, constants=self._options.constants + constants)
-            self._specialised[constants] = Kernel(self._listing(), options, self._bound_names)
+            derivations = tuple(self._renumbered(each, values) for each in self._derivations)
+            special = Kernel(self._listing(), options, self._bound_names, derivations)
+            self._specialised[constants] = special
         return self._specialised[constants]
+
+    def _renumbered(self, derivation: Derivation, bound: dict[str, object]) -> Derivation:
+        left = [name for name in self._inputs if name not in bound]
+        names = [self._inputs[i] for i in derivation.wanted]
+        for name in names:
+            if name in bound:
+                raise Error(f"input {name!r} is {bound[name]!r}, which has no gradient")
+        return derivation._replace(wanted=tuple(map(left.index, names)))
 
 
 def _call(self: Kernel, /, *arguments: Any, **keywords: Any) -> Any:
@@ -262,9 +323,9 @@ def described_kernel(description: str) -> Kernel:
     version, *parts = json.loads(description)
     check_format(version, _SAVED_FORMAT)
     text, options, bound_names, derivations = parts
-    derivations = tuple((tuple(wanted), tuple(given)) for wanted, given in derivations)
     listing = Listing.of_file("<kernel>", text)
-    return Kernel(listing, _saved_options(version, options), tuple(bound_names), derivations)
+    options = _saved_options(version, options)
+    return Kernel(listing, options, tuple(bound_names), _saved_derivations(derivations))
 
 
 def check_format(version: int, newest: int) -> None:
@@ -283,12 +344,24 @@ def _saved_options(version: int, saved: Any) -> Options:
     return Options(options, constants=tuple(map(tuple, options.constants)))
 
 
+def _saved_derivations(saved: Any) -> tuple[Derivation, ...]:
+    return tuple(Derivation(tuple(wanted), tuple(given), *rest) for wanted, given, *rest in saved)
+
+
 @functools.lru_cache(maxsize=256)
 def _restore(
-    version: int, name: str, documentation: str | None, spans: Any, options: Any
+    version: int,
+    name: str,
+    documentation: str | None,
+    spans: Any,
+    options: Any,
+    derivations: Any = (),
 ) -> Kernel:
     """A worker may be sent a kernel with every task, and keeps the code from the first."""
-    restored = Kernel(Listing(Span(*span) for span in spans), _saved_options(version, options))
+    listing = Listing(Span(*span) for span in spans)
+    restored = Kernel(
+        listing, _saved_options(version, options), (), _saved_derivations(derivations)
+    )
     restored.__name__, restored.__doc__ = name, documentation
     return restored
 
@@ -301,6 +374,8 @@ def is_fixed(value: object) -> bool:
 def _as_helper(value: object) -> Helper | None:
     if not isinstance(value, Kernel):
         return None
+    if value._derivations:
+        raise Error(f"{value.__name__} is a gradient kernel, which another kernel cannot call")
     value._is_copied = True
     if not value._function:
         return Helper(value._listing(), value._inputs, value._options, None)

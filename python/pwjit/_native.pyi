@@ -3,6 +3,7 @@ from typing import Any, Protocol
 version: str
 ABSENT: object  # in a list of a kernel's inputs, one that is left to its default
 MAX_OPERANDS: int
+MAX_REDUCING_RANK: int  # of an operand of a kernel that reduces, or of a gradient that sums
 RUN: int  # in place of a format, asks Dispatcher._serve to run the call
 CALL_OPTIONS: tuple[str, ...]  # the keywords of a call that are not inputs
 BUILTINS: tuple[str, ...]  # the language's names that are not among `ops`, dtypes or Python's
@@ -29,6 +30,7 @@ class _TextOwner(Protocol):
 
 class Dispatcher:
     _guards: tuple[tuple[Any, ...], ...]  # checked before a call, and before `_description`
+    _summed_to: bytes  # of a gradient that sums: the input whose shape each output has
 
     @property
     def _description(self) -> str:
@@ -92,6 +94,7 @@ def parse(
     bound_names: tuple[str, ...],
     backend: str | None = None,
     max_iterations: int = 0,
+    batch_rank: int = 0,
     **enum_options: int,
 ) -> object:
     """A capsule that owns a C kernel. The arguments are those of pwj_kernel_options."""
@@ -100,10 +103,11 @@ def gradient(kernel: object, wanted: bytes, given: bytes, /) -> object:
     """pwj_kernel_gradient of a kernel from `parse`, or from here. Each byte is an index."""
 
 def infer(
-    owner: _TextOwner, kernel: object, inputs: tuple[object, ...], /
-) -> tuple[bytes, list[tuple[tuple[int, ...], tuple[int, ...]]], bytes, bool, bool]:
-    """The outputs' dtypes, shapes with strides, and originals; `positional` and `reduces`.
+    owner: Dispatcher, kernel: object, inputs: tuple[object, ...], /
+) -> tuple[bytes, list[tuple[tuple[int, ...], tuple[int, ...], int]], bytes, bool, bool]:
+    """The outputs' dtypes, layouts and originals; `positional` and `reduces`.
 
+    A layout is a shape, strides in elements, and `reduced_extents`.
     An input is ABSENT, a number, or an array's dtype, shape and strides in elements.
     """
 

@@ -111,6 +111,68 @@ def pytorchs_own_ops_run_as_kernels():
     assert counts["launches"] == 3, pwjit.torch.report()
 
 
+def reductions_keep_the_shards_that_they_do_not_split():
+    norm = pwjit.kernel("x * rsqrt(mean(x * x, -1, keepdim=True)) * w, sum(x, -1), sum(w)")
+    inputs = spread(X, Shard(0)), spread(BIAS, Replicate())
+    with CommDebugMode() as communication:
+        results = norm(*inputs)
+    assert communication.get_total_counts() == 0
+    placements = Shard(0), Shard(0), Replicate()
+    for result, expected, placement in zip(results, norm(X, BIAS), placements, strict=True):
+        check(result, expected, placement)
+
+    square, cube = X[:, :5].contiguous(), torch.randn(3, 4, 5)
+    for text, wholes, dimensions, placement in [
+        ("softmax(x, 0)", [X], [0], Replicate()),
+        ("softmax(x, 0)", [X], [1], Shard(1)),
+        ("amax(x, 1)", [X[:1]], [0], Replicate()),
+        ("var(x, 1)", [cube], [2], Shard(1)),
+        ("sum(x * w, -1) + b", [square, BIAS[:5], BIAS[2:]], [0, 0, 0], Shard(0)),
+        ("sum(x * w, -1) + b", [square, BIAS[:5], BIAS[2:]], [1, 0, 0], Shard(0)),
+        ("sum(x, 0) + sum(y, 1)", [X, Y.t()], [1, 1], Shard(0)),
+        ("x - sum(x, -1)", [square], [0], Replicate()),
+        ("sum(x, -1) * sum(x, -1, keepdim=True)", [X], [0], Replicate()),
+        ("sum(dropout(x, 0.5, 7, 0) + index(0) * size(0), 1)", [X[:3]], [0], Shard(0)),
+    ]:
+        kernel = pwjit.kernel(text)
+        parts = [spread(x, Shard(d)) for x, d in zip(wholes, dimensions, strict=True)]
+        check(kernel(*parts), kernel(*wholes), placement)
+
+    kernel = pwjit.kernel("amax(x, 1)")
+    grid = init_device_mesh("cpu", (2, 1))
+    check(kernel(spread(X, Shard(0), Shard(1), mesh=grid)), X.amax(1), Shard(0), Replicate())
+    outsider = kernel(spread(X, Shard(0), mesh=DeviceMesh("cpu", [0])))
+    assert (outsider.shape, outsider.to_local().numel()) == ((5,), (5, 0)[RANK])
+    out = spread(torch.zeros(5, dtype=torch.float64), Replicate())
+    assert kernel(spread(X, Shard(0)), out=out) is out
+    check(out, X.amax(1).double(), Replicate())
+    with refused("but its result has shape"):
+        kernel(spread(X, Shard(0)), out=spread(X, Shard(0)))
+
+
+def gradients_of_replicated_inputs_are_partial_sums():
+    def two_orders(kernel, inputs):
+        results = kernel(*inputs)
+        loss = sum((y * y).sum() for y in (results if isinstance(results, tuple) else [results]))
+        first = torch.autograd.grad(loss, inputs, create_graph=True)
+        return *first, *torch.autograd.grad(sum((g * g).sum() for g in first), inputs)
+
+    for text, dimension, placements in [
+        ("sin(x + w)", 0, (Shard(0), Partial())),
+        ("sin(x + w)", 1, (Shard(1), Shard(0))),
+        ("x * rsqrt(mean(x * x, -1, keepdim=True)) * w", 0, (Shard(0), Partial())),
+        ("sum(dropout(x * w, 0.5, 7, 0), 1)", 0, (Shard(0), Partial())),
+        ("softmax(x * w, 1)", 1, (Replicate(), Replicate())),
+        ("sum(x * w, 1), sum(w * w)", 0, (Replicate(), Replicate())),
+    ]:
+        kernel = pwjit.kernel(text)
+        wholes = [x.double().requires_grad_() for x in (X, BIAS)]
+        parts = [spread(X.double(), Shard(dimension)), spread(BIAS.double(), Replicate())]
+        actual = two_orders(kernel, [x.requires_grad_() for x in parts])
+        assert tuple(g.placements[0] for g in actual[:2]) == placements, text
+        torch.testing.assert_close([g.full_tensor() for g in actual], two_orders(kernel, wholes))
+
+
 def refusals():
     kernel, rows = pwjit.kernel("a + b"), spread(X, Shard(0))
     with refused("cannot be mixed with plain tensors"):
@@ -132,6 +194,8 @@ out_is_written_in_place()
 gradients_redraw_the_same_mask()
 modes_and_transforms_change_nothing()
 pytorchs_own_ops_run_as_kernels()
+reductions_keep_the_shards_that_they_do_not_split()
+gradients_of_replicated_inputs_are_partial_sums()
 refusals()
 dist.barrier()
 dist.destroy_process_group()

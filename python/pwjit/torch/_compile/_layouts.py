@@ -51,7 +51,7 @@ def _result(node: Node, memory_format: torch.memory_format | None, operands: lis
     if memory_format and torch.ops.aten.is_non_overlapping_and_dense(operands[0]):
         return operands[0]
     combination = shared_kernel(" + ".join(f"x{i}" for i in range(len(operands))))
-    return _meta_tensor(node, infer(combination, operands).strides)
+    return _meta_tensor(node, infer(combination, operands).layouts[0].strides)
 
 
 def _meta_tensor(node: Node, strides: Strides) -> torch.Tensor:

@@ -1,9 +1,10 @@
 """A kernel's call as one node of autograd's graph. It saves the inputs and nothing else.
 
 The backward pass is a call of the kernel's gradient, which is a kernel too, and so can be recorded
-in turn. Autograd itself sums a broadcast input's gradient.
+in turn. It gives each gradient its input's shape, so it is what sums that of a broadcast input.
 """
 
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
@@ -14,27 +15,56 @@ from torch.autograd import forward_ad
 from pwjit._adapters import library_of
 from pwjit._adapters.torch import has_tangent, is_intercepted
 from pwjit._kernel import Kernel
-from pwjit._native import MAX_OPERANDS, RUN, Error
+from pwjit._native import MAX_OPERANDS, MAX_REDUCING_RANK, RUN, Error
 from pwjit._values import is_instance
-from pwjit.torch._kernels._inference import as_results, as_tuple, infer
+from pwjit.torch._kernels._inference import as_results, as_tuple, infer, tensors_in
 
 # Gradient kernels, each with the pairs of an input and the output that is its gradient.
 Plan = list[tuple[Kernel, list[tuple[int, int]]]]
+Twins = tuple[tuple[int, int], ...]  # an input, and an earlier one whose gradient is the same
+
+
+def _groups(wanted: tuple[int, ...], operand_count: int) -> list[tuple[int, ...]]:
+    room = max((MAX_OPERANDS - operand_count) // 2, 1)  # the rest is for indices
+    return [wanted[start : start + room] for start in range(0, len(wanted), room)]
+
+
+def _find_twins(
+    kernel: Kernel, wanted: tuple[int, ...], given: tuple[int, ...], operands: Sequence[Any]
+) -> Twins:
+    """Such as x and b in f(x + b), before any sum. With reductions it would depend on shapes."""
+    twins: list[tuple[int, int]] = []
+    for group in _groups(wanted, len(operands)):
+        outputs = infer(kernel._gradient(group, given), operands)
+        for a, b in itertools.combinations(range(len(group)), 2):
+            if outputs.originals[a] == outputs.originals[b] and not outputs.reduces:
+                twins.append((group[b], group[a]))
+    return tuple(twins)
 
 
 def _plan(
-    kernel: Kernel, wanted: tuple[int, ...], given: tuple[int, ...], operands: Sequence[Any]
+    kernel: Kernel,
+    wanted: tuple[int, ...],
+    given: tuple[int, ...],
+    sums: bool,
+    twins: Twins,
+    operand_count: int,
 ) -> Plan:
-    """Stores equal gradients, such as those of x and b in f(x + b), only once."""
-    room = max((MAX_OPERANDS - len(operands)) // 2, 1)  # the rest is for indices
+    """Stores equal gradients only once."""
+    first = dict(reversed(twins))
     plan = []
-    for start in range(0, len(wanted), room):
-        group = wanted[start : start + room]
-        originals = [group[i] for i in infer(kernel._gradient(group, given), operands).originals]
-        stored = tuple(dict.fromkeys(originals))
-        places = [(i, stored.index(original)) for i, original in zip(group, originals, strict=True)]
-        plan.append((kernel._gradient(stored, given), places))
+    for group in _groups(wanted, operand_count):
+        stored = tuple(i for i in group if i not in first)
+        places = [(i, stored.index(first.get(i, i))) for i in group]
+        plan.append((kernel._gradient(stored, given, sums), places))
     return plan
+
+
+def _have_one_shape(a: torch.Tensor, b: torch.Tensor) -> bool:
+    """Symbolic sizes count as equal only if that needs no guard."""
+    if a._has_symbolic_sizes_strides or b._has_symbolic_sizes_strides:
+        return str(a.shape) == str(b.shape)
+    return bool(a.shape == b.shape)
 
 
 def _gradients(
@@ -43,22 +73,30 @@ def _gradients(
     are_wanted: Sequence[bool],
     output_gradients: Sequence[torch.Tensor | None],
 ) -> list[torch.Tensor | None]:
-    """One for each input, in the outputs' shape."""
+    """One for each input."""
     wanted = tuple([i for i, is_wanted in enumerate(are_wanted) if is_wanted])
     given = tuple([i for i, gradient in enumerate(output_gradients) if gradient is not None])
     results: list[torch.Tensor | None] = [None] * len(inputs)
     if not wanted or not given:
         return results
     operands: tuple[Any, ...] = (*inputs, *[output_gradients[i] for i in given])
+    sums = operands[-1].ndim <= MAX_REDUCING_RANK  # if not, autograd does
     if len(wanted) == 1:
-        results[wanted[0]] = kernel._gradient(wanted, given)(*operands)
+        results[wanted[0]] = kernel._gradient(wanted, given, sums)(*operands)
         return results
 
     types = [(x.dtype, not x.ndim) if hasattr(x, "dtype") else type(x) for x in operands]
     key = wanted, given, torch.get_default_dtype(), *types
-    if key not in kernel._memo:
-        kernel._memo[key] = _plan(kernel, wanted, given, operands)
-    for gradient, places in kernel._memo[key]:
+    twins = kernel._memo.get(key)
+    if twins is None:
+        twins = kernel._memo[key] = _find_twins(kernel, wanted, given, operands)
+    if twins:
+        twins = tuple([(a, b) for a, b in twins if _have_one_shape(inputs[a], inputs[b])])
+    request = wanted, given, sums, twins
+    plan = kernel._memo.get(request)
+    if plan is None:
+        plan = kernel._memo[request] = _plan(kernel, *request, len(operands))
+    for gradient, places in plan:
         outputs = as_tuple(gradient(*operands))
         for i, output in places:
             results[i] = outputs[output]
@@ -69,19 +107,22 @@ def _tangents(
     kernel: Kernel,
     inputs: Sequence[Any],
     input_tangents: Sequence[torch.Tensor | None],
-    dtypes: Sequence[torch.dtype],
+    outputs: Sequence[tuple[torch.dtype, torch.Size]],
 ) -> list[torch.Tensor | None]:
     """The gradient is linear in the outputs' gradients, so its own gradient runs forward."""
     moving = {i: tangent for i, tangent in enumerate(input_tangents) if tangent is not None}
-    smooth = tuple(i for i, each in enumerate(dtypes) if each.is_floating_point or each.is_complex)
+    smooth = tuple(
+        i for i, (each, _) in enumerate(outputs) if each.is_floating_point or each.is_complex
+    )
     results: dict[int, torch.Tensor] = {}
     if moving and smooth:
         slots = tuple(range(len(inputs), len(inputs) + len(smooth)))
         forward = kernel._gradient(tuple(moving), smooth)._gradient(slots, (*range(len(moving)),))
-        unread = [torch.zeros((), dtype=dtypes[i], device="cpu") for i in smooth]
-        outputs = as_tuple(forward(*inputs, *unread, *moving.values()))
-        results = dict(zip(smooth, outputs, strict=True))
-    return [results.get(i) for i in range(len(dtypes))]
+        like = max(tensors_in(inputs), key=lambda x: (x.ndim, not x.is_cpu))
+        unread = [like.new_zeros((), dtype=outputs[i][0]).expand(outputs[i][1]) for i in smooth]
+        tangents = as_tuple(forward(*inputs, *unread, *moving.values()))
+        results = dict(zip(smooth, tangents, strict=True))
+    return [results.get(i) for i in range(len(outputs))]
 
 
 def is_recorded(tensors: Sequence[torch.Tensor]) -> bool:
@@ -116,7 +157,7 @@ def _saved_inputs(ctx: Any) -> list[Any]:
 
 def _save_for_forward(ctx: Any, tensors: Sequence[torch.Tensor | None], output: Any) -> None:
     ctx.save_for_forward(*tensors)
-    ctx.dtypes = [result.dtype for result in as_tuple(output)]
+    ctx.outputs = [(result.dtype, result.shape) for result in as_tuple(output)]
 
 
 def _primal(tensor: torch.Tensor) -> torch.Tensor:
@@ -142,7 +183,7 @@ class KernelCall(torch.autograd.Function):  # type: ignore[misc]
 
     @staticmethod
     def jvp(ctx: Any, _: None, *tangents: torch.Tensor | None) -> Any:
-        return as_results(_tangents(ctx.kernel, _saved_inputs(ctx), tangents, ctx.dtypes))
+        return as_results(_tangents(ctx.kernel, _saved_inputs(ctx), tangents, ctx.outputs))
 
 
 class OperatorCall(KernelCall):
@@ -165,7 +206,7 @@ class OperatorCall(KernelCall):
         # An outer `jvp` differentiates this one, so forward mode is on, without this level's duals.
         with forward_ad._set_fwd_grad_enabled(True):
             inputs = [_primal(x) if torch.is_tensor(x) else x for x in _saved_inputs(ctx)]
-            return as_results(_tangents(ctx.kernel, inputs, tangents, ctx.dtypes))
+            return as_results(_tangents(ctx.kernel, inputs, tangents, ctx.outputs))
 
 
 # Function.apply would hand the call to torch.func, and costs several times the rest of the call.

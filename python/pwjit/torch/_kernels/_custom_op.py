@@ -21,13 +21,8 @@ from pwjit._native import ABSENT, CALL_OPTIONS, RUN, Error
 from pwjit._values import DTYPE_NUMBERS, dtype_number, type_name
 from pwjit.torch._kernels._autograd import is_recorded, may_record, record_operator, refuse_out
 from pwjit.torch._kernels._batching import call_on_batch, check_randomness
-from pwjit.torch._kernels._inference import (
-    as_results,
-    as_tuple,
-    empty_outs,
-    empty_results,
-    is_sharded,
-)
+from pwjit.torch._kernels._fake import empty_outs, empty_results
+from pwjit.torch._kernels._inference import as_results, as_tuple, is_sharded
 
 _FORMAT = 2  # which adds the kind OUT, and the options "numbers", "order" and "shard"
 
@@ -219,15 +214,16 @@ def _vmap_mode(keys: torch.DispatchKeySet, call: str, *operands: Any) -> Any:
 
 
 def _vmap(info: Any, in_dims: Any, call: str, *operands: Any) -> Any:
-    kernel, kinds, _, _ = decoded = decode(call)
+    kernel, kinds, options, _ = decoded = decode(call)
     of_tensors = iter(in_dims[1])
     dimensions = [next(of_tensors) if kind in (TENSOR, OUT) else None for kind in kinds]
 
-    def run(values: Sequence[Any]) -> Any:
-        return operator(call, *pack(kinds, values))
+    def run(variant: Kernel, values: Sequence[Any]) -> Any:
+        return operator(
+            call if variant is kernel else encode(variant, kinds, options), *pack(kinds, values)
+        )
 
-    results = call_on_batch(kernel, _unpack(decoded, *operands), dimensions, info.batch_size, run)
-    return results, [0] * len(results)
+    return call_on_batch(kernel, _unpack(decoded, *operands), dimensions, info.batch_size, run)
 
 
 _library.impl("call", _run, "CompositeExplicitAutograd")

@@ -184,7 +184,11 @@ class _Flow:
     def _evaluate_call(self, node: ast.Call, scope: Scope) -> Value:
         arguments = [self.evaluate(each, scope) for each in node.args]
         keywords = {str(each.arg): self.evaluate(each.value, scope) for each in node.keywords}
-        combined = _flat([*arguments, *keywords.values()])
+        # A method, such as x.sum(), is of the value before the dot. A module there has no marks.
+        owner = (
+            [self.evaluate(node.func.value, scope)] if isinstance(node.func, ast.Attribute) else []
+        )
+        combined = _flat([*owner, *arguments, *keywords.values()])
         results: list[Value] = []
         for callee in self._combine([node.func], scope):
             if isinstance(callee, ast.FunctionDef):

@@ -1,7 +1,11 @@
 """A kernel on DTensors: each rank runs it on its own part of the result.
 
 The result is sharded as its inputs are, and an input that is laid out otherwise is redistributed
-first. Every rank reaches each decision from global shapes alone, so all agree, refusals included.
+first. So is one whose shards split a dimension that the kernel reduces. Every rank reaches each
+decision from global shapes alone, so all agree, refusals included.
+
+How the work is split is written as placements, in which `Shard(n)` is along the call's axis n. The
+axes of a pointwise call are the dimensions of its result.
 """
 
 from collections.abc import Sequence
@@ -9,14 +13,25 @@ from typing import Any
 
 import torch
 from torch.distributed._functional_collectives import AsyncCollectiveTensor
-from torch.distributed.tensor import DTensor, Placement, Replicate, Shard
+from torch.distributed.device_mesh import DeviceMesh
+from torch.distributed.tensor import DTensor, Partial, Placement, Replicate, Shard
 from torch.distributed.tensor._utils import compute_local_shape_and_global_offset
 
 from pwjit._adapters.torch import is_intercepted
 from pwjit._kernel import Kernel
 from pwjit._native import RUN, Error
-from pwjit.torch._kernels._custom_op import call_operator
-from pwjit.torch._kernels._inference import as_results, as_tuple, check_fits, infer, tensors_in
+from pwjit.torch._kernels._axes import Axes, Labels, find_axes
+from pwjit.torch._kernels._custom_op import call_operator, copy_into
+from pwjit.torch._kernels._fake import check_outs, stored_dtypes
+from pwjit.torch._kernels._inference import (
+    Outputs,
+    Shape,
+    as_results,
+    as_tuple,
+    infer,
+    shape_of,
+    tensors_in,
+)
 
 
 def call(
@@ -32,86 +47,142 @@ def call(
         raise Error("the DTensors are on different device meshes")
 
     inferred = infer(kernel, inputs)
-    shape = torch.broadcast_shapes(*(x.shape for x in tensors_in(inputs)))
     if outs:
-        shape, placements = _layout_of_outs(outs, shape, inferred.is_positional)
-    else:
-        placements = _follow(sharded, shape)
+        check_outs(kernel, inputs, inferred, outs)
+        _check_placements(outs, inferred.is_positional and not inferred.reduces)
+    if outs and (inferred.reduces or kernel._sums):  # no one split need suit them all
+        stored = options | {"dtype": tuple(out.dtype for out in outs)}
+        return copy_into(outs, as_tuple(call(kernel, inputs, stored, ())))
 
-    local_inputs = tuple(
-        _local(x, shape, placements) if isinstance(x, DTensor) else x for x in inputs
-    )
-    local_outs = tuple(_local(out, shape, placements) for out in outs)
-    keywords = options | {"out": local_outs or None}
-    if inferred.is_positional and mesh.get_coordinate() is not None:
-        extents, origin = compute_local_shape_and_global_offset(shape, mesh, placements)
-        shard = tuple(shape), origin if all(extents) else (0,) * len(shape)
-        if is_intercepted():
-            results = call_operator(kernel, local_inputs, options | {"shard": shard}, local_outs)
-        else:
-            results = kernel._serve(local_inputs, keywords, "K", RUN, shard)
+    if inferred.reduces:
+        axes = find_axes(kernel, inputs)
+        frame, along = _frame(inputs[: len(kernel._primal()._inputs)], axes)
     else:
-        results = kernel._serve(local_inputs, keywords, "K", RUN)
+        frame = tuple(torch.broadcast_shapes(*(x.shape for x in outs or tensors_in(inputs))))
+        axes, along = _axes_of(inputs, frame, inferred), tuple(range(len(frame)))
+    split = _split_of_outs(outs) if outs else _follow(inputs, axes, mesh.ndim)
+    local_outs = tuple(_local(out, split) for out in outs)
+
+    if mesh.get_coordinate() is None:
+        like = sharded[0].to_local()
+        chosen = stored_dtypes(inferred, options.get("dtype"))
+        results = tuple(like.new_empty(0, dtype=each) for each in chosen)
+    else:
+        local_inputs = tuple(
+            _local(x, _placements(labels, split)) if isinstance(x, DTensor) else x
+            for x, labels in zip(inputs, axes.inputs, strict=True)
+        )
+        shard = _shard(frame, _placements(along, split), mesh) if inferred.is_positional else None
+        results = _run(kernel, local_inputs, options, local_outs, shard)
 
     if outs:
         torch.autograd.graph.increment_version(outs)
         return as_results(outs)
+    # A gradient that lacks an axis is each rank's sum over its own part of that axis.
+    lacking = Partial() if kernel._derivations else Replicate()
     return as_results(
         [
-            DTensor.from_local(result, mesh, placements, shape=shape, stride=inferred.strides)
-            for result in as_tuple(results)
+            DTensor.from_local(
+                result,
+                mesh,
+                _placements(labels, split, lacking),
+                shape=torch.Size(layout.shape),
+                stride=layout.strides,
+            )
+            for result, labels, layout in zip(results, axes.outputs, inferred.layouts, strict=True)
         ]
     )
 
 
-def _follow(inputs: Sequence[DTensor], shape: torch.Size) -> tuple[Placement, ...]:
-    """On each dimension of the mesh, the sharding of the largest input that has one."""
-    placements: list[Placement] = [Replicate()] * inputs[0].device_mesh.ndim
-    for x in sorted(inputs, key=DTensor.numel, reverse=True):
-        for axis, placement in enumerate(x.placements):
-            if type(placement) is Shard and placements[axis].is_replicate():
-                d = placement.dim % x.dim() + len(shape) - x.dim()
-                if x.shape[placement.dim] == shape[d]:
-                    placements[axis] = Shard(d)
-    return tuple(placements)
+def _run(
+    kernel: Kernel,
+    inputs: tuple[Any, ...],
+    options: dict[str, Any],
+    outs: tuple[Any, ...],
+    shard: tuple[Shape, Shape] | None,
+) -> tuple[Any, ...]:
+    if shard and is_intercepted():
+        return as_tuple(call_operator(kernel, inputs, options | {"shard": shard}, outs))
+    keywords = options | {"out": outs or None}
+    return as_tuple(kernel._serve(inputs, keywords, "K", RUN, *([shard] if shard else [])))
 
 
-def _layout_of_outs(
-    outs: Sequence[DTensor], shape: torch.Size, is_positional: bool
-) -> tuple[torch.Size, tuple[Placement, ...]]:
+def _axes_of(inputs: Sequence[Any], frame: Shape, inferred: Outputs) -> Axes:
+    """Of a pointwise call."""
+
+    def labels(shape: Shape) -> Labels:
+        pairs = enumerate(shape, len(frame) - len(shape))
+        return tuple(d if size == frame[d] else None for d, size in pairs)
+
+    return Axes(
+        tuple(labels(shape_of(x)) for x in inputs),
+        tuple(labels(layout.shape) for layout in inferred.layouts),
+        frozenset(range(len(frame))),
+    )
+
+
+def _follow(inputs: Sequence[Any], axes: Axes, mesh_rank: int) -> tuple[Placement, ...]:
+    """On each dimension of the mesh, the sharding of the largest input that has one that serves."""
+    split: list[Placement] = [Replicate()] * mesh_rank
+    pairs = [pair for pair in zip(inputs, axes.inputs, strict=True) if isinstance(pair[0], DTensor)]
+    for x, labels in sorted(pairs, key=lambda pair: pair[0].numel(), reverse=True):
+        for i, placement in enumerate(x.placements):
+            is_open = type(placement) is Shard and split[i].is_replicate()
+            if is_open and labels[placement.dim] in axes.independent:
+                split[i] = Shard(labels[placement.dim])
+    return tuple(split)
+
+
+def _check_placements(outs: Sequence[DTensor], needs_blocks: bool) -> None:
+    for placement in (each for out in outs for each in out.placements):
+        is_block = placement.is_replicate() or type(placement) is Shard
+        if placement.is_partial() or (needs_blocks and not is_block):
+            raise Error(f"out: this kernel cannot write to a DTensor placed as {placement!r}")
+
+
+def _split_of_outs(outs: Sequence[DTensor]) -> tuple[Placement, ...]:
     first = outs[0]
     if any((out.shape, out.placements) != (first.shape, first.placements) for out in outs):
         raise Error("out: the DTensors must have one shape and the same placements")
-    check_fits(shape, first.shape)
-    for placement in first.placements:
-        is_block = placement.is_replicate() or type(placement) is Shard
-        if placement.is_partial() or (is_positional and not is_block):
-            raise Error(f"out: this kernel cannot write to a DTensor placed as {placement!r}")
-    return first.shape, first.placements
+    return tuple(first.placements)
 
 
-def _placements_for(
-    x: DTensor, shape: torch.Size, placements: Sequence[Placement]
+def _placements(
+    labels: Labels, split: Sequence[Placement], lacking: Placement | None = None
 ) -> tuple[Placement, ...]:
-    """Where `x` is broadcast along a sharded dimension, each rank needs all of it."""
+    """Of a tensor with those axes. By default, each rank has all of one that lacks a split axis."""
 
     def own(placement: Any) -> Placement:
         if placement.is_replicate():
             return placement
-        d = placement.dim - (len(shape) - x.dim())
-        if d < 0 or x.shape[d] != shape[placement.dim]:
-            return Replicate()
+        if placement.dim not in labels:
+            return lacking or Replicate()
+        d = labels.index(placement.dim)
         if type(placement) is Shard:
             return Shard(d)
         return type(placement)(d, split_factor=placement.split_factor)
 
-    return tuple(map(own, placements))
+    return tuple(map(own, split))
 
 
-def _local(x: DTensor, shape: torch.Size, placements: Sequence[Placement]) -> torch.Tensor:
-    """What this rank needs of `x`, for its part of a result of that shape and placements."""
-    if x.device_mesh.get_coordinate() is None:
-        return x.to_local().new_empty([0] * len(shape))
-    own = _placements_for(x, shape, placements)
-    local = (x if x.placements == own else x.redistribute(placements=own)).to_local()
+def _frame(inputs: Sequence[Any], axes: Axes) -> tuple[Shape, Labels]:
+    """What the inputs broadcast to, and its axes. Only a kernel that reads positions needs it, and
+    only there are they sure to broadcast."""
+    rank = max(len(shape_of(x)) for x in inputs)
+    shape, along = [1] * rank, list[int | None]([None] * rank)
+    for x, labels in zip(inputs, axes.inputs, strict=False):
+        for d, axis in enumerate(labels, -len(labels)):
+            if axis is not None:
+                shape[d], along[d] = x.shape[d], axis
+    return tuple(shape), tuple(along)
+
+
+def _shard(frame: Shape, placements: Sequence[Placement], mesh: DeviceMesh) -> tuple[Shape, Shape]:
+    """The shape that `index` and `size` refer to, and where in it this rank's part starts."""
+    extents, origin = compute_local_shape_and_global_offset(frame, mesh, placements)
+    return tuple(frame), origin if all(extents) else (0,) * len(frame)
+
+
+def _local(x: DTensor, placements: tuple[Placement, ...]) -> torch.Tensor:
+    local = (x if x.placements == placements else x.redistribute(placements=placements)).to_local()
     return local.wait() if isinstance(local, AsyncCollectiveTensor) else local
