@@ -146,6 +146,7 @@ static pwj_status choose_outputs(test_case *c) {
         c->views[i].data = &unread;
     pwj_outputs inferred = {.size = sizeof inferred};
     const pwj_status status = pwj_kernel_infer(c->interpreted, c->views, l->input_count, &inferred);
+    l->reduces |= inferred.reduces; /* as a function of the library may */
     for (size_t i = 0; status == PWJ_OK && i < inferred.count; i++) {
         const pwj_dtype other = any_dtype(&l->choices);
         const bool is_cast = !l->is_plain && test_random_chance(&l->choices, 10);
