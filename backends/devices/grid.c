@@ -116,14 +116,6 @@ static size_t index_bytes(const pwj_layout_key *layout) {
 static pwj_status set_up_grid(pwj_open_device *device, const pwj_executable *code,
                               const pwj_launch *launch, size_t *size) {
     setup *s = launch->setup;
-    const pwj_layout_key *layout = launch->layout;
-    if (layout->reduction.lanes && (launch->rows->kept_rank > layout->reduction.kept_rank ||
-                                    launch->space->rank - launch->rows->kept_rank >
-                                        layout->simt.rank - layout->reduction.kept_rank))
-        return PWJ_FAIL(
-            PWJ_ERROR_UNSUPPORTED,
-            "its precompiled code takes at most %d kept dimensions and as many reduced ones",
-            PWJ_GENERAL_TEAM_RANK);
     const pwj_simt_call call = {.space = launch->space,
                                 .bases = launch->bases,
                                 .layout = launch->layout,

@@ -121,11 +121,13 @@ static pwj_status store_rows_keys(precompilation *p) {
 }
 
 static pwj_status store_general_keys(precompilation *p, pwj_layout_key layout, uint32_t positions) {
+    const pwj_sweeps *sweeps = p->signature->sweeps;
+    const pwj_sweep *sweep = sweeps ? &sweeps->items[layout.sweep] : NULL;
     pwj_layout_key general;
-    pwj_layout_key_generalize(&layout, positions, &general);
+    pwj_layout_key_generalize(&layout, sweep, positions, &general);
     PWJ_TRY(store(p, &general));
     memset(layout.accesses + layout.operand_count - positions, PWJ_ACCESS_UNIT, positions);
-    pwj_layout_key_generalize(&layout, positions, &general);
+    pwj_layout_key_generalize(&layout, sweep, positions, &general);
     return store(p, &general);
 }
 

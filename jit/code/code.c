@@ -150,10 +150,10 @@ static pwj_status find_code(miss *m) {
         PWJ_TRY(try_compiler(m, PWJ_BACKEND_GCCJIT));
     if (!m->code && named != PWJ_BACKEND_GCCJIT) {
         const pwj_sweeps *sweeps = request->signature->sweeps;
-        pwj_layout_key_generalize(request->layout,
-                                  sweeps ? sweeps->items[request->layout->sweep].position_count
-                                         : request->signature->typing.position_count,
-                                  &m->general);
+        const pwj_sweep *sweep = sweeps ? &sweeps->items[request->layout->sweep] : NULL;
+        pwj_layout_key_generalize(
+            request->layout, sweep,
+            sweep ? sweep->position_count : request->signature->typing.position_count, &m->general);
         PWJ_TRY(try_precompiled(m, &m->general));
     }
     if (m->code)

@@ -8,10 +8,6 @@
 
 enum { SCRATCH_ALIGNMENT = 64 };
 
-/* General code may give a step this rank, whatever its own is. */
-enum { GENERAL_RANK = 2 * PWJ_GENERAL_TEAM_RANK };
-_Static_assert((int)GENERAL_RANK >= PWJ_SIMT_GENERAL_RANK, "it covers pointwise code too");
-
 /* A GPU's setup is the largest: a count of blocks, and the index words of its arguments. */
 static size_t setup_room(int32_t rank, uint32_t operand_count) {
     return sizeof(uint64_t) *
@@ -32,7 +28,7 @@ static __attribute__((cold)) bool grow(pwj_call_plan *plan, size_t needed) {
 }
 
 pwj_step *pwj_plan_open_step(pwj_call_plan *plan, int32_t rank, uint32_t operand_count) {
-    const int32_t most = rank > GENERAL_RANK ? rank : GENERAL_RANK;
+    const int32_t most = rank > PWJ_SIMT_GENERAL_RANK ? rank : PWJ_SIMT_GENERAL_RANK;
     const size_t space_offset = sizeof(pwj_step) + operand_count * sizeof(pwj_location);
     const size_t needed = plan->size + space_offset + pwj_space_size(most, operand_count) +
                           setup_room(most, operand_count);

@@ -22,14 +22,14 @@ void pwj_loop_plan_choose(const pwj_space *space, const uint64_t *bases, pwj_loo
     pwj_traversal_accesses(&plan->traversal, space, layout->accesses);
 }
 
-void pwj_layout_key_generalize(const pwj_layout_key *layout, uint32_t position_count,
-                               pwj_layout_key *general) {
+void pwj_layout_key_generalize(const pwj_layout_key *layout, const pwj_sweep *sweep,
+                               uint32_t position_count, pwj_layout_key *general) {
     *general =
         (pwj_layout_key){.execution = layout->execution, .operand_count = layout->operand_count};
     if (layout->execution == PWJ_EXECUTION_SIMT) {
         pwj_simt_plan_general(layout->operand_count, general);
         if (layout->reduction.lanes)
-            pwj_teams_generalize(general);
+            pwj_teams_generalize(sweep, general);
     } else {
         general->reduction.lanes = layout->reduction.lanes;
     }

@@ -36,9 +36,9 @@ void pwj_loop_plan_choose(const pwj_space *space, const uint64_t *bases, pwj_loo
 
 /* Writes the general key, whose code serves every space that `layout` does, only more slowly. A
  * kernel has one general key for all its layouts. On a CPU, a kernel that reads positions has two,
- * since positions may be staged or not. */
-void pwj_layout_key_generalize(const pwj_layout_key *layout, uint32_t position_count,
-                               pwj_layout_key *general);
+ * since positions may be staged or not. `sweep` is NULL unless the kernel has sweeps. */
+void pwj_layout_key_generalize(const pwj_layout_key *layout, const pwj_sweep *sweep,
+                               uint32_t position_count, pwj_layout_key *general);
 
 /* Appends a description for people. */
 void pwj_loop_plan_print(pwj_buffer *text, const pwj_space *space, const pwj_loop_plan *plan);

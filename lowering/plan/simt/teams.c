@@ -219,9 +219,11 @@ void pwj_teams_choose(const pwj_space *space, const uint64_t *bases, const pwj_s
     layout->simt.index_bytes = needs_64_bits(&p) ? 8 : 4;
 }
 
-void pwj_teams_generalize(pwj_layout_key *general) {
+void pwj_teams_generalize(const pwj_sweep *sweep, pwj_layout_key *general) {
+    const uint8_t kept_rank =
+        (uint8_t)pwj_larger(__builtin_popcount(pwj_long_dims(&sweep->shape) & ~sweep->reduced), 1);
     general->kind = PWJ_LOOP_ROWS;
-    general->simt.rank = 2 * PWJ_GENERAL_TEAM_RANK;
+    general->simt.rank = (uint8_t)(kept_rank + __builtin_popcount(sweep->reduced));
     general->reduction = (pwj_reduction_layout){
-        .lanes = PWJ_LANES_ACROSS_ROWS, .kept_rank = PWJ_GENERAL_TEAM_RANK, .levels = MOST_LEVELS};
+        .lanes = PWJ_LANES_ACROSS_ROWS, .kept_rank = kept_rank, .levels = MOST_LEVELS};
 }

@@ -23,8 +23,7 @@ void pwj_teams_choose(const pwj_space *space, const uint64_t *bases, const pwj_s
                       bool across, const pwj_hardware *hardware, pwj_rows *rows,
                       pwj_layout_key *layout);
 
-/* Makes a general key that of a sweep that reduces, with this many dimensions of each kind. */
-enum { PWJ_GENERAL_TEAM_RANK = 4 };
-void pwj_teams_generalize(pwj_layout_key *general);
+/* Makes a general key that of a sweep that reduces, with room for all its dimensions unmerged. */
+void pwj_teams_generalize(const pwj_sweep *sweep, pwj_layout_key *general);
 
 #endif
