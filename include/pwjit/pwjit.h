@@ -553,8 +553,8 @@ PWJ_API pwj_status pwj_kernel_emit(pwj_kernel *kernel, const pwj_view *inputs, s
  * of these dtypes and flags, of any shape, on `target` and on whatever runs its code. The arguments
  * are as for pwj_kernel_emit.
  *
- * A kernel that reduces is served for inputs of these ranks and of any sizes, as long as extents
- * that are 1 or equal to each other in these views are so in the call. */
+ * A kernel that reduces is served for inputs of these ranks and of other sizes, as long as extents
+ * that are 0, 1 or equal in these views are so in the call. docs/precompiling.md has the limits. */
 PWJ_API pwj_status pwj_kernel_precompile(pwj_kernel *kernel, const pwj_view *inputs,
                                          size_t input_count, const pwj_view *outputs,
                                          size_t output_count, const char *target);

@@ -197,6 +197,13 @@ static pwj_status precompile(scene *s) {
     return pwj_kernel_precompile(s->kernel, &x, 1, NULL, 0, "spirv64");
 }
 
+static pwj_status precompile_a_sum(scene *s) {
+    const pwj_view x = {.dtype = PWJ_INT32, .rank = 1, .shape = DIMS(8)};
+    PWJ_TRY(pwj_context_prune_cache(s->context, 0));
+    PWJ_TRY(create(s, "sum(x)"));
+    return pwj_kernel_precompile(s->kernel, &x, 1, NULL, 0, "spirv64");
+}
+
 static void count_function(void *count, const pwj_function_info *info) {
     *(int *)count += info->name[0] != 0;
 }
@@ -244,6 +251,10 @@ Test(allocation, any_may_fail_while_gcc_compiles, .init = test_need_gccjit) {
 
 Test(allocation, any_may_fail_while_precompiling) {
     fail_each_allocation(precompile, NULL, test_temporary_folder());
+}
+
+Test(allocation, any_may_fail_while_precompiling_a_reduction) {
+    fail_each_allocation(precompile_a_sum, NULL, test_temporary_folder());
 }
 
 Test(allocation, any_may_fail_while_loading_from_disk) {

@@ -442,6 +442,30 @@ TestOnCpu(reduction, gcc_gives_the_interpreters_bits) {
     run_samples(on);
 }
 
+TestOnCpu(reduction, a_summed_gradient_is_precompiled_for_one_row_and_for_a_square) {
+    static const int64_t row_counts[] = {8, 1, 64, 0};
+    const pwj_context_options options = {.cache_dir = test_temporary_folder()};
+    on->options.backend = "llvm";
+    for (size_t i = 0; i < TEST_COUNT(row_counts); i++) {
+        reopen(on, options);
+        pwj_kernel *kernel = make_kernel(on, "x * w"), *gradient = gradient_of(kernel, 2);
+        const int64_t rows = row_counts[i];
+        const pwj_view x = matrix(PWJ_FLOAT32, rows, 64), w = TENSOR(PWJ_FLOAT32, 1, 64);
+        const pwj_view outputs[] = {TENSOR(PWJ_FLOAT32, rows, 64), TENSOR(PWJ_FLOAT32, 1, 64)};
+        if (i == 0)
+            ASSERT_OK(pwj_kernel_precompile(gradient, VIEWS(x, w, x), outputs, 2, NULL));
+        double expected = 0;
+        for (int64_t row = 0; row < rows; row++)
+            expected += (double)(row * 64 * row * 64);
+        test_set(&outputs[1], 0, -1);
+        ASSERT_OK(test_launch(on, gradient, VIEWS(x, w, x), outputs, 2));
+        cr_expect_eq(test_get(&outputs[1], 0), expected);
+        cr_expect_eq(stats_of(on).compiles, 0, "for %d rows", (int)rows);
+        pwj_kernel_destroy(gradient);
+        pwj_kernel_destroy(kernel);
+    }
+}
+
 typedef struct emitted {
     const char *mark;
     int marks;
