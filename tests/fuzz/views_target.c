@@ -14,7 +14,7 @@ typedef enum subject { PLAIN, PLACED, REDUCING, SUBJECT_COUNT } subject;
 static const char *const texts[SUBJECT_COUNT] = {
     "a, b",
     "def f(a, b):\n    return a, b if size(0) + index(0) else b\n",
-    "sum(a, -1, keepdim=True), b + 0 * sum(b, 0, keepdim=True)",
+    "sum(a, -1, keepdim=True), b | b & cast(sum(b, 0, keepdim=True), b.dtype)",
 };
 
 static uint8_t memory[MEMORY];
