@@ -208,9 +208,12 @@ def numpy_names(dtype, inputs):
 class RandomKernel:
     """`text` takes `inputs` and then `scalar`, and should return `outputs`."""
 
-    def __init__(self, seed):
+    def __init__(self, seed, differentiable=False):
         self.random = np.random.default_rng(seed)
         self.dtype = self.pick([np.float64, np.float64, np.float32, np.float32, np.int64])
+        self.differentiable = differentiable  # so that its inputs need not be integers
+        if differentiable:
+            self.dtype = np.float64
         self.inputs = [self.choose_values(shape) for shape in self.choose_shapes()]
         self.scalar = self.pick([1, 2, 3])
         parameters = [f"a{i}" for i in range(len(self.inputs))]
@@ -221,6 +224,8 @@ class RandomKernel:
         # A kernel with no reduction would give every output one shape.
         self.add_statement("{t} = sum({x}, {d}, keepdim={k})")
         templates = EXACT + [*BY_ELEMENT] * 2 + INEXACT * 2 * (self.dtype == np.float64)
+        if differentiable:  # which takes loops that can be unrolled
+            templates = [t for t in templates if "while" not in t and "range(s)" not in t]
         for _ in range(self.random.integers(1, 8)):
             self.add_statement(self.pick(templates))
         results = [self.variables[-1]] + [
@@ -263,7 +268,8 @@ class RandomKernel:
     def choose_fields(self):
         x = self.pick(self.variables[-2:] + self.variables)
         y = self.pick(self.variables[-2:] + self.variables)
-        c = self.pick([name for name in self.variables if name in self.exact])
+        exact = [name for name in self.variables if name in self.exact]
+        c = self.pick(exact[: len(self.inputs)] if self.differentiable else exact)
         rank = np.ndim(self.values[x])
         return {
             "t": f"t{len(self.variables)}",

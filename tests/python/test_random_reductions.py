@@ -137,13 +137,16 @@ def test_random_kernel(seed, device):
     print(case.text, f"s = {case.scalar}", *inputs, "out:", *outputs or [], sep="\n")
     kernel = pwjit.kernel(case.text, promotion="numpy")
 
-    def run(on):
+    def run(on, overlaps=True):
         buffers = memory.copy_to(on)
-        out = outputs and tuple(view.within(buffers) for view in outputs)
+        written = buffers if overlaps else memory.copy_to(on)
+        out = outputs and tuple(view.within(written) for view in outputs)
         results = kernel(*(view.within(buffers) for view in inputs), case.scalar, out=out)
         results = results if isinstance(results, tuple) else (results,)
         return [to_numpy(array) for array in (*results, *buffers)]
 
+    if taken and memory.chance(0.5):
+        run(device, overlaps=False)  # which leaves a cached plan that must not be used
     arrays = run(device)
     expected = [buffer.copy() for buffer in memory.buffers]
     for view, values in zip(outputs or [], case.outputs, strict=False):
@@ -152,6 +155,54 @@ def test_random_kernel(seed, device):
         np.testing.assert_allclose(actual, wanted, rtol=1e-9, atol=1e-8, strict=True)
     if device != "cpu":
         for actual, wanted in zip(arrays, run("cpu"), strict=True):
+            assert_same_bits(actual, wanted)
+
+
+@pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 6])
+def test_random_gradient(seed, device):
+    """Against central differences along a random direction, at inputs that have no ties."""
+    import torch
+
+    case = RandomKernel(seed, differentiable=True)
+    print(case.text, f"s = {case.scalar}", [x.shape for x in case.inputs], sep="\n")
+    kernel = pwjit.kernel(case.text, promotion="numpy")
+
+    def random_like(arrays, scale=1.0):
+        return [case.random.uniform(-scale, scale, x.shape) for x in arrays]
+
+    points = [
+        x + jitter for x, jitter in zip(case.inputs, random_like(case.inputs, 0.4), strict=True)
+    ]
+    directions, weights = random_like(case.inputs), random_like(case.outputs)
+
+    def run(inputs):
+        results = kernel(*inputs, case.scalar)
+        return results if isinstance(results, tuple) else (results,)
+
+    def gradients(on):
+        inputs = [torch.tensor(x, device=on, requires_grad=True) for x in points]
+        given = [torch.tensor(w, device=on) for w in weights]
+        found = torch.autograd.grad(run(inputs), inputs, given, materialize_grads=True)
+        return [to_numpy(gradient) for gradient in found]
+
+    def dot(left, right):
+        return math.fsum(np.sum(a * b) for a, b in zip(left, right, strict=True))
+
+    def slope(step):
+        ahead, behind = (
+            run([torch.tensor(x + way * d) for x, d in zip(points, directions, strict=True)])
+            for way in (step, -step)
+        )
+        return dot([(a - b).numpy() for a, b in zip(ahead, behind, strict=True)], weights) / (
+            2 * step
+        )
+
+    found = gradients(device)
+    # A long step may cross a kink, and a short one loses digits.
+    errors = [abs(slope(step) - dot(found, directions)) for step in (1e-5, 1e-7, 1e-9)]
+    assert min(errors) <= 1e-4 * (1 + math.sqrt(dot(found, found)))
+    if device != "cpu":
+        for actual, wanted in zip(found, gradients("cpu"), strict=True):
             assert_same_bits(actual, wanted)
 
 
