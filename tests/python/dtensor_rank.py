@@ -138,6 +138,9 @@ def reductions_keep_the_shards_that_they_do_not_split():
         parts = [spread(x, Shard(d)) for x, d in zip(wholes, dimensions, strict=True)]
         check(kernel(*parts), kernel(*wholes), placement)
 
+    check(torch.vmap(pwjit.kernel("amax(x)"))(spread(X, Shard(0))), X.amax(1), Shard(0))
+    check(torch.vmap(pwjit.kernel("amax(x)"))(spread(X, Shard(1))), X.amax(1), Replicate())
+
     kernel = pwjit.kernel("amax(x, 1)")
     grid = init_device_mesh("cpu", (2, 1))
     check(kernel(spread(X, Shard(0), Shard(1), mesh=grid)), X.amax(1), Shard(0), Replicate())

@@ -81,6 +81,10 @@ def test_vmap(case):
         assert_close(torch.vmap(function, dims)(*batch), expected)
 
 
+def piece(x, labels, axis, part):
+    return x[tuple(part if each == axis else slice(None) for each in labels)] if labels else x
+
+
 def test_independent_axes(case):
     inputs = (*case.tensors, case.scalar)
     axes, whole = find_axes(case.kernel, inputs), case.call(*case.tensors)
@@ -88,11 +92,28 @@ def test_independent_axes(case):
 
     def first_part(tensors, all_labels, axis):
         """A first part has the same positions as the whole."""
-        return tuple(
-            x[tuple(slice(1 if label == axis else None) for label in labels)]
-            for x, labels in zip(tensors, all_labels, strict=False)
-        )
+        pairs = zip(tensors, all_labels, strict=False)
+        return tuple(piece(x, labels, axis, slice(1)) for x, labels in pairs)
 
     for axis in axes.independent if "size(" not in case.text else ():
         actual = case.call(*first_part(case.tensors, axes.inputs, axis))
         assert_close(actual, first_part(whole, axes.outputs, axis), rtol=0, atol=0)
+
+
+def test_gradients_along_independent_axes(case):
+    """Each piece gives its part of a gradient with the axis, and a term of one without."""
+    outputs = case.call(*case.tensors)
+    backward = case.kernel.gradient([f"a{i}" for i in range(len(case.tensors))], len(outputs) - 1)
+    inputs = (*case.tensors, case.scalar, case.noise(outputs[-1].shape))
+    axes, whole = find_axes(backward, inputs), as_tuple(backward(*inputs))
+
+    def on_piece(axis, part):
+        pairs = zip(inputs, axes.inputs, strict=True)
+        return as_tuple(backward(*(piece(x, labels, axis, part) for x, labels in pairs)))
+
+    is_positional = "size(" in case.text or "index(" in case.text
+    for axis in () if is_positional else axes.independent:
+        pieces = on_piece(axis, slice(1)), on_piece(axis, slice(1, None))
+        for a, b, labels, expected in zip(*pieces, axes.outputs, whole, strict=True):
+            joined = torch.cat([a, b], labels.index(axis)) if axis in labels else a + b
+            assert_close(joined, expected)

@@ -120,6 +120,25 @@ def test_gradients_have_the_same_bits_on_a_gpu(text, dtype):
         assert torch.equal(on_cpu, on_gpu.cpu())
 
 
+def test_a_scale_on_the_cpu_beside_tensors_on_any_device(device):
+    x, scale = torch.arange(6.0, device=device).reshape(2, 3), torch.tensor(2.0, requires_grad=True)
+    for text in "x * s", "sum(x * s, 0)":
+        kernel = pwjit.kernel(text)
+        assert_same(*torch.autograd.grad(kernel(x, scale).sum(), scale), torch.tensor(15.0))
+        assert torch.func.jacrev(kernel, 1)(x, scale).tolist() == kernel(x, 1.0).tolist()
+
+
+def test_many_broadcast_inputs():
+    names = [f"x{i}" for i in range(45)]
+    text = " + ".join(map("{} * {}".format, names, names[1:]))
+    inputs = make([(30, 4)] + [(4,), (), (30, 1), (1, 4)] * 11)
+    results = (
+        pwjit.kernel(text, backend="interpreter")(*inputs),
+        eval(text, dict(zip(names, inputs, strict=True))),
+    )
+    torch.testing.assert_close(*(torch.autograd.grad(y.sum(), inputs) for y in results))
+
+
 def test_equal_gradients_are_shared_only_between_equal_shapes():
     kernel = pwjit.kernel("sin(a + b + c)")
     for shapes in [(3, 4)] * 3, [(3, 4), (4,), (4,)], [(3, 1), (4,), (3, 4)]:

@@ -17,6 +17,7 @@ from torch.testing import assert_close
 
 import pwjit
 from pwjit.torch._kernels._custom_op import arguments_for, operator
+from pwjit.torch._kernels._inference import as_tuple
 
 NORM = """
 def norm(x, w):
@@ -209,6 +210,26 @@ def test_jacobians(transform, case):
     text, *shapes = case
     inputs = [torch.randn(shape, dtype=torch.float64) for shape in shapes]
     assert_close(*(transform(f, (0, 1))(*inputs) for f in both(text)))
+
+
+@pytest.mark.parametrize(
+    "name",
+    """sum nansum prod mean nanmean amax amin aminmax nanmax nanmin argmax argmin any all var std
+    var_mean count_nonzero softmax log_softmax logsumexp vector_norm""".split(),  # noqa: SIM905
+)
+def test_no_function_reduces_the_batch(name):
+    x = torch.randn(3, 3, 3).relu()
+    for dim in "0", "-1", "None":
+        kernel = pwjit.kernel(f"{name}(x, dim={dim})", backend="interpreter")
+        samples = [as_tuple(kernel(sample)) for sample in x]
+        expected = tuple(map(torch.stack, zip(*samples, strict=True)))
+        assert_close(as_tuple(vmap(kernel)(x)), expected, rtol=0, atol=0)
+
+
+def test_vmap_of_a_reduction_under_each_samples_condition():
+    kernel = pwjit.kernel("sum(x, 0) if sum(x) > 0 else amax(x, 0)")
+    x = torch.stack([torch.ones(2, 3), -torch.ones(2, 3)])
+    assert vmap(kernel)(x).tolist() == [[2] * 3, [-1] * 3]
 
 
 def test_vmap_is_one_call_with_the_bits_of_each_sample(device):

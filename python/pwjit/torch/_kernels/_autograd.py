@@ -86,16 +86,20 @@ def _gradients(
         return results
 
     types = [(x.dtype, not x.ndim) if hasattr(x, "dtype") else type(x) for x in operands]
-    key = wanted, given, torch.get_default_dtype(), *types
-    twins = kernel._memo.get(key)
-    if twins is None:
-        twins = kernel._memo[key] = _find_twins(kernel, wanted, given, operands)
-    if twins:
-        twins = tuple([(a, b) for a, b in twins if _have_one_shape(inputs[a], inputs[b])])
-    request = wanted, given, sums, twins
-    plan = kernel._memo.get(request)
-    if plan is None:
-        plan = kernel._memo[request] = _plan(kernel, *request, len(operands))
+    key = wanted, given, sums, torch.get_default_dtype(), *types
+    known = kernel._memo.get(key)
+    if known is None:
+        twins = _find_twins(kernel, wanted, given, operands)
+        known = kernel._memo[key] = twins, _plan(kernel, wanted, given, sums, twins, len(operands))
+    twins, plan = known
+    for a, b in twins:
+        if not _have_one_shape(inputs[a], inputs[b]):
+            twins = tuple([(i, j) for i, j in twins if _have_one_shape(inputs[i], inputs[j])])
+            request = wanted, given, sums, twins
+            if request not in kernel._memo:
+                kernel._memo[request] = _plan(kernel, *request, len(operands))
+            plan = kernel._memo[request]
+            break
     for gradient, places in plan:
         outputs = as_tuple(gradient(*operands))
         for i, output in places:
