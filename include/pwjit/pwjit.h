@@ -413,7 +413,6 @@ typedef struct pwj_outputs {
     pwj_device device;
     int32_t rank;
     bool positional; /* the values depend on the call's shape or on where in it an element is */
-    bool reduces;    /* each output has a shape of its own; see pwj_kernel_infer_output */
     pwj_dtype dtypes[PWJ_MAX_OPERANDS];
     int64_t shape[PWJ_MAX_RANK];
     int64_t element_strides[PWJ_MAX_RANK]; /* dense; times an output's element size gives bytes */
@@ -423,6 +422,8 @@ typedef struct pwj_outputs {
      * reduces. A host may split the work along an extent that is not, as in softmax(x, -1)'s rows.
      */
     uint64_t reduced_extents;
+    bool reduces; /* each output has a shape of its own; see pwj_kernel_infer_output */
+    uint8_t reserved[7];
 } pwj_outputs;
 
 /* Describes the outputs to allocate for these inputs, whose data is not read. Only
@@ -431,9 +432,9 @@ typedef struct pwj_outputs {
 PWJ_API pwj_status pwj_kernel_infer(pwj_kernel *kernel, const pwj_view *inputs, size_t input_count,
                                     pwj_outputs *outputs);
 
-/* The same, but `rank`, `shape` and `element_strides` are those of that output, where
- * pwj_kernel_infer gives the first's. They differ only in a kernel that reduces, such as one that
- * calls `sum` or `softmax`. Its outputs must have exactly these shapes, with any strides. */
+/* The same, but `rank`, `shape`, `element_strides` and `reduced_extents` are those of that output,
+ * where pwj_kernel_infer gives the first's. They differ only in a kernel that reduces, such as one
+ * that calls `sum` or `softmax`. Its outputs must have exactly these shapes, with any strides. */
 PWJ_API pwj_status pwj_kernel_infer_output(pwj_kernel *kernel, const pwj_view *inputs,
                                            size_t input_count, size_t output, pwj_outputs *outputs);
 

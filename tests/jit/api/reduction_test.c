@@ -52,6 +52,25 @@ TestOnInterpreter(reduction, each_output_is_described_with_its_own_shape) {
     pwj_kernel_destroy(kernel);
 }
 
+TestOnInterpreter(reduction, the_extents_that_are_reduced_are_marked) {
+    pwj_kernel *kernel = make_kernel(on, "softmax(x, -1)");
+    pwj_outputs o = {.size = sizeof o};
+    ASSERT_OK(pwj_kernel_infer(kernel, VIEWS(TENSOR(PWJ_FLOAT32, 8, 512)), &o));
+    cr_expect_eq(o.reduced_extents, 2);
+    ASSERT_OK(pwj_kernel_infer(kernel, VIEWS(TENSOR(PWJ_FLOAT32, 512, 512)), &o));
+    cr_expect_eq(o.reduced_extents, 3);
+    pwj_kernel_destroy(kernel);
+}
+
+TestEachBackend(reduction, a_batch_is_neither_numbered_nor_reduced) {
+    const pwj_view x = SLICE(counting(PWJ_FLOAT32, 12), 0, (2, 3, 2), (3, 1, 6));
+    pwj_view y[2];
+    on->options.batch_rank = 1;
+    ASSERT_OK(test_evaluate(on, "def f(x):\n    return sum(x), sum(x, -1)", VIEWS(x), y, 2));
+    EXPECT_ELEMENTS(y[0], 15, 51);
+    EXPECT_ELEMENTS(y[1], 3, 21, 12, 30);
+}
+
 /* As release 0.1 declared it. */
 typedef struct first_outputs {
     size_t size;
@@ -71,6 +90,7 @@ TestOnInterpreter(reduction, a_program_that_knows_of_one_shape_reads_it_and_is_r
     pwj_outputs ours = {.size = sizeof(first_outputs)};
     first_outputs o;
     ASSERT_OK(pwj_kernel_infer(kernel, &x, 1, &ours));
+    cr_expect_not(ours.reduces, "nothing is written past the caller's size");
     memcpy(&o, &ours, sizeof o);
     cr_expect(o.count == 2 && o.dtypes[0] == PWJ_INT64 && o.dtypes[1] == PWJ_INT8 && !o.positional);
     cr_expect(o.element_strides[0] == 1 && o.originals[1] == 1);
