@@ -223,6 +223,12 @@ static pwj_status store_keys(precompilation *p, unsigned keys) {
     if (keys & PWJ_KEYS_OWN && has_elements)
         PWJ_TRY(pwj_preview_plan(&p->given, &p->to,
                                  (pwj_step_visitor){.visit = store_step, .user = p}));
+    /* Rows are split to suit a count of processors. A machine with another count falls back on
+     * whole rows. */
+    if (keys & PWJ_KEYS_OWN && has_elements && p->given.checked.signature->sweeps)
+        PWJ_TRY(pwj_preview_plan(
+            &p->given, &p->to,
+            (pwj_step_visitor){.visit = store_step, .user = p, .keeps_rows_whole = true}));
     p->signature = p->given.checked.signature;
     if (p->signature->sweeps)
         return store_shape_classes(p, keys, 0, count_changes(p, keys));
