@@ -80,6 +80,8 @@ static pwj_status print_ir(emission *e) {
     if (pwj_backend_for_target(e->request->kernel->backend, &e->to.target) == PWJ_BACKEND_GCCJIT)
         PWJ_TRY(pwj_backend_open(PWJ_BACKEND_GCCJIT, &e->to.target, &e->compiler));
     const pwj_signature *signature = e->call.checked.signature;
+    if (signature->sweeps && signature->sweeps->count == 0)
+        pwj_buffer_print(e->result, "nothing: every output is empty\n");
     return signature->sweeps ? visit_steps(e, print_lowered) : print_lowered(e, signature, NULL);
 }
 
