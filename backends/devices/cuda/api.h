@@ -15,6 +15,15 @@ typedef struct CUevent_st *pwj_cu_event;
 typedef struct CUmod_st *pwj_cu_module;
 typedef struct CUfunc_st *pwj_cu_function;
 typedef struct CUlinkState_st *pwj_cu_link;
+typedef struct CUmemPoolHandle_st *pwj_cu_pool;
+
+/* What is passed as a struct CUmemPoolProps_st. */
+struct CUmemPoolProps_st;
+typedef struct pwj_cu_pool_properties {
+    pwj_cu_enum allocation_type, handle_types, location_type;
+    int location;
+    uint64_t zeros[9];
+} pwj_cu_pool_properties;
 
 /* clang-format off */
 #define PWJ_CUDA_CONSTANTS(X) \
@@ -27,6 +36,9 @@ typedef struct CUlinkState_st *pwj_cu_link;
     X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76) \
     X(CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 2) \
     X(CU_MEMORYTYPE_DEVICE, 2) \
+    X(CU_MEM_ALLOCATION_TYPE_PINNED, 1) \
+    X(CU_MEM_LOCATION_TYPE_DEVICE, 1) \
+    X(CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, 4) \
     X(CU_JIT_ERROR_LOG_BUFFER, 5) \
     X(CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, 6) \
     X(CU_JIT_INPUT_PTX, 1) \
@@ -87,6 +99,12 @@ typedef struct CUlinkState_st *pwj_cu_link;
     X(release, cuMemFree_v2, (pwj_cu_address address)) \
     X(allocate_in_order, cuMemAllocAsync, \
       (pwj_cu_address *address, size_t bytes, pwj_cu_stream stream)) \
+    X(pool_create, cuMemPoolCreate, \
+      (pwj_cu_pool *pool, const struct CUmemPoolProps_st *properties)) \
+    X(pool_set, cuMemPoolSetAttribute, (pwj_cu_pool pool, pwj_cu_enum attribute, void *value)) \
+    X(pool_destroy, cuMemPoolDestroy, (pwj_cu_pool pool)) \
+    X(allocate_from_pool, cuMemAllocFromPoolAsync, \
+      (pwj_cu_address *address, size_t bytes, pwj_cu_pool pool, pwj_cu_stream stream)) \
     X(release_in_order, cuMemFreeAsync, (pwj_cu_address address, pwj_cu_stream stream)) \
     X(allocate_on_host, cuMemHostAlloc, (void **memory, size_t bytes, unsigned flags)) \
     X(release_on_host, cuMemFreeHost, (void *memory)) \

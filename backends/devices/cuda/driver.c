@@ -6,8 +6,8 @@
 static pwj_status count_gpus(int32_t *count) {
     const pwj_cuda_api *api = NULL;
     PWJ_TRY(pwj_cuda_api_open(&api));
-    PWJ_TRY(pwj_cuda_check(api, api->device_count(count), "count the NVIDIA cards"));
-    return *count > 0 ? PWJ_OK : PWJ_FAIL(PWJ_ERROR_DEVICE, "the NVIDIA driver finds no card");
+    PWJ_TRY(pwj_cuda_check(api, api->device_count(count), "count the NVIDIA GPUs"));
+    return *count > 0 ? PWJ_OK : PWJ_FAIL(PWJ_ERROR_DEVICE, "the NVIDIA driver finds no GPU");
 }
 
 static pwj_status describe(pwj_gpu *gpu) {
@@ -27,13 +27,34 @@ static pwj_status describe(pwj_gpu *gpu) {
     return PWJ_OK;
 }
 
+/* The default pool gives its memory back whenever the host waits, and the next call that needs a
+ * few partial sums would then take far longer to map memory than to run. It serves if this fails.
+ */
+static void create_pool(pwj_gpu *gpu) {
+    uint64_t kept_bytes = 64 << 20;
+    const pwj_cu_pool_properties properties = {.allocation_type = PWJ_CU_MEM_ALLOCATION_TYPE_PINNED,
+                                               .location_type = PWJ_CU_MEM_LOCATION_TYPE_DEVICE,
+                                               .location = gpu->handle};
+    pwj_visit visit;
+    pwj_cu_pool pool;
+    if (!gpu->has_pools || pwj_gpu_enter_aside(gpu, &visit) != PWJ_OK)
+        return;
+    if (gpu->api->pool_create(&pool, (const void *)&properties) == PWJ_CUDA_SUCCESS) {
+        gpu->pool = pool;
+        (void)gpu->api->pool_set(pool, PWJ_CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &kept_bytes);
+    }
+    pwj_gpu_leave(gpu, &visit);
+}
+
 static pwj_status open_gpu(const pwj_opening *opening, void **device,
                            const pwj_device_traits **traits) {
     const pwj_cuda_api *api = NULL;
     PWJ_TRY(pwj_cuda_api_open(&api));
     PWJ_TRY(pwj_gpu_open(api, describe, opening, device, traits));
-    if (!(opening->flags & PWJ_OPEN_TO_LIST))
+    if (!(opening->flags & PWJ_OPEN_TO_LIST)) {
         ((pwj_gpu *)*device)->profiler = pwj_nvtx_open();
+        create_pool(*device);
+    }
     return PWJ_OK;
 }
 

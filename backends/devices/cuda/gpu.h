@@ -14,6 +14,7 @@ typedef struct pwj_gpu {
     pwj_cu_context context;   /* the primary one, as PyTorch uses; NULL if only listed */
     const pwj_nvtx *profiler; /* NULL unless one is attached */
     uint32_t has_pools;       /* memory can be allocated in a stream's order */
+    pwj_cu_pool pool;         /* for that memory; NULL for the driver's default */
     atomic_bool was_captured; /* a graph may hold our code */
     pwj_device_traits traits;
     pwj_target target;

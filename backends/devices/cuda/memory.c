@@ -36,9 +36,10 @@ pwj_status pwj_cuda_allocate_on_stream(void *device, size_t bytes, void *stream,
     pwj_visit visit;
     pwj_cu_address address = 0;
     PWJ_TRY(pwj_gpu_enter_aside(gpu, &visit));
-    const pwj_cu_result result = gpu->has_pools
-                                     ? gpu->api->allocate_in_order(&address, bytes, stream)
-                                     : gpu->api->allocate(&address, bytes);
+    const pwj_cu_result result =
+        gpu->pool        ? gpu->api->allocate_from_pool(&address, bytes, gpu->pool, stream)
+        : gpu->has_pools ? gpu->api->allocate_in_order(&address, bytes, stream)
+                         : gpu->api->allocate(&address, bytes);
     pwj_gpu_leave(gpu, &visit);
     *memory = (void *)(uintptr_t)address;
     return finish_allocation(gpu, result, bytes);

@@ -17,10 +17,10 @@ enum {
 static pwj_status count_gpus(int32_t *count) {
     const pwj_cuda_api *api = NULL;
     PWJ_TRY(pwj_hip_api_lock(&api));
-    const pwj_status status = pwj_cuda_check(api, api->device_count(count), "count the AMD cards");
+    const pwj_status status = pwj_cuda_check(api, api->device_count(count), "count the AMD GPUs");
     pwj_hip_api_unlock(false);
     PWJ_TRY(status);
-    return *count > 0 ? PWJ_OK : PWJ_FAIL(PWJ_ERROR_DEVICE, "HIP finds no card");
+    return *count > 0 ? PWJ_OK : PWJ_FAIL(PWJ_ERROR_DEVICE, "HIP finds no GPU");
 }
 
 static pwj_nvtx ranges;

@@ -14,6 +14,8 @@ Test(cuda_api, our_declarations_agree_with_the_toolkits) {
 #ifdef HAVE_CUDA_H
     PWJ_CUDA_CONSTANTS(EXPECT_SAME_VALUE)
     PWJ_CUDA_FUNCTIONS(EXPECT_SAME_TYPE)
+    cr_expect_eq(sizeof(pwj_cu_pool_properties), sizeof(CUmemPoolProps));
+    cr_expect_eq(offsetof(pwj_cu_pool_properties, location), offsetof(CUmemPoolProps, location.id));
 #else
     cr_skip_test("cuda.h was not found");
 #endif

@@ -282,6 +282,30 @@ pwj_cu_result cuMemAllocAsync(pwj_cu_address *address, size_t bytes, pwj_cu_stre
     return create(MEMORY, bytes, address);
 }
 
+/* A pool's handle is its GPU's number, counted from 1. */
+pwj_cu_result cuMemPoolCreate(pwj_cu_pool *pool, const struct CUmemPoolProps_st *properties) {
+    const int gpu = ((const pwj_cu_pool_properties *)properties)->location;
+    REQUIRE(may_work_aside() && gpu == current_gpu());
+    *pool = (pwj_cu_pool)((uintptr_t)gpu + 1);
+    return SUCCESS;
+}
+
+pwj_cu_result cuMemPoolSetAttribute(pwj_cu_pool pool, pwj_cu_enum attribute, void *value) {
+    REQUIRE(pool && attribute == PWJ_CU_MEMPOOL_ATTR_RELEASE_THRESHOLD && value);
+    return SUCCESS;
+}
+
+pwj_cu_result cuMemPoolDestroy(pwj_cu_pool pool) {
+    REQUIRE(is_gpu((int)(uintptr_t)pool - 1) && mock_cuda.holders[(uintptr_t)pool - 1] > 0);
+    return SUCCESS;
+}
+
+pwj_cu_result cuMemAllocFromPoolAsync(pwj_cu_address *address, size_t bytes, pwj_cu_pool pool,
+                                      pwj_cu_stream stream) {
+    REQUIRE((int)(uintptr_t)pool - 1 == current_gpu());
+    return cuMemAllocAsync(address, bytes, stream);
+}
+
 pwj_cu_result cuMemFreeAsync(pwj_cu_address address, pwj_cu_stream stream) {
     REQUIRE(is_current(STREAM, stream));
     return destroy(MEMORY, behind(address));
