@@ -11,7 +11,8 @@
 #include <stdio.h>
 #include <string.h>
 
-typedef struct job {
+typedef struct pwj_background_compile {
+    pthread_t thread;
     atomic_int owners; /* the caller and the thread */
     pwj_compile_function compile;
     const pwj_compiler *compiler;
@@ -95,10 +96,11 @@ static void *run(void *argument) {
     return NULL;
 }
 
-static pwj_status start(job *j, size_t stack_bytes, pthread_t *thread) {
+static pwj_status start(job *j, size_t stack_bytes) {
+    PWJ_TRY(pwj_arena_run(&j->arena, copy_request, j));
     j->owners++;
     running++;
-    const pwj_status status = pwj_thread_start(thread, stack_bytes, run, j);
+    const pwj_status status = pwj_thread_start(&j->thread, stack_bytes, run, j);
     if (status != PWJ_OK) {
         j->owners--;
         running--;
@@ -106,24 +108,9 @@ static pwj_status start(job *j, size_t stack_bytes, pthread_t *thread) {
     return status;
 }
 
-static pwj_status supervise(job *j, size_t stack_bytes, pwj_watch *watch, pwj_buffer *output) {
-    pthread_t thread;
-    PWJ_TRY(pwj_arena_run(&j->arena, copy_request, j));
-    PWJ_TRY(start(j, stack_bytes, &thread));
-    const pwj_status status = pwj_thread_join(thread, watch);
-    if (status != PWJ_OK) {
-        pthread_detach(thread);
-        return status;
-    }
-    if (j->status != PWJ_OK)
-        return PWJ_FAIL(j->status, "%s", j->message);
-    pwj_buffer_append(output, j->output.bytes, j->output.size);
-    return pwj_buffer_status(output);
-}
-
-pwj_status pwj_compile_in_background(pwj_compile_function compile, const pwj_compiler *compiler,
-                                     const pwj_compile_request *request, size_t stack_bytes,
-                                     pwj_watch *watch, pwj_buffer *output) {
+pwj_status pwj_background_start(pwj_compile_function compile, const pwj_compiler *compiler,
+                                const pwj_compile_request *request, size_t stack_bytes,
+                                job **started) {
     job *j = pwj_allocate(&pwj_system_allocator, sizeof *j);
     if (!j)
         return PWJ_ERROR_MEMORY;
@@ -133,9 +120,37 @@ pwj_status pwj_compile_in_background(pwj_compile_function compile, const pwj_com
                .arena = {.allocator = &pwj_system_allocator},
                .request = *request,
                .output = {.allocator = &pwj_system_allocator}};
-    const pwj_status status = supervise(j, stack_bytes, watch, output);
+    const pwj_status status = start(j, stack_bytes);
+    if (status == PWJ_OK)
+        *started = j;
+    else
+        release(j);
+    return status;
+}
+
+static pwj_status collect(job *j, pwj_watch *watch, pwj_buffer *output) {
+    const pwj_status status = pwj_thread_join(j->thread, watch);
+    if (status != PWJ_OK) {
+        pthread_detach(j->thread);
+        return status;
+    }
+    if (j->status != PWJ_OK)
+        return PWJ_FAIL(j->status, "%s", j->message);
+    pwj_buffer_append(output, j->output.bytes, j->output.size);
+    return pwj_buffer_status(output);
+}
+
+pwj_status pwj_background_finish(job *j, pwj_watch *watch, pwj_buffer *output) {
+    const pwj_status status = collect(j, watch, output);
     release(j);
     return status;
+}
+
+void pwj_background_drop(job *j) {
+    if (!j)
+        return;
+    (void)pwj_thread_join(j->thread, NULL);
+    release(j);
 }
 
 void pwj_await_background_compiles(void) {

@@ -230,5 +230,17 @@ pwj_status pwj_compile(const pwj_compiler *compiler, const pwj_compile_request *
         return run_compiler(compiler, request, output);
     if (watch && watch->interrupt == &pwj_time_limit)
         return PWJ_FAIL(PWJ_ERROR_INTERRUPTED, "the compile would pass its time limit");
-    return pwj_compile_in_background(run_compiler, compiler, request, stack_bytes, watch, output);
+    pwj_background_compile *started;
+    PWJ_TRY(pwj_background_start(run_compiler, compiler, request, stack_bytes, &started));
+    return pwj_background_finish(started, watch, output);
+}
+
+pwj_background_compile *pwj_compile_early(const pwj_compiler *compiler,
+                                          const pwj_compile_request *request) {
+    const size_t nodes = pwj_program_node_count(request->program);
+    pwj_background_compile *started = NULL;
+    if (nodes <= QUICK_NODES && request->target->architecture != PWJ_ARCHITECTURE_UNSUPPORTED)
+        (void)pwj_background_start(run_compiler, compiler, request,
+                                   STACK_BYTES + nodes * STACK_BYTES_A_NODE, &started);
+    return started;
 }

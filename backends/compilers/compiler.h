@@ -33,4 +33,10 @@ void pwj_compiler_restrict(const pwj_compiler *compiler, pwj_capabilities *capab
 pwj_status pwj_compile(const pwj_compiler *compiler, const pwj_compile_request *request,
                        pwj_buffer *output);
 
+/* Starts a compile that the caller is to finish or drop, as background.h says. Returns NULL if it
+ * is a long one, or if there is no thread for it. */
+typedef struct pwj_background_compile pwj_background_compile;
+pwj_background_compile *pwj_compile_early(const pwj_compiler *compiler,
+                                          const pwj_compile_request *request);
+
 #endif

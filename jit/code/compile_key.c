@@ -1,5 +1,6 @@
 #include "jit/code/compile_key.h"
 
+#include "backends/compilers/background.h"
 #include "backends/compilers/build_identity.h"
 #include "backends/devices/runner.h"
 #include "jit/code/compilation.h"
@@ -27,22 +28,35 @@ pwj_digest pwj_compile_key_digest(const pwj_compile_key *key) {
     return pwj_digest_add(digest, key->target, sizeof(pwj_target));
 }
 
+enum { MOST_AT_ONCE = 4 };
+
 typedef struct products {
     pwj_compilation *compilation;
+    pwj_background_compile *early[MOST_AT_ONCE]; /* by program */
     pwj_buffer object;
     pwj_buffer image;
 } products;
+
+static pwj_compile_request request_for(const products *c, const pwj_compile_key *key,
+                                       uint32_t number, pwj_layout_key *layout) {
+    return (pwj_compile_request){
+        pwj_compilation_program(c->compilation, number, key->layout, layout), layout, key->target,
+        PWJ_FORMAT_OBJECT};
+}
 
 /* Leaves the image of one program in `c->image`. With no compiler, it is the interpreter's. */
 static pwj_status make_image(products *c, const pwj_compile_key *key, const pwj_compiler *compiler,
                              uint32_t number) {
     pwj_layout_key layout;
-    const pwj_compile_request request = {
-        pwj_compilation_program(c->compilation, number, key->layout, &layout), &layout, key->target,
-        PWJ_FORMAT_OBJECT};
+    const pwj_compile_request request = request_for(c, key, number, &layout);
+    pwj_background_compile *early = number < MOST_AT_ONCE ? c->early[number] : NULL;
     c->object.size = c->image.size = 0;
-    if (compiler)
+    if (early) {
+        c->early[number] = NULL;
+        PWJ_TRY(pwj_background_finish(early, NULL, &c->object));
+    } else if (compiler) {
         PWJ_TRY(pwj_compile(compiler, &request, &c->object));
+    }
     PWJ_TRY(pwj_buffer_status(&c->object));
     const pwj_runner *runner = compiler ? pwj_runner_for(key->target) : &pwj_interpreter_runner;
     PWJ_TRY(runner->link(key->device, &request, &c->object, &c->image));
@@ -68,6 +82,11 @@ static pwj_status compile(products *c, const pwj_compile_key *key, pwj_buffer *b
     const pwj_phases *phases = &lowered->phases;
     if (phases->list.count)
         pwj_phases_start_image(lowered->program.sweep, phases, is_interpreted, bytes);
+    for (uint32_t i = 1; compiler && i < phases->list.count && i < MOST_AT_ONCE; i++) {
+        pwj_layout_key layout;
+        const pwj_compile_request request = request_for(c, key, i, &layout);
+        c->early[i] = pwj_compile_early(compiler, &request);
+    }
     for (uint32_t i = 0; i < pwj_compilation_count_programs(c->compilation); i++) {
         PWJ_TRY(make_image(c, key, compiler, i));
         if (phases->list.count)
@@ -82,6 +101,8 @@ pwj_status pwj_compile_entry(void *key, pwj_buffer *bytes) {
     products c = {.object = {.allocator = bytes->allocator},
                   .image = {.allocator = bytes->allocator}};
     const pwj_status status = compile(&c, key, bytes);
+    for (size_t i = 0; i < MOST_AT_ONCE; i++)
+        pwj_background_drop(c.early[i]);
     pwj_buffer_destroy(&c.image);
     pwj_buffer_destroy(&c.object);
     pwj_compilation_destroy(c.compilation);

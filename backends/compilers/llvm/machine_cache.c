@@ -1,33 +1,42 @@
 #include "backends/compilers/llvm/machine_cache.h"
 
+#include "base/memory.h"
+
 #include <stdatomic.h>
 #include <string.h>
 
+/* One for each of the compiles that commonly run at once. */
 static struct {
-    atomic_flag is_busy; /* never waited for, so a fork cannot leave a child stuck */
+    atomic_bool is_busy; /* never waited for, so a fork cannot leave a child stuck */
     pwj_target target;
     LLVMTargetMachineRef machine;
-} cached = {.is_busy = ATOMIC_FLAG_INIT};
+} cached[4];
 
 LLVMTargetMachineRef pwj_machine_cache_take(const pwj_target *target) {
-    if (atomic_flag_test_and_set(&cached.is_busy))
-        return NULL;
     LLVMTargetMachineRef machine = NULL;
-    if (memcmp(&cached.target, target, sizeof *target) == 0) {
-        machine = cached.machine;
-        cached.machine = NULL;
+    for (size_t i = 0; i < PWJ_COUNT(cached) && !machine; i++) {
+        if (atomic_exchange(&cached[i].is_busy, true))
+            continue;
+        if (memcmp(&cached[i].target, target, sizeof *target) == 0) {
+            machine = cached[i].machine;
+            cached[i].machine = NULL;
+        }
+        cached[i].is_busy = false;
     }
-    atomic_flag_clear(&cached.is_busy);
     return machine;
 }
 
 void pwj_machine_cache_put(const pwj_target *target, LLVMTargetMachineRef machine) {
     LLVMTargetMachineRef unwanted = machine;
-    if (!atomic_flag_test_and_set(&cached.is_busy)) {
-        unwanted = cached.machine;
-        cached.machine = machine;
-        cached.target = *target;
-        atomic_flag_clear(&cached.is_busy);
+    for (size_t i = 0; i < PWJ_COUNT(cached) && unwanted == machine; i++) {
+        if (atomic_exchange(&cached[i].is_busy, true))
+            continue;
+        if (!cached[i].machine || memcmp(&cached[i].target, target, sizeof *target) != 0) {
+            unwanted = cached[i].machine;
+            cached[i].machine = machine;
+            cached[i].target = *target;
+        }
+        cached[i].is_busy = false;
     }
     if (unwanted)
         LLVMDisposeTargetMachine(unwanted);

@@ -1,5 +1,4 @@
-/* Creating a target machine takes a tenth of a small compile, so the latest is kept for the
- * next. */
+/* Creating a target machine takes a tenth of a small compile, so the latest few are kept. */
 #ifndef PWJ_BACKENDS_COMPILERS_LLVM_MACHINE_CACHE_H
 #define PWJ_BACKENDS_COMPILERS_LLVM_MACHINE_CACHE_H
 
@@ -7,7 +6,7 @@
 
 #include <llvm-c/TargetMachine.h>
 
-/* Returns NULL if the cached machine is for another target, or another thread has it. */
+/* Returns NULL if no machine for that target is free. */
 LLVMTargetMachineRef pwj_machine_cache_take(const pwj_target *target);
 
 /* Takes over the machine, whether to keep it or to dispose of it. */
