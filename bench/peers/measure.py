@@ -134,6 +134,7 @@ def race(runners: dict[str, Runner], device: str, samples: int) -> dict[str, flo
     for _ in range(samples):
         for name, runner in runners.items():
             time.sleep(SETTLING)
+            _run(runner, device, 1)  # pays for what the last contender left in the caches
             times[name].append(_run(runner, device, batches[name])[1])
     return {name: statistics.median(taken) for name, taken in times.items()}
 
