@@ -71,7 +71,8 @@ static inline pwj_dims pwj_move_dims(pwj_dims dims, unsigned from, unsigned to) 
 typedef uint16_t pwj_shape_id;
 
 /* A sum or product is of int64, float32 or float64, and a product may be complex. A maximum is of
- * int32 or int64. The library writes every reduction in terms of these. */
+ * those or int32, and is as the primitive's. The library writes every reduction in terms of these.
+ */
 typedef enum pwj_combine { PWJ_COMBINE_SUM, PWJ_COMBINE_PRODUCT, PWJ_COMBINE_MAXIMUM } pwj_combine;
 
 typedef union pwj_shape_change {
@@ -90,6 +91,8 @@ static inline uint64_t pwj_combine_identity(pwj_combine combine, pwj_dtype part)
     const uint64_t top_bit = UINT64_C(1) << (is_wide ? 63 : 31);
     if (combine == PWJ_COMBINE_PRODUCT)
         return part == PWJ_INT64 ? 1 : is_wide ? UINT64_C(0x3ff) << 52 : UINT64_C(0x7f) << 23;
+    if (combine == PWJ_COMBINE_MAXIMUM && (part == PWJ_FLOAT32 || part == PWJ_FLOAT64))
+        return is_wide ? UINT64_C(0xfff) << 52 : UINT64_C(0x1ff) << 23;
     return combine == PWJ_COMBINE_SUM && part == PWJ_INT64 ? 0 : top_bit;
 }
 

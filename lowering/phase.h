@@ -21,6 +21,7 @@ enum { PWJ_FIRST_TEMPORARY = PWJ_MAX_OPERANDS, PWJ_MAX_TEMPORARIES = 8 };
 typedef struct pwj_phase_operands {
     uint8_t number;     /* as in pwj_sweep_operand */
     uint8_t is_per_row; /* its elements are rows */
+    uint8_t is_copy;    /* its one output is its one input, as that is stored */
     uint8_t count, output_count, position_count;
     uint8_t slots[PWJ_MAX_OPERANDS];
 } pwj_phase_operands;

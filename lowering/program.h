@@ -46,6 +46,10 @@ typedef struct pwj_program {
     /* Of a sweep that reduces, which says what its operands are for. Its terms are outputs here and
      * its totals inputs. The compilers for a CPU get only its phases, which have none. */
     const pwj_sweep *sweep;
+    /* Of a phase: a bit for each operand that is a buffer in the cache or is as small, and whether
+     * the code should prefetch for the next tile. */
+    uint64_t buffers;
+    bool looks_ahead;
     const struct pwj_device_traits *device; /* as in pwj_capabilities */
 } pwj_program;
 

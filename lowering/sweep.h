@@ -37,10 +37,11 @@ static inline unsigned pwj_block_log2(int64_t length) {
 /* Reverses the bits that number an element within its block, and so is its own inverse. Partial
  * sums are stored in this order too, so that joining them is a reduction like any other. */
 static inline int64_t pwj_leaf_element(int64_t leaf, unsigned block_log2) {
-    int64_t element = leaf >> block_log2;
-    for (unsigned bit = 0; bit < block_log2; bit++)
-        element = element << 1 | (leaf >> bit & 1);
-    return element;
+    const int64_t within = leaf & ((INT64_C(1) << block_log2) - 1);
+    int64_t bits = (within & 0x55) << 1 | (within >> 1 & 0x55);
+    bits = (bits & 0x33) << 2 | (bits >> 2 & 0x33);
+    bits = (bits & 0x0f) << 4 | bits >> 4;
+    return leaf - within + (bits >> (PWJ_BLOCK_LOG2 - block_log2));
 }
 
 typedef enum pwj_mode {
@@ -88,7 +89,7 @@ typedef struct pwj_sweep {
     uint8_t output_count;
     uint8_t position_count;
     uint32_t operand_count;
-    uint32_t size;                                /* of its graph, in operations */
+    uint32_t size; /* about how many operations its graph has for each element */
     pwj_sweep_operand operands[PWJ_MAX_OPERANDS]; /* in a program's order */
 } pwj_sweep;
 

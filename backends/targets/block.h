@@ -17,6 +17,7 @@ enum {
     PWJ_MAX_LANES = 64,
     PWJ_CACHE_LINE = 64,
     PWJ_STREAM_ALIGNMENT = 16,
+    PWJ_UPCOMING_PLACES = 4,
     /* Holds one vector of every operand, gaps included. */
     PWJ_VECTOR_ROOM = 16 << 10,
 };
@@ -29,18 +30,26 @@ typedef struct pwj_block_operand {
     int64_t row_stride;
 } pwj_block_operand;
 
+/* Memory that will be wanted after this block. With each vector, a program that looks ahead
+ * prefetches a cache line at each place, and moves them all on by `step` bytes. */
+typedef struct pwj_upcoming {
+    uint64_t places[PWJ_UPCOMING_PLACES];
+    int64_t step;
+} pwj_upcoming;
+
 /* Every field is 8 bytes wide. */
 typedef struct pwj_block {
     int64_t columns; /* at least 1, as are the rows */
     int64_t rows;
-    /* If not 0, unit outputs bypass the cache. Each of their vectors must then start at a multiple
-     * of PWJ_STREAM_ALIGNMENT, and the caller must fence. */
+    /* If not 0, unit outputs bypass the cache; of a phase, at most the first. Each of their vectors
+     * must then start at a multiple of PWJ_STREAM_ALIGNMENT, and the caller must fence. */
     int64_t streaming;
     /* If either is not 0, the code may prefetch that far ahead: all but streamed outputs. */
     int64_t columns_ahead;
     int64_t rows_ahead;
     pwj_countdown *countdown; /* this thread's; each round of a loop is a step */
     pwj_block_operand operands[PWJ_MAX_OPERANDS];
+    pwj_upcoming upcoming;
 } pwj_block;
 
 typedef pwj_failure (*pwj_block_function)(const pwj_block *block, const uint64_t *uniforms);

@@ -173,7 +173,8 @@ static pwj_value call_product(pwj_scope *scope, const pwj_value *values) {
 }
 
 static pwj_value call_largest(pwj_scope *scope, const pwj_value *values) {
-    return call_reduce(scope, values, PWJ_COMBINE_MAXIMUM, PWJ_SET(PWJ_INT32) | PWJ_SET(PWJ_INT64));
+    return call_reduce(scope, values, PWJ_COMBINE_MAXIMUM,
+                       PWJ_SET(PWJ_INT32) | PWJ_SET(PWJ_INT64) | PWJ_FLOAT_SET);
 }
 
 static pwj_value call_squeeze(pwj_scope *scope, const pwj_value *values) {

@@ -30,6 +30,7 @@ static inline pwj_status launch_once(launcher *l, const pwj_step *step, const pw
     const pwj_code *code = step->code;
     if (code)
         return code->runner->launch(code->device, code->executable, launch);
+    /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): a copy has two operands */
     return PWJ_DRIVE(l->plan->device, copy, (void *)(uintptr_t)launch->bases[0],
                      (const void *)(uintptr_t)launch->bases[1],
                      (size_t)launch->space->element_count, l->stream);

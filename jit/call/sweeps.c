@@ -145,7 +145,7 @@ static pwj_status choose_modes(sweeper *s) {
     pwj_shape_class shapes;
     memcpy(&shapes, &s->call->shapes.shape_class,
            pwj_shape_class_size(s->call->operands.source->input_count));
-    uint32_t carriers = 0;
+    uint32_t riders = 0, carriers = 0;
     bool splits = false;
     for (const pwj_sweep *sweep = whole->items; sweep < whole->items + whole->count; sweep++) {
         if (!sweep->reduced || groups[sweep->group])
@@ -155,16 +155,14 @@ static pwj_status choose_modes(sweeper *s) {
         pwj_find_rows(&s->trial, sweep, &rows);
         groups[sweep->group] = sweep;
         shapes.modes[sweep->group] = (uint8_t)pwj_choose_mode(&s->trial, &rows, &s->hardware);
-        splits |= shapes.modes[sweep->group] != PWJ_MODE_WHOLE;
+        riders |= (uint32_t)pwj_would_ride(&s->trial, &rows) << sweep->group;
         carriers |= (uint32_t)pwj_can_carry(&s->trial, &rows, &s->hardware) << sweep->group;
     }
-    for (uint32_t rider = 0; rider < PWJ_MAX_GROUPS; rider++) {
-        bool has_carrier = false;
-        for (uint32_t left = carriers; left && shapes.modes[rider] == PWJ_MODE_RIDE;
-             left &= left - 1)
-            has_carrier |= can_ride_on(groups[rider], groups[__builtin_ctz(left)]);
-        if (shapes.modes[rider] == PWJ_MODE_RIDE && !has_carrier)
-            shapes.modes[rider] = PWJ_MODE_SPLIT;
+    for (uint32_t group = 0; group < PWJ_MAX_GROUPS; group++) {
+        for (uint32_t left = riders >> group & 1 ? carriers : 0; left; left &= left - 1)
+            if (can_ride_on(groups[group], groups[__builtin_ctz(left)]))
+                shapes.modes[group] = PWJ_MODE_RIDE;
+        splits |= shapes.modes[group] != PWJ_MODE_WHOLE;
     }
     const pwj_typing_key key = {s->planner->plan.kernel, s->call->operands.input_types, &shapes,
                                 s->call->shapes.extents};
@@ -201,7 +199,7 @@ static pwj_status open_step(sweeper *s, uint32_t number, pwj_step **opened) {
         return PWJ_ERROR_MEMORY;
     pwj_space *space = pwj_step_space(step);
     PWJ_TRY(fill_space(s, sweep, space, step->locations));
-    uint64_t bases[PWJ_MAX_OPERANDS];
+    uint64_t bases[PWJ_MAX_OPERANDS] = {0};
     pwj_step_bases(step, s->planner->pointers, &pwj_planned_scratch, bases);
     for (uint32_t i = 0; i < sweep->operand_count; i++)
         bases[i] = pwj_space_is_position(space, i)

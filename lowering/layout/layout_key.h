@@ -57,6 +57,7 @@ typedef struct pwj_reduction_layout {
     uint8_t kept_rank;
     uint8_t threads_log2; /* that share a row */
     uint8_t chunks_log2;  /* that a thread takes in one round */
+    uint8_t blocks_log2;  /* of the sum, that those chunks lie in */
     uint8_t levels;       /* there are at most 2^levels rounds, and no loop if this is 0 */
 } pwj_reduction_layout;
 

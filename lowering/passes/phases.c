@@ -31,12 +31,19 @@ typedef struct cutter {
     pwj_dtype temporary_dtypes[PWJ_MAX_TEMPORARIES];
 } cutter;
 
+/* Those that go to memory come first. */
 static void add_outputs(const cutter *c, unsigned first_phase, unsigned last_phase,
                         output_list *list) {
-    const pwj_ref *parts = c->body->results;
-    for (uint32_t i = 0; i < c->program->output_count; parts += c->program->operands[i++].parts)
-        if (c->sweep->operands[i].phase >= first_phase && c->sweep->operands[i].phase <= last_phase)
-            PWJ_PUSH(c->arena, *list, ((output){(uint8_t)i, parts}));
+    for (int terms = 0; terms < 2; terms++) {
+        const pwj_ref *parts = c->body->results;
+        for (uint32_t i = 0; i < c->program->output_count;
+             parts += c->program->operands[i++].parts) {
+            const pwj_sweep_operand *operand = &c->sweep->operands[i];
+            if (operand->phase >= first_phase && operand->phase <= last_phase &&
+                pwj_is_term(operand->role) == terms)
+                PWJ_PUSH(c->arena, *list, ((output){(uint8_t)i, parts}));
+        }
+    }
 }
 
 static pwj_program_operand operand_in(const cutter *c, unsigned slot, pwj_role role) {
@@ -68,6 +75,9 @@ static uint64_t bind(const cutter *c, pwj_phase *phase, unsigned slot, pwj_role 
     const pwj_program_operand operand = operand_in(c, slot, role);
     phase->program.operands[operands->count] = operand;
     operands->slots[operands->count] = (uint8_t)slot;
+    const bool is_buffer = operands->is_per_row || slot >= PWJ_FIRST_TEMPORARY ||
+                           pwj_is_term(c->sweep->operands[slot].role) || c->totals >> slot & 1;
+    phase->program.buffers |= (uint64_t)is_buffer << operands->count;
     operands->output_count += role == PWJ_ROLE_OUTPUT;
     operands->position_count += operand.role == PWJ_ROLE_POSITION;
     return operands->count++;
@@ -108,7 +118,12 @@ static void add_phase(cutter *c, unsigned number, bool is_per_row, const output_
         {pwj_arena_copy(c->arena, c->program->routines, routine_count * sizeof(pwj_graph)),
          (uint32_t)routine_count, (uint32_t)routine_count}};
     bind_inputs(c, &phase, &flat.body);
+    phase.operands.is_copy = count == 1 && phase.operands.count == 2 &&
+                             !phase.operands.position_count && flat.body.node_count == 2 &&
+                             flat.body.nodes[1].op == PWJ_OP_PARAMETER &&
+                             phase.program.operands[1].parts == 1;
     phase.program.sweep = NULL;
+    phase.program.looks_ahead = !is_per_row && pwj_last_phase(c->sweep) > 0;
     phase.program.operand_count = phase.operands.count;
     phase.program.output_count = phase.operands.output_count;
     pwj_finish_program(c->arena, &flat, &phase.program);

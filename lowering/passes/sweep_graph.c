@@ -211,6 +211,31 @@ static void list_operands(const writer *w) {
     sweep->position_count = (uint8_t)(positions + w->aranges.count);
 }
 
+static uint32_t size_for_each_element(const writer *w, const pwj_graph *graph) {
+    const pwj_graph *callees = pwj_typed_callees(w->s->kernel);
+    bool *varies = PWJ_NEW(w->s->arena, bool, graph->node_count);
+    uint64_t size = 0;
+    for (pwj_ref ref = 1; ref < graph->node_count; ref++) {
+        const pwj_node *node = &graph->nodes[ref];
+        const uint64_t input = node->immediate - PWJ_FIRST_SWEEP_INPUT;
+        if (node->op == PWJ_OP_PARAMETER && input < w->inputs.count)
+            varies[ref] = !pwj_is_per_row(&w->open->sweep, &w->inputs.items[input]);
+        else if (node->op == PWJ_OP_PARAMETER)
+            varies[ref] = node->immediate >= PWJ_FIRST_ARANGE;
+        else
+            varies[ref] =
+                node->op == PWJ_OP_POSITION || node->op == PWJ_OP_LOOP || node->op == PWJ_OP_IF;
+        for (int i = 0; i < 3; i++)
+            varies[ref] |= varies[node->operands[i]];
+        if (node->op == PWJ_OP_CALL)
+            varies[ref] |= callees[node->immediate].reads_position;
+        if (varies[ref])
+            size += node->op == PWJ_OP_CALL ? callees[node->immediate].size
+                                            : pwj_op_is_primitive(node->op);
+    }
+    return size < graph->size ? (uint32_t)size : graph->size;
+}
+
 pwj_graph pwj_build_sweep(pwj_scheduler *scheduler, uint32_t sweep) {
     const pwj_graph *whole = &scheduler->graph;
     bool *cut = PWJ_NEW(scheduler->arena, bool, whole->node_count);
@@ -235,6 +260,6 @@ pwj_graph pwj_build_sweep(pwj_scheduler *scheduler, uint32_t sweep) {
     pwj_graph graph = pwj_graph_finish(&w.builder, results, w.open->roots.count);
     graph.name = whole->name;
     pwj_graph_summarize(&graph, pwj_typed_callees(scheduler->kernel));
-    w.open->sweep.size = graph.size;
+    w.open->sweep.size = size_for_each_element(&w, &graph);
     return graph;
 }

@@ -64,7 +64,14 @@ pwj_mode pwj_choose_mode(const pwj_space *space, const pwj_rows *rows,
     const bool splits = hardware->style == PWJ_LOOPS_VECTOR
                             ? pwj_tiles_need_runs(rows, across, hardware)
                             : pwj_teams_need_runs(space, rows, across, hardware);
-    return !splits ? PWJ_MODE_WHOLE : across ? PWJ_MODE_RIDE : PWJ_MODE_SPLIT;
+    return splits ? PWJ_MODE_SPLIT : PWJ_MODE_WHOLE;
+}
+
+/* A smaller sweep stays in the cache, and with fewer rows the partial sums would be much of it. */
+bool pwj_would_ride(const pwj_space *space, const pwj_rows *rows) {
+    enum { FEWEST_ELEMENTS = 1 << 17, SHORTEST_ROW = 257 };
+    return is_fastest_across(space, rows) && rows->length >= SHORTEST_ROW &&
+           space->element_count >= FEWEST_ELEMENTS;
 }
 
 bool pwj_can_carry(const pwj_space *space, const pwj_rows *rows, const pwj_hardware *hardware) {

@@ -16,10 +16,10 @@
  * the kept ones first, merges neighbours, and counts the rows. */
 void pwj_find_rows(pwj_space *space, const pwj_sweep *sweep, pwj_rows *rows);
 
-/* The mode for the group of an unsplit sweep. PWJ_MODE_RIDE is only a wish, which needs a sweep for
- * which pwj_can_carry holds. */
+/* The mode for the group of an unsplit sweep, unless it would ride and another can carry it. */
 pwj_mode pwj_choose_mode(const pwj_space *space, const pwj_rows *rows,
                          const pwj_hardware *hardware);
+bool pwj_would_ride(const pwj_space *space, const pwj_rows *rows);
 bool pwj_can_carry(const pwj_space *space, const pwj_rows *rows, const pwj_hardware *hardware);
 
 /* Completes a loop plan whose `rows` have been found. It overwrites `room`. */

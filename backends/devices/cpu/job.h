@@ -46,6 +46,7 @@ typedef struct pwj_memory_policy {
     /* How many elements ahead to prefetch, with ordinary stores and with streaming ones; or 0. */
     int64_t ahead;
     int64_t ahead_of_streams;
+    bool by_rows; /* a block's next row is what comes next, even if it has only one */
 } pwj_memory_policy;
 
 typedef struct pwj_job {
@@ -63,7 +64,9 @@ typedef struct pwj_job {
     pwj_countdown *countdown; /* each thread's copy of the job has its own */
     pwj_traversal traversal;
     pwj_memory_policy memory_policy;
-    const uint64_t *offsets; /* NULL unless tiny dimensions have been merged */
+    uint32_t unstreamed_outputs; /* all but the first of a phase's; otherwise 0 */
+    pwj_upcoming *upcoming;      /* NULL but for a phase; each call moves it on */
+    const uint64_t *offsets;     /* NULL unless tiny dimensions have been merged */
 } pwj_job;
 
 /* The functions of pwj_cpu_runner that have these names. */
@@ -113,7 +116,8 @@ int64_t pwj_large_piece_columns(const pwj_job *job);
  * PWJ_LARGE_PIECE_BYTES. */
 bool pwj_run_staged(const pwj_job *job, const pwj_block *tile, void *large_piece);
 
-/* Runs a block whose operands have the accesses in the layout key. It may change the block. */
+/* Runs a block whose operands have the accesses in the layout key. It may change the block's
+ * columns. */
 bool pwj_run_block(const pwj_job *job, pwj_block *block);
 
 /* Returns the size of an operand's elements in memory. A staged position is an int64 there. */

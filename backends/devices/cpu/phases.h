@@ -1,5 +1,5 @@
 /* A sweep that reduces, on a CPU. phases.c loads the code of its phases and shares its tasks among
- * threads, and reduce.c does one thread's tasks. lowering/plan/vector/tiles.h has the plan. */
+ * threads, and worker.h has one thread's part. lowering/plan/vector/tiles.h has the plan. */
 #ifndef PWJ_BACKENDS_DEVICES_CPU_PHASES_H
 #define PWJ_BACKENDS_DEVICES_CPU_PHASES_H
 

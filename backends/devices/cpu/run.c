@@ -15,12 +15,20 @@ enum {
 
 /* Prefetches `ahead` elements on, which for short rows means in a later row. */
 static bool call_with(const pwj_job *job, pwj_block *block, bool streaming, int64_t ahead) {
-    const bool by_rows = block->rows > 1 && block->columns <= ahead;
+    const bool by_rows =
+        job->memory_policy.by_rows ? ahead > 0 : block->rows > 1 && block->columns <= ahead;
     block->countdown = job->countdown;
     block->streaming = streaming;
     block->columns_ahead = by_rows ? 0 : ahead;
     block->rows_ahead =
         by_rows ? pwj_smaller((ahead - 1) / block->columns + 1, MOST_ROWS_AHEAD) : 0;
+    if (job->upcoming) {
+        block->upcoming = *job->upcoming;
+        const int64_t vectors =
+            (block->columns + job->lanes - 1) >> __builtin_ctzll((uint64_t)job->lanes);
+        for (size_t i = 0; i < PWJ_UPCOMING_PLACES; i++)
+            job->upcoming->places[i] += (uint64_t)(vectors * block->rows * block->upcoming.step);
+    }
     const pwj_failure failure = job->function(block, job->uniforms);
     if (failure)
         atomic_store(job->failure, failure);
@@ -126,8 +134,12 @@ static bool run_without_overlap(const pwj_job *job, pwj_block *block) {
 
 /* ---- Streaming ------------------------------------------------------------------------------- */
 
+static uint32_t streamed_outputs(const pwj_job *job) {
+    return job->space->output_count - job->unstreamed_outputs;
+}
+
 static bool is_aligned(const pwj_job *job, const pwj_block *block, int64_t column, int64_t row) {
-    for (uint32_t i = 0; i < job->space->output_count; i++)
+    for (uint32_t i = 0; i < streamed_outputs(job); i++)
         if (pwj_operand_at(block->operands[i], column, row).base % PWJ_STREAM_ALIGNMENT)
             return false;
     return true;
@@ -135,7 +147,7 @@ static bool is_aligned(const pwj_job *job, const pwj_block *block, int64_t colum
 
 /* A cache line that streaming stores fill only in part is slower to write than any other. */
 static bool fills_lines(const pwj_job *job, const pwj_block *block) {
-    for (uint32_t i = 0; i < job->space->output_count; i++) {
+    for (uint32_t i = 0; i < streamed_outputs(job); i++) {
         const pwj_block_operand *output = &block->operands[i];
         const int64_t row_bytes = block->columns * output->column_stride;
         const bool is_one_run = block->rows == 1 || output->row_stride == row_bytes;
@@ -173,7 +185,7 @@ static int64_t head_length(const pwj_job *job, const pwj_block *block, int64_t r
 
 static void prefetch_outputs(const pwj_job *job, const pwj_block *block, int64_t row,
                              int64_t column, int64_t columns) {
-    for (uint32_t i = 0; i < job->space->output_count; i++) {
+    for (uint32_t i = 0; i < streamed_outputs(job); i++) {
         const uint64_t first = pwj_operand_at(block->operands[i], column, row).base;
         const uint64_t end = pwj_operand_at(block->operands[i], column + columns, row).base;
         for (uint64_t at = first; at < end; at = (at | (PWJ_CACHE_LINE - 1)) + 1)

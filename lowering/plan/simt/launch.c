@@ -1,6 +1,7 @@
 #include "lowering/plan/simt/launch.h"
 
 #include "base/extremes.h"
+#include "lowering/plan/simt/teams.h"
 
 #include <pwjit/plugin.h>
 
@@ -79,7 +80,7 @@ static uint32_t local_budget(const pwj_device_traits *device) {
 }
 
 static pwj_simt_schedule schedule_teams(const pwj_program *program, const pwj_layout_key *layout) {
-    const uint32_t team = 1U << layout->reduction.threads_log2;
+    const uint32_t team = pwj_teams_least_block(&layout->reduction);
     return (pwj_simt_schedule){
         .threads = (uint32_t)pwj_larger(threads_within(program->device, BLOCK_THREADS), team),
         .width = layout->simt.width,

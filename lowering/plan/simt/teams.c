@@ -4,7 +4,7 @@
  *     (32768, 4096)   last      along    128                 4 of 8 elements, all in registers
  *     (2^22, 32)      last      along    2                   2 of 8
  *     (2048, 65536)   last      along    256                 4 of 8 in each of 8 rounds
- *     (32768, 4096)   first     across   1 for 8 rows        4 in each round of a run */
+ *     (32768, 4096)   first     across   8 for 8 rows        4 in each round of a run */
 #include "lowering/plan/simt/teams.h"
 
 #include "base/extremes.h"
@@ -31,14 +31,23 @@ enum {
     MOST_RUNS = 64,
     /* Across the rows, a shorter run would spend much of its time on its partial sums. */
     SHORTEST_RUN = 16,
+    /* With fewer in a round, its thread would spend much of its time on its stack of sums. */
+    FEWEST_CHUNKS = 4,
+    MOST_CHUNKS = 8,
     /* A smaller sweep is over before a second launch could start. */
     SMALL_SWEEP = 1 << 15,
     MOST_LEVELS = 40,
+    /* Across the rows: the smallest team that is worth its barrier, the largest, that of a run, and
+     * the local memory that they may take. */
+    FEWEST_MEMBERS = 4,
+    MOST_MEMBERS = 64,
+    MEMBERS_OF_RUN = 8,
+    MOST_LOCAL_BYTES = 32 << 10,
 };
 
 /* Threads across a few rows would each read a piece of a different cache line. */
-static bool has_teams(const pwj_space *space, const pwj_rows *rows, bool across,
-                      const pwj_hardware *hardware) {
+static bool goes_along(const pwj_space *space, const pwj_rows *rows, bool across,
+                       const pwj_hardware *hardware) {
     const int64_t bytes =
         space->extents[rows->kept_rank - 1] * space->element_sizes[pwj_largest_operand(space)];
     return hardware->row_threads > 1 &&
@@ -47,10 +56,17 @@ static bool has_teams(const pwj_space *space, const pwj_rows *rows, bool across,
 
 bool pwj_teams_need_runs(const pwj_space *space, const pwj_rows *rows, bool across,
                          const pwj_hardware *hardware) {
-    if (has_teams(space, rows, across, hardware))
+    if (goes_along(space, rows, across, hardware))
         return rows->length > (int64_t)hardware->row_threads * MOST_ELEMENTS &&
                rows->count < (int64_t)BUSY_TEAMS * hardware->processors;
-    return rows->length >= 4 * SHORTEST_RUN && rows->count * rows->length >= SMALL_SWEEP &&
+    if (hardware->row_threads > 1) {
+        const int64_t full = (int64_t)BUSY_THREADS * hardware->processors;
+        const bool is_kept = rows->length <= (int64_t)MOST_MEMBERS * MOST_ELEMENTS &&
+                             rows->count >= full / MOST_MEMBERS;
+        return !is_kept && rows->length > (int64_t)4 * SHORTEST_RUN * MEMBERS_OF_RUN &&
+               rows->count < full / 2;
+    }
+    return rows->length >= (int64_t)4 * SHORTEST_RUN && rows->count * rows->length >= SMALL_SWEEP &&
            rows->count < (int64_t)4 * BUSY_THREADS * hardware->processors;
 }
 
@@ -90,10 +106,9 @@ static bool is_wide(const planner *p, uint32_t operand, int64_t width) {
            offsets % pwj_simt_run_alignment((uint32_t)(width * size)) == 0;
 }
 
-static int64_t choose_width(const planner *p) {
+static int64_t choose_width(const planner *p, int64_t most) {
     const uint32_t leader = pwj_largest_operand(p->space);
-    int64_t width = pwj_smaller(PWJ_SIMT_ACCESS_BYTES / p->space->element_sizes[leader],
-                                most_elements(p->sweep));
+    int64_t width = pwj_smaller(PWJ_SIMT_ACCESS_BYTES / p->space->element_sizes[leader], most);
     while (width > 1 && (p->space->extents[p->inner] % width || !is_wide(p, leader, width)))
         width /= 2;
     for (uint32_t i = 0; i < p->space->operand_count; i++)
@@ -116,9 +131,9 @@ static int64_t wanted_elements(const planner *p) {
 
 static bool needs_64_bits(const planner *p) {
     const pwj_space *space = p->space;
-    bool is_large =
-        p->rows->length > INT32_MAX / 4 ||
-        p->rows->count > (INT32_MAX / 2 >> p->layout->reduction.threads_log2) / p->rows->runs;
+    const int64_t teams = pwj_has_riders(p->sweep) ? 1 : p->rows->count;
+    bool is_large = pwj_larger(p->rows->length, p->rows->count) > INT32_MAX / 4 ||
+                    teams > (INT32_MAX / 2 >> p->layout->reduction.threads_log2) / p->rows->runs;
     for (uint32_t i = 0; i < (uint32_t)space->rank * space->operand_count; i++)
         is_large |= llabs(space->strides[i]) > INT32_MAX;
     return is_large;
@@ -131,34 +146,69 @@ static uint8_t levels_for(int64_t rounds) {
     return rounds <= 1 << 3 ? 3 : rounds <= 1 << 6 ? 6 : rounds <= 1 << 12 ? 12 : MOST_LEVELS;
 }
 
+static int64_t most_members(const planner *p, int64_t width) {
+    int64_t bytes = 0;
+    for (uint32_t i = 0; i < p->sweep->output_count; i++)
+        bytes += pwj_is_term(p->sweep->operands[i].role) ? width * p->space->element_sizes[i] : 0;
+    int64_t members = p->hardware->row_threads > 1 ? MOST_MEMBERS : 1;
+    while (members > 1 &&
+           bytes * pwj_smaller(pwj_larger(members, 4) * PWJ_WARP_THREADS, PWJ_MOST_ROW_THREADS) >
+               MOST_LOCAL_BYTES)
+        members /= 2;
+    return members;
+}
+
+/* A row that is read in several phases is kept in registers if a team has enough. Otherwise teams
+ * are only as large as it takes to fill the device. */
 static void choose_across(const planner *p) {
     pwj_rows *rows = p->rows;
     pwj_reduction_layout *layout = &p->layout->reduction;
-    const int64_t width = choose_width(p);
-    const int64_t chunks = pwj_smaller(pwj_smaller(pwj_larger(wanted_elements(p) / width, 1), 8),
-                                       pwj_power_above(rows->length));
+    const int64_t span = pwj_power_above(rows->length), elements = most_elements(p->sweep);
+    const bool is_read_again = !p->sweep->is_split && pwj_last_phase(p->sweep) > 0;
+    const bool can_be_kept = is_read_again && span <= most_members(p, 1) * elements;
+    const int64_t width = choose_width(
+        p, can_be_kept ? pwj_smaller(most_members(p, 1) * elements / span, elements) : elements);
+    const int64_t lacking =
+        pwj_power_above((int64_t)2 * BUSY_THREADS * p->hardware->processors * width / rows->count);
+    const int64_t most = most_members(p, width), most_chunks = pwj_larger(elements / width, 1);
+    int64_t chunks = pwj_smaller(pwj_larger(wanted_elements(p) / width, FEWEST_CHUNKS),
+                                 pwj_smaller(pwj_smaller(most_chunks, MOST_CHUNKS), span));
+    int64_t members = pwj_smaller(pwj_smaller(lacking, most), span / chunks);
     if (p->sweep->is_split) {
-        const int64_t runs =
-            pwj_larger((int64_t)BUSY_THREADS * p->hardware->processors * width / rows->count, 1);
+        members = pwj_smaller(
+            members,
+            pwj_larger(MEMBERS_OF_RUN, pwj_power_above(LOOPING_THREADS * width / rows->count)));
         pwj_set_runs(rows, rows->length,
-                     pwj_larger(pwj_power_above((rows->length - 1) / runs + 1), SHORTEST_RUN));
+                     pwj_larger(pwj_power_above(span * members / lacking), SHORTEST_RUN * members));
+    } else if (can_be_kept && span <= most * most_chunks) {
+        chunks =
+            pwj_smaller(pwj_larger(chunks, span / pwj_smaller(most, FEWEST_MEMBERS)), most_chunks);
+        members = span / chunks;
     }
     layout->lanes = PWJ_LANES_ACROSS_ROWS;
+    layout->threads_log2 = (uint8_t)pwj_log2_rounded_up(members);
     layout->chunks_log2 = (uint8_t)pwj_log2_rounded_up(chunks);
-    layout->levels = rows->run_length > chunks ? levels_for(rows->run_length / chunks) : 0;
+    layout->levels =
+        rows->run_length > members * chunks ? levels_for(rows->run_length / (members * chunks)) : 0;
+}
+
+/* The most that a thread should take of one block, for its neighbours' to lie beside them. */
+static int64_t most_of_block(const planner *p, int64_t span, int64_t width) {
+    const int64_t size = p->space->element_sizes[pwj_largest_operand(p->space)];
+    const int64_t side_by_side =
+        pwj_smaller(pwj_larger(SEGMENT_BYTES / (width * size), 1), PWJ_WARP_THREADS);
+    return pwj_larger(pwj_smaller(span, PWJ_BLOCK_ELEMENTS) / side_by_side,
+                      pwj_larger(2 * width, 4));
 }
 
 /* Of a row that has `span` elements once it is padded to a power of two. */
 static int64_t choose_elements(const planner *p, int64_t span, int64_t width) {
-    const int64_t size = p->space->element_sizes[pwj_largest_operand(p->space)];
-    const int64_t side_by_side = pwj_larger(SEGMENT_BYTES / (width * size), 1);
     const int64_t block = pwj_smaller(span, PWJ_BLOCK_ELEMENTS);
     int64_t elements = wanted_elements(p);
-    if (span == 2 * PWJ_WARP_THREADS * elements && 2 * elements <= most_elements(p->sweep))
-        elements *= 2; /* which saves the barrier */
-    elements = pwj_smaller(elements, pwj_larger(block / side_by_side, pwj_larger(2 * width, 4)));
+    if (span < (int64_t)PWJ_WARP_THREADS * elements)
+        elements = pwj_smaller(elements, most_of_block(p, span, width));
     if (pwj_has_riders(p->sweep))
-        elements = FEWEST_ELEMENTS;
+        elements = pwj_smaller(MOST_RIDING_ELEMENTS, most_elements(p->sweep));
     elements = pwj_larger(elements, pwj_larger(width, block / PWJ_WARP_THREADS));
     const int64_t fitting = span / p->hardware->row_threads;
     const int64_t most = pwj_has_riders(p->sweep) ? MOST_RIDING_ELEMENTS : most_elements(p->sweep);
@@ -171,7 +221,7 @@ static void choose_along(const planner *p, bool across) {
     pwj_rows *rows = p->rows;
     pwj_reduction_layout *layout = &p->layout->reduction;
     const int64_t processors = p->hardware->processors;
-    const int64_t width = choose_width(p);
+    const int64_t width = choose_width(p, most_elements(p->sweep));
     const int64_t span = pwj_power_above(rows->length);
     const int64_t elements = choose_elements(p, span, width);
     int64_t threads = span / elements;
@@ -188,13 +238,14 @@ static void choose_along(const planner *p, bool across) {
         layout->levels = levels_for(rows->run_length / (threads * elements));
     } else if (pwj_has_riders(p->sweep)) {
         const int64_t run =
-            pwj_power_above(rows->count * threads / (2 * BUSY_THREADS * processors));
+            pwj_power_above(rows->count * threads / (2 * processors * BUSY_THREADS));
         pwj_set_runs(rows, rows->count, pwj_smaller(pwj_larger(run, 2), 1 << RIDER_LEVELS));
         layout->levels = RIDER_LEVELS;
     }
-    const int64_t covered = p->sweep->is_split ? rows->runs * rows->run_length : span;
+    const int64_t blocks =
+        pwj_smaller(elements / most_of_block(p, span, width), span / PWJ_BLOCK_ELEMENTS);
     layout->lanes = PWJ_LANES_ALONG_ROWS;
-    layout->flags = covered == rows->length ? PWJ_REDUCTION_EXACT : 0;
+    layout->blocks_log2 = (uint8_t)pwj_log2_rounded_up(blocks);
     layout->threads_log2 = (uint8_t)pwj_log2_rounded_up(threads);
     layout->chunks_log2 = (uint8_t)pwj_log2_rounded_up(elements / width);
 }
@@ -207,15 +258,15 @@ void pwj_teams_choose(const pwj_space *space, const uint64_t *bases, const pwj_s
     layout->kind = PWJ_LOOP_ROWS;
     layout->simt = (pwj_simt_layout){.rank = (uint8_t)space->rank, .planes = 1};
     layout->reduction.kept_rank = (uint8_t)rows->kept_rank;
-    /* A thread for each of a few long rows would leave the device idle. */
-    const bool is_idle = !sweep->is_split && rows->length >= PWJ_WARP_THREADS &&
-                         rows->count < (int64_t)BUSY_THREADS / 4 * hardware->processors;
-    if (has_teams(space, rows, across && !is_idle, hardware)) {
+    if (goes_along(space, rows, across, hardware)) {
         choose_along(&p, across);
     } else {
         p.inner = rows->kept_rank - 1;
         choose_across(&p);
     }
+    const int64_t covered =
+        sweep->is_split ? rows->runs * rows->run_length : pwj_power_above(rows->length);
+    layout->reduction.flags = covered == rows->length ? PWJ_REDUCTION_EXACT : 0;
     layout->simt.index_bytes = needs_64_bits(&p) ? 8 : 4;
 }
 

@@ -5,8 +5,9 @@
  * exchange values for the rest. A row that fits the team's registers is read once. A longer one
  * takes a loop, in which each warp has a subtree to itself and needs no barrier.
  *
- * With lanes across the rows, one thread takes a chunk of neighbouring rows through all of a run,
- * leaf by leaf. That needs no exchange, so it also serves every device that has none. */
+ * With lanes across the rows, a thread takes a chunk of neighbouring rows through a subtree, leaf
+ * by leaf, and a team's threads take neighbouring subtrees. A team of one needs no exchange, so it
+ * also serves every device that has none. */
 #ifndef PWJ_LOWERING_PLAN_SIMT_TEAMS_H
 #define PWJ_LOWERING_PLAN_SIMT_TEAMS_H
 
@@ -22,6 +23,16 @@ bool pwj_teams_can_carry(const pwj_rows *rows, const pwj_hardware *hardware);
 void pwj_teams_choose(const pwj_space *space, const uint64_t *bases, const pwj_sweep *sweep,
                       bool across, const pwj_hardware *hardware, pwj_rows *rows,
                       pwj_layout_key *layout);
+
+/* The fewest threads that a block may have. Across the rows, neighbouring threads should be in
+ * different teams. */
+static inline uint32_t pwj_teams_least_block(const pwj_reduction_layout *layout) {
+    const uint32_t team = 1U << layout->threads_log2;
+    if (layout->lanes == PWJ_LANES_ALONG_ROWS || team == 1)
+        return team;
+    return team < PWJ_MOST_ROW_THREADS / PWJ_WARP_THREADS ? team * PWJ_WARP_THREADS
+                                                          : PWJ_MOST_ROW_THREADS;
+}
 
 /* Makes a general key that of a sweep that reduces, with room for all its dimensions unmerged. */
 void pwj_teams_generalize(const pwj_sweep *sweep, pwj_layout_key *general);

@@ -1,9 +1,9 @@
 /* Take float32 x, on two cores:
  *
  *     shape          reduced   lanes    tile                              a task
- *     (4096, 1024)   last      along    8 rows, whole                     one tile
- *     (4096, 3)      last      along    2,720 rows, flattened             one tile
- *     (2, 2^22)      last      along    4,096 elements of one row         a run of such tiles
+ *     (4096, 1024)   last      along    16 rows, whole                    one tile
+ *     (4096, 3)      last      along    5,440 rows, flattened             one tile
+ *     (2, 2^22)      last      along    16,384 elements of one row        a run of such tiles
  *     (4096, 1024)   first     across   1,024 rows, 16 elements of each   a run of such tiles
  *
  * A tile's elements of a row are always a subtree of the sum. In the last case they lie 16 apart.
@@ -13,8 +13,7 @@
 #include "base/extremes.h"
 
 enum {
-    TILE_ELEMENTS = 1 << 13,
-    PIECE_OF_LONG_ROW = 1 << 12,
+    TILE_ELEMENTS = PWJ_LONGEST_TILE,
     /* Across the rows, a tile is combined into a stack of its width, which must be worth that. */
     WIDE_TILE_ELEMENTS = 1 << 14,
     MOST_ROWS_ACROSS = 1 << 12,
@@ -122,7 +121,7 @@ static void tile_across(const pwj_space *space, const pwj_sweep *sweep, bool is_
 
 static void tile_along(const pwj_sweep *sweep, bool is_flattened, pwj_rows *rows) {
     const bool is_whole = !sweep->is_split && rows->length <= PWJ_LONGEST_TILE;
-    rows->tile_length = is_whole ? rows->length : PIECE_OF_LONG_ROW;
+    rows->tile_length = is_whole ? rows->length : PWJ_LONGEST_TILE;
     const int64_t fitting = is_whole ? pwj_larger(TILE_ELEMENTS / rows->length, 1) : 1;
     rows->tile_rows = pwj_has_riders(sweep)
                           ? subtree_size(rows->count, rows->length, is_flattened)

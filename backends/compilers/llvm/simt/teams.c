@@ -8,8 +8,9 @@
  *             combine the terms of the team's threads
  *         store what is written once for each row
  *
- * Without rounds, a chunk keeps its values from one phase to the next. No thread leaves early,
- * since its team waits for it. One that is past the end reads the first element and stores nothing.
+ * Without rounds, a chunk keeps its values from one phase to the next. Only a whole warp leaves
+ * early, since its threads wait for each other. A team past the last row reads the first, and
+ * stores nothing.
  */
 #include "backends/compilers/llvm/body/lanes.h"
 #include "backends/compilers/llvm/simt/tree.h"
@@ -18,8 +19,9 @@
 /* One evaluation of the body, for a chunk of elements or for their row. */
 typedef struct values {
     pwj_simt_chunk chunk;
-    LLVMValueRef is_valid;  /* an i1 */
-    LLVMValueRef is_inside; /* of its row; NULL if it always is */
+    const LLVMValueRef *bases; /* which its coordinates count from */
+    LLVMValueRef is_valid;     /* an i1 */
+    LLVMValueRef is_inside;    /* of its row; NULL if it always is */
     LLVMValueRef *by_node;
     bool *emitted;
 } values;
@@ -89,19 +91,20 @@ static void locate(const team *t, bool kept, LLVMValueRef number, LLVMValueRef *
         coordinates[r] = found[r];
 }
 
-/* Its coordinates are those of `row`, or all 0. */
-static values start_values(const team *t, const values *row, unsigned lanes,
+/* Its coordinates are all 0. */
+static values start_values(const team *t, const LLVMValueRef *bases, unsigned lanes,
                            LLVMValueRef is_valid) {
     pwj_arena *arena = t->k->emitter->arena;
     const uint32_t rank = t->k->layout->simt.rank, count = t->k->program->body.node_count;
     const values v = {.chunk = {.lanes = lanes,
                                 .first.coordinates = PWJ_NEW(arena, LLVMValueRef, rank),
                                 .planes = PWJ_NEW(arena, pwj_evaluation, 1)},
+                      .bases = bases,
                       .is_valid = is_valid,
                       .by_node = PWJ_NEW(arena, LLVMValueRef, count),
                       .emitted = PWJ_NEW(arena, bool, count)};
     for (uint32_t r = 0; r < rank; r++)
-        v.chunk.first.coordinates[r] = row ? row->chunk.first.coordinates[r] : index_of(t, 0);
+        v.chunk.first.coordinates[r] = index_of(t, 0);
     v.chunk.planes->uniforms = t->k->uniforms;
     v.chunk.planes->failure = t->k->failure;
     t->k->emitter->lanes = lanes;
@@ -110,14 +113,40 @@ static values start_values(const team *t, const values *row, unsigned lanes,
     return v;
 }
 
+static pwj_simt_kernel kernel_for(const team *t, const values *v) {
+    pwj_simt_kernel k = *t->k;
+    k.bases = v->bases;
+    return k;
+}
+
+/* The addresses of a row, or of an element in one. */
+static const LLVMValueRef *move_bases(const team *t, const LLVMValueRef *bases, bool kept,
+                                      LLVMValueRef number) {
+    const values v = start_values(t, bases, 1, t->row.is_valid);
+    const pwj_simt_kernel k = kernel_for(t, &v);
+    locate(t, kept, number, v.chunk.first.coordinates);
+    LLVMValueRef *moved = PWJ_NEW(k.emitter->arena, LLVMValueRef, t->sweep->operand_count);
+    for (uint32_t i = 0; i < t->sweep->operand_count; i++)
+        moved[i] = pwj_simt_address(&k, i, v.chunk.first);
+    return moved;
+}
+
+static void start_row(team *t, LLVMValueRef row, LLVMValueRef is_valid) {
+    t->row.is_valid = is_valid;
+    t->row = start_values(t, move_bases(t, t->k->bases, true, or_first(t, is_valid, row)),
+                          t->across ? t->k->schedule.width : 1, is_valid);
+}
+
 static unsigned block_threads_log2(const team *t) {
     const unsigned elements_log2 =
-        t->layout->chunks_log2 + pwj_log2_rounded_up(t->k->schedule.width);
+        t->layout->chunks_log2 - t->layout->blocks_log2 + pwj_log2_rounded_up(t->k->schedule.width);
     const unsigned in_block = PWJ_BLOCK_LOG2 - elements_log2;
     return in_block < t->layout->threads_log2 ? in_block : t->layout->threads_log2;
 }
 
 static unsigned warp_log2(const team *t) {
+    if (t->across)
+        return 0;
     return t->layout->threads_log2 < PWJ_WARP_LOG2 ? t->layout->threads_log2 : PWJ_WARP_LOG2;
 }
 
@@ -136,17 +165,21 @@ static void start_chunks(team *t, LLVMValueRef first) {
         first = pwj_simt_scale(k, lane, width,
                                pwj_simt_scale(k, block, k->schedule.chunks * width, first));
     }
+    const bool is_straight = k->layout->simt.rank - t->layout->kept_rank == 1;
+    const LLVMValueRef *bases =
+        is_straight ? move_bases(t, t->row.bases, false, first) : t->row.bases;
+    LLVMValueRef left = operate(t, LLVMSub, word(t, PWJ_TEAM_LENGTH), first);
     t->chunks = PWJ_NEW(k->emitter->arena, values, k->schedule.chunks);
     for (uint32_t i = 0; i < k->schedule.chunks; i++) {
-        LLVMValueRef element = pwj_simt_scale(k, apart, i, first);
+        LLVMValueRef distance = pwj_simt_scale(k, apart, i, index_of(t, 0));
         LLVMValueRef is_inside = t->layout->flags & PWJ_REDUCTION_EXACT
                                      ? NULL
-                                     : is_below(t, element, word(t, PWJ_TEAM_LENGTH));
-        t->chunks[i] = start_values(t, &t->row, (unsigned)width,
+                                     : LLVMBuildICmp(k->builder, LLVMIntSLT, distance, left, "");
+        t->chunks[i] = start_values(t, bases, (unsigned)width,
                                     is_inside ? operate(t, LLVMAnd, t->row.is_valid, is_inside)
                                               : t->row.is_valid);
         t->chunks[i].is_inside = is_inside;
-        locate(t, false, is_inside ? or_first(t, is_inside, element) : element,
+        locate(t, false, is_straight ? distance : operate(t, LLVMAdd, first, distance),
                t->chunks[i].chunk.first.coordinates);
     }
 }
@@ -158,14 +191,43 @@ static bool is_shared_by_row(const team *t, pwj_ref ref) {
     return operands && !(operands & t->by_element);
 }
 
+static void load_operands(const team *t, const values *v, uint64_t operands) {
+    const pwj_simt_kernel k = kernel_for(t, v);
+    for (; operands; operands &= operands - 1)
+        pwj_simt_load_operand(&k, &v->chunk, (uint32_t)__builtin_ctzll(operands));
+}
+
+/* A chunk past the end of its row gets zeros. Its address is left as it is, a constant distance
+ * from its neighbour's. */
 static void load(const team *t, const values *v, const bool *needed) {
-    const pwj_graph *body = &t->k->program->body;
-    for (pwj_ref ref = 1; ref < body->node_count; ref++) {
-        const pwj_node *node = &body->nodes[ref];
-        if (node->op == PWJ_OP_PARAMETER && needed[ref] &&
-            !v->chunk.planes->parameters[node->immediate])
-            pwj_simt_load_operand(t->k, &v->chunk, (uint32_t)node->immediate / 2);
+    const pwj_simt_kernel *k = t->k;
+    LLVMValueRef *parameters = v->chunk.planes->parameters;
+    uint64_t operands = 0, guarded = 0;
+    for (pwj_ref ref = 1; ref < k->program->body.node_count; ref++) {
+        const pwj_node *node = &k->program->body.nodes[ref];
+        if (node->op != PWJ_OP_PARAMETER || !needed[ref] || parameters[node->immediate])
+            continue;
+        const bool is_in_memory =
+            k->program->operands[node->immediate / 2].role != PWJ_ROLE_POSITION;
+        *(v->is_inside && is_in_memory ? &guarded : &operands) |= UINT64_C(1)
+                                                                  << node->immediate / 2;
     }
+    load_operands(t, v, operands);
+    if (!guarded)
+        return;
+    LLVMBasicBlockRef before = LLVMGetInsertBlock(k->builder);
+    LLVMBasicBlockRef inside = pwj_add_block(k->emitter, "load");
+    LLVMBasicBlockRef after = pwj_add_block(k->emitter, "loaded");
+    LLVMBuildCondBr(k->builder, v->is_inside, inside, after);
+    LLVMPositionBuilderAtEnd(k->builder, inside);
+    load_operands(t, v, guarded);
+    LLVMBuildBr(k->builder, after);
+    LLVMPositionBuilderAtEnd(k->builder, after);
+    for (uint32_t i = 0; i < 2 * k->program->operand_count; i++)
+        if (guarded >> i / 2 & 1 && parameters[i]) {
+            parameters[i] = pwj_emit_phi(k->emitter, parameters[i], inside);
+            pwj_add_incoming(parameters[i], LLVMConstNull(LLVMTypeOf(parameters[i])), before);
+        }
 }
 
 static void compute(const team *t, const values *v, const bool *needed) {
@@ -217,7 +279,7 @@ static void borrow(const team *t, const values *v, const bool *borrowed) {
 /* ---- Storing --------------------------------------------------------------------------------- */
 
 static void store(const team *t, const values *v, uint64_t outputs, LLVMValueRef condition) {
-    pwj_simt_kernel k = *t->k;
+    pwj_simt_kernel k = kernel_for(t, v);
     if (!outputs)
         return;
     LLVMBasicBlockRef inside = pwj_add_block(k.emitter, "store");
@@ -271,8 +333,18 @@ static pwj_partial term_in(const team *t, const values *v, uint32_t term, LLVMVa
     return pwj_tree_mask(t->k, (pwj_partial){term, {parts[0], parts[1]}}, is_valid);
 }
 
-/* Computes the chunks, and writes the sum of each term over the thread's warp. Returns their count.
- */
+/* `terms` has one for each chunk. */
+static pwj_partial sum_in_warp(const team *t, pwj_partial *terms) {
+    const unsigned blocks = 1U << t->layout->blocks_log2, each = t->k->schedule.chunks / blocks;
+    for (unsigned i = 0; i < blocks; i++)
+        terms[i] = pwj_tree_block(t->k, pwj_tree_halves(t->k, terms + (size_t)i * each, each),
+                                  block_threads_log2(t));
+    return pwj_tree_threads(t->k, pwj_tree_pairs(t->k, terms, blocks), block_threads_log2(t),
+                            warp_log2(t));
+}
+
+/* Computes the chunks, and writes the sum of each term over the thread's warp, or over the thread
+ * alone if the order makes no difference. Returns their count. */
 static unsigned emit_round(const team *t, unsigned phase, needs n, pwj_partial *sums) {
     const uint32_t chunks = t->k->schedule.chunks;
     const uint64_t outputs = outputs_of(t, phase, PWJ_SWEEP_OUTPUT);
@@ -292,10 +364,12 @@ static unsigned emit_round(const team *t, unsigned phase, needs n, pwj_partial *
         for (uint32_t i = 0; i < chunks; i++)
             terms[i] =
                 term_in(t, &t->chunks[i], (uint32_t)__builtin_ctzll(left), t->chunks[i].is_inside);
-        sums[count] = pwj_tree_halves(t->k, terms, chunks);
-        if (!t->across)
-            sums[count] = pwj_tree_warp(t->k, sums[count], block_threads_log2(t), warp_log2(t));
-        count++;
+        if (t->across)
+            sums[count++] = pwj_tree_halves(t->k, terms, chunks);
+        else if (pwj_tree_has_order(t->k, *terms))
+            sums[count++] = sum_in_warp(t, terms);
+        else
+            sums[count++] = pwj_tree_block(t->k, pwj_tree_halves(t->k, terms, chunks), 0);
     }
     return count;
 }
@@ -307,7 +381,7 @@ static unsigned round_log2(const team *t) {
 }
 
 static LLVMValueRef first_element(const team *t, LLVMValueRef rounds, LLVMValueRef round) {
-    LLVMValueRef warp = operate(t, LLVMLShr, t->member, index_of(t, PWJ_WARP_LOG2));
+    LLVMValueRef warp = operate(t, LLVMLShr, t->member, index_of(t, warp_log2(t)));
     LLVMValueRef before = operate(t, LLVMAdd, operate(t, LLVMMul, warp, rounds), round);
     LLVMValueRef leaf = pwj_simt_scale(t->k, before, UINT64_C(1) << round_log2(t),
                                        t->sweep->is_split ? t->first_leaf : index_of(t, 0));
@@ -336,6 +410,9 @@ static void emit_phase(team *t, unsigned phase, bool has_rounds) {
     pwj_partial sums[PWJ_MAX_OPERANDS];
     const unsigned count =
         has_rounds ? emit_rounds(t, phase, n, sums) : emit_round(t, phase, n, sums);
+    for (unsigned i = 0; i < count && !t->across; i++)
+        if (!pwj_tree_has_order(t->k, sums[i]))
+            sums[i] = pwj_tree_threads(t->k, sums[i], 0, warp_log2(t));
     pwj_tree_team(t->k, sums, count, t->turn);
     for (const pwj_partial *sum = sums; sum < sums + count; sum++) {
         set_result(&t->row, *sum);
@@ -351,8 +428,7 @@ static void emit_phase(team *t, unsigned phase, bool has_rounds) {
 static void emit_row(team *t, LLVMValueRef row, LLVMValueRef is_valid) {
     const bool has_rounds = t->layout->levels && !t->k->schedule.has_riders;
     const unsigned last = pwj_last_phase(t->sweep);
-    t->row = start_values(t, NULL, t->across ? t->k->schedule.width : 1, is_valid);
-    locate(t, true, or_first(t, is_valid, row), t->row.chunk.first.coordinates);
+    start_row(t, row, is_valid);
     if (!has_rounds)
         start_chunks(t, first_element(t, index_of(t, 1), index_of(t, 0)));
     for (unsigned phase = 0; phase <= last; phase++)
@@ -367,14 +443,41 @@ static void emit_row(team *t, LLVMValueRef row, LLVMValueRef is_valid) {
     store_for_row(t, outputs);
 }
 
+/* A team waits at a barrier for each row, and would ask nothing of memory meanwhile. */
+static void prefetch_row(team *t, LLVMValueRef leaf) {
+    const pwj_simt_kernel *k = t->k;
+    LLVMValueRef row = leaf_element(t, leaf, word(t, PWJ_TEAM_LEAVES_LOG2));
+    start_row(t, row, is_below(t, row, word(t, PWJ_TEAM_ROWS)));
+    start_chunks(t, first_element(t, index_of(t, 1), index_of(t, 0)));
+    for (const values *v = t->chunks; v < t->chunks + k->schedule.chunks; v++) {
+        const pwj_simt_kernel own = kernel_for(t, v);
+        LLVMBasicBlockRef inside = pwj_add_block(k->emitter, "prefetch");
+        LLVMBasicBlockRef after = pwj_add_block(k->emitter, "prefetched");
+        LLVMBuildCondBr(k->builder,
+                        v->is_inside ? v->is_inside : LLVMConstAllOnes(LLVMTypeOf(v->is_valid)),
+                        inside, after);
+        LLVMPositionBuilderAtEnd(k->builder, inside);
+        for (uint32_t i = t->sweep->output_count; i < t->sweep->operand_count; i++)
+            if (t->sweep->operands[i].role == PWJ_SWEEP_INPUT &&
+                t->sweep->operands[i].axes == pwj_long_dims(&t->sweep->shape))
+                k->vendor->prefetch(k->emitter, pwj_simt_address(&own, i, v->chunk.first));
+        LLVMBuildBr(k->builder, after);
+        LLVMPositionBuilderAtEnd(k->builder, after);
+    }
+}
+
 /* The team takes the rows of its run one after another, in the order of the riders' sums. */
 static void emit_run_of_rows(team *t, LLVMValueRef is_valid) {
     const pwj_simt_kernel *k = t->k;
     const uint64_t riders = outputs_of(t, pwj_last_phase(t->sweep), PWJ_SWEEP_RIDER);
     const pwj_tree_loop loop =
         pwj_tree_begin(k, operate(t, LLVMShl, index_of(t, 1), word(t, PWJ_TEAM_RUN_LOG2)));
-    LLVMValueRef row = leaf_element(t, operate(t, LLVMAdd, t->first_leaf, loop.round),
-                                    word(t, PWJ_TEAM_LEAVES_LOG2));
+    LLVMValueRef leaf = operate(t, LLVMAdd, t->first_leaf, loop.round);
+    LLVMValueRef row = leaf_element(t, leaf, word(t, PWJ_TEAM_LEAVES_LOG2));
+    LLVMValueRef later = operate(t, LLVMAdd, loop.round, index_of(t, 1));
+    prefetch_row(t, operate(t, LLVMAdd, t->first_leaf,
+                            LLVMBuildSelect(k->builder, is_below(t, later, loop.rounds), later,
+                                            loop.round, "")));
     t->turn = loop.round;
     emit_row(t, row, operate(t, LLVMAnd, is_valid, is_below(t, row, word(t, PWJ_TEAM_ROWS))));
 
@@ -392,6 +495,13 @@ static void emit_run_of_rows(team *t, LLVMValueRef is_valid) {
         store(t, v, riders, v->is_inside ? operate(t, LLVMAnd, is_valid, v->is_inside) : is_valid);
 }
 
+static void dismiss_idle_warps(const team *t) {
+    LLVMBasicBlockRef busy = pwj_add_block(t->k->emitter, "busy");
+    LLVMValueRef first = first_element(t, index_of(t, 1), index_of(t, 0));
+    LLVMBuildCondBr(t->k->builder, is_below(t, first, word(t, PWJ_TEAM_LENGTH)), busy, t->k->exit);
+    LLVMPositionBuilderAtEnd(t->k->builder, busy);
+}
+
 void pwj_simt_emit_teams(const pwj_simt_kernel *k) {
     team *t = PWJ_NEW(k->emitter->arena, team, 1);
     *t = (team){.k = k, .sweep = k->program->sweep, .layout = &k->layout->reduction};
@@ -403,11 +513,15 @@ void pwj_simt_emit_teams(const pwj_simt_kernel *k) {
         results += i < t->sweep->output_count ? k->program->operands[i].parts : 0;
     }
 
-    const unsigned team_log2 = t->layout->threads_log2;
-    t->member = team_log2 ? operate(t, LLVMAnd, k->thread, index_of(t, (1U << team_log2) - 1))
-                          : index_of(t, 0);
-    LLVMValueRef number = pwj_simt_scale(k, k->block, k->schedule.threads >> team_log2,
-                                         operate(t, LLVMLShr, k->thread, index_of(t, team_log2)));
+    const unsigned team_log2 = t->layout->threads_log2, teams = k->schedule.threads >> team_log2;
+    const unsigned low_log2 = t->across ? pwj_log2_rounded_up(teams) : team_log2;
+    LLVMValueRef low = operate(t, LLVMAnd, k->thread, index_of(t, (1U << low_log2) - 1));
+    LLVMValueRef high = operate(t, LLVMLShr, k->thread, index_of(t, low_log2));
+    t->member = !team_log2 ? index_of(t, 0) : t->across ? high : low;
+    LLVMValueRef number =
+        teams == 1 ? k->block : pwj_simt_scale(k, k->block, teams, t->across ? low : high);
+    if (pwj_tree_has_idle_warps(k))
+        dismiss_idle_warps(t);
     LLVMValueRef is_valid = is_below(t, number, word(t, PWJ_SIMT_EXTENT));
     if (t->sweep->is_split || k->schedule.has_riders) {
         LLVMValueRef place = pwj_simt_divide(k, number, k->words);

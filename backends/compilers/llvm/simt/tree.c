@@ -71,14 +71,44 @@ static pwj_partial multiply_complex(const pwj_simt_kernel *k, pwj_partial a, pwj
     return choose(k, is_identity(k, b), a, choose(k, is_identity(k, a), b, product));
 }
 
+/* As _expand_maximum_by in the library, for a target that lacks the primitive. */
+static LLVMValueRef expand_maximum(const pwj_simt_kernel *k, pwj_dtype dtype, LLVMValueRef a,
+                                   LLVMValueRef b) {
+    LLVMBuilderRef builder = k->builder;
+    LLVMTypeRef type = LLVMTypeOf(a);
+    LLVMTypeRef bits = LLVMVectorType(
+        LLVMIntTypeInContext(k->emitter->context, pwj_dtype_bits(dtype)), LLVMGetVectorSize(type));
+    LLVMValueRef one =
+        LLVMBuildSelect(builder, LLVMBuildFCmp(builder, LLVMRealOLT, b, a, ""), a, b, "");
+    LLVMValueRef other =
+        LLVMBuildSelect(builder, LLVMBuildFCmp(builder, LLVMRealOLT, a, b, ""), b, a, "");
+    one = LLVMBuildBitCast(builder, one, bits, "");
+    other = LLVMBuildBitCast(builder, other, bits, "");
+    return apply(k, PWJ_OP_SUB, dtype,
+                 LLVMBuildBitCast(builder, LLVMBuildOr(builder, one, other, ""), type, ""),
+                 LLVMBuildBitCast(builder, LLVMBuildXor(builder, one, other, ""), type, ""));
+}
+
+static pwj_combine combine_of(const pwj_simt_kernel *k, pwj_partial p) {
+    return k->program->sweep->operands[p.operand].combine;
+}
+
+bool pwj_tree_has_order(const pwj_simt_kernel *k, pwj_partial p) {
+    return combine_of(k, p) != PWJ_COMBINE_MAXIMUM && term_of(k, p)->stored != PWJ_INT64;
+}
+
 static pwj_partial combine(const pwj_simt_kernel *k, pwj_partial a, pwj_partial b) {
-    static const pwj_op ops[] = {[PWJ_COMBINE_SUM] = PWJ_OP_ADD,
-                                 [PWJ_COMBINE_PRODUCT] = PWJ_OP_MUL,
-                                 [PWJ_COMBINE_MAXIMUM] = PWJ_OP_MAXIMUM};
     if (term_of(k, a)->parts == 2)
         return multiply_complex(k, a, b);
-    a.parts[0] = apply(k, ops[k->program->sweep->operands[a.operand].combine],
-                       term_of(k, a)->stored, a.parts[0], b.parts[0]);
+    const pwj_op op = combine_of(k, a) == PWJ_COMBINE_SUM       ? PWJ_OP_ADD
+                      : combine_of(k, a) == PWJ_COMBINE_PRODUCT ? PWJ_OP_MUL
+                                                                : PWJ_OP_MAXIMUM;
+    const pwj_dtype dtype = term_of(k, a)->stored;
+    pwj_capabilities capabilities;
+    pwj_target_capabilities(k->emitter->target, &capabilities);
+    a.parts[0] = op == PWJ_OP_MAXIMUM && pwj_dtype_in(dtype, capabilities.lacks[op])
+                     ? expand_maximum(k, dtype, a.parts[0], b.parts[0])
+                     : apply(k, op, dtype, a.parts[0], b.parts[0]);
     return a;
 }
 
@@ -89,22 +119,30 @@ pwj_partial pwj_tree_halves(const pwj_simt_kernel *k, pwj_partial *items, unsign
     return items[0];
 }
 
+pwj_partial pwj_tree_pairs(const pwj_simt_kernel *k, pwj_partial *items, unsigned count) {
+    for (; count > 1; count /= 2)
+        for (size_t i = 0; i < count / 2; i++)
+            items[i] = combine(k, items[2 * i], items[2 * i + 1]);
+    return items[0];
+}
+
+static pwj_partial half_of(const pwj_simt_kernel *k, pwj_partial p, unsigned which) {
+    const unsigned half = lanes_of(p) / 2;
+    for (unsigned part = 0; part < term_of(k, p)->parts; part++)
+        p.parts[part] = pwj_emit_slice(k->emitter, p.parts[part], which * half, 1, half);
+    return p;
+}
+
 static pwj_partial combine_lanes(const pwj_simt_kernel *k, pwj_partial p) {
-    for (unsigned half = lanes_of(p) / 2; half; half /= 2) {
-        pwj_partial low = p, high = p;
-        for (unsigned part = 0; part < term_of(k, p)->parts; part++) {
-            low.parts[part] = pwj_emit_slice(k->emitter, p.parts[part], 0, 1, half);
-            high.parts[part] = pwj_emit_slice(k->emitter, p.parts[part], half, 1, half);
-        }
-        p = combine(k, low, high);
-    }
+    while (lanes_of(p) > 1)
+        p = combine(k, half_of(k, p, 0), half_of(k, p, 1));
     return p;
 }
 
 /* ---- Between threads ------------------------------------------------------------------------- */
 
-static pwj_partial combine_with_partner(const pwj_simt_kernel *k, pwj_partial p, unsigned mask) {
-    const unsigned count = lanes_of(p) * pwj_dtypes[term_of(k, p)->stored].size / sizeof(uint32_t);
+static pwj_partial exchange(const pwj_simt_kernel *k, pwj_partial p, unsigned mask) {
+    const unsigned count = lanes_of(p) * pwj_dtypes[term_of(k, p)->stored].size / 4;
     LLVMTypeRef words_type = LLVMVectorType(pwj_scalar_type(k->emitter, PWJ_UINT32), count);
     pwj_partial theirs = p;
     for (unsigned part = 0; part < term_of(k, p)->parts; part++) {
@@ -116,19 +154,82 @@ static pwj_partial combine_with_partner(const pwj_simt_kernel *k, pwj_partial p,
                 pwj_scalar_constant(k->emitter, PWJ_INT32, i), "");
         theirs.parts[part] = LLVMBuildBitCast(k->builder, words, LLVMTypeOf(p.parts[part]), "");
     }
-    return combine(k, p, theirs);
+    return theirs;
 }
 
-pwj_partial pwj_tree_warp(const pwj_simt_kernel *k, pwj_partial p, unsigned block_log2,
-                          unsigned warp_log2) {
-    if (pwj_dtype_in(term_of(k, p)->stored, PWJ_INTEGER_SET)) /* whose order makes no difference */
-        p = combine_lanes(k, p);
-    for (unsigned bit = block_log2; bit-- > 0;)
-        p = combine_with_partner(k, p, 1U << bit);
-    p = combine_lanes(k, p);
-    for (unsigned bit = block_log2; bit < warp_log2; bit++)
-        p = combine_with_partner(k, p, 1U << bit);
+/* Each of two partners takes half of the lanes, which halves what they exchange. */
+static pwj_partial share_lanes(const pwj_simt_kernel *k, pwj_partial p, unsigned mask) {
+    LLVMValueRef is_low = LLVMBuildIsNull(
+        k->builder, LLVMBuildAnd(k->builder, k->thread, pwj_simt_index(k, mask), ""), "");
+    const pwj_partial low = half_of(k, p, 0), high = half_of(k, p, 1);
+    return combine(k, choose(k, is_low, low, high),
+                   exchange(k, choose(k, is_low, high, low), mask));
+}
+
+/* An element's number has the thread's bits above the lane's, and is halved from the top. Once
+ * partners have shared their lanes, their bit stands for one of the lane's, and has another turn.
+ */
+pwj_partial pwj_tree_block(const pwj_simt_kernel *k, pwj_partial p, unsigned block_log2) {
+    for (unsigned turn = 0, turns = block_log2; turn < turns; turn++) {
+        const unsigned mask = 1U << (block_log2 - 1 - turn % block_log2);
+        const bool shares = lanes_of(p) > 1 && block_log2 > 1;
+        p = shares ? share_lanes(k, p, mask) : combine(k, p, exchange(k, p, mask));
+        turns += shares;
+    }
+    return combine_lanes(k, p);
+}
+
+pwj_partial pwj_tree_threads(const pwj_simt_kernel *k, pwj_partial p, unsigned first_bit,
+                             unsigned end_bit) {
+    for (unsigned bit = first_bit; bit < end_bit; bit++)
+        p = combine(k, p, exchange(k, p, 1U << bit));
     return p;
+}
+
+static LLVMValueRef add_local_memory(const pwj_simt_kernel *k, LLVMTypeRef element,
+                                     uint64_t count) {
+    LLVMTypeRef type = LLVMArrayType2(element, count);
+    LLVMValueRef memory =
+        LLVMAddGlobalInAddressSpace(k->emitter->module, type, "team", k->vendor->local_space);
+    LLVMSetLinkage(memory, LLVMInternalLinkage);
+    LLVMSetInitializer(memory, LLVMGetUndef(type));
+    return memory;
+}
+
+/* The threads of a team lie as far apart as the block has teams. */
+static void combine_across(const pwj_simt_kernel *k, pwj_partial *items, unsigned count) {
+    LLVMBuilderRef builder = k->builder;
+    const unsigned threads = k->schedule.threads;
+    const unsigned teams = threads >> k->layout->reduction.threads_log2;
+    const unsigned apart = teams > PWJ_WARP_THREADS ? teams : PWJ_WARP_THREADS;
+    for (unsigned i = 0; i < count; i++)
+        items[i] = pwj_tree_threads(k, items[i], pwj_log2_rounded_up(teams), PWJ_WARP_LOG2);
+    LLVMValueRef *memories = PWJ_NEW(k->emitter->arena, LLVMValueRef, 2 * (size_t)count);
+    LLVMValueRef own = k->thread;
+    for (size_t i = 0; i < count; i++)
+        for (unsigned part = 0; part < term_of(k, items[i])->parts; part++) {
+            LLVMTypeRef type = LLVMTypeOf(items[i].parts[part]);
+            memories[2 * i + part] = add_local_memory(k, type, threads);
+            LLVMBuildStore(builder, items[i].parts[part],
+                           LLVMBuildGEP2(builder, type, memories[2 * i + part], &own, 1, ""));
+        }
+    k->vendor->barrier(k->emitter);
+    LLVMValueRef first = LLVMBuildAnd(builder, own, pwj_simt_index(k, apart - 1), "");
+    for (size_t i = 0; i < count; i++) {
+        pwj_partial all[PWJ_MOST_ROW_THREADS / PWJ_WARP_THREADS];
+        for (unsigned member = 0; member < threads / apart; member++) {
+            LLVMValueRef index =
+                LLVMBuildAdd(builder, first, pwj_simt_index(k, (uint64_t)member * apart), "");
+            all[member] = items[i];
+            for (unsigned part = 0; part < term_of(k, items[i])->parts; part++) {
+                LLVMTypeRef type = LLVMTypeOf(items[i].parts[part]);
+                all[member].parts[part] = LLVMBuildLoad2(
+                    builder, type,
+                    LLVMBuildGEP2(builder, type, memories[2 * i + part], &index, 1, ""), "");
+            }
+        }
+        items[i] = pwj_tree_pairs(k, all, threads / apart);
+    }
 }
 
 static LLVMValueRef local_address(const pwj_simt_kernel *k, LLVMValueRef memory, pwj_partial p,
@@ -138,12 +239,10 @@ static LLVMValueRef local_address(const pwj_simt_kernel *k, LLVMValueRef memory,
 }
 
 /* Turns alternate between two halves of the memory, so that one barrier serves each. */
-void pwj_tree_team(const pwj_simt_kernel *k, pwj_partial *items, unsigned count,
-                   LLVMValueRef turn) {
+static void combine_along(const pwj_simt_kernel *k, pwj_partial *items, unsigned count,
+                          LLVMValueRef turn) {
     LLVMBuilderRef builder = k->builder;
     const unsigned team_log2 = k->layout->reduction.threads_log2;
-    if (team_log2 <= PWJ_WARP_LOG2 || !count)
-        return;
     const unsigned warps = k->schedule.threads >> PWJ_WARP_LOG2;
     const uint64_t in_team = (1U << (team_log2 - PWJ_WARP_LOG2)) - 1;
     LLVMValueRef own = LLVMBuildLShr(builder, k->thread, pwj_simt_index(k, PWJ_WARP_LOG2), "");
@@ -162,12 +261,8 @@ void pwj_tree_team(const pwj_simt_kernel *k, pwj_partial *items, unsigned count,
     LLVMValueRef *memories = PWJ_NEW(k->emitter->arena, LLVMValueRef, 2 * (size_t)count);
     for (size_t i = 0; i < count; i++)
         for (unsigned part = 0; part < term_of(k, items[i])->parts; part++) {
-            LLVMTypeRef type = LLVMArrayType2(
-                pwj_scalar_type(k->emitter, term_of(k, items[i])->stored), 2 * (uint64_t)warps);
-            LLVMValueRef memory = memories[2 * i + part] = LLVMAddGlobalInAddressSpace(
-                k->emitter->module, type, "warps", k->vendor->local_space);
-            LLVMSetLinkage(memory, LLVMInternalLinkage);
-            LLVMSetInitializer(memory, LLVMGetUndef(type));
+            LLVMValueRef memory = memories[2 * i + part] = add_local_memory(
+                k, pwj_scalar_type(k->emitter, term_of(k, items[i])->stored), 2 * (uint64_t)warps);
             LLVMBuildStore(builder, pwj_emit_lane(k->emitter, items[i].parts[part], 0),
                            local_address(k, memory, items[i], own));
         }
@@ -175,6 +270,14 @@ void pwj_tree_team(const pwj_simt_kernel *k, pwj_partial *items, unsigned count,
 
     LLVMPositionBuilderAtEnd(builder, shared);
     k->vendor->barrier(k->emitter);
+    LLVMValueRef is_busy = NULL;
+    if (pwj_tree_has_idle_warps(k)) {
+        LLVMValueRef first =
+            pwj_simt_scale(k, LLVMBuildAnd(builder, k->thread, pwj_simt_index(k, in_team), ""),
+                           (uint64_t)PWJ_WARP_THREADS * k->schedule.chunks * k->schedule.width,
+                           pwj_simt_index(k, 0));
+        is_busy = LLVMBuildICmp(builder, LLVMIntULT, first, k->words[PWJ_TEAM_LENGTH], "");
+    }
     for (size_t i = 0; i < count; i++) {
         LLVMTypeRef type = pwj_scalar_type(k->emitter, term_of(k, items[i])->stored);
         for (unsigned part = 0; part < term_of(k, items[i])->parts; part++)
@@ -182,8 +285,18 @@ void pwj_tree_team(const pwj_simt_kernel *k, pwj_partial *items, unsigned count,
                 k->emitter,
                 LLVMBuildLoad2(builder, type,
                                local_address(k, memories[2 * i + part], items[i], other), ""));
-        items[i] = pwj_tree_warp(k, items[i], 0, team_log2 - PWJ_WARP_LOG2);
+        items[i] =
+            pwj_tree_threads(k, pwj_tree_mask(k, items[i], is_busy), 0, team_log2 - PWJ_WARP_LOG2);
     }
+}
+
+void pwj_tree_team(const pwj_simt_kernel *k, pwj_partial *items, unsigned count,
+                   LLVMValueRef turn) {
+    const pwj_reduction_layout *layout = &k->layout->reduction;
+    if (count && layout->lanes == PWJ_LANES_ACROSS_ROWS && layout->threads_log2)
+        combine_across(k, items, count);
+    else if (count && layout->threads_log2 > PWJ_WARP_LOG2)
+        combine_along(k, items, count, turn);
 }
 
 /* ---- Loops ----------------------------------------------------------------------------------- */
@@ -204,22 +317,19 @@ void pwj_tree_skip_unless(const pwj_simt_kernel *k, pwj_tree_loop *loop, LLVMVal
     LLVMPositionBuilderAtEnd(k->builder, taken);
 }
 
-/* One variable for each part of each item. They start as identities, and LLVM makes them registers.
- */
-static const pwj_partial *add_variables(const pwj_simt_kernel *k, const pwj_partial *items,
-                                        unsigned count) {
+/* Returns the addresses of room for `depth` of each item. LLVM makes registers of a depth of 1. */
+static pwj_partial *add_variables(const pwj_simt_kernel *k, const pwj_partial *items,
+                                  unsigned count, unsigned depth) {
     LLVMBasicBlockRef here = LLVMGetInsertBlock(k->builder);
     LLVMBasicBlockRef entry = LLVMGetEntryBasicBlock(LLVMGetBasicBlockParent(here));
     pwj_partial *variables = PWJ_NEW(k->emitter->arena, pwj_partial, count);
     LLVMPositionBuilderBefore(k->builder, LLVMGetFirstInstruction(entry));
-    for (unsigned i = 0; i < count; i++) {
-        const pwj_partial identity = pwj_tree_identity(k, items[i].operand, lanes_of(items[i]));
+    for (unsigned i = 0; i < count; i++)
         for (unsigned part = 0; part < term_of(k, items[i])->parts; part++) {
+            LLVMTypeRef type = LLVMTypeOf(items[i].parts[part]);
             variables[i].parts[part] =
-                LLVMBuildAlloca(k->builder, LLVMTypeOf(identity.parts[part]), "");
-            LLVMBuildStore(k->builder, identity.parts[part], variables[i].parts[part]);
+                LLVMBuildAlloca(k->builder, depth > 1 ? LLVMArrayType2(type, depth) : type, "");
         }
-    }
     LLVMPositionBuilderAtEnd(k->builder, here);
     return variables;
 }
@@ -242,7 +352,7 @@ static pwj_partial fetch(const pwj_simt_kernel *k, pwj_partial like, pwj_partial
 
 static void rejoin(const pwj_simt_kernel *k, LLVMBasicBlockRef skipped, pwj_partial *items,
                    unsigned count) {
-    const pwj_partial *variables = add_variables(k, items, count);
+    const pwj_partial *variables = add_variables(k, items, count, 1);
     LLVMBasicBlockRef joined = pwj_add_block(k->emitter, "joined");
     leave(k, items, count, variables, joined);
     LLVMPositionBuilderAtEnd(k->builder, skipped);
@@ -254,40 +364,109 @@ static void rejoin(const pwj_simt_kernel *k, LLVMBasicBlockRef skipped, pwj_part
         items[i] = fetch(k, items[i], variables[i]);
 }
 
-/* Each bit that is set in the round's number, from the lowest, stands for a subtree that was
- * waiting for this one. The first that is clear is where the result waits in turn, unless it is the
- * last. */
+static unsigned bytes_of(const pwj_simt_kernel *k, const pwj_partial *items, unsigned count) {
+    unsigned bytes = 0;
+    for (unsigned i = 0; i < count; i++)
+        bytes += lanes_of(items[i]) * term_of(k, items[i])->parts *
+                 pwj_dtypes[term_of(k, items[i])->stored].size;
+    return bytes;
+}
+
+/* Each level is used half as often as the one below, and registers that it takes would keep other
+ * threads from running. So the upper ones go to the thread's own memory. Riders' would be pushed
+ * out of the cache from there, and take what the block's local memory can hold. */
+static unsigned levels_in_registers(const pwj_simt_kernel *k, unsigned bytes) {
+    enum { MOST_BYTES = 64, MOST_LOCAL_BYTES = 40 << 10 };
+    const unsigned levels = bytes ? k->layout->reduction.levels : 0;
+    if (!bytes || !k->vendor->exchange)
+        return levels;
+    if (!k->schedule.has_riders)
+        return levels > MOST_BYTES / bytes + 1 ? MOST_BYTES / bytes : levels;
+    const unsigned fitting = MOST_LOCAL_BYTES / (bytes * k->schedule.threads);
+    return levels > fitting ? levels - fitting : 0;
+}
+
+/* Where a round's subtrees can go. */
+typedef struct exits {
+    LLVMValueRef is_last;
+    const pwj_partial *sums; /* variables, for the last round */
+    LLVMBasicBlockRef again, done;
+} exits;
+
+/* A bit that is set in the round's number stands for a subtree that was waiting for this one. The
+ * lowest that is clear is where the result waits in turn, unless it is the last. */
+static void carry_or_wait(const pwj_simt_kernel *k, const exits *e, LLVMValueRef bits,
+                          const pwj_partial *waiting, pwj_partial *items, unsigned count) {
+    LLVMBuilderRef builder = k->builder;
+    LLVMBasicBlockRef carry = pwj_add_block(k->emitter, "carry");
+    LLVMBasicBlockRef clear = pwj_add_block(k->emitter, "clear");
+    LLVMBasicBlockRef wait = pwj_add_block(k->emitter, "wait");
+    LLVMBasicBlockRef last = pwj_add_block(k->emitter, "last");
+    LLVMBuildCondBr(
+        builder,
+        LLVMBuildIsNull(builder, LLVMBuildAnd(builder, bits, pwj_simt_index(k, 1), ""), ""), clear,
+        carry);
+    LLVMPositionBuilderAtEnd(builder, clear);
+    LLVMBuildCondBr(builder, e->is_last, last, wait);
+    LLVMPositionBuilderAtEnd(builder, wait);
+    leave(k, items, count, waiting, e->again);
+    LLVMPositionBuilderAtEnd(builder, last);
+    leave(k, items, count, e->sums, e->done);
+    LLVMPositionBuilderAtEnd(builder, carry);
+    for (unsigned i = 0; i < count; i++)
+        items[i] = combine(k, fetch(k, items[i], waiting[i]), items[i]);
+}
+
+/* The same in a loop over the levels, which are then an array. */
+static void carry_in_memory(const pwj_simt_kernel *k, const exits *e, LLVMValueRef bits,
+                            unsigned levels, pwj_partial *items, unsigned count) {
+    LLVMBuilderRef builder = k->builder;
+    const unsigned threads = k->schedule.has_riders ? k->schedule.threads : 0;
+    pwj_partial *waiting = add_variables(k, items, count, threads ? 1 : levels);
+    LLVMBasicBlockRef before = LLVMGetInsertBlock(builder),
+                      head = pwj_add_block(k->emitter, "level");
+    leave(k, items, count, e->sums, head);
+    LLVMPositionBuilderAtEnd(builder, head);
+    LLVMValueRef level = pwj_emit_phi(k->emitter, pwj_simt_index(k, 0), before);
+    LLVMValueRef index = threads ? pwj_simt_scale(k, level, threads, k->thread) : level;
+    for (unsigned i = 0; i < count; i++) {
+        items[i] = fetch(k, items[i], e->sums[i]);
+        for (unsigned part = 0; part < term_of(k, items[i])->parts; part++) {
+            LLVMTypeRef type = LLVMTypeOf(items[i].parts[part]);
+            LLVMValueRef array = threads ? add_local_memory(k, type, (uint64_t)levels * threads)
+                                         : waiting[i].parts[part];
+            waiting[i].parts[part] = LLVMBuildGEP2(builder, type, array, &index, 1, "");
+        }
+    }
+    carry_or_wait(k, e, LLVMBuildLShr(builder, bits, level, ""), waiting, items, count);
+    pwj_add_incoming(level, LLVMBuildAdd(builder, level, pwj_simt_index(k, 1), ""),
+                     LLVMGetInsertBlock(builder));
+    leave(k, items, count, e->sums, head);
+}
+
 void pwj_tree_end(const pwj_simt_kernel *k, const pwj_tree_loop *loop, pwj_partial *items,
                   unsigned count) {
     LLVMBuilderRef builder = k->builder;
     if (loop->skipped)
         rejoin(k, loop->skipped, items, count);
     LLVMValueRef next = LLVMBuildAdd(builder, loop->round, pwj_simt_index(k, 1), "");
-    LLVMValueRef is_last = LLVMBuildICmp(builder, LLVMIntEQ, next, loop->rounds, "");
-    const pwj_partial *sums = add_variables(k, items, count);
+    const pwj_partial *sums = add_variables(k, items, count, 1);
     LLVMBasicBlockRef again = pwj_add_block(k->emitter, "again");
     LLVMBasicBlockRef done = pwj_add_block(k->emitter, "done");
-    const unsigned levels = count ? k->layout->reduction.levels : 1;
-    for (unsigned level = 0; level < levels; level++) {
-        const pwj_partial *waiting = add_variables(k, items, count);
-        LLVMBasicBlockRef carry = pwj_add_block(k->emitter, "carry");
-        LLVMBasicBlockRef clear = pwj_add_block(k->emitter, "clear");
-        LLVMBasicBlockRef wait = pwj_add_block(k->emitter, "wait");
-        LLVMBasicBlockRef last = pwj_add_block(k->emitter, "last");
-        LLVMValueRef bit = LLVMBuildAnd(builder, loop->round,
-                                        pwj_simt_index(k, count ? UINT64_C(1) << level : 0), "");
-        LLVMBuildCondBr(builder, LLVMBuildIsNull(builder, bit, ""), clear, carry);
-        LLVMPositionBuilderAtEnd(builder, clear);
-        LLVMBuildCondBr(builder, is_last, last, wait);
-        LLVMPositionBuilderAtEnd(builder, wait);
-        leave(k, items, count, waiting, again);
-        LLVMPositionBuilderAtEnd(builder, last);
-        leave(k, items, count, sums, done);
-        LLVMPositionBuilderAtEnd(builder, carry);
-        for (unsigned i = 0; i < count; i++)
-            items[i] = combine(k, fetch(k, items[i], waiting[i]), items[i]);
+    const exits e = {LLVMBuildICmp(builder, LLVMIntEQ, next, loop->rounds, ""), sums, again, done};
+    const unsigned levels = count ? k->layout->reduction.levels : 0;
+    const unsigned in_registers = levels_in_registers(k, bytes_of(k, items, count));
+    LLVMValueRef bits = loop->round;
+    for (unsigned level = 0; level < in_registers; level++) {
+        carry_or_wait(k, &e, bits, add_variables(k, items, count, 1), items, count);
+        bits = LLVMBuildLShr(builder, bits, pwj_simt_index(k, 1), "");
     }
-    leave(k, items, count, sums, done);
+    if (in_registers < levels)
+        carry_in_memory(k, &e, bits, levels - in_registers, items, count);
+    else if (count)
+        leave(k, items, count, sums, done);
+    else
+        LLVMBuildCondBr(builder, e.is_last, done, again);
 
     LLVMBasicBlockRef end = LLVMGetLastBasicBlock(LLVMGetBasicBlockParent(done));
     LLVMMoveBasicBlockAfter(again, end);

@@ -3,6 +3,7 @@
 #define PWJ_BACKENDS_COMPILERS_LLVM_SIMT_TREE_H
 
 #include "backends/compilers/llvm/simt/frame.h"
+#include "lowering/plan/simt/teams.h"
 
 /* A vector of terms, or of sums of them. */
 typedef struct pwj_partial {
@@ -15,13 +16,27 @@ pwj_partial pwj_tree_identity(const pwj_simt_kernel *k, uint32_t operand, unsign
 /* The identity takes the place of all the lanes unless the i1 holds, which may be NULL for true. */
 pwj_partial pwj_tree_mask(const pwj_simt_kernel *k, pwj_partial p, LLVMValueRef is_valid);
 
-/* Combines a power of two of them by halves, in place. */
-pwj_partial pwj_tree_halves(const pwj_simt_kernel *k, pwj_partial *items, unsigned count);
+/* False for a maximum and for integers. */
+bool pwj_tree_has_order(const pwj_simt_kernel *k, pwj_partial p);
 
-/* Combines the lanes of the threads that share a block of the sum, 2^block_log2 of them, and then
- * the blocks of 2^warp_log2 threads. Each of those threads gets the one lane that is left. */
-pwj_partial pwj_tree_warp(const pwj_simt_kernel *k, pwj_partial p, unsigned block_log2,
-                          unsigned warp_log2);
+/* Whether a team may have warps that lie wholly past the end of its row, and take no part. */
+static inline bool pwj_tree_has_idle_warps(const pwj_simt_kernel *k) {
+    const pwj_reduction_layout *layout = &k->layout->reduction;
+    return layout->lanes == PWJ_LANES_ALONG_ROWS && layout->threads_log2 > PWJ_WARP_LOG2 + 1 &&
+           !(layout->flags & PWJ_REDUCTION_EXACT) && (!layout->levels || k->schedule.has_riders);
+}
+
+/* Each combines a power of two of them in place: by halves, or as neighbours. */
+pwj_partial pwj_tree_halves(const pwj_simt_kernel *k, pwj_partial *items, unsigned count);
+pwj_partial pwj_tree_pairs(const pwj_simt_kernel *k, pwj_partial *items, unsigned count);
+
+/* Combines by halves the lanes of the 2^block_log2 threads that share a block of the sum. Each of
+ * them gets the one lane that is left. */
+pwj_partial pwj_tree_block(const pwj_simt_kernel *k, pwj_partial p, unsigned block_log2);
+
+/* Combines as neighbours the threads of a warp whose numbers differ in those bits alone. */
+pwj_partial pwj_tree_threads(const pwj_simt_kernel *k, pwj_partial p, unsigned first_bit,
+                             unsigned end_bit);
 
 /* Combines each of several values over the warps of a team, through local memory and one barrier.
  * `turn` is an index that counts the times that this code has run, or NULL if it runs once. */

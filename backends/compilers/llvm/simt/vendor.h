@@ -19,6 +19,8 @@ typedef struct pwj_simt_vendor {
     /* Gives each thread the i32 of the one in its warp whose number differs by that mask. NULL if
      * the vendor's threads are never planned in teams. */
     LLVMValueRef (*exchange)(pwj_emitter *emitter, LLVMValueRef word, unsigned mask);
+    /* Starts to bring an address into the cache; NULL if `exchange` is. */
+    void (*prefetch)(pwj_emitter *emitter, LLVMValueRef address);
     /* Stops all of the device's work, for that pwj_failure; NULL if the vendor has no way to. */
     void (*stop)(pwj_emitter *emitter, LLVMValueRef failure);
 } pwj_simt_vendor;

@@ -112,6 +112,16 @@ static LLVMValueRef exchange(pwj_emitter *emitter, LLVMValueRef word, unsigned m
                               4);
 }
 
+static void prefetch(pwj_emitter *emitter, LLVMValueRef address) {
+    static const char text[] = "prefetch.global.L2 [$0];";
+    LLVMTypeRef pointer = LLVMTypeOf(address);
+    LLVMTypeRef type =
+        LLVMFunctionType(LLVMVoidTypeInContext(emitter->context), &pointer, 1, false);
+    LLVMValueRef code = LLVMGetInlineAsm(type, text, strlen(text), "l", 1, true, false,
+                                         LLVMInlineAsmDialectATT, false);
+    LLVMBuildCall2(emitter->builder, type, code, &address, 1, "");
+}
+
 /* A generic pointer to a copy of the text in global memory. */
 static LLVMValueRef add_string(const pwj_emitter *emitter, const char *text) {
     LLVMValueRef bytes = LLVMConstStringInContext2(emitter->context, text, strlen(text), false);
@@ -155,6 +165,7 @@ static void emit_kernel(pwj_emitter *emitter) {
                                            .block_index = block_index,
                                            .barrier = barrier,
                                            .exchange = exchange,
+                                           .prefetch = prefetch,
                                            .stop = stop};
     pwj_emit_simt_kernel(emitter, &nvidia);
 }

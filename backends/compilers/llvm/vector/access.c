@@ -193,10 +193,12 @@ void pwj_emit_load(const pwj_emitter *emitter, const pwj_row *row, LLVMValueRef 
 
 /* ---- Prefetches ------------------------------------------------------------------------------ */
 
-static void prefetch(const pwj_emitter *emitter, LLVMValueRef pointer) {
-    enum { FOR_READING = 0, INTO_EVERY_LEVEL = 3, AS_DATA = 1 };
+enum { INTO_OUTER_LEVELS = 2, INTO_EVERY_LEVEL = 3 };
+
+static void prefetch(const pwj_emitter *emitter, LLVMValueRef pointer, unsigned locality) {
+    enum { FOR_READING = 0, AS_DATA = 1 };
     const LLVMValueRef arguments[] = {pointer, pwj_scalar_constant(emitter, PWJ_INT32, FOR_READING),
-                                      pwj_scalar_constant(emitter, PWJ_INT32, INTO_EVERY_LEVEL),
+                                      pwj_scalar_constant(emitter, PWJ_INT32, locality),
                                       pwj_scalar_constant(emitter, PWJ_INT32, AS_DATA)};
     pwj_emit_intrinsic(emitter, "llvm.prefetch", LLVMVoidTypeInContext(emitter->context), arguments,
                        4);
@@ -213,7 +215,12 @@ void pwj_emit_prefetch(const pwj_emitter *emitter, const pwj_row *row, LLVMValue
     for (int64_t at = 0; at < step * emitter->lanes * element_bytes(row); at += PWJ_CACHE_LINE)
         prefetch(emitter,
                  advance(emitter, first,
-                         pwj_scalar_constant(emitter, PWJ_INT64, (uint64_t)(direction * at))));
+                         pwj_scalar_constant(emitter, PWJ_INT64, (uint64_t)(direction * at))),
+                 INTO_EVERY_LEVEL);
+}
+
+void pwj_emit_distant_prefetch(const pwj_emitter *emitter, LLVMValueRef pointer) {
+    prefetch(emitter, pointer, INTO_OUTER_LEVELS);
 }
 
 /* ---- Stores ---------------------------------------------------------------------------------- */

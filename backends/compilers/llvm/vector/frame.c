@@ -15,6 +15,7 @@ typedef struct kernel {
     LLVMValueRef streaming;
     LLVMValueRef columns_ahead;
     LLVMValueRef rows_ahead;
+    LLVMValueRef moved; /* how far the upcoming places have; NULL unless the program looks ahead */
     pwj_row rows[PWJ_MAX_OPERANDS];
     pwj_evaluation evaluation;
 } kernel;
@@ -111,9 +112,18 @@ static void load_inputs(kernel *k, LLVMValueRef column) {
     }
 }
 
-static void store_outputs(const kernel *k, LLVMValueRef column, bool unit, bool streaming) {
+static bool is_buffer(const kernel *k, uint32_t operand) {
+    return k->emitter->program->buffers >> operand & 1;
+}
+
+static bool can_stream(const kernel *k, uint32_t output) {
+    const bool may = !k->emitter->program->buffers || (output == 0 && !is_buffer(k, 0));
+    return may && k->rows[output].access == PWJ_ACCESS_UNIT;
+}
+
+static void store_outputs(const kernel *k, LLVMValueRef column, bool streamable, bool streaming) {
     for (uint32_t i = 0; i < k->emitter->program->output_count; i++)
-        if ((k->rows[i].access == PWJ_ACCESS_UNIT) == unit)
+        if (can_stream(k, i) == streamable)
             pwj_emit_store(k->emitter, &k->rows[i], column, &k->evaluation.results[(size_t)2 * i],
                            streaming);
 }
@@ -123,6 +133,8 @@ static void store_outputs(const kernel *k, LLVMValueRef column, bool unit, bool 
 static void emit_stores(const kernel *k, LLVMValueRef column) {
     LLVMBuilderRef builder = k->emitter->builder;
     store_outputs(k, column, false, false);
+    if (is_buffer(k, 0))
+        return;
     LLVMBasicBlockRef ways[2] = {pwj_add_block(k->emitter, "store"),
                                  pwj_add_block(k->emitter, "stream")};
     LLVMBasicBlockRef stored = pwj_add_block(k->emitter, "stored");
@@ -138,7 +150,7 @@ static void emit_stores(const kernel *k, LLVMValueRef column) {
 static void prefetch_operands(const kernel *k, LLVMValueRef column, uint32_t first, uint32_t end) {
     LLVMValueRef ahead = LLVMBuildAdd(k->emitter->builder, column, k->columns_ahead, "");
     for (uint32_t i = first; i < end; i++)
-        if (k->emitter->program->operands[i].role != PWJ_ROLE_POSITION)
+        if (k->emitter->program->operands[i].role != PWJ_ROLE_POSITION && !is_buffer(k, i))
             pwj_emit_prefetch(k->emitter, &k->rows[i], ahead, k->rows_ahead);
 }
 
@@ -157,6 +169,20 @@ static void emit_prefetches(const kernel *k, LLVMValueRef column) {
     prefetch_operands(k, column, 0, program->output_count);
     LLVMBuildBr(builder, after);
     LLVMPositionBuilderAtEnd(builder, after);
+}
+
+/* Returns how far the places have then moved. */
+static LLVMValueRef look_ahead(const kernel *k, LLVMValueRef moved) {
+    LLVMBuilderRef builder = k->emitter->builder;
+    for (size_t i = 0; i < PWJ_UPCOMING_PLACES; i++) {
+        LLVMValueRef place =
+            load_word(k, k->block, offsetof(pwj_block, upcoming.places) + i * sizeof(uint64_t));
+        pwj_emit_distant_prefetch(
+            k->emitter, LLVMBuildIntToPtr(builder, LLVMBuildAdd(builder, place, moved, ""),
+                                          LLVMTypeOf(k->block), ""));
+    }
+    return LLVMBuildAdd(builder, moved, load_word(k, k->block, offsetof(pwj_block, upcoming.step)),
+                        "");
 }
 
 /* Opens a loop and gives its counter, which starts at 0. */
@@ -183,22 +209,33 @@ static void emit_columns(kernel *k) {
     LLVMBuilderRef builder = k->emitter->builder;
     LLVMValueRef lanes = constant(k, k->emitter->lanes);
     LLVMValueRef last = LLVMBuildSub(builder, k->columns, lanes, "");
+    LLVMBasicBlockRef before = LLVMGetInsertBlock(builder);
     LLVMValueRef column = begin_loop(k, "column");
+    LLVMValueRef moved = k->moved ? pwj_emit_phi(k->emitter, k->moved, before) : NULL;
+    if (moved)
+        k->moved = look_ahead(k, moved);
     emit_prefetches(k, column);
     load_inputs(k, column);
     pwj_emit_body(k->emitter, &k->evaluation);
     emit_stores(k, column);
+    if (moved)
+        pwj_add_incoming(moved, k->moved, LLVMGetInsertBlock(builder));
     end_loop(k, column, minimum(k, LLVMBuildAdd(builder, column, lanes, ""), last), last);
 }
 
 static void emit_rows(kernel *k) {
     LLVMBuilderRef builder = k->emitter->builder;
+    LLVMBasicBlockRef before = LLVMGetInsertBlock(builder);
     LLVMValueRef row = begin_loop(k, "row");
+    LLVMValueRef moved = k->moved =
+        k->emitter->program->looks_ahead ? pwj_emit_phi(k->emitter, constant(k, 0), before) : NULL;
     for (uint32_t i = 0; i < k->emitter->program->operand_count; i++)
         find_row(k, i, row);
     load_inputs(k, NULL);
     pwj_emit_invariants(k->emitter, &k->evaluation, pwj_operands_along_row(k->emitter->layout));
     emit_columns(k);
+    if (moved)
+        pwj_add_incoming(moved, k->moved, LLVMGetInsertBlock(builder));
     LLVMValueRef one = constant(k, 1);
     LLVMValueRef rows = load_word(k, k->block, offsetof(pwj_block, rows));
     end_loop(k, row, LLVMBuildAdd(builder, row, one, ""), LLVMBuildSub(builder, rows, one, ""));

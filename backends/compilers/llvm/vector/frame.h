@@ -33,4 +33,7 @@ void pwj_emit_store(const pwj_emitter *emitter, const pwj_row *row, LLVMValueRef
 void pwj_emit_prefetch(const pwj_emitter *emitter, const pwj_row *row, LLVMValueRef column,
                        LLVMValueRef rows);
 
+/* Asks for a line that is not needed soon, and so should stay out of the first-level cache. */
+void pwj_emit_distant_prefetch(const pwj_emitter *emitter, LLVMValueRef pointer);
+
 #endif
