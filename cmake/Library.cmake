@@ -27,6 +27,11 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES riscv)
   target_link_libraries(pwjit_objects PUBLIC atomic)
 endif()
 
+# The loops of a call go round once for each operand, and -O3 would only make them longer to enter.
+file(GLOB call_sources jit/api/call.c jit/call/*.c lowering/layout/*.c lowering/plan/*.c
+     backends/devices/cpu/launch.c)
+set_source_files_properties(${call_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
+
 add_library(pwjit_internal STATIC EXCLUDE_FROM_ALL)
 target_link_libraries(pwjit_internal PUBLIC pwjit_objects)
 

@@ -34,7 +34,8 @@ static __attribute__((noinline)) pwj_status plan_and_launch(const pwj_checked_re
         pwj_planner planner;
         const pwj_status planned = pwj_plan_call(&planner, call, pointers, is_refused);
         const pwj_status launched =
-            planned == PWJ_OK ? pwj_launch_plan(&planner.plan, pointers, stream) : planned;
+            planned == PWJ_OK ? pwj_launch_plan(&planner.plan, pointers, planner.bases, stream)
+                              : planned;
         pwj_plan_release(&planner.plan);
         if (planned != PWJ_OK || launched != PWJ_ERROR_UNSUPPORTED || is_refused)
             return launched;
@@ -148,9 +149,10 @@ static __attribute__((noinline)) pwj_status plan_again(const pwj_call *call, voi
 pwj_status pwj_call_launch(pwj_call *call, void *const *data, void *stream) {
     PWJ_REQUIRE(call);
     PWJ_REQUIRE(data);
-    if (!pwj_guard_holds(pwj_plan_guard(&call->plan), data))
+    uint64_t bases[PWJ_MAX_OPERANDS];
+    if (!pwj_guard_holds(pwj_plan_guard(&call->plan), data, bases))
         return plan_again(call, data, stream, false);
-    const pwj_status status = pwj_launch_plan(&call->plan, data, stream);
+    const pwj_status status = pwj_launch_plan(&call->plan, data, bases, stream);
     return status == PWJ_ERROR_UNSUPPORTED ? plan_again(call, data, stream, true) : status;
 }
 

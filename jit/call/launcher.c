@@ -14,19 +14,19 @@ typedef struct launcher {
     bool has_written; /* to one of the caller's outputs */
 } launcher;
 
-static pwj_status run_prologue(const launcher *l, const pwj_prologue *prologue,
-                               uint64_t *uniforms) {
-    const pwj_kernel *kernel = l->plan->kernel;
-    const pwj_prologue_arguments arguments = {l->pointers, pwj_plan_shape(l->plan), l->plan->rank,
+pwj_status pwj_run_prologue(const pwj_call_plan *plan, const pwj_prologue *prologue,
+                            void *const *pointers, uint64_t *uniforms) {
+    const pwj_kernel *kernel = plan->kernel;
+    const pwj_prologue_arguments arguments = {pointers, pwj_plan_shape(plan), plan->rank,
                                               &kernel->context->interrupt};
     const uint64_t mode = pwj_enter_ieee_mode();
     const pwj_status status =
-        pwj_prologue_run(prologue, kernel->source, l->plan->allocator, &arguments, uniforms);
+        pwj_prologue_run(prologue, kernel->source, plan->allocator, &arguments, uniforms);
     pwj_restore_float_mode(mode);
     return status;
 }
 
-static inline pwj_status launch_once(launcher *l, const pwj_step *step, const pwj_launch *launch) {
+static pwj_status launch_once(launcher *l, const pwj_step *step, const pwj_launch *launch) {
     const pwj_code *code = step->code;
     if (code)
         return code->runner->launch(code->device, code->executable, launch);
@@ -54,43 +54,21 @@ static __attribute__((noinline)) pwj_status repeat(launcher *l, const pwj_step *
     return PWJ_OK;
 }
 
-static inline pwj_status run_step(launcher *l, const pwj_step *step) {
-    const pwj_kernel *kernel = l->plan->kernel;
-    pwj_context *context = kernel->context;
-    const pwj_code *code = step->code;
+static pwj_status run_step(launcher *l, const pwj_step *step) {
     uint64_t bases[PWJ_MAX_OPERANDS];
     uint64_t uniforms[PWJ_MAX_UNIFORMS];
-    if (code) {
-        const pwj_status status =
-            code->prologue ? run_prologue(l, code->prologue, uniforms) : PWJ_OK;
-        if (status != PWJ_OK) {
-            if (!step->has_new_code)
-                pwj_count(context, PWJ_COUNT_MEMORY_HIT);
-            return status;
-        }
-        pwj_count(context, step->has_new_code ? PWJ_COUNT_LAUNCH : PWJ_COUNT_HIT_AND_LAUNCH);
-    }
+    if (step->code)
+        PWJ_TRY(pwj_start_step(l->plan, step, l->pointers, uniforms));
     pwj_step_bases(step, l->pointers, &l->scratch, bases);
-    pwj_watch watch = {.interrupt = &context->interrupt};
-    const pwj_launch launch = {
-        .space = pwj_step_space(step),
-        .layout = code ? &code->layout : NULL,
-        .traversal = &step->loops.traversal,
-        .rows = &step->loops.rows,
-        .bases = bases,
-        .setup = pwj_step_setup(step),
-        .uniforms = uniforms,
-        .stream = l->stream,
-        .check = kernel->source->check,
-        .watch = &watch,
-        .thread_limit = l->plan->thread_limit,
-    };
+    pwj_watch watch = {.interrupt = &l->plan->kernel->context->interrupt};
+    const pwj_launch launch =
+        pwj_describe_launch(l->plan, step, bases, uniforms, l->stream, &watch);
     return launch.space->repeat_rank ? repeat(l, step, &launch, bases)
                                      : launch_once(l, step, &launch);
 }
 
 /* Once an output is written, an input that it overlaps is gone, and the call cannot start again. */
-static inline pwj_status run_steps(launcher *l) {
+static pwj_status run_steps(launcher *l) {
     const pwj_step *end = pwj_plan_end(l->plan);
     for (const pwj_step *step = pwj_plan_first_step(l->plan); step != end;) {
         const pwj_status status = run_step(l, step);
@@ -147,17 +125,21 @@ static __attribute__((noinline)) pwj_status try_late_prologues(launcher l) {
     for (const pwj_step *step = pwj_plan_first_step(l.plan); step != end;
          step = pwj_step_next(step)) {
         if (l.has_written && step->code && step->code->prologue)
-            PWJ_TRY(run_prologue(&l, step->code->prologue, uniforms));
+            PWJ_TRY(pwj_run_prologue(l.plan, step->code->prologue, l.pointers, uniforms));
         note_writes(&l, step);
     }
     return PWJ_OK;
 }
 
-pwj_status pwj_launch_plan(const pwj_call_plan *plan, void *const *pointers, void *stream) {
+pwj_status pwj_check_scalars(const pwj_call_plan *plan, void *const *pointers) {
     for (uint64_t left = plan->scalars; left; left &= left - 1)
         if (!pointers[__builtin_ctzll(left)])
             return PWJ_FAIL(PWJ_ERROR_ARGUMENT, "input '%s' has NULL data",
                             plan->kernel->source->inputs[__builtin_ctzll(left)].name);
+    return PWJ_OK;
+}
+
+pwj_status pwj_launch_steps(const pwj_call_plan *plan, void *const *pointers, void *stream) {
     launcher l = {.plan = plan, .pointers = pointers, .stream = stream};
     if (plan->scalar_types)
         PWJ_TRY(try_late_prologues(l));

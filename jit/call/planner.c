@@ -21,12 +21,20 @@ static void start(pwj_planner *p, const pwj_checked_request *call, void *const *
     pwj_kernel *kernel = call->request->kernel;
     p->call = call;
     p->pointers = pointers;
-    p->plan = (pwj_call_plan){.kernel = kernel,
-                              .thread_limit = call->request->options.thread_limit,
-                              .allocator = &kernel->context->host.allocator,
-                              .bytes = p->room,
-                              .capacity = sizeof p->room};
-    pwj_plan_guard(&p->plan)->count = 0;
+    /* A compound literal of this size would be cleared with a slow string instruction. */
+    pwj_call_plan *plan = &p->plan;
+    plan->kernel = kernel;
+    plan->device = NULL;
+    plan->thread_limit = call->request->options.thread_limit;
+    plan->scalars = call->operands.element_count ? call->operands.scalars : 0;
+    plan->scalar_types = NULL;
+    plan->scratch = (pwj_scratch){0};
+    plan->rank = 0;
+    plan->is_direct = plan->falls_back = plan->owns_bytes = false;
+    plan->allocator = &kernel->context->host.allocator;
+    plan->bytes = p->room;
+    plan->capacity = sizeof p->room;
+    memset(p->room, 0, pwj_guard_size(0));
     p->plan.size = p->plan.first_step = pwj_guard_size(0);
 }
 
@@ -37,7 +45,6 @@ static pwj_status open_direct_step(pwj_planner *p, pwj_step **opened) {
     const uint32_t count = pwj_operand_count(operands);
     const uint32_t total = count + call->frame.position_count;
     pwj_call_plan *plan = &p->plan;
-    plan->scalars = operands->scalars;
     plan->rank = call->signature->typing.least_rank ? operands->rank : 0;
     plan->size = plan->first_step = pwj_guard_size(count) + (size_t)plan->rank * sizeof(int64_t);
     for (int32_t d = 0; d < plan->rank; d++)
@@ -49,31 +56,22 @@ static pwj_status open_direct_step(pwj_planner *p, pwj_step **opened) {
     pwj_guard *guard = pwj_plan_guard(plan);
     pwj_broadcast_space(operands, &call->frame, pwj_step_space(step), p->bases);
     PWJ_TRY(pwj_guard_start(guard, operands, call->request->input_count, pwj_step_space(step)));
-    for (uint32_t i = 0; i < count; i++) {
+    for (uint32_t i = 0; i < count; i++)
         step->locations[i] = (pwj_location){guard->operands[i].pointer, 0};
-        p->bases[i] = (uintptr_t)p->pointers[guard->operands[i].pointer];
-    }
     for (uint32_t i = count; i < total; i++)
         step->locations[i] = (pwj_location){PWJ_FROM_ZERO, p->bases[i]};
     return PWJ_OK;
 }
 
-static inline pwj_status add_step(pwj_planner *p, pwj_step *step, pwj_code_request *request,
-                                  const uint64_t *bases) {
-    pwj_space *space = pwj_step_space(step);
-    PWJ_TRY(pwj_code_find(request, step));
+static inline pwj_status close_step(pwj_planner *p, pwj_step *step, const uint64_t *bases) {
     const pwj_code *code = step->code;
-    if (code->layout.execution == PWJ_EXECUTION_SIMT && !code->layout.reduction.lanes) {
-        pwj_guard_layout(pwj_plan_guard(&p->plan), &code->layout, p->bases);
-        if (code->layout.simt.rank != space->rank)
-            pwj_simt_slice(space);
-    }
-    const pwj_launch launch = {.space = space,
-                               .layout = &code->layout,
-                               .traversal = &step->loops.traversal,
-                               .rows = &step->loops.rows,
-                               .bases = bases,
-                               .setup = pwj_step_start_setup(step)};
+    pwj_launch launch; /* of which `set_up` reads only these */
+    launch.space = pwj_step_space(step);
+    launch.layout = &code->layout;
+    launch.traversal = &step->loops.traversal;
+    launch.rows = &step->loops.rows;
+    launch.bases = bases;
+    launch.setup = pwj_step_start_setup(step);
     size_t setup_size;
     const pwj_status status =
         code->runner->set_up(code->device, code->executable, &launch, &setup_size);
@@ -84,16 +82,24 @@ static inline pwj_status add_step(pwj_planner *p, pwj_step *step, pwj_code_reque
     return status;
 }
 
+pwj_status pwj_plan_add_step(pwj_planner *planner, pwj_step *step, pwj_code_request *request,
+                             const uint64_t *bases) {
+    pwj_space *space = pwj_step_space(step);
+    PWJ_TRY(pwj_code_find(request, step));
+    const pwj_code *code = step->code;
+    if (code->layout.execution == PWJ_EXECUTION_SIMT && !code->layout.reduction.lanes) {
+        pwj_guard_layout(pwj_plan_guard(&planner->plan), &code->layout, planner->bases);
+        if (code->layout.simt.rank != space->rank)
+            pwj_simt_slice(space);
+    }
+    return close_step(planner, step, bases);
+}
+
 static pwj_status add_kernel(pwj_planner *p, pwj_step *step, pwj_code_request *request,
                              const uint64_t *bases) {
     pwj_loop_plan_choose(pwj_step_space(step), bases, request->device->hardware.style,
                          &step->loops);
-    return add_step(p, step, request, bases);
-}
-
-pwj_status pwj_plan_add_step(pwj_planner *planner, pwj_step *step, pwj_code_request *request,
-                             const uint64_t *bases) {
-    return add_step(planner, step, request, bases);
+    return pwj_plan_add_step(p, step, request, bases);
 }
 
 const pwj_scratch pwj_planned_scratch = {{0, UINT64_C(0xc) << 60, UINT64_C(0xe) << 60}};
@@ -140,8 +146,12 @@ static pwj_status replace_direct_step(pwj_planner *p, uint64_t temporaries, uint
 /* Opens the direct step, and completes the guard. */
 static pwj_status check_addresses(pwj_planner *p, pwj_step **step, uint64_t *hazards) {
     PWJ_TRY(open_direct_step(p, step));
-    return pwj_guard_addresses(pwj_plan_guard(&p->plan), &p->call->operands, pwj_step_space(*step),
-                               p->bases, hazards);
+    pwj_guard *guard = pwj_plan_guard(&p->plan);
+    *hazards = 0;
+    if (pwj_guard_holds(guard, p->pointers, p->bases))
+        return PWJ_OK;
+    pwj_step_bases(*step, p->pointers, &pwj_planned_scratch, p->bases);
+    return pwj_guard_addresses(guard, &p->call->operands, pwj_step_space(*step), p->bases, hazards);
 }
 
 static pwj_status open_device(pwj_planner *p) {
@@ -162,7 +172,62 @@ static __attribute__((noinline)) pwj_status plan_sweeps_on_device(pwj_planner *p
     return pwj_plan_sweeps(p, overlaps, p->plan.device);
 }
 
-static pwj_status plan_on_device(pwj_planner *p) {
+/* The commonest call: its operands are on a CPU and dense alike, and its outputs have the results'
+ * own dtypes. All such calls of a signature share their code. */
+static inline bool is_plain(const pwj_checked_request *call) {
+    const pwj_operands *operands = &call->operands;
+    const pwj_typing *typing = &call->signature->typing;
+    if (!pwj_operands_are_dense(operands) || operands->device.kind != PWJ_DEVICE_CPU ||
+        typing->position_count || typing->least_rank)
+        return false;
+    for (uint32_t i = 0; i < operands->output_count; i++)
+        if (operands->output_types[i].dtype != typing->outputs[i] ||
+            operands->output_types[i].flags)
+            return false;
+    return true;
+}
+
+static inline void add_plain_operand(pwj_guard *guard, pwj_step *step, pwj_space *space, size_t i,
+                                     size_t pointer, pwj_dtype dtype) {
+    const uint8_t size = pwj_dtypes[dtype].size;
+    guard->operands[i] = (pwj_guarded_operand){
+        {0, (uint64_t)space->element_count * size}, 0, (uint8_t)i, (uint8_t)pointer, 0};
+    step->locations[i] = (pwj_location){(uint32_t)pointer, 0};
+    space->strides[i] = space->element_sizes[i] = size;
+}
+
+/* Opens in one pass the step that plan_any_call would give it. NULL if its operands are not apart.
+ */
+static inline pwj_step *open_plain_step(pwj_planner *p) {
+    const pwj_operands *operands = &p->call->operands;
+    const size_t count = pwj_operand_count(operands), outputs = operands->output_count;
+    const size_t input_count = p->call->request->input_count;
+    const int64_t elements = operands->element_count;
+    p->plan.size = p->plan.first_step = pwj_guard_size((uint32_t)count);
+    pwj_step *step = pwj_plan_open_step(&p->plan, 1, (uint32_t)count);
+    if (!step)
+        return NULL;
+    pwj_guard *guard = pwj_plan_guard(&p->plan);
+    pwj_space *space = pwj_step_space(step);
+    guard->count = (uint16_t)count;
+    guard->output_count = (uint16_t)outputs;
+    space->rank = 1;
+    space->repeat_rank = 0;
+    space->operand_count = (uint32_t)count;
+    space->output_count = (uint32_t)outputs;
+    space->position_count = 0;
+    space->element_count = space->extents[0] = elements;
+    step->loops.traversal = pwj_traversal_of_one_row();
+    for (size_t i = 0; i < outputs; i++)
+        add_plain_operand(guard, step, space, i, input_count + i, operands->output_types[i].dtype);
+    for (size_t i = outputs; i < count; i++) {
+        const size_t input = operands->tensors[i - outputs];
+        add_plain_operand(guard, step, space, i, input, operands->input_types[input].dtype);
+    }
+    return pwj_guard_holds(guard, p->pointers, p->bases) ? step : NULL;
+}
+
+static __attribute__((noinline)) pwj_status plan_any_call(pwj_planner *p) {
     if (p->call->signature->sweeps)
         return plan_sweeps_on_device(p);
     pwj_step *step;
@@ -173,7 +238,24 @@ static pwj_status plan_on_device(pwj_planner *p) {
         return replace_direct_step(p, pwj_choose_temporaries(pwj_step_space(step), hazards),
                                    PWJ_FROM_DEVICE_SCRATCH, p->plan.device);
     pwj_code_request request = pwj_code_request_for(p->call, p->plan.device);
-    return add_kernel(p, step, &request, p->bases);
+    PWJ_TRY(add_kernel(p, step, &request, p->bases));
+    p->plan.is_direct = !pwj_step_space(step)->repeat_rank;
+    if (!step->pinned && is_plain(p->call) &&
+        !atomic_load_explicit(&p->call->signature->plain_code, memory_order_relaxed))
+        atomic_store_explicit(&p->call->signature->plain_code, step->code, memory_order_release);
+    return PWJ_OK;
+}
+
+static pwj_status plan_on_device(pwj_planner *p) {
+    const pwj_code *code =
+        atomic_load_explicit(&p->call->signature->plain_code, memory_order_acquire);
+    pwj_step *step = code && is_plain(p->call) ? open_plain_step(p) : NULL;
+    if (!step)
+        return plan_any_call(p);
+    step->code = code;
+    p->plan.device = code->device;
+    p->plan.is_direct = true;
+    return close_step(p, step, p->bases);
 }
 
 /* The thread's message says why the device cannot run the kernel. Every input is fetched before any
@@ -213,6 +295,7 @@ pwj_status pwj_plan_call(pwj_planner *planner, const pwj_checked_request *call,
 static pwj_status visit_direct_step(pwj_planner *p, const pwj_step_visitor *visitor) {
     pwj_step *step;
     PWJ_TRY(open_direct_step(p, &step));
+    pwj_step_bases(step, p->pointers, &pwj_planned_scratch, p->bases);
     pwj_loop_plan_choose(pwj_step_space(step), p->bases, visitor->hardware.style, &step->loops);
     return visitor->visit(visitor->user, p->call->signature, step);
 }

@@ -312,7 +312,6 @@ pwj_status pwj_guard_sweeps(pwj_planner *planner, uint64_t *overlaps) {
     const pwj_operands *operands = &call->operands;
     const pwj_call_shapes *shapes = &call->shapes;
     pwj_call_plan *plan = &planner->plan;
-    plan->scalars = operands->scalars;
     plan->scalar_types = call->signature->input_types;
     plan->rank = shapes->symbol_count + (call->signature->typing.least_rank ? operands->rank : 0);
     plan->size = plan->first_step =

@@ -21,6 +21,8 @@ typedef struct pwj_typing {
 /* A kernel that reduces has one signature that only says so, and one for each shape class. */
 typedef struct pwj_signature {
     pwj_table slots; /* of its code */
+    /* That of its plain calls (see planner.c), once it is known never to be unloaded. */
+    const struct pwj_code *_Atomic plain_code;
     pwj_typing typing;
     pwj_operand_type input_types[PWJ_MAX_OPERANDS];
     /* Both follow this struct, and are NULL without a shape class. */
@@ -30,8 +32,8 @@ typedef struct pwj_signature {
 
 pwj_status pwj_signature_add(const pwj_typing_key *typing, pwj_key key, pwj_signature **signature);
 
-static inline pwj_status pwj_signature_find(pwj_kernel *kernel, const pwj_operand_type *input_types,
-                                            pwj_signature **signature) {
+static inline __attribute__((always_inline)) pwj_status pwj_signature_find(
+    pwj_kernel *kernel, const pwj_operand_type *input_types, pwj_signature **signature) {
     uint64_t words[PWJ_MAX_TYPE_WORDS];
     const pwj_key key = {words, pwj_pack_types(0, input_types, kernel->source->input_count, words)};
     *signature = pwj_table_find(&kernel->signatures, key);

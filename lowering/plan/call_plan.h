@@ -17,6 +17,8 @@
 
 #include "lowering/plan/guard.h"
 #include "lowering/plan/loop_plan.h"
+#include "lowering/plan/simt/general.h"
+#include "lowering/plan/simt/launch.h"
 
 /* A location's origin is what its offset counts from. Smaller values number the caller's
  * pointers. */
@@ -58,7 +60,8 @@ typedef struct pwj_call_plan {
     /* By input, if a step may read a scalar after another has written an output; else NULL. */
     const pwj_operand_type *scalar_types;
     pwj_scratch scratch;
-    int32_t rank; /* of the shape that `size` reads, and 0 if the kernel reads none */
+    int32_t rank;   /* of the shape that `size` reads, and 0 if the kernel reads none */
+    bool is_direct; /* it is one launch of the kernel, on the caller's memory */
     bool falls_back;
     bool owns_bytes;
     const pwj_allocator *allocator;
@@ -109,12 +112,40 @@ static inline void pwj_step_bases(const pwj_step *step, void *const *pointers,
     }
 }
 
+/* A GPU's setup is the largest: a count of blocks, and the index words of its arguments. */
+static inline size_t pwj_setup_room(int32_t rank, uint32_t operand_count) {
+    return sizeof(uint64_t) *
+           (1 + PWJ_TEAM_HEADER_WORDS + (size_t)rank * (PWJ_SIMT_STRIDES + operand_count));
+}
+
+bool pwj_plan_grow(pwj_call_plan *plan, size_t needed);
+
 /* Opens a step at the end of the plan, with room for a space of that size and for any runner's
  * setup. NULL if there is no memory. It moves the plan's bytes if they have too little room. */
-pwj_step *pwj_plan_open_step(pwj_call_plan *plan, int32_t rank, uint32_t operand_count);
+static inline pwj_step *pwj_plan_open_step(pwj_call_plan *plan, int32_t rank,
+                                           uint32_t operand_count) {
+    const int32_t most = rank > PWJ_SIMT_GENERAL_RANK ? rank : PWJ_SIMT_GENERAL_RANK;
+    const size_t space_offset = sizeof(pwj_step) + operand_count * sizeof(pwj_location);
+    const size_t needed = plan->size + space_offset + pwj_space_size(most, operand_count) +
+                          pwj_setup_room(most, operand_count);
+    if (needed > plan->capacity && !pwj_plan_grow(plan, needed))
+        return NULL;
+    pwj_step *step = pwj_plan_end(plan);
+    step->space_offset = (uint32_t)space_offset;
+    step->has_new_code = false;
+    step->code = NULL;
+    step->pinned = NULL;
+    return step;
+}
 
 /* Places the setup of an open step, whose space is final. */
-void *pwj_step_start_setup(pwj_step *step);
+static inline void *pwj_step_start_setup(pwj_step *step) {
+    const pwj_space *space = pwj_step_space(step);
+    step->setup_offset =
+        step->space_offset +
+        (uint32_t)pwj_space_size(space->rank + space->repeat_rank, space->operand_count);
+    return pwj_step_setup(step);
+}
 
 /* Adds the open step to the plan. */
 static inline void pwj_plan_close_step(pwj_call_plan *plan, pwj_step *step, size_t setup_size) {

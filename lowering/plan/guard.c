@@ -30,7 +30,7 @@ static pwj_status check_strides(const pwj_operands *operands, uint32_t operand,
     return PWJ_OK;
 }
 
-static uint32_t alignment_mask(const pwj_operands *operands) {
+static uint8_t alignment_mask(const pwj_operands *operands) {
     return operands->device.kind == PWJ_DEVICE_CPU ? 0 : PWJ_SIMT_ACCESS_BYTES - 1;
 }
 
@@ -42,11 +42,13 @@ pwj_status pwj_guard_start(pwj_guard *guard, const pwj_operands *operands, size_
     guard->count = (uint16_t)count;
     guard->output_count = (uint16_t)output_count;
     guard->alignment_mask = alignment_mask(operands);
+    guard->has_groups = false;
     for (uint32_t i = 0; i < count; i++) {
         pwj_guarded_operand *operand = &guard->operands[i];
         const uint64_t dense_size = (uint64_t)space->element_count * space->element_sizes[i];
         operand->range = is_dense ? (pwj_byte_range){0, dense_size} : pwj_byte_range_of(space, i);
         operand->anchor = (uint8_t)i;
+        operand->misalignment = 0;
         operand->pointer = pwj_pointer_of(operands, input_count, i);
     }
     for (uint32_t i = 0; !is_dense && i < count; i++)
@@ -66,6 +68,7 @@ static void join(pwj_guard *guard, const uint64_t *bases, uint32_t a, uint32_t b
     const uint8_t first = guard->operands[a].anchor;
     const uint8_t second = guard->operands[b].anchor;
     const uint8_t anchor = first < second ? first : second;
+    guard->has_groups = true;
     for (uint32_t i = 0; i < guard->count; i++) {
         pwj_guarded_operand *operand = &guard->operands[i];
         if (operand->anchor == first || operand->anchor == second) {
@@ -112,6 +115,7 @@ pwj_status pwj_guard_unrelated(pwj_guard *guard, const pwj_operands *operands, s
     uint32_t numbers[PWJ_MAX_OPERANDS]; /* of the guard's operands among the call's */
     guard->count = guard->output_count = 0;
     guard->alignment_mask = alignment_mask(operands);
+    guard->has_groups = false;
     for (uint32_t i = 0; i < pwj_operand_count(operands); i++) {
         const pwj_view *view = pwj_operand_view(operands, i);
         overlaps[i] = 0;
@@ -141,6 +145,20 @@ pwj_status pwj_guard_unrelated(pwj_guard *guard, const pwj_operands *operands, s
         guard->output_count += i < operands->output_count;
     }
     return PWJ_OK;
+}
+
+bool pwj_guard_holds_groups(const pwj_guard *guard, const uint64_t *bases) {
+    const pwj_guarded_operand *operands = guard->operands;
+    for (size_t i = 0; i < guard->count; i++) {
+        const pwj_guarded_operand *operand = &operands[i];
+        if (operand->anchor != i && bases[i] - bases[operand->anchor] != operand->distance)
+            return false;
+        for (size_t o = 0; o < i && o < guard->output_count; o++)
+            if (operands[o].anchor != operand->anchor &&
+                pwj_byte_ranges_meet(operands[o].range, bases[o], operand->range, bases[i]))
+                return false;
+    }
+    return true;
 }
 
 void pwj_guard_layout(pwj_guard *guard, const pwj_layout_key *layout, const uint64_t *bases) {

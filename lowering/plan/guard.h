@@ -26,7 +26,8 @@ typedef struct pwj_guarded_operand {
 typedef struct pwj_guard {
     uint16_t count; /* of the operands in memory, outputs first */
     uint16_t output_count;
-    uint32_t alignment_mask;
+    uint8_t alignment_mask;
+    bool has_groups; /* of more than one operand */
     pwj_guarded_operand operands[PWJ_MAX_OPERANDS];
 } pwj_guard;
 
@@ -43,14 +44,15 @@ static inline uint8_t pwj_pointer_of(const pwj_operands *operands, size_t input_
                              : operands->tensors[operand - outputs];
 }
 
-/* Fills in the part of the guard that depends on no address. It refuses an output that overlaps
+/* Fills in the guard of operands that are aligned and lie apart. It refuses an output that overlaps
  * itself, and strides that a GPU cannot follow. The caller's pointers are `input_count` inputs,
  * then the outputs. */
 pwj_status pwj_guard_start(pwj_guard *guard, const pwj_operands *operands, size_t input_count,
                            const pwj_space *space);
 
-/* Records the addresses. It refuses null or misaligned ones, and outputs that overlap each other.
- * `hazards` gets a bit for each output and input that overlap other than element for element. */
+/* Records addresses for which that guard does not hold. It refuses null or misaligned ones, and
+ * outputs that overlap each other. `hazards` gets a bit for each output and input that overlap
+ * other than element for element. */
 pwj_status pwj_guard_addresses(pwj_guard *guard, const pwj_operands *operands,
                                const pwj_space *space, const uint64_t *bases, uint64_t *hazards);
 
@@ -62,22 +64,26 @@ pwj_status pwj_guard_unrelated(pwj_guard *guard, const pwj_operands *operands, s
 /* Records the distances that a layout key relies on, which are those in its interleave groups. */
 void pwj_guard_layout(pwj_guard *guard, const pwj_layout_key *layout, const uint64_t *bases);
 
-static inline bool pwj_guard_holds(const pwj_guard *guard, void *const *pointers) {
+/* For a guard that has groups. */
+bool pwj_guard_holds_groups(const pwj_guard *guard, const uint64_t *bases);
+
+/* Also writes the operands' addresses to `bases`. */
+static inline bool pwj_guard_holds(const pwj_guard *guard, void *const *pointers,
+                                   uint64_t *restrict bases) {
     const pwj_guarded_operand *operands = guard->operands;
-    for (size_t i = 0; i < guard->count; i++) {
-        const pwj_guarded_operand *operand = &operands[i];
-        const uint64_t base = (uintptr_t)pointers[operand->pointer];
-        if (!pwj_byte_range_fits(operand->range, base) ||
-            (base & guard->alignment_mask) != operand->misalignment ||
-            (operand->anchor != i &&
-             base - (uintptr_t)pointers[operands[operand->anchor].pointer] != operand->distance))
+    const size_t count = guard->count;
+    for (size_t i = 0; i < count; i++) {
+        bases[i] = (uintptr_t)pointers[operands[i].pointer];
+        if (!pwj_byte_range_fits(operands[i].range, bases[i]) ||
+            (bases[i] & guard->alignment_mask) != operands[i].misalignment)
             return false;
-        for (size_t o = 0; o < i && o < guard->output_count; o++)
-            if (pwj_byte_ranges_meet(operands[o].range, (uintptr_t)pointers[operands[o].pointer],
-                                     operand->range, base) &&
-                operands[o].anchor != operand->anchor)
-                return false;
     }
+    if (guard->has_groups)
+        return pwj_guard_holds_groups(guard, bases);
+    for (size_t o = 0; o < guard->output_count; o++)
+        for (size_t i = o + 1; i < count; i++)
+            if (pwj_byte_ranges_meet(operands[o].range, bases[o], operands[i].range, bases[i]))
+                return false;
     return true;
 }
 

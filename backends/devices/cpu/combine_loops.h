@@ -292,17 +292,13 @@ SPECIALISED void combine_pairs(kind k, char *to, const char *a, const char *b, i
 /* ---- Kinds ----------------------------------------------------------------------------------- */
 
 /* X(pwj_combine, pwj_dtype, size) */
-#define KINDS(X)                                                         \
-    X(SUM, FLOAT32, 4)                                                   \
-    X(SUM, FLOAT64, 8)                                                   \
-    X(SUM, INT64, 8)                                                     \
-    X(MAXIMUM, FLOAT32, 4)                                               \
-    X(MAXIMUM, FLOAT64, 8)                                               \
-    X(MAXIMUM, INT32, 4)                                                 \
-    X(MAXIMUM, INT64, 8)                                                 \
-    X(PRODUCT, FLOAT32, 4)                                               \
-    X(PRODUCT, FLOAT64, 8) X(PRODUCT, INT64, 8) X(PRODUCT, COMPLEX64, 8) \
-        X(PRODUCT, COMPLEX128, 16)
+/* clang-format off */
+#define KINDS(X) \
+    X(SUM, FLOAT32, 4) X(SUM, FLOAT64, 8) X(SUM, INT64, 8) \
+    X(MAXIMUM, FLOAT32, 4) X(MAXIMUM, FLOAT64, 8) X(MAXIMUM, INT32, 4) X(MAXIMUM, INT64, 8) \
+    X(PRODUCT, FLOAT32, 4) X(PRODUCT, FLOAT64, 8) X(PRODUCT, INT64, 8) \
+    X(PRODUCT, COMPLEX64, 8) X(PRODUCT, COMPLEX128, 16)
+/* clang-format on */
 
 #define DEFINE(c, d, size)                                                                      \
     static const kind c##_##d = {PWJ_COMBINE_##c, PWJ_##d, size};                               \

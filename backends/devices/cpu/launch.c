@@ -9,6 +9,7 @@
  * the space's own order, and a task is a run of numbers, so any shape divides evenly among threads
  * and each thread keeps to its own stretch of memory. A small launch is a single tile. */
 #include "backends/devices/cpu/job.h"
+#include "backends/devices/cpu/one_call.h"
 #include "backends/targets/processor.h"
 #include "base/float_mode.h"
 #include "base/memory.h"
@@ -25,8 +26,6 @@ enum {
     SQUARE_TILE_ELEMENTS = PWJ_LARGE_PIECE_BYTES,
     /* No tile is longer than about 100 million cycles, since interrupts are polled between them. */
     TILE_WORK = 1600000000,
-    /* Any thread that can make a call has this much stack left. */
-    LEAST_STACK = 4 << 10,
 };
 
 typedef struct tiling {
@@ -239,12 +238,6 @@ static __attribute__((noinline)) pwj_status run_merged(const pwj_cpu *cpu, pwj_j
 
 /* ---- Setting up ------------------------------------------------------------------------------ */
 
-typedef struct setup {
-    bool is_in_place;
-    bool is_one_tile; /* the launch is small, and skips the arithmetic of tiling */
-    bool is_one_call; /* that tile needs no staging or padding, and goes straight to the code */
-} setup;
-
 static int64_t work_in(const pwj_executable *code, const pwj_space *space) {
     int64_t work;
     return __builtin_mul_overflow(space->element_count, code->traits.work, &work) ? INT64_MAX
@@ -254,8 +247,8 @@ static int64_t work_in(const pwj_executable *code, const pwj_space *space) {
 /* After planning, an output overlaps an input element for element or not at all. */
 static bool is_in_place(const pwj_space *space, const uint64_t *bases) {
     const uint32_t end = space->operand_count - space->position_count;
-    for (uint32_t output = 0; output < space->output_count; output++)
-        for (uint32_t input = space->output_count; input < end; input++)
+    for (size_t output = 0; output < space->output_count; output++)
+        for (size_t input = space->output_count; input < end; input++)
             if (bases[input] == bases[output])
                 return true;
     return false;
@@ -267,30 +260,23 @@ pwj_status pwj_cpu_set_up(pwj_open_device *device, const pwj_executable *code,
     const pwj_space *space = launch->space;
     const int64_t columns = space->extents[space->rank - 1];
     const int64_t lanes = code->traits.lanes;
-    setup *s = launch->setup;
+    pwj_cpu_setup *s = launch->setup;
     s->is_in_place = is_in_place(space, launch->bases);
     s->is_one_tile = work_in(code, space) < 2 * (int64_t)THREAD_WORK && space->rank <= 2 &&
                      code->traits.stack <= PWJ_SURE_STACK;
-    s->is_one_call = s->is_one_tile && launch->traversal->order == PWJ_ORDER_ROWS &&
-                     columns >= lanes && !(s->is_in_place && columns & (lanes - 1));
+    const bool is_one_call = s->is_one_tile && launch->traversal->order == PWJ_ORDER_ROWS &&
+                             columns >= lanes && !(s->is_in_place && columns & (lanes - 1));
+    s->only_call = is_one_call ? (pwj_block_function)code->mapping.entry : NULL;
+    s->stack = code->traits.stack;
     *size = sizeof *s;
     return PWJ_OK;
 }
 
 /* ---- Launching ------------------------------------------------------------------------------- */
 
-static inline void place_only_tile(const pwj_space *space, const uint64_t *bases, pwj_block *tile) {
-    const int32_t inner = space->rank == 2;
-    tile->columns = space->extents[inner];
-    tile->rows = inner ? space->extents[0] : 1;
-    for (uint32_t i = 0; i < space->operand_count; i++)
-        tile->operands[i] = (pwj_block_operand){bases[i], pwj_space_stride(space, inner, i),
-                                                pwj_space_stride(space, 0, i)};
-}
-
 static bool run_only_tile(const pwj_job *job) {
     pwj_block tile;
-    place_only_tile(job->space, job->bases, &tile);
+    pwj_place_only_tile(job->space, job->bases, &tile);
     const uint64_t mode = pwj_enter_ieee_mode();
     const bool finished = run_tile(job, &tile, NULL);
     pwj_restore_float_mode(mode);
@@ -301,7 +287,7 @@ typedef struct job_arguments {
     const pwj_cpu *cpu;
     const pwj_executable *code;
     pwj_job *job;
-    const setup *setup;
+    const pwj_cpu_setup *setup;
     int32_t threads;
 } job_arguments;
 
@@ -329,7 +315,7 @@ static size_t stack_for(const pwj_job *job) {
 static __attribute__((noinline)) pwj_status launch_job(const pwj_cpu *cpu,
                                                        const pwj_executable *code,
                                                        const pwj_launch *launch) {
-    const setup *s = launch->setup;
+    const pwj_cpu_setup *s = launch->setup;
     const pwj_space *space = launch->space;
     _Atomic pwj_failure failure = PWJ_NO_FAILURE;
     pwj_countdown countdown = pwj_countdown_for(launch->watch);
@@ -354,17 +340,8 @@ static __attribute__((noinline)) pwj_status launch_job(const pwj_cpu *cpu,
 
 pwj_status pwj_cpu_launch(pwj_open_device *device, const pwj_executable *code,
                           const pwj_launch *launch) {
-    const size_t stack = code->traits.stack;
-    if (!((const setup *)launch->setup)->is_one_call ||
-        (stack > LEAST_STACK && pwj_stack_lacks(stack + LEAST_STACK)))
-        return launch_job(device->state, code, launch);
-    pwj_countdown countdown = pwj_countdown_for(launch->watch);
-    pwj_block block;
-    block.streaming = block.columns_ahead = block.rows_ahead = 0;
-    block.countdown = &countdown;
-    place_only_tile(launch->space, launch->bases, &block);
-    const uint64_t mode = pwj_enter_ieee_mode();
-    const pwj_failure failure = ((pwj_block_function)code->mapping.entry)(&block, launch->uniforms);
-    pwj_restore_float_mode(mode);
-    return pwj_failure_status(failure);
+    return pwj_is_one_call(launch->setup)
+               ? pwj_make_one_call(launch->setup, launch->space, launch->bases, launch->uniforms,
+                                   launch->watch)
+               : launch_job(device->state, code, launch);
 }

@@ -131,7 +131,7 @@ void pwj_worker_look_ahead(pwj_worker *w, int64_t row, int64_t rows) {
 static bool has_gaps(const pwj_worker *w) {
     enum { LONGEST_BYTES = 32 << 10 };
     const uint32_t leader = pwj_largest_operand(w->space);
-    const int32_t rows = pwj_block_rows(w->space, false);
+    const int32_t rows = (int32_t)pwj_larger(pwj_block_rows(w->space, false), 0);
     const int64_t bytes = w->space->extents[w->reduced.end - 1] * w->sizes[leader];
     return w->job->across || pwj_has_riders(w->sweep) ||
            (bytes <= LONGEST_BYTES && pwj_space_stride(w->space, rows, leader) > bytes);

@@ -162,7 +162,7 @@ static int32_t reading_row_dimension(const pwj_space *space) {
 
 pwj_traversal pwj_traversal_choose(const pwj_space *space) {
     if (space->rank == 1)
-        return (pwj_traversal){PWJ_ORDER_ROWS, -1, 0};
+        return pwj_traversal_of_one_row();
     const int64_t columns = space->extents[space->rank - 1];
     if (columns < SHORT_ROW)
         return join_short_rows(space);

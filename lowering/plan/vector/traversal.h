@@ -30,6 +30,10 @@ typedef struct pwj_traversal {
 
 pwj_traversal pwj_traversal_choose(const pwj_space *space);
 
+static inline pwj_traversal pwj_traversal_of_one_row(void) {
+    return (pwj_traversal){PWJ_ORDER_ROWS, -1, 0};
+}
+
 /* Writes for each operand the pwj_access by which the code reaches it, staged or not. */
 void pwj_traversal_accesses(const pwj_traversal *traversal, const pwj_space *space,
                             uint8_t *accesses);

@@ -1,5 +1,6 @@
 #include "tests/backends/devices/cpu/rig.h"
 
+#include "backends/devices/cpu/one_call.h"
 #include "backends/devices/registry.h"
 #include "backends/targets/processor.h"
 #include "base/memory.h"
@@ -105,7 +106,7 @@ pwj_status rig_run(rig *r, const rig_call *call) {
     pwj_loop_plan_choose(&simplified, call->bases, PWJ_LOOPS_VECTOR, &loops);
     const pwj_executable *code = code_for(r, &loops.layout);
     const pwj_launch launch = {&simplified, &loops.layout, &loops.traversal,
-                               NULL,        call->bases,   .setup = &(uint64_t){0}};
+                               NULL,        call->bases,   .setup = &(pwj_cpu_setup){0}};
     ASSERT_OK(pwj_cpu_runner.set_up(r->device, code, &launch, &(size_t){0}));
     return pwj_cpu_runner.launch(r->device, code, &launch);
 }
