@@ -22,8 +22,9 @@ enum {
     /* Operations times elements, past which a thread takes fewer elements. */
     CODE_BUDGET = 6144,
     LOOPING_THREADS = 256,
-    /* Each rider takes a register for each element and each level of its run. */
-    RIDER_LEVELS = 5,
+    /* Each rider takes a register for each element and each level of its run. With one level more, a
+     * multiprocessor would hold only one team. */
+    RIDER_LEVELS = 4,
     MOST_RIDING_ELEMENTS = 16,
     /* For each processor: the threads that keep it busy, and the teams that even out its load. */
     BUSY_THREADS = 1024,
