@@ -84,8 +84,12 @@ pwj_status pwj_gpu_open(const pwj_cuda_api *api, pwj_status (*describe)(pwj_gpu 
 
 void pwj_gpu_close(void *device) {
     pwj_gpu *gpu = device;
-    if (gpu->pool && !atomic_load(&gpu->was_captured))
+    pwj_visit visit;
+    if (gpu->pool && !atomic_load(&gpu->was_captured) &&
+        pwj_gpu_enter_aside(gpu, &visit) == PWJ_OK) {
         (void)gpu->api->pool_destroy(gpu->pool);
+        pwj_gpu_leave(gpu, &visit);
+    }
     if (gpu->context && !atomic_load(&gpu->was_captured))
         (void)gpu->api->release_context(gpu->handle);
     pwj_release(gpu->allocator, gpu);

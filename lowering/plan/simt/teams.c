@@ -22,8 +22,8 @@ enum {
     /* Operations times elements, past which a thread takes fewer elements. */
     CODE_BUDGET = 6144,
     LOOPING_THREADS = 256,
-    /* Each rider takes a register for each element and each level of its run. With one level more, a
-     * multiprocessor would hold only one team. */
+    /* Each rider takes a register for each element and each level of its run. With one level more,
+     * a multiprocessor would hold only one team. */
     RIDER_LEVELS = 4,
     MOST_RIDING_ELEMENTS = 16,
     /* For each processor: the threads that keep it busy, and the teams that even out its load. */
@@ -222,7 +222,10 @@ static void choose_along(const planner *p, bool across) {
     pwj_rows *rows = p->rows;
     pwj_reduction_layout *layout = &p->layout->reduction;
     const int64_t processors = p->hardware->processors;
-    const int64_t width = choose_width(p, most_elements(p->sweep));
+    int64_t width = choose_width(p, most_elements(p->sweep));
+    /* Accesses of 8 bytes gain too little over those of 4 to be worth a kernel for each length. */
+    if (width > 1 && width * p->space->element_sizes[pwj_largest_operand(p->space)] == 8)
+        width = choose_width(p, width / 2);
     const int64_t span = pwj_power_above(rows->length);
     const int64_t elements = choose_elements(p, span, width);
     int64_t threads = span / elements;

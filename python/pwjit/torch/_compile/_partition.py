@@ -25,8 +25,9 @@ def partition(joint: GraphModule, inputs: Any, **options: Any) -> tuple[GraphMod
     _contiguous.mark_reshaped(outputs)
     for node in _unsafe_to_recompute(joint.graph, outputs):
         node.meta["recompute"] = CheckpointPolicy.MUST_SAVE
-    # Its search for common subexpressions takes -0.0 for 0.0, and two random draws for one.
-    with config.patch(cse=False):
+    # Its search for common subexpressions takes -0.0 for 0.0, and two random draws for one. And
+    # it would give a checkpoint's draws on a GPU generators of their own, which ignore manual_seed.
+    with config.patch(cse=False, graphsafe_rng_functionalization=False):
         forward, backward = min_cut_rematerialization_partition(joint, inputs, **options)
     return forward, backward
 

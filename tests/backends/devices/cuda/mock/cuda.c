@@ -296,7 +296,7 @@ pwj_cu_result cuMemPoolSetAttribute(pwj_cu_pool pool, pwj_cu_enum attribute, voi
 }
 
 pwj_cu_result cuMemPoolDestroy(pwj_cu_pool pool) {
-    REQUIRE(is_gpu((int)(uintptr_t)pool - 1) && mock_cuda.holders[(uintptr_t)pool - 1] > 0);
+    REQUIRE(may_work_aside() && (int)(uintptr_t)pool - 1 == current_gpu());
     return SUCCESS;
 }
 
