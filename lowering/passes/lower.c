@@ -101,7 +101,7 @@ static pwj_flat inline_sweep(const lowering *l, pwj_graph_builder *builder) {
     pwj_program *program = &l->lowered->program;
     program->sweep = sweep->reduced ? sweep : NULL;
     pwj_parts *parameters = PWJ_NEW(l->arena, pwj_parts, PWJ_FIRST_ARANGE + PWJ_MAX_OPERANDS);
-    pwj_operand_type outputs[PWJ_MAX_OPERANDS];
+    pwj_operand_type outputs[PWJ_MAX_OPERANDS] = {0};
     for (uint32_t i = 0; i < l->kernel->source->input_count; i++)
         if (l->inputs[i].flags & PWJ_OPERAND_SCALAR)
             parameters[i] = load(l, builder, l->inputs[i], i);
