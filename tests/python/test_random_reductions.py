@@ -346,3 +346,28 @@ def test_a_row_has_the_same_sum_in_any_batch_and_after_padding(length, device):
 def test_a_sum_of_negative_zeros_is_positive(length, device):
     x = np.full((2, length), -0.0, np.float32)
     assert_same_bits(call(sum_over(1), device, np.random.default_rng(0), x), -x[:, :1])
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.int8])
+@pytest.mark.parametrize("length", [257, 263, 510, 1024, 2051, 4097, 16_385, 50_257, 140_001])
+def test_narrow_rows_at_odd_addresses_have_that_order(length, dtype, device):
+    torch = pytest.importorskip("torch")
+    random = np.random.default_rng(length)
+    kernel = pwjit.kernel("""
+def kernel(x, w):
+    term = float32(x) * w + float32(index(-1) % 7)
+    total = sum(term, -1, keepdim=True)
+    return term - amax(term, -1, keepdim=True), cast(-x, x.dtype), total, argmax(x, -1)
+""")
+    for start in (0, 1, 6):
+        x = random.uniform(-100, 100, start + 9 * length).astype(dtype)
+        w = noise(random, (length,), np.float32)
+        rows = x[start:].reshape(9, length)
+        term = rows.astype(np.float32) * w + (np.arange(length) % 7).astype(np.float32)
+        expected = term - term.max(-1, keepdims=True), -rows, ordered(term, (1,)), rows.argmax(-1)
+        given = torch.tensor(x, device=device)[start:].view(9, length)
+        out = [torch.tensor(np.append(np.zeros(start, y.dtype), y * 0), device=device) for y in expected]
+        out = [flat[start:].view(y.shape) for flat, y in zip(out, expected, strict=True)]
+        kernel(given, torch.tensor(w, device=device), out=tuple(out))
+        for actual, wanted in zip(out, expected, strict=True):
+            assert_same_bits(to_numpy(actual), wanted)
