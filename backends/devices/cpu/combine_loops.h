@@ -128,7 +128,8 @@ SPECIALISED void halve_blocks(kind k, vector *halved, const char *terms, int64_t
                               int64_t pitch, int32_t bytes, int depth_log2, bool is_ragged) {
     for (int64_t block = 0; block < count; block++, terms += pitch) {
         vector waiting[PWJ_BLOCK_LOG2];
-        UNROLLED for (int leaf = 0; leaf < 1 << depth_log2; leaf++) {
+        const int leaves = 1 << depth_log2;
+        UNROLLED for (int leaf = 0; leaf < leaves; leaf++) {
             const int32_t offset =
                 (int32_t)pwj_leaf_element(leaf, (unsigned)depth_log2) * VECTOR_BYTES;
             const bool may_be_cut = is_ragged && (leaf & 1 || !depth_log2);
