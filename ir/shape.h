@@ -77,7 +77,7 @@ typedef enum pwj_combine { PWJ_COMBINE_SUM, PWJ_COMBINE_PRODUCT, PWJ_COMBINE_MAX
 
 typedef union pwj_shape_change {
     struct {
-        pwj_shape_id from; /* the operand is broadcast to this */
+        pwj_shape_id from; /* the operand is broadcast to this; of a BROADCAST, its least shape */
         pwj_shape_id to;
         pwj_dims dims;    /* of a REDUCE, as is the next */
         uint16_t combine; /* a pwj_combine */

@@ -43,7 +43,7 @@ static pwj_value receive(pwj_scope *scope, pwj_value number, void *call) {
 static const pwj_shape_id *shapes_of(pwj_scope *scope, const ref_list *refs) {
     pwj_shape_id *shapes = PWJ_NEW(scope->typer->arena, pwj_shape_id, refs->count + 1);
     for (uint32_t i = 0; i < refs->count; i++)
-        shapes[i] = pwj_shape_of(scope, refs->items[i]);
+        shapes[i] = pwj_sure_shape_of(scope, refs->items[i]);
     return shapes;
 }
 

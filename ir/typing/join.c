@@ -138,11 +138,19 @@ pwj_value pwj_conform(pwj_scope *scope, pwj_value value, pwj_value unified) {
 static pwj_value select_number(pwj_scope *scope, pwj_value chosen, pwj_value other,
                                void *condition) {
     const pwj_value operands[] = {*(pwj_value *)condition, chosen, other};
+    const pwj_shape_range of_condition = pwj_shapes_of(scope, operands[0].ref);
+    const bool is_whole = operands[0].ref && pwj_chooses_whole_values(scope, of_condition.least);
+    const pwj_shape_range either = is_whole
+                                       ? pwj_either_range(scope, pwj_shapes_of(scope, chosen.ref),
+                                                          pwj_shapes_of(scope, other.ref))
+                                       : of_condition;
     const bool are_same = chosen.ref == other.ref && pwj_values_alike(chosen, other);
     pwj_value joined = are_same ? chosen : pwj_apply(scope, PWJ_OP_SELECT, chosen.dtype, operands);
     if (pwj_is_weak(chosen))
         joined.category = PWJ_CATEGORY_WEAK;
-    return pwj_keep_shapes(scope, joined, operands, 3);
+    return is_whole
+               ? pwj_with_shapes(scope, joined, pwj_broadcast_ranges(scope, either, of_condition))
+               : pwj_keep_shapes(scope, joined, operands, 3);
 }
 
 pwj_value pwj_join(pwj_scope *scope, pwj_value condition, pwj_value chosen, pwj_value other) {

@@ -26,8 +26,8 @@ typedef struct loop {
     PWJ_LIST(carried) variables;
     carried stopped, counter;
     pwj_ref node;
-    pwj_shape_id shape; /* of what decides how many rounds there are */
-    uint64_t limit;     /* of its rounds */
+    pwj_shape_range shapes; /* of what decides how many rounds there are */
+    uint64_t limit;         /* of its rounds */
     uint32_t earlier_reductions;
     bool never_runs;
     bool is_endless; /* only `break` or `return` leaves it */
@@ -78,21 +78,32 @@ static pwj_value pass_on(pwj_scope *scope, pwj_value next, pwj_value current, vo
     return next;
 }
 
+/* A range of shapes travels as a constant, so that tuples of them can be zipped with variables. */
+static pwj_value pack_range(pwj_shape_range shapes) {
+    return pwj_weak_constant(PWJ_INT64, (uint64_t)shapes.least << 16 | shapes.most);
+}
+
+static pwj_shape_range unpack_range(pwj_value packed) {
+    return (pwj_shape_range){(pwj_shape_id)(packed.words[0] >> 16), (pwj_shape_id)packed.words[0]};
+}
+
 static pwj_value apply_shape(pwj_scope *scope, pwj_value number, pwj_value shape, void *state) {
     (void)state;
-    return pwj_broadcast_value(scope, number, (pwj_shape_id)shape.words[0]);
+    pwj_shape_range shapes = unpack_range(shape);
+    shapes.most = pwj_broadcast_shapes(scope, shapes.most, pwj_shape_of(scope, number.ref));
+    return pwj_with_shapes(scope, number, shapes);
 }
 
 /* A variable's shape after a round, as a value that `apply_shape` takes. */
 static pwj_value note_shape(pwj_scope *scope, pwj_value number, void *l) {
-    return pwj_weak_constant(PWJ_INT64, pwj_broadcast_shapes(scope, pwj_shape_of(scope, number.ref),
-                                                             ((loop *)l)->shape));
+    return pack_range(
+        pwj_broadcast_ranges(scope, pwj_shapes_of(scope, number.ref), ((loop *)l)->shapes));
 }
 
-static pwj_value join_shapes(pwj_scope *scope, pwj_value a, pwj_value b, void *state) {
-    (void)state;
-    a.words[0] = pwj_broadcast_shapes(scope, (pwj_shape_id)a.words[0], (pwj_shape_id)b.words[0]);
-    return a;
+static pwj_value join_shapes(pwj_scope *scope, pwj_value a, pwj_value b, void *l) {
+    const bool is_whole = pwj_chooses_whole_values(scope, ((loop *)l)->shapes.least);
+    return pack_range((is_whole ? pwj_either_range : pwj_broadcast_ranges)(scope, unpack_range(a),
+                                                                           unpack_range(b)));
 }
 
 static bool has_first(const carried *variable) {
@@ -170,7 +181,7 @@ static bool types_hold(pwj_scope *scope, loop *l) {
             scope->slots[v->slot].kind == PWJ_VALUE_NOTHING)
             continue;
         const pwj_value left = pwj_map_numbers(scope, scope->slots[v->slot], note_shape, l);
-        const pwj_value larger = pwj_zip_numbers(scope, left, v->shapes, join_shapes, NULL);
+        const pwj_value larger = pwj_zip_numbers(scope, left, v->shapes, join_shapes, l);
         hold &= pwj_values_alike(larger, v->shapes);
         v->shapes = larger;
     }
@@ -213,8 +224,8 @@ static bool try_loop(pwj_scope *scope, loop *l) {
                    &l->counter.current);
     scope->offset = statement->offset;
     const pwj_ref stopped = pwj_control_value(scope, PWJ_CONTROL_STOPPED).ref;
-    l->shape =
-        pwj_broadcast_shapes(scope, pwj_shape_of(scope, test.ref), pwj_shape_of(scope, stopped));
+    l->shapes =
+        pwj_broadcast_ranges(scope, pwj_shapes_of(scope, test.ref), pwj_shapes_of(scope, stopped));
     return scope->reduction_count == l->earlier_reductions && types_hold(scope, l);
 }
 
@@ -227,7 +238,7 @@ static void leave_loop(pwj_scope *scope, loop *l) {
     for (const carried *v = l->variables.items; v < l->variables.items + l->variables.count; v++) {
         const pwj_value last = scope->slots[v->slot];
         pwj_value after = v->current;
-        if (scope->parameter_shapes && !has_first(v))
+        if (scope->parameter_shapes && (!has_first(v) || (runs && last.kind != PWJ_VALUE_NOTHING)))
             after = pwj_zip_numbers(scope, after, pwj_map_numbers(scope, v->next, note_shape, l),
                                     apply_shape, NULL);
         after.flags = v->first.flags & PWJ_VALUE_UNSET;

@@ -4,6 +4,10 @@
  * `sum(i * 0 + 1)`, which must count the elements of `i`. So an operation whose result has too
  * small a shape is followed by a BROADCAST node.
  *
+ * After `if flag: w = w * x`, the shape of w depends on a run-time scalar. It is computed at the
+ * larger shape, and the *least* that it could have is tracked beside that. The two must agree again
+ * by the time that it is reduced, returned or passed to a function that sees shapes.
+ *
  * Only the user's functions and the library's @reduction functions see shapes. Any other function
  * is pointwise, and is typed once for all of them. */
 #include "ir/typing/typer.h"
@@ -89,27 +93,27 @@ unsigned pwj_sample_rank(const pwj_scope *scope, pwj_shape_id shape) {
     return rank > batch_rank ? (unsigned)(rank - batch_rank) : 0;
 }
 
-static pwj_shape_id shape_of_call(const pwj_scope *scope, const pwj_node *call) {
+static pwj_shape_id shape_of_call(const pwj_scope *scope, const pwj_node *call,
+                                  const pwj_shape_id *known) {
     const pwj_graph *callee = &scope->typer->callees.items[call->immediate];
     const pwj_node *nodes = scope->builder.nodes.items;
     if (callee->has_shapes)
         return 0;
     pwj_shape_id shape = callee->reads_position ? pwj_frame_shape(scope) : 0;
     for (pwj_ref link = call->operands[0]; link; link = nodes[link].operands[1])
-        shape =
-            pwj_broadcast_shapes(scope, shape, scope->node_shapes.items[nodes[link].operands[0]]);
+        shape = pwj_broadcast_shapes(scope, shape, known[nodes[link].operands[0]]);
     return shape;
 }
 
-static pwj_shape_id find_shape(const pwj_scope *scope, const pwj_node *node) {
-    const pwj_shape_id *known = scope->node_shapes.items;
+static pwj_shape_id find_shape(const pwj_scope *scope, const pwj_node *node,
+                               const pwj_shape_id *known) {
     const pwj_op op = node->op;
     if (op == PWJ_OP_PARAMETER)
         return scope->parameter_shapes[node->immediate];
     if (op == PWJ_OP_POSITION)
         return pwj_frame_shape(scope);
     if (op == PWJ_OP_CALL)
-        return shape_of_call(scope, node);
+        return shape_of_call(scope, node, known);
     if (op == PWJ_OP_RESULT) {
         const pwj_node *call = pwj_graph_node(&scope->builder, node->operands[0]);
         const pwj_shape_id *own = scope->typer->instances.items[call->immediate]->result_shapes;
@@ -125,22 +129,31 @@ static pwj_shape_id find_shape(const pwj_scope *scope, const pwj_node *node) {
     return shape;
 }
 
-pwj_shape_id pwj_shape_of(pwj_scope *scope, pwj_ref ref) {
+pwj_shape_range pwj_shapes_of(pwj_scope *scope, pwj_ref ref) {
     if (!scope->parameter_shapes || !ref)
-        return 0;
+        return (pwj_shape_range){0, 0};
     while (scope->node_shapes.count <= ref) {
-        const pwj_shape_id shape =
-            find_shape(scope, pwj_graph_node(&scope->builder, scope->node_shapes.count));
-        PWJ_PUSH(scope->typer->arena, scope->node_shapes, shape);
+        const pwj_node *node = pwj_graph_node(&scope->builder, scope->node_shapes.count);
+        scope->least_shapes.count = scope->node_shapes.count;
+        const pwj_shape_id most = find_shape(scope, node, scope->node_shapes.items);
+        const pwj_shape_id least = node->op == PWJ_OP_BROADCAST
+                                       ? (pwj_shape_change){.immediate = node->immediate}.from
+                                       : find_shape(scope, node, scope->least_shapes.items);
+        PWJ_PUSH(scope->typer->arena, scope->node_shapes, most);
+        PWJ_PUSH(scope->typer->arena, scope->least_shapes, least);
     }
-    return scope->node_shapes.items[ref];
+    return (pwj_shape_range){scope->least_shapes.items[ref], scope->node_shapes.items[ref]};
 }
 
-static pwj_value broadcast_number(pwj_scope *scope, pwj_value number, void *wanted) {
-    const pwj_shape_id own = pwj_shape_of(scope, number.ref);
-    const pwj_shape_change change = {.to =
-                                         pwj_broadcast_shapes(scope, own, *(pwj_shape_id *)wanted)};
-    if (change.to != own)
+pwj_shape_range pwj_broadcast_ranges(const pwj_scope *scope, pwj_shape_range a, pwj_shape_range b) {
+    return (pwj_shape_range){pwj_broadcast_shapes(scope, a.least, b.least),
+                             pwj_broadcast_shapes(scope, a.most, b.most)};
+}
+
+pwj_value pwj_with_shapes(pwj_scope *scope, pwj_value number, pwj_shape_range range) {
+    const pwj_shape_range own = pwj_shapes_of(scope, number.ref);
+    const pwj_shape_change change = {.from = range.least, .to = range.most};
+    if (own.least != range.least || own.most != range.most)
         number.ref = pwj_graph_add(&scope->builder, (pwj_node){PWJ_OP_BROADCAST,
                                                                number.dtype,
                                                                0,
@@ -149,20 +162,64 @@ static pwj_value broadcast_number(pwj_scope *scope, pwj_value number, void *want
     return number;
 }
 
+static pwj_value broadcast_number(pwj_scope *scope, pwj_value number, void *wanted) {
+    return pwj_with_shapes(
+        scope, number,
+        pwj_broadcast_ranges(scope, pwj_shapes_of(scope, number.ref), *(pwj_shape_range *)wanted));
+}
+
 pwj_value pwj_broadcast_value(pwj_scope *scope, pwj_value value, pwj_shape_id shape) {
-    return shape ? pwj_map_numbers(scope, value, broadcast_number, &shape) : value;
+    return shape ? pwj_map_numbers(scope, value, broadcast_number, &(pwj_shape_range){shape, shape})
+                 : value;
 }
 
 static pwj_value take_in(pwj_scope *scope, pwj_value number, void *state) {
-    pwj_shape_id *shape = state;
-    *shape = pwj_broadcast_shapes(scope, *shape, pwj_shape_of(scope, number.ref));
+    pwj_shape_range *range = state;
+    *range = pwj_broadcast_ranges(scope, *range, pwj_shapes_of(scope, number.ref));
     return number;
 }
 
 pwj_value pwj_keep_shapes(pwj_scope *scope, pwj_value result, const pwj_value *operands,
                           uint32_t count) {
-    pwj_shape_id shape = 0;
+    pwj_shape_range range = {0, 0};
     for (uint32_t i = 0; scope->parameter_shapes && i < count; i++)
-        pwj_map_numbers(scope, operands[i], take_in, &shape);
-    return pwj_broadcast_value(scope, result, shape);
+        pwj_map_numbers(scope, operands[i], take_in, &range);
+    return range.most ? pwj_map_numbers(scope, result, broadcast_number, &range) : result;
+}
+
+/* ---- Shapes that depend on a run-time scalar ------------------------------------------------- */
+
+#define ADVICE "Bind what decides it with constants=, or give the value one shape on every path"
+
+bool pwj_chooses_whole_values(const pwj_scope *scope, pwj_shape_id condition) {
+    return scope->parameter_shapes && scope->typer->kernel->shape_class->reduces &&
+           !scope->definition->in_library && !pwj_sample_rank(scope, condition);
+}
+
+pwj_shape_range pwj_either_range(const pwj_scope *scope, pwj_shape_range a, pwj_shape_range b) {
+    const size_t batch_rank = scope->typer->kernel->source->semantics.batch_rank;
+    const pwj_shape one = pwj_shape_named(scope, a.least), other = pwj_shape_named(scope, b.least);
+    pwj_shape most = pwj_shape_named(scope, a.most);
+    if (!broadcast(&most, &scope->typer->kernel->shapes.items[b.most]))
+        PWJ_REFUSE(scope, PWJ_ERROR_SHAPE,
+                   "a value has shape %s or %s, which is known only at run time. " ADVICE,
+                   pwj_shape_text(scope, a.most), pwj_shape_text(scope, b.most));
+    pwj_shape least = {0};
+    for (unsigned d = 0; d < most.rank && (d < batch_rank || (d < one.rank && d < other.rank));
+         d++) {
+        const bool is_long = one.extents[d] != PWJ_EXTENT_ONE && other.extents[d] != PWJ_EXTENT_ONE;
+        least.extents[least.rank++] = d < batch_rank || is_long ? most.extents[d] : PWJ_EXTENT_ONE;
+    }
+    return (pwj_shape_range){pwj_intern_shape(scope->typer, least),
+                             pwj_intern_shape(scope->typer, most)};
+}
+
+pwj_shape_id pwj_sure_shape_of(pwj_scope *scope, pwj_ref ref) {
+    const pwj_shape_range range = pwj_shapes_of(scope, ref);
+    if (range.least != range.most)
+        PWJ_REFUSE(scope, PWJ_ERROR_SHAPE,
+                   "in a kernel that reduces, a shape must be known at compile time, but a branch "
+                   "or a loop leaves this value with shape %s or a smaller one. " ADVICE,
+                   pwj_shape_text(scope, range.most));
+    return range.most;
 }

@@ -54,6 +54,7 @@ typedef struct pwj_scope {
     const pwj_shape_id *parameter_shapes;
     PWJ_LIST(pwj_shape_id)
     node_shapes; /* of the first nodes; later ones are found when asked for */
+    PWJ_LIST(pwj_shape_id) least_shapes; /* of the same nodes; see shape.c */
     uint32_t reduction_count;
 } pwj_scope;
 
@@ -287,8 +288,31 @@ static inline pwj_shape pwj_shape_named(const pwj_scope *scope, pwj_shape_id id)
     return scope->typer->kernel->shapes.items[id];
 }
 
-/* The shape of a node, or of a constant if there is none. */
-pwj_shape_id pwj_shape_of(pwj_scope *scope, pwj_ref ref);
+/* The two differ only where a run-time scalar decides a value's shape. */
+typedef struct pwj_shape_range {
+    pwj_shape_id least, most;
+} pwj_shape_range;
+
+/* The shapes of a node, or of a constant if there is none. */
+pwj_shape_range pwj_shapes_of(pwj_scope *scope, pwj_ref ref);
+
+static inline pwj_shape_id pwj_shape_of(pwj_scope *scope, pwj_ref ref) {
+    return pwj_shapes_of(scope, ref).most;
+}
+
+/* Refuses a value whose shape depends on a run-time scalar. */
+pwj_shape_id pwj_sure_shape_of(pwj_scope *scope, pwj_ref ref);
+
+/* Whether a branch on a condition of that shape takes one of two values whole, as Python would. If
+ * not, it chooses for each element, as `where` does. */
+bool pwj_chooses_whole_values(const pwj_scope *scope, pwj_shape_id condition);
+
+/* Of a value that is computed from two others, and of one that is either of them. */
+pwj_shape_range pwj_broadcast_ranges(const pwj_scope *scope, pwj_shape_range a, pwj_shape_range b);
+pwj_shape_range pwj_either_range(const pwj_scope *scope, pwj_shape_range a, pwj_shape_range b);
+
+/* `range.most` must cover the number's own shape. */
+pwj_value pwj_with_shapes(pwj_scope *scope, pwj_value number, pwj_shape_range range);
 pwj_shape_id pwj_broadcast_shapes(const pwj_scope *scope, pwj_shape_id a, pwj_shape_id b);
 
 /* What all of the kernel's inputs broadcast to. `index` and `size` refer to it. */

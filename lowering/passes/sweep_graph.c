@@ -190,7 +190,8 @@ static void add_operand(const writer *w, pwj_sweep_operand operand) {
     pwj_sweep *sweep = &w->open->sweep;
     if (sweep->operand_count == PWJ_MAX_OPERANDS)
         PWJ_RAISE(w->s->arena, PWJ_ERROR_LIMIT,
-                  "a launch may have %d operands, and each reduction in it counts as two",
+                  "a launch may have %d operands, and this kernel reads too many of its totals at "
+                  "once; divide it into several kernels",
                   PWJ_MAX_OPERANDS);
     sweep->operands[sweep->operand_count++] = operand;
 }

@@ -98,7 +98,7 @@ EXACT = [
         {t} = amax({t}, dim, keepdim=True) - {t}
     """,
     """
-    {t} = {x}
+    {t} = {x} - {y}
     for n in range(s):
         {t} = {t} + {y}
     """,

@@ -366,7 +366,10 @@ def kernel(x, w):
         term = rows.astype(np.float32) * w + (np.arange(length) % 7).astype(np.float32)
         expected = term - term.max(-1, keepdims=True), -rows, ordered(term, (1,)), rows.argmax(-1)
         given = torch.tensor(x, device=device)[start:].view(9, length)
-        out = [torch.tensor(np.append(np.zeros(start, y.dtype), y * 0), device=device) for y in expected]
+        out = [
+            torch.tensor(np.append(np.zeros(start, y.dtype), y * 0), device=device)
+            for y in expected
+        ]
         out = [flat[start:].view(y.shape) for flat, y in zip(out, expected, strict=True)]
         kernel(given, torch.tensor(w, device=device), out=tuple(out))
         for actual, wanted in zip(out, expected, strict=True):

@@ -322,3 +322,49 @@ def test_a_reduction_cannot_stand_under_a_condition_that_varies(body):
 def test_a_reduction_cannot_stand_in_a_loop_that_varies():
     with refused("a loop with a reduction in it is unrolled"):
         run("def f(x):\n    while x < 100:\n        x = x + 10 + amax(x)\n    return x", X)
+
+
+FLAGGED = "def f(x, w, flag):\n "
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "if flag: w = w * (x > 1)\n return sum(x * w) / sum(w)",
+        "if flag: x = mean(x, 0)\n return sum(x)",
+        "if flag: x = mean(x, 0)\n return x",
+        "return mean(x) if flag else x",
+        "if flag: return mean(x)\n return x",
+        "return sum(x, 1) if flag else sum(x, 0)",
+        "return sum((x if flag else w) * 0 + 1)",
+        "return sum(exp(x if flag else w))",
+        "s = 1.0\n for i in range(int64(flag)): s = s * x\n return sum(s)",
+        "s, t = w, x\n for i in range(3 + int64(flag)): s, t = t, s\n return sum(s)",
+        "s = sum(x)\n if s > 100: s = s * x\n return sum(s)",
+    ],
+)
+def test_a_shape_that_depends_on_a_run_time_scalar_is_refused(body):
+    x, w = np.arange(6.0).reshape(2, 3), np.ones(3)
+    with pytest.raises(pwjit.Error, match="constants="):
+        pwjit.kernel(FLAGGED + body, backend="interpreter")(x, w, True)
+
+
+@pytest.mark.parametrize("flag", [False, True])
+@pytest.mark.parametrize(
+    "body",
+    [
+        "return sum(x * (w if flag else 1.0), 1)",
+        "y = x\n if flag: y = y * w\n return sum(y)",
+        "return sum(x) if flag else sum(w)",
+        "s = 0.0\n for i in range(3): s = s + x * i\n return sum(s)",
+        "s = 1.0\n for i in range(2 * int64(flag)): s = s * w\n return sum(s * x)",
+        "return sum(where(flag, x, w))",
+        "return sum(x * (1.0 if flag else 2.0 if sum(w) > 0 else w), 0)",
+    ],
+)
+def test_such_a_branch_is_fine_if_the_shape_is_settled_in_time(body, flag):
+    x, w = np.arange(6.0).reshape(2, 3), np.arange(3.0) + 2
+    names = {"sum": np.sum, "where": np.where, "int64": int}
+    exec(FLAGGED + body, names)
+    actual = pwjit.kernel(FLAGGED + body, backend="interpreter")(x, w, flag)
+    np.testing.assert_array_equal(actual, names["f"](x, w, flag), strict=True)
