@@ -129,6 +129,10 @@ static void parse_arguments(pwj_parser *parser, pwj_expression *call) {
 static void parse_subscript(pwj_parser *parser, pwj_expression *subscript) {
     bool is_slice = false;
     for (int bound = 0; bound < 3; bound++) {
+        if (pwj_parser_sees(parser, PWJ_TOKEN_DOT) || pwj_parser_sees(parser, PWJ_TOKEN_COMMA))
+            PWJ_REFUSE_SYNTAX(
+                parser, parser->token->offset,
+                "only tuples have subscripts; to keep a reduced dimension, pass keepdim=True");
         const bool given = !pwj_parser_sees(parser, PWJ_TOKEN_COLON) &&
                            !(is_slice && pwj_parser_sees(parser, PWJ_TOKEN_CLOSE_SQUARE));
         append_value(parser, subscript,

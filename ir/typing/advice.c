@@ -33,9 +33,28 @@ static const char *const advice[][2] = {
     {"y1", "write bessel_y1(x)"},
 };
 
-const char *pwj_advice_on_name(const char *name) {
-    for (size_t i = 0; i < PWJ_COUNT(advice); i++)
-        if (strcmp(name, advice[i][0]) == 0)
-            return advice[i][1];
+/* Of arrays and tensors. `size(dim)` is no match for `x.size`, since it measures all the inputs. */
+static const char *const attribute_advice[][2] = {
+    {"astype", "write cast(x, dtype)"},
+    {"numel", "to count the elements, write sum(ones_like(x, dtype=int64))"},
+    {"shape",
+     "to count along a dimension, write sum(ones_like(x, dtype=int64), dim, keepdim=True)"},
+    {"size", "to count the elements, write sum(ones_like(x, dtype=int64))"},
+    {"to", "write cast(x, dtype)"},
+    {"unsqueeze", "to keep a reduced dimension, pass keepdim=True"},
+};
+
+static const char *find(const char *const (*table)[2], size_t count, const char *name) {
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(name, table[i][0]) == 0)
+            return table[i][1];
     return NULL;
+}
+
+const char *pwj_advice_on_name(const char *name) {
+    return find(advice, PWJ_COUNT(advice), name);
+}
+
+const char *pwj_advice_on_attribute(const char *name) {
+    return find(attribute_advice, PWJ_COUNT(attribute_advice), name);
 }

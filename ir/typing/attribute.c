@@ -30,11 +30,11 @@ static pwj_value choose(const pwj_scope *scope, pwj_value object, const char *na
     for (size_t i = 0; i < count; i++)
         pwj_suggest_if_slip(&nearest, attributes[i].name);
     pwj_error_set("%s has no attribute '%.100s'", pwj_value_description(object), name);
-    if (object.kind == PWJ_VALUE_NUMBER && pwj_library_is_public(&scope->typer->library, name))
+    const char *advice = pwj_advice_on_attribute(name);
+    if (object.kind == PWJ_VALUE_NUMBER && advice)
+        pwj_error_set("%s; %s", pwj_error_message(), advice);
+    else if (object.kind == PWJ_VALUE_NUMBER && pwj_library_is_public(&scope->typer->library, name))
         pwj_error_set("%s; write %s(x)", pwj_error_message(), name);
-    else if (object.kind == PWJ_VALUE_NUMBER &&
-             (strcmp(name, "to") == 0 || strcmp(name, "astype") == 0))
-        pwj_error_set("%s; write cast(x, dtype)", pwj_error_message());
     else
         pwj_error_suggest(&nearest);
     pwj_scope_unwind(scope, PWJ_ERROR_SOURCE);

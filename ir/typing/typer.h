@@ -205,6 +205,7 @@ pwj_value pwj_attribute(pwj_scope *scope, pwj_value object, const char *name);
 
 /* What to tell a user who writes another library's name for a function; NULL if it is none. */
 const char *pwj_advice_on_name(const char *name);
+const char *pwj_advice_on_attribute(const char *name);
 
 /* An expression that stands outside any function's body, such as a default. */
 pwj_value pwj_constant_expression(pwj_scope *scope, const pwj_definition *owner,
