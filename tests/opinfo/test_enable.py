@@ -50,7 +50,7 @@ TOLERANCES = {
 
 OUT_DTYPES = dict.fromkeys(["signbit", "isposinf", "isneginf"], torch.bool)
 OUT_DTYPES |= dict.fromkeys(["complex", "polar"], torch.complex64)
-OUT_DTYPES["bitwise_not"] = torch.int64
+OUT_DTYPES |= {name: torch.int64 for name in _aten.NAMES if name.startswith("bitwise_")}
 LEFT_ON_CUDA = {
     "aten.pow.Tensor_Tensor_out",
     "aten.log_sigmoid_forward.default",  # Its second result is empty there.
