@@ -105,7 +105,7 @@ static void unload_code(pwj_open_device *device, pwj_executable *code) {
 }
 
 typedef struct setup {
-    uint64_t blocks;
+    uint64_t blocks, threads;
     char indices[];
 } setup;
 
@@ -123,6 +123,7 @@ static pwj_status set_up_grid(pwj_open_device *device, const pwj_executable *cod
                                 .rows = launch->rows,
                                 .least_bulk_blocks = device->traits.processors};
     s->blocks = pwj_simt_pack_indices(&call, s->indices);
+    s->threads = pwj_simt_block_threads(&call);
     *size = sizeof *s + index_bytes(launch->layout);
     const uint32_t limit = device->traits.max_blocks ? device->traits.max_blocks : UINT32_MAX;
     if (s->blocks > limit)
@@ -148,7 +149,7 @@ static pwj_status launch_grid(pwj_open_device *device, const grid_code *code,
     const pwj_grid grid = {.size = sizeof grid,
                            .name = h->name,
                            .blocks = (uint32_t)s->blocks,
-                           .threads = h->schedule.threads,
+                           .threads = (uint32_t)s->threads,
                            .arguments = arguments,
                            .argument_bytes = h->argument_bytes,
                            .argument_kinds = code->argument_kinds,

@@ -276,6 +276,16 @@ static uint64_t pack_teams(const pwj_simt_call *call, index_words words) {
                   log2_rounded_up(call->schedule->threads) - layout->threads_log2);
 }
 
+uint32_t pwj_simt_block_threads(const pwj_simt_call *call) {
+    _Static_assert(BLOCK_THREADS <= 4 * PWJ_WARP_THREADS, "a trimmed team must be a whole block");
+    const pwj_simt_schedule *schedule = call->schedule;
+    if (!pwj_teams_are_trimmed(&call->layout->reduction, schedule->has_riders))
+        return schedule->threads;
+    const uint64_t warp_elements = (uint64_t)PWJ_WARP_THREADS * schedule->chunks * schedule->width;
+    return PWJ_WARP_THREADS *
+           (uint32_t)pieces((uint64_t)call->rows->length, log2_rounded_up(warp_elements));
+}
+
 uint64_t pwj_simt_pack_indices(const pwj_simt_call *call, void *indices) {
     const index_words words = {.bytes = indices,
                                .are_long = call->layout->simt.index_bytes == sizeof(uint64_t)};

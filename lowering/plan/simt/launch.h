@@ -103,6 +103,9 @@ typedef struct pwj_simt_call {
  * planned. Returns how many blocks to launch. */
 uint64_t pwj_simt_pack_indices(const pwj_simt_call *call, void *indices);
 
+/* How many threads to launch in each block. */
+uint32_t pwj_simt_block_threads(const pwj_simt_call *call);
+
 /* Writes the 64-bit words, which change with each launch. Returns where the index words go. */
 static inline void *pwj_simt_pack_values(const pwj_simt_schedule *schedule, uint32_t operand_count,
                                          const uint64_t *bases, const uint64_t *uniforms,

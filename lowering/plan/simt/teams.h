@@ -34,6 +34,13 @@ static inline uint32_t pwj_teams_least_block(const pwj_reduction_layout *layout)
                                                           : PWJ_MOST_ROW_THREADS;
 }
 
+/* Whether a team is a block, which is launched without the warps that lie past its row's end. They
+ * would hold registers that another block could use. */
+static inline bool pwj_teams_are_trimmed(const pwj_reduction_layout *layout, bool has_riders) {
+    return layout->lanes == PWJ_LANES_ALONG_ROWS && layout->threads_log2 > PWJ_WARP_LOG2 + 1 &&
+           !(layout->flags & PWJ_REDUCTION_EXACT) && (!layout->levels || has_riders);
+}
+
 /* Makes a general key that of a sweep that reduces, with room for all its dimensions unmerged. */
 void pwj_teams_generalize(const pwj_sweep *sweep, pwj_layout_key *general);
 

@@ -8,9 +8,8 @@
  *             combine the terms of the team's threads
  *         store what is written once for each row
  *
- * Without rounds, a chunk keeps its values from one phase to the next. Only a whole warp leaves
- * early, since its threads wait for each other. A team past the last row reads the first, and
- * stores nothing.
+ * Without rounds, a chunk keeps its values from one phase to the next. No thread leaves early,
+ * since they wait for each other. A team past the last row reads the first, and stores nothing.
  */
 #include "backends/compilers/llvm/body/lanes.h"
 #include "backends/compilers/llvm/simt/tree.h"
@@ -495,13 +494,6 @@ static void emit_run_of_rows(team *t, LLVMValueRef is_valid) {
         store(t, v, riders, v->is_inside ? operate(t, LLVMAnd, is_valid, v->is_inside) : is_valid);
 }
 
-static void dismiss_idle_warps(const team *t) {
-    LLVMBasicBlockRef busy = pwj_add_block(t->k->emitter, "busy");
-    LLVMValueRef first = first_element(t, index_of(t, 1), index_of(t, 0));
-    LLVMBuildCondBr(t->k->builder, is_below(t, first, word(t, PWJ_TEAM_LENGTH)), busy, t->k->exit);
-    LLVMPositionBuilderAtEnd(t->k->builder, busy);
-}
-
 void pwj_simt_emit_teams(const pwj_simt_kernel *k) {
     team *t = PWJ_NEW(k->emitter->arena, team, 1);
     *t = (team){.k = k, .sweep = k->program->sweep, .layout = &k->layout->reduction};
@@ -520,8 +512,6 @@ void pwj_simt_emit_teams(const pwj_simt_kernel *k) {
     t->member = !team_log2 ? index_of(t, 0) : t->across ? high : low;
     LLVMValueRef number =
         teams == 1 ? k->block : pwj_simt_scale(k, k->block, teams, t->across ? low : high);
-    if (pwj_tree_has_idle_warps(k))
-        dismiss_idle_warps(t);
     LLVMValueRef is_valid = is_below(t, number, word(t, PWJ_SIMT_EXTENT));
     if (t->sweep->is_split || k->schedule.has_riders) {
         LLVMValueRef place = pwj_simt_divide(k, number, k->words);

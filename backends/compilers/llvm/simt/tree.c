@@ -271,7 +271,7 @@ static void combine_along(const pwj_simt_kernel *k, pwj_partial *items, unsigned
     LLVMPositionBuilderAtEnd(builder, shared);
     k->vendor->barrier(k->emitter);
     LLVMValueRef is_busy = NULL;
-    if (pwj_tree_has_idle_warps(k)) {
+    if (pwj_teams_are_trimmed(&k->layout->reduction, k->schedule.has_riders)) {
         LLVMValueRef first =
             pwj_simt_scale(k, LLVMBuildAnd(builder, k->thread, pwj_simt_index(k, in_team), ""),
                            (uint64_t)PWJ_WARP_THREADS * k->schedule.chunks * k->schedule.width,

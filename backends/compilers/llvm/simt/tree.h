@@ -19,13 +19,6 @@ pwj_partial pwj_tree_mask(const pwj_simt_kernel *k, pwj_partial p, LLVMValueRef 
 /* False for a maximum and for integers. */
 bool pwj_tree_has_order(const pwj_simt_kernel *k, pwj_partial p);
 
-/* Whether a team may have warps that lie wholly past the end of its row, and take no part. */
-static inline bool pwj_tree_has_idle_warps(const pwj_simt_kernel *k) {
-    const pwj_reduction_layout *layout = &k->layout->reduction;
-    return layout->lanes == PWJ_LANES_ALONG_ROWS && layout->threads_log2 > PWJ_WARP_LOG2 + 1 &&
-           !(layout->flags & PWJ_REDUCTION_EXACT) && (!layout->levels || k->schedule.has_riders);
-}
-
 /* Each combines a power of two of them in place: by halves, or as neighbours. */
 pwj_partial pwj_tree_halves(const pwj_simt_kernel *k, pwj_partial *items, unsigned count);
 pwj_partial pwj_tree_pairs(const pwj_simt_kernel *k, pwj_partial *items, unsigned count);

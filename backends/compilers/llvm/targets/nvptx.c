@@ -80,7 +80,9 @@ static void mark_kernel(pwj_emitter *emitter, LLVMValueRef function, unsigned th
     char text[16];
     (void)snprintf(text, sizeof text, "%u", threads);
     LLVMSetFunctionCallConv(function, LLVMPTXKernelCallConv);
-    LLVMAddTargetDependentFunctionAttr(function, "nvvm.reqntid", text);
+    const bool may_be_trimmed = emitter->program->sweep != NULL;
+    LLVMAddTargetDependentFunctionAttr(function, may_be_trimmed ? "nvvm.maxntid" : "nvvm.reqntid",
+                                       text);
 }
 
 static LLVMValueRef read_register(const pwj_emitter *emitter, const char *name) {
