@@ -11,6 +11,7 @@ typedef struct pwj_compile_request {
     const pwj_layout_key *layout;
     const pwj_target *target;
     pwj_format format; /* LLVM, ASSEMBLY or OBJECT */
+    bool is_early;     /* it runs beside the compile of an earlier phase of its sweep */
 } pwj_compile_request;
 
 typedef struct pwj_compiler pwj_compiler;

@@ -97,7 +97,7 @@ static pwj_status compile_step(void *user, const pwj_signature *signature, const
         pwj_layout_key layout;
         const pwj_compile_request request = {
             pwj_compilation_program(e->compilation, i, &step->loops.layout, &layout), &layout,
-            &e->to.target, e->format};
+            &e->to.target, e->format, false};
         PWJ_TRY(pwj_compile(e->compiler, &request, e->result));
     }
     return PWJ_OK;

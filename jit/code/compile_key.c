@@ -41,7 +41,7 @@ static pwj_compile_request request_for(const products *c, const pwj_compile_key 
                                        uint32_t number, pwj_layout_key *layout) {
     return (pwj_compile_request){
         pwj_compilation_program(c->compilation, number, key->layout, layout), layout, key->target,
-        PWJ_FORMAT_OBJECT};
+        PWJ_FORMAT_OBJECT, false};
 }
 
 /* Leaves the image of one program in `c->image`. With no compiler, it is the interpreter's. */
@@ -84,7 +84,8 @@ static pwj_status compile(products *c, const pwj_compile_key *key, pwj_buffer *b
         pwj_phases_start_image(lowered->program.sweep, phases, is_interpreted, bytes);
     for (uint32_t i = 1; compiler && i < phases->list.count && i < MOST_AT_ONCE; i++) {
         pwj_layout_key layout;
-        const pwj_compile_request request = request_for(c, key, i, &layout);
+        pwj_compile_request request = request_for(c, key, i, &layout);
+        request.is_early = true;
         c->early[i] = pwj_compile_early(compiler, &request);
     }
     for (uint32_t i = 0; i < pwj_compilation_count_programs(c->compilation); i++) {

@@ -5,7 +5,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
-/* One for each of the compiles that commonly run at once. */
+/* Only the early compiles of a sweep's phases fill more than the first, since each holds 730 kB. */
 static struct {
     atomic_bool is_busy; /* never waited for, so a fork cannot leave a child stuck */
     pwj_target target;
@@ -26,9 +26,10 @@ LLVMTargetMachineRef pwj_machine_cache_take(const pwj_target *target) {
     return machine;
 }
 
-void pwj_machine_cache_put(const pwj_target *target, LLVMTargetMachineRef machine) {
+void pwj_machine_cache_put(const pwj_target *target, LLVMTargetMachineRef machine, bool is_early) {
     LLVMTargetMachineRef unwanted = machine;
-    for (size_t i = 0; i < PWJ_COUNT(cached) && unwanted == machine; i++) {
+    const size_t end = is_early ? PWJ_COUNT(cached) : 1;
+    for (size_t i = is_early; i < end && unwanted == machine; i++) {
         if (atomic_exchange(&cached[i].is_busy, true))
             continue;
         if (!cached[i].machine || memcmp(&cached[i].target, target, sizeof *target) != 0) {

@@ -10,6 +10,6 @@
 LLVMTargetMachineRef pwj_machine_cache_take(const pwj_target *target);
 
 /* Takes over the machine, whether to keep it or to dispose of it. */
-void pwj_machine_cache_put(const pwj_target *target, LLVMTargetMachineRef machine);
+void pwj_machine_cache_put(const pwj_target *target, LLVMTargetMachineRef machine, bool is_early);
 
 #endif

@@ -20,6 +20,7 @@
 typedef struct compilation {
     pwj_emitter emitter;
     pwj_format format;
+    bool is_early;
     pwj_buffer *output;
     LLVMTargetMachineRef machine;
     char *message; /* from LLVM */
@@ -237,7 +238,7 @@ static void dispose(void *argument) {
         LLVMContextDispose(c->emitter.context);
     }
     if (c->machine && may_reuse_machine(&c->emitter))
-        pwj_machine_cache_put(c->emitter.target, c->machine);
+        pwj_machine_cache_put(c->emitter.target, c->machine, c->is_early);
     else if (c->machine)
         LLVMDisposeTargetMachine(c->machine);
     LLVMDisposeMessage(c->message);
@@ -260,6 +261,7 @@ static pwj_status compile(const pwj_compile_request *request, pwj_buffer *output
                                  .layout = request->layout,
                                  .target = request->target},
                      .format = request->format,
+                     .is_early = request->is_early,
                      .output = output};
     pthread_rwlock_rdlock(&registry);
     pwj_status status = pwj_catch_fatal_errors(&arena, run_compilation, &c);

@@ -87,7 +87,8 @@ static const pwj_executable *code_for(rig *r, const pwj_layout_key *layout) {
         if (memcmp(&r->loaded.items[i].layout, layout, pwj_layout_key_size(layout)) == 0)
             return r->loaded.items[i].code;
     pwj_open_device *device = r->device;
-    const pwj_compile_request request = {&r->program, layout, &device->target, PWJ_FORMAT_OBJECT};
+    const pwj_compile_request request = {&r->program, layout, &device->target, PWJ_FORMAT_OBJECT,
+                                         false};
     pwj_buffer object = compile(&request);
     pwj_buffer image = {.allocator = &pwj_system_allocator};
     rig_code loaded = {.layout = *layout};
@@ -116,8 +117,8 @@ const char *rig_assembly(rig *r, const rig_call *call) {
     pwj_loop_plan_choose(&call->space, call->bases, PWJ_LOOPS_VECTOR, &loops);
     const pwj_layout_key layout = loops.layout;
     code_for(r, &layout);
-    pwj_buffer text = compile(
-        &(pwj_compile_request){&r->program, &layout, &r->device->target, PWJ_FORMAT_ASSEMBLY});
+    pwj_buffer text = compile(&(pwj_compile_request){&r->program, &layout, &r->device->target,
+                                                     PWJ_FORMAT_ASSEMBLY, false});
     const char *kept = pwj_arena_copy(&r->arena, text.bytes, text.size);
     pwj_buffer_destroy(&text);
     return kept;

@@ -272,7 +272,7 @@ void specimen_check(const specimen *s) {
 
 pwj_buffer specimen_compile(const specimen *s, const pwj_target *target, pwj_format format) {
     const pwj_compiler *compiler = NULL;
-    const pwj_compile_request request = {&s->program, &s->layout, target, format};
+    const pwj_compile_request request = {&s->program, &s->layout, target, format, false};
     pwj_buffer code = {.allocator = &pwj_system_allocator};
     ASSERT_OK(pwj_compiler_open("llvm", &compiler));
     ASSERT_OK(pwj_compile(compiler, &request, &code));
@@ -313,7 +313,7 @@ static void launch_on_device(void *user, const pwj_space *space, const uint64_t 
 void specimen_run(specimen *s, pwj_open_device *device, pwj_open_device *linker) {
     const pwj_runner *runner = device->runner;
     const pwj_compile_request request = {&s->program, &s->layout, &device->target,
-                                         PWJ_FORMAT_OBJECT};
+                                         PWJ_FORMAT_OBJECT, false};
     pwj_buffer object = specimen_compile(s, &device->target, PWJ_FORMAT_OBJECT);
     pwj_buffer image = {.allocator = &pwj_system_allocator};
     pwj_executable *code = NULL;
