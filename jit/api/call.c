@@ -5,15 +5,9 @@
 #include "jit/arguments.h"
 #include "jit/call/launcher.h"
 #include "jit/call/planner.h"
+#include "jit/call/prepared.h"
 
 #include <string.h>
-
-/* A prepared call is one allocation: this struct, the request's views and their arrays, and the
- * plan's bytes. It never changes, so several threads may launch it at once. */
-struct pwj_call {
-    pwj_call_plan plan;
-    pwj_request request; /* to plan again from, if a launch breaks the guard */
-};
 
 static pwj_status check_stack(void) {
     enum { BYTES = sizeof(pwj_planner) + (24 << 10) };
@@ -110,29 +104,33 @@ static void count_preparing(const pwj_call_plan *plan) {
         pwj_count(plan->kernel->context, PWJ_COUNT_MEMORY_HIT);
 }
 
+pwj_status pwj_prepare_request(const pwj_request *request, void *const *pointers, pwj_call **call) {
+    PWJ_TRY(check_stack());
+    pwj_checked_request checked;
+    pwj_planner planner;
+    void *own[PWJ_MAX_OPERANDS];
+    PWJ_TRY(pwj_check_request(request, &checked));
+    pwj_request_pointers(request, own);
+    pwj_status status = pwj_plan_call(&planner, &checked, pointers ? pointers : own, false);
+    if (status == PWJ_OK) {
+        pwj_log(&request->kernel->context->host.log, PWJ_LOG_DEBUG, "%s: prepared a call",
+                request->kernel->source->name);
+        count_preparing(&planner.plan);
+        status = keep(&checked, &planner.plan, call);
+    }
+    pwj_plan_release(&planner.plan);
+    return status;
+}
+
 pwj_status pwj_call_prepare(pwj_kernel *kernel, const pwj_view *inputs, size_t input_count,
                             const pwj_view *outputs, size_t output_count,
                             const pwj_call_options *options, pwj_call **call) {
     PWJ_REQUIRE(call);
     *call = NULL;
     PWJ_REQUIRE(kernel);
-    PWJ_TRY(check_stack());
     pwj_request request = {kernel, inputs, input_count, outputs, output_count, {0}};
-    pwj_checked_request checked;
-    pwj_planner planner;
-    void *pointers[PWJ_MAX_OPERANDS];
     PWJ_TRY(pwj_read_call_options(options, &request.options));
-    PWJ_TRY(pwj_check_request(&request, &checked));
-    pwj_request_pointers(&request, pointers);
-    pwj_status status = pwj_plan_call(&planner, &checked, pointers, false);
-    if (status == PWJ_OK) {
-        pwj_log(&kernel->context->host.log, PWJ_LOG_DEBUG, "%s: prepared a call",
-                kernel->source->name);
-        count_preparing(&planner.plan);
-        status = keep(&checked, &planner.plan, call);
-    }
-    pwj_plan_release(&planner.plan);
-    return status;
+    return pwj_prepare_request(&request, NULL, call);
 }
 
 static __attribute__((noinline)) pwj_status plan_again(const pwj_call *call, void *const *data,

@@ -97,7 +97,7 @@ static bool match_outputs(pwj_py_call *call) {
     return true;
 }
 
-bool pwj_py_match_arguments(pwj_py_call *call, const pwj_py_request *request) {
+bool pwj_py_match_inputs(pwj_py_call *call, const pwj_py_request *request) {
     const size_t given = (size_t)PyTuple_Size(request->arguments);
     call->input_count = call->dispatcher->input_count;
     call->output_count = 0;
@@ -115,7 +115,19 @@ bool pwj_py_match_arguments(pwj_py_call *call, const pwj_py_request *request) {
          request->keywords && PyDict_Next(request->keywords, &at, &name, &value);)
         if (!match_keyword(call, name, value))
             return false;
-    return check_complete(call, given) && (!call->out || match_outputs(call));
+    return check_complete(call, given);
+}
+
+bool pwj_py_match_arguments(pwj_py_call *call, const pwj_py_request *request) {
+    return pwj_py_match_inputs(call, request) && (!call->out || match_outputs(call));
+}
+
+PyObject *pwj_py_list_inputs(const pwj_py_call *call) {
+    PyObject *inputs = PyTuple_New((Py_ssize_t)call->input_count);
+    for (size_t i = 0; inputs && i < call->input_count; i++)
+        PyTuple_SetItem(inputs, (Py_ssize_t)i,
+                        Py_NewRef(call->objects[i] ? call->objects[i] : pwj_py_absent));
+    return inputs;
 }
 
 bool pwj_py_read_shard(PyObject *pair, pwj_py_shard *shard) {

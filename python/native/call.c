@@ -4,15 +4,6 @@
 #include "parse.h"
 #include "stack.h"
 
-/* Makes room for that many more calls of pwj_py_next_storage. */
-static bool reserve_storage(pwj_py_call *call, size_t count) {
-    if (call->storage_count + count <= PWJ_PY_STORAGE_ON_STACK || call->more_storage)
-        return true;
-    call->more_storage =
-        PyMem_Malloc((PWJ_MAX_OPERANDS - PWJ_PY_STORAGE_ON_STACK) * sizeof(pwj_py_storage));
-    return call->more_storage || PyErr_NoMemory();
-}
-
 static bool is_column_major(const pwj_view *view) {
     int64_t expected = (int64_t)pwj_dtype_size(view->dtype);
     for (int32_t d = 0; d < view->rank; d++) {
@@ -72,8 +63,7 @@ static bool infer_results(pwj_py_call *call, int order, pwj_py_results *results)
     return !call->dtype || pwj_py_apply_dtype(call, first);
 }
 
-/* Takes the references to `results`. */
-static PyObject *hand_over(const pwj_py_adapter *adapter, PyObject **results, size_t count) {
+PyObject *pwj_py_hand_over(const pwj_py_adapter *adapter, PyObject **results, size_t count) {
     if (count == 1)
         return adapter->finish ? adapter->finish(results[0]) : results[0];
     PyObject *tuple = PyTuple_New((Py_ssize_t)count);
@@ -82,17 +72,23 @@ static PyObject *hand_over(const pwj_py_adapter *adapter, PyObject **results, si
             Py_DECREF(results[i]);
             continue;
         }
-        PyObject *result = hand_over(adapter, &results[i], 1);
+        PyObject *result = pwj_py_hand_over(adapter, &results[i], 1);
         if (!result || PyTuple_SetItem(tuple, (Py_ssize_t)i, result) < 0)
             Py_CLEAR(tuple);
     }
     return tuple;
 }
 
-static PyObject *run_into_new_arrays(pwj_py_call *call, const pwj_py_results *described) {
+void pwj_py_drop_results(pwj_py_call *call) {
+    while (call->output_count)
+        Py_DECREF(call->objects[call->input_count + --call->output_count]);
+}
+
+bool pwj_py_allocate_results(pwj_py_call *call) {
+    const pwj_py_results *described = &call->plan->results;
     const pwj_outputs *outputs = &described->first;
-    if (!reserve_storage(call, outputs->count))
-        return NULL;
+    if (!pwj_py_reserve_storage(call, outputs->count))
+        return false;
     PyObject **results = &call->objects[call->input_count];
     size_t count = 0;
     for (; count < outputs->count; count++) {
@@ -103,10 +99,16 @@ static PyObject *run_into_new_arrays(pwj_py_call *call, const pwj_py_results *de
             break;
     }
     call->output_count = count;
-    if (count == outputs->count && pwj_py_launch(call))
-        return hand_over(call->adapter, results, count);
-    while (count)
-        Py_DECREF(results[--count]);
+    if (count < outputs->count)
+        pwj_py_drop_results(call);
+    return count == outputs->count;
+}
+
+static PyObject *run_into_new_arrays(pwj_py_call *call) {
+    if (pwj_py_allocate_results(call) && pwj_py_launch(call))
+        return pwj_py_hand_over(call->adapter, &call->objects[call->input_count],
+                                call->output_count);
+    pwj_py_drop_results(call);
     return NULL;
 }
 
@@ -121,7 +123,7 @@ static PyObject *explain(pwj_py_call *call, const pwj_py_request *request) {
     pwj_py_results *results = &call->plan->results;
     pwj_view *output_views = &call->views[call->input_count];
     if (!call->out) {
-        if (!reserve_storage(call, results->first.count))
+        if (!pwj_py_reserve_storage(call, results->first.count))
             return NULL;
         call->output_count = results->first.count;
         for (size_t i = 0; i < call->output_count; i++)
@@ -139,23 +141,20 @@ static PyObject *explain(pwj_py_call *call, const pwj_py_request *request) {
 
 static PyObject *run(pwj_py_call *call) {
     if (!call->out)
-        return run_into_new_arrays(call, &call->plan->results);
+        return run_into_new_arrays(call);
     PyObject *result = call->output_count == 1 ? call->objects[call->input_count] : call->out;
     return pwj_py_launch(call) ? Py_NewRef(result) : NULL;
 }
 
-static PyObject *serve_views(pwj_py_call *call, const pwj_py_request *request) {
+bool pwj_py_find_plan(pwj_py_call *call, int order) {
     pwj_dtype default_float = PWJ_FLOAT32;
     if (call->adapter->default_float && !call->adapter->default_float(&default_float))
-        return NULL;
+        return false;
     call->kernel = pwj_py_kernel_for(call->dispatcher, call->adapter->promotion, default_float);
     if (!call->kernel)
-        return NULL;
-    pwj_py_plan *plan = call->plan = pwj_py_plan_for(call, request->order);
-    if (!plan ||
-        (!call->out && !plan->prepared && !infer_results(call, request->order, &plan->results)))
-        return NULL;
-    return request->format == PWJ_PY_RUN ? run(call) : explain(call, request);
+        return false;
+    pwj_py_plan *plan = call->plan = pwj_py_plan_for(call, order);
+    return plan && (call->out || plan->prepared || infer_results(call, order, &plan->results));
 }
 
 /* Hands the call to a method of the subclass, with its inputs in the kernel's order. */
@@ -163,30 +162,24 @@ static PyObject *serve_in_python(const pwj_py_call *call, const pwj_py_request *
                                  const char *method) {
     if (request->is_bare || request->shard)
         return PyErr_Format(pwj_py_error, "an operand is not a plain array");
-    PyObject *inputs = PyTuple_New((Py_ssize_t)call->input_count);
-    for (size_t i = 0; inputs && i < call->input_count; i++)
-        PyTuple_SetItem(inputs, (Py_ssize_t)i,
-                        Py_NewRef(call->objects[i] ? call->objects[i] : pwj_py_absent));
-    return PyObject_CallMethod(&call->dispatcher->base, method, "NOCi", inputs,
+    return PyObject_CallMethod(&call->dispatcher->base, method, "NOCi", pwj_py_list_inputs(call),
                                request->keywords ? request->keywords : Py_None, request->order,
                                request->format);
 }
 
 PyObject *pwj_py_serve(pwj_py_dispatcher *dispatcher, const pwj_py_request *request) {
     pwj_py_call call;
-    call.dispatcher = dispatcher;
-    call.plan = NULL;
-    call.storage_count = 0;
-    call.more_storage = NULL;
+    pwj_py_start_call(&call, dispatcher);
     if (!pwj_py_check_stack() || !pwj_py_match_arguments(&call, request) ||
-        !reserve_storage(&call, call.input_count + call.output_count))
+        !pwj_py_reserve_storage(&call, call.input_count + call.output_count))
         return NULL;
     PyObject *result = NULL;
     switch (pwj_py_read_operands(&call)) {
     case PWJ_PY_READING_FAILED:
         break;
     case PWJ_PY_READING_DONE:
-        result = serve_views(&call, request);
+        if (pwj_py_find_plan(&call, request->order))
+            result = request->format == PWJ_PY_RUN ? run(&call) : explain(&call, request);
         break;
     case PWJ_PY_READING_FOREIGN:
         result = serve_in_python(&call, request, "_serve_foreign");
@@ -195,10 +188,6 @@ PyObject *pwj_py_serve(pwj_py_dispatcher *dispatcher, const pwj_py_request *requ
         result = serve_in_python(&call, request, "_serve_tracked");
         break;
     }
-    pwj_py_plan_release(call.plan);
-    for (size_t i = 0; i < call.storage_count; i++)
-        Py_XDECREF(pwj_py_storage_at(&call, i)->keeper);
-    if (call.more_storage)
-        PyMem_Free(call.more_storage);
+    pwj_py_end_call(&call);
     return result;
 }

@@ -34,7 +34,7 @@ typedef struct pwj_py_request {
     /* A bare call comes from inside the array library, which has done its own bookkeeping: no
      * gradient is recorded, no write is announced, and `out` may have any dtype. */
     bool is_bare;
-    PyObject *out;             /* of a bare call, or NULL */
+    PyObject *out;             /* of a bare call or a list's entry, or NULL */
     const pwj_py_shard *shard; /* or NULL */
 } pwj_py_request;
 
@@ -71,8 +71,38 @@ static inline pwj_py_storage *pwj_py_next_storage(pwj_py_call *call) {
     return storage;
 }
 
+static inline void pwj_py_start_call(pwj_py_call *call, pwj_py_dispatcher *dispatcher) {
+    call->dispatcher = dispatcher;
+    call->plan = NULL;
+    call->storage_count = 0;
+    call->more_storage = NULL;
+}
+
+static inline void pwj_py_end_call(pwj_py_call *call) {
+    pwj_py_plan_release(call->plan);
+    for (size_t i = 0; i < call->storage_count; i++)
+        Py_XDECREF(pwj_py_storage_at(call, i)->keeper);
+    if (call->more_storage)
+        PyMem_Free(call->more_storage);
+}
+
+/* Makes room for that many more calls of pwj_py_next_storage. */
+static inline bool pwj_py_reserve_storage(pwj_py_call *call, size_t count) {
+    if (call->storage_count + count <= PWJ_PY_STORAGE_ON_STACK || call->more_storage)
+        return true;
+    call->more_storage =
+        PyMem_Malloc((PWJ_MAX_OPERANDS - PWJ_PY_STORAGE_ON_STACK) * sizeof(pwj_py_storage));
+    return call->more_storage || PyErr_NoMemory();
+}
+
 /* Fills in the counts, the options and `objects`. */
 bool pwj_py_match_arguments(pwj_py_call *call, const pwj_py_request *request);
+
+/* The same, but it does not look into `out`. */
+bool pwj_py_match_inputs(pwj_py_call *call, const pwj_py_request *request);
+
+/* A tuple of the inputs in the kernel's order, with ABSENT for those that take their defaults. */
+PyObject *pwj_py_list_inputs(const pwj_py_call *call);
 
 /* Reads a pair of tuples: the global shape and the origin. */
 bool pwj_py_read_shard(PyObject *pair, pwj_py_shard *shard);
@@ -89,6 +119,19 @@ typedef enum pwj_py_reading {
 
 /* Fills in the views of `objects`, and `adapter`, `like` and `device`. */
 pwj_py_reading pwj_py_read_operands(pwj_py_call *call);
+
+/* Sets the call's kernel and plan, which describes the results unless the call has `out`. */
+bool pwj_py_find_plan(pwj_py_call *call, int order);
+
+/* Adds the plan's results to the call's operands, which then hold a new reference to each. */
+bool pwj_py_allocate_results(pwj_py_call *call);
+void pwj_py_drop_results(pwj_py_call *call);
+
+/* What the caller gets for filled results, whose references it takes. */
+PyObject *pwj_py_hand_over(const pwj_py_adapter *adapter, PyObject **results, size_t count);
+
+/* Prepares the call's plan. It needs no GIL. */
+pwj_status pwj_py_prepare(const pwj_py_call *call);
 
 /* Runs the kernel on the call's views, on the array library's stream. */
 bool pwj_py_launch(const pwj_py_call *call);

@@ -45,7 +45,7 @@ static bool check_guards(pwj_py_dispatcher *self) {
 
 /* The library knows that it has no compiler only once a call has needed one. Asking takes
  * microseconds, so a kernel asks after its 1st, 2nd, 4th, 8th... call. */
-static bool warn_of_missing_compiler(pwj_py_dispatcher *self) {
+bool pwj_py_warn_of_missing_compiler(pwj_py_dispatcher *self) {
     static bool has_warned;
     const uint64_t earlier = self->call_count++;
     if ((earlier & self->call_count) || has_warned ||
@@ -55,12 +55,16 @@ static bool warn_of_missing_compiler(pwj_py_dispatcher *self) {
     return PyErr_WarnFormat(PyExc_RuntimeWarning, 1, "%s", pwj_error_message()) == 0;
 }
 
+bool pwj_py_make_ready(pwj_py_dispatcher *self) {
+    return check_guards(self) && (self->positions || learn_inputs(self));
+}
+
 static PyObject *serve(PyObject *object, const pwj_py_request *request) {
     pwj_py_dispatcher *self = (pwj_py_dispatcher *)object;
-    if (!check_guards(self) || (!self->positions && !learn_inputs(self)))
+    if (!pwj_py_make_ready(self))
         return NULL;
     PyObject *result = pwj_py_serve(self, request);
-    if (result && !warn_of_missing_compiler(self))
+    if (result && !pwj_py_warn_of_missing_compiler(self))
         Py_CLEAR(result);
     return result;
 }
@@ -94,6 +98,17 @@ static PyObject *dispatcher_launch(PyObject *self, PyObject *const *arguments, P
         .out = count > 1 && arguments[1] != Py_None ? arguments[1] : NULL,
     };
     return serve(self, &request);
+}
+
+static PyObject *dispatcher_match(PyObject *self, PyObject *arguments) {
+    pwj_py_request request = {0};
+    pwj_py_call call;
+    pwj_py_start_call(&call, (pwj_py_dispatcher *)self);
+    if (!PyArg_ParseTuple(arguments, "O!O!", &PyTuple_Type, &request.arguments, &PyDict_Type,
+                          &request.keywords) ||
+        !pwj_py_make_ready(call.dispatcher) || !pwj_py_match_inputs(&call, &request))
+        return NULL;
+    return pwj_py_list_inputs(&call);
 }
 
 /* torch.compile steps into a property, but only reads an attribute that C provides. It reads this
@@ -139,6 +154,7 @@ static void dispatcher_dealloc(PyObject *object) {
 PyObject *pwj_py_dispatcher_type(void) {
     static PyMethodDef methods[] = {
         {"_serve", dispatcher_serve, METH_VARARGS, NULL},
+        {"_match", dispatcher_match, METH_VARARGS, NULL},
         {"_launch", (PyCFunction)(void (*)(void))dispatcher_launch, METH_FASTCALL, NULL},
         {0},
     };

@@ -28,6 +28,11 @@ typedef struct pwj_py_dispatcher {
 
 PyObject *pwj_py_dispatcher_type(void);
 
+/* A call does the first before anything else: it checks the guards, and learns the inputs. It does
+ * the second after it has succeeded. */
+bool pwj_py_make_ready(pwj_py_dispatcher *self);
+bool pwj_py_warn_of_missing_compiler(pwj_py_dispatcher *self);
+
 /* The module's function of this name. */
 PyObject *pwj_py_show_call(PyObject *module, PyObject *arguments);
 

@@ -7,7 +7,7 @@
 #include "parse.h"
 #include "signals.h"
 
-static pwj_status prepare(const pwj_py_call *call) {
+pwj_status pwj_py_prepare(const pwj_py_call *call) {
     const pwj_call_options options = {
         .size = sizeof options,
         .casting = call->casting,
@@ -39,7 +39,7 @@ static pwj_status run_without_gil(const pwj_py_call *call, void *stream) {
     pwj_context *context = pwj_py_context();
     const bool is_new = !call->plan->prepared;
     PyThreadState *thread = PyEval_SaveThread();
-    pwj_status status = is_new ? prepare(call) : PWJ_OK;
+    pwj_status status = is_new ? pwj_py_prepare(call) : PWJ_OK;
     if (status == PWJ_OK)
         status = run(call, stream);
     if (status == PWJ_OK && waits)

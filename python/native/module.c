@@ -4,6 +4,7 @@
 #include "base/options.h"
 #include "call.h"
 #include "dispatcher.h"
+#include "foreach.h"
 #include "guards.h"
 #include "ir/shape.h"
 #include "ir/typing/builtin_names.h"
@@ -86,6 +87,7 @@ static PyMethodDef functions[] = {
     {"parse", (PyCFunction)(void (*)(void))pwj_py_parse, METH_VARARGS | METH_KEYWORDS, NULL},
     {"gradient", pwj_py_gradient, METH_VARARGS, NULL},
     {"infer", pwj_py_infer, METH_VARARGS, NULL},
+    {"foreach", pwj_py_foreach, METH_VARARGS, NULL},
     {"guards_hold", guards_hold, METH_O, NULL},
     {"show_call", pwj_py_show_call, METH_VARARGS, NULL},
     {"tie_extension_device", pwj_py_tie_extension_device, METH_O, NULL},

@@ -114,7 +114,8 @@ def _check_items(items: Sequence[object]) -> None:
         if is_array and library_of(kind) != "numpy":
             item = next(item for item in items if type(item) is kind)
             raise TypeError(
-                f"it holds a {type_name(item)}; call the kernel on each, or stack them into one"
+                f"it holds a {type_name(item)}; call the kernel on each with its method foreach, "
+                "or stack them into one"
             )
     if any(issubclass(kind, list | tuple) for kind in kinds):
         for item in items:

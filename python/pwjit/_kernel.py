@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable
 from types import FunctionType, ModuleType
 from typing import Any, Literal, NamedTuple, Self, TypeVar, Unpack, overload
 
-from pwjit import _foreign, _native
+from pwjit import _foreach, _foreign, _native
 from pwjit._frontend import dynamo, guards
 from pwjit._frontend.listing import Listing, Span
 from pwjit._frontend.names import UNDEFINED
@@ -70,6 +70,18 @@ class Kernel(_native.Dispatcher):
         self._memo: dict[object, Any] = {}  # for the modules that plan calls of it
         self._parsed_kernels: dict[tuple[int, int], object] = {}
         self._specialised: dict[tuple[tuple[str, str], ...], Kernel] = {}
+
+    def foreach(self, /, *arguments: Any, **keywords: Any) -> Any:
+        """Gives what a call on each entry of some lists would, in as few launches as it can.
+
+        Any input, and `out`, may be a list or tuple with an item for each entry. Other arguments
+        are shared. It returns a list, or for several outputs a tuple of lists, and `out` has the
+        same form.
+        """
+        torch = sys.modules.get("torch")
+        if torch is not None and torch.compiler.is_dynamo_compiling():
+            return _foreach.trace(self, arguments, keywords)
+        return _foreach.serve(self, arguments, keywords)
 
     def explain(
         self,
@@ -244,24 +256,31 @@ class Kernel(_native.Dispatcher):
     def _error_at(self, message: str, line: int, column: int) -> Error:
         listing = self._listing()
         # The library's message is the place and the reason, the line, and a caret under it.
-        parts = re.fullmatch(r"<kernel>:\d+:\d+: (.*)\n[^\n]*\n[^\n]*\^\n?", message, re.DOTALL)
+        form = r"(entry \d+: |)<kernel>:\d+:\d+: (.*)\n[^\n]*\n[^\n]*\^\n?"
+        parts = re.fullmatch(form, message, re.DOTALL)
         if not parts or not listing.spans:
             return Error(message)
-        return listing.at(listing.offset(line, column - 1)).error(parts[1])
+        return Error(f"{parts[1]}{listing.at(listing.offset(line, column - 1)).error(parts[2])}")
 
     def _serve_foreign(
         self, inputs: tuple[Any, ...], keywords: dict[str, Any] | None, order: str, format: int
     ) -> Any:
-        given = dict(zip(self._inputs, inputs, strict=True))
-        fixed = {name: value for name, value in given.items() if is_fixed(value)}
         options = _call_options(keywords)
         converter = _foreign.Converter()
-        converter.check_out(options.get("out"))
-        inputs = tuple(converter.convert(name, given[name]) for name in given if name not in fixed)
-        kernel = self._specialise(fixed)
+        kernel, inputs = self._convert(converter, inputs, options.get("out"))
         serve = kernel._serve_tracked if converter.has_tracked else kernel._serve
         result = serve(inputs, options, order, format)
         return converter.restore(result) if format == RUN and "out" not in options else result
+
+    def _convert(
+        self, converter: _foreign.Converter, inputs: tuple[Any, ...], out: object
+    ) -> tuple["Kernel", tuple[Any, ...]]:
+        """The kernel that is bound to the compile-time inputs, and the others, converted."""
+        given = dict(zip(self._inputs, inputs, strict=True))
+        fixed = {name: value for name, value in given.items() if is_fixed(value)}
+        converter.check_out(out)
+        inputs = tuple(converter.convert(name, given[name]) for name in given if name not in fixed)
+        return self._specialise(fixed), inputs
 
     def _serve_tracked(
         self, inputs: tuple[Any, ...], keywords: dict[str, Any] | None, order: str, format: int

@@ -1,3 +1,4 @@
+from collections.abc import Iterable
 from typing import Any, Protocol
 
 version: str
@@ -54,6 +55,9 @@ class Dispatcher:
     def _launch(self, inputs: tuple[Any, ...], out: Any = None, /) -> Any:
         """A call from below autograd: it bumps no version counter, and casts freely to `out`."""
 
+    def _match(self, arguments: tuple[Any, ...], keywords: dict[str, Any], /) -> tuple[Any, ...]:
+        """A call's inputs in the kernel's order, with ABSENT for those that take their defaults."""
+
     # What a subclass provides.
     def _parsed_for_call(self, promotion: int, default_float: int) -> object:
         """What `parse` gives for the rules that a call's arrays ask for."""
@@ -79,6 +83,19 @@ class Dispatcher:
         self, inputs: tuple[Any, ...], keywords: dict[str, Any] | None, order: str, format: int
     ) -> Any:
         """The same for a call with a tensor that PyTorch tracks, such as one that requires grad."""
+
+def foreach(
+    rows: Iterable[tuple[Dispatcher, tuple[Any, ...], Any]],
+    count: int,
+    options: dict[str, Any],
+    is_bare: bool,
+    /,
+) -> list[Any] | None:
+    """Makes `count` calls as one list. A row is a kernel, its inputs, and `out` or None.
+
+    It gives each call's results, or None for one that has `out`. If an operand is foreign or
+    tracked, it runs nothing and returns None. A bare call is as in `Dispatcher._launch`.
+    """
 
 def guards_hold(guards: tuple[tuple[Any, ...], ...], /) -> bool:
     """Whether each `pwjit._frontend.guards.Guard` finds the very object that it expects."""

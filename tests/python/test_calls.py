@@ -243,7 +243,7 @@ def test_a_list_of_gpu_arrays_is_not_stacked():
 
     cupy = pytest.importorskip("cupy")
     for item in (torch.ones(2, device="cuda"), cupy.ones(2)):
-        with refused("call the kernel on each, or stack them"):
+        with refused("call the kernel on each with its method foreach"):
             pwjit.kernel("x * 2")([item, item])
 
 
@@ -254,6 +254,8 @@ def test_a_list_of_tensors_or_labelled_arrays_is_not_stacked():
     double = pwjit.kernel("x * 2")
     for item in (torch.ones(2), torch.tensor(1.0), np.ma.masked_array([1], [True]), pd.Series([1])):
         for items in ([item, item], (item,), [[item], [item]], [np.asarray(item), item]):
-            with refused("input 'x': .*holds a .*; call the kernel on each, or stack them"):
+            with refused(
+                "input 'x': .*holds a .*; call the kernel on each with its method foreach"
+            ):
                 double(items)
     assert_same(double([np.ones(2), (np.float64(1), 1)]), np.full((2, 2), 2.0))

@@ -46,8 +46,8 @@ typedef struct pwj_py_adapter {
     /* False for an array whose gradient would be lost. */
     bool (*check_autograd)(PyObject *array);
 
-    /* Tells the library that an array given as `out` has changed. */
-    bool (*mark_written)(PyObject *array);
+    /* Tells the library that an array given as `out` has changed, or that all in a list have. */
+    bool (*mark_written)(PyObject *arrays);
 
     /* Takes a filled array from `allocate`, and gives what the caller is to see. */
     PyObject *(*finish)(PyObject *result);

@@ -277,8 +277,8 @@ static bool current_stream(pwj_device gpu, void **stream) {
         PyObject_CallFunction(torch.current_stream, "ii", (int)family_of(gpu), gpu.index), stream);
 }
 
-static bool mark_written(PyObject *tensor) {
-    return pwj_py_tell(torch.increment_version, tensor);
+static bool mark_written(PyObject *tensors) {
+    return pwj_py_tell(torch.increment_version, tensors);
 }
 
 static int32_t thread_count(void) {

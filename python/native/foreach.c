@@ -1,0 +1,267 @@
+#include "foreach.h"
+
+#include "call.h"
+#include "parse.h"
+#include "stack.h"
+
+#include <pwjit/foreach.h>
+
+#include <string.h>
+
+typedef struct operand {
+    PyObject *object, *keeper; /* both owned, and either may be NULL */
+    uint64_t scalar[2];
+} operand;
+
+/* What is left of a call once it has been read. Its data pointers follow the operands. */
+typedef struct entry {
+    pwj_py_plan *plan;
+    PyObject *dispatcher; /* owned, since the plan must not outlive its kernel */
+    const pwj_py_adapter *adapter;
+    pwj_device device;
+    void *stream;
+    size_t input_count, output_count;
+    bool has_out;
+    operand operands[];
+} entry;
+
+typedef struct list {
+    pwj_py_request request; /* whose arguments and `out` are those of the entry being read */
+    entry **entries;
+    pwj_call_entry *launches;
+    size_t count, capacity;
+} list;
+
+static void **data_of(entry *e) {
+    return (void **)&e->operands[e->input_count + e->output_count];
+}
+
+static bool is_same_place(const entry *a, const entry *b) {
+    return a->adapter == b->adapter && a->device.kind == b->device.kind &&
+           a->device.index == b->device.index;
+}
+
+/* ---- Reading --------------------------------------------------------------------------------- */
+
+/* Takes over the call's plan, keepers and results. */
+static entry *keep_call(pwj_py_call *call) {
+    const size_t count = call->input_count + call->output_count;
+    entry *e = PyMem_Malloc(sizeof *e + count * (sizeof(operand) + sizeof(void *)));
+    if (!e)
+        return (entry *)PyErr_NoMemory();
+    *e = (entry){.plan = call->plan,
+                 .dispatcher = Py_NewRef(&call->dispatcher->base),
+                 .adapter = call->adapter,
+                 .device = call->device,
+                 .input_count = call->input_count,
+                 .output_count = call->output_count,
+                 .has_out = call->out};
+    call->plan = NULL;
+    call->storage_count = 0;
+    void **data = data_of(e);
+    for (size_t i = 0; i < count; i++) {
+        pwj_py_storage *storage = pwj_py_storage_at(call, i);
+        operand *kept = &e->operands[i];
+        const bool is_result = i >= call->input_count && !call->out;
+        kept->object = is_result ? call->objects[i] : Py_XNewRef(call->objects[i]);
+        kept->keeper = storage->keeper;
+        data[i] = call->views[i].data;
+        if (data[i] == &storage->scalar)
+            data[i] = memcpy(kept->scalar, &storage->scalar, sizeof kept->scalar);
+    }
+    return e;
+}
+
+static void destroy_entry(entry *e) {
+    pwj_py_plan_release(e->plan);
+    for (size_t i = 0; i < e->input_count + e->output_count; i++) {
+        Py_XDECREF(e->operands[i].object);
+        Py_XDECREF(e->operands[i].keeper);
+    }
+    Py_DECREF(e->dispatcher);
+    PyMem_Free(e);
+}
+
+static bool prepare(const pwj_py_call *call) {
+    if (call->plan->prepared)
+        return true;
+    PyThreadState *thread = PyEval_SaveThread();
+    const pwj_status status = pwj_py_prepare(call);
+    PyEval_RestoreThread(thread);
+    if (status == PWJ_OK)
+        pwj_py_plan_keep(call);
+    return pwj_py_check_text(&call->dispatcher->base, status);
+}
+
+static bool find_stream(entry *e, const entry *previous) {
+    if (previous && is_same_place(e, previous))
+        e->stream = previous->stream;
+    else if (e->device.kind != PWJ_DEVICE_CPU && e->adapter->current_stream)
+        return e->adapter->current_stream(e->device, &e->stream);
+    return true;
+}
+
+static bool add_call(list *l, pwj_py_call *call) {
+    if (!pwj_py_find_plan(call, l->request.order) || (!call->out && !pwj_py_allocate_results(call)))
+        return false;
+    entry *e = prepare(call) ? keep_call(call) : NULL;
+    if (!e) {
+        if (!call->out)
+            pwj_py_drop_results(call);
+        return false;
+    }
+    l->entries[l->count] = e;
+    const bool has_stream = find_stream(e, l->count ? l->entries[l->count - 1] : NULL);
+    l->launches[l->count++] = (pwj_call_entry){e->plan->prepared, data_of(e), e->stream};
+    return has_stream;
+}
+
+static pwj_py_reading read_row(list *l, PyObject *row) {
+    PyObject *kernel = PyTuple_GetItem(row, 0);
+    PyObject *out = kernel ? PyTuple_GetItem(row, 2) : NULL;
+    if (!out)
+        return PWJ_PY_READING_FAILED;
+    const bool is_ready = l->count && l->entries[l->count - 1]->dispatcher == kernel;
+    pwj_py_dispatcher *dispatcher = (pwj_py_dispatcher *)kernel;
+    if (!is_ready && !pwj_py_make_ready(dispatcher))
+        return PWJ_PY_READING_FAILED;
+    l->request.arguments = PyTuple_GetItem(row, 1);
+    l->request.out = out == Py_None ? NULL : out;
+
+    pwj_py_call call;
+    pwj_py_start_call(&call, dispatcher);
+    pwj_py_reading reading = PWJ_PY_READING_FAILED;
+    if (pwj_py_match_arguments(&call, &l->request) &&
+        pwj_py_reserve_storage(&call, call.input_count + call.output_count))
+        reading = pwj_py_read_operands(&call);
+    if (reading == PWJ_PY_READING_DONE && !add_call(l, &call))
+        reading = PWJ_PY_READING_FAILED;
+    pwj_py_end_call(&call);
+    return reading;
+}
+
+static pwj_py_reading read_rows(list *l, PyObject *rows) {
+    for (size_t i = 0; i < l->capacity; i++) {
+        PyObject *row = PyIter_Next(rows);
+        if (!row)
+            return PyErr_Occurred() ? PWJ_PY_READING_FAILED : PWJ_PY_READING_DONE;
+        pwj_py_reading reading = read_row(l, row);
+        Py_DECREF(row);
+        if (reading > PWJ_PY_READING_DONE && l->request.is_bare) {
+            PyErr_SetString(pwj_py_error, "an operand is not a plain array");
+            reading = PWJ_PY_READING_FAILED;
+        }
+        if (reading == PWJ_PY_READING_FAILED && PyErr_ExceptionMatches(pwj_py_error)) {
+            char subject[32];
+            PyOS_snprintf(subject, sizeof subject, "entry %zu", i);
+            pwj_py_blame(subject);
+        }
+        if (reading != PWJ_PY_READING_DONE)
+            return reading;
+    }
+    return PWJ_PY_READING_DONE;
+}
+
+/* ---- Running --------------------------------------------------------------------------------- */
+
+static pwj_status launch(const list *l, pwj_context *context) {
+    pwj_status status = pwj_call_foreach(l->launches, l->count);
+    for (size_t i = 0; status == PWJ_OK && i < l->count; i++) {
+        const entry *e = l->entries[i];
+        const bool waits = e->adapter->synchronous && e->device.kind != PWJ_DEVICE_CPU;
+        if (waits && (i == 0 || !is_same_place(e, l->entries[i - 1])))
+            status = pwj_device_synchronize(context, e->device, e->stream);
+    }
+    return status;
+}
+
+/* Tells one library of the outputs of entries `first` to `end`, all at once. */
+static bool mark_run_written(const list *l, size_t first, size_t end) {
+    PyObject *arrays = PyList_New(0);
+    bool is_marked = arrays;
+    for (size_t i = first; i < end; i++) {
+        const entry *e = l->entries[i];
+        for (size_t o = 0; is_marked && e->has_out && o < e->output_count; o++)
+            is_marked = PyList_Append(arrays, e->operands[e->input_count + o].object) == 0;
+    }
+    if (is_marked && PyList_Size(arrays))
+        is_marked = l->entries[first]->adapter->mark_written(arrays);
+    Py_XDECREF(arrays);
+    return is_marked;
+}
+
+static bool mark_written(const list *l) {
+    for (size_t first = 0, end = 0; !l->request.is_bare && first < l->count; first = end) {
+        const pwj_py_adapter *adapter = l->entries[first]->adapter;
+        while (end < l->count && l->entries[end]->adapter == adapter)
+            end++;
+        if (adapter->mark_written && !mark_run_written(l, first, end))
+            return false;
+    }
+    return true;
+}
+
+/* A launch that fails may have written part of any output. Its exception is the one raised. */
+static bool run(const list *l) {
+    pwj_context *context = pwj_py_context();
+    PyThreadState *thread = PyEval_SaveThread();
+    const pwj_status status = launch(l, context);
+    PyEval_RestoreThread(thread);
+    PyObject *kernel = l->entries[0]->dispatcher;
+    if (pwj_py_check_text(kernel, status))
+        return mark_written(l) && pwj_py_warn_of_missing_compiler((pwj_py_dispatcher *)kernel);
+    PyObject *type, *value, *traceback;
+    PyErr_Fetch(&type, &value, &traceback);
+    (void)mark_written(l);
+    PyErr_Restore(type, value, traceback);
+    return false;
+}
+
+static PyObject *take_results(entry *e) {
+    if (e->has_out)
+        Py_RETURN_NONE;
+    PyObject *results[PWJ_MAX_OPERANDS];
+    for (size_t i = 0; i < e->output_count; i++) {
+        results[i] = e->operands[e->input_count + i].object;
+        e->operands[e->input_count + i].object = NULL;
+    }
+    return pwj_py_hand_over(e->adapter, results, e->output_count);
+}
+
+static PyObject *serve(list *l, PyObject *rows) {
+    const pwj_py_reading reading = read_rows(l, rows);
+    if (reading > PWJ_PY_READING_DONE)
+        Py_RETURN_NONE;
+    if (reading == PWJ_PY_READING_FAILED || (l->count && !run(l)))
+        return NULL;
+    PyObject *results = PyList_New((Py_ssize_t)l->count);
+    for (size_t i = 0; results && i < l->count; i++) {
+        PyObject *result = take_results(l->entries[i]);
+        if (!result || PyList_SetItem(results, (Py_ssize_t)i, result) < 0)
+            Py_CLEAR(results);
+    }
+    return results;
+}
+
+PyObject *pwj_py_foreach(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    list l = {.request = {.order = 'K', .format = PWJ_PY_RUN}};
+    PyObject *iterable;
+    Py_ssize_t count;
+    int is_bare;
+    if (!PyArg_ParseTuple(arguments, "OnO!p", &iterable, &count, &PyDict_Type, &l.request.keywords,
+                          &is_bare) ||
+        !pwj_py_check_stack())
+        return NULL;
+    l.request.is_bare = is_bare;
+    l.capacity = (size_t)count;
+    l.entries = (entry **)PyMem_Calloc(l.capacity, sizeof(entry *));
+    l.launches = PyMem_Calloc(l.capacity, sizeof *l.launches);
+    PyObject *rows = l.entries && l.launches ? PyObject_GetIter(iterable) : PyErr_NoMemory();
+    PyObject *results = rows ? serve(&l, rows) : NULL;
+    Py_XDECREF(rows);
+    for (size_t i = 0; i < l.count; i++)
+        destroy_entry(l.entries[i]);
+    PyMem_Free((void *)l.entries);
+    PyMem_Free(l.launches);
+    return results;
+}
