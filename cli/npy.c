@@ -21,7 +21,7 @@ static const char *const type_codes[] = {
     [PWJ_UINT16] = "u2",        [PWJ_UINT32] = "u4",      [PWJ_UINT64] = "u8",
     [PWJ_FLOAT8_E4M3FN] = "V1", [PWJ_FLOAT8_E5M2] = "V1", [PWJ_FLOAT16] = "f2",
     [PWJ_BFLOAT16] = "V2",      [PWJ_FLOAT32] = "f4",     [PWJ_FLOAT64] = "f8",
-    [PWJ_COMPLEX32] = "V4",     [PWJ_COMPLEX64] = "c8",   [PWJ_COMPLEX128] = "c16",
+    [PWJ_COMPLEX32] = "V4",     [PWJ_COMPLEX64] = "c8",   [PWJ_COMPLEX128] = "c16", [PWJ_FLOAT8_E4M3FNUZ] = "V1", [PWJ_FLOAT8_E5M2FNUZ] = "V1", [PWJ_FLOAT8_E8M0FNU] = "V1",
 };
 
 /* ---- The header ------------------------------------------------------------------------------ */
@@ -189,7 +189,7 @@ static bool choose_dtype(const reader *r, pwj_dtype named) {
     }
     if (strcmp(code, "f1") == 0)
         return ask_for_dtype(r, PWJ_FLOAT8_E5M2);
-    for (pwj_dtype dtype = PWJ_BOOL; dtype <= PWJ_COMPLEX128; dtype++) {
+    for (pwj_dtype dtype = PWJ_BOOL; pwj_dtype_name(dtype); dtype++) {
         if (strcmp(code, type_codes[dtype]) == 0) {
             r->array->dtype = dtype;
             return !is_raw(code) || ask_for_dtype(r, dtype);
@@ -199,7 +199,7 @@ static bool choose_dtype(const reader *r, pwj_dtype named) {
 }
 
 static void swap_bytes(const array *a) {
-    const bool is_complex = a->dtype >= PWJ_COMPLEX32;
+    const bool is_complex = type_codes[a->dtype][0] == 'c' || a->dtype == PWJ_COMPLEX32;
     const size_t part = pwj_dtype_size(a->dtype) / (is_complex ? 2 : 1);
     char *const end = (char *)a->data + a->bytes;
     for (char *first = a->data; first < end; first += part) {

@@ -1,14 +1,5 @@
 #include "ir/convert.h"
 
-static const struct {
-    pwj_op pack, unpack;
-} narrow_ops[PWJ_DTYPE_COUNT] = {
-    [PWJ_FLOAT8_E4M3FN] = {PWJ_OP_TO_FLOAT8_E4M3FN, PWJ_OP_FROM_FLOAT8_E4M3FN},
-    [PWJ_FLOAT8_E5M2] = {PWJ_OP_TO_FLOAT8_E5M2, PWJ_OP_FROM_FLOAT8_E5M2},
-    [PWJ_FLOAT16] = {PWJ_OP_TO_FLOAT16, PWJ_OP_FROM_FLOAT16},
-    [PWJ_BFLOAT16] = {PWJ_OP_TO_BFLOAT16, PWJ_OP_FROM_BFLOAT16},
-};
-
 static pwj_ref is_nonzero(pwj_graph_builder *builder, pwj_ref value) {
     const pwj_ref zero = pwj_graph_constant(builder, pwj_graph_node(builder, value)->dtype, 0);
     return PWJ_ADD(builder, PWJ_OP_NE, PWJ_BOOL, value, zero);
@@ -16,13 +7,13 @@ static pwj_ref is_nonzero(pwj_graph_builder *builder, pwj_ref value) {
 
 pwj_ref pwj_pack(pwj_graph_builder *builder, pwj_dtype dtype, pwj_ref part) {
     const pwj_dtype_traits *traits = &pwj_dtypes[dtype];
-    const pwj_op op = pwj_dtype_is_narrow(dtype) ? narrow_ops[traits->part].pack : PWJ_OP_CONVERT;
+    const pwj_op op = pwj_dtype_is_narrow(dtype) ? pwj_narrow_ops[traits->part].narrowing : PWJ_OP_CONVERT;
     return PWJ_ADD(builder, op, traits->stored, part);
 }
 
 pwj_ref pwj_unpack(pwj_graph_builder *builder, pwj_dtype dtype, pwj_ref stored) {
     if (pwj_dtype_is_narrow(dtype))
-        return PWJ_ADD(builder, narrow_ops[pwj_dtypes[dtype].part].unpack, PWJ_FLOAT32, stored);
+        return PWJ_ADD(builder, pwj_narrow_ops[pwj_dtypes[dtype].part].widening, PWJ_FLOAT32, stored);
     return dtype == PWJ_BOOL ? is_nonzero(builder, stored) : stored;
 }
 
@@ -89,8 +80,8 @@ static pwj_ref promote_part(pwj_graph_builder *builder, pwj_dtype to, pwj_ref pa
 
 static pwj_ref cast_part(pwj_graph_builder *builder, pwj_dtype from, pwj_dtype to, pwj_ref part) {
     part = round_part(builder, from, part);
-    /* Among narrow floats only bfloat16 reaches the integers that float32 cannot hold. */
-    if (to == PWJ_BFLOAT16 && pwj_dtype_in(from, PWJ_INTEGER_SET) && pwj_dtypes[from].size >= 4)
+    /* Only these narrow floats reach the integers that float32 cannot hold. */
+    if ((to == PWJ_BFLOAT16 || to == PWJ_FLOAT8_E8M0FNU) && pwj_dtype_in(from, PWJ_INTEGER_SET) && pwj_dtypes[from].size >= 4)
         part = integer_to_odd_float32(builder, from, part);
     if (pwj_dtype_is_narrow(to) && pwj_graph_node(builder, part)->dtype == PWJ_FLOAT64)
         part = float64_to_odd_float32(builder, part);

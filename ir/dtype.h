@@ -4,7 +4,7 @@
 
 #include <pwjit/pwjit.h>
 
-enum { PWJ_DTYPE_COUNT = PWJ_COMPLEX128 + 1 };
+enum { PWJ_DTYPE_COUNT = PWJ_FLOAT8_E8M0FNU + 1 };
 
 /* In the order in which NumPy's same_kind casting may move. */
 typedef enum pwj_kind {
@@ -18,6 +18,14 @@ typedef enum pwj_kind {
 /* NumPy's letter for the kind, as a string. */
 const char *pwj_kind_letter(pwj_kind kind);
 
+/* How a float's codes depart from IEEE 754's, by the suffix of its name. Only IEEE has infinities. */
+typedef enum pwj_encoding {
+    PWJ_ENCODING_IEEE,
+    PWJ_ENCODING_FN,   /* the highest magnitude is NaN, and too large a value saturates */
+    PWJ_ENCODING_FNUZ, /* the code of -0 is the one NaN, and the bias is one higher */
+    PWJ_ENCODING_FNU,  /* an exponent alone, with no sign and no zero; the highest code is NaN */
+} pwj_encoding;
+
 typedef struct pwj_dtype_traits {
     const char *name;
     pwj_kind kind;
@@ -27,6 +35,7 @@ typedef struct pwj_dtype_traits {
     pwj_dtype part;        /* of a complex dtype's real part; otherwise the dtype itself */
     pwj_dtype compute;     /* what arithmetic on it is done in */
     pwj_dtype stored;      /* the machine dtype that holds one part's bits in memory */
+    pwj_encoding encoding;
 } pwj_dtype_traits;
 
 extern const pwj_dtype_traits pwj_dtypes[PWJ_DTYPE_COUNT];
@@ -47,7 +56,7 @@ enum {
 };
 
 static inline bool pwj_dtype_is_valid(pwj_dtype dtype) {
-    return dtype >= PWJ_BOOL && dtype <= PWJ_COMPLEX128;
+    return dtype >= PWJ_BOOL && (int)dtype < PWJ_DTYPE_COUNT;
 }
 
 static inline bool pwj_dtype_in(pwj_dtype dtype, pwj_dtype_set set) {

@@ -77,8 +77,11 @@ static uint64_t convert(pwj_dtype from, pwj_dtype to, uint64_t word) {
     return pwj_word_is_negative(from, word) ? rounded | pwj_word_sign_bit(to) : rounded;
 }
 
-static uint64_t widen(pwj_dtype dtype, uint64_t bits) {
-    return pwj_word_of_float(pwj_narrow_decode(dtype, (uint32_t)bits));
+static uint64_t convert_narrow(pwj_op op, uint64_t a) {
+    const pwj_dtype dtype = pwj_narrow_dtypes[op];
+    if (op == pwj_narrow_ops[dtype].narrowing)
+        return pwj_narrow_encode(dtype, pwj_word_float(a));
+    return pwj_word_of_float(pwj_narrow_decode(dtype, (uint32_t)a));
 }
 
 /* The result may have stray bits above its dtype's. */
@@ -159,22 +162,8 @@ static uint64_t compute(pwj_op op, pwj_dtype from, pwj_dtype to, uint64_t a, uin
         return convert(from, to, a);
     case PWJ_OP_BITCAST:
         return a;
-    case PWJ_OP_FROM_FLOAT16:
-        return widen(PWJ_FLOAT16, a);
-    case PWJ_OP_TO_FLOAT16:
-        return pwj_narrow_encode(PWJ_FLOAT16, pwj_word_float(a));
-    case PWJ_OP_FROM_BFLOAT16:
-        return widen(PWJ_BFLOAT16, a);
-    case PWJ_OP_TO_BFLOAT16:
-        return pwj_narrow_encode(PWJ_BFLOAT16, pwj_word_float(a));
-    case PWJ_OP_FROM_FLOAT8_E4M3FN:
-        return widen(PWJ_FLOAT8_E4M3FN, a);
-    case PWJ_OP_TO_FLOAT8_E4M3FN:
-        return pwj_narrow_encode(PWJ_FLOAT8_E4M3FN, pwj_word_float(a));
-    case PWJ_OP_FROM_FLOAT8_E5M2:
-        return widen(PWJ_FLOAT8_E5M2, a);
-    case PWJ_OP_TO_FLOAT8_E5M2:
-        return pwj_narrow_encode(PWJ_FLOAT8_E5M2, pwj_word_float(a));
+        PWJ_NARROW_OPS(PWJ_OP_CASE)
+        return convert_narrow(op, a);
     case PWJ_OP_FAST_RSQRT:
         return pwj_word_of_real(to, 1 / sqrt(x));
     case PWJ_OP_FAST_EXP2:

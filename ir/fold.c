@@ -236,7 +236,10 @@ static pwj_ref undo(const site *s, pwj_op inverse) {
 }
 
 /* A narrow float that is only passed along, or chosen among others, need never be widened. */
-static pwj_ref fold_narrowing(const site *s, pwj_op widening) {
+static pwj_ref fold_narrow(const site *s) {
+    const pwj_op widening = pwj_narrow_ops[pwj_narrow_dtypes[s->op]].widening;
+    if (s->op == widening)
+        return 0;
     if (s->left.op != PWJ_OP_SELECT)
         return undo(s, widening);
     const pwj_ref *choice = s->left.operands;
@@ -320,14 +323,8 @@ static pwj_ref fold_by_rule(const site *s) {
         return fold_convert(s);
     case PWJ_OP_BITCAST:
         return fold_bitcast(s);
-    case PWJ_OP_TO_FLOAT16:
-        return fold_narrowing(s, PWJ_OP_FROM_FLOAT16);
-    case PWJ_OP_TO_BFLOAT16:
-        return fold_narrowing(s, PWJ_OP_FROM_BFLOAT16);
-    case PWJ_OP_TO_FLOAT8_E4M3FN:
-        return fold_narrowing(s, PWJ_OP_FROM_FLOAT8_E4M3FN);
-    case PWJ_OP_TO_FLOAT8_E5M2:
-        return fold_narrowing(s, PWJ_OP_FROM_FLOAT8_E5M2);
+        PWJ_NARROW_OPS(PWJ_OP_CASE)
+        return fold_narrow(s);
     default: /* having no rule is always right */
         return 0;
     }

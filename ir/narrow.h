@@ -1,4 +1,4 @@
-/* The bits of float16, bfloat16 and the two float8 dtypes. */
+/* The bits of float16, bfloat16 and the float8 dtypes. */
 #ifndef PWJ_IR_NARROW_H
 #define PWJ_IR_NARROW_H
 
@@ -6,7 +6,8 @@
 
 float pwj_narrow_decode(pwj_dtype dtype, uint32_t bits);
 
-/* Rounds to nearest even. e4m3fn saturates, and the others overflow to infinity. */
+/* Rounds as PyTorch does: to nearest even, and then e4m3fn saturates, while the others overflow to
+ * infinity, or to NaN if they have none. e8m0fnu takes the magnitude, and rounds a tie upward. */
 uint32_t pwj_narrow_encode(pwj_dtype dtype, float value);
 
 /* Of any float or complex dtype, narrow or not. */

@@ -15,8 +15,26 @@ enum { PWJ_RESULT_SAME = PWJ_DTYPE_COUNT, PWJ_RESULT_GIVEN };
 
 #define PWJ_ONLY_F32 PWJ_SET(PWJ_FLOAT32)
 
-/* X(enum, name, operand count, operand dtypes, result, commutes, cost in simple instructions) */
 /* clang-format off */
+/* The primitives FROM_<dtype> and TO_<dtype> go between float32 and the bits of a narrow float, as
+ * narrow.h does. F(X, dtype, name, stored as, cost of widening, cost of narrowing) */
+#define PWJ_FLOAT8_FORMATS(F, X) \
+    F(X, FLOAT8_E4M3FN, "float8_e4m3fn", PWJ_UINT8, 4, 8) \
+    F(X, FLOAT8_E5M2, "float8_e5m2", PWJ_UINT8, 2, 8) \
+    F(X, FLOAT8_E4M3FNUZ, "float8_e4m3fnuz", PWJ_UINT8, 4, 8) \
+    F(X, FLOAT8_E5M2FNUZ, "float8_e5m2fnuz", PWJ_UINT8, 4, 8) \
+    F(X, FLOAT8_E8M0FNU, "float8_e8m0fnu", PWJ_UINT8, 4, 4)
+#define PWJ_NARROW_FORMATS(F, X) \
+    F(X, FLOAT16, "float16", PWJ_UINT16, 1, 1) \
+    F(X, BFLOAT16, "bfloat16", PWJ_UINT16, 1, 4) \
+    PWJ_FLOAT8_FORMATS(F, X)
+#define PWJ_CONVERSIONS(X, dtype, name, stored, widening, narrowing) \
+    X(FROM_##dtype, "from_" name, 1, PWJ_SET(stored), PWJ_FLOAT32, false, widening) \
+    X(TO_##dtype, "to_" name, 1, PWJ_ONLY_F32, stored, false, narrowing)
+#define PWJ_FLOAT8_OPS(X) PWJ_FLOAT8_FORMATS(PWJ_CONVERSIONS, X)
+#define PWJ_NARROW_OPS(X) PWJ_NARROW_FORMATS(PWJ_CONVERSIONS, X)
+
+/* X(enum, name, operand count, operand dtypes, result, commutes, cost in simple instructions) */
 #define PWJ_PRIMITIVES(X) \
     X(ADD, "add", 2, PWJ_NUMBER_SET, PWJ_RESULT_SAME, true, 1) \
     X(SUB, "sub", 2, PWJ_NUMBER_SET, PWJ_RESULT_SAME, false, 1) \
@@ -63,16 +81,7 @@ enum { PWJ_RESULT_SAME = PWJ_DTYPE_COUNT, PWJ_RESULT_GIVEN };
     /* Float to integer: truncates and saturates, NaN giving 0. */ \
     X(SATURATE, "saturate", 1, PWJ_FLOAT_SET, PWJ_RESULT_GIVEN, false, 4) \
     X(BITCAST, "bitcast", 1, PWJ_NUMBER_SET, PWJ_RESULT_GIVEN, false, 0) \
-    /* Between float32 and the bits of a narrow float. NaN stays NaN; e4m3fn saturates at 448, \
-     * infinity too, and the others overflow to infinity. */ \
-    X(FROM_FLOAT16, "from_float16", 1, PWJ_SET(PWJ_UINT16), PWJ_FLOAT32, false, 1) \
-    X(TO_FLOAT16, "to_float16", 1, PWJ_ONLY_F32, PWJ_UINT16, false, 1) \
-    X(FROM_BFLOAT16, "from_bfloat16", 1, PWJ_SET(PWJ_UINT16), PWJ_FLOAT32, false, 1) \
-    X(TO_BFLOAT16, "to_bfloat16", 1, PWJ_ONLY_F32, PWJ_UINT16, false, 4) \
-    X(FROM_FLOAT8_E4M3FN, "from_float8_e4m3fn", 1, PWJ_SET(PWJ_UINT8), PWJ_FLOAT32, false, 4) \
-    X(TO_FLOAT8_E4M3FN, "to_float8_e4m3fn", 1, PWJ_ONLY_F32, PWJ_UINT8, false, 8) \
-    X(FROM_FLOAT8_E5M2, "from_float8_e5m2", 1, PWJ_SET(PWJ_UINT8), PWJ_FLOAT32, false, 2) \
-    X(TO_FLOAT8_E5M2, "to_float8_e5m2", 1, PWJ_ONLY_F32, PWJ_UINT8, false, 8) \
+    PWJ_NARROW_OPS(X) \
     /* For fast math alone, since their bits differ between devices: a product and sum that may \
      * be fused, and the hardware's approximations. */ \
     X(FAST_MULTIPLY_ADD, "fast_multiply_add", 3, PWJ_FLOAT_SET, PWJ_RESULT_SAME, true, 1) \
@@ -135,6 +144,9 @@ enum { PWJ_PRIMITIVE_COUNT = PWJ_OP_CONSTANT, PWJ_OP_COUNT = PWJ_OP_AFTER + 1 };
 /* For exhaustive switches: `PWJ_TYPED_OPS(PWJ_OP_CASE) break;` */
 #define PWJ_OP_CASE(op, ...) case PWJ_OP_##op:
 
+/* For a table of dtype sets by primitive: `{PWJ_FLOAT8_OPS(PWJ_OP_EVERY_DTYPE)}` */
+#define PWJ_OP_EVERY_DTYPE(op, ...) [PWJ_OP_##op] = PWJ_MACHINE_SET,
+
 typedef struct pwj_op_traits {
     const char *name;
     uint8_t arity;
@@ -145,6 +157,16 @@ typedef struct pwj_op_traits {
 } pwj_op_traits;
 
 extern const pwj_op_traits pwj_ops[PWJ_OP_COUNT];
+
+/* For each narrow float, its FROM_ and TO_ primitives. */
+typedef struct pwj_conversions {
+    pwj_op widening, narrowing;
+} pwj_conversions;
+
+extern const pwj_conversions pwj_narrow_ops[PWJ_DTYPE_COUNT];
+
+/* For each of those primitives, its narrow float; PWJ_NO_DTYPE for any other operation. */
+extern const pwj_dtype pwj_narrow_dtypes[PWJ_OP_COUNT];
 
 static inline bool pwj_op_is_primitive(pwj_op op) {
     return (int)op < PWJ_PRIMITIVE_COUNT;

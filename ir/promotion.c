@@ -3,7 +3,7 @@
 #include "base/memory.h"
 
 enum {
-    FLOAT8_SET = PWJ_SET(PWJ_FLOAT8_E4M3FN) | PWJ_SET(PWJ_FLOAT8_E5M2),
+    FLOAT8_SET = PWJ_SET(PWJ_FLOAT8_E4M3FN) | PWJ_SET(PWJ_FLOAT8_E5M2) | PWJ_SET(PWJ_FLOAT8_E4M3FNUZ) | PWJ_SET(PWJ_FLOAT8_E5M2FNUZ) | PWJ_SET(PWJ_FLOAT8_E8M0FNU),
     WIDE_UNSIGNED_SET = PWJ_UNSIGNED_SET & ~PWJ_SET(PWJ_UINT8),
     COMPLEX_SET = PWJ_SET(PWJ_COMPLEX32) | PWJ_SET(PWJ_COMPLEX64) | PWJ_SET(PWJ_COMPLEX128),
 };
@@ -22,6 +22,9 @@ static bool is_inexact(pwj_dtype dtype) {
 static bool holds(pwj_dtype to, pwj_dtype from) {
     const pwj_dtype_traits *source = &pwj_dtypes[from];
     const pwj_dtype_traits *target = &pwj_dtypes[to];
+    /* Each float8 has a value that every other lacks, and e8m0fnu lacks even 0. */
+    if (pwj_dtype_in(to, FLOAT8_SET))
+        return from == to || (from == PWJ_BOOL && target->encoding != PWJ_ENCODING_FNU);
     return source->kind <= target->kind && source->exponent_bits <= target->exponent_bits &&
            (source->digits <= target->digits || target->part == PWJ_FLOAT64);
 }

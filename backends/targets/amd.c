@@ -21,17 +21,14 @@ static bool find(const char *name, pwj_target *target) {
     return strcmp(name, target->name) == 0;
 }
 
-/* The float8 of gfx942 has another bias and no -0, so its instructions are of no use here. The
- * hardware's sine is accurate only for small angles. */
+/* The hardware's sine is accurate only for small angles. */
 static void find_capabilities(const pwj_target *target, pwj_capabilities *capabilities) {
     static const pwj_op expanded[] = {
-        PWJ_OP_SATURATE,         PWJ_OP_TO_BFLOAT16,      PWJ_OP_FROM_FLOAT8_E4M3FN,
-        PWJ_OP_TO_FLOAT8_E4M3FN, PWJ_OP_FROM_FLOAT8_E5M2, PWJ_OP_TO_FLOAT8_E5M2,
-        PWJ_OP_FAST_RSQRT,       PWJ_OP_FAST_SIN,         PWJ_OP_FAST_COS,
+        PWJ_OP_SATURATE,         PWJ_OP_TO_BFLOAT16,      PWJ_OP_FAST_RSQRT,       PWJ_OP_FAST_SIN,         PWJ_OP_FAST_COS,
         PWJ_OP_FAST_TANH,
     };
     (void)target;
-    *capabilities = (pwj_capabilities){.branch_cost = BRANCH_COST};
+    *capabilities = (pwj_capabilities){.lacks = {PWJ_FLOAT8_OPS(PWJ_OP_EVERY_DTYPE)}, .branch_cost = BRANCH_COST};
     for (size_t i = 0; i < PWJ_COUNT(expanded); i++)
         capabilities->lacks[expanded[i]] = PWJ_MACHINE_SET;
 }

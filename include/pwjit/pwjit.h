@@ -85,6 +85,9 @@ typedef enum pwj_dtype {
     PWJ_COMPLEX32 = 16,
     PWJ_COMPLEX64 = 17,
     PWJ_COMPLEX128 = 18,
+    PWJ_FLOAT8_E4M3FNUZ = 19,
+    PWJ_FLOAT8_E5M2FNUZ = 20,
+    PWJ_FLOAT8_E8M0FNU = 21,
     PWJ_LAST_DTYPE = 255,
 } pwj_dtype;
 

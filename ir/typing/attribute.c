@@ -68,7 +68,7 @@ static pwj_value dtype_attribute(const pwj_scope *scope, pwj_value dtype, const 
         {"itemsize", integer(traits->size)},
         {"is_floating_point", pwj_bool_value(traits->kind == PWJ_KIND_FLOAT)},
         {"is_complex", pwj_bool_value(traits->kind == PWJ_KIND_COMPLEX)},
-        {"is_signed", pwj_bool_value(traits->kind >= PWJ_KIND_SIGNED)},
+        {"is_signed", pwj_bool_value(traits->kind >= PWJ_KIND_SIGNED && traits->encoding != PWJ_ENCODING_FNU)},
     };
     return choose(scope, dtype, name, attributes, PWJ_COUNT(attributes));
 }
@@ -93,7 +93,7 @@ static pwj_value float_limit(const pwj_scope *scope, pwj_value limits, const cha
     const attribute attributes[] = {
         {"dtype", pwj_dtype_value(dtype)},
         {"bits", integer(pwj_dtype_bits(dtype))},
-        {"min", real(-largest)},
+        {"min", real(pwj_dtypes[dtype].encoding == PWJ_ENCODING_FNU ? ldexp(1, lowest) : -largest)},
         {"max", real(largest)},
         {"eps", real(ldexp(1, -fraction_bits))},
         {"tiny", real(ldexp(1, lowest))},

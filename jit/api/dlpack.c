@@ -19,6 +19,9 @@ static const uint8_t codes[PWJ_DTYPE_COUNT] = {
     [PWJ_UINT64] = PWJ_DL_UINT,
     [PWJ_FLOAT8_E4M3FN] = PWJ_DL_FLOAT8_E4M3FN,
     [PWJ_FLOAT8_E5M2] = PWJ_DL_FLOAT8_E5M2,
+    [PWJ_FLOAT8_E4M3FNUZ] = PWJ_DL_FLOAT8_E4M3FNUZ,
+    [PWJ_FLOAT8_E5M2FNUZ] = PWJ_DL_FLOAT8_E5M2FNUZ,
+    [PWJ_FLOAT8_E8M0FNU] = PWJ_DL_FLOAT8_E8M0FNU,
     [PWJ_FLOAT16] = PWJ_DL_FLOAT,
     [PWJ_BFLOAT16] = PWJ_DL_BFLOAT,
     [PWJ_FLOAT32] = PWJ_DL_FLOAT,
@@ -29,7 +32,7 @@ static const uint8_t codes[PWJ_DTYPE_COUNT] = {
 };
 
 static pwj_status find_dtype(const pwj_dl_tensor *tensor, pwj_dtype *dtype) {
-    for (pwj_dtype d = PWJ_COMPLEX128; tensor->lanes == 1 && d >= PWJ_BOOL; d--) {
+    for (pwj_dtype d = (pwj_dtype)(PWJ_DTYPE_COUNT - 1); tensor->lanes == 1 && d >= PWJ_BOOL; d--) {
         if (codes[d] == tensor->code && pwj_dtype_bits(d) == tensor->bits) {
             *dtype = d;
             return PWJ_OK;

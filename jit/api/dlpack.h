@@ -23,7 +23,10 @@ enum {
     PWJ_DL_COMPLEX = 5,
     PWJ_DL_BOOL = 6,
     PWJ_DL_FLOAT8_E4M3FN = 10,
+    PWJ_DL_FLOAT8_E4M3FNUZ = 11,
     PWJ_DL_FLOAT8_E5M2 = 12,
+    PWJ_DL_FLOAT8_E5M2FNUZ = 13,
+    PWJ_DL_FLOAT8_E8M0FNU = 14,
 };
 
 typedef struct pwj_dl_tensor {

@@ -67,6 +67,8 @@ def test_a_header_that_another_program_wrote(pwjit):
         ("bfloat16", ">u2", b"\x3f\xc0"),
         ("float8_e4m3fn", "<V1", b"\x3c"),
         ("float8_e5m2", "<f1", b"\x3e"),
+        ("float8_e4m3fnuz", "<V1", b"\x44"),
+        ("float8_e5m2fnuz", "|u1", b"\x42"),
         ("complex32", "|V4", b"\x00\x3e\x00\x00"),
         ("float32", "<f4", b"\x00\x00\xc0\x3f"),
     ],
@@ -74,6 +76,13 @@ def test_a_header_that_another_program_wrote(pwjit):
 def test_a_suffix_names_the_dtype(pwjit, dtype, descr, bits):
     write_npy(f"{{'descr': '{descr}', 'fortran_order': False, 'shape': (3,)}}", bits * 3)
     assert pwjit.evaluate("float32(x)", f"x=x.npy:{dtype}").tolist() == [1.5] * 3
+
+
+def test_scales_are_written_and_read_back(pwjit):
+    y = pwjit.evaluate("float8_e8m0fnu(x)", x=np.float32([0.25, 7]))
+    assert y.dtype == "V1" and y.view(np.uint8).tolist() == [125, 130]
+    np.save("scales.npy", y)
+    assert pwjit.evaluate("float32(x)", "x=scales.npy:float8_e8m0fnu").tolist() == [0.25, 8]
 
 
 def test_a_dtype_that_numpy_lacks_is_written_as_raw_bytes(pwjit):

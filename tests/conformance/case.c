@@ -71,7 +71,7 @@ static void write_reproducer(const test_case *c, bool with_layout) {
 static pwj_dtype any_dtype(test_random *random) {
     return test_random_chance(random, 15)
                ? PWJ_FLOAT32
-               : (pwj_dtype)test_random_between(random, PWJ_BOOL, PWJ_COMPLEX128);
+               : (pwj_dtype)test_random_between(random, PWJ_BOOL, TEST_LAST_DTYPE);
 }
 
 static void choose_inputs(test_case *c, kernel_signature *s) {

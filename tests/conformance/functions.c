@@ -1,10 +1,11 @@
 #include "tests/conformance/functions.h"
 
+#include "tests/support/element.h"
 #include "tests/support/support.h"
 
 #include <string.h>
 
-enum { MOST_FUNCTIONS = 1024, DTYPES = PWJ_COMPLEX128 };
+enum { MOST_FUNCTIONS = 1024, DTYPES = TEST_LAST_DTYPE };
 
 /* A prime above every count, so that its multiples reach each subject once. */
 static const uint64_t spread = 104729;
@@ -51,14 +52,23 @@ uint64_t count_function_cases(void) {
 
 /* The dtypes of a class share their code but for conversions, so functions take them in turn. */
 static pwj_dtype dtype_of(uint64_t subject) {
-    static const pwj_dtype classes[DTYPE_CLASSES][2] = {
-        {PWJ_FLOAT32, PWJ_FLOAT32},     {PWJ_FLOAT64, PWJ_FLOAT64},
-        {PWJ_COMPLEX32, PWJ_COMPLEX64}, {PWJ_COMPLEX128, PWJ_COMPLEX128},
-        {PWJ_INT8, PWJ_INT64},          {PWJ_UINT8, PWJ_UINT64},
-        {PWJ_BOOL, PWJ_BOOL},           {PWJ_FLOAT8_E4M3FN, PWJ_BFLOAT16},
+    enum { ROOM = 8 };
+    static const pwj_dtype classes[DTYPE_CLASSES][ROOM] = {
+        {PWJ_FLOAT32},
+        {PWJ_FLOAT64},
+        {PWJ_COMPLEX32, PWJ_COMPLEX64},
+        {PWJ_COMPLEX128},
+        {PWJ_INT8, PWJ_INT16, PWJ_INT32, PWJ_INT64},
+        {PWJ_UINT8, PWJ_UINT16, PWJ_UINT32, PWJ_UINT64},
+        {PWJ_BOOL},
+        {PWJ_FLOAT8_E4M3FN, PWJ_FLOAT8_E5M2, PWJ_FLOAT16, PWJ_BFLOAT16, PWJ_FLOAT8_E4M3FNUZ,
+         PWJ_FLOAT8_E5M2FNUZ, PWJ_FLOAT8_E8M0FNU},
     };
-    const pwj_dtype *range = classes[subject % DTYPE_CLASSES];
-    return (pwj_dtype)(range[0] + subject / DTYPE_CLASSES % (range[1] - range[0] + 1));
+    const pwj_dtype *members = classes[subject % DTYPE_CLASSES];
+    size_t count = 1;
+    while (members[count])
+        count++;
+    return members[subject / DTYPE_CLASSES % count];
 }
 
 void choose_function(uint64_t seed, kernel_signature *s) {
@@ -77,7 +87,7 @@ static const char *argument_for(const char *parameter) {
         {"seed", "7"},        {"offset", "11"},
         {"p", "0.25"},        {"n", "(int8($) & 15) - 1"},
         {"mask", "bool($)"},  {"condition", "bool($)"},
-        {"dim", "-1"},
+        {"dim", "-1"}, {"bits", "randbits(7, 11)"}, {"packed", "uint8($)"},
     };
     for (size_t i = 0; i < TEST_COUNT(arguments); i++)
         if (strcmp(parameter, arguments[i][0]) == 0)

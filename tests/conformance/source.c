@@ -72,7 +72,7 @@ static const char *const floating_forms[] = {
     "($f if $b else $k)",
     "$F($a)",
     "$F($r)",
-    "bitcast(uint8($i), {float8_e4m3fn|float8_e5m2})",
+    "bitcast(uint8($i), {float8_e4m3fn|float8_e5m2|float8_e4m3fnuz|float8_e5m2fnuz|float8_e8m0fnu})",
     "bitcast(int16($i), {float16|bfloat16})",
     "{real|imag|abs|angle}($c)",
     "{rand|randn}(3, 5)",
@@ -196,6 +196,8 @@ static void write_placeholder(writer *w, char placeholder, kind own, int depth, 
     static const char kind_letters[] = "bifc";
     if (placeholder == 'I')
         write_dtype(w, PWJ_INT8, PWJ_UINT64, draw);
+    else if (placeholder == 'F' && draw % 5 == 0)
+        write_dtype(w, PWJ_FLOAT8_E4M3FNUZ, PWJ_FLOAT8_E8M0FNU, draw);
     else if (placeholder == 'F')
         write_dtype(w, PWJ_FLOAT8_E4M3FN, PWJ_FLOAT64, draw);
     else if (placeholder == 'C')

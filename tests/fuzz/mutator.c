@@ -1,6 +1,7 @@
 /* Changes a kernel's text by words and lines. Random bytes seldom get past the parser, and most of
  * these changes do. */
 #include "tests/fuzz/fuzz.h"
+#include "tests/support/element.h"
 #include "tests/support/random.h"
 
 #include <ctype.h>
@@ -120,7 +121,7 @@ static void expand(editor *e, const char *pattern, span given) {
         else if (*c == '\2')
             fputs(TEST_PICK(&e->random, operators), e->out);
         else if (*c == '\3')
-            fputs(pwj_dtype_name(test_random_between(&e->random, PWJ_BOOL, PWJ_COMPLEX128)),
+            fputs(pwj_dtype_name(test_random_between(&e->random, PWJ_BOOL, TEST_LAST_DTYPE)),
                   e->out);
         else if (*c == '\4')
             fputs(TEST_PICK(&e->random, reductions), e->out);

@@ -3,6 +3,7 @@
 #include "cli/npy.h"
 #include "cli/report.h"
 #include "tests/fuzz/fuzz.h"
+#include "tests/support/element.h"
 
 #include <stdarg.h>
 #include <string.h>
@@ -46,7 +47,7 @@ static void write_and_read_back(const array *a) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
-    const pwj_dtype named[] = {PWJ_NO_DTYPE, choose(&(choices){bytes, size}, PWJ_COMPLEX128 + 1)};
+    const pwj_dtype named[] = {PWJ_NO_DTYPE, choose(&(choices){bytes, size}, TEST_LAST_DTYPE + 1)};
     for (size_t i = 0; size && i < 2; i++) {
         const mapping file = file_of(bytes, size, "", 0);
         array a = {0};

@@ -66,7 +66,7 @@ pwj_kernel *specimen_kernel(const specimen *s, const char *backend) {
 
 static pwj_view choose_input(choices *c, int64_t rows, int64_t columns) {
     static const pwj_dtype weak[] = {PWJ_BOOL, PWJ_INT64, PWJ_FLOAT64, PWJ_COMPLEX128};
-    const pwj_dtype dtype = PWJ_BOOL + choose(c, PWJ_COMPLEX128);
+    const pwj_dtype dtype = PWJ_BOOL + choose(c, TEST_LAST_DTYPE);
     pwj_view view = TENSOR(dtype, rows, columns);
     switch (choose(c, 16)) {
     case 0:

@@ -45,7 +45,7 @@ static int64_t choose_number(choices *c, int64_t least, unsigned count) {
 
 static void choose_oddities(choices *c, pwj_view *view) {
     if (is_odd(c))
-        view->dtype = choose(c, PWJ_COMPLEX128 + 3);
+        view->dtype = choose(c, TEST_LAST_DTYPE + 3);
     if (is_odd(c))
         view->flags = choose(c, 16);
     if (is_odd(c))

@@ -123,7 +123,7 @@ def test_a_numpy_scalar_has_its_own_dtype(code):
     assert_same(add(small, np.array(scalar)), small + scalar)
 
 
-@pytest.mark.parametrize("name", ["bfloat16", "float8_e4m3fn", "float8_e5m2"])
+@pytest.mark.parametrize("name", ["bfloat16", "float8_e4m3fn", "float8_e5m2", "float8_e4m3fnuz"])
 def test_ml_dtypes(name):
     dtype = getattr(ml_dtypes, name)
     x = np.array([0.5, -3, 96], dtype)
@@ -144,7 +144,7 @@ def test_ml_dtypes(name):
         (np.zeros(1, np.longdouble), "float128"),
         (np.clongdouble(1), "complex256"),
         (np.zeros(1, "f4,f4"), "f0"),
-        (np.zeros(1, ml_dtypes.float8_e4m3fnuz), "float8_e4m3fnuz"),
+        (np.zeros(1, ml_dtypes.float8_e3m4), "float8_e3m4"),
         (np.zeros(1, ml_dtypes.int4), "int4"),
         (np.ma.array([1, 2], mask=[0, 1]), "MaskedArray.*mask"),
         (np.ma.masked, "mask"),

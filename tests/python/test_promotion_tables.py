@@ -44,3 +44,17 @@ def table(promotion):
 @pytest.mark.parametrize("promotion", ["torch", "numpy"])
 def test_the_printed_table_is_true(promotion):
     assert f"## The `{promotion}` table\n\n{table(promotion)}" in PAGE.read_text()
+
+
+@pytest.mark.parametrize("promotion", ["torch", "numpy"])
+@pytest.mark.parametrize("name", ["float8_e4m3fnuz", "float8_e5m2fnuz", "float8_e8m0fnu"])
+def test_the_other_float8_dtypes_promote_as_e4_does(promotion, name):
+    def check(own, like):
+        dtypes = f"({name}(x) * {own}).dtype", f"(float8_e4m3fn(x) * {like}).dtype"
+        return f"{dtypes[0]} == ({name} if {dtypes[1]} == float8_e4m3fn else {dtypes[1]})"
+
+    others = [f"{other}(x)" for other in SHORT if other != "float8_e4m3fn"] + WEAK
+    checks = [check(other, other) for other in others]
+    checks += [check(f"{name}(x)", "float8_e4m3fn(x)"), check("float8_e4m3fn(x)", "float32(x)")]
+    text = f"def f(x): return {', '.join(checks)}"
+    assert all(pwjit.kernel(text, promotion=promotion, backend="interpreter")([1]))

@@ -76,7 +76,7 @@ def test_writing_bumps_the_version_counter():
         (lambda: X.to_sparse(), "sparse_coo"),
         (lambda: X.to_sparse_csr(), "sparse_csr"),
         (lambda: torch.nested.nested_tensor([X[0], X[1, :2]]), "nested"),
-        (lambda: X.to(torch.float8_e4m3fnuz), "float8_e4m3fnuz"),
+        (lambda: torch.empty(2, dtype=torch.float4_e2m1fn_x2), r"float4.*view\(torch.uint8\)"),
         (lambda: torch.ones((1,) * 65), "64"),
         (lambda: np.ones(4), "numpy array cannot be mixed with torch"),
         (lambda: [1.0], "numpy array cannot be mixed with torch"),

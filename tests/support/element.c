@@ -22,7 +22,7 @@ static const format formats[] = {
     [PWJ_FLOAT8_E5M2] = {'f', 1, 2, PWJ_NO_DTYPE}, [PWJ_FLOAT16] = {'f', 2, 10, PWJ_NO_DTYPE},
     [PWJ_BFLOAT16] = {'f', 2, 7, PWJ_NO_DTYPE},    [PWJ_FLOAT32] = {'f', 4, 23, PWJ_NO_DTYPE},
     [PWJ_FLOAT64] = {'f', 8, 52, PWJ_NO_DTYPE},    [PWJ_COMPLEX32] = {'c', 4, 10, PWJ_FLOAT16},
-    [PWJ_COMPLEX64] = {'c', 8, 23, PWJ_FLOAT32},   [PWJ_COMPLEX128] = {'c', 16, 52, PWJ_FLOAT64},
+    [PWJ_COMPLEX64] = {'c', 8, 23, PWJ_FLOAT32},   [PWJ_COMPLEX128] = {'c', 16, 52, PWJ_FLOAT64}, [PWJ_FLOAT8_E4M3FNUZ] = {'f', 1, 3, PWJ_NO_DTYPE}, [PWJ_FLOAT8_E5M2FNUZ] = {'f', 1, 2, PWJ_NO_DTYPE}, [PWJ_FLOAT8_E8M0FNU] = {'f', 1, 0, PWJ_NO_DTYPE},
 };
 
 size_t test_dtype_size(pwj_dtype dtype) {
@@ -50,7 +50,7 @@ pwj_dtype test_part_dtype(pwj_dtype dtype) {
 }
 
 double test_epsilon(pwj_dtype dtype) {
-    return formats[dtype].fraction_bits ? ldexp(1, -formats[dtype].fraction_bits) : 0;
+    return test_is_float(test_part_dtype(dtype)) ? ldexp(1, -formats[dtype].fraction_bits) : 0;
 }
 
 uint64_t test_load_bits(pwj_dtype dtype, const void *element) {
@@ -71,16 +71,23 @@ static int64_t load_signed(pwj_dtype dtype, const void *element) {
     return (int64_t)((test_load_bits(dtype, element) ^ top_bit(dtype)) - top_bit(dtype));
 }
 
+/* These have NaN in the place of -0, and no infinity. */
+static bool is_fnuz(pwj_dtype dtype) {
+    return dtype == PWJ_FLOAT8_E4M3FNUZ || dtype == PWJ_FLOAT8_E5M2FNUZ;
+}
+
 /* The exponent of the smallest normal number. */
 static int lowest_exponent(pwj_dtype dtype) {
     const int exponent_bits = 8 * formats[dtype].size - 1 - formats[dtype].fraction_bits;
-    return 2 - (int)ldexp(1, exponent_bits - 1);
+    return 2 - (int)ldexp(1, exponent_bits - 1) - is_fnuz(dtype);
 }
 
-/* The first code after those of the finite magnitudes: infinity, or e4m3fn's NaN. */
+/* The first code after those of the finite magnitudes: infinity, or else NaN. */
 static uint64_t first_special(pwj_dtype dtype) {
     if (dtype == PWJ_FLOAT8_E4M3FN)
         return 0x7f;
+    if (is_fnuz(dtype))
+        return 0x80;
     return top_bit(dtype) - (UINT64_C(1) << formats[dtype].fraction_bits);
 }
 
@@ -96,7 +103,7 @@ static double decode_magnitude(pwj_dtype dtype, uint64_t code) {
 
 static uint64_t encode_magnitude(pwj_dtype dtype, double magnitude) {
     if (isnan(magnitude))
-        return top_bit(dtype) - 1;
+        return top_bit(dtype) - !is_fnuz(dtype);
     const uint64_t overflow = first_special(dtype) - (dtype == PWJ_FLOAT8_E4M3FN);
     if (isinf(magnitude))
         return overflow;
@@ -106,6 +113,15 @@ static uint64_t encode_magnitude(pwj_dtype dtype, double magnitude) {
     const uint64_t significand = (uint64_t)rint(ldexp(magnitude, fraction_bits - exponent));
     const uint64_t code = ((uint64_t)(exponent - lowest) << fraction_bits) + significand;
     return code < overflow ? code : overflow;
+}
+
+static uint64_t encode_exponent(double magnitude) {
+    if (!(magnitude < 0x1.8p127))
+        return 0xff;
+    if (magnitude < 0x1p-126)
+        return magnitude > 0x1p-127;
+    const int exponent = ilogb(magnitude);
+    return (uint64_t)exponent + 127 + (magnitude >= ldexp(1.5, exponent));
 }
 
 static double load_float(pwj_dtype dtype, const void *element) {
@@ -120,6 +136,10 @@ static double load_float(pwj_dtype dtype, const void *element) {
         return value;
     }
     const uint64_t bits = test_load_bits(dtype, element);
+    if (dtype == PWJ_FLOAT8_E8M0FNU)
+        return bits == 0xff ? NAN : ldexp(1, (int)bits - 127);
+    if (is_fnuz(dtype) && bits == 0x80)
+        return NAN;
     const double magnitude = decode_magnitude(dtype, bits & (top_bit(dtype) - 1));
     return bits & top_bit(dtype) ? -magnitude : magnitude;
 }
@@ -130,9 +150,12 @@ static void store_float(pwj_dtype dtype, void *element, double value) {
     } else if (dtype == PWJ_FLOAT32) {
         const float rounded = (float)value;
         memcpy(element, &rounded, sizeof rounded);
+    } else if (dtype == PWJ_FLOAT8_E8M0FNU) {
+        test_store_bits(dtype, element, encode_exponent(fabs(value)));
     } else {
-        const uint64_t sign = signbit(value) ? top_bit(dtype) : 0;
-        test_store_bits(dtype, element, sign | encode_magnitude(dtype, fabs(value)));
+        const uint64_t code = encode_magnitude(dtype, fabs(value));
+        const bool is_negative = signbit(value) && (code || !is_fnuz(dtype));
+        test_store_bits(dtype, element, is_negative ? top_bit(dtype) | code : code);
     }
 }
 

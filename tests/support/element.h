@@ -5,8 +5,9 @@
 
 #include <pwjit/pwjit.h>
 
+#define TEST_LAST_DTYPE PWJ_FLOAT8_E8M0FNU
 #define TEST_EACH_DTYPE(dtype) \
-    for (pwj_dtype dtype = PWJ_BOOL; (dtype) <= PWJ_COMPLEX128; (dtype)++)
+    for (pwj_dtype dtype = PWJ_BOOL; (dtype) <= TEST_LAST_DTYPE; (dtype)++)
 
 size_t test_dtype_size(pwj_dtype dtype);
 bool test_is_signed(pwj_dtype dtype); /* integers only */

@@ -181,15 +181,12 @@ const pwj_compiler pwj_module = {
             [PWJ_OP_FROM_FLOAT16] = PWJ_NUMBER_SET,
             [PWJ_OP_TO_FLOAT16] = PWJ_NUMBER_SET,
             [PWJ_OP_TO_BFLOAT16] = PWJ_NUMBER_SET,
-            [PWJ_OP_FROM_FLOAT8_E4M3FN] = PWJ_NUMBER_SET,
-            [PWJ_OP_TO_FLOAT8_E4M3FN] = PWJ_NUMBER_SET,
-            [PWJ_OP_FROM_FLOAT8_E5M2] = PWJ_NUMBER_SET,
-            [PWJ_OP_TO_FLOAT8_E5M2] = PWJ_NUMBER_SET,
             [PWJ_OP_FAST_RSQRT] = PWJ_NUMBER_SET,
             [PWJ_OP_FAST_EXP2] = PWJ_NUMBER_SET,
             [PWJ_OP_FAST_LOG2] = PWJ_NUMBER_SET,
             [PWJ_OP_FAST_SIN] = PWJ_NUMBER_SET,
             [PWJ_OP_FAST_COS] = PWJ_NUMBER_SET,
             [PWJ_OP_FAST_TANH] = PWJ_NUMBER_SET,
+ PWJ_FLOAT8_OPS(PWJ_OP_EVERY_DTYPE)
         },
 };

@@ -125,7 +125,9 @@ def diagnose(tensor: torch.Tensor) -> bool:
         )
         raise Error(f"{kind} tensors are not supported")
     if tensor.dtype not in dtypes:
-        raise Error(f"dtype {tensor.dtype} is not supported")
+        is_packed = tensor.dtype == torch.float4_e2m1fn_x2
+        advice = "; pass x.view(torch.uint8), and call unpack_float4" if is_packed else ""
+        raise Error(f"dtype {tensor.dtype} is not supported{advice}")
     if _is_legacy_batched(tensor):
         raise Error("vectorize= and is_grads_batched= are not supported; use torch.func")
     if tensor.is_meta or is_wrapped(tensor) or tensor._is_zerotensor():

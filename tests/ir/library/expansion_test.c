@@ -82,13 +82,8 @@ static uint64_t run(const expansion *e, uint64_t a, uint64_t b, uint64_t c) {
 
 /* The dtype that the result's bits are to be read as. */
 static pwj_dtype meaning(const expansion *e) {
-    static const pwj_dtype narrow[PWJ_PRIMITIVE_COUNT] = {
-        [PWJ_OP_TO_FLOAT16] = PWJ_FLOAT16,
-        [PWJ_OP_TO_BFLOAT16] = PWJ_BFLOAT16,
-        [PWJ_OP_TO_FLOAT8_E4M3FN] = PWJ_FLOAT8_E4M3FN,
-        [PWJ_OP_TO_FLOAT8_E5M2] = PWJ_FLOAT8_E5M2,
-    };
-    return narrow[e->op] ? narrow[e->op] : e->to;
+    const pwj_dtype narrow = pwj_narrow_dtypes[e->op];
+    return narrow && e->from == PWJ_FLOAT32 ? narrow : e->to;
 }
 
 static void check(const expansion *e, uint64_t a, uint64_t b, uint64_t c) {
@@ -145,11 +140,7 @@ Test(expansions, match_on_every_dtype) {
                                  PWJ_OP_FLOOR,         PWJ_OP_CEIL,
                                  PWJ_OP_TRUNC,         PWJ_OP_RINT,
                                  PWJ_OP_COUNT_ONES,    PWJ_OP_LEADING_ZEROS,
-                                 PWJ_OP_FMA,           PWJ_OP_FROM_FLOAT16,
-                                 PWJ_OP_FROM_BFLOAT16, PWJ_OP_FROM_FLOAT8_E4M3FN,
-                                 PWJ_OP_TO_FLOAT16,    PWJ_OP_FROM_FLOAT8_E5M2,
-                                 PWJ_OP_TO_BFLOAT16,   PWJ_OP_TO_FLOAT8_E4M3FN,
-                                 PWJ_OP_TO_FLOAT8_E5M2};
+                                 PWJ_OP_FMA,           PWJ_NARROW_OPS(PWJ_OP_ENUMERATOR)};
     for (size_t i = 0; i < TEST_COUNT(ops); i++)
         TEST_EACH_DTYPE(dtype) {
             if (pwj_dtype_in(dtype, pwj_ops[ops[i]].operands))
@@ -202,10 +193,10 @@ static void compare_at_ties(pwj_op op, pwj_dtype narrow) {
 }
 
 Test(expansions, narrowing_matches_at_every_tie) {
-    compare_at_ties(PWJ_OP_TO_FLOAT16, PWJ_FLOAT16);
-    compare_at_ties(PWJ_OP_TO_BFLOAT16, PWJ_BFLOAT16);
-    compare_at_ties(PWJ_OP_TO_FLOAT8_E4M3FN, PWJ_FLOAT8_E4M3FN);
-    compare_at_ties(PWJ_OP_TO_FLOAT8_E5M2, PWJ_FLOAT8_E5M2);
+    TEST_EACH_DTYPE(dtype) {
+        if (test_is_float(dtype) && pwj_dtype_is_narrow(dtype))
+            compare_at_ties(pwj_narrow_ops[dtype].narrowing, dtype);
+    }
 }
 
 /* A number from 1 to 2, often with long runs of equal bits, times +-2^exponent. */

@@ -37,6 +37,9 @@ Test(dlpack, our_declarations_match_the_real_header) {
     SAME_NUMBER(PWJ_DL_BOOL, kDLBool);
     SAME_NUMBER(PWJ_DL_FLOAT8_E4M3FN, kDLFloat8_e4m3fn);
     SAME_NUMBER(PWJ_DL_FLOAT8_E5M2, kDLFloat8_e5m2);
+    SAME_NUMBER(PWJ_DL_FLOAT8_E4M3FNUZ, kDLFloat8_e4m3fnuz);
+    SAME_NUMBER(PWJ_DL_FLOAT8_E5M2FNUZ, kDLFloat8_e5m2fnuz);
+    SAME_NUMBER(PWJ_DL_FLOAT8_E8M0FNU, kDLFloat8_e8m0fnu);
 #endif
 }
 #else
@@ -77,7 +80,7 @@ Test(dlpack, a_tensor_becomes_a_view) {
 }
 
 Test(dlpack, every_dtype_has_one_code) {
-    static const uint8_t codes[] = {6, 0, 0, 0, 0, 1, 1, 1, 1, 10, 12, 2, 4, 2, 2, 5, 5, 5};
+    static const uint8_t codes[] = {6, 0, 0, 0, 0, 1, 1, 1, 1, 10, 12, 2, 4, 2, 2, 5, 5, 5, 11, 13, 14};
     TEST_EACH_DTYPE(dtype) {
         ASSERT_OK(convert(&(pwj_dl_tensor){.device_type = PWJ_DL_CPU,
                                            .code = codes[dtype - PWJ_BOOL],

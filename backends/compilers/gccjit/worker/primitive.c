@@ -180,16 +180,13 @@ static gcc_jit_rvalue *type_of(const operation *o, pwj_op op) {
     case PWJ_OP_FROM_FLOAT16:
     case PWJ_OP_TO_FLOAT16:
     case PWJ_OP_TO_BFLOAT16:
-    case PWJ_OP_FROM_FLOAT8_E4M3FN:
-    case PWJ_OP_TO_FLOAT8_E4M3FN:
-    case PWJ_OP_FROM_FLOAT8_E5M2:
-    case PWJ_OP_TO_FLOAT8_E5M2:
     case PWJ_OP_FAST_RSQRT:
     case PWJ_OP_FAST_EXP2:
     case PWJ_OP_FAST_LOG2:
     case PWJ_OP_FAST_SIN:
     case PWJ_OP_FAST_COS:
     case PWJ_OP_FAST_TANH:
+        PWJ_FLOAT8_OPS(PWJ_OP_CASE)
         PWJ_STRUCTURE_OPS(PWJ_OP_CASE)
         PWJ_TYPED_OPS(PWJ_OP_CASE)
         break;

@@ -127,9 +127,8 @@ static LLVMValueRef from_bfloat16_pairs(const pwj_emitter *emitter, LLVMValueRef
 
 static bool is_loaded(const pwj_graph *body, pwj_ref value) {
     const pwj_node *node = &body->nodes[value];
-    const bool widens = node->op == PWJ_OP_FROM_FLOAT16 || node->op == PWJ_OP_FROM_BFLOAT16 ||
-                        node->op == PWJ_OP_FROM_FLOAT8_E4M3FN ||
-                        node->op == PWJ_OP_FROM_FLOAT8_E5M2;
+    const pwj_dtype narrow = pwj_narrow_dtypes[node->op];
+    const bool widens = narrow && node->op == pwj_narrow_ops[narrow].widening;
     return body->nodes[widens ? node->operands[0] : value].op == PWJ_OP_PARAMETER;
 }
 

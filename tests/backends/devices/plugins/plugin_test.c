@@ -24,7 +24,7 @@ Test(plugin, its_devices_have_names_and_properties) {
     ASSERT_OK(pwj_device_describe(on->context, on->device, &info));
     cr_expect_str_eq(info->name, "sim:1");
     cr_expect_eq(info->capabilities, PWJ_CAN_INT64 | PWJ_CAN_FMA);
-    for (pwj_dtype dtype = PWJ_BOOL; dtype <= PWJ_COMPLEX128; dtype++)
+    for (pwj_dtype dtype = PWJ_BOOL; pwj_dtype_name(dtype); dtype++)
         cr_expect_eq(info->dtypes >> dtype & 1, dtype != PWJ_FLOAT64 && dtype != PWJ_COMPLEX128);
 
     pwj_view x = counting(PWJ_INT32, 4), y = x;
