@@ -16,12 +16,27 @@ static const bool big_endian = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__;
 
 /* What follows the byte order in a `descr`. V stands for raw bytes, where NumPy has no dtype. */
 static const char *const type_codes[] = {
-    [PWJ_BOOL] = "b1",          [PWJ_INT8] = "i1",        [PWJ_INT16] = "i2",
-    [PWJ_INT32] = "i4",         [PWJ_INT64] = "i8",       [PWJ_UINT8] = "u1",
-    [PWJ_UINT16] = "u2",        [PWJ_UINT32] = "u4",      [PWJ_UINT64] = "u8",
-    [PWJ_FLOAT8_E4M3FN] = "V1", [PWJ_FLOAT8_E5M2] = "V1", [PWJ_FLOAT16] = "f2",
-    [PWJ_BFLOAT16] = "V2",      [PWJ_FLOAT32] = "f4",     [PWJ_FLOAT64] = "f8",
-    [PWJ_COMPLEX32] = "V4",     [PWJ_COMPLEX64] = "c8",   [PWJ_COMPLEX128] = "c16", [PWJ_FLOAT8_E4M3FNUZ] = "V1", [PWJ_FLOAT8_E5M2FNUZ] = "V1", [PWJ_FLOAT8_E8M0FNU] = "V1",
+    [PWJ_BOOL] = "b1",
+    [PWJ_INT8] = "i1",
+    [PWJ_INT16] = "i2",
+    [PWJ_INT32] = "i4",
+    [PWJ_INT64] = "i8",
+    [PWJ_UINT8] = "u1",
+    [PWJ_UINT16] = "u2",
+    [PWJ_UINT32] = "u4",
+    [PWJ_UINT64] = "u8",
+    [PWJ_FLOAT8_E4M3FN] = "V1",
+    [PWJ_FLOAT8_E5M2] = "V1",
+    [PWJ_FLOAT16] = "f2",
+    [PWJ_BFLOAT16] = "V2",
+    [PWJ_FLOAT32] = "f4",
+    [PWJ_FLOAT64] = "f8",
+    [PWJ_COMPLEX32] = "V4",
+    [PWJ_COMPLEX64] = "c8",
+    [PWJ_COMPLEX128] = "c16",
+    [PWJ_FLOAT8_E4M3FNUZ] = "V1",
+    [PWJ_FLOAT8_E5M2FNUZ] = "V1",
+    [PWJ_FLOAT8_E8M0FNU] = "V1",
 };
 
 /* ---- The header ------------------------------------------------------------------------------ */

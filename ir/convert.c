@@ -7,13 +7,15 @@ static pwj_ref is_nonzero(pwj_graph_builder *builder, pwj_ref value) {
 
 pwj_ref pwj_pack(pwj_graph_builder *builder, pwj_dtype dtype, pwj_ref part) {
     const pwj_dtype_traits *traits = &pwj_dtypes[dtype];
-    const pwj_op op = pwj_dtype_is_narrow(dtype) ? pwj_narrow_ops[traits->part].narrowing : PWJ_OP_CONVERT;
+    const pwj_op op =
+        pwj_dtype_is_narrow(dtype) ? pwj_narrow_ops[traits->part].narrowing : PWJ_OP_CONVERT;
     return PWJ_ADD(builder, op, traits->stored, part);
 }
 
 pwj_ref pwj_unpack(pwj_graph_builder *builder, pwj_dtype dtype, pwj_ref stored) {
     if (pwj_dtype_is_narrow(dtype))
-        return PWJ_ADD(builder, pwj_narrow_ops[pwj_dtypes[dtype].part].widening, PWJ_FLOAT32, stored);
+        return PWJ_ADD(builder, pwj_narrow_ops[pwj_dtypes[dtype].part].widening, PWJ_FLOAT32,
+                       stored);
     return dtype == PWJ_BOOL ? is_nonzero(builder, stored) : stored;
 }
 
@@ -81,7 +83,8 @@ static pwj_ref promote_part(pwj_graph_builder *builder, pwj_dtype to, pwj_ref pa
 static pwj_ref cast_part(pwj_graph_builder *builder, pwj_dtype from, pwj_dtype to, pwj_ref part) {
     part = round_part(builder, from, part);
     /* Only these narrow floats reach the integers that float32 cannot hold. */
-    if ((to == PWJ_BFLOAT16 || to == PWJ_FLOAT8_E8M0FNU) && pwj_dtype_in(from, PWJ_INTEGER_SET) && pwj_dtypes[from].size >= 4)
+    if ((to == PWJ_BFLOAT16 || to == PWJ_FLOAT8_E8M0FNU) && pwj_dtype_in(from, PWJ_INTEGER_SET) &&
+        pwj_dtypes[from].size >= 4)
         part = integer_to_odd_float32(builder, from, part);
     if (pwj_dtype_is_narrow(to) && pwj_graph_node(builder, part)->dtype == PWJ_FLOAT64)
         part = float64_to_odd_float32(builder, part);

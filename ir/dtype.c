@@ -4,12 +4,15 @@
 
 #define INTEGER(dtype, name, kind, size, digits) \
     [dtype] = {name, kind, size, digits, 0, dtype, dtype, dtype, PWJ_ENCODING_IEEE}
-#define FLOAT(dtype, name, size, digits, exponent_bits, compute, stored) \
-    [dtype] = {name, PWJ_KIND_FLOAT, size, digits, exponent_bits, dtype, compute, stored, PWJ_ENCODING_IEEE}
-#define FLOAT8(dtype, name, digits, exponent_bits, encoding) \
-    [dtype] = {name, PWJ_KIND_FLOAT, 1, digits, exponent_bits, dtype, PWJ_FLOAT32, PWJ_UINT8, encoding}
+#define FLOAT(dtype, name, size, digits, exponent_bits, compute, stored)       \
+    [dtype] = {name,  PWJ_KIND_FLOAT, size,   digits,           exponent_bits, \
+               dtype, compute,        stored, PWJ_ENCODING_IEEE}
+#define FLOAT8(dtype, name, digits, exponent_bits, encoding)             \
+    [dtype] = {name,  PWJ_KIND_FLOAT, 1,         digits,  exponent_bits, \
+               dtype, PWJ_FLOAT32,    PWJ_UINT8, encoding}
 #define COMPLEX(dtype, name, size, digits, exponent_bits, part, compute, stored) \
-    [dtype] = {name, PWJ_KIND_COMPLEX, size, digits, exponent_bits, part, compute, stored, PWJ_ENCODING_IEEE}
+    [dtype] = {name, PWJ_KIND_COMPLEX, size,   digits,           exponent_bits,  \
+               part, compute,          stored, PWJ_ENCODING_IEEE}
 
 const pwj_dtype_traits pwj_dtypes[PWJ_DTYPE_COUNT] = {
     [PWJ_BOOL] = {"bool", PWJ_KIND_BOOL, 1, 1, 0, PWJ_BOOL, PWJ_BOOL, PWJ_UINT8, PWJ_ENCODING_IEEE},

@@ -18,7 +18,8 @@ typedef enum pwj_kind {
 /* NumPy's letter for the kind, as a string. */
 const char *pwj_kind_letter(pwj_kind kind);
 
-/* How a float's codes depart from IEEE 754's, by the suffix of its name. Only IEEE has infinities. */
+/* How a float's codes depart from IEEE 754's, by the suffix of its name. Only IEEE has infinities.
+ */
 typedef enum pwj_encoding {
     PWJ_ENCODING_IEEE,
     PWJ_ENCODING_FN,   /* the highest magnitude is NaN, and too large a value saturates */

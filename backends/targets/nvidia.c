@@ -36,7 +36,8 @@ static bool step_down(pwj_target *target) {
 }
 
 static void find_capabilities(const pwj_target *target, pwj_capabilities *capabilities) {
-    *capabilities = (pwj_capabilities){.lacks = {PWJ_FLOAT8_OPS(PWJ_OP_EVERY_DTYPE)}, .branch_cost = BRANCH_COST};
+    *capabilities = (pwj_capabilities){.lacks = {PWJ_FLOAT8_OPS(PWJ_OP_EVERY_DTYPE)},
+                                       .branch_cost = BRANCH_COST};
     pwj_dtype_set *lacks = capabilities->lacks;
     if (target->generation < PWJ_CUDA_AMPERE)
         lacks[PWJ_OP_TO_BFLOAT16] = PWJ_MACHINE_SET;

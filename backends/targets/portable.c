@@ -16,7 +16,8 @@ static void find_capabilities(const pwj_target *target, pwj_capabilities *capabi
     *capabilities = (pwj_capabilities){.lacks = {[PWJ_OP_MINIMUM] = PWJ_FLOAT_SET,
                                                  [PWJ_OP_MAXIMUM] = PWJ_FLOAT_SET,
                                                  [PWJ_OP_MUL_HIGH] = PWJ_SET(PWJ_UINT64),
-                                                 [PWJ_OP_SATURATE] = PWJ_FLOAT_SET, PWJ_FLOAT8_OPS(PWJ_OP_EVERY_DTYPE)},
+                                                 [PWJ_OP_SATURATE] = PWJ_FLOAT_SET,
+                                                 PWJ_FLOAT8_OPS(PWJ_OP_EVERY_DTYPE)},
                                        .branch_cost = BRANCH_COST};
     for (pwj_op op = PWJ_OP_FAST_RSQRT; op <= PWJ_OP_FAST_TANH; op++)
         capabilities->lacks[op] = PWJ_MACHINE_SET;

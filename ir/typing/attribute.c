@@ -68,7 +68,8 @@ static pwj_value dtype_attribute(const pwj_scope *scope, pwj_value dtype, const 
         {"itemsize", integer(traits->size)},
         {"is_floating_point", pwj_bool_value(traits->kind == PWJ_KIND_FLOAT)},
         {"is_complex", pwj_bool_value(traits->kind == PWJ_KIND_COMPLEX)},
-        {"is_signed", pwj_bool_value(traits->kind >= PWJ_KIND_SIGNED && traits->encoding != PWJ_ENCODING_FNU)},
+        {"is_signed",
+         pwj_bool_value(traits->kind >= PWJ_KIND_SIGNED && traits->encoding != PWJ_ENCODING_FNU)},
     };
     return choose(scope, dtype, name, attributes, PWJ_COUNT(attributes));
 }

@@ -83,11 +83,12 @@ void choose_function(uint64_t seed, kernel_signature *s) {
 /* For a parameter that takes no tensor, or not any tensor; $ stands for the input. */
 static const char *argument_for(const char *parameter) {
     static const char *const arguments[][2] = {
-        {"dtype", "$.dtype"}, {"d", "0"},
-        {"seed", "7"},        {"offset", "11"},
-        {"p", "0.25"},        {"n", "(int8($) & 15) - 1"},
-        {"mask", "bool($)"},  {"condition", "bool($)"},
-        {"dim", "-1"}, {"bits", "randbits(7, 11)"}, {"packed", "uint8($)"},
+        {"dtype", "$.dtype"},   {"d", "0"},
+        {"seed", "7"},          {"offset", "11"},
+        {"p", "0.25"},          {"n", "(int8($) & 15) - 1"},
+        {"mask", "bool($)"},    {"condition", "bool($)"},
+        {"dim", "-1"},          {"bits", "randbits(7, 11)"},
+        {"packed", "uint8($)"},
     };
     for (size_t i = 0; i < TEST_COUNT(arguments); i++)
         if (strcmp(parameter, arguments[i][0]) == 0)

@@ -12,12 +12,9 @@ static const struct format {
     int digits, smallest_exponent; /* the smallest subnormal is 2 to that power */
     float largest, overflow;
 } formats[] = {
-    {PWJ_FLOAT16, 11, -24, 65504, INFINITY},
-    {PWJ_BFLOAT16, 8, -133, 0x1.fep127F, INFINITY},
-    {PWJ_FLOAT8_E5M2, 3, -16, 57344, INFINITY},
-    {PWJ_FLOAT8_E4M3FN, 4, -9, 448, 448},
-    {PWJ_FLOAT8_E4M3FNUZ, 4, -10, 240, NAN},
-    {PWJ_FLOAT8_E5M2FNUZ, 3, -17, 57344, NAN},
+    {PWJ_FLOAT16, 11, -24, 65504, INFINITY},    {PWJ_BFLOAT16, 8, -133, 0x1.fep127F, INFINITY},
+    {PWJ_FLOAT8_E5M2, 3, -16, 57344, INFINITY}, {PWJ_FLOAT8_E4M3FN, 4, -9, 448, 448},
+    {PWJ_FLOAT8_E4M3FNUZ, 4, -10, 240, NAN},    {PWJ_FLOAT8_E5M2FNUZ, 3, -17, 57344, NAN},
 };
 
 static float rounded_by_mpfr(const struct format *format, float value) {
@@ -41,7 +38,8 @@ Test(narrow, rounding_agrees_with_mpfr_at_and_around_every_tie) {
                 const float got =
                     pwj_narrow_decode(format->dtype, pwj_narrow_encode(format->dtype, value));
                 const float wanted = rounded_by_mpfr(format, value);
-                if (isnan(wanted) ? !isnan(got) : pwj_word_of_float(got) != pwj_word_of_float(wanted))
+                if (isnan(wanted) ? !isnan(got)
+                                  : pwj_word_of_float(got) != pwj_word_of_float(wanted))
                     cr_assert_fail("%s(%a) is %a", pwj_dtype_name(format->dtype), value, got);
             }
         }

@@ -14,15 +14,27 @@ typedef struct format {
 } format;
 
 static const format formats[] = {
-    [PWJ_BOOL] = {'b', 1, 0, PWJ_NO_DTYPE},        [PWJ_INT8] = {'i', 1, 0, PWJ_NO_DTYPE},
-    [PWJ_INT16] = {'i', 2, 0, PWJ_NO_DTYPE},       [PWJ_INT32] = {'i', 4, 0, PWJ_NO_DTYPE},
-    [PWJ_INT64] = {'i', 8, 0, PWJ_NO_DTYPE},       [PWJ_UINT8] = {'u', 1, 0, PWJ_NO_DTYPE},
-    [PWJ_UINT16] = {'u', 2, 0, PWJ_NO_DTYPE},      [PWJ_UINT32] = {'u', 4, 0, PWJ_NO_DTYPE},
-    [PWJ_UINT64] = {'u', 8, 0, PWJ_NO_DTYPE},      [PWJ_FLOAT8_E4M3FN] = {'f', 1, 3, PWJ_NO_DTYPE},
-    [PWJ_FLOAT8_E5M2] = {'f', 1, 2, PWJ_NO_DTYPE}, [PWJ_FLOAT16] = {'f', 2, 10, PWJ_NO_DTYPE},
-    [PWJ_BFLOAT16] = {'f', 2, 7, PWJ_NO_DTYPE},    [PWJ_FLOAT32] = {'f', 4, 23, PWJ_NO_DTYPE},
-    [PWJ_FLOAT64] = {'f', 8, 52, PWJ_NO_DTYPE},    [PWJ_COMPLEX32] = {'c', 4, 10, PWJ_FLOAT16},
-    [PWJ_COMPLEX64] = {'c', 8, 23, PWJ_FLOAT32},   [PWJ_COMPLEX128] = {'c', 16, 52, PWJ_FLOAT64}, [PWJ_FLOAT8_E4M3FNUZ] = {'f', 1, 3, PWJ_NO_DTYPE}, [PWJ_FLOAT8_E5M2FNUZ] = {'f', 1, 2, PWJ_NO_DTYPE}, [PWJ_FLOAT8_E8M0FNU] = {'f', 1, 0, PWJ_NO_DTYPE},
+    [PWJ_BOOL] = {'b', 1, 0, PWJ_NO_DTYPE},
+    [PWJ_INT8] = {'i', 1, 0, PWJ_NO_DTYPE},
+    [PWJ_INT16] = {'i', 2, 0, PWJ_NO_DTYPE},
+    [PWJ_INT32] = {'i', 4, 0, PWJ_NO_DTYPE},
+    [PWJ_INT64] = {'i', 8, 0, PWJ_NO_DTYPE},
+    [PWJ_UINT8] = {'u', 1, 0, PWJ_NO_DTYPE},
+    [PWJ_UINT16] = {'u', 2, 0, PWJ_NO_DTYPE},
+    [PWJ_UINT32] = {'u', 4, 0, PWJ_NO_DTYPE},
+    [PWJ_UINT64] = {'u', 8, 0, PWJ_NO_DTYPE},
+    [PWJ_FLOAT8_E4M3FN] = {'f', 1, 3, PWJ_NO_DTYPE},
+    [PWJ_FLOAT8_E5M2] = {'f', 1, 2, PWJ_NO_DTYPE},
+    [PWJ_FLOAT16] = {'f', 2, 10, PWJ_NO_DTYPE},
+    [PWJ_BFLOAT16] = {'f', 2, 7, PWJ_NO_DTYPE},
+    [PWJ_FLOAT32] = {'f', 4, 23, PWJ_NO_DTYPE},
+    [PWJ_FLOAT64] = {'f', 8, 52, PWJ_NO_DTYPE},
+    [PWJ_COMPLEX32] = {'c', 4, 10, PWJ_FLOAT16},
+    [PWJ_COMPLEX64] = {'c', 8, 23, PWJ_FLOAT32},
+    [PWJ_COMPLEX128] = {'c', 16, 52, PWJ_FLOAT64},
+    [PWJ_FLOAT8_E4M3FNUZ] = {'f', 1, 3, PWJ_NO_DTYPE},
+    [PWJ_FLOAT8_E5M2FNUZ] = {'f', 1, 2, PWJ_NO_DTYPE},
+    [PWJ_FLOAT8_E8M0FNU] = {'f', 1, 0, PWJ_NO_DTYPE},
 };
 
 size_t test_dtype_size(pwj_dtype dtype) {

@@ -135,12 +135,11 @@ static void compare(expansion e) {
 }
 
 Test(expansions, match_on_every_dtype) {
-    static const pwj_op ops[] = {PWJ_OP_MINIMUM,       PWJ_OP_MAXIMUM,
-                                 PWJ_OP_MUL_HIGH,      PWJ_OP_COPYSIGN,
-                                 PWJ_OP_FLOOR,         PWJ_OP_CEIL,
-                                 PWJ_OP_TRUNC,         PWJ_OP_RINT,
-                                 PWJ_OP_COUNT_ONES,    PWJ_OP_LEADING_ZEROS,
-                                 PWJ_OP_FMA,           PWJ_NARROW_OPS(PWJ_OP_ENUMERATOR)};
+    static const pwj_op ops[] = {
+        PWJ_OP_MINIMUM,       PWJ_OP_MAXIMUM, PWJ_OP_MUL_HIGH,
+        PWJ_OP_COPYSIGN,      PWJ_OP_FLOOR,   PWJ_OP_CEIL,
+        PWJ_OP_TRUNC,         PWJ_OP_RINT,    PWJ_OP_COUNT_ONES,
+        PWJ_OP_LEADING_ZEROS, PWJ_OP_FMA,     PWJ_NARROW_OPS(PWJ_OP_ENUMERATOR)};
     for (size_t i = 0; i < TEST_COUNT(ops); i++)
         TEST_EACH_DTYPE(dtype) {
             if (pwj_dtype_in(dtype, pwj_ops[ops[i]].operands))

@@ -80,7 +80,8 @@ Test(dlpack, a_tensor_becomes_a_view) {
 }
 
 Test(dlpack, every_dtype_has_one_code) {
-    static const uint8_t codes[] = {6, 0, 0, 0, 0, 1, 1, 1, 1, 10, 12, 2, 4, 2, 2, 5, 5, 5, 11, 13, 14};
+    static const uint8_t codes[] = {6, 0, 0, 0, 0, 1, 1, 1,  1,  10, 12,
+                                    2, 4, 2, 2, 5, 5, 5, 11, 13, 14};
     TEST_EACH_DTYPE(dtype) {
         ASSERT_OK(convert(&(pwj_dl_tensor){.device_type = PWJ_DL_CPU,
                                            .code = codes[dtype - PWJ_BOOL],

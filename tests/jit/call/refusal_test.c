@@ -44,7 +44,7 @@ static const call good = {{in, PWJ_FLOAT32, 2, shape, NULL, {0}, 0},
 #define REFUSED(...) REFUSED_IN("a + b", __VA_ARGS__)
 
 TestOnCpu(refusal, of_a_views_fields) {
-    REFUSED(ARGUMENT, "input 'b' has no valid dtype (19)", c.b.dtype = 19);
+    REFUSED(ARGUMENT, "input 'b' has no valid dtype (22)", c.b.dtype = 22);
     REFUSED(ARGUMENT, "output 0 has no valid dtype (0)", c.y.dtype = PWJ_NO_DTYPE);
     REFUSED(ARGUMENT, "input 'a' is not given, and has no default", c.a.dtype = PWJ_NO_DTYPE);
     REFUSED(ARGUMENT, "input 'a' has -1 dimensions", c.a.rank = -1);
