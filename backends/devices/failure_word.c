@@ -24,14 +24,13 @@ static bool keep(pwj_failure_words *words, void *word) {
 }
 
 pwj_status pwj_failure_word_finish(pwj_open_device *device, void *stream, void *word,
-                                   pwj_status launched) {
-    uint32_t failure = PWJ_NO_FAILURE;
+                                   pwj_status launched, uint32_t *stored) {
     pwj_status status = launched;
     if (status == PWJ_OK)
-        status = PWJ_DRIVE(device, copy, &failure, word, sizeof failure, stream);
-    if (status != PWJ_OK || failure || !keep(&device->failure_words, word))
+        status = PWJ_DRIVE(device, copy, stored, word, sizeof *stored, stream);
+    if (status != PWJ_OK || *stored || !keep(&device->failure_words, word))
         device->driver->release(device->state, word);
-    return status == PWJ_OK ? pwj_failure_status((pwj_failure)failure) : status;
+    return status;
 }
 
 void pwj_failure_words_destroy(pwj_open_device *device) {

@@ -16,10 +16,10 @@ typedef struct pwj_failure_words {
 
 pwj_status pwj_failure_word_take(struct pwj_open_device *device, void *stream, void **word);
 
-/* Waits for the stream, gives the word back, and returns the failure that it held. If `launched`,
- * the status of the launches that were given the word, is an error, it returns that instead. */
+/* Waits for the stream, reads the word into `stored`, and gives it back. If `launched`, the status
+ * of the launches that were given the word, is an error, it returns that and reads nothing. */
 pwj_status pwj_failure_word_finish(struct pwj_open_device *device, void *stream, void *word,
-                                   pwj_status launched);
+                                   pwj_status launched, uint32_t *stored);
 
 void pwj_failure_words_destroy(struct pwj_open_device *device);
 

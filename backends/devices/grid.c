@@ -1,9 +1,8 @@
 /* Runs SIMT code through a driver, which sees only blocks, threads and arguments. An image is a
  * header, the kinds of the arguments, and the driver's own image. */
-#include "backends/devices/runner.h"
+#include "backends/devices/grid.h"
 
 #include "base/memory.h"
-#include "lowering/plan/simt/launch.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -11,26 +10,13 @@
 
 enum { ARGUMENT_WORDS_ON_STACK = 512 };
 
-typedef struct header {
-    pwj_simt_schedule schedule;
-    uint32_t argument_count;
-    uint32_t argument_bytes;
-    char name[64];
-} header;
-
-typedef struct grid_code {
-    void *kernel;
-    header header;
-    uint8_t argument_kinds[];
-} grid_code;
-
-static size_t payload_offset(const header *h) {
+static size_t payload_offset(const pwj_grid_header *h) {
     return (sizeof *h + h->argument_count + 7) & ~(size_t)7;
 }
 
 static void append_header(const pwj_program *program, const pwj_layout_key *layout,
                           pwj_buffer *image) {
-    header h = {.schedule = pwj_simt_schedule_choose(program, layout)};
+    pwj_grid_header h = {.schedule = pwj_simt_schedule_choose(program, layout)};
     const uint32_t long_words = pwj_simt_long_words(layout, &h.schedule);
     h.argument_count = long_words + pwj_simt_record(layout, layout->simt.rank);
     h.argument_bytes = (uint32_t)pwj_simt_argument_bytes(layout, &h.schedule);
@@ -69,7 +55,7 @@ static pwj_status link_object(pwj_open_device *device, const pwj_compile_request
     append_header(request->program, request->layout, image);
     PWJ_TRY(pwj_buffer_status(image));
     if (device)
-        PWJ_TRY(check_arguments(device, ((const header *)image->bytes)->argument_bytes));
+        PWJ_TRY(check_arguments(device, ((const pwj_grid_header *)image->bytes)->argument_bytes));
     if (device && device->driver->link)
         PWJ_TRY(PWJ_DRIVE(device, link, object->bytes, object->size, append, image));
     else
@@ -80,11 +66,12 @@ static pwj_status link_object(pwj_open_device *device, const pwj_compile_request
 
 static pwj_status load_image(pwj_open_device *device, const void *image, size_t size,
                              pwj_executable **code) {
-    const header *h = image;
+    const pwj_grid_header *h = image;
     if (size < sizeof *h || size <= payload_offset(h))
         return PWJ_FAIL(PWJ_ERROR_COMPILER, "a kernel's image is cut short");
     PWJ_TRY(check_arguments(device, h->argument_bytes));
-    grid_code *loaded = pwj_allocate(&device->host->allocator, sizeof *loaded + h->argument_count);
+    pwj_grid_code *loaded =
+        pwj_allocate(&device->host->allocator, sizeof *loaded + h->argument_count);
     if (!loaded)
         return PWJ_ERROR_MEMORY;
     loaded->header = *h;
@@ -100,32 +87,19 @@ static pwj_status load_image(pwj_open_device *device, const void *image, size_t 
 }
 
 static void unload_code(pwj_open_device *device, pwj_executable *code) {
-    device->driver->unload(device->state, ((grid_code *)code)->kernel);
+    device->driver->unload(device->state, ((pwj_grid_code *)code)->kernel);
     pwj_release(&device->host->allocator, code);
-}
-
-typedef struct setup {
-    uint64_t blocks, threads;
-    char indices[];
-} setup;
-
-static size_t index_bytes(const pwj_layout_key *layout) {
-    return (size_t)layout->simt.index_bytes * pwj_simt_record(layout, layout->simt.rank);
 }
 
 static pwj_status set_up_grid(pwj_open_device *device, const pwj_executable *code,
                               const pwj_launch *launch, size_t *size) {
-    setup *s = launch->setup;
-    const pwj_simt_call call = {.space = launch->space,
-                                .bases = launch->bases,
-                                .layout = launch->layout,
-                                .schedule = &((const grid_code *)code)->header.schedule,
-                                .rows = launch->rows,
-                                .least_bulk_blocks = device->traits.processors};
+    pwj_grid_setup *s = launch->setup;
+    const pwj_simt_call call =
+        pwj_grid_call((const pwj_grid_code *)code, launch, device->traits.processors);
     s->blocks = pwj_simt_pack_indices(&call, s->indices);
     s->threads = pwj_simt_block_threads(&call);
-    *size = sizeof *s + index_bytes(launch->layout);
-    const uint32_t limit = device->traits.max_blocks ? device->traits.max_blocks : UINT32_MAX;
+    *size = sizeof *s + pwj_grid_index_bytes(launch->layout);
+    const uint32_t limit = pwj_grid_most_blocks(device);
     if (s->blocks > limit)
         return PWJ_FAIL(PWJ_ERROR_UNSUPPORTED,
                         "it launches at most %" PRIu32 " blocks, and this call needs %" PRIu64,
@@ -133,10 +107,10 @@ static pwj_status set_up_grid(pwj_open_device *device, const pwj_executable *cod
     return PWJ_OK;
 }
 
-static pwj_status launch_grid(pwj_open_device *device, const grid_code *code,
+static pwj_status launch_grid(pwj_open_device *device, const pwj_grid_code *code,
                               const pwj_launch *launch, void *failure_word) {
-    const header *h = &code->header;
-    const setup *s = launch->setup;
+    const pwj_grid_header *h = &code->header;
+    const pwj_grid_setup *s = launch->setup;
     uint64_t on_stack[ARGUMENT_WORDS_ON_STACK];
     uint64_t *arguments = h->argument_bytes <= sizeof on_stack
                               ? on_stack
@@ -145,37 +119,25 @@ static pwj_status launch_grid(pwj_open_device *device, const grid_code *code,
         return PWJ_ERROR_MEMORY;
     memcpy(pwj_simt_pack_values(&h->schedule, launch->space->operand_count, launch->bases,
                                 launch->uniforms, (uintptr_t)failure_word, arguments),
-           s->indices, index_bytes(launch->layout));
-    const pwj_grid grid = {.size = sizeof grid,
-                           .name = h->name,
-                           .blocks = (uint32_t)s->blocks,
-                           .threads = (uint32_t)s->threads,
-                           .arguments = arguments,
-                           .argument_bytes = h->argument_bytes,
-                           .argument_kinds = code->argument_kinds,
-                           .argument_count = h->argument_count};
-    const pwj_status status = PWJ_DRIVE(device, launch, code->kernel, &grid, launch->stream);
+           s->indices, pwj_grid_index_bytes(launch->layout));
+    const pwj_status status =
+        pwj_grid_drive(device, code, s->blocks, s->threads, arguments, launch->stream);
     if (arguments != on_stack)
         pwj_release(&device->host->allocator, arguments);
     return status;
 }
 
-static bool must_wait(const pwj_open_device *device, const header *h, const pwj_launch *launch) {
-    if (!h->schedule.can_fail)
-        return false;
-    return !device->is_capturing || (launch->check == PWJ_CHECK_SYNC &&
-                                     !device->is_capturing(device->state, launch->stream));
-}
-
 static pwj_status launch_code(pwj_open_device *device, const pwj_executable *code,
                               const pwj_launch *launch) {
-    const grid_code *loaded = (const grid_code *)code;
-    if (!must_wait(device, &loaded->header, launch))
+    const pwj_grid_code *loaded = (const pwj_grid_code *)code;
+    if (!pwj_grid_must_wait(device, loaded, launch))
         return launch_grid(device, loaded, launch, NULL);
     void *word;
     PWJ_TRY(pwj_failure_word_take(device, launch->stream, &word));
-    return pwj_failure_word_finish(device, launch->stream, word,
-                                   launch_grid(device, loaded, launch, word));
+    uint32_t stored;
+    PWJ_TRY(pwj_failure_word_finish(device, launch->stream, word,
+                                    launch_grid(device, loaded, launch, word), &stored));
+    return pwj_failure_status((pwj_failure)stored);
 }
 
 const pwj_runner pwj_grid_runner = {link_object, load_image, unload_code, set_up_grid, launch_code};

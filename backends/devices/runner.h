@@ -10,6 +10,14 @@
 /* A loaded image. Each runner defines its own. */
 typedef struct pwj_executable pwj_executable;
 
+/* What one of the CPU's threads runs of a launch that shares a job with others: of `count` equal
+ * pieces, those from `first` up to `end`. A sweep that reduces is always one piece. */
+typedef struct pwj_part {
+    int64_t first, end, count;
+    int32_t threads;    /* of the whole job */
+    size_t cache_bytes; /* the launch's share of the last-level cache */
+} pwj_part;
+
 typedef struct pwj_launch {
     const pwj_space *space;
     const pwj_layout_key *layout; /* that the code was compiled for */
@@ -23,6 +31,7 @@ typedef struct pwj_launch {
     pwj_check check;
     pwj_watch *watch;              /* may be NULL */
     int32_t (*thread_limit)(void); /* may be NULL */
+    const pwj_part *part;          /* NULL for the whole launch, on all the threads it can use */
 } pwj_launch;
 
 typedef struct pwj_runner {

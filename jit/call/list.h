@@ -10,6 +10,6 @@ pwj_status pwj_check_entry_count(size_t count);
 pwj_status pwj_launch_list(const pwj_call_entry *entries, size_t count);
 
 /* Returns the status. If it is a failure, the entry's number is put before the message. */
-pwj_status pwj_blame_entry(size_t entry, pwj_status status);
+pwj_status pwj_blame_entry(size_t number, pwj_status status);
 
 #endif

@@ -37,7 +37,12 @@ static pwj_status load(miss *m, const pwj_buffer *bytes) {
         .device = device,
         .prologue = pwj_prologue_is_empty(prologue) ? NULL : memcpy(code + 1, prologue, offset),
         .bytes = bytes->size + (size_t)sysconf(_SC_PAGESIZE), /* code takes whole pages */
+        .is_precompiled = m->key.is_precompiled,
+        .kernel = m->request->kernel,
+        .signature = m->request->signature,
     };
+    memcpy(code->output_types, m->request->output_types,
+           code->signature->typing.output_count * sizeof *code->output_types);
     memcpy(&code->layout, m->key.layout, pwj_layout_key_size(m->key.layout));
     const pwj_status status =
         code->runner->load(device, bytes->bytes + offset, bytes->size - offset, &code->executable);
@@ -168,6 +173,18 @@ static pwj_status find_code(miss *m) {
     return PWJ_OK;
 }
 
+/* A list can always be launched entry by entry, so any lack of this code is only a refusal. */
+static pwj_status find_code_for_list(miss *m) {
+    const pwj_status status = try_compiler(m, PWJ_BACKEND_LLVM);
+    if (m->code || status == PWJ_ERROR_MEMORY || status == PWJ_ERROR_INTERRUPTED)
+        return status;
+    const pwj_kernel *kernel = m->request->kernel;
+    pwj_log(&kernel->context->host.log, PWJ_LOG_WARNING,
+            "launching the entries of a list for %s one by one: %s", kernel->source->name,
+            pwj_error_message());
+    return PWJ_ERROR_UNSUPPORTED;
+}
+
 static const char *describe_maker(const miss *m) {
     if (!m->key.is_precompiled)
         return pwj_backend_name(m->key.backend);
@@ -195,7 +212,9 @@ pwj_status pwj_code_make(const pwj_code_request *request, pwj_code **code, pwj_c
     };
     const int64_t start = pwj_nanoseconds();
     miss m = {.request = request};
-    if (request->kernel->backend != PWJ_BACKEND_INTERPRETER)
+    if (request->layout->simt.list)
+        PWJ_TRY(find_code_for_list(&m));
+    else if (request->kernel->backend != PWJ_BACKEND_INTERPRETER)
         PWJ_TRY(find_code(&m));
     if (m.code)
         pwj_log(&request->kernel->context->host.log, outcomes[m.origin].level,

@@ -13,6 +13,11 @@ typedef struct pwj_code {
     const pwj_prologue *prologue; /* follows this struct; NULL if there is nothing for it to do */
     size_t bytes;                 /* that unloading it would free, roughly */
     pwj_layout_key layout;        /* the one that was asked for, or the general one */
+    bool is_precompiled;
+    /* The rest of its request, from which to ask for the same code for a list. */
+    pwj_kernel *kernel;
+    pwj_signature *signature;
+    pwj_operand_type output_types[PWJ_MAX_OPERANDS];
 } pwj_code;
 
 typedef struct pwj_code_request {

@@ -170,3 +170,16 @@ pwj_status pwj_code_pin(const pwj_code_request *request, pwj_key key, pwj_code_s
     step->pinned = slot;
     return PWJ_OK;
 }
+
+/* Precompiled code may be another target's, with other uniforms, and its user wants no compile. */
+pwj_status pwj_code_find_for_list(const pwj_code *code, pwj_list_size size, pwj_step *step) {
+    if (code->is_precompiled)
+        return PWJ_FAIL(PWJ_ERROR_UNSUPPORTED, "precompiled code does not serve lists");
+    pwj_code_request request = {.kernel = code->kernel,
+                                .signature = code->signature,
+                                .output_types = code->output_types,
+                                .device = code->device};
+    *step = (pwj_step){.loops.layout = code->layout};
+    step->loops.layout.simt.list = (uint8_t)size;
+    return pwj_code_find(&request, step);
+}

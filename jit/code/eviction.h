@@ -47,6 +47,10 @@ static inline pwj_status pwj_code_find(pwj_code_request *request, pwj_step *step
     return pwj_code_pin(request, key, slot, step);
 }
 
+/* The same for the code that does what SIMT code does for many entries of a list. It sets only the
+ * step's code and pin. PWJ_ERROR_UNSUPPORTED means that there is none. */
+pwj_status pwj_code_find_for_list(const pwj_code *code, pwj_list_size size, pwj_step *step);
+
 /* NULL is ignored. */
 static inline void pwj_code_unpin(pwj_code_slot *slot) {
     if (slot)

@@ -29,6 +29,9 @@ static inline unsigned pwj_access_step(pwj_access stepped) {
     return 2U + stepped - PWJ_ACCESS_STEP_2;
 }
 
+/* How many bytes of arguments SIMT code has for the entries of a list: see plan/simt/list.h. */
+typedef enum pwj_list_size { PWJ_NO_LIST, PWJ_SHORT_LIST, PWJ_LONG_LIST } pwj_list_size;
+
 /* What SIMT code depends on besides the accesses; see lowering/plan/simt/loops.h. */
 typedef struct pwj_simt_layout {
     uint8_t rank;
@@ -38,6 +41,7 @@ typedef struct pwj_simt_layout {
     uint8_t planes;        /* its extent if interleaved, else 1 */
     uint8_t staged_width;  /* if tiled, how many elements along it are loaded at once */
     uint8_t has_long_rows; /* if strided, whether a chunk lies within two rows */
+    uint8_t list;          /* a pwj_list_size */
 } pwj_simt_layout;
 
 /* Which way the lanes of a sweep that reduces run; see lowering/plan/reduction.h. */

@@ -45,6 +45,7 @@ typedef struct pwj_py_call {
     PyObject *out, *dtype; /* the options of these names; NULL if absent or None */
     pwj_casting casting;
     bool is_bare;
+    const pwj_py_adapter *untracked; /* one whose `tracks_nothing` is known to be true, or NULL */
     const pwj_py_shard *shard;
     const pwj_py_adapter *adapter;
     PyObject *like;    /* an array of that adapter, on the device that the call runs on */
@@ -73,6 +74,7 @@ static inline pwj_py_storage *pwj_py_next_storage(pwj_py_call *call) {
 
 static inline void pwj_py_start_call(pwj_py_call *call, pwj_py_dispatcher *dispatcher) {
     call->dispatcher = dispatcher;
+    call->untracked = NULL;
     call->plan = NULL;
     call->storage_count = 0;
     call->more_storage = NULL;

@@ -30,6 +30,8 @@ typedef struct list {
     entry **entries;
     pwj_call_entry *launches;
     size_t count, capacity;
+    bool only_checks;
+    const pwj_py_adapter *untracked; /* as in pwj_py_call */
 } list;
 
 static void **data_of(entry *e) {
@@ -102,6 +104,11 @@ static bool find_stream(entry *e, const entry *previous) {
 }
 
 static bool add_call(list *l, pwj_py_call *call) {
+    if (!l->count && call->adapter->tracks_nothing) {
+        l->untracked = call->adapter->tracks_nothing() ? call->adapter : NULL;
+        if (PyErr_Occurred())
+            return false;
+    }
     if (!pwj_py_find_plan(call, l->request.order) || (!call->out && !pwj_py_allocate_results(call)))
         return false;
     entry *e = prepare(call) ? keep_call(call) : NULL;
@@ -130,6 +137,7 @@ static pwj_py_reading read_row(list *l, PyObject *row) {
 
     pwj_py_call call;
     pwj_py_start_call(&call, dispatcher);
+    call.untracked = l->untracked;
     pwj_py_reading reading = PWJ_PY_READING_FAILED;
     if (pwj_py_match_arguments(&call, &l->request) &&
         pwj_py_reserve_storage(&call, call.input_count + call.output_count))
@@ -232,7 +240,11 @@ static PyObject *serve(list *l, PyObject *rows) {
     const pwj_py_reading reading = read_rows(l, rows);
     if (reading > PWJ_PY_READING_DONE)
         Py_RETURN_NONE;
-    if (reading == PWJ_PY_READING_FAILED || (l->count && !run(l)))
+    if (reading == PWJ_PY_READING_FAILED)
+        return NULL;
+    if (l->only_checks || !l->count)
+        return PyList_New(0);
+    if (!run(l))
         return NULL;
     PyObject *results = PyList_New((Py_ssize_t)l->count);
     for (size_t i = 0; results && i < l->count; i++) {
@@ -244,16 +256,17 @@ static PyObject *serve(list *l, PyObject *rows) {
 }
 
 PyObject *pwj_py_foreach(PyObject *Py_UNUSED(module), PyObject *arguments) {
-    list l = {.request = {.order = 'K', .format = PWJ_PY_RUN}};
-    PyObject *iterable;
+    PyObject *iterable, *options;
     Py_ssize_t count;
-    int is_bare;
-    if (!PyArg_ParseTuple(arguments, "OnO!p", &iterable, &count, &PyDict_Type, &l.request.keywords,
-                          &is_bare) ||
+    int is_bare, only_checks = false;
+    if (!PyArg_ParseTuple(arguments, "OnO!p|p", &iterable, &count, &PyDict_Type, &options, &is_bare,
+                          &only_checks) ||
         !pwj_py_check_stack())
         return NULL;
-    l.request.is_bare = is_bare;
-    l.capacity = (size_t)count;
+    list l = {
+        .request = {.keywords = options, .order = 'K', .format = PWJ_PY_RUN, .is_bare = is_bare},
+        .capacity = (size_t)count,
+        .only_checks = only_checks};
     l.entries = (entry **)PyMem_Calloc(l.capacity, sizeof(entry *));
     l.launches = PyMem_Calloc(l.capacity, sizeof *l.launches);
     PyObject *rows = l.entries && l.launches ? PyObject_GetIter(iterable) : PyErr_NoMemory();

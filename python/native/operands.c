@@ -28,7 +28,8 @@ static bool join_library(pwj_py_call *call, const pwj_py_adapter *adapter, size_
     return true;
 }
 
-static pwj_py_reading read_operand(pwj_py_call *call, size_t operand) {
+/* An earlier operand that is tracked has no view. */
+static pwj_py_reading read_operand(pwj_py_call *call, size_t operand, bool has_tracked) {
     PyObject *object = call->objects[operand];
     pwj_view *view = &call->views[operand];
     pwj_py_storage *storage = pwj_py_next_storage(call);
@@ -45,7 +46,14 @@ static pwj_py_reading read_operand(pwj_py_call *call, size_t operand) {
         return blame_operand(call, operand);
     if (!adapter)
         return PWJ_PY_READING_FOREIGN;
-    const bool is_checked = !call->is_bare && adapter->check_autograd;
+    for (size_t i = 0; access == PWJ_PY_WRITE && i < call->input_count; i++) {
+        if (call->objects[i] == object && adapter->check_writable && !has_tracked) {
+            *view = call->views[i];
+            return adapter->check_writable(object) ? PWJ_PY_READING_DONE
+                                                   : blame_operand(call, operand);
+        }
+    }
+    const bool is_checked = !call->is_bare && adapter->check_autograd && adapter != call->untracked;
     if ((is_checked && !adapter->check_autograd(object)) ||
         !adapter->describe(object, access, view, storage))
         return PyErr_Occurred() ? blame_operand(call, operand) : PWJ_PY_READING_TRACKED;
@@ -60,7 +68,7 @@ pwj_py_reading pwj_py_read_operands(pwj_py_call *call) {
     call->device = (pwj_device){PWJ_DEVICE_CPU, 0};
     bool is_tracked = false;
     for (size_t i = 0; i < call->input_count + call->output_count; i++) {
-        const pwj_py_reading reading = read_operand(call, i);
+        const pwj_py_reading reading = read_operand(call, i, is_tracked);
         if (reading == PWJ_PY_READING_TRACKED)
             is_tracked = true;
         else if (reading != PWJ_PY_READING_DONE)

@@ -3,9 +3,10 @@
 A column holds one operand of every entry. It is a tuple, or a shared value repeated.
 """
 
+import contextlib
 import importlib
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from pwjit import _foreign, _native
@@ -82,8 +83,12 @@ def _gather(results: list[Any], out: Any) -> Any:
     return tuple([list(column) for column in zip(*results, strict=True)])
 
 
-def blamed(entry: int, error: Error) -> Error:
-    return Error(f"entry {entry}: {error}")
+@contextlib.contextmanager
+def blaming(entry: int) -> Iterator[None]:
+    try:
+        yield
+    except Error as error:
+        raise Error(f"entry {entry}: {error}") from None
 
 
 def _serve_others(rows: Iterable[Row], options: dict[str, Any]) -> list[Any]:
@@ -92,10 +97,8 @@ def _serve_others(rows: Iterable[Row], options: dict[str, Any]) -> list[Any]:
     converters = []
     for i, (kernel, inputs, out) in enumerate(rows):
         converters.append(_foreign.Converter())
-        try:
+        with blaming(i):
             converted.append((*kernel._convert(converters[i], inputs, out), out))
-        except Error as error:
-            raise blamed(i, error) from None
     results = _native.foreach(converted, len(converted), options, False)
     if results is None:
         results = importlib.import_module("pwjit.torch._kernels._lists").serve(converted, options)

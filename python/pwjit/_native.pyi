@@ -89,12 +89,14 @@ def foreach(
     count: int,
     options: dict[str, Any],
     is_bare: bool,
+    only_checks: bool = False,
     /,
 ) -> list[Any] | None:
     """Makes `count` calls as one list. A row is a kernel, its inputs, and `out` or None.
 
     It gives each call's results, or None for one that has `out`. If an operand is foreign or
     tracked, it runs nothing and returns None. A bare call is as in `Dispatcher._launch`.
+    With `only_checks`, the calls are prepared but not launched, and the list is empty.
     """
 
 def guards_hold(guards: tuple[tuple[Any, ...], ...], /) -> bool:

@@ -1,6 +1,7 @@
 /* One launch on a CPU, from the whole space down to calls of compiled code:
  *
  *     launch.c            cuts the space into tiles and shares them among threads
+ *     list.c              makes one job of the launches of a list
  *     memory_policy.c     chooses between streaming and prefetching
  *     tiny_dimensions.c   merges several tiny dimensions into one row
  *     stage.c             stages a tile's transposed or short-rowed operands, a piece at a time

@@ -47,6 +47,8 @@ static int64_t divide_up(int64_t a, int64_t b) {
 /* ---- Choices --------------------------------------------------------------------------------- */
 
 int32_t pwj_count_threads(const pwj_cpu *cpu, const pwj_launch *launch, int64_t work) {
+    if (launch->part)
+        return 1;
     const int32_t allowed = atomic_load_explicit(&cpu->host->threads, memory_order_relaxed);
     int64_t threads = pwj_smaller(allowed, work / THREAD_WORK);
     if (threads > 1 && launch->thread_limit && !cpu->host->has_thread_count)
@@ -172,10 +174,9 @@ static pwj_status run_share(void *argument) {
     return PWJ_OK;
 }
 
-static void run_task(void *argument, size_t task) {
-    tiling *t = argument;
-    share s = {t, pwj_first_of_share(t->tile_count, t->task_count, (int64_t)task),
-               pwj_first_of_share(t->tile_count, t->task_count, (int64_t)task + 1)};
+static void run_tasks(tiling *t, int64_t first, int64_t end, int64_t count) {
+    share s = {t, pwj_first_of_share(t->tile_count, count, first),
+               pwj_first_of_share(t->tile_count, count, end)};
     const size_t stack = t->job.stack;
     const pwj_status status =
         stack > PWJ_SURE_STACK && !pwj_stack_has(stack + PWJ_SURE_STACK)
@@ -184,6 +185,11 @@ static void run_task(void *argument, size_t task) {
             : run_share(&s);
     if (status != PWJ_OK)
         atomic_store(&t->status, status);
+}
+
+static void run_task(void *argument, size_t task) {
+    tiling *t = argument;
+    run_tasks(t, (int64_t)task, (int64_t)task + 1, t->task_count);
 }
 
 /* The number of shares is the only way to hold another's pool to our number of threads. */
@@ -203,18 +209,22 @@ void pwj_run_shares(const pwj_cpu *cpu, int32_t threads, int64_t shares,
         pwj_pool_run(cpu->pool, threads, (size_t)shares, run, argument, watch);
 }
 
-static pwj_status run_tiles(const pwj_cpu *cpu, const pwj_job *job, int32_t threads) {
+static pwj_status run_tiles(const pwj_cpu *cpu, const pwj_job *job, int32_t threads,
+                            const pwj_part *part) {
     tiling t;
     t.job = *job;
     t.piece_allocator = job->traversal.order == PWJ_ORDER_TILES && !job->memory_policy.is_cached
                             ? &cpu->host->allocator
                             : NULL;
-    t.task_count = threads == 1 ? 1 : (int64_t)threads * TASKS_PER_THREAD;
+    t.task_count = part ? part->count : threads == 1 ? 1 : (int64_t)threads * TASKS_PER_THREAD;
     atomic_init(&t.status, PWJ_OK);
     choose_tiles(&t);
     t.task_count = pwj_count_shares(cpu, threads, t.task_count);
     t.is_on_hosts_pool = cpu->host->thread_pool.run && t.task_count > 1;
-    pwj_run_shares(cpu, threads, t.task_count, run_task, &t, job->watch);
+    if (part)
+        run_tasks(&t, part->first, part->end, part->count);
+    else
+        pwj_run_shares(cpu, threads, t.task_count, run_task, &t, job->watch);
     PWJ_TRY(pwj_watch_poll(job->watch));
     if (t.status == PWJ_ERROR_MEMORY) /* whose message may be another thread's */
         return PWJ_FAIL(PWJ_ERROR_MEMORY,
@@ -226,14 +236,14 @@ static pwj_status run_tiles(const pwj_cpu *cpu, const pwj_job *job, int32_t thre
 
 /* Never inlined, so that other calls do not pay for its large frame. */
 static __attribute__((noinline)) pwj_status run_merged(const pwj_cpu *cpu, pwj_job job,
-                                                       int32_t threads) {
+                                                       int32_t threads, const pwj_part *part) {
     pwj_space merged;
     uint64_t offsets[PWJ_MOST_MERGED];
     pwj_merge_columns(&job, &merged, offsets);
     job.space = &merged;
     job.offsets = offsets;
     job.traversal.order = PWJ_ORDER_FLATTENED;
-    return run_tiles(cpu, &job, threads);
+    return run_tiles(cpu, &job, threads, part);
 }
 
 /* ---- Setting up ------------------------------------------------------------------------------ */
@@ -289,6 +299,7 @@ typedef struct job_arguments {
     pwj_job *job;
     const pwj_cpu_setup *setup;
     int32_t threads;
+    const pwj_part *part;
 } job_arguments;
 
 static pwj_status run_job(void *argument) {
@@ -297,9 +308,11 @@ static pwj_status run_job(void *argument) {
     if (a->setup->is_one_tile)
         return run_only_tile(job) ? PWJ_OK : pwj_failure_report(*job->failure);
     const int64_t work = work_in(a->code, job->space);
-    job->memory_policy = pwj_choose_memory_policy(job, work, a->threads, a->cpu->cache_bytes);
-    return job->traversal.order == PWJ_ORDER_MERGED ? run_merged(a->cpu, *job, a->threads)
-                                                    : run_tiles(a->cpu, job, a->threads);
+    const pwj_part *part = a->part;
+    job->memory_policy = pwj_choose_memory_policy(job, work, part ? part->threads : a->threads,
+                                                  part ? part->cache_bytes : a->cpu->cache_bytes);
+    return job->traversal.order == PWJ_ORDER_MERGED ? run_merged(a->cpu, *job, a->threads, part)
+                                                    : run_tiles(a->cpu, job, a->threads, part);
 }
 
 /* What the caller's thread needs: for the code, our buffers, and the frames between them. */
@@ -332,7 +345,8 @@ static __attribute__((noinline)) pwj_status launch_job(const pwj_cpu *cpu,
                    .watch = launch->watch,
                    .countdown = &countdown,
                    .traversal = *launch->traversal};
-    job_arguments a = {cpu, code, &job, s, pwj_count_threads(cpu, launch, work_in(code, space))};
+    job_arguments a = {
+        cpu, code, &job, s, pwj_count_threads(cpu, launch, work_in(code, space)), launch->part};
     if (pwj_stack_lacks(stack_for(&job)))
         return pwj_run_on_new_stack(stack_for(&job), job.watch, run_job, &a);
     return run_job(&a);

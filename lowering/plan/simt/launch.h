@@ -7,6 +7,7 @@
 #ifndef PWJ_LOWERING_PLAN_SIMT_LAUNCH_H
 #define PWJ_LOWERING_PLAN_SIMT_LAUNCH_H
 
+#include "lowering/plan/simt/list.h"
 #include "lowering/plan/simt/teams.h"
 #include "lowering/program.h"
 
@@ -86,6 +87,8 @@ static inline uint32_t pwj_simt_record(const pwj_layout_key *layout, uint32_t re
 
 static inline size_t pwj_simt_argument_bytes(const pwj_layout_key *layout,
                                              const pwj_simt_schedule *schedule) {
+    if (layout->simt.list)
+        return pwj_simt_list_bytes(layout->simt.list);
     return sizeof(uint64_t) * pwj_simt_long_words(layout, schedule) +
            (size_t)layout->simt.index_bytes * pwj_simt_record(layout, layout->simt.rank);
 }

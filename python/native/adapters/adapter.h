@@ -46,6 +46,13 @@ typedef struct pwj_py_adapter {
     /* False for an array whose gradient would be lost. */
     bool (*check_autograd)(PyObject *array);
 
+    /* True if, for now, `check_autograd` would pass every array. */
+    bool (*tracks_nothing)(void);
+
+    /* All that `describe` adds for PWJ_PY_WRITE. With it, an array that is both an input and an
+     * output is described only once. */
+    bool (*check_writable)(PyObject *array);
+
     /* Tells the library that an array given as `out` has changed, or that all in a list have. */
     bool (*mark_written)(PyObject *arrays);
 

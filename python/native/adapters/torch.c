@@ -152,6 +152,10 @@ static bool check_autograd(PyObject *tensor) {
     return !in_dual_level() || is_no(PyObject_CallFunctionObjArgs(torch.has_tangent, tensor, NULL));
 }
 
+static bool tracks_nothing(void) {
+    return check_modes() && !in_dual_level() && is_no(PyObject_CallNoArgs(torch.is_grad_enabled));
+}
+
 /* Asks the helpers whether PyTorch tracks the tensor. If it does not, they may give a plainer
  * message than PyTorch's, which speaks of its internals. */
 static bool refuse_unreadable(PyObject *tensor) {
@@ -294,6 +298,8 @@ const pwj_py_adapter pwj_py_torch = {
     .default_float = default_float,
     .current_stream = current_stream,
     .check_autograd = check_autograd,
+    .tracks_nothing = tracks_nothing,
+    .check_writable = check_writable,
     .mark_written = mark_written,
     .thread_count = thread_count,
 };

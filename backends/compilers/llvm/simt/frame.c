@@ -2,6 +2,8 @@
  * uses. Neither repeats: the hardware schedules blocks better than a grid-stride loop would. */
 #include "backends/compilers/llvm/simt/frame.h"
 
+#include "backends/compilers/llvm/simt/list.h"
+
 /* All of a thread's loads come before its first store, so that they are in flight together. */
 static void emit_bulk_block(const pwj_simt_kernel *k) {
     const pwj_simt_schedule *schedule = &k->schedule;
@@ -61,8 +63,9 @@ static void emit_blocks(const pwj_simt_kernel *k) {
     emit_single_elements(k);
 }
 
-/* Each word is a parameter of its own, which every vendor's launch interface can pass. */
-static LLVMValueRef declare_kernel(pwj_simt_kernel *k) {
+/* Each word is a parameter of its own, which every vendor's launch interface can pass, unless the
+ * kernel serves a list. Then it returns the number of the block's slot, and sets `block`. */
+static LLVMValueRef start_kernel(pwj_simt_kernel *k, LLVMValueRef *block) {
     pwj_emitter *emitter = k->emitter;
     const uint32_t operands = k->layout->operand_count;
     const uint32_t long_words = pwj_simt_long_words(k->layout, &k->schedule);
@@ -79,17 +82,25 @@ static LLVMValueRef declare_kernel(pwj_simt_kernel *k) {
 
     LLVMTypeRef type =
         LLVMFunctionType(LLVMVoidTypeInContext(emitter->context), types, count, false);
-    LLVMValueRef function = pwj_add_function(emitter, PWJ_KERNEL_SYMBOL, type);
+    const bool serves_list = k->layout->simt.list;
+    LLVMValueRef function = serves_list ? pwj_simt_add_list_kernel(k)
+                                        : pwj_add_function(emitter, PWJ_KERNEL_SYMBOL, type);
     k->vendor->mark_kernel(emitter, function, k->schedule.threads);
     LLVMValueRef *arguments = PWJ_NEW(emitter->arena, LLVMValueRef, count);
-    LLVMGetParams(function, arguments);
     k->bases = arguments;
     k->uniforms = arguments + operands;
     k->words = arguments + long_words;
-    return function;
+    LLVMPositionBuilderAtEnd(k->builder,
+                             LLVMAppendBasicBlockInContext(emitter->context, function, "entry"));
+    if (!serves_list) {
+        LLVMGetParams(function, arguments);
+        return NULL;
+    }
+    *block = k->vendor->block_index(emitter);
+    return pwj_simt_load_entry(k, function, types, count, arguments, block);
 }
 
-static void emit_failure_exit(pwj_simt_kernel *k) {
+static void emit_failure_exit(pwj_simt_kernel *k, LLVMValueRef slot) {
     LLVMBuilderRef builder = k->builder;
     LLVMValueRef word = k->uniforms[k->schedule.uniform_count];
     k->failure = pwj_add_failure_exit(k->emitter);
@@ -102,16 +113,23 @@ static void emit_failure_exit(pwj_simt_kernel *k) {
         LLVMBuildBr(builder, k->exit);
         LLVMPositionBuilderAtEnd(builder, report);
     }
-    LLVMBuildStore(builder, k->failure, word);
+    LLVMValueRef stored = k->failure;
+    if (slot) {
+        LLVMValueRef shift = pwj_scalar_constant(k->emitter, PWJ_UINT32, PWJ_SIMT_SLOT_SHIFT);
+        stored = LLVMBuildOr(builder, stored, LLVMBuildShl(builder, slot, shift, ""), "");
+    }
+    LLVMBuildStore(builder, stored, word);
     LLVMBuildBr(builder, k->exit);
 }
 
-static void emit_endings(pwj_simt_kernel *k) {
+static void emit_endings(pwj_simt_kernel *k, LLVMValueRef slot) {
+    LLVMBasicBlockRef start = LLVMGetInsertBlock(k->builder);
     k->exit = pwj_add_block(k->emitter, "exit");
     if (k->schedule.can_fail)
-        emit_failure_exit(k);
+        emit_failure_exit(k, slot);
     LLVMPositionBuilderAtEnd(k->builder, k->exit);
     LLVMBuildRetVoid(k->builder);
+    LLVMPositionBuilderAtEnd(k->builder, start);
 }
 
 void pwj_emit_simt_kernel(pwj_emitter *emitter, const pwj_simt_vendor *vendor) {
@@ -129,14 +147,11 @@ void pwj_emit_simt_kernel(pwj_emitter *emitter, const pwj_simt_vendor *vendor) {
     };
     /* A wide routine would cost every caller its registers, though it is seldom run. */
     emitter->routine_lanes = 1;
-    LLVMBasicBlockRef entry =
-        LLVMAppendBasicBlockInContext(emitter->context, declare_kernel(&k), "entry");
-    LLVMPositionBuilderAtEnd(k.builder, entry);
-    emit_endings(&k);
-
-    LLVMPositionBuilderAtEnd(k.builder, entry);
+    LLVMValueRef block = NULL;
+    emit_endings(&k, start_kernel(&k, &block));
     k.thread = LLVMBuildZExt(k.builder, vendor->thread_index(emitter), k.index_type, "thread");
-    k.block = LLVMBuildZExt(k.builder, vendor->block_index(emitter), k.index_type, "block");
+    k.block = LLVMBuildZExt(k.builder, block ? block : vendor->block_index(emitter), k.index_type,
+                            "block");
     if (layout->reduction.lanes)
         pwj_simt_emit_teams(&k);
     else if (layout->kind == PWJ_LOOP_TILED)

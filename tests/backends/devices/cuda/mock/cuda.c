@@ -400,7 +400,9 @@ pwj_cu_result cuLaunchKernel(pwj_cu_function function, unsigned blocks_x, unsign
             (uintptr_t)extra[2] == PWJ_CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT &&
             (uintptr_t)extra[4] == PWJ_CU_LAUNCH_PARAM_END_AS_INT);
     const size_t bytes = *(size_t *)extra[3];
+    REQUIRE(bytes <= (mock_cuda.version < 12010 ? 4096 : 32764));
     mock_cuda.launches++;
+    mock_cuda.launch.argument_bytes = bytes;
     mock_cuda.launch.gpu = current_gpu();
     mock_cuda.launch.blocks = blocks_x;
     mock_cuda.launch.threads = threads_x;

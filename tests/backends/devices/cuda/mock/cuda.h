@@ -25,8 +25,9 @@ typedef struct mock_state {
         int gpu;
         unsigned blocks, threads;
         void *stream;
-        const char *ptx;   /* lasts as long as the kernel is loaded */
-        uint64_t words[8]; /* the first arguments */
+        const char *ptx; /* lasts as long as the kernel is loaded */
+        size_t argument_bytes;
+        uint64_t words[512]; /* the first arguments */
     } launch;
 } mock_state;
 
