@@ -1,4 +1,4 @@
-/* What a call would give, for arrays that are only described. */
+/* What a call would give, and its code, for arrays that are only described. */
 #include "adapters/adapter.h"
 #include "dispatcher.h"
 #include "parse.h"
@@ -98,4 +98,51 @@ PyObject *pwj_py_infer(PyObject *Py_UNUSED(module), PyObject *arguments) {
     return Py_BuildValue("y#Ny#NN", dtypes, (Py_ssize_t)outputs.count, layouts, outputs.originals,
                          (Py_ssize_t)outputs.count, PyBool_FromLong(outputs.positional),
                          PyBool_FromLong(outputs.reduces));
+}
+
+/* An array's description comes with its device's name, and an address that is never followed. */
+static bool read_placed(PyObject *operand, pwj_view *view, pwj_py_storage *storage) {
+    if (pwj_py_is_number(operand))
+        return pwj_py_describe_number(operand, view, storage);
+    PyObject *description;
+    const char *device;
+    unsigned long long address;
+    if (!PyArg_Parse(operand, "(OsK)", &description, &device, &address) ||
+        !read_array(description, view, storage) ||
+        !pwj_py_check(pwj_device_find(pwj_py_context(), device, &view->device)))
+        return false;
+    view->data = (void *)(uintptr_t)address;
+    return true;
+}
+
+PyObject *pwj_py_compile(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    PyObject *owner, *capsule, *operands;
+    Py_ssize_t input_count;
+    if (!PyArg_ParseTuple(arguments, "OOO!n", &owner, &capsule, &PyTuple_Type, &operands,
+                          &input_count))
+        return NULL;
+    pwj_kernel *kernel = PyCapsule_GetPointer(capsule, PWJ_PY_KERNEL_CAPSULE);
+    const size_t count = (size_t)PyTuple_Size(operands), inputs = (size_t)input_count;
+    if (!kernel || ((count > PWJ_MAX_OPERANDS || inputs > count) &&
+                    !PWJ_PY_REFUSE("too many operands (%zu)", count)))
+        return NULL;
+    pwj_view views[PWJ_MAX_OPERANDS];
+    pwj_py_storage *storage = PyMem_Malloc(count * sizeof *storage);
+    if (!storage)
+        return PyErr_NoMemory();
+    bool is_done = true;
+    for (size_t i = 0; is_done && i < count; i++)
+        is_done = read_placed(PyTuple_GetItem(operands, (Py_ssize_t)i), &views[i], &storage[i]);
+    if (is_done) {
+        const pwj_call_options options = {.size = sizeof options, .casting = PWJ_CASTING_UNSAFE};
+        pwj_call *call = NULL;
+        PyThreadState *thread = PyEval_SaveThread();
+        const pwj_status status = pwj_call_prepare(kernel, views, inputs, &views[inputs],
+                                                   count - inputs, &options, &call);
+        pwj_call_destroy(call);
+        PyEval_RestoreThread(thread);
+        is_done = pwj_py_check_text(owner, status);
+    }
+    PyMem_Free(storage);
+    return is_done ? Py_NewRef(Py_None) : NULL;
 }

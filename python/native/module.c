@@ -87,6 +87,7 @@ static PyMethodDef functions[] = {
     {"parse", (PyCFunction)(void (*)(void))pwj_py_parse, METH_VARARGS | METH_KEYWORDS, NULL},
     {"gradient", pwj_py_gradient, METH_VARARGS, NULL},
     {"infer", pwj_py_infer, METH_VARARGS, NULL},
+    {"compile", pwj_py_compile, METH_VARARGS, NULL},
     {"foreach", pwj_py_foreach, METH_VARARGS, NULL},
     {"guards_hold", guards_hold, METH_O, NULL},
     {"show_call", pwj_py_show_call, METH_VARARGS, NULL},

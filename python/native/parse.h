@@ -14,6 +14,7 @@ bool pwj_py_check_text(PyObject *owner, pwj_status status);
 PyObject *pwj_py_parse(PyObject *module, PyObject *arguments, PyObject *keywords);
 PyObject *pwj_py_gradient(PyObject *module, PyObject *arguments);
 PyObject *pwj_py_infer(PyObject *module, PyObject *arguments);
+PyObject *pwj_py_compile(PyObject *module, PyObject *arguments);
 PyObject *pwj_py_inputs(PyObject *module, PyObject *capsule);
 
 #endif

@@ -130,6 +130,15 @@ def infer(
     An input is ABSENT, a number, or an array's dtype, shape and strides in elements.
     """
 
+def compile(
+    owner: Dispatcher, kernel: object, operands: tuple[object, ...], input_count: int, /
+) -> None:
+    """Loads the code for a call that is only described, with the GIL released.
+
+    An operand is a number, or else what `infer` takes for an array, its device's name and an
+    address, of which only the alignment and the overlap with others matter. The inputs come first.
+    """
+
 def inputs(kernel: object, /) -> dict[str, int]:
     """The position of each input of a kernel from `parse`."""
 
