@@ -38,7 +38,7 @@ bool pwj_py_infer_output(pwj_py_dispatcher *self, pwj_kernel *kernel, const pwj_
     if (!pwj_py_check_text(&self->base,
                            pwj_kernel_infer_output(kernel, inputs, input_count, output, outputs)))
         return false;
-    if (!self->summed_to)
+    if (!self->summed_to || outputs->reduces)
         return true;
     const pwj_view *input = &inputs[(size_t)PyBytes_AsString(self->summed_to)[output]];
     if (pwj_py_has_shape(input, outputs->shape, outputs->rank))

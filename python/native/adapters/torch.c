@@ -189,7 +189,7 @@ static bool describe(PyObject *tensor, pwj_py_access access, pwj_view *view,
         return refuse_unreadable(tensor);
     if (access == PWJ_PY_WRITE && !check_writable(tensor))
         return false;
-    const bool is_complex = view->dtype >= PWJ_COMPLEX32;
+    const bool is_complex = view->dtype >= PWJ_COMPLEX32 && view->dtype <= PWJ_COMPLEX128;
     return add_flag(&is_neg, tensor, PWJ_VIEW_NEGATE, view) &&
            (!is_complex || add_flag(&is_conj, tensor, PWJ_VIEW_CONJUGATE, view));
 }
