@@ -269,7 +269,11 @@ PyObject *pwj_py_foreach(PyObject *Py_UNUSED(module), PyObject *arguments) {
         .only_checks = only_checks};
     l.entries = (entry **)PyMem_Calloc(l.capacity, sizeof(entry *));
     l.launches = PyMem_Calloc(l.capacity, sizeof *l.launches);
-    PyObject *rows = l.entries && l.launches ? PyObject_GetIter(iterable) : PyErr_NoMemory();
+    PyObject *rows = NULL;
+    if (l.entries && l.launches)
+        rows = PyObject_GetIter(iterable);
+    else
+        PyErr_NoMemory();
     PyObject *results = rows ? serve(&l, rows) : NULL;
     Py_XDECREF(rows);
     for (size_t i = 0; i < l.count; i++)
