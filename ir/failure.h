@@ -26,6 +26,7 @@
     X(CELU_ALPHA, PWJ_ERROR_RANGE, "celu's alpha must not be 0") \
     X(DROPOUT_P, PWJ_ERROR_RANGE, "dropout's probability p must be from 0 to 1") \
     X(HARDTANH_BOUNDS, PWJ_ERROR_RANGE, "hardtanh's min_val must not be greater than max_val") \
+    X(INTERP_LENGTHS, PWJ_ERROR_SHAPE, "interp's xp and fp must have the same length") \
     X(POLYGAMMA_N, PWJ_ERROR_RANGE, "polygamma's order n must be from 0 to 170") \
     X(ROUND_DECIMALS, PWJ_ERROR_RANGE, \
       "round's decimals must be from -22 to 22 for a Python float; use np.round for more") \

@@ -317,6 +317,8 @@ static pwj_ref fold_by_rule(const site *s) {
         return fold_phi(s);
     case PWJ_OP_FAIL_IF:
         return is_word(s, s->b, false) ? s->a : 0;
+    case PWJ_OP_BOUND:
+        return s->left.op == PWJ_OP_CONSTANT ? s->a : 0;
     case PWJ_OP_AFTER:
         return s->right.op == PWJ_OP_CONSTANT ? s->a : 0;
     case PWJ_OP_CONVERT:

@@ -18,13 +18,14 @@ void pwj_graph_summarize(pwj_graph *graph, const pwj_graph *callees) {
     graph->has_loop = graph->is_positional = graph->reads_position = false;
     for (const pwj_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
         const pwj_op op = node->op;
-        size += pwj_op_is_primitive(op);
+        size += pwj_op_is_primitive(op) || op == PWJ_OP_LOAD;
         graph->has_loop |= op == PWJ_OP_LOOP;
         if (op == PWJ_OP_LOOP && node->immediate != PWJ_NO_LIMIT)
             graph->failures |= 1U << PWJ_FAILURE_ITERATIONS;
         if (op == PWJ_OP_FAIL_IF)
             graph->failures |= 1U << node->immediate;
-        graph->is_positional |= op == PWJ_OP_POSITION || op == PWJ_OP_EXTENT || op == PWJ_OP_EXACT;
+        graph->is_positional |= op == PWJ_OP_POSITION || op == PWJ_OP_EXTENT ||
+                                op == PWJ_OP_EXACT || op == PWJ_OP_BOUND;
         graph->reads_position |= op == PWJ_OP_POSITION;
         if (op == PWJ_OP_CALL) {
             const pwj_graph *callee = &callees[node->immediate];

@@ -26,8 +26,16 @@
  *
  * A check, like a loop, counts only in lanes that meet the conditions of all branches around it.
  * It is dropped if nothing needs its value.
- *     FAIL_IF value, condition  is `value`, an integer or a bool; but where the condition holds,
- * the element fails with the pwj_failure in `immediate`
+ *     FAIL_IF value, condition  is `value`, an integer or a bool. Where the condition holds, the
+ *                               element fails with the pwj_failure in `immediate`
+ *
+ * A table is memory that no element writes, so reading it is as pure as any primitive. It may be
+ * read for a lane that does not need it, and must then still be read within its bounds.
+ *     LOAD offset, address      is what lies at address + offset + `immediate`, in bytes. With no
+ *                               address, it is in the program's own data. Until it is inlined, it
+ *                               has any dtype, and `flags` are its view's
+ *     BOUND value               becomes a constant that the integer is not below, or if `immediate`
+ *                               is 1, not above
  *
  * Arithmetic on Python's integers, which no compiler meets
  *     EXACT wrapped, a, b       is the pwj_exact_op in `immediate` on a and b, and a check that it
@@ -41,6 +49,12 @@
  *     REDUCE value              combines the elements along `dims`, which keep an extent of 1
  *     RESHAPE value             adds or drops dimensions of extent 1
  *     ARANGE                    numbers the elements of the shape `to` in row-major order
+ *     TAKE value, indices       is `value` at those coordinates along `dims`. They are a list of
+ *                               ARGUMENTs, the last dimension's first, and are all in range
+ *     SHIFT value, indices, by  is a TAKE along one dimension, whose index is known to be the
+ *                               element's own coordinate less `by`, brought into range by `border`
+ *     INSIDE truth, by          is `truth`, which says if that difference was in range as it stood
+ *     TABLE value               stands between a TAKE or SHIFT and its value in the scheduler
  *
  * A call
  *     a = ARGUMENT value, rest  a list, first argument first; `rest` is absent in the last
@@ -82,7 +96,7 @@ typedef struct pwj_graph {
     uint32_t size; /* how many operations inlining it would add, up to a large bound */
     pwj_failure_set failures;
     bool has_loop;
-    bool is_positional; /* it has a POSITION, EXTENT or EXACT, which no routine may */
+    bool is_positional; /* it has a POSITION, EXTENT, EXACT or BOUND, which no routine may */
     bool reads_position;
     bool has_shapes; /* of a typed callee: it was typed for the shapes of its arguments */
     /* Of a typed callee: it is a library function, and each argument is one of its parameters. */

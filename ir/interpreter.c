@@ -3,6 +3,7 @@
 #include "ir/interpreter.h"
 
 #include "ir/evaluate.h"
+#include "ir/word.h"
 
 size_t pwj_frame_words(const pwj_graph *graph, const pwj_graph *routines, uint32_t routine_count) {
     size_t words = graph->node_count;
@@ -16,9 +17,9 @@ static pwj_failure call(const pwj_graph *graph, const pwj_frame *frame, pwj_ref 
     const pwj_node *nodes = graph->nodes;
     const pwj_graph *callee = &frame->routines[nodes[at].immediate];
     uint64_t *arguments = frame->values + graph->node_count;
-    const pwj_frame inner = {frame->routines,  arguments,
-                             frame->uniforms,  arguments + callee->parameter_count,
-                             frame->countdown, NULL};
+    const pwj_frame inner = {
+        frame->routines,  arguments, frame->uniforms, arguments + callee->parameter_count,
+        frame->countdown, NULL,      frame->data};
 
     for (pwj_ref link = nodes[at].operands[0]; link; link = nodes[link].operands[1])
         *arguments++ = frame->values[nodes[link].operands[0]];
@@ -28,6 +29,14 @@ static pwj_failure call(const pwj_graph *graph, const pwj_frame *frame, pwj_ref 
     for (pwj_ref ref = at + 1; ref < graph->node_count && nodes[ref].op == PWJ_OP_RESULT; ref++)
         frame->values[ref] = inner.values[callee->results[nodes[ref].immediate]];
     return PWJ_NO_FAILURE;
+}
+
+static uint64_t load(const pwj_node *nodes, const pwj_frame *frame, const pwj_node *node) {
+    const pwj_ref offset = node->operands[0], address = node->operands[1];
+    const uint64_t place = (address ? frame->values[address] : (uintptr_t)frame->data) +
+                           pwj_word_extend(nodes[offset].dtype, frame->values[offset]);
+    return pwj_word_load((const char *)(uintptr_t)place + node->immediate,
+                         pwj_dtypes[node->dtype].size);
 }
 
 /* Carries values into the next round, and returns the last node of the loop's head. */
@@ -113,6 +122,9 @@ pwj_failure pwj_interpret(const pwj_graph *graph, const pwj_frame *frame) {
             if (b)
                 return (pwj_failure)node->immediate;
             values[ref] = a;
+            break;
+        case PWJ_OP_LOAD:
+            values[ref] = load(nodes, frame, node);
             break;
         case PWJ_OP_CALL: {
             const pwj_failure failure = call(graph, frame, ref);

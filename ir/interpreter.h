@@ -16,6 +16,7 @@ typedef struct pwj_frame {
     uint64_t *values;
     pwj_countdown *countdown;      /* counts the nodes of loops; may be NULL */
     struct pwj_exact_frame *exact; /* for a graph that has EXACT nodes */
+    const char *data;              /* for a LOAD with no address */
 } pwj_frame;
 
 typedef struct pwj_exact_frame {

@@ -108,6 +108,7 @@ enum { PWJ_RESULT_SAME = PWJ_DTYPE_COUNT, PWJ_RESULT_GIVEN };
     X(NEXT, "next", 2) \
     X(END_LOOP, "end_loop", 1) \
     X(FAIL_IF, "fail_if", 2) \
+    X(LOAD, "load", 2) \
     X(ARGUMENT, "argument", 2) \
     X(CALL, "call", 1) \
     X(RESULT, "result", 1)
@@ -124,12 +125,17 @@ enum { PWJ_RESULT_SAME = PWJ_DTYPE_COUNT, PWJ_RESULT_GIVEN };
     /* `immediate` is the dimension; see typed_kernel.h. */ \
     X(POSITION, "position", 0) \
     X(EXTENT, "extent", 0) \
-    /* graph.h describes these four, which only a kernel that reduces has. */ \
+    /* graph.h describes the rest. These are only in a kernel that is typed with shapes. */ \
     X(BROADCAST, "broadcast", 1) \
     X(REDUCE, "reduce", 1) \
     X(RESHAPE, "reshape", 1) \
     X(ARANGE, "arange", 0) \
-    /* graph.h describes these two, which reach the prologue. */ \
+    X(TAKE, "take", 2) \
+    X(SHIFT, "shift", 3) \
+    X(INSIDE, "inside", 2) \
+    X(TABLE, "table", 1) \
+    /* This one outlasts inlining, and the last two reach the prologue. */ \
+    X(BOUND, "bound", 1) \
     X(EXACT, "exact", 3) \
     X(AFTER, "after", 2)
 /* clang-format on */

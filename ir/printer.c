@@ -48,7 +48,8 @@ static void print_immediate(pwj_buffer *text, const pwj_node *node) {
         pwj_buffer_print(text, ": %s", pwj_failure_message((pwj_failure)node->immediate));
     else if (op == PWJ_OP_EXACT)
         pwj_buffer_print(text, ": %s", pwj_exact_name((pwj_exact_op)node->immediate));
-    else if (op == PWJ_OP_RESULT || op == PWJ_OP_PART || pwj_ops[op].arity == 0)
+    else if (op == PWJ_OP_RESULT || op == PWJ_OP_PART || (op == PWJ_OP_LOAD && node->immediate) ||
+             pwj_ops[op].arity == 0)
         pwj_buffer_print(text, " #%" PRId64, (int64_t)node->immediate);
     else if (node->flags & PWJ_NODE_UNLIKELY)
         pwj_buffer_print(text, " unlikely");

@@ -1,4 +1,4 @@
-/* Symbolic shapes, which only a kernel that reduces is typed with.
+/* Symbolic shapes, which only a kernel that reduces, looks up or shifts is typed with.
  *
  * Equal extents share a symbol, and 0 and 1 stand for themselves. Inputs of shapes (8, 1, 512) and
  * (512) are (a, 1, b) and (b), and so are (3, 1, 70) and (70). Both calls are of one *shape class*,
@@ -22,12 +22,19 @@ typedef struct pwj_shape {
     uint8_t extents[PWJ_MAX_SHAPE_RANK];
 } pwj_shape;
 
+/* What the planner has chosen for a call, which typing does not depend on; see lowering/sweep.h. */
+typedef struct pwj_choices {
+    uint8_t modes[PWJ_MAX_GROUPS];
+    uint8_t shifts_views;
+} pwj_choices;
+
 /* Bytes without padding, of which the first pwj_shape_class_size count. */
 typedef struct pwj_shape_class {
     uint64_t
         summed; /* of a pointwise kernel's gradient: the outputs that have their input's shape */
-    uint8_t reduces;               /* 0 for such a gradient, whose own text has no reduction */
-    uint8_t modes[PWJ_MAX_GROUPS]; /* see lowering/sweep.h; typing does not depend on them */
+    uint8_t reduces;         /* 0 for such a gradient, whose own text has no reduction */
+    uint8_t has_long_tables; /* it looks up or shifts, and 32-bit offsets might not serve */
+    pwj_choices choices;
     pwj_shape inputs[PWJ_MAX_OPERANDS];
 } pwj_shape_class;
 
@@ -75,12 +82,19 @@ typedef uint16_t pwj_shape_id;
  */
 typedef enum pwj_combine { PWJ_COMBINE_SUM, PWJ_COMBINE_PRODUCT, PWJ_COMBINE_MAXIMUM } pwj_combine;
 
+/* What lies past the ends of a shifted dimension, in the words of NumPy's `pad`. */
+typedef enum pwj_border { PWJ_BORDER_WRAP, PWJ_BORDER_EDGE, PWJ_BORDER_REFLECT } pwj_border;
+
 typedef union pwj_shape_change {
     struct {
         pwj_shape_id from; /* the operand is broadcast to this; of a BROADCAST, its least shape */
         pwj_shape_id to;
-        pwj_dims dims;    /* of a REDUCE, as is the next */
-        uint16_t combine; /* a pwj_combine */
+        pwj_dims dims; /* of `from`, which are reduced, indexed or shifted */
+        union {
+            uint16_t combine; /* of a REDUCE, a pwj_combine */
+            uint16_t border;  /* of a SHIFT, a pwj_border */
+            pwj_dims kept;    /* of a TAKE or TABLE: where the other long dimensions lie in `to` */
+        };
     };
     uint64_t immediate;
 } pwj_shape_change;

@@ -19,16 +19,21 @@ typedef struct pwj_typed_kernel {
     pwj_dtype outputs[PWJ_MAX_OPERANDS];
     uint32_t position_count;
     int8_t positions[PWJ_MAX_OPERANDS];
-    int32_t least_rank; /* that the kernel's `index` and `size` calls need */
-    /* It reduces and was given no shapes, so it has nothing else, not even a graph. */
+    int32_t least_rank;  /* that the kernel's `index` and `size` calls need */
+    PWJ_LIST(char) data; /* the long constant tuples that it looks up in */
+    /* It works on whole arrays and was given no shapes, so it has nothing else, not even a graph.
+     */
     bool needs_shapes;
     /* The rest is of a kernel that was typed with shapes. Its EXTENT nodes number symbols, or else
-     * are negative and count from the end of `frame`, which is what the inputs broadcast to. */
+     * are negative and count from the end of `frame`. That is what the inputs broadcast to, but for
+     * those that are only looked up in. */
     const pwj_shape_class *shape_class;
     PWJ_LIST(pwj_shape) shapes;
     pwj_shape_id output_shapes[PWJ_MAX_OPERANDS];
     pwj_shape_id frame;
-    uint64_t reduced_extents; /* a bit for each pwj_shape extent that a reduction names */
+    uint64_t reduced_extents; /* a bit for each pwj_shape extent that a reduction, look-up or shift
+                                 names */
+    bool has_tables;          /* it looks up or shifts */
     struct pwj_typer *typer;  /* holds the callees, and types more for lowering */
 } pwj_typed_kernel;
 

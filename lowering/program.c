@@ -1,4 +1,4 @@
-/* A packed program is its struct, its routines' structs, and then each graph's arrays. */
+/* A packed program is its struct, its routines' structs, its data, and then each graph's arrays. */
 #include "lowering/program.h"
 
 static size_t padded(size_t size) {
@@ -21,6 +21,7 @@ static void put_arrays(pwj_buffer *bytes, const pwj_graph *graph) {
 void pwj_program_pack(const pwj_program *program, pwj_buffer *bytes) {
     put(bytes, program, sizeof *program);
     put(bytes, program->routines, program->routine_count * sizeof *program->routines);
+    put(bytes, program->data, program->data_size);
     put_arrays(bytes, &program->body);
     put(bytes, program->varies_with, program->body.node_count * sizeof *program->varies_with);
     for (uint32_t i = 0; i < program->routine_count; i++)
@@ -46,6 +47,7 @@ const pwj_program *pwj_program_unpack(void *bytes) {
     pwj_graph *routines = take(&next, program->routine_count * sizeof *routines);
     program->name = "";
     program->routines = routines;
+    program->data = take(&next, program->data_size);
     take_arrays(&next, &program->body);
     program->varies_with = take(&next, program->body.node_count * sizeof *program->varies_with);
     for (uint32_t i = 0; i < program->routine_count; i++)

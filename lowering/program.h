@@ -19,6 +19,8 @@ typedef struct pwj_program_operand {
     pwj_role role;
     pwj_dtype stored; /* of one part: never bool, and int64 for a position */
     uint8_t parts;    /* 2 for a complex operand, whose imaginary part follows the real one */
+    /* If not 0, the position is an address in a table whose elements have so many bytes. */
+    uint8_t entry_size;
 } pwj_program_operand;
 
 /* PARAMETER 2 * i + p of the body is part p of operand i, and a part that is not needed has no
@@ -35,7 +37,10 @@ typedef struct pwj_program {
      * every compiler what it may hoist: see statements.h. */
     const uint64_t *varies_with;
     const pwj_graph *routines;
+    uint64_t failure_guards; /* see statements.h */
     uint32_t routine_count;
+    uint32_t data_size; /* a multiple of 8 */
+    const char *data;   /* what a LOAD with no address reads */
     /* The outputs, then the inputs that are in memory, then the positions. */
     pwj_program_operand operands[PWJ_MAX_OPERANDS];
     uint32_t operand_count;
@@ -56,8 +61,9 @@ typedef struct pwj_program {
 static inline bool pwj_is_in_memory(const pwj_program *program, uint32_t operand) {
     const pwj_sweep_role role =
         program->sweep ? program->sweep->operands[operand].role : PWJ_SWEEP_INPUT;
-    return program->operands[operand].role != PWJ_ROLE_POSITION && role != PWJ_SWEEP_TERM &&
-           role != PWJ_SWEEP_TOTAL;
+    if (program->operands[operand].role == PWJ_ROLE_POSITION)
+        return program->operands[operand].entry_size;
+    return role != PWJ_SWEEP_TERM && role != PWJ_SWEEP_TOTAL;
 }
 
 static inline size_t pwj_program_node_count(const pwj_program *program) {

@@ -30,6 +30,25 @@ void pwj_mark_needed(pwj_arena *arena, const pwj_graph *graph, const bool *cut, 
     }
 }
 
+uint64_t pwj_find_failure_guards(const pwj_graph *body, const pwj_graph *routines) {
+    uint64_t guards = 0, guard = 0; /* the latter is of the outermost such branch that is open */
+    for (pwj_ref ref = 1, end = 0; ref < body->node_count; ref++) {
+        const pwj_node *node = &body->nodes[ref], *condition = &body->nodes[node->operands[0]];
+        if (ref > end && node->op == PWJ_OP_IF && condition->op == PWJ_OP_UNIFORM &&
+            condition->immediate < 64) {
+            guard = UINT64_C(1) << condition->immediate;
+            end = (pwj_ref)node->immediate;
+        }
+        const bool can_fail = node->op == PWJ_OP_FAIL_IF ||
+                              (node->op == PWJ_OP_LOOP && node->immediate != PWJ_NO_LIMIT) ||
+                              (node->op == PWJ_OP_CALL && routines[node->immediate].failures);
+        if (can_fail && ref > end)
+            return 0;
+        guards |= can_fail ? guard : 0;
+    }
+    return guards;
+}
+
 const pwj_ref *pwj_find_last_uses(pwj_arena *arena, const pwj_graph *graph) {
     const pwj_node *nodes = graph->nodes;
     pwj_ref *last = PWJ_NEW(arena, pwj_ref, graph->node_count);

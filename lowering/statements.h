@@ -28,6 +28,10 @@ const uint64_t *pwj_find_dependences(const pwj_graph *body, uint64_t *zeroed_by_
  * statements. It goes no further than the nodes that `cut` marks, which may be NULL. */
 void pwj_mark_needed(pwj_arena *arena, const pwj_graph *graph, const bool *cut, bool *needed);
 
+/* If a program can fail only in branches on uniforms, returns a bit for each of those; else 0. A
+ * call in which they are all false cannot fail. */
+uint64_t pwj_find_failure_guards(const pwj_graph *body, const pwj_graph *routines);
+
 /* Returns each node's last user. For a result that is the graph's node count. */
 const pwj_ref *pwj_find_last_uses(pwj_arena *arena, const pwj_graph *graph);
 

@@ -1,13 +1,13 @@
-/* A kernel that reduces runs as a list of *sweeps*, each of which is one launch over one shape.
- * Take
+/* A kernel that is typed with shapes runs as a list of *sweeps*, each over one shape. Take
  *
  *     def step(g, x, w):                       # g and x are (M, N), and w is (N)
  *         u = g * w
  *         return u - mean(u * x, -1, keepdim=True), sum(g * x, 0)
  *
  *     sweep 0   over (M, N), along N   sums the term u * x over each row, and stores output 0,
- * which reads that row's total. The term g * x rides along, and leaves one row of partial sums for
- * each run of rows sweep 1   over (runs, N)         joins the partial sums, and stores output 1
+ *                                      which reads that row's total. The term g * x rides along,
+ *                                      and leaves one row of partial sums for each run of rows
+ *     sweep 1   over (runs, N)         joins the partial sums, and stores output 1
  *
  * A *row* is the elements that one total is made of, wherever they lie in memory. The reductions of
  * one shape along the same dimensions are a *group*, and the call's planner gives each group a
@@ -64,6 +64,7 @@ typedef enum pwj_sweep_role {
     PWJ_SWEEP_TOTAL,    /* the total of the term that is operand `number`; it is not in memory */
     PWJ_SWEEP_POSITION, /* the kernel's position `number` */
     PWJ_SWEEP_ARANGE,   /* the row-major number along its axes */
+    PWJ_SWEEP_INSIDE,   /* 1 where its shift stays within the dimension, and 0 elsewhere */
 } pwj_sweep_role;
 
 /* The structs from here on are bytes without padding, which the cache stores. */
@@ -74,7 +75,32 @@ typedef struct pwj_sweep_operand {
     uint8_t phase;   /* of what is written, how many rounds of totals come before it */
     uint16_t number;
     pwj_dims axes; /* the sweep's dimensions that its long ones lie along, in order */
+    /* Of a table: which of its long dimensions, from the last, are looked up along and so have no
+     * axis. The operand is then the address at which all of those indices are 0. */
+    pwj_dims indexed;
+    uint8_t stride_of; /* if not 0, it is instead the stride for that many-th of the indices */
+    uint8_t shift;     /* one more than the last of the sweep's shifts that move it, or 0 */
 } pwj_sweep_operand;
+
+/* Whether the operand has no memory of its own to load, and its address is its value. */
+static inline bool pwj_is_position(const pwj_sweep_operand *operand) {
+    return operand->role >= PWJ_SWEEP_POSITION || operand->indexed;
+}
+
+static inline bool pwj_is_table(const pwj_sweep_operand *operand) {
+    return operand->role < PWJ_SWEEP_POSITION && operand->indexed && !operand->stride_of;
+}
+
+/* A pointwise sweep can read a shifted value through shifted views, in place of looking it up. It
+ * then takes a step for each box within which no shift meets a border: see plan/boxes.h. */
+typedef struct pwj_shift {
+    uint8_t axis;
+    uint8_t border; /* a pwj_border */
+    uint8_t offset; /* which of the results of pwj_sweep_offsets */
+    uint8_t outer;  /* as `shift` above, for the shift that moves its result in turn */
+} pwj_shift;
+
+enum { PWJ_MAX_SHIFTS = 64 };
 
 /* In a sweep that joins partial sums, the extent of the dimension that counts runs. */
 enum { PWJ_EXTENT_RUNS = UINT8_MAX };
@@ -88,21 +114,30 @@ typedef struct pwj_sweep {
     pwj_dims reduced; /* 0 in a pointwise sweep */
     uint8_t output_count;
     uint8_t position_count;
-    uint32_t operand_count;
+    uint16_t operand_count;
+    uint16_t shift_count;
     uint32_t size; /* about how many operations its graph has for each element */
     pwj_sweep_operand operands[PWJ_MAX_OPERANDS]; /* in a program's order */
+    pwj_shift shifts[PWJ_MAX_SHIFTS];
 } pwj_sweep;
 
 typedef struct pwj_sweeps {
     pwj_shape outputs[PWJ_MAX_OPERANDS];
-    pwj_shape frame; /* as in pwj_typed_kernel */
-    uint8_t reserved[3];
+    pwj_shape frame;    /* as in pwj_typed_kernel */
+    uint8_t has_tables; /* likewise */
+    uint8_t can_shift_views;
+    uint8_t reserved;
     uint32_t count;
     pwj_sweep items[];
 } pwj_sweeps;
 
 static inline size_t pwj_sweeps_size(uint32_t count) {
-    return sizeof(pwj_sweeps) + count * sizeof(pwj_sweep);
+    return (sizeof(pwj_sweeps) + count * sizeof(pwj_sweep) + 7) & ~(size_t)7;
+}
+
+/* If they shift views, the sweeps are followed by a prologue that computes the offsets. */
+static inline const struct pwj_prologue *pwj_sweep_offsets(const pwj_sweeps *sweeps) {
+    return (const struct pwj_prologue *)((const char *)sweeps + pwj_sweeps_size(sweeps->count));
 }
 
 static inline bool pwj_is_term(pwj_sweep_role role) {

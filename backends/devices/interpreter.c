@@ -42,7 +42,8 @@ static pwj_failure walk(const pwj_program *program, const pwj_launch *launch, ui
                              .parameters = parameters,
                              .uniforms = launch->uniforms,
                              .values = values,
-                             .countdown = &countdown};
+                             .countdown = &countdown,
+                             .data = program->data};
     int64_t coordinates[PWJ_MAX_RANK] = {0};
     uint64_t addresses[PWJ_MAX_OPERANDS];
     memcpy(addresses, launch->bases, space->operand_count * sizeof *addresses);

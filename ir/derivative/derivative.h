@@ -1,8 +1,9 @@
-/* Reverse-mode differentiation of typed graphs, in three steps:
+/* Reverse-mode differentiation of typed graphs:
  *
  *     unfold.c    copies the graph onto a tape, as straight-line code
  *     reverse.c   walks the tape backward, and adds to it the nodes that compute each gradient
  *     rule.c      applies a function's @derivative where that walk meets a call
+ *     scatter.c   does the same for a look-up
  *
  * The result is a typed graph like any other, so it can be differentiated again. It recomputes what
  * it needs of the original, and shares that with the rules: exp's rule calls exp(x) for nothing. */
@@ -36,6 +37,17 @@ const pwj_value *pwj_unfold(pwj_tape *tape, pwj_graph graph, const pwj_value *ar
 const pwj_value *pwj_apply_rule(pwj_tape *tape, uint32_t callee, const pwj_value *arguments,
                                 const bool *needed, const pwj_value *result_gradients,
                                 pwj_value guard);
+
+/* Whether a TAKE reads no element of its table twice. */
+bool pwj_reads_each_once(const pwj_scope *scope, pwj_ref take);
+
+/* Of such a TAKE: the gradient of its table, which counts only where `is_read` holds. */
+pwj_value pwj_spread_gradient(pwj_scope *scope, pwj_ref take, pwj_value gradient,
+                              pwj_value *is_read);
+
+/* Of any other: the row-major number of each row that it reads, and the shape of those numbers.
+ * A row is the table's last dimensions, as many as the result has more than the numbers. */
+pwj_value pwj_find_rows_read(pwj_scope *scope, pwj_ref take, pwj_shape_id *shape);
 
 static inline bool pwj_has_gradient(pwj_dtype dtype) {
     return pwj_dtypes[dtype].kind >= PWJ_KIND_FLOAT;

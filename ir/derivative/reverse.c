@@ -30,6 +30,7 @@ typedef struct reverser {
     adjoint (*adjoints)[2]; /* by node and part */
     pwj_ref *last_result;   /* of a CALL, with an adjoint; of such a RESULT, the one before it */
     pwj_shape_id domain;    /* the shape of what is being contributed */
+    PWJ_LIST(pwj_ref) scattered; /* the TAKEs whose gradients are left to the host */
 } reverser;
 
 static pwj_node node_at(const reverser *r, pwj_ref ref) {
@@ -54,6 +55,8 @@ static uint8_t dependence_of(const reverser *r, pwj_node node) {
         return 0;
     if (node.dtype == PWJ_NO_DTYPE)
         return operands;
+    if (node.op == PWJ_OP_LOAD)
+        return 0;
     if (pwj_has_gradient(node.dtype))
         return BY_VALUE;
     return node.op == PWJ_OP_REINTERPRET || node.op == PWJ_OP_BITCAST ? BY_BITS
@@ -302,6 +305,35 @@ static void reverse_call(reverser *r, pwj_ref call) {
     }
 }
 
+/* What a TAKE's table is, before any conversions from one float to another. */
+static pwj_ref source_of_table(const reverser *r, pwj_ref take) {
+    pwj_ref ref = node_at(r, take).operands[0];
+    for (pwj_node node; (node = node_at(r, ref)).op == PWJ_OP_PROMOTE || node.op == PWJ_OP_CAST;
+         ref = node.operands[0])
+        if (pwj_dtypes[node_at(r, node.operands[0]).dtype].kind != pwj_dtypes[node.dtype].kind)
+            break;
+    return ref;
+}
+
+static void reverse_look_up(reverser *r, pwj_ref take) {
+    pwj_scope *scope = r->scope;
+    r->domain = (pwj_shape_change){.immediate = node_at(r, take).immediate}.from;
+    if (pwj_shape_is_empty(&scope->typer->kernel->shapes.items[r->domain]))
+        return;
+    if (pwj_reads_each_once(scope, take)) {
+        pwj_value is_read;
+        const pwj_value gradient =
+            pwj_spread_gradient(scope, take, gradient_of(r, take, pwj_bool_value(true)), &is_read);
+        contribute_whole(r, node_at(r, take).operands[0], gradient, is_read);
+        return;
+    }
+    if (node_at(r, source_of_table(r, take)).op != PWJ_OP_PARAMETER)
+        PWJ_REFUSE(scope, PWJ_ERROR_DERIVATIVE,
+                   "a table that is read by many indices has a gradient only if it is an input; "
+                   "look up first, as in exp(table[i]), or compute the table in another kernel");
+    PWJ_PUSH(scope->typer->arena, r->scattered, take);
+}
+
 static void ask_to_unroll(pwj_tape *tape, pwj_ref loop) {
     for (uint32_t i = 0; i < tape->kept_loops.count; i++)
         if (tape->kept_loops.items[i].copy == loop)
@@ -326,6 +358,11 @@ static bool walk(reverser *r, pwj_ref end) {
         if (node.op == PWJ_OP_RESULT) {
             r->last_result[ref] = r->last_result[node.operands[0]];
             r->last_result[node.operands[0]] = ref;
+            continue;
+        }
+        if (node.op == PWJ_OP_TAKE) {
+            if (r->dependence[node.operands[0]])
+                reverse_look_up(r, ref);
             continue;
         }
         for (unsigned part = 0; part < 2; part++)
@@ -406,6 +443,31 @@ static pwj_value shape_result(pwj_scope *scope, const pwj_source *gradient, uint
     return is_summed ? pwj_sum_to_shape(scope, value, pwj_frame_shape(scope), own) : value;
 }
 
+/* Each of an input's look-ups that is left to the host adds two results. Returns their new count.
+ */
+static uint32_t add_scatters(const reverser *r, pwj_ref input, pwj_ref *results, uint32_t count) {
+    pwj_scope *scope = r->scope;
+    pwj_shape_id *shapes = scope->typer->kernel->output_shapes;
+    for (uint32_t i = 0; i < r->scattered.count; i++) {
+        const pwj_ref take = r->scattered.items[i];
+        if (source_of_table(r, take) != input)
+            continue;
+        if (count + 2 > PWJ_MAX_OPERANDS)
+            PWJ_RAISE(scope->typer->arena, PWJ_ERROR_LIMIT,
+                      "a gradient may have %d outputs, and each look-up takes two",
+                      PWJ_MAX_OPERANDS);
+        const pwj_value whole = gradient_of(r, take, pwj_bool_value(true));
+        const pwj_dtype dtype = pwj_dtypes[node_at(r, input).dtype].compute;
+        results[count] =
+            pwj_value_node(scope, pwj_convert_value(scope, PWJ_OP_PROMOTE, whole, dtype));
+        shapes[count] = pwj_shape_of(scope, take);
+        results[count + 1] =
+            pwj_value_node(scope, pwj_find_rows_read(scope, take, &shapes[count + 1]));
+        count += 2;
+    }
+    return count;
+}
+
 pwj_graph pwj_differentiate(const pwj_scope *root, const pwj_source *gradient,
                             const pwj_graph *primal, const pwj_type *inputs) {
     pwj_typer *typer = root->typer;
@@ -414,7 +476,7 @@ pwj_graph pwj_differentiate(const pwj_scope *root, const pwj_source *gradient,
     do {
         r.scope = r.tape.scope = pwj_scope_new(typer, NULL, gradient->module->entry);
         r.scope->parameter_shapes = root->parameter_shapes;
-        r.tape.kept_loops.count = 0;
+        r.tape.kept_loops.count = r.scattered.count = 0;
         check_request(r.scope, gradient, primal, inputs);
         for (uint32_t i = 0; i < gradient->input_count; i++)
             if (inputs[i].dtype)
@@ -429,5 +491,8 @@ pwj_graph pwj_differentiate(const pwj_scope *root, const pwj_source *gradient,
             pwj_value_node(r.scope, shape_result(r.scope, gradient, i,
                                                  gradient_of(&r, input, pwj_bool_value(true))));
     }
-    return pwj_finish_root(r.scope, results, derivation->wanted_count);
+    uint32_t count = derivation->wanted_count;
+    for (uint32_t i = 0; i < derivation->wanted_count; i++)
+        count = add_scatters(&r, values[derivation->wanted[i]].ref, results, count);
+    return pwj_finish_root(r.scope, results, count);
 }

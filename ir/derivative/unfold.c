@@ -36,8 +36,12 @@ static void go_to(const frame *f, pwj_ref ref) {
 }
 
 static pwj_value copy(const frame *f, pwj_node node) {
-    for (int i = 0; i < pwj_ops[node.op].arity; i++)
-        node.operands[i] = pwj_value_node(f->scope, operand(f, &node, i));
+    for (int i = 0; i < 3; i++) {
+        const pwj_node *source = node_at(f, node.operands[i]);
+        if (node.operands[i])
+            node.operands[i] = pwj_value_node(
+                f->scope, source->op == PWJ_OP_ARGUMENT ? copy(f, *source) : operand(f, &node, i));
+    }
     return value_of(f, pwj_graph_add(&f->scope->builder, node));
 }
 
@@ -220,6 +224,12 @@ static void run_range(frame *f, pwj_ref first, pwj_ref end) {
         case PWJ_OP_REDUCE:
         case PWJ_OP_RESHAPE:
         case PWJ_OP_ARANGE:
+        case PWJ_OP_TAKE:
+        case PWJ_OP_SHIFT:
+        case PWJ_OP_INSIDE:
+        case PWJ_OP_TABLE:
+        case PWJ_OP_LOAD:
+        case PWJ_OP_BOUND:
         case PWJ_OP_AFTER:
             *value = copy(f, *node);
             break;
@@ -265,7 +275,7 @@ static void run_range(frame *f, pwj_ref first, pwj_ref end) {
         case PWJ_OP_NEXT:
         case PWJ_OP_END_LOOP:
         case PWJ_OP_ARGUMENT:
-        case PWJ_OP_RESULT: /* each is dealt with by its LOOP or CALL */
+        case PWJ_OP_RESULT: /* each is dealt with by its LOOP, CALL or look-up */
             break;
         }
     }

@@ -125,25 +125,36 @@ static void parse_arguments(pwj_parser *parser, pwj_expression *call) {
     pwj_parser_expect(parser, PWJ_TOKEN_CLOSE_ROUND);
 }
 
-/* subscript = (expression | expression? ":" expression? (":" expression?)?) "]" */
-static void parse_subscript(pwj_parser *parser, pwj_expression *subscript) {
-    bool is_slice = false;
-    for (int bound = 0; bound < 3; bound++) {
-        if (pwj_parser_sees(parser, PWJ_TOKEN_DOT) || pwj_parser_sees(parser, PWJ_TOKEN_COMMA))
-            PWJ_REFUSE_SYNTAX(
-                parser, parser->token->offset,
-                "only tuples have subscripts; to keep a reduced dimension, pass keepdim=True");
-        const bool given = !pwj_parser_sees(parser, PWJ_TOKEN_COLON) &&
-                           !(is_slice && pwj_parser_sees(parser, PWJ_TOKEN_CLOSE_SQUARE));
-        append_value(parser, subscript,
-                     given
-                         ? pwj_parse_expression(parser)
-                         : pwj_expression_new(parser, PWJ_EXPRESSION_NONE, parser->token->offset));
-        if (bound < 2 && pwj_parser_accept(parser, PWJ_TOKEN_COLON))
-            is_slice = true;
-        else if (!is_slice || !pwj_parser_sees(parser, PWJ_TOKEN_CLOSE_SQUARE))
-            break;
+/* part = "..." | expression | expression? ":" expression? (":" expression?)? */
+static pwj_expression *parse_part(pwj_parser *parser) {
+    pwj_expression *slice = pwj_expression_new(parser, PWJ_EXPRESSION_SLICE, parser->token->offset);
+    if (pwj_parser_accept(parser, PWJ_TOKEN_DOT)) {
+        pwj_parser_expect(parser, PWJ_TOKEN_DOT);
+        pwj_parser_expect(parser, PWJ_TOKEN_DOT);
+        return slice;
     }
+    for (int bound = 0, colons = 0; bound < 3; bound++) {
+        const bool is_over =
+            colons < bound || (bound && (pwj_parser_sees(parser, PWJ_TOKEN_CLOSE_SQUARE) ||
+                                         pwj_parser_sees(parser, PWJ_TOKEN_COMMA)));
+        pwj_expression *value =
+            is_over || pwj_parser_sees(parser, PWJ_TOKEN_COLON)
+                ? pwj_expression_new(parser, PWJ_EXPRESSION_NONE, parser->token->offset)
+                : pwj_parse_expression(parser);
+        colons += bound < 2 && pwj_parser_accept(parser, PWJ_TOKEN_COLON);
+        if (!colons)
+            return value;
+        append_value(parser, slice, value);
+    }
+    return slice;
+}
+
+/* subscript = part ("," part)* ","? "]" */
+static void parse_subscript(pwj_parser *parser, pwj_expression *subscript) {
+    do
+        append_value(parser, subscript, parse_part(parser));
+    while (pwj_parser_accept(parser, PWJ_TOKEN_COMMA) &&
+           !pwj_parser_sees(parser, PWJ_TOKEN_CLOSE_SQUARE));
     pwj_parser_expect(parser, PWJ_TOKEN_CLOSE_SQUARE);
 }
 

@@ -21,7 +21,8 @@ typedef enum pwj_expression_kind {
     PWJ_EXPRESSION_CONDITIONAL, /* value, condition, value, ..., the last `else` value */
     PWJ_EXPRESSION_CALL,        /* the function, then the arguments */
     PWJ_EXPRESSION_ATTRIBUTE,   /* one item, and `name` */
-    PWJ_EXPRESSION_SUBSCRIPT,   /* the tuple and an index; or the tuple, start, stop and step */
+    PWJ_EXPRESSION_SUBSCRIPT,   /* what is indexed, then the parts between the commas */
+    PWJ_EXPRESSION_SLICE,       /* such a part: start, stop and step; or no items, for `...` */
 } pwj_expression_kind;
 
 typedef struct pwj_item {
@@ -101,6 +102,7 @@ typedef enum pwj_dialect {
     PWJ_DIALECT_TORCH,
     PWJ_DIALECT_TORCH_LINALG, /* whose `norm` is not torch.norm */
     PWJ_DIALECT_MATH,
+    PWJ_DIALECT_SCIPY,
 } pwj_dialect;
 
 typedef enum pwj_definition_kind {

@@ -126,10 +126,18 @@ static pwj_value call_iinfo(pwj_scope *scope, const pwj_value *values) {
 }
 
 static pwj_value call_len(pwj_scope *scope, const pwj_value *values) {
-    if (values[0].kind != PWJ_VALUE_TUPLE)
-        PWJ_REFUSE(scope, PWJ_ERROR_TYPE, "'len' needs a tuple, not %s",
+    if (values[0].kind == PWJ_VALUE_TUPLE)
+        return pwj_weak_constant(PWJ_INT64, values[0].count);
+    const pwj_value first = values[0].kind == PWJ_VALUE_NUMBER
+                                ? pwj_read_dims(scope, values[0], pwj_weak_constant(PWJ_INT64, 0))
+                                : pwj_weak_constant(PWJ_INT64, 0);
+    if (!first.words[0])
+        PWJ_REFUSE(scope, PWJ_ERROR_TYPE, "'len' needs a tuple or an array, not %s",
                    pwj_value_description(values[0]));
-    return pwj_weak_constant(PWJ_INT64, values[0].count);
+    pwj_value length =
+        pwj_count_along(scope, pwj_shape_of(scope, values[0].ref), (pwj_dims)first.words[0]);
+    length.category = PWJ_CATEGORY_WEAK;
+    return length;
 }
 
 static pwj_value call_range(pwj_scope *scope, const pwj_value *all) {

@@ -78,7 +78,8 @@ static void finish_instance(pwj_scope *scope, pwj_instance *made, pwj_value resu
     pwj_graph_summarize(&graph, typer->callees.items);
     graph.has_shapes = made->parameter_shapes;
     made->result_shapes = graph.has_shapes ? shapes_of(scope, &results) : NULL;
-    made->reduces = scope->reduction_count;
+    made->readings = graph.has_shapes ? pwj_find_readings(typer, &graph, parameters->count) : NULL;
+    made->refusal = scope->refusal;
     made->counted_size = counted_size(typer, &graph);
     if (made->function->in_library && made->counted_size > LIBRARY_CALL_SIZE)
         made->counted_size = LIBRARY_CALL_SIZE;
@@ -158,13 +159,16 @@ pwj_value pwj_call_function(pwj_scope *scope, const pwj_definition *function, pw
         operation.dtype && function->in_library ? PWJ_LIBRARY_RULES : scope->rules;
     const pwj_instance *callee = pwj_instantiate(scope, function, rules, values,
                                                  !function->in_library || function->is_reduction);
-    if (callee->reduces)
-        pwj_note_reduction(scope);
+    if (callee->refusal)
+        pwj_note_barrier(scope, callee->refusal);
 
     pwj_value results = callee->result;
     pwj_scope_work(scope, 4 + pwj_value_weight(results));
     if (!pwj_is_constant(results)) {
         const ref_list arguments = list_arguments(scope, function, values);
+        for (uint32_t i = 0; callee->readings && !callee->refusal && i < arguments.count; i++)
+            if (callee->readings[i] & PWJ_READ_WHOLE)
+                pwj_note_whole(scope, arguments.items[i]);
         pwj_ref call =
             pwj_graph_call(&scope->builder, callee->callee, arguments.items, arguments.count);
         results = pwj_map_numbers(scope, results, receive, &call);
@@ -183,15 +187,17 @@ typedef struct signature {
     bool is_reduction;
 } signature;
 
-/* The libraries' other names for the parameters of a reduction. */
+/* The libraries' other names for the parameters of a function of whole arrays. */
 static bool is_synonym(const char *keyword, const char *parameter) {
     static const char *const pairs[][2] = {
-        {"axis", "dim"}, {"keepdims", "keepdim"}, {"ddof", "correction"},
-        {"a", "x"},      {"input", "x"},
+        {"axis", "dim"},      {"keepdims", "keepdim"}, {"ddof", "correction"},
+        {"a", "x"},           {"input", "x"},          {"arr", "x"},
+        {"axis", "dims"},     {"dim", "dims"},         {"shift", "shifts"},
+        {"index", "indices"},
     };
     for (size_t i = 0; i < PWJ_COUNT(pairs); i++)
-        if (strcmp(keyword, pairs[i][0]) == 0)
-            return strcmp(parameter, pairs[i][1]) == 0;
+        if (strcmp(keyword, pairs[i][0]) == 0 && strcmp(parameter, pairs[i][1]) == 0)
+            return true;
     return false;
 }
 

@@ -1,7 +1,5 @@
 #include "ir/typing/typer.h"
 
-#include <inttypes.h>
-
 static pwj_value type_item(pwj_scope *scope, const pwj_expression *parent, uint32_t i) {
     const pwj_item *item = &parent->items.items[i];
     const pwj_value value = pwj_type_expression(scope, item->value);
@@ -225,95 +223,6 @@ static pwj_value type_call(pwj_scope *scope, const pwj_expression *call) {
     return (reduces ? reduce : pwj_call_value)(scope, callee, arguments, count);
 }
 
-static pwj_value is_index(pwj_scope *scope, pwj_value index, uint64_t wanted) {
-    return pwj_binary(scope, PWJ_TOKEN_EQUAL, index, pwj_weak_constant(PWJ_INT64, wanted));
-}
-
-static pwj_value is_outside(pwj_scope *scope, pwj_value index, uint64_t count) {
-    const pwj_value below =
-        pwj_binary(scope, PWJ_TOKEN_LESS, index, pwj_weak_constant(PWJ_INT64, -count));
-    const pwj_value above =
-        pwj_binary(scope, PWJ_TOKEN_GREATER_EQUAL, index, pwj_weak_constant(PWJ_INT64, count));
-    return pwj_binary(scope, PWJ_TOKEN_BAR, below, above);
-}
-
-/* Makes a number depend on a check, which would otherwise be dropped. */
-static pwj_value after_check(pwj_scope *scope, pwj_value number, pwj_value first, void *passed) {
-    if (number.ref != first.ref || !pwj_values_alike(number, first))
-        return number;
-    const pwj_value other = pwj_bool_value(pwj_is_known(number, false));
-    return pwj_join(scope, *(pwj_value *)passed, number, other);
-}
-
-/* An index that varies chooses by comparison. The library's own are always in range. */
-static pwj_value pick(pwj_scope *scope, pwj_value tuple, pwj_value index) {
-    if (index.kind != PWJ_VALUE_NUMBER || !pwj_dtype_in(index.dtype, PWJ_BITS_SET) || !tuple.count)
-        PWJ_REFUSE(scope, PWJ_ERROR_TYPE,
-                   "an index must be an integer, into a tuple that has items");
-    if (!index.ref) {
-        const int64_t at = pwj_expect_constant_integer(scope, index, "an index");
-        if (at >= tuple.count || at < -(int64_t)tuple.count)
-            PWJ_REFUSE(scope, PWJ_ERROR_SOURCE, "index %" PRId64 " is outside a tuple of %u items",
-                       at, tuple.count);
-        return tuple.items[at < 0 ? at + tuple.count : at];
-    }
-    const pwj_value outside = scope->definition->in_library ? pwj_bool_value(false)
-                                                            : is_outside(scope, index, tuple.count);
-    index = pwj_fail_if(scope, index, outside, PWJ_FAILURE_INDEX);
-    pwj_value picked = tuple.items[0];
-    for (uint64_t i = 1; i < tuple.count; i++) {
-        const pwj_value from_start = is_index(scope, index, i);
-        const pwj_value either =
-            pwj_binary(scope, PWJ_TOKEN_BAR, from_start, is_index(scope, index, i - tuple.count));
-        picked = pwj_join(scope, either, tuple.items[i], picked);
-    }
-    if (picked.kind == PWJ_VALUE_CONFLICT)
-        PWJ_REFUSE(scope, PWJ_ERROR_TYPE,
-                   "an index that varies can choose only among numbers, or tuples of one length");
-    pwj_value passed = pwj_fail_if(scope, pwj_bool_value(true), outside, PWJ_FAILURE_INDEX);
-    return pwj_zip_numbers(scope, picked, pwj_conform(scope, tuple.items[0], picked), after_check,
-                           &passed);
-}
-
-static int64_t slice_bound(const pwj_scope *scope, pwj_value given, int64_t count, int64_t step,
-                           bool is_start) {
-    const int64_t first = step > 0 ? 0 : -1;
-    const int64_t last = first + count;
-    if (given.kind == PWJ_VALUE_NONE)
-        return is_start == (step > 0) ? first : last;
-    int64_t bound = pwj_expect_constant_integer(scope, given, "a slice's bound");
-    bound += bound < 0 ? count : 0;
-    return bound < first ? first : bound > last ? last : bound;
-}
-
-static pwj_value slice(pwj_scope *scope, pwj_value tuple, const pwj_value *bounds) {
-    const int64_t step = bounds[2].kind == PWJ_VALUE_NONE
-                             ? 1
-                             : pwj_expect_constant_integer(scope, bounds[2], "a slice's step");
-    if (step == 0)
-        PWJ_REFUSE(scope, PWJ_ERROR_SOURCE, "a slice's step cannot be 0");
-    const int64_t start = slice_bound(scope, bounds[0], tuple.count, step, true);
-    const int64_t span = slice_bound(scope, bounds[1], tuple.count, step, false) - start;
-    const bool is_empty = span == 0 || (span > 0) != (step > 0);
-    const int64_t count = is_empty ? 0 : (span - (step > 0 ? 1 : -1)) / step + 1;
-    pwj_value *items = PWJ_NEW(scope->typer->arena, pwj_value, (size_t)count);
-    for (int64_t i = 0; i < count; i++)
-        items[i] = tuple.items[start + i * step];
-    return pwj_tuple(scope, items, (uint32_t)count);
-}
-
-static pwj_value type_subscript(pwj_scope *scope, const pwj_expression *subscript) {
-    const pwj_value parts = type_tuple(scope, subscript);
-    const pwj_value object = parts.items[0];
-    if (object.kind != PWJ_VALUE_TUPLE)
-        PWJ_REFUSE(scope, PWJ_ERROR_TYPE, "only a tuple can be indexed, not %s%s",
-                   pwj_value_description(object),
-                   object.kind == PWJ_VALUE_NUMBER ? "; a kernel sees one element of each operand"
-                                                   : "");
-    return parts.count == 2 ? pick(scope, object, parts.items[1])
-                            : slice(scope, object, &parts.items[1]);
-}
-
 static pwj_value type_attribute(pwj_scope *scope, const pwj_expression *attribute) {
     const pwj_value object = type_item(scope, attribute, 0);
     scope->offset = attribute->offset;
@@ -335,7 +244,7 @@ pwj_value pwj_type_expression(pwj_scope *scope, const pwj_expression *expression
         [PWJ_EXPRESSION_CONDITIONAL] = type_conditional,
         [PWJ_EXPRESSION_CALL] = type_call,
         [PWJ_EXPRESSION_ATTRIBUTE] = type_attribute,
-        [PWJ_EXPRESSION_SUBSCRIPT] = type_subscript,
+        [PWJ_EXPRESSION_SUBSCRIPT] = pwj_type_subscript,
     };
     scope->offset = expression->offset;
     pwj_scope_descend(scope);

@@ -72,7 +72,14 @@ static pwj_graph type_text(pwj_scope *root, const pwj_source *source, const pwj_
         results[i] = pwj_value_node(root, output);
         root->typer->kernel->output_shapes[i] = pwj_shape_of(root, results[i]);
     }
-    return pwj_share_roundings(root, pwj_finish_root(root, results, outputs.count));
+    const pwj_graph graph = pwj_finish_root(root, results, outputs.count);
+    if (root->typer->kernel->has_tables) {
+        const uint8_t *readings = pwj_find_readings(root->typer, &graph, source->input_count);
+        for (uint32_t i = 0; i < source->input_count; i++)
+            root->typer->only_indexed |=
+                (uint64_t)((readings[i] & ~PWJ_READ_WHOLE) == PWJ_READ_BY_INDEX) << i;
+    }
+    return pwj_share_roundings(root, graph);
 }
 
 /* A gradient's inputs start with those of its primal. */
@@ -91,6 +98,8 @@ typedef struct typing {
     pwj_arena *arena;
     const pwj_typing_request *request;
     pwj_typed_kernel *kernel;
+    bool has_blank_frame; /* these two are as in pwj_typer */
+    uint64_t left_out;
 } typing;
 
 static const pwj_shape_id *intern_inputs(pwj_typer *typer) {
@@ -125,6 +134,8 @@ static void type_kernel(void *argument) {
     typer->arena = t->arena;
     typer->kernel = kernel;
     typer->extents = r->extents;
+    typer->has_blank_frame = t->has_blank_frame;
+    typer->left_out = t->left_out;
     pwj_library_open(&typer->library, t->arena);
 
     pwj_scope *root = pwj_scope_new(typer, NULL, r->source->module->entry);
@@ -138,10 +149,28 @@ static void type_kernel(void *argument) {
     kernel->output_count = graph.result_count;
 }
 
+/* The frame leaves out the inputs that are only looked up in, and only typing shows which those
+ * are. If typing fails with them in it, a frame that broadcasts with anything gets it further. */
+static pwj_status correct_frame(typing *t, pwj_status status) {
+    if (status == PWJ_ERROR_SHAPE) {
+        t->has_blank_frame = true;
+        status = pwj_arena_run(t->arena, type_kernel, t);
+        if (status != PWJ_OK && t->kernel->has_tables)
+            return status;
+    } else if (status != PWJ_OK || !t->kernel->typer->only_indexed) {
+        return status;
+    }
+    t->has_blank_frame = false;
+    t->left_out = t->kernel->typer->only_indexed;
+    return pwj_arena_run(t->arena, type_kernel, t);
+}
+
 pwj_status pwj_type_kernel(pwj_arena *arena, const pwj_typing_request *request,
                            pwj_typed_kernel **kernel) {
-    typing t = {arena, request, NULL};
-    const pwj_status status = pwj_arena_run(arena, type_kernel, &t);
+    typing t = {.arena = arena, .request = request};
+    pwj_status status = pwj_arena_run(arena, type_kernel, &t);
+    if (t.kernel && t.kernel->typer->needs_frame)
+        status = correct_frame(&t, status);
     *kernel = t.kernel;
     return t.kernel && t.kernel->needs_shapes && !request->shape_class ? PWJ_OK : status;
 }

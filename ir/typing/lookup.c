@@ -72,7 +72,8 @@ static pwj_value language_constant(const char *name, pwj_dialect dialect, pwj_ma
 /* In an expression these names are not inputs, so the set can never grow: a constant or dtype that
  * is added after 0.1 must be false here, and need its `pwjit.` there (docs/compatibility.md). */
 bool pwj_is_language_constant(const char *name) {
-    return language_constant(name, PWJ_DIALECT_NONE, PWJ_MATH_PRECISE).kind != PWJ_VALUE_NOTHING;
+    return pwj_dtype_from_name(name) <= PWJ_COMPLEX128 &&
+           language_constant(name, PWJ_DIALECT_NONE, PWJ_MATH_PRECISE).kind != PWJ_VALUE_NOTHING;
 }
 
 pwj_value pwj_constant_expression(pwj_scope *scope, const pwj_definition *owner,
@@ -137,7 +138,7 @@ static pwj_value language_value(pwj_scope *scope, const char *name, pwj_dialect 
     const pwj_definition *definition = pwj_library_find(&scope->typer->library, name, spelling);
     if (definition)
         return definition_value(scope, definition);
-    const pwj_builtin *const tables[] = {pwj_builtins, pwj_reduction_builtins};
+    const pwj_builtin *const tables[] = {pwj_builtins, pwj_reduction_builtins, pwj_table_builtins};
     for (size_t i = 0; i < PWJ_COUNT(tables); i++)
         for (const pwj_builtin *builtin = tables[i]; builtin->name; builtin++)
             if (strcmp(name, builtin->name) == 0)
@@ -174,7 +175,7 @@ static noreturn void refuse_name(const pwj_scope *scope, const char *name, bool 
     for (const pwj_builtin *builtin = pwj_builtins; builtin->name; builtin++)
         if (builtin->name[0] != '_')
             pwj_suggest_if_slip(&nearest, builtin->name);
-    for (pwj_dtype dtype = PWJ_BOOL; dtype <= PWJ_COMPLEX128; dtype++)
+    for (pwj_dtype dtype = PWJ_BOOL; pwj_dtype_is_valid(dtype); dtype++)
         pwj_suggest_if_slip(&nearest, pwj_dtype_name(dtype));
     for (size_t i = 0; i < PWJ_COUNT(numbers); i++)
         pwj_suggest_if_slip(&nearest, numbers[i].name);

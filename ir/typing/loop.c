@@ -28,7 +28,7 @@ typedef struct loop {
     pwj_ref node;
     pwj_shape_range shapes; /* of what decides how many rounds there are */
     uint64_t limit;         /* of its rounds */
-    uint32_t earlier_reductions;
+    uint32_t earlier_barriers;
     bool never_runs;
     bool is_endless; /* only `break` or `return` leaves it */
 } loop;
@@ -226,7 +226,7 @@ static bool try_loop(pwj_scope *scope, loop *l) {
     const pwj_ref stopped = pwj_control_value(scope, PWJ_CONTROL_STOPPED).ref;
     l->shapes =
         pwj_broadcast_ranges(scope, pwj_shapes_of(scope, test.ref), pwj_shapes_of(scope, stopped));
-    return scope->reduction_count == l->earlier_reductions && types_hold(scope, l);
+    return scope->barrier_count == l->earlier_barriers && types_hold(scope, l);
 }
 
 /* Gives each variable the value that it has after the loop. */
@@ -325,7 +325,7 @@ static uint64_t choose_limit(pwj_scope *scope, loop *l) {
     return PWJ_NO_LIMIT;
 }
 
-/* A reduction needs every element at one point of the program, so a loop with one is unrolled. */
+/* A barrier needs every element at one point of the program, so a loop with one is unrolled. */
 static pwj_value list_counters(pwj_scope *scope, const loop *l) {
     enum { MOST_ROUNDS = 256 };
     const range *r = &l->range;
@@ -341,8 +341,9 @@ static pwj_value list_counters(pwj_scope *scope, const loop *l) {
     }
     PWJ_REFUSE(
         scope, PWJ_ERROR_SOURCE,
-        "a loop with a reduction in it is unrolled, so it must be over a tuple or a constant "
-        "range of at most %d rounds; bind its count with constants=, or write "
+        "a loop with a reduction in it, or one that shifts or looks up in what it computes, is "
+        "unrolled, so it must be over a tuple or a constant range of at most %d rounds; bind its "
+        "count with constants=, or write "
         "'for i in range(20): if done: break' with a condition that has no dimensions",
         MOST_ROUNDS);
 }
@@ -354,7 +355,7 @@ static void type_rolled(pwj_scope *scope, const pwj_statement *statement) {
     if (l->is_counted)
         read_range(scope, statement->value, &l->range);
     l->limit = choose_limit(scope, l);
-    l->earlier_reductions = scope->reduction_count;
+    l->earlier_barriers = scope->barrier_count;
     list_variables(scope, l);
     const uint32_t trail_count = scope->trail.count;
     const pwj_ref first_node = scope->builder.nodes.count;
@@ -365,7 +366,7 @@ static void type_rolled(pwj_scope *scope, const pwj_statement *statement) {
             scope->node_shapes.count = first_node;
         if (l->never_runs)
             return;
-        if (scope->reduction_count != l->earlier_reductions) {
+        if (scope->barrier_count != l->earlier_barriers) {
             scope->round_was_left = false;
             type_unrolled(scope, statement, list_counters(scope, l));
             return;

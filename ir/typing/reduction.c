@@ -12,14 +12,20 @@ static pwj_value add_node(pwj_scope *scope, pwj_op op, pwj_value number, pwj_sha
     return pwj_node_value(scope, pwj_graph_add(&scope->builder, node), number.category);
 }
 
-void pwj_note_reduction(pwj_scope *scope) {
+void pwj_require_shapes(const pwj_scope *scope) {
+    if (scope->parameter_shapes)
+        return;
+    scope->typer->kernel->needs_shapes = true;
+    PWJ_REFUSE(scope, PWJ_ERROR_SOURCE, "this needs the shapes of the kernel's inputs");
+}
+
+void pwj_note_barrier(pwj_scope *scope, const char *refusal) {
     const pwj_graph_builder *builder = &scope->builder;
-    scope->reduction_count++;
+    scope->barrier_count++;
+    scope->refusal = refusal;
     for (pwj_ref region = builder->region; region; region = builder->sites.items[region].home)
         if (pwj_shape_named(scope, pwj_shape_of(scope, region)).rank)
-            PWJ_REFUSE(scope, PWJ_ERROR_SOURCE,
-                       "a reduction cannot stand under a condition that varies from element to "
-                       "element; reduce first, or write sum(where(condition, x, 0), dim)");
+            PWJ_REFUSE(scope, PWJ_ERROR_SOURCE, "%s", refusal);
 }
 
 /* A sum of nothing is 0.0, though the identity that pads a sum is -0.0. */
@@ -30,7 +36,7 @@ static pwj_value reduce(pwj_scope *scope, pwj_value number, pwj_shape_id from, p
     dims &= pwj_long_dims(&shape);
     if (!pwj_shape_is_empty(&shape))
         return dims ? add_node(scope, PWJ_OP_REDUCE, number,
-                               (pwj_shape_change){{from, to, dims, combine}})
+                               (pwj_shape_change){{from, to, dims, {combine}}})
                     : pwj_broadcast_value(scope, number, to);
     pwj_value nothing = pwj_weak_constant(
         number.dtype, combine == PWJ_COMBINE_SUM
@@ -78,13 +84,30 @@ pwj_value pwj_any_to_shape(pwj_scope *scope, pwj_value truth, pwj_shape_id from,
                      (pwj_value[]){pwj_weak_constant(PWJ_INT32, 0), most});
 }
 
-pwj_value pwj_extent_value(pwj_scope *scope, pwj_shape_id shape, unsigned dimension) {
+static pwj_value extent_value(pwj_scope *scope, pwj_shape_id shape, unsigned dimension) {
     const unsigned extent = pwj_shape_named(scope, shape).extents[dimension];
     const pwj_ref ref =
         extent < PWJ_FIRST_SYMBOL
             ? pwj_graph_constant(&scope->builder, PWJ_INT64, extent == PWJ_EXTENT_ONE)
             : pwj_graph_leaf(&scope->builder, PWJ_OP_EXTENT, PWJ_INT64, extent - PWJ_FIRST_SYMBOL);
     return pwj_node_value(scope, ref, PWJ_CATEGORY_ZERO_DIM);
+}
+
+pwj_value pwj_count_along(pwj_scope *scope, pwj_shape_id shape, pwj_dims dims) {
+    pwj_value count = extent_value(scope, 0, 0);
+    for (unsigned left = dims; left; left &= left - 1) {
+        const pwj_value extent = extent_value(scope, shape, (unsigned)__builtin_ctz(left));
+        count = pwj_apply(scope, PWJ_OP_MUL, PWJ_INT64, (pwj_value[]){count, extent});
+    }
+    return count;
+}
+
+pwj_value pwj_arange(pwj_scope *scope, pwj_shape_id shape, pwj_dims dims) {
+    const pwj_shape part = pwj_shape_without(pwj_shape_named(scope, shape), (pwj_dims)~dims);
+    const pwj_shape_change change = {.to = pwj_intern_shape(scope->typer, part)};
+    const pwj_ref leaf =
+        pwj_graph_leaf(&scope->builder, PWJ_OP_ARANGE, PWJ_INT64, change.immediate);
+    return pwj_node_value(scope, leaf, PWJ_CATEGORY_TENSOR);
 }
 
 /* ---- Built-in functions ---------------------------------------------------------------------- */
@@ -123,20 +146,14 @@ static pwj_value choose_dims(const pwj_scope *scope, pwj_shape_id id, uint64_t d
     return pwj_weak_constant(PWJ_INT64, dims);
 }
 
-/* Typing stops at the first reduction if it was given no shapes. */
-static pwj_value call_dims(pwj_scope *scope, const pwj_value *values) {
-    pwj_expect_number(scope, values[0], public_name(scope));
-    if (!scope->parameter_shapes) {
-        scope->typer->kernel->needs_shapes = true;
-        PWJ_REFUSE(scope, PWJ_ERROR_SOURCE, "a reduction needs the shapes of the kernel's inputs");
-    }
-    pwj_note_reduction(scope);
-    const pwj_shape_id shape = pwj_shape_of(scope, values[0].ref);
+pwj_value pwj_read_dims(pwj_scope *scope, pwj_value number, pwj_value dim) {
+    pwj_expect_number(scope, number, public_name(scope));
+    pwj_require_shapes(scope);
+    const pwj_shape_id shape = pwj_shape_of(scope, number.ref);
     const uint64_t all = (UINT64_C(1) << pwj_sample_rank(scope, shape)) - 1;
-    if (values[1].kind == PWJ_VALUE_NONE)
+    if (dim.kind == PWJ_VALUE_NONE)
         return choose_dims(scope, shape, all);
-    const pwj_value list =
-        values[1].kind == PWJ_VALUE_TUPLE ? values[1] : pwj_tuple(scope, &values[1], 1);
+    const pwj_value list = dim.kind == PWJ_VALUE_TUPLE ? dim : pwj_tuple(scope, &dim, 1);
     uint64_t dims = 0;
     for (uint32_t i = 0; i < list.count; i++) {
         const uint64_t bit = UINT64_C(1) << read_dimension(scope, list.items[i], shape);
@@ -146,6 +163,14 @@ static pwj_value call_dims(pwj_scope *scope, const pwj_value *values) {
         dims |= bit;
     }
     return choose_dims(scope, shape, dims & all);
+}
+
+static pwj_value call_dims(pwj_scope *scope, const pwj_value *values) {
+    const pwj_value dims = pwj_read_dims(scope, values[0], values[1]);
+    pwj_note_barrier(scope,
+                     "a reduction cannot stand under a condition that varies from element to "
+                     "element; reduce first, or write sum(where(condition, x, 0), dim)");
+    return dims;
 }
 
 static pwj_dims dims_in(const pwj_value *values) {
@@ -194,30 +219,16 @@ static pwj_value call_squeeze(pwj_scope *scope, const pwj_value *values) {
 }
 
 static pwj_value call_count(pwj_scope *scope, const pwj_value *values) {
-    const pwj_shape_id shape = pwj_shape_of(scope, values[0].ref);
-    pwj_value count = pwj_extent_value(scope, 0, 0);
-    for (unsigned left = dims_in(values); left; left &= left - 1) {
-        const pwj_value extent = pwj_extent_value(scope, shape, (unsigned)__builtin_ctz(left));
-        count = pwj_apply(scope, PWJ_OP_MUL, PWJ_INT64, (pwj_value[]){count, extent});
-    }
-    return count;
-}
-
-static pwj_shape reduced_part(pwj_scope *scope, const pwj_value *values) {
-    return pwj_shape_without(pwj_shape_named(scope, pwj_shape_of(scope, values[0].ref)),
-                             (pwj_dims)~dims_in(values));
+    return pwj_count_along(scope, pwj_shape_of(scope, values[0].ref), dims_in(values));
 }
 
 static pwj_value call_arange(pwj_scope *scope, const pwj_value *values) {
-    const pwj_shape_change change = {
-        .to = pwj_intern_shape(scope->typer, reduced_part(scope, values))};
-    const pwj_ref leaf =
-        pwj_graph_leaf(&scope->builder, PWJ_OP_ARANGE, PWJ_INT64, change.immediate);
-    return pwj_node_value(scope, leaf, PWJ_CATEGORY_TENSOR);
+    return pwj_arange(scope, pwj_shape_of(scope, values[0].ref), dims_in(values));
 }
 
 static pwj_value call_require_elements(pwj_scope *scope, const pwj_value *values) {
-    const pwj_shape part = reduced_part(scope, values);
+    const pwj_shape part = pwj_shape_without(
+        pwj_shape_named(scope, pwj_shape_of(scope, values[0].ref)), (pwj_dims)~dims_in(values));
     if (pwj_shape_is_empty(&part))
         PWJ_REFUSE(scope, PWJ_ERROR_SHAPE,
                    "'%s' of no elements has no value, and it reduces an empty dimension of a value "

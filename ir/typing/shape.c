@@ -78,12 +78,16 @@ pwj_shape_id pwj_frame_shape(const pwj_scope *scope) {
     while (source->derivation && kernel->shape_class->reduces)
         source = source->derivation->primal;
     pwj_shape frame = {0};
-    for (uint32_t i = 0; i < source->input_count; i++)
-        if (!broadcast(&frame, &kernel->shape_class->inputs[i]))
+    scope->typer->needs_frame = true;
+    for (uint32_t i = 0; i < source->input_count; i++) {
+        const pwj_shape own = pwj_shape_without(kernel->shape_class->inputs[i],
+                                                scope->typer->has_blank_frame ? UINT16_MAX : 0);
+        if (!(scope->typer->left_out >> i & 1) && !broadcast(&frame, &own))
             PWJ_REFUSE(scope, PWJ_ERROR_SHAPE,
                        "'index', 'size' and random draws refer to the shape that the inputs "
                        "broadcast to, and input '%s' does not broadcast with those before it",
                        source->inputs[i].name);
+    }
     return kernel->frame = pwj_intern_shape(scope->typer, frame);
 }
 
@@ -120,7 +124,8 @@ static pwj_shape_id find_shape(const pwj_scope *scope, const pwj_node *node,
         return own ? own[node->immediate] : known[node->operands[0]];
     }
     const pwj_shape_id to = (pwj_shape_change){.immediate = node->immediate}.to;
-    if (op == PWJ_OP_REDUCE || op == PWJ_OP_RESHAPE || op == PWJ_OP_ARANGE)
+    if (op == PWJ_OP_REDUCE || op == PWJ_OP_RESHAPE || op == PWJ_OP_ARANGE || op == PWJ_OP_TAKE ||
+        op == PWJ_OP_SHIFT)
         return to;
     pwj_shape_id shape = op == PWJ_OP_BROADCAST ? to : 0;
     for (int i = 0; i < 3 && (node->dtype || op == PWJ_OP_IF); i++)
@@ -218,7 +223,8 @@ pwj_shape_id pwj_sure_shape_of(pwj_scope *scope, pwj_ref ref) {
     const pwj_shape_range range = pwj_shapes_of(scope, ref);
     if (range.least != range.most)
         PWJ_REFUSE(scope, PWJ_ERROR_SHAPE,
-                   "in a kernel that reduces, a shape must be known at compile time, but a branch "
+                   "in a kernel that reduces, looks up or shifts, a shape must be known at compile "
+                   "time, but a branch "
                    "or a loop leaves this value with shape %s or a smaller one. " ADVICE,
                    pwj_shape_text(scope, range.most));
     return range.most;

@@ -19,6 +19,11 @@ typedef struct pwj_typer {
     struct pwj_instance *buckets[4096];
     uint32_t steps;
     const int64_t *extents; /* as in pwj_typing_request */
+    /* For the frame, which kernel.c may have to type the kernel again to find. */
+    bool needs_frame;
+    bool has_blank_frame;  /* all its extents are taken to be 1 */
+    uint64_t left_out;     /* a bit for each input that does not count towards it */
+    uint64_t only_indexed; /* a bit for each input that was found to be only looked up in */
 } pwj_typer;
 
 /* After a function's locals come slots that say where each lane is, so that `break`, `continue` and
@@ -55,7 +60,8 @@ typedef struct pwj_scope {
     PWJ_LIST(pwj_shape_id)
     node_shapes; /* of the first nodes; later ones are found when asked for */
     PWJ_LIST(pwj_shape_id) least_shapes; /* of the same nodes; see shape.c */
-    uint32_t reduction_count;
+    uint32_t barrier_count;
+    const char *refusal; /* of the latest barrier */
 } pwj_scope;
 
 /* What the library's own arithmetic is typed under, whatever the kernel's rules are. */
@@ -246,7 +252,8 @@ typedef struct pwj_instance {
     /* By the graph's parameters and results; both are NULL unless the function sees shapes. */
     const pwj_shape_id *parameter_shapes;
     const pwj_shape_id *result_shapes;
-    bool reduces;
+    const uint8_t *readings; /* likewise, by parameter: as pwj_find_readings gives them */
+    const char *refusal;     /* of a barrier, if it has one */
     struct pwj_instance *next;
 } pwj_instance;
 
@@ -316,7 +323,7 @@ pwj_shape_range pwj_either_range(const pwj_scope *scope, pwj_shape_range a, pwj_
 pwj_value pwj_with_shapes(pwj_scope *scope, pwj_value number, pwj_shape_range range);
 pwj_shape_id pwj_broadcast_shapes(const pwj_scope *scope, pwj_shape_id a, pwj_shape_id b);
 
-/* What all of the kernel's inputs broadcast to. `index` and `size` refer to it. */
+/* What the inputs broadcast to that are read element by element. `index` and `size` refer to it. */
 pwj_shape_id pwj_frame_shape(const pwj_scope *scope);
 
 /* The rank that the kernel's text sees, which leaves out the batch's dimensions. */
@@ -334,8 +341,21 @@ const char *pwj_shape_text(const pwj_scope *scope, pwj_shape_id id);
 
 /* ---- reduction.c ----------------------------------------------------------------------------- */
 
-/* Counts a reduction at this point of the scope, and refuses it under a condition that varies. */
-void pwj_note_reduction(pwj_scope *scope);
+/* Typing stops here if it was given no shapes, and starts again with them. */
+void pwj_require_shapes(const pwj_scope *scope);
+
+/* A *barrier*, such as a reduction, needs every element to have come to this point of the scope. It
+ * is refused, in those words, under a condition that varies. */
+void pwj_note_barrier(pwj_scope *scope, const char *refusal);
+
+/* The mask of the dimensions that a library function's `dim` names, as a constant. */
+pwj_value pwj_read_dims(pwj_scope *scope, pwj_value number, pwj_value dim);
+
+/* The product of those extents of a shape. */
+pwj_value pwj_count_along(pwj_scope *scope, pwj_shape_id shape, pwj_dims dims);
+
+/* The row-major number of each element along those dimensions of a shape. */
+pwj_value pwj_arange(pwj_scope *scope, pwj_shape_id shape, pwj_dims dims);
 
 /* Sums a number of the shape `from` over the dimensions that broadcast `to` to that. */
 pwj_value pwj_sum_to_shape(pwj_scope *scope, pwj_value number, pwj_shape_id from, pwj_shape_id to);
@@ -346,11 +366,55 @@ pwj_value pwj_any_to_shape(pwj_scope *scope, pwj_value truth, pwj_shape_id from,
 /* The two shapes differ only in dimensions of extent 1. */
 pwj_value pwj_reshape(pwj_scope *scope, pwj_value number, pwj_shape_id from, pwj_shape_id to);
 
-/* The extent of a dimension of a shape, counted from the last. */
-pwj_value pwj_extent_value(pwj_scope *scope, pwj_shape_id shape, unsigned dimension);
-
 /* What the library writes reductions with. An entry without a name ends it. */
 extern const pwj_builtin pwj_reduction_builtins[];
+
+/* ---- subscript.c and tuple.c ----------------------------------------------------------------- */
+
+pwj_value pwj_type_subscript(pwj_scope *scope, const pwj_expression *subscript);
+pwj_value pwj_subscript_tuple(pwj_scope *scope, pwj_value tuple, pwj_value index);
+
+/* `bounds` are the start, the stop and the step, any of which may be None. */
+pwj_value pwj_slice_tuple(pwj_scope *scope, pwj_value tuple, const pwj_value *bounds);
+
+/* For the library, at an int32 that is in range in every lane. */
+pwj_value pwj_tuple_item(pwj_scope *scope, pwj_value tuple, pwj_value index);
+
+/* ---- table.c: look-ups and shifts ------------------------------------------------------------ */
+
+/* How a graph reads a parameter, itself or by way of what it computes from it. */
+enum {
+    PWJ_READ_IN_PLACE = 1 << 0, /* element by element, shifted or not */
+    PWJ_READ_BY_INDEX = 1 << 1,
+    PWJ_READ_WHOLE = 1 << 2, /* for other elements than its own */
+};
+
+/* By parameter, of which the graph has `count`. */
+const uint8_t *pwj_find_readings(const pwj_typer *typer, const pwj_graph *graph, uint32_t count);
+
+/* Notes that a node is read whole, which is a barrier if a branch or loop has computed it. */
+void pwj_note_whole(pwj_scope *scope, pwj_ref ref);
+
+/* Adds `count` dimensions of extent 1, before a number's last `later`. */
+pwj_value pwj_insert_dimensions(pwj_scope *scope, pwj_value number, unsigned later, unsigned count);
+
+/* Makes room after an index's dimensions for that many of its table's. */
+pwj_value pwj_line_up(pwj_scope *scope, pwj_value index, unsigned later);
+
+/* The number of elements along those dimensions, in the dtype that their index must have. */
+pwj_value pwj_index_extent(pwj_scope *scope, pwj_value table, pwj_dims dims);
+
+/* Counts a negative index from the end, and fails where it is out of range. The result has the
+ * extent's dtype, and is in range in every lane. */
+pwj_value pwj_check_index(pwj_scope *scope, pwj_value index, pwj_value extent);
+
+/* `indices` has one for each of `dims`, the last dimension's first. They are checked, and lined up
+ * for `later` of the table's other dimensions to follow theirs. */
+pwj_value pwj_take(pwj_scope *scope, pwj_value table, pwj_dims dims, const pwj_value *indices,
+                   unsigned later);
+
+/* What the library writes look-ups and shifts with. An entry without a name ends it. */
+extern const pwj_builtin pwj_table_builtins[];
 
 /* ---- rounding.c: narrow values that all their readers see rounded ---------------------------- */
 

@@ -56,10 +56,13 @@ static pwj_status find_shaped_signature(pwj_checked_request *checked, uint64_t s
     PWJ_TRY(pwj_classify_shapes(&checked->operands, shapes));
     shapes->shape_class.reduces = !summed;
     shapes->shape_class.summed = summed;
-    return pwj_signature_find_shaped(&(pwj_typing_key){checked->request->kernel,
-                                                       checked->operands.input_types,
-                                                       &shapes->shape_class, shapes->extents},
-                                     &checked->signature);
+    const pwj_typing_key key = {checked->request->kernel, checked->operands.input_types,
+                                &shapes->shape_class, shapes->extents};
+    PWJ_TRY(pwj_signature_find_shaped(&key, &checked->signature));
+    if (!checked->signature->sweeps->has_tables || !pwj_has_long_input(&checked->operands))
+        return PWJ_OK;
+    shapes->shape_class.has_long_tables = true;
+    return pwj_signature_find_shaped(&key, &checked->signature);
 }
 
 /* Inputs that do not broadcast may be those of a kernel that reduces. If not, they are checked once

@@ -28,7 +28,7 @@ static pwj_status type_kernel(pwj_compilation *compilation, const pwj_typing_key
     return pwj_type_kernel(&compilation->arena, &request, &compilation->typed);
 }
 
-/* Typing does not depend on the modes, so a compilation can change its own. */
+/* Typing does not depend on the planner's choices, so a compilation can change its own. */
 static bool adapt(pwj_compilation *kept, const pwj_typing_key *key) {
     const uint32_t count = key->kernel->source->input_count;
     if (kept->kernel != key->kernel || !kept->typed->shape_class != !key->shape_class ||
@@ -36,7 +36,7 @@ static bool adapt(pwj_compilation *kept, const pwj_typing_key *key) {
         return false;
     if (!key->shape_class)
         return true;
-    memcpy(kept->shape_class.modes, key->shape_class->modes, sizeof key->shape_class->modes);
+    kept->shape_class.choices = key->shape_class->choices;
     return memcmp(&kept->shape_class, key->shape_class, pwj_shape_class_size(count)) == 0;
 }
 

@@ -31,12 +31,9 @@ static pwj_status describe(pwj_compilation *compilation, pwj_buffer *bytes) {
             typing.originals[i]++;
     }
     pwj_buffer_append(bytes, &typing, sizeof typing);
-    const pwj_sweeps *sweeps;
-    if (!typed->shape_class)
-        return PWJ_OK;
-    PWJ_TRY(pwj_find_sweeps(&compilation->arena, typed, compilation->input_types, &sweeps));
-    pwj_buffer_append(bytes, sweeps, pwj_sweeps_size(sweeps->count));
-    return PWJ_OK;
+    return typed->shape_class
+               ? pwj_find_sweeps(&compilation->arena, typed, compilation->input_types, bytes)
+               : PWJ_OK;
 }
 
 /* The cache holds a pwj_typing, and after it any sweeps. */

@@ -12,9 +12,10 @@ static pwj_status classify(pwj_call_shapes *shapes, int64_t extent, uint8_t *cla
     if (extent < 2 || symbol < shapes->symbol_count)
         return PWJ_OK;
     if (symbol == PWJ_MAX_SYMBOLS)
-        return PWJ_FAIL(PWJ_ERROR_LIMIT,
-                        "the inputs of a kernel that reduces may have %d different extents",
-                        PWJ_MAX_SYMBOLS);
+        return PWJ_FAIL(
+            PWJ_ERROR_LIMIT,
+            "the inputs of a kernel that reduces, looks up or shifts may have %d different extents",
+            PWJ_MAX_SYMBOLS);
     shapes->extents[shapes->symbol_count++] = extent;
     return PWJ_OK;
 }
@@ -27,14 +28,31 @@ pwj_status pwj_classify_shapes(const pwj_operands *operands, pwj_call_shapes *sh
         const pwj_view *view = &operands->inputs[input];
         pwj_shape *shape = &shapes->shape_class.inputs[input];
         if (view->rank > PWJ_MAX_SHAPE_RANK)
-            return PWJ_FAIL(
-                PWJ_ERROR_LIMIT, "%s has %d dimensions, and a kernel that reduces takes at most %d",
-                pwj_describe_input(operands, input).text, (int)view->rank, PWJ_MAX_SHAPE_RANK);
+            return PWJ_FAIL(PWJ_ERROR_LIMIT,
+                            "%s has %d dimensions, and a kernel that reduces, looks up or shifts "
+                            "takes at most %d",
+                            pwj_describe_input(operands, input).text, (int)view->rank,
+                            PWJ_MAX_SHAPE_RANK);
         shape->rank = (uint8_t)view->rank;
         for (int32_t d = 0; d < view->rank; d++)
             PWJ_TRY(classify(shapes, view->shape[view->rank - 1 - d], &shape->extents[d]));
     }
     return PWJ_OK;
+}
+
+bool pwj_has_long_input(const pwj_operands *operands) {
+    for (uint32_t i = 0; i < operands->tensor_count; i++) {
+        const pwj_view *view = &operands->inputs[operands->tensors[i]];
+        int64_t strides[PWJ_MAX_SHAPE_RANK];
+        pwj_view_strides(view, view->rank, strides, 1);
+        double span = 0;
+        for (int32_t d = 0; d < view->rank; d++) {
+            span += (double)pwj_magnitude(strides[d]) * (double)(view->shape[d] - 1);
+            if (span >= INT32_MAX || view->shape[d] > INT32_MAX / 2)
+                return true;
+        }
+    }
+    return false;
 }
 
 bool pwj_view_has_shape(const pwj_view *view, const int64_t *shape, int32_t rank) {

@@ -15,6 +15,9 @@ typedef struct pwj_call_shapes {
 /* Of checked inputs. The rest of the class is left 0. */
 pwj_status pwj_classify_shapes(const pwj_operands *operands, pwj_call_shapes *shapes);
 
+/* Whether an input spans 2^31 bytes, or has an extent whose double might not fit an int32. */
+bool pwj_has_long_input(const pwj_operands *operands);
+
 static inline int64_t pwj_extent_of(const pwj_call_shapes *shapes, uint8_t extent) {
     return extent < PWJ_FIRST_SYMBOL ? extent == PWJ_EXTENT_ONE
                                      : shapes->extents[extent - PWJ_FIRST_SYMBOL];

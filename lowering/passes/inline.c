@@ -3,6 +3,7 @@
 #include "lowering/passes/passes.h"
 
 #include "base/stack.h"
+#include "ir/word.h"
 #include "lowering/passes/ranges.h"
 #include "lowering/traits.h"
 
@@ -212,7 +213,35 @@ static pwj_parts run_primitive(const frame *f, const pwj_node *node) {
     return result;
 }
 
-/* Copies a FAIL_IF, EXACT or AFTER. Only another EXACT's result can be too wide to convert. */
+/* An unrolled loop's index into a constant tuple is a constant too. */
+static pwj_ref add_load(const frame *f, pwj_node load) {
+    if (load.operands[1] || !pwj_graph_is_constant(f->builder, load.operands[0]))
+        return pwj_graph_add(f->builder, load);
+    const char *place = f->inliner->kernel->data.items + load.immediate +
+                        pwj_graph_node(f->builder, load.operands[0])->immediate;
+    return pwj_graph_constant(f->builder, load.dtype,
+                              pwj_word_load(place, pwj_dtypes[load.dtype].size));
+}
+
+/* A machine dtype is stored as it is, so a load that has been through here stays the same. */
+static pwj_parts run_load(const frame *f, const pwj_node *node) {
+    const pwj_operand_type type = {node->dtype, (uint8_t)node->flags};
+    const pwj_dtype stored = pwj_dtypes[type.dtype].stored;
+    pwj_parts value = {0};
+    for (unsigned part = 0; part < pwj_dtype_parts(type.dtype); part++) {
+        const pwj_node load = {PWJ_OP_LOAD,
+                               stored,
+                               0,
+                               {operand(f, node, 0).part[0], operand(f, node, 1).part[0]},
+                               node->immediate + (uint64_t)part * pwj_dtypes[stored].size};
+        value.part[part] = pwj_apply_view_flags(
+            f->builder, type, part, pwj_unpack(f->builder, type.dtype, add_load(f, load)));
+    }
+    return value;
+}
+
+/* Copies a FAIL_IF, BOUND, EXACT or AFTER. Only another EXACT's result can be too wide to convert.
+ */
 static pwj_ref run_check(const frame *f, pwj_node check) {
     for (int i = 0; i < 3; i++)
         check.operands[i] = operand(f, &check, i).part[0];
@@ -373,6 +402,10 @@ static void run_range(frame *f, pwj_ref first, pwj_ref end) {
         case PWJ_OP_REDUCE:
         case PWJ_OP_RESHAPE:
         case PWJ_OP_ARANGE:
+        case PWJ_OP_TAKE:
+        case PWJ_OP_SHIFT:
+        case PWJ_OP_INSIDE:
+        case PWJ_OP_TABLE:
             PWJ_RAISE(f->inliner->arena, PWJ_ERROR_COMPILER, "a '%s' is left after scheduling",
                       pwj_ops[node->op].name);
         case PWJ_OP_COMPLEX:
@@ -381,7 +414,11 @@ static void run_range(frame *f, pwj_ref first, pwj_ref end) {
         case PWJ_OP_PART:
             value->part[0] = operand(f, node, 0).part[node->immediate];
             break;
+        case PWJ_OP_LOAD:
+            *value = run_load(f, node);
+            break;
         case PWJ_OP_FAIL_IF:
+        case PWJ_OP_BOUND:
         case PWJ_OP_EXACT:
         case PWJ_OP_AFTER:
             value->part[0] = run_check(f, *node);

@@ -25,18 +25,8 @@ static void verify(pwj_arena *arena, const pwj_flat *flat, const char *pass) {
 
 static uint32_t add_operand(pwj_program *program, pwj_role role, pwj_dtype dtype) {
     program->operands[program->operand_count] =
-        (pwj_program_operand){role, pwj_dtypes[dtype].stored, (uint8_t)pwj_dtype_parts(dtype)};
+        (pwj_program_operand){role, pwj_dtypes[dtype].stored, (uint8_t)pwj_dtype_parts(dtype), 0};
     return program->operand_count++;
-}
-
-/* Converts between a view's elements and what its memory holds. It is its own inverse. */
-static pwj_ref apply_view_flags(pwj_graph_builder *builder, pwj_operand_type type, unsigned part,
-                                pwj_ref value) {
-    const bool negated = type.flags & PWJ_VIEW_NEGATE;
-    const bool conjugated = part == 1 && (type.flags & PWJ_VIEW_CONJUGATE);
-    if (negated == conjugated || type.dtype == PWJ_BOOL)
-        return value;
-    return PWJ_ADD(builder, PWJ_OP_NEG, pwj_part_dtype(type.dtype), value);
 }
 
 static pwj_parts load(const lowering *l, pwj_graph_builder *builder, pwj_operand_type type,
@@ -50,7 +40,7 @@ static pwj_parts load(const lowering *l, pwj_graph_builder *builder, pwj_operand
             pwj_graph_leaf(builder, is_scalar ? PWJ_OP_UNIFORM : PWJ_OP_PARAMETER,
                            pwj_dtypes[type.dtype].stored, 2 * number + part);
         value.part[part] =
-            apply_view_flags(builder, type, part, pwj_unpack(builder, type.dtype, stored));
+            pwj_apply_view_flags(builder, type, part, pwj_unpack(builder, type.dtype, stored));
     }
     return value;
 }
@@ -72,7 +62,7 @@ static pwj_flat inline_graph(const lowering *l, pwj_graph_builder *builder, cons
         const pwj_parts value = pwj_convert(builder, PWJ_OP_CAST, computed, type.dtype, results[i]);
         for (unsigned part = 0; part < pwj_dtype_parts(type.dtype); part++)
             stored[count++] = pwj_pack(builder, type.dtype,
-                                       apply_view_flags(builder, type, part, value.part[part]));
+                                       pwj_apply_view_flags(builder, type, part, value.part[part]));
     }
     inliner.flat.body = pwj_graph_finish(builder, stored, count);
     inliner.flat.body.name = l->kernel->source->name;
@@ -95,36 +85,41 @@ static pwj_flat inline_kernel(const lowering *l, pwj_graph_builder *builder) {
     return inline_graph(l, builder, kernel->graph, inputs, l->outputs, first_position);
 }
 
+/* With room for a sweep's operands. */
+static pwj_parts *load_scalars(const lowering *l, pwj_graph_builder *builder) {
+    pwj_parts *parameters = PWJ_NEW(l->arena, pwj_parts, PWJ_FIRST_SWEEP_INPUT + PWJ_MAX_OPERANDS);
+    for (uint32_t i = 0; i < l->kernel->source->input_count; i++)
+        if (l->inputs[i].flags & PWJ_OPERAND_SCALAR)
+            parameters[i] = load(l, builder, l->inputs[i], i);
+    return parameters;
+}
+
 static pwj_flat inline_sweep(const lowering *l, pwj_graph_builder *builder) {
     const pwj_scheduled scheduled = pwj_schedule(l->arena, l->kernel, l->inputs);
     const pwj_sweep *sweep = &scheduled.sweeps->items[l->choice.number];
     pwj_program *program = &l->lowered->program;
     program->sweep = sweep->reduced ? sweep : NULL;
-    pwj_parts *parameters = PWJ_NEW(l->arena, pwj_parts, PWJ_FIRST_ARANGE + PWJ_MAX_OPERANDS);
+    pwj_parts *parameters = load_scalars(l, builder);
     pwj_operand_type outputs[PWJ_MAX_OPERANDS] = {0};
-    for (uint32_t i = 0; i < l->kernel->source->input_count; i++)
-        if (l->inputs[i].flags & PWJ_OPERAND_SCALAR)
-            parameters[i] = load(l, builder, l->inputs[i], i);
-    const uint32_t first_position = sweep->operand_count - sweep->position_count;
-    pwj_parts *next_arange = &parameters[PWJ_FIRST_ARANGE];
     for (uint32_t i = 0; i < sweep->operand_count; i++) {
         const pwj_sweep_operand *operand = &sweep->operands[i];
         const pwj_operand_type type =
             operand->role == PWJ_SWEEP_OUTPUT  ? l->outputs[operand->number]
             : operand->role == PWJ_SWEEP_INPUT ? l->inputs[operand->number]
                                                : (pwj_operand_type){operand->dtype, 0};
-        if (i < sweep->output_count)
+        if (i < sweep->output_count) {
             outputs[add_operand(program, PWJ_ROLE_OUTPUT, type.dtype)] = type;
-        else if (i < first_position)
-            parameters[PWJ_FIRST_SWEEP_INPUT + i - sweep->output_count] = load(l, builder, type, 0);
-        else
+        } else if (!pwj_is_position(operand)) {
+            parameters[PWJ_FIRST_SWEEP_INPUT + i] = load(l, builder, type, 0);
+        } else {
             add_operand(program, PWJ_ROLE_POSITION, PWJ_INT64);
-        if (operand->role == PWJ_SWEEP_ARANGE)
-            next_arange++->part[0] =
+            program->operands[i].entry_size =
+                pwj_is_table(operand) ? pwj_dtypes[type.dtype].size : 0;
+            parameters[PWJ_FIRST_SWEEP_INPUT + i].part[0] =
                 pwj_graph_leaf(builder, PWJ_OP_PARAMETER, PWJ_INT64, 2 * (uint64_t)i);
+        }
     }
-    return inline_graph(l, builder, &scheduled.graphs[l->choice.number], parameters, outputs,
-                        first_position);
+    return inline_graph(l, builder, &scheduled.graphs[l->choice.number], parameters, outputs, 0);
 }
 
 static bool needs_expanding(const pwj_graph *graph, const pwj_capabilities *capabilities) {
@@ -181,6 +176,7 @@ void pwj_finish_program(pwj_arena *arena, pwj_flat *flat, pwj_program *program) 
     program->body = flat->body;
     program->varies_with =
         pwj_find_dependences(&flat->body, PWJ_NEW(arena, uint64_t, flat->body.node_count));
+    program->failure_guards = pwj_find_failure_guards(&flat->body, flat->routines.items);
     program->routines = flat->routines.items;
     program->routine_count = flat->routines.count;
 }
@@ -188,13 +184,17 @@ void pwj_finish_program(pwj_arena *arena, pwj_flat *flat, pwj_program *program) 
 static void lower(void *argument) {
     const lowering *l = argument;
     pwj_program *program = &l->lowered->program;
-    *l->lowered = (pwj_lowered){
-        .program = {.name = l->kernel->source->name, .device = l->capabilities->device}};
+    *l->lowered = (pwj_lowered){.program = {.name = l->kernel->source->name,
+                                            .data = l->kernel->data.items,
+                                            .data_size = l->kernel->data.count,
+                                            .device = l->capabilities->device}};
 
     pwj_graph_builder builder;
     pwj_graph_start(&builder, l->arena);
     pwj_flat flat = l->kernel->shape_class ? inline_sweep(l, &builder) : inline_kernel(l, &builder);
     verify(l->arena, &flat, "inline");
+    pwj_settle_bounds(l->arena, l->kernel, &flat);
+    verify(l->arena, &flat, "bounds");
     pwj_check_integers(l->arena, &flat, l->kernel->source->semantics.max_iterations);
     verify(l->arena, &flat, "integers");
     expand_primitives(l, &flat);
@@ -224,20 +224,41 @@ pwj_status pwj_lower(pwj_arena *arena, const pwj_typed_kernel *kernel,
                            lowered);
 }
 
+static const pwj_prologue *lower_offsets(const lowering *l, const pwj_graph *offsets) {
+    pwj_graph_builder builder;
+    pwj_graph_start(&builder, l->arena);
+    pwj_inliner inliner = {.arena = l->arena, .kernel = l->kernel, .makes_no_routines = true};
+    const pwj_parts *values =
+        pwj_inline_typed(&inliner, &builder, offsets, load_scalars(l, &builder));
+    pwj_ref results[PWJ_MAX_SHIFTS];
+    for (uint32_t i = 0; i < offsets->result_count; i++)
+        results[i] = PWJ_ADD(&builder, PWJ_OP_CONVERT, PWJ_INT64, values[i].part[0]);
+    pwj_flat flat = {.body = pwj_graph_finish(&builder, results, offsets->result_count)};
+    pwj_settle_bounds(l->arena, l->kernel, &flat);
+    pwj_check_integers(l->arena, &flat, l->kernel->source->semantics.max_iterations);
+    return pwj_prologue_pack(l->arena, &flat.body, flat.body.result_count);
+}
+
 typedef struct search {
     lowering lowering;
-    const pwj_sweeps **sweeps;
+    pwj_buffer *bytes;
 } search;
 
 static void find_sweeps(void *argument) {
     const search *s = argument;
-    *s->sweeps = pwj_schedule(s->lowering.arena, s->lowering.kernel, s->lowering.inputs).sweeps;
+    const lowering *l = &s->lowering;
+    const pwj_scheduled scheduled = pwj_schedule(l->arena, l->kernel, l->inputs);
+    pwj_buffer_append(s->bytes, scheduled.sweeps, pwj_sweeps_size(scheduled.sweeps->count));
+    if (!l->kernel->shape_class->choices.shifts_views)
+        return;
+    const pwj_prologue *offsets = lower_offsets(l, &scheduled.offsets);
+    pwj_buffer_append(s->bytes, offsets, pwj_prologue_size(offsets));
 }
 
 pwj_status pwj_find_sweeps(pwj_arena *arena, const pwj_typed_kernel *kernel,
-                           const pwj_operand_type *inputs, const pwj_sweeps **sweeps) {
+                           const pwj_operand_type *inputs, pwj_buffer *bytes) {
     return pwj_arena_run(arena, find_sweeps,
-                         &(search){{.arena = arena, .kernel = kernel, .inputs = inputs}, sweeps});
+                         &(search){{.arena = arena, .kernel = kernel, .inputs = inputs}, bytes});
 }
 
 static void print_callee(pwj_buffer *text, const char *stage, const pwj_graph *callees,

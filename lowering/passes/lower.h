@@ -34,9 +34,9 @@ pwj_status pwj_lower_sweep(pwj_arena *arena, const pwj_typed_kernel *kernel,
                            const pwj_capabilities *capabilities, pwj_sweep_choice choice,
                            pwj_lowered *lowered);
 
-/* Divides such a kernel into sweeps, which live in the arena. */
+/* Divides such a kernel into sweeps, and appends them as a pwj_sweeps. */
 pwj_status pwj_find_sweeps(pwj_arena *arena, const pwj_typed_kernel *kernel,
-                           const pwj_operand_type *inputs, const pwj_sweeps **sweeps);
+                           const pwj_operand_type *inputs, pwj_buffer *bytes);
 
 /* Appends the typed graph, the prologue and the program, as text. */
 void pwj_print_lowered(pwj_buffer *text, const pwj_typed_kernel *kernel,

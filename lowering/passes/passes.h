@@ -23,6 +23,16 @@ static inline bool pwj_target_lacks(const pwj_capabilities *capabilities, const 
            pwj_dtype_in(nodes[node->operands[0]].dtype, capabilities->lacks[node->op]);
 }
 
+/* Converts between a view's elements and what its memory holds. It is its own inverse. */
+static inline pwj_ref pwj_apply_view_flags(pwj_graph_builder *builder, pwj_operand_type type,
+                                           unsigned part, pwj_ref value) {
+    const bool negated = type.flags & PWJ_VIEW_NEGATE;
+    const bool conjugated = part == 1 && (type.flags & PWJ_VIEW_CONJUGATE);
+    if (negated == conjugated || type.dtype == PWJ_BOOL)
+        return value;
+    return PWJ_ADD(builder, PWJ_OP_NEG, pwj_part_dtype(type.dtype), value);
+}
+
 /* ---- lower.c --------------------------------------------------------------------------------- */
 
 /* Runs the last passes, and gives the program its graphs and what is known of them. */
@@ -57,6 +67,11 @@ const pwj_parts *pwj_inline_typed(pwj_inliner *inliner, pwj_graph_builder *build
 
 /* Runs a flat graph through the inliner again. */
 pwj_flat pwj_inline_flat(pwj_inliner *inliner, const pwj_flat *flat);
+
+/* ---- bounds.c -------------------------------------------------------------------------------- */
+
+/* Replaces each BOUND with its constant, and folds what that decides. */
+void pwj_settle_bounds(pwj_arena *arena, const pwj_typed_kernel *kernel, pwj_flat *flat);
 
 /* ---- integers.c ------------------------------------------------------------------------------ */
 

@@ -48,7 +48,7 @@ static void add_outputs(const cutter *c, unsigned first_phase, unsigned last_pha
 
 static pwj_program_operand operand_in(const cutter *c, unsigned slot, pwj_role role) {
     if (slot >= PWJ_FIRST_TEMPORARY)
-        return (pwj_program_operand){role, c->temporary_dtypes[slot - PWJ_FIRST_TEMPORARY], 1};
+        return (pwj_program_operand){role, c->temporary_dtypes[slot - PWJ_FIRST_TEMPORARY], 1, 0};
     pwj_program_operand operand = c->program->operands[slot];
     operand.role = operand.role == PWJ_ROLE_POSITION ? operand.role : role;
     return operand;

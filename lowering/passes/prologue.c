@@ -52,6 +52,14 @@ static bool is_scalar(const pwj_node *node) {
     return node->op == PWJ_OP_UNIFORM && node->immediate < 2 * (uint64_t)PWJ_MAX_OPERANDS;
 }
 
+uint64_t pwj_prologue_scalars(const pwj_prologue *prologue) {
+    uint64_t inputs = 0;
+    for (const pwj_node *node = prologue->nodes; node < prologue->nodes + prologue->node_count;
+         node++)
+        inputs |= is_scalar(node) ? UINT64_C(1) << node->immediate / 2 : 0;
+    return inputs;
+}
+
 static uint64_t read_leaf(const pwj_node *leaf, const pwj_prologue_arguments *arguments) {
     if (!is_scalar(leaf)) {
         const int32_t dimension = (int32_t)leaf->immediate - PWJ_FIRST_EXTENT;

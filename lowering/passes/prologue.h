@@ -14,6 +14,9 @@ size_t pwj_prologue_size(const pwj_prologue *prologue);
 /* True if there is nothing to run: no uniform and no check. */
 bool pwj_prologue_is_empty(const pwj_prologue *prologue);
 
+/* A bit for each input that it reads. */
+uint64_t pwj_prologue_scalars(const pwj_prologue *prologue);
+
 typedef struct pwj_prologue_arguments {
     void *const *data;    /* by input; only those of scalars are read */
     const int64_t *shape; /* the global shape, for `size` */

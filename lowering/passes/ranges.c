@@ -199,6 +199,10 @@ static pwj_range range_of_node(const analysis *a, const pwj_node *node) {
         return over_corners(PWJ_EXACT_MINIMUM, x, y);
     case PWJ_OP_MAXIMUM:
         return over_corners(PWJ_EXACT_MAXIMUM, x, y);
+    case PWJ_OP_SHIFT_RIGHT:
+        return y.low >= 0 && y.high < pwj_dtype_bits(node->dtype)
+                   ? over_corners(PWJ_EXACT_SHIFT_RIGHT, x, y)
+                   : unbounded;
     case PWJ_OP_AND:
         return range_of_bits(PWJ_EXACT_AND, x, y);
     case PWJ_OP_OR:
@@ -215,6 +219,7 @@ static pwj_range range_of_node(const analysis *a, const pwj_node *node) {
     case PWJ_OP_TRUNC:
     case PWJ_OP_RINT:
     case PWJ_OP_FAIL_IF:
+    case PWJ_OP_BOUND:
         return x;
     default: /* knowing nothing is always right */
         return unbounded;

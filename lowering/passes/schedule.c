@@ -6,7 +6,7 @@
  * dimension, and the subtraction takes a second sweep. */
 #include "lowering/passes/scheduler.h"
 
-#include "ir/graph_builder.h"
+#include "ir/slice.h"
 
 #include <string.h>
 
@@ -26,37 +26,6 @@ typedef struct placer {
     PWJ_LIST(pwj_shape_change) groups;
     uint16_t buffer_count;
 } placer;
-
-/* ---- Inlining the functions that see shapes -------------------------------------------------- */
-
-static const pwj_ref *inline_graph(const pwj_scheduler *s, pwj_graph_builder *builder,
-                                   const pwj_graph *graph, const pwj_ref *arguments) {
-    const pwj_graph *callees = pwj_typed_callees(s->kernel);
-    const pwj_node *nodes = graph->nodes;
-    pwj_ref *copies = PWJ_NEW(s->arena, pwj_ref, (size_t)graph->node_count + graph->result_count);
-    const pwj_ref *results = NULL; /* of the latest call, if it was inlined */
-    for (pwj_ref ref = 1; ref < graph->node_count; ref++) {
-        const pwj_node *node = &nodes[ref];
-        if (node->op == PWJ_OP_CALL && callees[node->immediate].has_shapes) {
-            const pwj_graph *callee = &callees[node->immediate];
-            pwj_ref *passed = PWJ_NEW(s->arena, pwj_ref, callee->parameter_count + 1);
-            for (pwj_ref link = node->operands[0], i = 0; link; link = nodes[link].operands[1])
-                passed[i++] = copies[nodes[link].operands[0]];
-            results = inline_graph(s, builder, callee, passed);
-        } else if (node->op == PWJ_OP_RESULT && results && !copies[node->operands[0]]) {
-            copies[ref] = results[node->immediate];
-        } else if (node->op == PWJ_OP_PARAMETER && arguments) {
-            copies[ref] = arguments[node->immediate];
-        } else if (node->op == PWJ_OP_BROADCAST) {
-            copies[ref] = copies[node->operands[0]];
-        } else {
-            copies[ref] = pwj_graph_copy_node(builder, *node, copies);
-        }
-    }
-    for (uint32_t i = 0; i < graph->result_count; i++)
-        copies[graph->node_count + i] = copies[graph->results[i]];
-    return copies + graph->node_count;
-}
 
 /* ---- Sweeps ---------------------------------------------------------------------------------- */
 
@@ -125,7 +94,7 @@ static pwj_shape_change change_of(const placer *p, pwj_ref ref) {
 }
 
 static pwj_mode mode_of(placer *p, pwj_ref reduction) {
-    return p->s->kernel->shape_class->modes[group_of(p, change_of(p, reduction))];
+    return p->s->kernel->shape_class->choices.modes[group_of(p, change_of(p, reduction))];
 }
 
 /* Returns the count of sweeps if none can take a term in that role. */
@@ -176,12 +145,12 @@ static void place_reduction(placer *p, pwj_ref ref, need n) {
         PWJ_RAISE(p->s->arena, PWJ_ERROR_LIMIT, "a kernel may have %d reductions",
                   PWJ_MAX_BUFFERS / 2);
 
-    pwj_sweep_operand term = {role,
-                              node->dtype,
-                              (uint8_t)change.combine,
-                              phase_in(number, n),
-                              (uint16_t)(p->buffer_count + 1),
-                              all & (pwj_dims)~change.dims};
+    pwj_sweep_operand term = {.role = role,
+                              .dtype = node->dtype,
+                              .combine = (uint8_t)change.combine,
+                              .phase = phase_in(number, n),
+                              .number = (uint16_t)(p->buffer_count + 1),
+                              .axes = all & (pwj_dims)~change.dims};
     add_root(p, number, (pwj_root){node->operands[0], ref, {all, all}, term});
     if (role != PWJ_SWEEP_TERM) {
         number = find_joiner(p, number, change);
@@ -213,12 +182,17 @@ static void place_reductions(placer *p, const bool *waits) {
     for (pwj_ref ref = 1; ref < graph->node_count; ref++) {
         const pwj_node *node = &graph->nodes[ref];
         const pwj_shape_change change = change_of(p, ref);
-        need n = p->needs[branch];
+        need n = p->needs[node->op == PWJ_OP_TABLE || node->op == PWJ_OP_RESHAPE ? 0 : branch];
         for (int i = 0; i < 3; i++)
             n = merge(n, p->needs[node->operands[i]]);
         if (node->op == PWJ_OP_RESHAPE)
             n.kept = pwj_move_dims(n.kept, pwj_long_dims(shape_named(p, change.from)),
                                    pwj_long_dims(shape_named(p, change.to)));
+        if (node->op == PWJ_OP_TABLE) {
+            n.is_scattered |= (n.kept & change.dims) != 0;
+            n.kept = pwj_move_dims(
+                n.kept, pwj_long_dims(shape_named(p, change.from)) & ~change.dims, change.kept);
+        }
         if (node->op != PWJ_OP_REDUCE)
             p->needs[ref] = n;
         else if (!p->s->sites[ref].is_placed && !waits[ref])
@@ -290,32 +264,18 @@ static void place_output(const placer *p, uint32_t output) {
         if (number == s->count)
             add_sweep(p, (pwj_sweep){.shape = *shape});
     }
-    const pwj_sweep_operand operand = {
-        PWJ_SWEEP_OUTPUT,    s->graph.nodes[ref].dtype, 0,
-        phase_in(number, n), (uint16_t)output,          alignment.to};
+    const pwj_sweep_operand operand = {.role = PWJ_SWEEP_OUTPUT,
+                                       .dtype = s->graph.nodes[ref].dtype,
+                                       .phase = phase_in(number, n),
+                                       .number = (uint16_t)output,
+                                       .axes = alignment.to};
     add_root(p, number, (pwj_root){.ref = ref, .alignment = alignment, .operand = operand});
-}
-
-/* An empty output needs nothing computed, so a constant takes its place. */
-static pwj_graph inline_kernel(const pwj_scheduler *s) {
-    const pwj_typed_kernel *kernel = s->kernel;
-    pwj_graph_builder builder;
-    pwj_graph_start(&builder, s->arena);
-    const pwj_ref *values = inline_graph(s, &builder, kernel->graph, NULL);
-    pwj_ref results[PWJ_MAX_OPERANDS];
-    for (uint32_t i = 0; i < kernel->output_count; i++)
-        results[i] = pwj_shape_is_empty(&kernel->shapes.items[kernel->output_shapes[i]])
-                         ? pwj_graph_constant(&builder, PWJ_BOOL, false)
-                         : values[i];
-    pwj_graph graph = pwj_graph_finish(&builder, results, kernel->output_count);
-    graph.name = kernel->source->name;
-    return graph;
 }
 
 pwj_scheduled pwj_schedule(pwj_arena *arena, const pwj_typed_kernel *kernel,
                            const pwj_operand_type *inputs) {
     pwj_scheduler s = {.arena = arena, .kernel = kernel, .inputs = inputs};
-    s.graph = inline_kernel(&s);
+    pwj_prepare_sweeps(&s);
     const uint32_t node_count = s.graph.node_count;
     uint32_t most_sweeps = kernel->output_count;
     for (pwj_ref ref = 1; ref < node_count && most_sweeps < PWJ_MAX_SWEEPS; ref++)
@@ -339,5 +299,9 @@ pwj_scheduled pwj_schedule(pwj_arena *arena, const pwj_typed_kernel *kernel,
         graphs[i] = pwj_build_sweep(&s, i);
         sweeps->items[i] = s.open[i].sweep;
     }
-    return (pwj_scheduled){sweeps, graphs};
+    sweeps->has_tables = kernel->has_tables;
+    sweeps->can_shift_views = s.can_shift_views;
+    return (pwj_scheduled){
+        sweeps, graphs,
+        pwj_graph_slice(arena, &s.graph, s.is_cut, s.offsets.items, s.offsets.count)};
 }

@@ -1,26 +1,32 @@
-/* Divides a kernel that reduces into sweeps. schedule.c decides what each sweep computes, and
- * sweep_graph.c gives each one a pointwise graph and its operands. */
+/* Divides a kernel that has shapes into sweeps.
+ *
+ *     sweep_source.c   makes one graph of the kernel
+ *     schedule.c       decides what each sweep computes
+ *     sweep_graph.c    gives each sweep its results and operands
+ *     sweep_values.c   copies a value into a sweep, wherever its elements are to be read */
 #ifndef PWJ_LOWERING_PASSES_SCHEDULER_H
 #define PWJ_LOWERING_PASSES_SCHEDULER_H
 
+#include "ir/graph_builder.h"
 #include "ir/typed_kernel.h"
 #include "lowering/operand_type.h"
 #include "lowering/sweep.h"
 
 /* A sweep's graph has a result for each operand that it writes. Its PARAMETER i is the kernel's
- * scalar i, and the operands that it reads are numbered from these, each kind in its own order. */
-enum { PWJ_FIRST_SWEEP_INPUT = PWJ_MAX_OPERANDS, PWJ_FIRST_ARANGE = 2 * PWJ_MAX_OPERANDS };
+ * scalar i, and the operands that it reads are numbered from here. */
+enum { PWJ_FIRST_SWEEP_INPUT = PWJ_MAX_OPERANDS };
 
 typedef struct pwj_scheduled {
     const pwj_sweeps *sweeps;
     const pwj_graph *graphs; /* by sweep */
+    pwj_graph offsets;       /* of the shifts that can use views, from the kernel's scalars */
 } pwj_scheduled;
 
 /* For a kernel that was typed with shapes. To be called under pwj_arena_run. */
 pwj_scheduled pwj_schedule(pwj_arena *arena, const pwj_typed_kernel *kernel,
                            const pwj_operand_type *inputs);
 
-/* ---- Between the two files ------------------------------------------------------------------- */
+/* ---- Between the files ----------------------------------------------------------------------- */
 
 /* How a value's dimensions lie in a sweep: those of `from` along those of `to`, in order. */
 typedef struct pwj_alignment {
@@ -57,7 +63,45 @@ typedef struct pwj_scheduler {
     pwj_reduction_site *sites; /* by node */
     pwj_open_sweep *open;
     uint32_t count;
+    const bool *is_cut; /* by node: a sweep does not compute it from its operands as they are */
+    /* Those that the host can compute. A SHIFT's or INSIDE's flags are one more than the number
+     * of its own, or else 0. */
+    PWJ_LIST(pwj_ref) offsets;
+    bool can_shift_views;
+    uint64_t work; /* in nodes visited */
 } pwj_scheduler;
+
+/* ---- sweep_source.c -------------------------------------------------------------------------- */
+
+/* Sets `graph`, and what is known of its nodes. */
+void pwj_prepare_sweeps(pwj_scheduler *scheduler);
+
+/* ---- sweep_values.c -------------------------------------------------------------------------- */
+
+typedef struct pwj_known_reshape {
+    pwj_ref original, copy;
+    pwj_dims axes;
+} pwj_known_reshape;
+
+/* Writes one sweep's graph. PARAMETER PWJ_FIRST_SWEEP_INPUT + i reads `operands` i. */
+typedef struct pwj_sweep_writer {
+    pwj_scheduler *s;
+    uint32_t number;
+    bool shifts_views; /* cleared if they turn out to be too many */
+    uint32_t depth;
+    pwj_graph_builder builder;
+    PWJ_LIST(pwj_sweep_operand) operands;
+    PWJ_LIST(pwj_shift) shifts;
+    PWJ_LIST(pwj_known_reshape) reshapes;
+} pwj_sweep_writer;
+
+pwj_ref pwj_read_operand(pwj_sweep_writer *w, pwj_sweep_operand operand);
+
+/* Adds to the sweep's graph all that those nodes of the scheduler's are computed from. */
+void pwj_copy_values(pwj_sweep_writer *w, const pwj_ref *roots, uint32_t count,
+                     pwj_alignment alignment, pwj_ref *results);
+
+/* ---- sweep_graph.c --------------------------------------------------------------------------- */
 
 /* Completes a sweep's operands. The sweeps after it must have been completed first. */
 pwj_graph pwj_build_sweep(pwj_scheduler *scheduler, uint32_t sweep);

@@ -20,7 +20,7 @@ const bool *pwj_find_varying(pwj_arena *arena, const pwj_flat *flat) {
     for (pwj_ref ref = 1; ref < flat->body.node_count; ref++) {
         const pwj_node *node = &nodes[ref];
         const pwj_ref *operands = node->operands;
-        varies[ref] |= node->op == PWJ_OP_PARAMETER ||
+        varies[ref] |= node->op == PWJ_OP_PARAMETER || node->op == PWJ_OP_LOAD ||
                        (varying_regions && pwj_node_needs_mask(node, flat->routines.items)) ||
                        (varies[operands[0]] && node->op != PWJ_OP_EXACT) || varies[operands[1]] ||
                        varies[operands[2]];

@@ -160,6 +160,13 @@ static void check_node(verifier *v, const pwj_node *node) {
         require(v, node->immediate && node->immediate < PWJ_FAILURE_COUNT,
                 "a check names a failure");
         break;
+    case PWJ_OP_LOAD:
+        require_value(v, first, operand(v, node, 0)->dtype == PWJ_INT32 ? PWJ_INT32 : PWJ_INT64);
+        if (node->operands[1])
+            require_value(v, node->operands[1], PWJ_INT64);
+        require(v, node->dtype != PWJ_BOOL && !node->flags,
+                "a LOAD gives a number as it is stored");
+        break;
     case PWJ_OP_ARGUMENT: /* is checked with each call that takes it */
         break;
     case PWJ_OP_CALL:
@@ -169,9 +176,8 @@ static void check_node(verifier *v, const pwj_node *node) {
         check_result(v, node);
         break;
         PWJ_TYPED_OPS(PWJ_OP_CASE)
-        require(v, node->op == PWJ_OP_EXACT || node->op == PWJ_OP_AFTER,
-                "inlining removes the typed nodes");
-        require(v, node->operands[1] && operand(v, node, 1)->dtype, "a check is made on a value");
+        require(v, node->op >= PWJ_OP_BOUND, "inlining removes the typed nodes");
+        require(v, operand(v, node, node->op != PWJ_OP_BOUND)->dtype, "a check is made on a value");
         require_value(v, first,
                       node->op == PWJ_OP_EXACT && operand(v, node, 0)->dtype == PWJ_BOOL
                           ? PWJ_BOOL

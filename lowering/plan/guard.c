@@ -1,5 +1,6 @@
 #include "lowering/plan/guard.h"
 
+#include "ir/word.h"
 #include "lowering/layout/shapes.h"
 #include "lowering/plan/simt/loops.h"
 
@@ -43,6 +44,7 @@ pwj_status pwj_guard_start(pwj_guard *guard, const pwj_operands *operands, size_
     guard->output_count = (uint16_t)output_count;
     guard->alignment_mask = alignment_mask(operands);
     guard->has_groups = false;
+    guard->pinned_count = 0;
     for (uint32_t i = 0; i < count; i++) {
         pwj_guarded_operand *operand = &guard->operands[i];
         const uint64_t dense_size = (uint64_t)space->element_count * space->element_sizes[i];
@@ -116,6 +118,7 @@ pwj_status pwj_guard_unrelated(pwj_guard *guard, const pwj_operands *operands, s
     guard->count = guard->output_count = 0;
     guard->alignment_mask = alignment_mask(operands);
     guard->has_groups = false;
+    guard->pinned_count = 0;
     for (uint32_t i = 0; i < pwj_operand_count(operands); i++) {
         const pwj_view *view = pwj_operand_view(operands, i);
         overlaps[i] = 0;
@@ -171,4 +174,21 @@ void pwj_guard_layout(pwj_guard *guard, const pwj_layout_key *layout, const uint
             join(guard, bases, latest[access.group] - 1U, i);
         latest[access.group] = (uint8_t)(i + 1);
     }
+}
+
+void pwj_guard_pin(pwj_guard *guard, void *const *pointers, uint32_t input, pwj_dtype dtype) {
+    const uint8_t size = pwj_dtypes[dtype].size;
+    guard->operands[guard->count + guard->pinned_count++] =
+        (pwj_guarded_operand){.distance = pwj_word_load(pointers[input], size),
+                              .pointer = (uint8_t)input,
+                              .misalignment = size};
+}
+
+bool pwj_guard_holds_scalars(const pwj_guard *guard, void *const *pointers) {
+    const pwj_guarded_operand *first = guard->operands + guard->count;
+    for (const pwj_guarded_operand *s = first; s < first + guard->pinned_count; s++)
+        if (!pointers[s->pointer] ||
+            pwj_word_load(pointers[s->pointer], s->misalignment) != s->distance)
+            return false;
+    return true;
 }

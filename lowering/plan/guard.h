@@ -28,6 +28,9 @@ typedef struct pwj_guard {
     uint16_t output_count;
     uint8_t alignment_mask;
     bool has_groups; /* of more than one operand */
+    /* Scalars whose values the plan depends on. Each has an entry after the operands', with its
+     * word in `distance` and its size in `misalignment`. */
+    uint8_t pinned_count;
     pwj_guarded_operand operands[PWJ_MAX_OPERANDS];
 } pwj_guard;
 
@@ -64,7 +67,11 @@ pwj_status pwj_guard_unrelated(pwj_guard *guard, const pwj_operands *operands, s
 /* Records the distances that a layout key relies on, which are those in its interleave groups. */
 void pwj_guard_layout(pwj_guard *guard, const pwj_layout_key *layout, const uint64_t *bases);
 
-/* For a guard that has groups. */
+/* Records a scalar's value, in a guard that has room for another entry. */
+void pwj_guard_pin(pwj_guard *guard, void *const *pointers, uint32_t input, pwj_dtype dtype);
+
+/* For a guard that has pinned scalars, and for one that has groups. */
+bool pwj_guard_holds_scalars(const pwj_guard *guard, void *const *pointers);
 bool pwj_guard_holds_groups(const pwj_guard *guard, const uint64_t *bases);
 
 /* Also writes the operands' addresses to `bases`. */
@@ -78,6 +85,8 @@ static inline bool pwj_guard_holds(const pwj_guard *guard, void *const *pointers
             (bases[i] & guard->alignment_mask) != operands[i].misalignment)
             return false;
     }
+    if (guard->pinned_count && !pwj_guard_holds_scalars(guard, pointers))
+        return false;
     if (guard->has_groups)
         return pwj_guard_holds_groups(guard, bases);
     for (size_t o = 0; o < guard->output_count; o++)

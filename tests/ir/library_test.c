@@ -50,7 +50,7 @@ static void read_file(const pwj_text *text) {
 }
 
 static bool is_built_in(const char *name) {
-    const pwj_builtin *const tables[] = {pwj_builtins, pwj_reduction_builtins};
+    const pwj_builtin *const tables[] = {pwj_builtins, pwj_reduction_builtins, pwj_table_builtins};
     for (size_t i = 0; i < PWJ_COUNT(tables); i++)
         for (const pwj_builtin *builtin = tables[i]; builtin->name; builtin++)
             if (strcmp(name, builtin->name) == 0)
@@ -63,7 +63,7 @@ static bool is_built_in(const char *name) {
     for (size_t i = 0; i < PWJ_COUNT(decorators); i++)
         if (strcmp(name, decorators[i]) == 0)
             return true;
-    return pwj_is_language_constant(name) || pwj_dialect_named(name);
+    return pwj_is_language_constant(name) || pwj_dtype_from_name(name) || pwj_dialect_named(name);
 }
 
 static void check_names(void *unused) {

@@ -41,7 +41,7 @@ TestOnInterpreter(reduction_limits, sixteen_dimensions) {
         test_evaluate(on, "sum(sum(x, (0, 2, 4, 6, 8, 10, 12, 14)))", VIEWS(cube(16, 2)), &y, 1));
     EXPECT_ELEMENTS(y, 65536);
     EXPECT_FAILURE(test_evaluate(on, "sum(x)", VIEWS(cube(17, 1)), &y, 1), PWJ_ERROR_LIMIT,
-                   "17 dimensions, and a kernel that reduces takes at most 16");
+                   "17 dimensions, and a kernel that reduces, looks up or shifts takes at most 16");
 }
 
 TestOnInterpreter(reduction_limits, forty_eight_different_extents) {

@@ -201,12 +201,14 @@ def numpy_names(dtype, inputs):
         "index": index,
         "size": lambda dim: frame()[dim],
     }
-    exec(HELPERS, names)
     return names
 
 
 class RandomKernel:
     """`text` takes `inputs` and then `scalar`, and should return `outputs`."""
+
+    helpers = HELPERS
+    by_element = BY_ELEMENT
 
     def __init__(self, seed, differentiable=False):
         self.random = np.random.default_rng(seed)
@@ -217,15 +219,14 @@ class RandomKernel:
         self.inputs = [self.choose_values(shape) for shape in self.choose_shapes()]
         self.scalar = self.pick([1, 2, 3])
         parameters = [f"a{i}" for i in range(len(self.inputs))]
-        self.values = numpy_names(self.dtype, self.inputs) | {"s": self.scalar}
+        self.values = self.numpy_names() | {"s": self.scalar}
+        exec(self.helpers, self.values)
         self.values |= zip(parameters, self.inputs, strict=True)
         self.variables, self.exact, self.lines = parameters[:], set(parameters), []
 
         # A kernel with no reduction would give every output one shape.
         self.add_statement("{t} = sum({x}, {d}, keepdim={k})")
-        templates = EXACT + [*BY_ELEMENT] * 2 + INEXACT * 2 * (self.dtype == np.float64)
-        if differentiable:  # which takes loops that can be unrolled
-            templates = [t for t in templates if "while" not in t and "range(s)" not in t]
+        templates = self.choose_templates()
         for _ in range(self.random.integers(1, 8)):
             self.add_statement(self.pick(templates))
         results = [self.variables[-1]] + [
@@ -233,8 +234,19 @@ class RandomKernel:
         ]
         self.outputs = [np.asarray(self.values[name]) for name in results]
         body = textwrap.indent("\n".join([*self.lines, f"return {', '.join(results)}"]), "    ")
-        head = f"T = {self.dtype.__name__}\n\n{HELPERS}def kernel({', '.join(parameters)}, s):\n"
+        head = (
+            f"T = {self.dtype.__name__}\n\n{self.helpers}def kernel({', '.join(parameters)}, s):\n"
+        )
         self.text = head + body + "\n"
+
+    def numpy_names(self):
+        return numpy_names(self.dtype, self.inputs)
+
+    def choose_templates(self):
+        templates = EXACT + [*BY_ELEMENT] * 2 + INEXACT * 2 * (self.dtype == np.float64)
+        if self.differentiable:  # which takes loops that can be unrolled
+            return [t for t in templates if "while" not in t and "range(s)" not in t]
+        return templates
 
     def pick(self, choices):
         return choices[self.random.integers(len(choices))]
@@ -288,7 +300,7 @@ class RandomKernel:
         used = [self.values[fields[name]] for name in "xyc" if f"{{{name}}}" in template]
         if math.prod(np.broadcast_shapes(*map(np.shape, used))) > MOST_ELEMENTS:
             raise ValueError("the value is too large")
-        if template in BY_ELEMENT and np.ndim(self.values[fields["c"]]) == 0:
+        if template in self.by_element and np.ndim(self.values[fields["c"]]) == 0:
             raise ValueError(
                 "the condition might be a constant, which drops a branch and its shape"
             )
@@ -296,7 +308,10 @@ class RandomKernel:
         if "amax" in template and not all(np.size(value) for value in used):
             raise ValueError("a maximum of nothing")
         with warnings.catch_warnings(action="error"):
-            exec(textwrap.dedent(BY_ELEMENT.get(template, template)).format(**fields), self.values)
+            exec(
+                textwrap.dedent(self.by_element.get(template, template)).format(**fields),
+                self.values,
+            )
         return self.values[fields["t"]]
 
     def add_statement(self, template):

@@ -337,3 +337,9 @@ def test_the_examples_in_the_docs_run(tmp_path):
     )
     assert page.packed.tolist() == [0xA1, 0x75]
     assert page.back.shape == (64, 256)
+
+
+@pytest.mark.parametrize("name", LATER)
+def test_an_expressions_input_may_have_a_later_dtypes_name(name):
+    assert pwjit.kernel(f"{name} + 1")(np.float32([1])) == 2
+    assert pwjit.kernel(f"cast(x, pwjit.{name})")(np.float32([1])).dtype == dtype_of(name)

@@ -1,4 +1,4 @@
-"""Random kernels that reduce against NumPy, and sums against a model of their order.
+"""Random kernels that reduce, look up and shift against NumPy, and sums against a model of their order.
 
 PWJIT_TEST_REDUCTIONS is how many seeds to take, and PWJIT_TEST_SEED is the first.
 """
@@ -10,6 +10,7 @@ import os
 
 import numpy as np
 import pytest
+from moving_kernels import MovingKernel
 from reducing_kernels import RandomKernel
 
 import pwjit
@@ -127,8 +128,9 @@ def place_input(memory, values):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_random_kernel(seed, device):
-    case = RandomKernel(seed)
+@pytest.mark.parametrize("family", [RandomKernel, MovingKernel])
+def test_random_kernel(family, seed, device):
+    case = family(seed)
     memory = Memory(case.random, device)
     inputs = [place_input(memory, values) for values in case.inputs]
     outputs, taken = None, set()
@@ -159,11 +161,12 @@ def test_random_kernel(seed, device):
 
 
 @pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 6])
-def test_random_gradient(seed, device):
+@pytest.mark.parametrize("family", [RandomKernel, MovingKernel])
+def test_random_gradient(family, seed, device):
     """Against central differences along a random direction, at inputs that have no ties."""
     import torch
 
-    case = RandomKernel(seed, differentiable=True)
+    case = family(seed, differentiable=True)
     print(case.text, f"s = {case.scalar}", [x.shape for x in case.inputs], sep="\n")
     kernel = pwjit.kernel(case.text, promotion="numpy")
 
@@ -203,7 +206,10 @@ def test_random_gradient(seed, device):
     assert min(errors) <= 1e-4 * (1 + math.sqrt(dot(found, found)))
     if device != "cpu":
         for actual, wanted in zip(found, gradients("cpu"), strict=True):
-            assert_same_bits(actual, wanted)
+            if family is RandomKernel:
+                assert_same_bits(actual, wanted)
+            else:  # PyTorch's scatter-add has no fixed order
+                np.testing.assert_allclose(actual, wanted, rtol=1e-9, atol=1e-8)
 
 
 # ---- The order of summation ----

@@ -399,6 +399,22 @@ void pwj_simt_plan_choose(const pwj_space *space, const uint64_t *bases, bool ma
     set_width(&d, width);
 }
 
+void pwj_simt_widen_table(const pwj_space *space, const uint64_t *bases, int32_t inner,
+                          uint32_t operand, uint32_t size, uint64_t stride_bits,
+                          pwj_layout_key *layout) {
+    const uint32_t width = layout->simt.width;
+    if (layout->kind == PWJ_LOOP_STRIDED || layout->kind == PWJ_LOOP_INTERLEAVED ||
+        pwj_space_stride(space, inner, operand) != size || width * size > 2 * PWJ_SIMT_ACCESS_BYTES)
+        return;
+    uint64_t start = bases[operand];
+    if (layout->kind == PWJ_LOOP_DENSE)
+        start += (uint64_t)pwj_simt_head(space, bases, width) * size;
+    const uint64_t bits =
+        offset_bits(&(planner){.space = space}, operand, start | stride_bits, inner, NO_DIMENSION);
+    if (bits % pwj_simt_run_alignment(width * size) == 0)
+        layout->accesses[operand] = PWJ_SIMT_UNIT;
+}
+
 void pwj_simt_plan_print(pwj_buffer *text, const pwj_layout_key *layout) {
     static const char *const patterns[] = {
         [PWJ_SIMT_UNIT] = "unit",       [PWJ_SIMT_BROADCAST] = "broadcast",

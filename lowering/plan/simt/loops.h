@@ -61,6 +61,12 @@ uint32_t pwj_simt_head(const pwj_space *space, const uint64_t *bases, uint32_t w
 void pwj_simt_plan_choose(const pwj_space *space, const uint64_t *bases, bool may_tile,
                           pwj_layout_key *layout);
 
+/* Gives a table's address the unit pattern, if each chunk of it is a run of aligned elements of
+ * that size along `inner`. `stride_bits` is the `or` of its indices' strides. */
+void pwj_simt_widen_table(const pwj_space *space, const uint64_t *bases, int32_t inner,
+                          uint32_t operand, uint32_t size, uint64_t stride_bits,
+                          pwj_layout_key *layout);
+
 /* Appends a description of everything in the key but its kind. */
 void pwj_simt_plan_print(pwj_buffer *text, const pwj_layout_key *layout);
 

@@ -101,7 +101,7 @@ TestOnInterpreter(syntax, each_wrong_type_is_named) {
     static const char *const cases[][2] = {
         {"x + 'a'", "'+' needs a number, not a string"},
         {"exp((x, x))", "'exp' needs a number, not a tuple"},
-        {"x[0]", "one element"},
+        {"x.dtype[0]", "only an array or a tuple"},
         {"cast(x, 3)", "needs a dtype"},
         {"bitcast(x, int8)", "one size"},
         {"iinfo(x.dtype).max", "does not take float32"},

@@ -75,7 +75,7 @@ static void expand(expansion *e) {
 static uint64_t run(const expansion *e, uint64_t a, uint64_t b, uint64_t c) {
     const pwj_program *program = &e->lowered.program;
     const uint64_t parameters[] = {[2] = a, [4] = b, [6] = c};
-    const pwj_frame frame = {program->routines, parameters, NULL, e->values, NULL, NULL};
+    const pwj_frame frame = {program->routines, parameters, NULL, e->values, NULL, NULL, NULL};
     pwj_interpret(&program->body, &frame);
     return e->values[program->body.results[0]];
 }

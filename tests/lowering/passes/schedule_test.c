@@ -75,9 +75,9 @@ static void expect_sweeps(const char *text, const char *shapes, const char *mode
         shapes += shape_class.inputs[i].rank + (i > 0);
     }
     for (size_t i = 0; modes[i]; i++)
-        shape_class.modes[i] = modes[i] == 'w'   ? PWJ_MODE_WHOLE
-                               : modes[i] == 's' ? PWJ_MODE_SPLIT
-                                                 : PWJ_MODE_RIDE;
+        shape_class.choices.modes[i] = modes[i] == 'w'   ? PWJ_MODE_WHOLE
+                                       : modes[i] == 's' ? PWJ_MODE_SPLIT
+                                                         : PWJ_MODE_RIDE;
     pwj_typed_kernel *typed;
     const pwj_typing_request request = {
         .source = source, .inputs = types, .shape_class = &shape_class};

@@ -84,6 +84,23 @@ gcc_jit_rvalue *pwj_gcc_load_pointer(const pwj_gcc_unit *unit, gcc_jit_rvalue *p
         item(unit, byte_pointer(unit), place, pwj_gcc_constant(unit, PWJ_INT64, 0)));
 }
 
+gcc_jit_rvalue *pwj_gcc_table_pointer(const pwj_gcc_unit *unit, gcc_jit_rvalue *address) {
+    return gcc_jit_context_new_bitcast(unit->context, NULL, address, byte_pointer(unit));
+}
+
+gcc_jit_rvalue *pwj_gcc_program_data(pwj_gcc_unit *unit) {
+    const pwj_program *program = unit->program;
+    if (!unit->data) {
+        gcc_jit_type *type = gcc_jit_context_new_array_type(
+            unit->context, NULL, gcc_jit_type_get_const(pwj_gcc_type(unit, PWJ_UINT8)),
+            (int)program->data_size);
+        unit->data = gcc_jit_context_new_global(unit->context, NULL, GCC_JIT_GLOBAL_INTERNAL,
+                                                gcc_jit_type_get_const(type), "data");
+        gcc_jit_global_set_initializer(unit->data, program->data, program->data_size);
+    }
+    return gcc_jit_lvalue_get_address(unit->data, NULL);
+}
+
 /* ---- Functions and statements ---------------------------------------------------------------- */
 
 pwj_gcc_writer pwj_gcc_begin_function(pwj_gcc_unit *unit, const char *name, bool is_exported,

@@ -27,6 +27,7 @@ typedef struct pwj_gcc_unit {
     pwj_dtype mask_dtype; /* the integer dtype that holds a bool */
     bool has_fma;
     gcc_jit_function **routines; /* each for one lane and for all; NULL until it is first called */
+    gcc_jit_lvalue *data;        /* the program's; likewise NULL until it is first read */
 } pwj_gcc_unit;
 
 /* A function that is being written. */
@@ -91,13 +92,15 @@ gcc_jit_rvalue *pwj_gcc_bitcast(const pwj_gcc_unit *unit, gcc_jit_rvalue *value,
 gcc_jit_rvalue *pwj_gcc_binary(const pwj_gcc_unit *unit, gcc_jit_rvalue *a,
                                enum gcc_jit_binary_op op, gcc_jit_rvalue *b);
 
-/* Offsets and indices are int64, and an element may lie at any alignment. No pointer is ever made
- * from an integer, since GCC would then think that it could point at a slot. */
+/* Offsets and indices are int64, and an element may lie at any alignment. Only a table's pointer is
+ * made from an integer, since GCC then thinks that it could point at a slot. */
 gcc_jit_rvalue *pwj_gcc_advance(const pwj_gcc_unit *unit, gcc_jit_rvalue *pointer,
                                 gcc_jit_rvalue *bytes);
 gcc_jit_lvalue *pwj_gcc_element(const pwj_gcc_unit *unit, pwj_dtype dtype, gcc_jit_rvalue *pointer,
                                 gcc_jit_rvalue *index);
 gcc_jit_rvalue *pwj_gcc_load_pointer(const pwj_gcc_unit *unit, gcc_jit_rvalue *place);
+gcc_jit_rvalue *pwj_gcc_table_pointer(const pwj_gcc_unit *unit, gcc_jit_rvalue *address);
+gcc_jit_rvalue *pwj_gcc_program_data(pwj_gcc_unit *unit);
 
 /* Starts a function that takes `count` pointers, at most two, and returns an int32. */
 pwj_gcc_writer pwj_gcc_begin_function(pwj_gcc_unit *unit, const char *name, bool is_exported,

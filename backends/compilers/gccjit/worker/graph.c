@@ -361,6 +361,23 @@ static void emit_primitive(walk *w, pwj_ref ref) {
         cut(w, ref + 1);
 }
 
+/* In a lane loop of its own, since GCC may not vectorise it. */
+static void emit_load(walk *w, pwj_ref ref) {
+    const pwj_gcc_unit *unit = w->unit;
+    const pwj_node *node = &w->graph->nodes[ref];
+    cut(w, ref);
+    gcc_jit_rvalue *start = node->operands[1]
+                                ? pwj_gcc_table_pointer(unit, w->values[node->operands[1]])
+                                : pwj_gcc_program_data(w->writer->unit);
+    gcc_jit_rvalue *offset =
+        pwj_gcc_binary(unit, pwj_gcc_cast(unit, w->values[node->operands[0]], PWJ_INT64),
+                       GCC_JIT_BINARY_OP_PLUS, pwj_gcc_constant(unit, PWJ_INT64, node->immediate));
+    define(w, ref,
+           pwj_gcc_read(pwj_gcc_element(unit, node->dtype, pwj_gcc_advance(unit, start, offset),
+                                        pwj_gcc_constant(unit, PWJ_INT64, 0))));
+    cut(w, ref + 1);
+}
+
 static void emit_statement(walk *w, pwj_ref first, pwj_ref end) {
     const pwj_node *node = &w->graph->nodes[first];
     switch ((pwj_op)node->op) {
@@ -381,6 +398,9 @@ static void emit_statement(walk *w, pwj_ref first, pwj_ref end) {
         break;
     case PWJ_OP_FAIL_IF:
         emit_check(w, first);
+        break;
+    case PWJ_OP_LOAD:
+        emit_load(w, first);
         break;
     case PWJ_OP_CALL:
         emit_call(w, first);

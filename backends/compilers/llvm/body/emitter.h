@@ -26,6 +26,7 @@ typedef struct pwj_llvm_architecture {
     const char *triple;
     const char *passes;      /* a pipeline as `opt` takes it; NULL for none */
     bool object_is_assembly; /* as PTX is */
+    unsigned data_space;     /* LLVM's number for the address space of the program's data */
 
     /* Registers the target with LLVM; called once, when code for it is first wanted. */
     void (*initialize)(void);
@@ -38,6 +39,10 @@ typedef struct pwj_llvm_architecture {
      * those must emit them here. */
     LLVMValueRef (*native)(pwj_emitter *emitter, const pwj_node *node, pwj_dtype dtype,
                            const LLVMValueRef *operands);
+    /* The hardware's gather of a number at each of those int32 offsets from a pointer; or NULL, as
+     * the function may be, to have them loaded lane by lane. */
+    LLVMValueRef (*gather)(pwj_emitter *emitter, pwj_dtype dtype, LLVMValueRef pointer,
+                           LLVMValueRef offsets);
     /* An i1: whether any lane of a bool vector is set. */
     LLVMValueRef (*any_lane)(pwj_emitter *emitter, LLVMValueRef mask);
     /* Replaces LLVM's code generator, for an architecture with no triple. */
@@ -63,7 +68,8 @@ struct pwj_emitter {
     LLVMContextRef context;
     LLVMModuleRef module;
     LLVMBuilderRef builder;
-    unsigned lanes; /* may change between one pwj_emit_body and the next */
+    unsigned lanes;       /* may change between one pwj_emit_body and the next */
+    unsigned table_space; /* the address space of operands */
 
     /* The rest is for processors with vector registers, and 0 elsewhere. */
     unsigned register_bytes;
@@ -72,6 +78,14 @@ struct pwj_emitter {
 };
 
 /* ---- The program's body (graph.c) ------------------------------------------------------------ */
+
+/* What a frame knows of the addresses that a table's lanes have. */
+typedef struct pwj_table_lanes {
+    LLVMValueRef first; /* the first lane's, as a pointer; NULL if nothing is known */
+    /* An i1: whether they are those of neighbouring elements. NULL if they never are. */
+    LLVMValueRef are_dense;
+    unsigned alignment; /* of the first, in that case */
+} pwj_table_lanes;
 
 /* One evaluation of the body; starts zeroed. */
 typedef struct pwj_evaluation {
@@ -83,6 +97,9 @@ typedef struct pwj_evaluation {
     LLVMValueRef mask;
     LLVMValueRef failure;   /* from pwj_add_failure_exit; needed only if the body can fail */
     LLVMValueRef countdown; /* for a CPU's loops, which then need `failure` too */
+    /* For look-ups: a bit for each operand that is known to be the same in all lanes. */
+    uint64_t same_in_lanes;
+    pwj_table_lanes tables[PWJ_MAX_OPERANDS];
 
     /* Set by pwj_emit_invariants: its argument, and by node the values that it emitted. */
     uint64_t moving;
@@ -111,6 +128,12 @@ void pwj_emit_body(pwj_emitter *emitter, pwj_evaluation *evaluation);
  * arrays are by node, and `values` has those of what was emitted before. */
 void pwj_emit_statements(pwj_emitter *emitter, const pwj_evaluation *evaluation, const bool *needed,
                          bool *emitted, LLVMValueRef *values);
+
+/* ---- Look-ups (load.c) ----------------------------------------------------------------------- */
+
+/* Emits a LOAD, from the values of its graph's nodes. `evaluation` is NULL in a routine. */
+LLVMValueRef pwj_emit_look_up(pwj_emitter *emitter, const pwj_evaluation *evaluation,
+                              const pwj_node *load, const LLVMValueRef *values);
 
 /* ---- Primitives (primitive.c) ---------------------------------------------------------------- */
 

@@ -22,6 +22,7 @@ typedef struct walk {
     LLVMValueRef mask; /* NULL for all lanes */
     LLVMValueRef failure;
     LLVMValueRef countdown;
+    const pwj_evaluation *evaluation; /* NULL in a routine */
 } walk;
 
 static void emit_range(walk *w, pwj_ref first, pwj_ref end);
@@ -400,6 +401,9 @@ static void emit_statement(walk *w, pwj_ref first, pwj_ref end) {
                 failure_number(w, node->immediate));
         *value = w->values[node->operands[0]];
         break;
+    case PWJ_OP_LOAD:
+        *value = pwj_emit_look_up(w->emitter, w->evaluation, node, w->values);
+        break;
     case PWJ_OP_CALL:
         *value = emit_call(w, node);
         break;
@@ -447,7 +451,8 @@ void pwj_emit_statements(pwj_emitter *emitter, const pwj_evaluation *evaluation,
               .uniforms = evaluation->uniforms,
               .mask = evaluation->mask,
               .failure = evaluation->failure,
-              .countdown = evaluation->countdown};
+              .countdown = evaluation->countdown,
+              .evaluation = evaluation};
     for (pwj_ref first = 1, end; first < body->node_count; first = end) {
         end = pwj_end_of_statement(body, first);
         if (!needed[first] || emitted[first])

@@ -12,8 +12,8 @@ static const pwj_program_operand *operand_of(const pwj_simt_kernel *k, uint32_t 
 }
 
 unsigned pwj_simt_element_size(const pwj_simt_kernel *k, uint32_t operand) {
-    return (unsigned)pwj_dtypes[operand_of(k, operand)->stored].size *
-           operand_of(k, operand)->parts;
+    const pwj_program_operand *own = operand_of(k, operand);
+    return own->entry_size ? own->entry_size : (unsigned)pwj_dtypes[own->stored].size * own->parts;
 }
 
 /* ---- Runs ------------------------------------------------------------------------------------ */
@@ -166,7 +166,11 @@ void pwj_simt_bind(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk, unsign
 
 static LLVMValueRef load_element(const pwj_simt_kernel *k, uint32_t operand, LLVMValueRef address) {
     if (operand_of(k, operand)->role == PWJ_ROLE_POSITION)
-        return pwj_emit_as_vector(k->emitter, address);
+        return pwj_emit_as_vector(
+            k->emitter,
+            operand_of(k, operand)->entry_size
+                ? LLVMBuildPtrToInt(k->builder, address, pwj_scalar_type(k->emitter, PWJ_INT64), "")
+                : address);
     return pwj_simt_load_run(k, operand, address, 1, pwj_simt_element_size(k, operand));
 }
 
@@ -220,9 +224,31 @@ static void load_group(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk, ui
     }
 }
 
-void pwj_simt_load_operand(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk,
+/* Tells the body what its look-ups may assume of an operand's lanes. */
+static void describe_lanes(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk,
                            uint32_t operand) {
     const pwj_simt_access access = pwj_simt_access_of(k->layout, operand);
+    const bool is_same = access.pattern == PWJ_SIMT_BROADCAST && (!chunk->each || access.is_linear);
+    for (unsigned plane = 0; plane < k->layout->simt.planes; plane++) {
+        pwj_evaluation *evaluation = &chunk->planes[plane];
+        evaluation->same_in_lanes |= (uint64_t)is_same << operand;
+        if (!operand_of(k, operand)->entry_size)
+            continue;
+        k->emitter->table_space = k->vendor->global_space;
+        evaluation->tables[operand] = (pwj_table_lanes){
+            lane_address(k, chunk, operand, plane, 0),
+            access.pattern == PWJ_SIMT_UNIT ? pwj_scalar_constant(k->emitter, PWJ_BOOL, true)
+                                            : NULL,
+            run_alignment(k, chunk, operand)};
+    }
+}
+
+void pwj_simt_load_operand(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk,
+                           uint32_t operand) {
+    pwj_simt_access access = pwj_simt_access_of(k->layout, operand);
+    describe_lanes(k, chunk, operand);
+    if (operand_of(k, operand)->entry_size && access.pattern == PWJ_SIMT_UNIT)
+        access.pattern = PWJ_SIMT_STRIDED; /* its lanes are addresses, and not what lies there */
     switch (access.pattern) {
     case PWJ_SIMT_UNIT:
         for (unsigned plane = 0; plane < k->layout->simt.planes; plane++)

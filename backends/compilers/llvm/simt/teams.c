@@ -106,6 +106,7 @@ static values start_values(const team *t, const LLVMValueRef *bases, unsigned la
         v.chunk.first.coordinates[r] = index_of(t, 0);
     v.chunk.planes->uniforms = t->k->uniforms;
     v.chunk.planes->failure = t->k->failure;
+    v.chunk.planes->same_in_lanes = t->across ? 0 : ~t->by_element;
     t->k->emitter->lanes = lanes;
     if (t->k->failure)
         v.chunk.planes->mask = pwj_emit_splat(t->k->emitter, is_valid);
@@ -196,6 +197,20 @@ static void load_operands(const team *t, const values *v, uint64_t operands) {
         pwj_simt_load_operand(&k, &v->chunk, (uint32_t)__builtin_ctzll(operands));
 }
 
+/* A chunk past the end of its row looks up in the table's first chunk. */
+static void find_table(const team *t, const values *v, uint32_t table) {
+    pwj_simt_kernel k = kernel_for(t, v);
+    const values first = start_values(t, t->k->bases, v->chunk.lanes, v->is_valid);
+    LLVMValueRef bases[PWJ_MAX_OPERANDS];
+    bases[table] =
+        LLVMBuildSelect(k.builder, v->is_inside, pwj_simt_address(&k, table, v->chunk.first),
+                        t->k->bases[table], "");
+    k.bases = bases;
+    pwj_simt_chunk chunk = v->chunk;
+    chunk.first = first.chunk.first;
+    pwj_simt_load_operand(&k, &chunk, table);
+}
+
 /* A chunk past the end of its row gets zeros. Its address is left as it is, a constant distance
  * from its neighbour's. */
 static void load(const team *t, const values *v, const bool *needed) {
@@ -206,10 +221,12 @@ static void load(const team *t, const values *v, const bool *needed) {
         const pwj_node *node = &k->program->body.nodes[ref];
         if (node->op != PWJ_OP_PARAMETER || !needed[ref] || parameters[node->immediate])
             continue;
-        const bool is_in_memory =
-            k->program->operands[node->immediate / 2].role != PWJ_ROLE_POSITION;
-        *(v->is_inside && is_in_memory ? &guarded : &operands) |= UINT64_C(1)
-                                                                  << node->immediate / 2;
+        const uint32_t i = (uint32_t)node->immediate / 2;
+        const bool is_input = k->program->operands[i].role != PWJ_ROLE_POSITION;
+        if (v->is_inside && k->program->operands[i].entry_size)
+            find_table(t, v, i);
+        else
+            *(v->is_inside && is_input ? &guarded : &operands) |= UINT64_C(1) << i;
     }
     load_operands(t, v, operands);
     if (!guarded)
@@ -457,7 +474,7 @@ static void prefetch_row(team *t, LLVMValueRef leaf) {
                         inside, after);
         LLVMPositionBuilderAtEnd(k->builder, inside);
         for (uint32_t i = t->sweep->output_count; i < t->sweep->operand_count; i++)
-            if (t->sweep->operands[i].role == PWJ_SWEEP_INPUT &&
+            if (t->sweep->operands[i].role == PWJ_SWEEP_INPUT && !t->sweep->operands[i].indexed &&
                 t->sweep->operands[i].axes == pwj_long_dims(&t->sweep->shape))
                 k->vendor->prefetch(k->emitter, pwj_simt_address(&own, i, v->chunk.first));
         LLVMBuildBr(k->builder, after);

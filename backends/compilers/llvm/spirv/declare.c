@@ -1,8 +1,9 @@
 /* Types, constants and variables. LLVM has one object for each type and constant, so an object's
  * address is its key. SPIR-V's pointers say what they point at: the key of such a type is the
- * pointee's address plus the storage class. */
+ * pointee's address plus the storage class plus one. */
 #include "backends/compilers/llvm/spirv/writer.h"
 
+static const pwj_spirv_operand constant = PWJ_SPIRV_NAMED(UniformConstant, 0);
 static const pwj_spirv_operand input = PWJ_SPIRV_NAMED(Input, 1);
 static const pwj_spirv_operand local = PWJ_SPIRV_NAMED(Workgroup, 4);
 static const pwj_spirv_operand global = PWJ_SPIRV_NAMED(CrossWorkgroup, 5);
@@ -127,15 +128,19 @@ static void declare_type(pwj_spirv *s, uint32_t id, LLVMTypeRef type) {
 
 static uint32_t pointer_in(pwj_spirv *s, pwj_spirv_operand storage, LLVMTypeRef pointee) {
     uint32_t id = 0;
-    if (is_new(s, (uintptr_t)pointee + storage.word, &id))
+    if (is_new(s, (uintptr_t)pointee + storage.word + 1, &id))
         PWJ_SPIRV_ADD(s, DECLARATIONS, PWJ_SPIRV_TypePointer, 0, id, storage,
                       pwj_spirv_id(pwj_spirv_type(s, pointee)));
     return id;
 }
 
 uint32_t pwj_spirv_pointer_type(pwj_spirv *s, LLVMTypeRef pointer, LLVMTypeRef pointee) {
-    const bool is_local = LLVMGetPointerAddressSpace(pointer) == PWJ_SPIRV_LOCAL_SPACE;
-    return pointer_in(s, is_local ? local : global, pointee);
+    const unsigned space = LLVMGetPointerAddressSpace(pointer);
+    return pointer_in(s,
+                      space == PWJ_SPIRV_LOCAL_SPACE      ? local
+                      : space == PWJ_SPIRV_CONSTANT_SPACE ? constant
+                                                          : global,
+                      pointee);
 }
 
 uint32_t pwj_spirv_type(pwj_spirv *s, LLVMTypeRef type) {
@@ -176,11 +181,21 @@ static void declare_composite(pwj_spirv *s, uint32_t id, LLVMValueRef composite)
                                           members.count, members.items});
 }
 
-static void declare_tile(pwj_spirv *s, uint32_t id, LLVMValueRef tile) {
-    PWJ_SPIRV_ADD(s, DECLARATIONS, PWJ_SPIRV_Variable,
-                  pointer_in(s, local, LLVMGlobalGetValueType(tile)), id, local);
+/* A tile, or the program's data. Every device has 64 KiB for that. */
+static void declare_variable(pwj_spirv *s, uint32_t id, LLVMValueRef variable) {
+    enum { MOST_DATA_BYTES = 64 << 10 };
+    LLVMTypeRef type = LLVMGlobalGetValueType(variable);
+    if (!LLVMIsGlobalConstant(variable))
+        PWJ_SPIRV_ADD(s, DECLARATIONS, PWJ_SPIRV_Variable, pointer_in(s, local, type), id, local);
+    else if (s->emitter->program->data_size <= MOST_DATA_BYTES)
+        PWJ_SPIRV_ADD(s, DECLARATIONS, PWJ_SPIRV_Variable, pointer_in(s, constant, type), id,
+                      constant, pwj_spirv_id(pwj_spirv_value(s, LLVMGetInitializer(variable))));
+    else
+        PWJ_RAISE(s->module.arena, PWJ_ERROR_UNSUPPORTED,
+                  "its constant tables may have %d bytes; pass the table as an array",
+                  MOST_DATA_BYTES);
     PWJ_SPIRV_ADD(s, DECORATIONS, PWJ_SPIRV_Decorate, 0, 0, pwj_spirv_id(id),
-                  PWJ_SPIRV_NAMED(Alignment, 44), pwj_spirv_number(LLVMGetAlignment(tile)));
+                  PWJ_SPIRV_NAMED(Alignment, 44), pwj_spirv_number(LLVMGetAlignment(variable)));
 }
 
 uint32_t pwj_spirv_value(pwj_spirv *s, LLVMValueRef value) {
@@ -188,7 +203,7 @@ uint32_t pwj_spirv_value(pwj_spirv *s, LLVMValueRef value) {
     if (!is_new(s, (uintptr_t)value, &id) || !LLVMIsConstant(value) || LLVMIsAFunction(value))
         return id;
     if (LLVMIsAGlobalVariable(value))
-        declare_tile(s, id, value);
+        declare_variable(s, id, value);
     else if (LLVMIsUndef(value) || LLVMIsNull(value))
         declare_bare(s, PWJ_SPIRV_ConstantNull, pwj_spirv_type(s, LLVMTypeOf(value)), id);
     else if (LLVMGetNumContainedTypes(LLVMTypeOf(value)) && !LLVMIsAConstantExpr(value))

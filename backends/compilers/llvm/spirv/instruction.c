@@ -86,6 +86,8 @@ static pwj_spirv_op equivalent(step *t, LLVMOpcode opcode) {
         [LLVMSIToFP] = {PWJ_SPIRV_ConvertSToF},
         [LLVMFPTrunc] = {PWJ_SPIRV_FConvert},
         [LLVMFPExt] = {PWJ_SPIRV_FConvert},
+        [LLVMPtrToInt] = {PWJ_SPIRV_ConvertPtrToU},
+        [LLVMIntToPtr] = {PWJ_SPIRV_ConvertUToPtr},
         [LLVMBitCast] = {PWJ_SPIRV_Bitcast},
         [LLVMSelect] = {PWJ_SPIRV_Select, PWJ_SPIRV_Select},
         [LLVMFreeze] = {PWJ_SPIRV_CopyObject, PWJ_SPIRV_CopyObject},

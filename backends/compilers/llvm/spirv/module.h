@@ -17,7 +17,8 @@
     X(Variable, 59) X(Load, 61) X(Store, 62) X(PtrAccessChain, 67) X(Decorate, 71) \
     X(CompositeExtract, 81) X(CompositeInsert, 82) X(CopyObject, 83) \
     X(ConvertFToU, 109) X(ConvertFToS, 110) X(ConvertSToF, 111) X(ConvertUToF, 112) \
-    X(UConvert, 113) X(SConvert, 114) X(FConvert, 115) X(Bitcast, 124) X(FNegate, 127) \
+    X(UConvert, 113) X(SConvert, 114) X(FConvert, 115) X(ConvertPtrToU, 117) \
+    X(ConvertUToPtr, 120) X(Bitcast, 124) X(FNegate, 127) \
     X(IAdd, 128) X(FAdd, 129) X(ISub, 130) X(FSub, 131) X(IMul, 132) X(FMul, 133) \
     X(UDiv, 134) X(SDiv, 135) X(FDiv, 136) \
     X(LogicalEqual, 164) X(LogicalNotEqual, 165) X(LogicalOr, 166) X(LogicalAnd, 167) \

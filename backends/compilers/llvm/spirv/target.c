@@ -73,6 +73,7 @@ static LLVMValueRef native(pwj_emitter *emitter, const pwj_node *node, pwj_dtype
  * stored. */
 const pwj_llvm_architecture pwj_llvm_spirv = {
     .passes = "scalarizer,early-cse,dce",
+    .data_space = PWJ_SPIRV_CONSTANT_SPACE,
     .emit_kernel = emit_kernel,
     .native = native,
     .any_lane = pwj_emit_or_of_lanes,

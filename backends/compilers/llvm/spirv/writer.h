@@ -11,7 +11,7 @@
 #include "backends/compilers/llvm/spirv/module.h"
 
 /* The IR is as OpenCL C's: these address spaces, and built-ins called by their mangled names. */
-enum { PWJ_SPIRV_GLOBAL_SPACE = 1, PWJ_SPIRV_LOCAL_SPACE = 3 };
+enum { PWJ_SPIRV_GLOBAL_SPACE = 1, PWJ_SPIRV_CONSTANT_SPACE = 2, PWJ_SPIRV_LOCAL_SPACE = 3 };
 #define PWJ_SPIRV_THREAD_INDEX "_Z12get_local_idj"
 #define PWJ_SPIRV_BLOCK_INDEX "_Z12get_group_idj"
 #define PWJ_SPIRV_BARRIER "_Z7barrierj"

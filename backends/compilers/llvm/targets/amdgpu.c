@@ -182,6 +182,7 @@ static LLVMValueRef native(pwj_emitter *emitter, const pwj_node *node, pwj_dtype
 const pwj_llvm_architecture pwj_llvm_amdgpu = {
     .triple = "amdgcn-amd-amdhsa",
     .passes = "scalarizer,early-cse,dce",
+    .data_space = 4, /* constant memory */
     .initialize = initialize,
     .describe = describe,
     .emit_kernel = emit_kernel,

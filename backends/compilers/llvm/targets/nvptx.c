@@ -176,6 +176,7 @@ const pwj_llvm_architecture pwj_llvm_nvptx = {
     .triple = "nvptx64-nvidia-cuda",
     .passes = "early-cse,dce",
     .object_is_assembly = true,
+    .data_space = GLOBAL_SPACE,
     .initialize = initialize,
     .describe = describe,
     .emit_kernel = emit_kernel,

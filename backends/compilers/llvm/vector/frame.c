@@ -97,6 +97,23 @@ static LLVMValueRef emit_position(const kernel *k, const pwj_row *row, LLVMValue
     return LLVMBuildAdd(builder, pwj_emit_splat(emitter, first), offsets, "");
 }
 
+/* Whether a table's rows are dense is left to run time, since a position's stride is in no key. */
+static void describe_table(kernel *k, uint32_t i, LLVMValueRef column) {
+    LLVMBuilderRef builder = k->emitter->builder;
+    const pwj_row *row = &k->rows[i];
+    pwj_table_lanes *table = &k->evaluation.tables[i];
+    table->first = row->start;
+    if (!column)
+        return;
+    LLVMValueRef size = constant(k, k->emitter->program->operands[i].entry_size);
+    LLVMValueRef bytes = LLVMBuildMul(builder, column, size, "");
+    table->first =
+        LLVMBuildGEP2(builder, pwj_scalar_type(k->emitter, PWJ_UINT8), row->start, &bytes, 1, "");
+    table->are_dense = LLVMBuildAnd(
+        builder, LLVMBuildICmp(builder, LLVMIntEQ, row->column_stride, size, ""),
+        LLVMBuildICmp(builder, LLVMIntSGE, k->columns, constant(k, k->emitter->lanes), ""), "");
+}
+
 /* Loads the broadcast inputs if `column` is NULL, and otherwise all the others. */
 static void load_inputs(kernel *k, LLVMValueRef column) {
     const pwj_program *program = k->emitter->program;
@@ -105,6 +122,8 @@ static void load_inputs(kernel *k, LLVMValueRef column) {
         LLVMValueRef *parts = &k->evaluation.parameters[(size_t)2 * i];
         if ((row->access == PWJ_ACCESS_BROADCAST) != (column == NULL))
             continue;
+        if (program->operands[i].entry_size && row->access != PWJ_ACCESS_UNIT)
+            describe_table(k, i, column);
         if (program->operands[i].role == PWJ_ROLE_POSITION && row->access != PWJ_ACCESS_UNIT)
             parts[0] = emit_position(k, row, column);
         else
@@ -268,6 +287,7 @@ void pwj_emit_block_kernel(pwj_emitter *emitter) {
     k.columns_ahead = load_word(&k, k.block, offsetof(pwj_block, columns_ahead));
     k.rows_ahead = load_word(&k, k.block, offsetof(pwj_block, rows_ahead));
     k.evaluation.uniforms = load_uniforms(&k, LLVMGetParam(function, 1));
+    k.evaluation.same_in_lanes = ~pwj_operands_along_row(emitter->layout);
     const pwj_graph *body = &emitter->program->body;
     if (body->has_loop)
         k.evaluation.countdown = LLVMBuildIntToPtr(

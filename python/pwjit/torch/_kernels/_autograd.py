@@ -18,6 +18,7 @@ from pwjit._kernel import Kernel
 from pwjit._native import MAX_OPERANDS, MAX_REDUCING_RANK, RUN, Error
 from pwjit._values import is_instance
 from pwjit.torch._kernels._inference import as_results, as_tuple, infer, tensors_in
+from pwjit.torch._kernels._tables import finish_gradients, gather_tangents
 
 # Gradient kernels, each with the pairs of an input and the output that is its gradient.
 Plan = list[tuple[Kernel, list[tuple[int, int]]]]
@@ -67,6 +68,12 @@ def _have_one_shape(a: torch.Tensor, b: torch.Tensor) -> bool:
     return bool(a.shape == b.shape)
 
 
+def _call_gradient(gradient: Kernel, operands: Sequence[Any]) -> Sequence[torch.Tensor]:
+    outputs = as_tuple(gradient(*operands))
+    is_finished = len(outputs) == len(gradient._derivations[-1].wanted)
+    return outputs if is_finished else finish_gradients(gradient, operands, outputs)
+
+
 def _gradients(
     kernel: Kernel,
     inputs: Sequence[Any],
@@ -82,7 +89,7 @@ def _gradients(
     operands: tuple[Any, ...] = (*inputs, *[output_gradients[i] for i in given])
     sums = operands[-1].ndim <= MAX_REDUCING_RANK  # if not, autograd does
     if len(wanted) == 1:
-        results[wanted[0]] = kernel._gradient(wanted, given, sums)(*operands)
+        results[wanted[0]] = _call_gradient(kernel._gradient(wanted, given, sums), operands)[0]
         return results
 
     types = [(x.dtype, not x.ndim) if hasattr(x, "dtype") else type(x) for x in operands]
@@ -101,7 +108,7 @@ def _gradients(
             plan = kernel._memo[request]
             break
     for gradient, places in plan:
-        outputs = as_tuple(gradient(*operands))
+        outputs = _call_gradient(gradient, operands)
         for i, output in places:
             results[i] = outputs[output]
     return results
@@ -121,10 +128,12 @@ def _tangents(
     results: dict[int, torch.Tensor] = {}
     if moving and smooth:
         slots = tuple(range(len(inputs), len(inputs) + len(smooth)))
-        forward = kernel._gradient(tuple(moving), smooth)._gradient(slots, (*range(len(moving)),))
+        gradient = kernel._gradient(tuple(moving), smooth)
         like = max(tensors_in(inputs), key=lambda x: (x.ndim, not x.is_cpu))
         unread = [like.new_zeros((), dtype=outputs[i][0]).expand(outputs[i][1]) for i in smooth]
-        tangents = as_tuple(forward(*inputs, *unread, *moving.values()))
+        given = gather_tangents(gradient, (*inputs, *unread), list(moving.values()))
+        forward = gradient._gradient(slots, tuple(given))
+        tangents = as_tuple(forward(*inputs, *unread, *given.values()))
         results = dict(zip(smooth, tangents, strict=True))
     return [results.get(i) for i in range(len(outputs))]
 

@@ -16,6 +16,7 @@ import torch
 from pwjit._kernel import Kernel
 from pwjit._native import Error
 from pwjit.torch._kernels._inference import Outputs, Shape, example_shapes, infer
+from pwjit.torch._kernels._tables import differentiated
 
 Labels = tuple[int | None, ...]  # each dimension's axis, or None where the extent is 1
 Dimension = tuple[int, int]  # an input, and one of its dimensions
@@ -78,9 +79,20 @@ def _probe(kernel: Kernel, inputs: Sequence[Any], shapes: Sequence[Shape]) -> Ax
     )
 
 
+def _leaves_a_scatter(kernel: Kernel, inputs: Sequence[Any]) -> bool:
+    """Whether it, or a gradient that it is the gradient of, has the outputs of a look-up."""
+    return bool(kernel._derivations) and (
+        len(infer(kernel, inputs[: len(kernel._inputs)]).dtypes)
+        > len(kernel._derivations[-1].wanted)
+        or _leaves_a_scatter(differentiated(kernel), inputs)
+    )
+
+
 def _of_gradient(kernel: Kernel, inputs: Sequence[Any], shapes: Sequence[Shape]) -> Axes:
     """A gradient has the axes of what it is the gradient of."""
     primal = kernel._primal()
+    if _leaves_a_scatter(kernel, inputs):
+        return _probe(kernel, inputs, shapes)._replace(independent=frozenset())
     labels, outputs, independent = find_axes(primal, inputs[: len(primal._inputs)])
     # Every piece would count the gradient of an output that lacks the axis.
     independent = independent.intersection(*(outputs[i] for i in kernel._derivations[0].given))

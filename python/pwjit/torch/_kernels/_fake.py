@@ -54,7 +54,7 @@ def _sizes_along_axes(kernel: Kernel, inputs: Sequence[Any]) -> list[Shape]:
 
 def _shapes(kernel: Kernel, inputs: Sequence[Any], outputs: Outputs) -> list[Shape]:
     tensors = tensors_in(inputs)
-    if kernel._sums:
+    if kernel._sums and len(kernel._derivations[-1].wanted) == len(outputs.dtypes):
         return [shape_of(inputs[i]) for i in kernel._derivations[-1].wanted]
     if not outputs.reduces:
         return [torch.broadcast_shapes(*(x.shape for x in tensors))] * len(outputs.dtypes)

@@ -40,7 +40,7 @@ void rig_close(rig *r) {
 
 pwj_ref rig_input(rig *r, pwj_role role, pwj_dtype dtype, uint8_t parts) {
     const uint64_t operand = r->program.operand_count++;
-    r->program.operands[operand] = (pwj_program_operand){role, dtype, parts};
+    r->program.operands[operand] = (pwj_program_operand){role, dtype, parts, 0};
     return pwj_graph_leaf(&r->builder, PWJ_OP_PARAMETER, dtype, 2 * operand);
 }
 
@@ -48,7 +48,7 @@ void rig_finish(rig *r, const pwj_ref *results, uint8_t parts) {
     pwj_program *program = &r->program;
     for (size_t i = 0; i < program->output_count; i++)
         program->operands[i] = (pwj_program_operand){
-            PWJ_ROLE_OUTPUT, pwj_graph_node(&r->builder, results[i * parts])->dtype, parts};
+            PWJ_ROLE_OUTPUT, pwj_graph_node(&r->builder, results[i * parts])->dtype, parts, 0};
     program->body = pwj_graph_finish(&r->builder, results, program->output_count * parts);
     program->varies_with = pwj_find_dependences(
         &program->body, PWJ_NEW(r->builder.arena, uint64_t, program->body.node_count));

@@ -77,7 +77,7 @@ static void choose_layout(maker *m, operand *o, int64_t step) {
 static void add_operands(maker *m, pwj_role role) {
     static const pwj_dtype dtypes[] = {PWJ_UINT8, PWJ_UINT16, PWJ_UINT16, PWJ_UINT32, PWJ_UINT64};
     operand *o = &m->operands[m->count++];
-    o->form = (pwj_program_operand){role, TEST_PICK(&m->random, dtypes), 1};
+    o->form = (pwj_program_operand){role, TEST_PICK(&m->random, dtypes), 1, 0};
     o->form.parts += o->form.stored != PWJ_UINT8 && chance(m, 15);
     o->size = (int64_t)pwj_dtypes[o->form.stored].size * o->form.parts;
     if (role == PWJ_ROLE_POSITION) {

@@ -1,0 +1,129 @@
+/* Subscripts, which on an array have NumPy's meaning. With x of shape (a, b, c) and i and j of
+ * shape (n):
+ *
+ *     x[i]            (n, b, c)   whole rows
+ *     x[..., i]       (a, b, n)
+ *     x[:, i, j]      (a, n)      indices that stand together take their own place
+ *     x[i, :, j]      (n, b)      and others come first
+ *     x[:, None]      (a, 1, b, c) */
+#include "ir/typing/typer.h"
+
+typedef enum part_kind { INDEX, WHOLE, NEW, ELLIPSIS } part_kind;
+
+typedef struct part {
+    part_kind kind;
+    pwj_value index;
+} part;
+
+typedef PWJ_LIST(part) part_list;
+
+static void add_value(pwj_scope *scope, part_list *parts, pwj_value value) {
+    PWJ_PUSH(scope->typer->arena, *parts,
+             ((part){value.kind == PWJ_VALUE_NONE ? NEW : INDEX, value}));
+}
+
+static void add_slice(pwj_scope *scope, part_list *parts, const pwj_expression *slice) {
+    for (uint32_t i = 0; i < slice->items.count; i++)
+        if (slice->items.items[i].value->kind != PWJ_EXPRESSION_NONE)
+            PWJ_REFUSE(scope, PWJ_ERROR_SOURCE,
+                       "a slice of an array must be a bare ':'; slice it before the call, or use "
+                       "shift or roll");
+    PWJ_PUSH(scope->typer->arena, *parts, ((part){.kind = slice->items.count ? WHOLE : ELLIPSIS}));
+}
+
+static part_list read_parts(pwj_scope *scope, const pwj_expression *subscript) {
+    part_list parts = {0};
+    for (uint32_t i = 1; i < subscript->items.count; i++) {
+        const pwj_expression *written = subscript->items.items[i].value;
+        scope->offset = written->offset;
+        if (written->kind == PWJ_EXPRESSION_SLICE)
+            add_slice(scope, &parts, written);
+        else
+            add_value(scope, &parts, pwj_type_expression(scope, written));
+    }
+    scope->offset = subscript->offset;
+    return parts;
+}
+
+/* Replaces `...` with a `:` for each dimension that it stands for, as do the missing last parts. */
+static part_list spell_out(pwj_scope *scope, part_list given, pwj_shape_id shape) {
+    const unsigned rank = pwj_sample_rank(scope, shape);
+    unsigned named = 0, ellipses = 0;
+    for (const part *p = given.items; p < given.items + given.count; p++) {
+        named += p->kind == INDEX || p->kind == WHOLE;
+        ellipses += p->kind == ELLIPSIS;
+    }
+    if (ellipses > 1)
+        PWJ_REFUSE(scope, PWJ_ERROR_SOURCE, "a subscript may have only one '...'");
+    if (named > rank)
+        PWJ_REFUSE(scope, PWJ_ERROR_SHAPE, "too many indices for a value of shape %s",
+                   pwj_shape_text(scope, shape));
+    if (!ellipses)
+        PWJ_PUSH(scope->typer->arena, given, ((part){.kind = ELLIPSIS}));
+    part_list parts = {0};
+    for (const part *p = given.items; p < given.items + given.count; p++)
+        for (unsigned n = p->kind == ELLIPSIS ? rank - named : 1; n > 0; n--)
+            PWJ_PUSH(scope->typer->arena, parts, p->kind == ELLIPSIS ? (part){.kind = WHOLE} : *p);
+    return parts;
+}
+
+/* Whether no other part stands between two indices. Even a `...` for no dimensions parts them. */
+static bool stand_together(part_list parts) {
+    unsigned runs = 0;
+    for (uint32_t i = 0; i < parts.count; i++)
+        runs += parts.items[i].kind == INDEX && (i == 0 || parts.items[i - 1].kind != INDEX);
+    return runs <= 1;
+}
+
+static pwj_value subscript_array(pwj_scope *scope, pwj_value array,
+                                 const pwj_expression *subscript) {
+    pwj_require_shapes(scope);
+    const part_list given = read_parts(scope, subscript);
+    const part_list parts = spell_out(scope, given, pwj_sure_shape_of(scope, array.ref));
+    for (uint32_t i = parts.count; i-- > 0;)
+        if (parts.items[i].kind == NEW)
+            array = pwj_insert_dimensions(scope, array, parts.count - 1 - i, 1);
+
+    const unsigned batch_rank = (unsigned)pwj_scope_semantics(scope)->batch_rank;
+    pwj_value indices[PWJ_MAX_SHAPE_RANK];
+    unsigned count = 0, dims = 0;
+    for (uint32_t i = parts.count; i-- > 0;)
+        if (parts.items[i].kind == INDEX) {
+            dims |= 1U << (batch_rank + parts.count - 1 - i);
+            indices[count++] = parts.items[i].index;
+        }
+    if (!count)
+        return array;
+    const unsigned later =
+        stand_together(given) ? (unsigned)__builtin_ctz(dims) - batch_rank : parts.count - count;
+    for (unsigned i = 0, left = dims; left; i++, left &= left - 1)
+        indices[i] = pwj_check_index(scope, pwj_line_up(scope, indices[i], later),
+                                     pwj_index_extent(scope, array, (pwj_dims)(left & -left)));
+    return pwj_take(scope, array, (pwj_dims)dims, indices, later);
+}
+
+static pwj_value subscript_tuple(pwj_scope *scope, pwj_value tuple,
+                                 const pwj_expression *subscript) {
+    const pwj_item *only = &subscript->items.items[1];
+    const bool is_slice = only->value->kind == PWJ_EXPRESSION_SLICE;
+    if (subscript->items.count > 2 || (is_slice && !only->value->items.count))
+        PWJ_REFUSE(scope, PWJ_ERROR_TYPE, "a tuple takes one index or slice; write t[i][j]");
+    pwj_value values[3];
+    for (uint32_t i = 0; i < (is_slice ? 3 : 1); i++)
+        values[i] =
+            pwj_type_expression(scope, is_slice ? only->value->items.items[i].value : only->value);
+    scope->offset = only->offset;
+    return is_slice ? pwj_slice_tuple(scope, tuple, values)
+                    : pwj_subscript_tuple(scope, tuple, values[0]);
+}
+
+pwj_value pwj_type_subscript(pwj_scope *scope, const pwj_expression *subscript) {
+    const pwj_value object = pwj_type_expression(scope, subscript->items.items[0].value);
+    scope->offset = subscript->items.items[1].offset;
+    if (object.kind == PWJ_VALUE_TUPLE)
+        return subscript_tuple(scope, object, subscript);
+    if (object.kind != PWJ_VALUE_NUMBER)
+        PWJ_REFUSE(scope, PWJ_ERROR_TYPE, "only an array or a tuple can be indexed, not %s",
+                   pwj_value_description(object));
+    return subscript_array(scope, object, subscript);
+}
