@@ -104,7 +104,7 @@ static bool find_stream(entry *e, const entry *previous) {
 }
 
 static bool add_call(list *l, pwj_py_call *call) {
-    if (!l->count && call->adapter->tracks_nothing) {
+    if (!l->count && !call->is_bare && call->adapter->tracks_nothing) {
         l->untracked = call->adapter->tracks_nothing() ? call->adapter : NULL;
         if (PyErr_Occurred())
             return false;

@@ -46,8 +46,9 @@ static pwj_py_reading read_operand(pwj_py_call *call, size_t operand, bool has_t
         return blame_operand(call, operand);
     if (!adapter)
         return PWJ_PY_READING_FOREIGN;
-    for (size_t i = 0; access == PWJ_PY_WRITE && i < call->input_count; i++) {
-        if (call->objects[i] == object && adapter->check_writable && !has_tracked) {
+    const bool may_be_known = access == PWJ_PY_WRITE && adapter->check_writable && !has_tracked;
+    for (size_t i = 0; may_be_known && i < call->input_count; i++) {
+        if (call->objects[i] == object) {
             *view = call->views[i];
             return adapter->check_writable(object) ? PWJ_PY_READING_DONE
                                                    : blame_operand(call, operand);

@@ -102,6 +102,8 @@ def _serve_others(rows: Iterable[Row], options: dict[str, Any]) -> list[Any]:
     results = _native.foreach(converted, len(converted), options, False)
     if results is None:
         results = importlib.import_module("pwjit.torch._kernels._lists").serve(converted, options)
+    if converted[0][2] is not None:
+        return results
     return [each.restore(result) for each, result in zip(converters, results, strict=True)]
 
 

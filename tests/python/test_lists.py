@@ -90,6 +90,20 @@ def test_jax_arrays():
     assert values(axpy.foreach([jnp.ones(1), jnp.arange(2)], 1)) == [[3], [1, 3]]
 
 
+def test_each_series_keeps_its_labels():
+    pd = pytest.importorskip("pandas")
+    xs = [pd.Series([1.0], index=["a"]), pd.Series([2.0, 3.0], index=["b", "c"])]
+    assert [y.to_dict() for y in axpy.foreach(xs, 1)] == [{"a": 3}, {"b": 5, "c": 7}]
+    assert values(axpy.foreach(xs, 1, out=[np.empty(1), np.empty(2)])) == [[3], [5, 7]]
+
+
+def test_an_output_that_is_its_own_input_must_still_be_writable():
+    with torch.inference_mode():
+        xs = ranges(2)
+    with refused("entry 0: out: an inference tensor cannot be written"):
+        axpy.foreach(xs, 1, out=xs)
+
+
 def test_compile_time_arguments_may_differ_by_entry():
     k = pwjit.kernel("def f(x, b, to):\n    return cast(x if b is None else x + b, to)")
     results = k.foreach(ranges(2, 2), [None, torch.ones(2)], [torch.int8, torch.float64])
