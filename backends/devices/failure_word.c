@@ -16,11 +16,11 @@ pwj_status pwj_failure_word_take(pwj_open_device *device, void *stream, void **w
     return status;
 }
 
-static bool keep(pwj_failure_words *words, void *word) {
-    for (size_t i = 0; i < PWJ_COUNT(words->unused); i++)
-        if (atomic_compare_exchange_strong(&words->unused[i], &(void *){NULL}, word))
-            return true;
-    return false;
+void pwj_failure_word_return(pwj_open_device *device, void *word) {
+    for (size_t i = 0; i < PWJ_COUNT(device->failure_words.unused); i++)
+        if (atomic_compare_exchange_strong(&device->failure_words.unused[i], &(void *){NULL}, word))
+            return;
+    device->driver->release(device->state, word);
 }
 
 pwj_status pwj_failure_word_finish(pwj_open_device *device, void *stream, void *word,
@@ -28,8 +28,10 @@ pwj_status pwj_failure_word_finish(pwj_open_device *device, void *stream, void *
     pwj_status status = launched;
     if (status == PWJ_OK)
         status = PWJ_DRIVE(device, copy, stored, word, sizeof *stored, stream);
-    if (status != PWJ_OK || *stored || !keep(&device->failure_words, word))
+    if (status != PWJ_OK || *stored)
         device->driver->release(device->state, word);
+    else
+        pwj_failure_word_return(device, word);
     return status;
 }
 

@@ -16,6 +16,9 @@ typedef struct pwj_failure_words {
 
 pwj_status pwj_failure_word_take(struct pwj_open_device *device, void *stream, void **word);
 
+/* Gives back a word that no launch can have written. */
+void pwj_failure_word_return(struct pwj_open_device *device, void *word);
+
 /* Waits for the stream, reads the word into `stored`, and gives it back. If `launched`, the status
  * of the launches that were given the word, is an error, it returns that and reads nothing. */
 pwj_status pwj_failure_word_finish(struct pwj_open_device *device, void *stream, void *word,

@@ -16,7 +16,8 @@ static size_t payload_offset(const pwj_grid_header *h) {
 
 static void append_header(const pwj_program *program, const pwj_layout_key *layout,
                           pwj_buffer *image) {
-    pwj_grid_header h = {.schedule = pwj_simt_schedule_choose(program, layout)};
+    pwj_grid_header h = {.failure_guards = program->failure_guards,
+                         .schedule = pwj_simt_schedule_choose(program, layout)};
     const uint32_t long_words = pwj_simt_long_words(layout, &h.schedule);
     h.argument_count = long_words + pwj_simt_record(layout, layout->simt.rank);
     h.argument_bytes = (uint32_t)pwj_simt_argument_bytes(layout, &h.schedule);
@@ -130,13 +131,19 @@ static pwj_status launch_grid(pwj_open_device *device, const pwj_grid_code *code
 static pwj_status launch_code(pwj_open_device *device, const pwj_executable *code,
                               const pwj_launch *launch) {
     const pwj_grid_code *loaded = (const pwj_grid_code *)code;
-    if (!pwj_grid_must_wait(device, loaded, launch))
+    const bool waits = pwj_grid_must_wait(device, loaded, launch);
+    /* Only a kernel that can stop its device takes a null address for its failure word. */
+    if (!waits && (device->is_capturing || !loaded->header.schedule.can_fail))
         return launch_grid(device, loaded, launch, NULL);
     void *word;
     PWJ_TRY(pwj_failure_word_take(device, launch->stream, &word));
+    const pwj_status launched = launch_grid(device, loaded, launch, word);
+    if (!waits) {
+        pwj_failure_word_return(device, word);
+        return launched;
+    }
     uint32_t stored;
-    PWJ_TRY(pwj_failure_word_finish(device, launch->stream, word,
-                                    launch_grid(device, loaded, launch, word), &stored));
+    PWJ_TRY(pwj_failure_word_finish(device, launch->stream, word, launched, &stored));
     return pwj_failure_status((pwj_failure)stored);
 }
 

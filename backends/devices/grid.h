@@ -6,9 +6,11 @@
 #include "lowering/plan/simt/launch.h"
 
 typedef struct pwj_grid_header {
+    uint64_t failure_guards; /* as in pwj_program */
     pwj_simt_schedule schedule;
     uint32_t argument_count;
     uint32_t argument_bytes;
+    uint32_t padding; /* so that every byte of an image is set */
     char name[64];
 } pwj_grid_header;
 
@@ -55,9 +57,18 @@ static inline pwj_status pwj_grid_drive(pwj_open_device *device, const pwj_grid_
     return PWJ_DRIVE(device, launch, code->kernel, &grid, stream);
 }
 
+static inline bool pwj_grid_can_fail(const pwj_grid_header *header, const uint64_t *uniforms) {
+    if (!header->failure_guards)
+        return header->schedule.can_fail;
+    for (uint64_t left = header->failure_guards; left; left &= left - 1)
+        if (uniforms[__builtin_ctzll(left)])
+            return true;
+    return false;
+}
+
 static inline bool pwj_grid_must_wait(const pwj_open_device *device, const pwj_grid_code *code,
                                       const pwj_launch *launch) {
-    if (!code->header.schedule.can_fail)
+    if (!pwj_grid_can_fail(&code->header, launch->uniforms))
         return false;
     return !device->is_capturing || (launch->check == PWJ_CHECK_SYNC &&
                                      !device->is_capturing(device->state, launch->stream));

@@ -128,7 +128,11 @@ static pwj_status flush(packer *p) {
     const pwj_launch *first = &p->items[0]->launch;
     pwj_simt_list_header *header = (pwj_simt_list_header *)p->arguments;
     void *word = NULL;
-    if (pwj_grid_must_wait(list->device, p->code, first))
+    size_t risky = 0;
+    while (risky + 1 < p->count &&
+           !pwj_grid_can_fail(&p->code->header, p->items[risky]->launch.uniforms))
+        risky++;
+    if (pwj_grid_must_wait(list->device, p->code, &p->items[risky]->launch))
         PWJ_TRY(pwj_failure_word_take(list->device, first->stream, &word));
     header->failure_word = (uintptr_t)word;
     fill_buckets(p, header);

@@ -205,12 +205,12 @@ static pwj_status compute_own_uniforms(const list *l, const entry *e, const entr
     return PWJ_OK;
 }
 
-/* Runs the prologues of those entries from `first` up to `end` that have late scalars, or of the
- * others. A run of entries with the same scalars shares one set of uniforms. */
-static pwj_status compute_uniforms(const list *l, size_t first, size_t end, bool are_late) {
+/* Runs every prologue whose scalars are known, since any may refuse its entry. A run of entries
+ * with the same scalars shares one set of uniforms. */
+static pwj_status compute_uniforms(const list *l) {
     const entry *previous = NULL;
-    for (size_t i = first; i < end; i++) {
-        if (!(l->flags[i] & PWJ_HAS_LATE_SCALAR) == are_late || !l->entries[i].step_count)
+    for (size_t i = 0; i < l->count; i++) {
+        if (l->flags[i] & PWJ_HAS_LATE_SCALAR || !l->entries[i].step_count)
             continue;
         PWJ_TRY(pwj_blame_entry(i, compute_own_uniforms(l, &l->entries[i], previous)));
         previous = &l->entries[i];
@@ -289,11 +289,13 @@ static uint64_t scratch_of(const entry *e) {
     return (bytes + SCRATCH_ALIGNMENT - 1) & -(uint64_t)SCRATCH_ALIGNMENT;
 }
 
-/* The others are launched as any call is, which also copes with a driver that refuses one. */
+/* The others are launched as any call is. That copes with a driver that refuses one, and with a
+ * plan that was made for another value of a late scalar. */
 static bool can_share(const list *l, const entry *e) {
     const pwj_call_plan *plan = &e->call->plan;
-    if (plan->falls_back || (plan->device->device.kind != PWJ_DEVICE_CPU &&
-                             pwj_grid_longest_list(plan->device) == PWJ_NO_LIST))
+    if (l->flags[e - l->entries] & PWJ_HAS_LATE_SCALAR || plan->falls_back ||
+        (plan->device->device.kind != PWJ_DEVICE_CPU &&
+         pwj_grid_longest_list(plan->device) == PWJ_NO_LIST))
         return false;
     for (const listed_step *s = &l->steps[e->first_step];
          s < &l->steps[e->first_step + e->step_count]; s++)
@@ -353,7 +355,6 @@ static pwj_status launch_batch(const list *l, const batch *b) {
     const entry *leader = &l->entries[b->first];
     if (b->size == 1)
         return pwj_blame_entry(b->first, pwj_call_launch(leader->call, leader->data, b->stream));
-    PWJ_TRY(compute_uniforms(l, b->first, b->end, true));
     void *memory = NULL;
     if (b->scratch_bytes)
         PWJ_TRY(pwj_device_allocate_temporary(b->device, b->scratch_bytes, b->stream, &memory));
@@ -368,7 +369,7 @@ static pwj_status plan_and_launch(list *l) {
         PWJ_TRY(pwj_blame_entry(i, find_plan(l, i)));
     PWJ_TRY(find_batches(l));
     PWJ_TRY(list_steps(l));
-    PWJ_TRY(compute_uniforms(l, 0, l->count, false));
+    PWJ_TRY(compute_uniforms(l));
     for (size_t next = 0; next < l->count;) {
         if (!l->entries[next].step_count) {
             next++;

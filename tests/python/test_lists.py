@@ -16,7 +16,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 import pwjit
 
-SEEDS = range(*map(int, os.environ.get("PWJIT_TEST_LISTS", "0:6").split(":")))
+SEEDS = range(*map(int, os.environ.get("PWJIT_TEST_LISTS", "0:8").split(":")))
 
 identity = pwjit.kernel("x")
 axpy = pwjit.kernel("def axpy(x, y, a=2):\n    return a * x + y")
@@ -174,6 +174,14 @@ def test_entries_that_overlap_run_in_order(device):
     assert total == 3 + 4950 + 6
 
 
+def test_an_offset_that_an_earlier_entry_writes_is_the_one_used():
+    rolled = pwjit.kernel("roll(x, n, 0)")
+    offsets, x, ys = np.array([0]), np.arange(4), [np.empty(4, int) for _ in range(2)]
+    n = offsets.reshape(())
+    rolled.foreach([np.array([1]), x, x], [0, n, n], out=[offsets, *ys])
+    assert values(ys) == [[3, 0, 1, 2]] * 2
+
+
 def test_an_entry_that_reads_the_outputs_of_several_waits_for_all(device):
     x, y = torch.zeros(4, device=device), torch.zeros(4, device=device)
     axpy.foreach(1, [x[:2], x[2:], x, x[:2]], out=[x[:2], x[2:], y, x[:2]])
@@ -189,6 +197,8 @@ KERNELS = [
         ("a * s, sum(a * b)", "precise"),
         ("softmax(a * s + b, -1), var(a + b, 0, correction=0)", "precise"),
         ("(1.0, 2.0)[int32(a > s)] * a, a + b", "precise"),
+        ("roll(a, int(8 * s), -1) + b, shift(a * b, 1, 0, mode='edge')", "precise"),
+        ("take_along_dim(a + b, int32(a > s) * 3, -1), a * s", "precise"),
     ]
 ]
 

@@ -56,3 +56,31 @@ Test(list, precompiled_code_serves_it) {
         pwj_kernel_destroy(kernel);
     }
 }
+
+static bent_plugin *plugin;
+static bool may_copy = true;
+
+static pwj_status copy_if_allowed(void *device, void *to, const void *from, size_t bytes,
+                                  void *stream) {
+    return may_copy ? plugin->example.copy(device, to, from, bytes, stream) : PWJ_ERROR_DEVICE;
+}
+
+Test(list, look_ups_that_cannot_fail_read_no_failure_word) {
+    plugin = bend();
+    plugin->driver.copy = copy_if_allowed;
+    test_runner *on = open_runner("bent");
+    pwj_kernel *kernel = make_kernel(on, "def f(t, i):\n    return t[i]");
+    const pwj_view i = to_device(on, test_operand("uint8[255, 3]"));
+    const pwj_view_list tables =
+        LIST(to_device(on, counting(PWJ_FLOAT32, 255)), to_device(on, counting(PWJ_FLOAT32, 256)));
+    const pwj_view y = to_device(on, counting(PWJ_FLOAT32, 2));
+    ASSERT_OK(pwj_kernel_run(kernel, VIEWS(tables.views[1], i), VIEWS(y), NULL));
+    may_copy = false;
+    ASSERT_OK(
+        pwj_kernel_foreach(kernel, 2, LISTS(LIST(tables.views[1]), LIST(i)), LISTS(LIST(y)), NULL));
+    may_copy = true;
+    EXPECT_ELEMENTS(to_host(on, y), 255, 3);
+    EXPECT_FAILURE(pwj_kernel_foreach(kernel, 2, LISTS(tables, LIST(i)), LISTS(LIST(y)), NULL),
+                   PWJ_ERROR_ELEMENT, "entry 0: an index is out of range");
+    pwj_kernel_destroy(kernel);
+}

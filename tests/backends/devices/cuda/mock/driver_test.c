@@ -224,3 +224,22 @@ Test(mocked, a_failed_allocation_in_a_list_leaks_nothing) {
     finish();
     cr_expect_eq(heap.live, 0);
 }
+
+Test(mocked, a_look_up_waits_only_if_its_table_is_too_short_for_some_index) {
+    use("cuda:0");
+    const pwj_view_list tables = vectors_on_gpu(4, DIMS(256, 300, 256, 255), 4);
+    const pwj_view_list ys = vectors_on_gpu(5, DIMS(64), 1);
+    pwj_view indices = ys.views[4];
+    indices.dtype = PWJ_UINT8;
+    pwj_kernel *kernel = make_kernel(&on, "def f(t, i):\n    return t[i]");
+    for (size_t count = 1; count <= 4; count++) {
+        const pwj_view_list inputs[] = {{tables.views, count}, {&indices, 1}};
+        const pwj_view_list outputs = {ys.views, count};
+        ASSERT_OK(pwj_kernel_foreach(kernel, count, inputs, 2, &outputs, 1, NULL));
+        cr_expect_eq(mock->waits > 0, count == 4);
+    }
+    pwj_kernel_destroy(kernel);
+    release(tables.views[0]);
+    release(ys.views[0]);
+    finish();
+}
