@@ -34,9 +34,8 @@ static size_t room_in(pwj_list_size size) {
     return pwj_simt_list_bytes(size) - sizeof(pwj_simt_list_header);
 }
 
-/* A long list's launch copies all of its arguments, used or not. */
+/* A launch copies all of its arguments, used or not, but one long launch beats two short ones. */
 pwj_list_size pwj_grid_choose_list(const pwj_list_launch *list) {
-    enum { MOST_SHORT_LAUNCHES = 3 };
     const pwj_list_size longest = pwj_grid_longest_list(list->device);
     const size_t two = 2 * bytes_after(list->items[0], NULL);
     if (list->count < 2 || longest == PWJ_NO_LIST || two > room_in(longest))
@@ -44,8 +43,7 @@ pwj_list_size pwj_grid_choose_list(const pwj_list_launch *list) {
     size_t bytes = 0;
     for (size_t i = 0; i < list->count; i++)
         bytes += bytes_after(list->items[i], i ? list->items[i - 1] : NULL);
-    const size_t room = room_in(PWJ_SHORT_LIST);
-    return two <= room && bytes <= MOST_SHORT_LAUNCHES * room ? PWJ_SHORT_LIST : longest;
+    return bytes <= room_in(PWJ_SHORT_LIST) ? PWJ_SHORT_LIST : longest;
 }
 
 /* ---- Packing --------------------------------------------------------------------------------- */

@@ -62,10 +62,12 @@ static void merge_writes(finder *f, const write *sorted, size_t count) {
 
 static uint32_t find_region(const finder *f, const pwj_use *use) {
     const region *at = f->regions, *end = at + f->region_count;
+    if (use->end <= at->start || use->start >= end[-1].end)
+        return NO_REGION; /* as a scalar is, beside a GPU's tensors */
     for (size_t left = f->region_count; left > 1; left -= left / 2)
         at += at[left / 2].start <= use->start ? left / 2 : 0;
     at += at->end <= use->start;
-    if (at == end || at->start >= use->end)
+    if (at->start >= use->end)
         return NO_REGION;
     return at + 1 < end && at[1].start < use->end ? SEVERAL_REGIONS : (uint32_t)(at - f->regions);
 }

@@ -8,12 +8,8 @@
 
 #include <string.h>
 
-typedef struct operand {
-    PyObject *object, *keeper; /* both owned, and either may be NULL */
-    uint64_t scalar[2];
-} operand;
-
-/* What is left of a call once it has been read. Its data pointers follow the operands. */
+/* What is left of a call once it has been read. After its objects come their data pointers, and
+ * then the values of the numbers that the entry before it did not have. */
 typedef struct entry {
     pwj_py_plan *plan;
     PyObject *dispatcher; /* owned, since the plan must not outlive its kernel */
@@ -22,20 +18,21 @@ typedef struct entry {
     void *stream;
     size_t input_count, output_count;
     bool has_out;
-    operand operands[];
+    PyObject *objects[]; /* owned, or NULL */
 } entry;
 
 typedef struct list {
     pwj_py_request request; /* whose arguments and `out` are those of the entry being read */
     entry **entries;
     pwj_call_entry *launches;
+    PyObject *keepers; /* a list of those of every pwj_py_storage */
     size_t count, capacity;
     bool only_checks;
     const pwj_py_adapter *untracked; /* as in pwj_py_call */
 } list;
 
 static void **data_of(entry *e) {
-    return (void **)&e->operands[e->input_count + e->output_count];
+    return (void **)&e->objects[e->input_count + e->output_count];
 }
 
 static bool is_same_place(const entry *a, const entry *b) {
@@ -45,10 +42,26 @@ static bool is_same_place(const entry *a, const entry *b) {
 
 /* ---- Reading --------------------------------------------------------------------------------- */
 
-/* Takes over the call's plan, keepers and results. */
-static entry *keep_call(pwj_py_call *call) {
+/* Whether the operand is a number whose value `previous` holds already. */
+static bool is_repeated(const pwj_py_call *call, const entry *previous, size_t operand) {
+    return previous && operand < previous->input_count &&
+           previous->objects[operand] == call->objects[operand] &&
+           call->views[operand].flags & PWJ_VIEW_WEAK;
+}
+
+/* Takes over the call's plan and results. */
+static entry *keep_call(const list *l, pwj_py_call *call, entry *previous) {
     const size_t count = call->input_count + call->output_count;
-    entry *e = PyMem_Malloc(sizeof *e + count * (sizeof(operand) + sizeof(void *)));
+    const size_t scalar_size = sizeof call->storage->scalar;
+    size_t size = sizeof(entry) + 2 * count * sizeof(void *);
+    for (size_t i = 0; i < count; i++) {
+        const pwj_py_storage *storage = pwj_py_storage_at(call, i);
+        if (storage->keeper && PyList_Append(l->keepers, storage->keeper) < 0)
+            return NULL;
+        if (call->views[i].data == &storage->scalar && !is_repeated(call, previous, i))
+            size += scalar_size;
+    }
+    entry *e = PyMem_Malloc(size);
     if (!e)
         return (entry *)PyErr_NoMemory();
     *e = (entry){.plan = call->plan,
@@ -59,27 +72,26 @@ static entry *keep_call(pwj_py_call *call) {
                  .output_count = call->output_count,
                  .has_out = call->out};
     call->plan = NULL;
-    call->storage_count = 0;
     void **data = data_of(e);
+    char *scalars = (char *)(data + count);
     for (size_t i = 0; i < count; i++) {
-        pwj_py_storage *storage = pwj_py_storage_at(call, i);
-        operand *kept = &e->operands[i];
         const bool is_result = i >= call->input_count && !call->out;
-        kept->object = is_result ? call->objects[i] : Py_XNewRef(call->objects[i]);
-        kept->keeper = storage->keeper;
+        e->objects[i] = is_result ? call->objects[i] : Py_XNewRef(call->objects[i]);
         data[i] = call->views[i].data;
-        if (data[i] == &storage->scalar)
-            data[i] = memcpy(kept->scalar, &storage->scalar, sizeof kept->scalar);
+        if (is_repeated(call, previous, i)) {
+            data[i] = data_of(previous)[i];
+        } else if (data[i] == &pwj_py_storage_at(call, i)->scalar) {
+            data[i] = memcpy(scalars, data[i], scalar_size);
+            scalars += scalar_size;
+        }
     }
     return e;
 }
 
 static void destroy_entry(entry *e) {
     pwj_py_plan_release(e->plan);
-    for (size_t i = 0; i < e->input_count + e->output_count; i++) {
-        Py_XDECREF(e->operands[i].object);
-        Py_XDECREF(e->operands[i].keeper);
-    }
+    for (size_t i = 0; i < e->input_count + e->output_count; i++)
+        Py_XDECREF(e->objects[i]);
     Py_DECREF(e->dispatcher);
     PyMem_Free(e);
 }
@@ -111,14 +123,15 @@ static bool add_call(list *l, pwj_py_call *call) {
     }
     if (!pwj_py_find_plan(call, l->request.order) || (!call->out && !pwj_py_allocate_results(call)))
         return false;
-    entry *e = prepare(call) ? keep_call(call) : NULL;
+    entry *previous = l->count ? l->entries[l->count - 1] : NULL;
+    entry *e = prepare(call) ? keep_call(l, call, previous) : NULL;
     if (!e) {
         if (!call->out)
             pwj_py_drop_results(call);
         return false;
     }
     l->entries[l->count] = e;
-    const bool has_stream = find_stream(e, l->count ? l->entries[l->count - 1] : NULL);
+    const bool has_stream = find_stream(e, previous);
     l->launches[l->count++] = (pwj_call_entry){e->plan->prepared, data_of(e), e->stream};
     return has_stream;
 }
@@ -190,7 +203,7 @@ static bool mark_run_written(const list *l, size_t first, size_t end) {
     for (size_t i = first; i < end; i++) {
         const entry *e = l->entries[i];
         for (size_t o = 0; is_marked && e->has_out && o < e->output_count; o++)
-            is_marked = PyList_Append(arrays, e->operands[e->input_count + o].object) == 0;
+            is_marked = PyList_Append(arrays, e->objects[e->input_count + o]) == 0;
     }
     if (is_marked && PyList_Size(arrays))
         is_marked = l->entries[first]->adapter->mark_written(arrays);
@@ -230,8 +243,8 @@ static PyObject *take_results(entry *e) {
         Py_RETURN_NONE;
     PyObject *results[PWJ_MAX_OPERANDS];
     for (size_t i = 0; i < e->output_count; i++) {
-        results[i] = e->operands[e->input_count + i].object;
-        e->operands[e->input_count + i].object = NULL;
+        results[i] = e->objects[e->input_count + i];
+        e->objects[e->input_count + i] = NULL;
     }
     return pwj_py_hand_over(e->adapter, results, e->output_count);
 }
@@ -270,7 +283,8 @@ PyObject *pwj_py_foreach(PyObject *Py_UNUSED(module), PyObject *arguments) {
     l.entries = (entry **)PyMem_Calloc(l.capacity, sizeof(entry *));
     l.launches = PyMem_Calloc(l.capacity, sizeof *l.launches);
     PyObject *rows = NULL;
-    if (l.entries && l.launches)
+    l.keepers = PyList_New(0);
+    if (l.entries && l.launches && l.keepers)
         rows = PyObject_GetIter(iterable);
     else
         PyErr_NoMemory();
@@ -278,6 +292,7 @@ PyObject *pwj_py_foreach(PyObject *Py_UNUSED(module), PyObject *arguments) {
     Py_XDECREF(rows);
     for (size_t i = 0; i < l.count; i++)
         destroy_entry(l.entries[i]);
+    Py_XDECREF(l.keepers);
     PyMem_Free((void *)l.entries);
     PyMem_Free(l.launches);
     return results;

@@ -3,6 +3,7 @@
  * apart. */
 #include "adapters/dlpack.h"
 
+#include <dlfcn.h>
 #include <string.h>
 
 #define HELPERS "pwjit._adapters.torch"
@@ -74,8 +75,7 @@ typedef struct method {
     PyCFunction function;
 } method;
 
-static method is_conj = {"is_conj", NULL}, is_neg = {"is_neg", NULL}, data_ptr = {"data_ptr", NULL};
-static method storage_offset = {"storage_offset", NULL}, is_inference = {"is_inference", NULL};
+static method data_ptr = {"data_ptr", NULL}, storage_offset = {"storage_offset", NULL};
 
 static PyObject *call_method(method *called, PyObject *tensor) {
     if (called->function)
@@ -89,6 +89,51 @@ static PyObject *call_method(method *called, PyObject *tensor) {
     PyObject *result = PyObject_CallNoArgs(bound);
     Py_DECREF(bound);
     return result;
+}
+
+/* A method that reads one bit of a tensor. Its Python binding gives up the GIL and takes it again,
+ * which is a third of the cost of a list's entry, so the C++ function is called where it is found.
+ */
+typedef struct question {
+    method binding;
+    const char *symbol;
+    bool (*function)(const void *tensor);
+} question;
+
+static question is_conj = {{"is_conj", NULL}, "_ZN2at6native7is_conjERKNS_6TensorE", NULL};
+static question is_neg = {{"is_neg", NULL}, "_ZN2at6native6is_negERKNS_6TensorE", NULL};
+static question is_inference = {
+    {"is_inference", NULL}, "_ZN2at6native12is_inferenceERKNS_6TensorE", NULL};
+
+/* Where a Python tensor holds its at::Tensor, which is one pointer: the one that `_cdata` gives. */
+static size_t handle_offset;
+
+static bool find_cpp_questions(PyObject *tensor) {
+    void *handle;
+    if (!pwj_py_take_address(PyObject_GetAttrString(tensor, "_cdata"), &handle))
+        return false;
+    void *const *words = (void *const *)(tensor + 1);
+    const size_t word = words[0] != handle; /* in some versions a flag comes first */
+    void *library =
+        words[word] == handle ? dlopen("libtorch_cpu.so", RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    question *const all[] = {&is_conj, &is_neg, &is_inference, NULL};
+    for (question *const *q = all; library && *q; q++)
+        (*q)->function = (bool (*)(const void *))(uintptr_t)dlsym(library, (*q)->symbol);
+    handle_offset = sizeof *tensor + word * sizeof *words;
+    return true;
+}
+
+static bool ask(question *asked, PyObject *tensor, bool *answer) {
+    if (!handle_offset && !find_cpp_questions(tensor))
+        return false;
+    if (asked->function) {
+        *answer = asked->function((const char *)tensor + handle_offset);
+        return true;
+    }
+    PyObject *object = call_method(&asked->binding, tensor);
+    *answer = object == Py_True;
+    Py_XDECREF(object);
+    return object;
 }
 
 static bool describe_memory(PyObject *tensor, pwj_view *view, pwj_py_storage *storage) {
@@ -115,12 +160,11 @@ static bool check_memory(PyObject *tensor, const pwj_view *view) {
            PWJ_PY_REFUSE("the tensor has no memory behind it");
 }
 
-static bool add_flag(method *query, PyObject *tensor, uint32_t flag, pwj_view *view) {
-    PyObject *answer = call_method(query, tensor);
-    if (answer == Py_True)
-        view->flags |= flag;
-    Py_XDECREF(answer);
-    return answer;
+static bool add_flag(question *asked, PyObject *tensor, uint32_t flag, pwj_view *view) {
+    bool answer = false;
+    const bool is_answered = ask(asked, tensor, &answer);
+    view->flags |= answer ? flag : 0;
+    return is_answered;
 }
 
 static bool in_dual_level(void) {
@@ -175,9 +219,12 @@ static bool refuse_unreadable(PyObject *tensor) {
 
 /* An inference tensor has no version counter, so autograd could not learn of the write. */
 static bool check_writable(PyObject *tensor) {
-    if (is_no(call_method(&is_inference, tensor)))
+    bool answer;
+    if (!ask(&is_inference, tensor, &answer))
+        return false;
+    if (!answer)
         return true;
-    if (!PyErr_Occurred() && is_no(PyObject_CallNoArgs(torch.is_inference_mode_enabled)))
+    if (is_no(PyObject_CallNoArgs(torch.is_inference_mode_enabled)))
         return PWJ_PY_REFUSE("an inference tensor cannot be written outside inference mode; "
                              "write to a clone of it");
     return !PyErr_Occurred();
