@@ -1,12 +1,12 @@
 """Times a training step and an inference of whole models: eager, under the pwjit backend and under
-Inductor. It needs only pwjit and PyTorch.
+Inductor. It needs pwjit, PyTorch and transformers.
 
   python bench/whole_model.py
-  python bench/whole_model.py llama --device cuda --dtype bfloat16 --width 1024 --batch 8
+  python bench/whole_model.py llama gpt2 --device cuda
 
-A first call is the first training step, with every cache empty, in a process where only that
-compiler has started up, on a trivial function. All else, such as how threads wait, is as a user
-would find it.
+A first step is the first training step, with every cache empty, in a process where only that
+compiler has started up, on a trivial function. Errors are relative to eager's logits and gradients;
+those of a model with dropout are not compared in training.
 """
 
 import argparse
@@ -19,6 +19,7 @@ from functools import partial
 from typing import Any
 
 from compare import count, environment
+from language_models import MODELS
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -26,99 +27,164 @@ def parse_arguments() -> argparse.Namespace:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     add = parser.add_argument
-    add("models", nargs="*", help="gpt2 or llama; both by default")
+    add("models", nargs="*", help=f"any of {', '.join(MODELS)}; all by default")
     add("--device", default="cpu", help="cpu or cuda")
-    add("--dtype", default="float32", choices=["float32", "bfloat16", "float16"])
-    add("--layers", type=count, default=4)
-    add("--width", type=count, default=256, help="a multiple of 64")
-    add("--tokens", type=count, default=128, help="in one sequence")
-    add("--batch", type=count, default=4)
     add("--samples", type=count, default=9, help="how many times to take the median of")
     add("--no-inductor", action="store_true", help="leave it out, since its compiles are slow")
+    add("--together", action="store_true", help="compile all at once, then time one at a time")
+    add("--profile", action="store_true", help="list where each compiler's time goes")
     options = parser.parse_args()
-    options.models = options.models or ["gpt2", "llama"]
-    if not set(options.models) <= {"gpt2", "llama"} or options.width % 64:
-        parser.error("the models are gpt2 and llama, and the width is a multiple of 64")
+    options.models = options.models or list(MODELS)
+    if not set(options.models) <= MODELS.keys():
+        parser.error(f"the models are {', '.join(MODELS)}")
     return options
 
 
-def compile_models(
-    options: argparse.Namespace, name: str, backends: list[str]
-) -> tuple[dict[str, Any], Any, float]:
-    """The models by contender, their input, and the first backend's first call in seconds."""
-    import torch
-    from language_models import MODELS, Size, train_step
+class Contest:
+    def __init__(self, name: str, device: str) -> None:
+        import torch
 
-    torch.manual_seed(0)
-    size = Size(options.layers, options.width, options.width // 64, 4096, options.tokens)
-    dtype = getattr(torch, options.dtype)
-    model = MODELS[name](size).to(options.device, dtype)
-    tokens = torch.randint(size.vocabulary, (options.batch, size.tokens), device=options.device)
-    expected = train_step(model, tokens)
+        torch.manual_seed(0)
+        model, inputs = MODELS[name](device != "cpu")
+        dtype = torch.float32 if device == "cpu" else torch.bfloat16
+        self.device = device
+        self.models = {"eager": model.to(device, dtype)}
+        self.inputs = {
+            key: x.to(device, dtype if x.is_floating_point() else None) for key, x in inputs.items()
+        }
+        self.has_dropout = any(getattr(module, "p", 0) for module in model.modules())
+        self.training("eager")
 
-    models, first_calls = {"eager": model}, []
-    for backend in backends:
-        x = torch.ones(64, device=options.device, requires_grad=True)
+    def enter(self, backend: str) -> float:
+        """Gives the time of its first step."""
+        import torch
+
+        x = torch.ones(64, device=self.device, requires_grad=True)
         torch.compile(lambda x: x.sin(), backend=backend)(x).sum().backward()
-        models[backend] = torch.compile(model, backend=backend, fullgraph=True)
+        self.models[backend] = torch.compile(self.models["eager"], backend=backend)
         start = time.perf_counter()
-        logits = train_step(models[backend], tokens)
-        error = ((logits - expected).norm() / expected.norm()).item()
-        first_calls.append(time.perf_counter() - start)
-        if not error < 16 * torch.finfo(dtype).eps:
-            raise ValueError(f"{backend}'s logits differ from eager's by {error:.1e}")
-    return models, tokens, first_calls[0]
+        self.training(backend)[0].flatten()[0].item()
+        return time.perf_counter() - start
+
+    def training(self, who: str) -> list[Any]:
+        model = self.models["eager"]
+        if not model.training:
+            model.train()
+        model.zero_grad()
+        result = self.models[who](**self.inputs)
+        result.loss.backward()
+        return [x.grad for x in model.parameters() if x.grad is not None]
+
+    def inference(self, who: str) -> list[Any]:
+        import torch
+
+        if self.models["eager"].training:
+            self.models["eager"].eval()
+        with torch.no_grad():
+            return [self.models[who](**self.inputs).logits]
 
 
-def time_inductors_first_call(options: argparse.Namespace, name: str) -> float:
-    return compile_models(options, name, ["inductor"])[2]
+def error(actual: list[Any], expected: list[Any]) -> float:
+    pairs = list(zip(actual, expected, strict=True))
+    squares = sum((x.float() - y.float()).square().sum() for x, y in pairs)
+    return float((squares / sum(y.float().square().sum() for y in expected)) ** 0.5)
 
 
-def measure(options: argparse.Namespace, name: str, rivals: dict[str, float]) -> None:
-    """`rivals` holds the other backends' first calls."""
+def peak_gigabytes(step: Any) -> float:
     import torch
-    from language_models import train_step
+
+    torch.cuda.reset_peak_memory_stats()
+    step()
+    return float(torch.cuda.max_memory_allocated() / 1e9)
+
+
+def profile(step: Any, device: str) -> str:
+    import torch
+
+    with torch.profiler.profile() as profiler:
+        step()
+    key = "self_cpu_time_total" if device == "cpu" else "self_device_time_total"
+    return str(profiler.key_averages().table(sort_by=key, row_limit=40, max_name_column_width=70))
+
+
+def compare(options: argparse.Namespace, contest: Contest, title: str) -> None:
     from peers.contenders import Runner
     from peers.measure import race
 
-    def infer(model: Any, tokens: Any) -> Any:
-        with torch.no_grad():
-            return model(tokens)
+    repeats = 1 if options.device == "cpu" else 10  # A GPU's host works ahead, as in a real loop.
 
-    models, tokens, first_call = compile_models(options, name, ["pwjit", *rivals])
-    first_calls = {"pwjit": first_call, **rivals}
-    print(f"\n{name}, {options.layers} layers of width {options.width}, ", end="")
-    print(f"{options.batch} x {options.tokens} tokens, {options.dtype} on {options.device}")
-    for title, step in [("training", train_step), ("inference", infer)]:
-        runners = {who: Runner(partial(step, each, tokens)) for who, each in models.items()}
-        for runner in runners.values():
-            runner.call()
-        seconds = race(runners, options.device, options.samples)
-        cells = (
-            f"{who} {s * 1e3:.2f} ms ({seconds['eager'] / s:.2f}x)" for who, s in seconds.items()
-        )
-        print(f"  {title:<11}{'   '.join(cells)}")
-    slowest = max(first_calls.values())
-    cells = (f"{who} {s:.1f} s ({slowest / s:.1f}x)" for who, s in first_calls.items())
-    print(f"  first call {'   '.join(cells)}", flush=True)
+    def run_for_nothing(step: Any) -> None:
+        for _ in range(repeats):
+            step()
+
+    steps = {who: partial(getattr(contest, title), who) for who in contest.models}
+    runners = {who: Runner(partial(run_for_nothing, step)) for who, step in steps.items()}
+    seconds = race(runners, options.device, options.samples)
+    for who, step in steps.items():
+        line = f"  {title:<10}{who:<9}{seconds[who] / repeats * 1e3:8.2f} ms"
+        line += f"{seconds['eager'] / seconds[who]:7.2f}x"
+        line += f"{peak_gigabytes(step):7.2f} GB" if options.device != "cpu" else ""
+        if who != "eager" and not (contest.has_dropout and title == "training"):
+            line += f"   error {error(step(), steps['eager']()):.1e}"
+        print(line, flush=True)
+        if options.profile and who != "eager":
+            print(profile(step, options.device), flush=True)
 
 
-def in_new_process(function: Any, *arguments: Any) -> Any:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(function, *arguments).result()
+def use_caches(caches: str, device: str) -> None:
+    settings = environment(len(os.sched_getaffinity(0)), tempfile.mkdtemp(dir=caches), device)
+    os.environ.update(item for item in settings.items() if not item[0].startswith("MALLOC_"))
+
+
+def time_inductors_first_step(options: argparse.Namespace, name: str, caches: str) -> float:
+    use_caches(caches, options.device)
+    return Contest(name, options.device).enter("inductor")
+
+
+def measure(options: argparse.Namespace, name: str, caches: str, ready: Any, turn: Any) -> float:
+    """Gives the time of pwjit's first step."""
+    use_caches(caches, options.device)
+    try:
+        contest = Contest(name, options.device)
+        first_step = contest.enter("pwjit")
+        if not options.no_inductor:
+            contest.enter("inductor")
+        for who in contest.models:
+            contest.inference(who)
+    finally:
+        ready.wait()
+    with turn:
+        print(name, flush=True)
+        compare(options, contest, "training")
+        compare(options, contest, "inference")
+    return first_step
+
+
+def run(options: argparse.Namespace, names: list[str]) -> None:
+    """Each job has a process of its own."""
+    context = multiprocessing.get_context("spawn")
+    rivals = [] if options.no_inductor else names
+    workers = len(names + rivals) if options.together else 1
+    with (
+        tempfile.TemporaryDirectory() as caches,
+        context.Manager() as manager,
+        ProcessPoolExecutor(workers, context, max_tasks_per_child=1) as pool,
+    ):
+        theirs = {x: pool.submit(time_inductors_first_step, options, x, caches) for x in rivals}
+        ready, turn = manager.Barrier(len(names)), manager.Lock()
+        ours = {x: pool.submit(measure, options, x, caches, ready, turn) for x in names}
+        for name, seconds in [(name, job.result()) for name, job in ours.items()]:
+            rival = f", Inductor {theirs[name].result():.1f} s" if rivals else ""
+            print(f"{name}'s first step: pwjit {seconds:.1f} s{rival}", flush=True)
 
 
 def main() -> None:
     options = parse_arguments()
-    for name in options.models:
-        with tempfile.TemporaryDirectory() as caches:
-            settings = environment(len(os.sched_getaffinity(0)), caches, options.device)
-            tuning = ("MALLOC_", "KMP_")
-            os.environ.update(item for item in settings.items() if not item[0].startswith(tuning))
-            rivals = {}
-            if not options.no_inductor:
-                rivals["inductor"] = in_new_process(time_inductors_first_call, options, name)
-            in_new_process(measure, options, name, rivals)
+    # This one must be set before a process starts.
+    settings = environment(len(os.sched_getaffinity(0)), "", options.device)
+    os.environ.update(item for item in settings.items() if item[0] == "LD_PRELOAD")
+    for names in [options.models] if options.together else [[name] for name in options.models]:
+        run(options, names)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Runs PyTorch's OpInfo samples of its pointwise ops with and without `pwjit.torch.enable()`.
+"""Runs PyTorch's OpInfo samples of the ops that pwjit has, with and without `pwjit.torch.enable()`.
 
 The functional, in-place and `out=` forms, the gradients and the samples that must fail are all
 compared: dtypes, shapes, strides, values, and the type and text of each exception.
@@ -23,6 +23,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 import pwjit
 from pwjit._adapters.torch import dtypes as DTYPES
+from pwjit.torch._compile import _launch
 from pwjit.torch._table import _aten, _formula
 
 DEPTH = os.environ.get("PWJIT_OPINFO")
@@ -37,11 +38,26 @@ OPS = [
     if "jiterator" not in op.name and "_like" not in op.name
 ]
 
+_OTHERS = """
+    sum nansum prod mean amax amin aminmax max min argmax argmin any all var std var_mean logsumexp
+    linalg.vector_norm softmax log_softmax softmin _softmax_backward_data
+    layer_norm native_layer_norm rms_norm group_norm batch_norm native_batch_norm instance_norm
+    nll_loss cross_entropy mse_loss smooth_l1_loss huber_loss binary_cross_entropy_with_logits
+    gather index_select embedding __getitem__ flip roll diag diag_embed
+    cat stack constant_pad_nd repeat tile tril triu diff kron arange fill zero_ full
+"""
+OTHERS = [op for op in op_db if op.name.removeprefix("nn.functional.") in _OTHERS.split()]
+OTHERS = [op for op in OTHERS if op.supported_dtypes(DEVICE)]
+OPS = [op for op in OPS if op not in OTHERS]
+
 # A gradient is several ops, and each may differ in its last bits. In float64 it is PyTorch that is
 # off, in its Bessel functions and hardsigmoid's gradient; test_opinfo.py is stricter about values.
 TOLERANCES = {
     torch.float8_e4m3fn: 0,
     torch.float8_e5m2: 0,
+    torch.float8_e4m3fnuz: 0,
+    torch.float8_e5m2fnuz: 0,
+    torch.float8_e8m0fnu: 0,
     torch.float16: 2e-3,
     torch.bfloat16: 1.6e-2,
     torch.float32: 2e-6,
@@ -67,6 +83,7 @@ def quick_kernels(monkeypatch):
     if DEPTH != "all" and DEVICE == "cpu":
         interpreted = functools.partial(_formula.shared_kernel, backend="interpreter")
         monkeypatch.setattr(_formula, "shared_kernel", interpreted)
+        monkeypatch.setattr(_launch, "shared_kernel", interpreted)
 
 
 def copy(tensor):
@@ -117,7 +134,7 @@ def forms(op):
         )
     if op.inplace_variant:
         yield "in place", op.inplace_variant
-    if op.supports_out:
+    if op.supports_out and op not in OTHERS:
         yield "out", with_out(op, lambda y: reversed_layout(torch.empty_like(y)))
         yield "empty out", with_out(op, lambda y: y.new_empty(0))
         yield "integer out", with_out(op, lambda y: torch.empty_like(y, dtype=torch.int64))
@@ -136,18 +153,18 @@ def outcome(function, sample):
         return error
 
 
-def problems(calls):
+def problems(calls, has_sums=False):
     expected = [outcome(function, sample) for _, function, sample in calls]
     with pwjit.torch.enable():
         actual = [outcome(function, sample) for _, function, sample in calls]
     found = {}
     for (form, function, sample), ours, theirs in zip(calls, actual, expected, strict=True):
-        for problem in differences(form, function, sample, ours, theirs):
+        for problem in differences(form, function, sample, ours, theirs, has_sums):
             found.setdefault(form, f"{form}: {problem}, for {sample.summary()}")
     return list(found.values())
 
 
-def differences(form, function, sample, ours, theirs):
+def differences(form, function, sample, ours, theirs, has_sums):
     if isinstance(ours, Exception) or isinstance(theirs, Exception):
         if repr(ours) != repr(theirs):
             yield f"{ours!r} is not {theirs!r}"
@@ -162,6 +179,10 @@ def differences(form, function, sample, ours, theirs):
             if form.endswith("gradients"):  # Sums cancel.
                 scale = y.abs().nan_to_num(posinf=0).max()
                 right |= (x - y).abs() <= TOLERANCES[x.dtype.to_real()] * scale
+            if has_sums and torch.is_tensor(exact) and x.is_floating_point():
+                # Rounding errors add up, so ours are held to the size of eager's.
+                error, scale = ((z - exact).abs().nan_to_num(0, 0) for z in (y, 0))
+                right |= (x - exact).abs() <= 4 * error.max() + TOLERANCES[x.dtype] * scale.max()
             if x.is_complex():  # Where a part overflows, the other may be NaN.
                 right |= ~widened(x).isfinite() & ~widened(y).isfinite()
             if "__rmod__" in form and not x.is_floating_point():  # CUDA leaves x % 0 undefined.
@@ -191,14 +212,10 @@ def close(x, y):
     return torch.isclose(widened(x), widened(y), rtol=tolerance, atol=tolerance, equal_nan=True)
 
 
-@pytest.mark.parametrize(
-    "op", [op for op in OPS if DEPTH or pick(op, [True, False, False])], ids=lambda op: op.full_name
-)
-def test_samples(op):
+def calls_of(op, dtypes):
     torch.manual_seed(0)
-    dtypes = sorted(op.supported_dtypes(DEVICE).intersection(DTYPES), key=str)
     calls = []
-    for dtype in dtypes if DEPTH else [pick(op, dtypes)]:
+    for dtype in dtypes:
         # OpInfo's own wrappers of these functions walk the stack for every sample.
         samples = list(op.sample_inputs_func(op, DEVICE, dtype, False))
         samples = samples if DEPTH else samples[:: 1 + len(samples) // 4]
@@ -207,15 +224,38 @@ def test_samples(op):
             for name, form in forms(op)
             for each in samples
         ]
-    found = problems(calls)
     assert calls
+    return calls
+
+
+def dtypes_of(op):
+    return sorted(op.supported_dtypes(DEVICE).intersection(DTYPES), key=str)
+
+
+def chosen(ops):
+    ops = [op for op in ops if DEPTH or pick(op, [True, False, False])]
+    return pytest.mark.parametrize("op", ops, ids=lambda op: op.full_name)
+
+
+@chosen(OPS)
+def test_samples(op):
+    found = problems(calls_of(op, dtypes_of(op) if DEPTH else [pick(op, dtypes_of(op))]))
     assert not found, "\n".join(found)
+
+
+@chosen(OTHERS)
+def test_samples_of_ops_that_are_not_pointwise(op):
+    pwjit.torch.report(clear=True)
+    found = problems(calls_of(op, dtypes_of(op) if DEPTH else [torch.float32]), has_sums=True)
+    assert not found, "\n".join(found)
+    assert " ran " in pwjit.torch.report()
+    assert "refuses its group" not in pwjit.torch.report()
 
 
 def test_error_samples():
     calls = [
         (op.full_name, op, error.sample_input)
-        for op in OPS
+        for op in OPS + OTHERS
         if op.error_inputs_func
         for error in op.error_inputs_func(op, DEVICE)
     ]

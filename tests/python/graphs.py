@@ -1,6 +1,7 @@
 """Seeded random PyTorch programs, with views, mutation, aliasing, narrow floats and gradients.
 
-Their arithmetic is only of the kind that has one right answer, so results are compared exactly.
+Their pointwise arithmetic is only of the kind that has one right answer, so results are compared
+exactly. Sums have one too, given their order, and so have the ops that are made of them.
 """
 
 import random
@@ -10,7 +11,18 @@ from typing import NamedTuple
 import torch
 
 DTYPES = [torch.bfloat16, torch.bfloat16, torch.float16, torch.float32, torch.float64]
-SHAPES = [(2, 3, 2, 2), (2, 3, 2, 2), (2, 1, 3, 2), (3, 3), (2, 3, 4), (5,), ()]
+SHAPES = [
+    (2, 3, 2, 2),
+    (2, 3, 2, 2),
+    (2, 1, 3, 2),
+    (3, 3),
+    (4, 4),
+    (4, 6),
+    (2, 3, 4),
+    (1, 2, 4),
+    (5,),
+    (),
+]
 # Some that no narrow float holds, and some that Python takes for equal. Tensors hold them too.
 NUMBERS = [0.7, -0.7, 0.1, 0.3, 1.3, 3, -2, 0.001, 257, 0.0, -0.0, 0, 1, 1.0, True]
 BOUNDS = [0.1, 0.3, 0.7, 1.3]
@@ -33,27 +45,52 @@ VIEWS = [
     *("{a}.transpose(0, -1)", "{a}.movedim({d}, -1)", "{a}[1:]", "{a}[..., ::2]", "{a}[0]"),
     *("{a}[..., :1]", "{a}.unsqueeze({d})", "{a}.expand_as({b})", "{a}.view_as({a})"),
     *("{a}.reshape(-1)", "{a}.reshape_as({b})", "{a}.detach()", "{a}.diagonal()"),
+    *("{a}.unflatten({d}, (2, -1))", "{a}.flatten(0, 1)", "{a}.reshape(-1, 2)", "{a}.squeeze()"),
+    *("{a}.reshape(3, -1)", "{a}.mT", "{a}.chunk(2, {d})[1]", "{a}[..., 2:]", "{a}[..., -2:]"),
     *("{a}.unbind({d})[-1]", "{a}.t().t()", "({a} + 1).as_strided((3,), (1,))"),
 ]
 OTHERS = [
-    *(
-        "{a}.roll(1, {d})",
-        "{a}.roll(1, {d}) * {s}",
-        "{a}.flip({d})",
-        "({a}.roll(1, 0) + {b}).contiguous()",
-        "{a}.amax({d}, True)",
-    ),
-    *("torch.cat([{a}, {b}], {d})", "{a}.tril()", "{a}.sort({d}, stable=True)[0]"),
-    *("torch.full_like({a}, {s})", "F.pad({a}, (1, 0))", "F.dropout({a}, training=False)"),
-    *("{a}.cummax({d})[0]", "{a} * torch.rand_like({a})", "{a} @ {b}.mT", "{a}.softmax({d})"),
-    *(
-        "F.max_pool2d({a}, 1)",
-        "F.conv2d({a}, {b})",
-        "F.pixel_unshuffle({a}, 2)",
-        "{a}.repeat(2, 1)",
-    ),
-    *("{a}[[1, 0]]", "F.layer_norm({a}, {a}.shape[-1:])", "F.interpolate({a}, scale_factor=2)"),
+    *("{a}.roll(1, {d})", "{a}.roll(1, {d}) * {s}", "({a}.roll(1, 0) + {b}).contiguous()"),
+    *("{a}.amax({d}, True)", "{a}.sort({d}, stable=True)[0]", "F.dropout({a}, training=False)"),
+    *("{a}.cummax({d})[0]", "{a} * torch.rand_like({a})", "{a} @ {b}.mT", "F.max_pool2d({a}, 1)"),
+    *("F.conv2d({a}, {b})", "F.pixel_unshuffle({a}, 2)", "F.interpolate({a}, scale_factor=2)"),
     *("{a} * {b}.shape[0]", "{a}.frexp()[1]", "({a} * 1j + {b}).conj().imag", "{a}.long() // 2"),
+]
+REDUCTIONS = [
+    *("{a}.sum({d})", "{a}.sum({d}, True)", "{a}.sum()", "{a}.sum((0, -1))", "{a}.mean({d}, True)"),
+    *("{a} - {b}.mean({d}, True)", "{a} * ({a} * {b}).sum({d})", "{a}.sum({d}, dtype={dtype})"),
+    *(
+        "{a}.expand_as({b}).sum({d})",
+        "{a}.amin({d})",
+        "{a}.max()",
+        "{a}.argmax({d})",
+        "{a}.argmin()",
+    ),
+    *("{a}.max({d})[1]", "{a}.min({d}, True)[0]", "({a} > {s}).any({d})", "{a}.all()"),
+    *("({a} > {s}).sum({d})", "{a}.var({d}, correction=0)", "torch.var_mean({a}, {d})[1]"),
+    *("{a}.norm(dim={d})", "{a}.prod({d})", "{a}.softmax({d})", "{a}.log_softmax({d})"),
+    *("{a}.logsumexp({d})", "F.layer_norm({a}, {a}.shape[-1:])", "F.group_norm({a}, 1)"),
+    *("F.layer_norm({a}, {b}.shape, {b}, {c})", "F.rms_norm({a}, {a}.shape[-1:])"),
+    *("F.batch_norm({a}, None, None, training=True)", "F.mse_loss({a}, {b})"),
+    *("F.smooth_l1_loss({a}, {b})", "F.huber_loss({a}, {b}, reduction='none')"),
+    "F.nll_loss({a}, {b}.argmax(1), {c}.flatten()[:3].detach(), reduction='sum')",
+    "F.cross_entropy({a}, {b}.argmax(1), ignore_index=1)",
+]
+PARTS = [
+    *("torch.cat([{a}, {b}], {d})", "torch.cat([{a} * {s}, {b}], {d})", "F.pad({a}, (1, 0))"),
+    *("torch.cat([{a}, -{b}, {c} + 1], {d})", "torch.stack([{a}.abs(), {b}], {d}) * {s}"),
+    *("torch.cat([-{a}.chunk(2, -1)[1], {a}.chunk(2, -1)[0]], -1) * {b}", "{a}.repeat(2, 1)"),
+    *("torch.cat([-{a}[..., 2:], {a}[..., :2]], -1) * {b}", "({a} * {b})[1:] + {s}"),
+    *("torch.cat([{a}.new_empty(0), {a}], {d})", "F.pad({a} * {b}, (1, 2, 0, 1), value={s})"),
+    *("{a}.tril()", "{a}.triu(1) * {b}", "torch.full_like({a}, {s})", "{a}.new_ones(2, 1) * {b}"),
+    *("{a} * torch.arange({a}.shape[-1], device={a}.device)", "torch.zeros_like({a}) + {b}"),
+    "{a}.masked_fill(torch.arange(2, 2 + {a}.shape[-2], device={a}.device)[:, None] > 2, {s})",
+]
+LOOK_UPS = [
+    *("{a}[[1, 0]]", "{a}[({b} > {s}).long()]", "{a}[:, -({b} > {s}).long()]", "{a}[..., [-1, 0]]"),
+    *("{a}[({b} > 0).long(), ({c} > 0).long()]", "{a}[[0, 1], :, [1, 1]]", "{a}.flip({d})"),
+    *("{a}.gather({d}, {b}.argmax({d}, True))", "({a} * {s}).gather({d}, ({b} > 0).long())"),
+    *("F.embedding(({b} > {s}).long(), {a})", "{a}.index_select({d}, ({b} > 0).int().flatten())"),
 ]
 MUTATIONS = [
     *("{a}.mul_({s})", "{a}.add_({b})", "{a}.mul_({b})", "{a}.copy_({b})", "{a}.relu_()"),
@@ -115,7 +152,10 @@ def generate(seed, device):
     names = ["x0", "x1", "x2"]
     length = draw.randint(3, 10)
     while len(program.lines) < length:
-        (forms,) = draw.choices([POINTWISE, VIEWS, OTHERS, MUTATIONS], [10, 3, 4, 3])
+        (forms,) = draw.choices(
+            [POINTWISE, VIEWS, REDUCTIONS, PARTS, LOOK_UPS, OTHERS, MUTATIONS],
+            [10, 5, 4, 3, 2, 2, 3],
+        )
         expression = draw.choice(forms).format(
             **{key: draw.choice([names[-1], *names]) for key in "bc"},
             **{key: draw.choice(NUMBERS) for key in "st"},

@@ -3,6 +3,8 @@
 It has no arithmetic. Importing it takes PrivateUse1 for the rest of the process.
 """
 
+import functools
+
 import torch
 from torch.utils.backend_registration import _setup_privateuseone_for_python_backend
 
@@ -70,12 +72,29 @@ def copy_from(source, destination, non_blocking=False):
     return destination
 
 
+def add_kernels(ops):
+    """The CPU's stand in for a vendor's own. The set holds those that have since been called."""
+    used = set()
+
+    def run(op, *arguments):
+        used.add(op)
+        result = op(*(on_host(x) if torch.is_tensor(x) else x for x in arguments))
+        return copy_from(result, allocate(result))
+
+    for op in ops:
+        library.impl(op, functools.partial(run, op), "PrivateUse1")
+    return used
+
+
 for op, kernel in [
     (aten.empty.memory_format, empty),
     (aten.empty_strided.default, empty_strided),
     (aten.resize_.default, resize),
     (aten._copy_from.default, copy_from),
-    *((op, borrowed(op)) for op in (aten.as_strided.default, aten.view.default)),
+    *(
+        (op, borrowed(op))
+        for op in (aten.as_strided.default, aten.view.default, aten._reshape_alias.default)
+    ),
 ]:
     library.impl(op, kernel, "PrivateUse1")
 # PyTorch would otherwise resolve a lazy conjugate by a copy, and so without end.

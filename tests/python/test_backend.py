@@ -49,7 +49,7 @@ def test_a_group_stops_at_a_cycle_and_at_another_shape(device):
 
     check(function, torch.randn(6, 6, device=device), torch.randn(6, device=device))
     assert sorted(groups()) == ["cos add add", "exp", "sin mul"]
-    assert "1 x aten.mm.default: not pointwise" in pwjit.torch.report()
+    assert "1 x aten.mm.default: pwjit does not have it (0.000 MB)" in pwjit.torch.report()
 
 
 def test_a_group_is_split_at_the_operand_limit():
@@ -66,7 +66,7 @@ def test_results_have_eagers_dtypes_and_strides(device):
 
     row_major = torch.randint(-8, 8, (2, 3, 4, 5), device=device).float()
     check(function, row_major.to(memory_format=torch.channels_last), row_major, row_major.char())
-    assert sorted(groups()) == ["mul floor_divide gt", "relu _to_copy mul add clone frexp"]
+    assert sorted(groups()) == ["mul floor_divide gt", "relu _to_copy mul add clone frexp frexp"]
 
 
 def test_a_new_shape_or_number_compiles_no_kernel(device):
@@ -106,7 +106,7 @@ def test_random_ops_draw_what_they_do_in_eager(device):
         return functional.dropout(x * 2, 0.5) + torch.rand_like(x) * torch.randn_like(x)
 
     results = []
-    for run in (compiled(function), function):
+    for run in (compiled(function, options={"dropout": "eager"}), function):
         torch.manual_seed(1)
         results.append(run(torch.ones(64, device=device)))
     torch.testing.assert_close(*results)
@@ -140,11 +140,11 @@ def test_rounding_after_each_op_gives_eagers_bits(device):
 def test_options_are_checked():
     from pwjit.torch._compile._backend import backend
 
-    with refused("options are math and rounding, not 'speed'"):
+    with refused("options are math, rounding, dropout; not 'speed'"):
         backend(None, [], options={"speed": 1})
     with refused("math must be one of"):
         backend(None, [], options={"math": "quick"})
-    with refused("no modes"):
+    with refused("mode must be one of 'default', 'reduce-overhead'"):
         backend(None, [], mode="max-autotune")
 
 
@@ -190,7 +190,7 @@ def test_an_optimizers_step(device):
 
 def test_a_copy_is_dropped_only_if_nothing_could_tell():
     def idle(x):
-        return functional.dropout(x.softmax(0), training=False).t() @ x
+        return functional.dropout(x.cumsum(0), training=False).t() @ x
 
     check(idle, torch.randn(4, 4))
     assert groups() == []

@@ -1,5 +1,8 @@
 """The backend and `enable` against eager PyTorch, on the random programs of graphs.py.
 
+The values of sums and norms are those that `enable` gives, one op at a time. tests/opinfo/ compares
+those with eager's.
+
 PWJIT_TEST_GRAPHS=1000:3000 runs that range of seeds in place of the usual few.
 """
 
@@ -14,8 +17,9 @@ from torch._dynamo.backends.debugging import boxed_nop
 from torch._functorch.partitioners import default_partition
 
 import pwjit
-from pwjit.torch._compile import _program
+from pwjit.torch._compile import _launch
 from pwjit.torch._compile._backend import backend
+from pwjit.torch._eager._composite import OVERLOADS
 from pwjit.torch._table import _formula
 
 SEEDS = range(*map(int, os.environ.get("PWJIT_TEST_GRAPHS", "0:100").split(":")))
@@ -25,13 +29,19 @@ tracing_alone = aot_autograd(
     fw_compiler=boxed_nop, partition_fn=default_partition, keep_inference_input_mutations=True
 )
 
+EXACT = """
+    amax amin aminmax max min argmax argmin any all arange tril triu fill zero repeat cat flip roll
+    embedding index index_select gather
+"""
+SUMMING = OVERLOADS.keys() - EXACT.split()
+
 
 @pytest.fixture(autouse=True)
 def quick_kernels(monkeypatch, device):
     if device == "cpu":
         interpreted = functools.partial(_formula.shared_kernel, backend="interpreter")
         monkeypatch.setattr(_formula, "shared_kernel", interpreted)
-        monkeypatch.setattr(_program, "shared_kernel", interpreted)
+        monkeypatch.setattr(_launch, "shared_kernel", interpreted)
 
 
 def compiled_with(compiler, program):
@@ -60,14 +70,25 @@ def fault(program, names, actual, expected):
     return f"seed {program.seed}, {names}: {found} is not {expected[names[0]]}, in\n{program}"
 
 
+def expectations(programs):
+    with pwjit.torch.enable(include=SUMMING):
+        outcomes = list(map(observe, programs))
+    return [
+        outcome | {name: value for name, value in eager.items() if name.startswith("strides")}
+        for outcome, eager in zip(outcomes, map(observe, programs), strict=True)
+    ]
+
+
 @pytest.mark.filterwarnings("ignore")
 def test_the_backend(device):
+    programs = [generate(seed, device) for seed in SEEDS]
     faults, mistraced = [], 0
-    for seed in SEEDS:
-        program = generate(seed, device)
-        expected, actual = observe(program), compiled_with(backend, program)
+    for program, expected in zip(programs, expectations(programs), strict=True):
+        actual = compiled_with(backend, program)
+        assert "refuses its group" not in pwjit.torch.report(clear=True), program
         if wrong := differences(actual, expected):
-            excused = differences(compiled_with(tracing_alone, program), expected)
+            with pwjit.torch.enable(include=SUMMING):
+                excused = differences(compiled_with(tracing_alone, program), expected)
             mistraced += any(not name.startswith("strides") for name in excused)
             if ours := [name for name in wrong if name not in excused]:
                 faults.append(fault(program, ours, actual, expected))
@@ -75,6 +96,7 @@ def test_the_backend(device):
     assert mistraced < len(SEEDS) / 5
 
 
+@pytest.mark.filterwarnings("ignore")
 def test_enable(device):
     programs = [generate(seed, device) for seed in SEEDS]
     with pwjit.torch.enable():
@@ -82,7 +104,7 @@ def test_enable(device):
     faults = [
         fault(program, wrong, actual, expected)
         for program, actual, expected in zip(
-            programs, outcomes, map(observe, programs), strict=True
+            programs, outcomes, expectations(programs), strict=True
         )
         if (wrong := differences(actual, expected))
     ]

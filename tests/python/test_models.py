@@ -1,9 +1,8 @@
 """Tiny GPT-2-style and Llama-style models, with random weights, beside eager PyTorch."""
 
-from pathlib import Path
-
 import pytest
 import torch
+from small_models import MODELS, Size, train_step
 from support import counted
 from torch.profiler import ProfilerActivity, profile
 
@@ -12,11 +11,8 @@ from pwjit.torch._table import _aten
 
 
 @pytest.fixture(params=["gpt2", "llama"])
-def step(request, device, monkeypatch):
+def step(request, device):
     """Gives the logits and gradients of the model, as changed by its argument."""
-    monkeypatch.syspath_prepend(Path(__file__).resolve().parents[2] / "bench")
-    from language_models import MODELS, Size, train_step
-
     torch.manual_seed(0)
     model = MODELS[request.param](Size(layers=2, width=32, heads=2, vocabulary=50, tokens=16))
     model.to(device)

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import torch
 from support import assert_same, counted, refused, run_python
+from torch.utils.flop_counter import FlopCounterMode
 
 import pwjit
 
@@ -44,6 +45,39 @@ def test_every_form_of_an_op_runs_as_a_kernel(device):
     assert ran(lambda: x + x) == 0
 
 
+def test_list_ops_run_as_kernels(device):
+    def results():
+        xs = [torch.full(shape, 2.0, device=device) for shape in [(2, 3), (4,), ()]]
+        ys = torch._foreach_addcmul(xs, xs, [xs[0].t().contiguous().t(), *xs[1:]], [1, 2, 0.5])
+        torch._foreach_add_(xs, ys, alpha=3)
+        torch._foreach_maximum_(ys, 5)
+        return xs, ys, torch._foreach_pow(2, ys), torch._foreach_norm(xs, 1)
+
+    with pwjit.torch.enable():
+        actual = results()
+    torch.testing.assert_close(actual, results(), check_stride=True)
+    assert pwjit.torch.report().count("_foreach_") == 5
+    assert "left" not in pwjit.torch.report()
+
+
+def test_a_list_op_that_fails_is_applied_only_once():
+    xs = [torch.ones(2), torch.ones(3)]
+    with pwjit.torch.enable(), pytest.raises(RuntimeError, match="must match the size"):
+        torch._foreach_add_(xs, [torch.ones(2), torch.ones(2)])
+    assert xs[0].tolist() == [2, 2]
+
+
+def test_a_norm_is_one_launch_under_any_mode(device):
+    def normed():
+        return torch.nn.functional.layer_norm(x, [8])
+
+    x = torch.randn(3, 8, device=device)
+    expected = normed()
+    with pwjit.torch.enable(), torch.autocast(device), FlopCounterMode(display=False):
+        assert ran(normed) == 1
+        torch.testing.assert_close(normed(), expected)
+
+
 def test_include_exclude_and_nesting():
     x = torch.ones(4)
     pwjit.torch.enable(include=["add", "mul", "exp"], exclude=["mul"])
@@ -51,7 +85,7 @@ def test_include_exclude_and_nesting():
     with pwjit.torch.enable(include=["mul"]):
         assert [ran(lambda: x + x), ran(lambda: x * x)] == [0, 1]
     assert [ran(lambda: x + x), ran(lambda: x * x)] == [1, 0]
-    with refused("'sigmiod' is not a pointwise op that pwjit has; did you mean 'sigmoid'"):
+    with refused("'sigmiod' is not an op that pwjit has; did you mean 'sigmoid'"):
         pwjit.torch.enable(exclude=["sigmiod"])
     with refused("include must be a list of names"):
         pwjit.torch.enable(include="add")

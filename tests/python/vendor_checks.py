@@ -1,10 +1,12 @@
 """What test_vendor.py runs, in a process that has the example plugin."""
 
+import copy
 import math
 
 import pytest
 import sim_backend
 import torch
+from small_models import Gpt2, Size, train_step
 from support import assert_same, counted, refused
 from torch.nn import functional
 
@@ -27,6 +29,7 @@ class Generator:
 GENERATOR, STREAMS_ASKED = Generator(), []
 torch.manual_seed(0)
 X, Y, Z = torch.randn(4, 6), torch.randn(6, 4).t(), torch.randn(4, 6, dtype=torch.complex64)
+TOKENS = torch.randint(11, (2, 5))
 
 
 def current_stream(index):
@@ -104,6 +107,53 @@ def what_is_left_runs_on_the_cpu():
         x.long().add_(0.5)
 
 
+def ops_that_are_not_pointwise():
+    pwjit.torch.report(clear=True)
+    rows = torch.tensor([2, 0, 3])
+    for function in [
+        lambda x, i: x.sum(0) + x.mean(0) * x.amax(0) - x.aminmax(dim=0).min,
+        lambda x, i: (x > 0).any(1) ^ (x > -1).all(1) ^ (x.argmax(1) > 2),
+        lambda x, i: functional.layer_norm(x.softmax(1), [6]) + functional.rms_norm(x, [6]),
+        lambda x, i: functional.cross_entropy(x[:3], i),
+        lambda x, i: functional.embedding(i, x) + x[i] + x.index_select(0, i),
+        lambda x, i: x.gather(1, i.expand(4, 3)),
+        lambda x, i: torch.stack([torch.cat([x, x], 1), x.tile(2)]).flip(1).roll(2, 2).triu(),
+        lambda x, i: functional.pad(x.diff(), (1, 2), value=3) + torch.arange(8, device=x.device),
+        lambda x, i: torch.kron(x, x[0].diag()),
+        lambda x, i: torch.stack(torch._foreach_norm(torch._foreach_mul([x, x[0]], 2))),
+    ]:
+        assert check(function, X, rows) > 0
+    assert "left" not in pwjit.torch.report()
+    with pytest.raises(IndexError):
+        X.to("vendor")[torch.tensor([4]).to("vendor")]
+
+
+def a_transformer_trains():
+    """Beside memory, views and copies, the vendor gives matrix products and one scatter."""
+    aten = torch.ops.aten
+    vendors = [aten.mm.default, aten.addmm.default, aten.bmm.default]
+    vendors += [aten.embedding_dense_backward.default]
+    used = sim_backend.add_kernels(vendors)
+
+    def losses(model, tokens):
+        optimizer = torch.optim.AdamW(model.parameters(), lr=0.01, foreach=True)
+        for _ in range(3):
+            logits = train_step(model, tokens)
+            optimizer.step()
+            yield functional.cross_entropy(logits.cpu().flatten(0, 1), TOKENS.roll(-1, 1).flatten())
+
+    model = Gpt2(Size(layers=1, width=8, heads=2, vocabulary=11, tokens=5))
+    pwjit.torch.report(clear=True)
+    with counted() as counts:
+        actual = list(losses(copy.deepcopy(model).to("vendor"), TOKENS.to("vendor")))
+    assert (used, counts["fallbacks"]) == (set(vendors), 0)
+    assert "left" not in pwjit.torch.report(), pwjit.torch.report()
+    pwjit.torch.disable()
+    torch.testing.assert_close(actual, list(losses(model, TOKENS)), rtol=1e-4, atol=0)
+    pwjit.torch.enable()
+    assert actual[2] < actual[1] < actual[0]
+
+
 def random_ops_follow_the_generator():
     count = 4002
     ones = torch.ones(count).to("vendor")
@@ -133,3 +183,5 @@ refusing_to_fall_back()
 gradients()
 what_is_left_runs_on_the_cpu()
 random_ops_follow_the_generator()
+ops_that_are_not_pointwise()
+a_transformer_trains()

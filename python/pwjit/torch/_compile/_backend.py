@@ -1,31 +1,29 @@
 """torch.compile(model, backend="pwjit"). PyTorch finds `backend` through an entry point.
 
-AOTAutograd traces the model and its gradients in aten ops, and _partition.py splits that into the
-forward and backward graphs. Each then goes through:
-
-    _simplify.py  drops views and copies that change nothing
-    _nodes.py     finds the expression of each pointwise node
-    _fusion.py    groups those nodes
-    _program.py   writes the graph as a Python function, with one kernel for each group
-    _layouts.py   gives the results of those kernels the strides that they have in eager
+AOTAutograd traces the model and its gradients in aten ops, with the decompositions of
+_table/_decompositions.py. _partition.py splits that into the forward and backward graphs, and
+_graph.py compiles each.
 """
 
 import functools
+import importlib
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
 from torch._dynamo.backends.common import aot_autograd
-from torch.fx import GraphModule
+from torch.fx import GraphModule, Node
 
 from pwjit._adapters import library_of
 from pwjit._native import Error
-from pwjit._options import check_options
+from pwjit._options import check_choice, check_options
 from pwjit.torch import _report
-from pwjit.torch._compile import _contiguous, _fusion, _nodes, _partition, _program, _simplify
+from pwjit.torch._compile import _contiguous, _graph, _partition, _program
+from pwjit.torch._compile._nodes import bytes_of, storages_of
+from pwjit.torch._table._decompositions import DECOMPOSITIONS, LIST_DECOMPOSITIONS
 
-_OPTIONS = ("math", "rounding")
+_OPTIONS = ("math", "rounding", "dropout")
 
 
 def backend(
@@ -36,10 +34,14 @@ def backend(
     mode: str | None = None,
 ) -> Callable[..., Any]:
     options = dict(options or {})
-    if mode is not None:
-        raise Error(f"the pwjit backend has no modes, such as {mode!r}")
+    capturer = None
+    if check_choice("mode", mode or "default", ("default", "reduce-overhead")):
+        capturer = importlib.import_module("pwjit.torch._compile._cuda_graphs").Capturer()
     if unknown := [name for name in options if name not in _OPTIONS]:
-        raise Error(f"the pwjit backend's options are {' and '.join(_OPTIONS)}, not {unknown[0]!r}")
+        raise Error(f"the pwjit backend's options are {', '.join(_OPTIONS)}; not {unknown[0]!r}")
+    decompositions = DECOMPOSITIONS | LIST_DECOMPOSITIONS
+    if check_choice("dropout", options.pop("dropout", "fused"), ("fused", "eager")):
+        del decompositions[torch.ops.aten.native_dropout.default]
     check_options(options)
     # AOTAutograd takes wrapper subclasses apart, and passes the other kind on.
     has_subclasses = any(
@@ -47,12 +49,13 @@ def backend(
         for x in example_inputs
     )
     _contiguous.mark(module)
-    compile_as = functools.partial(_compile, options, has_subclasses)
+    compile_as = functools.partial(_compile, options, has_subclasses, capturer)
     compiled: Callable[..., Any] = aot_autograd(
         fw_compiler=functools.partial(compile_as, "forward"),
         bw_compiler=functools.partial(compile_as, "backward"),
         inference_compiler=functools.partial(compile_as, "inference"),
         partition_fn=_partition.partition,
+        decompositions=decompositions,
         keep_inference_input_mutations=True,
     )(module, example_inputs)
     return compiled
@@ -61,21 +64,36 @@ def backend(
 def _compile(
     options: Mapping[str, Any],
     has_subclasses: bool,
+    capturer: Any,
     role: str,
     module: GraphModule,
     example_inputs: Sequence[Any],
 ) -> Callable[[list[Any]], Any]:
-    options = dict(options)
-    rounding = options.pop("rounding", None)  # Each op's expression says where it rounds.
-    nodes = _simplify.simplified(module.graph)
-    pointwise, reasons = _nodes.classify(nodes, rounding or "each_op")
-    steps = _fusion.schedule(nodes, pointwise)
-    groups = [step.nodes for step in steps if step.nodes[0] in pointwise]
-    _report.graphs.append(
-        _report.GraphRecord(
-            f"{role} graph",
-            Counter(_nodes.describe(group) for group in groups),
-            Counter((str(node.target), reason) for node, reason in reasons.items()),
-        )
-    )
-    return _program.write(module, steps, pointwise, options, has_subclasses)
+    donated = _donated(module.graph.find_nodes(op="placeholder")) if role == "backward" else ()
+    plan = _graph.plan(module.graph, options, donated)
+    function, title = _program.write(plan, module, has_subclasses), f"{role} graph"
+    if capturer:
+        function, reason = capturer.capture(function, module, role)
+        title += f" (no CUDA graph, since {reason})" if reason else " (a CUDA graph)"
+    _report.graphs.append(_record(title, plan))
+    function._boxed_call = True  # type: ignore[attr-defined]
+    return function
+
+
+def _donated(inputs: Sequence[Node]) -> list[int]:
+    """The saved tensors that only this backward pass can reach. Autograd then runs it only once."""
+    metadata = getattr(torch._guards.TracingContext.try_get(), "fw_metadata", None)
+    counts = Counter(storage for node in inputs for storage in storages_of([node]))
+    places = getattr(metadata, "bw_donated_idxs", None) or ()
+    return [i for i in places if all(counts[x] == 1 for x in storages_of([inputs[i]]))]
+
+
+def _record(title: str, plan: _graph.Plan) -> _report.GraphRecord:
+    record = _report.GraphRecord(title, Counter(), Counter(), Counter())
+    for launch in plan.launches.values():
+        names = " ".join(op.name for op in launch.ops.values())
+        record.fused[f"{[axis.extent for axis in launch.space]}: {names}"] += 1
+    for node, reason in plan.left.items():
+        record.left[str(node.target), reason] += 1
+        record.traffic[str(node.target), reason] += bytes_of([node, *node.all_input_nodes])
+    return record

@@ -5,19 +5,37 @@ the cheapest route there is, and below autograd, whose work AOTAutograd has alre
 """
 
 import functools
+import itertools
+import math
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
-from torch.fx import GraphModule, Node
+from torch._subclasses.fake_tensor import unset_fake_temporarily
+from torch.fx import Node
+from torch.utils._python_dispatch import _disable_current_modes
+from torch.utils._sympy.printers import PythonPrinter
 
+from pwjit import _native
 from pwjit._adapters import library_of
 from pwjit._adapters.torch import allocators
-from pwjit.torch._compile._fusion import Pointwise, Step
-from pwjit.torch._compile._layouts import Layouts, Strides, ranks
-from pwjit.torch._compile._nodes import layout_of, tensor_of
-from pwjit.torch._table._formula import shared_kernel
+from pwjit._values import is_instance
+from pwjit.torch._compile._fusion import Flow
+from pwjit.torch._compile._graph import Plan
+from pwjit.torch._compile._launch import Launch
+from pwjit.torch._compile._layouts import (
+    Shape,
+    Strides,
+    dense,
+    example_shape,
+    in_order_of,
+    ranks,
+    row_major,
+)
+from pwjit.torch._compile._nodes import shape_of, symbols_of, tensor_of
+from pwjit.torch._compile._products import SUBSTITUTE
+from pwjit.torch._compile._text import Blank, View
 
 aten = torch.ops.aten
 
@@ -37,90 +55,82 @@ _BINDINGS = {
     aten.mm.default: torch.mm,
     aten.addmm.default: torch.addmm,
     aten.bmm.default: torch.bmm,
-    aten.sum.dim_IntList: torch.sum,
-    aten.mean.dim: torch.mean,
-    aten.native_layer_norm.default: torch.native_layer_norm,
+    aten.alias.default: torch.detach,
+    aten.as_strided.default: torch.as_strided,
 }
 
 
-def write(
-    module: GraphModule,
-    steps: Sequence[Step],
-    pointwise: Mapping[Node, Pointwise],
-    options: Mapping[str, Any],
-    has_subclasses: bool,
-) -> Callable[[list[Any]], Any]:
-    """The function takes a list of inputs and empties it, so that each is freed after its use."""
-    writer = _Writer(module, pointwise, options)
-    last_reader = {
-        source: step for step in steps for node in step.nodes for source in node.all_input_nodes
-    }
-    for step in steps:
-        if step.nodes[0] in pointwise:
-            writer.launch(step)
+def write(plan: Plan, owner: object, has_subclasses: bool) -> Callable[[list[Any]], Any]:
+    """The function takes a list of inputs and empties it, so that each is freed after its use.
+
+    The graph's constants are attributes of `owner`.
+    """
+    flow, steps, launches, _ = plan
+    inputs = [node for node in flow.nodes if node.op == "placeholder"]
+    writer = _Writer(owner, flow)
+    writer.measure(inputs)
+    reads = {step: {x: None for node in step.nodes for x in flow.sources[node]} for step in steps}
+    last_reader = {source: step for step in steps for source in reads[step]}
+    for _, run in itertools.groupby(steps, lambda x: launches[x].kernel if x in launches else x):
+        batch = list(run)
+        if batch[0] in launches:
+            writer.launch([launches[step] for step in batch])
         else:
-            writer.run(step.nodes[0])
-        read = {source: None for node in step.nodes for source in node.all_input_nodes}
-        writer.free([node for node in read if last_reader[node] is step and node not in step.nodes])
-    inputs = [step.nodes[0] for step in steps if step.nodes[0].op == "placeholder"]
+            writer.run(batch[0].nodes[0])
+        for step in batch:
+            writer.free([x for x in reads[step] if last_reader[x] is step and x not in step.nodes])
     return writer.finish(inputs, has_subclasses)
 
 
-def kernel_text(step: Step, pointwise: Mapping[Node, Pointwise]) -> tuple[str, list[Any]]:
-    """A group's text and its inputs. Numbers are inputs, so the text holds for any sizes."""
-    names: dict[Node, str] = {}
-    inputs: list[Any] = []
-
-    def name_of(operand: Any) -> str:
-        if isinstance(operand, Node) and operand in names:
-            return names[operand]
-        inputs.append(operand)
-        name = f"x{len(inputs) - 1}"
-        return names.setdefault(operand, name) if isinstance(operand, Node) else name
-
-    lines = []
-    for number, node in enumerate(step.nodes):
-        operands = [name_of(operand) for operand in pointwise[node].operands]
-        lines.append(f"    t{number} = {pointwise[node].expression.format(*operands)}\n")
-        names[node] = f"t{number}"
-    parameters = ", ".join(f"x{i}" for i in range(len(inputs)))
-    results = ", ".join(names[node] for node in step.results())
-    return f"def fused({parameters}):\n{''.join(lines)}    return {results}\n", inputs
-
-
 class _Writer:
-    def __init__(
-        self, module: GraphModule, pointwise: Mapping[Node, Pointwise], options: Mapping[str, Any]
-    ) -> None:
-        self._module = module
-        self._pointwise = pointwise
-        self._options = options
+    def __init__(self, owner: object, flow: Flow) -> None:
+        self._owner = owner
+        self._flow = flow
         self._lines: list[str] = []
-        self._globals: dict[str, Any] = {}
+        self._globals: dict[str, Any] = {"math": math, "torch": torch}  # for dynamic sizes
+        self._profiled: dict[str, Any] = {}
+
+    def measure(self, inputs: Sequence[Node]) -> None:
+        for symbol, (node, dimension) in symbols_of(inputs).items():
+            size = "" if dimension is None else f".size({dimension})"
+            self._lines.append(f"{symbol} = {self._text(node)}{size}")
 
     def run(self, node: Node) -> None:
         if node.op == "output":
             self._lines.append(f"return {self._text(node.args[0])}")
         elif node.op == "get_attr":
-            self._assign(node, self._text(operator.attrgetter(node.target)(self._module)))
+            self._assign(node, self._text(operator.attrgetter(node.target)(self._owner)))
         elif node.target is operator.getitem:
             self._assign(node, "{}[{}]".format(*map(self._text, node.args)))
         elif node.op == "call_function":
-            self._assign(node, self._call(_cheapest(node.target), *node.args, **node.kwargs))
+            function = node.meta.get(SUBSTITUTE) or _cheapest(node.target)
+            self._assign(node, self._call(function, *node.args, **node.kwargs))
         elif node.op == "call_method":
             self._assign(node, self._call(_call_method, node.target, *node.args, **node.kwargs))
         elif node.op != "placeholder":
             raise AssertionError(f"AOTAutograd's graphs have no {node.op}")
 
-    def launch(self, step: Step) -> None:
-        results = step.results()
-        if not results:
-            return
-        text, inputs = kernel_text(step, self._pointwise)
-        tensors = [x for x in inputs if isinstance(x, Node) and torch.is_tensor(x.meta["val"])]
-        self._allocate(results, tensors, Layouts(step, self._pointwise, tensors))
-        kernel = shared_kernel(text, **self._options)
-        self._lines.append(self._call(kernel._launch, tuple(inputs), tuple(results)))
+    def launch(self, batch: Sequence[Launch]) -> None:
+        """They have one kernel."""
+        calls = []
+        for launch in batch:
+            self._allocate(launch)
+            for node in launch.results:
+                if destination := launch.ops[node].destination:
+                    self._lines.append(f"{self._text(node)} = {self._text(destination)}")
+            inputs, outputs = (
+                "".join(f"{self._operand(operand, launch.device)}, " for operand in each)
+                for each in (launch.text.inputs, launch.text.outputs)
+            )
+            calls.append(f"({inputs}), ({outputs})")
+        kernel = batch[0].kernel
+        if len(batch) == 1:
+            self._lines.append(f"{self._launcher(kernel._launch, kernel.__name__)}({calls[0]})")
+        else:
+            rows = ", ".join(f"({self._text(kernel)}, {call})" for call in calls)
+            launcher = self._launcher(_native.foreach, kernel.__name__)
+            self._lines.append(f"{launcher}([{rows}], {len(batch)}, {{}}, True)")
+        self.free([x for launch in batch for x in launch.results if not self._flow.users[x]])
 
     def free(self, nodes: Sequence[Node]) -> None:
         if nodes:
@@ -130,35 +140,65 @@ class _Writer:
         values = f"map({self._text(_as_plain)}, inputs)" if has_subclasses else "inputs"
         head = [
             "def graph(inputs):",
+            "    if is_profiled():",
+            "        return profiled(inputs)",
             f"    {self._text(list(inputs))} = {values}",
             "    inputs.clear()",
             f"    with {self._call(torch._C._AutoDispatchBelowADInplaceOrView)}:",
         ]
         source = "\n".join([*head, *(f"        {line}" for line in self._lines)])
-        exec(compile(source, "<pwjit graph>", "exec"), self._globals)
-        function = self._globals["graph"]
-        function._boxed_call = True
-        return function  # type: ignore[no-any-return]
+        code = compile(source, "<pwjit graph>", "exec")
+        # The same code runs under the profiler, with other functions for its launches.
+        profiled = self._globals | self._profiled | {"is_profiled": lambda: False}
+        exec(code, profiled)
+        self._globals |= {
+            "is_profiled": torch.autograd._profiler_enabled,
+            "profiled": profiled["graph"],
+        }
+        exec(code, self._globals)
+        return self._globals["graph"]  # type: ignore[no-any-return]
 
-    def _allocate(self, results: list[Node], tensors: list[Node], layouts: Layouts) -> None:
-        """Each result's variable first holds its strides."""
-        shape, device = layout_of(results[0])[0], tensor_of(results[0]).device
-        figures = [*shape, *(figure for x in tensors for part in layout_of(x) for figure in part)]
-        is_static = all(isinstance(figure, int) for figure in figures)
-        strides = [f"{self._text(tensor)}.stride()" for tensor in tensors]
-        key = strides if is_static else [f"{self._text(ranks)}({each})" for each in strides]
-        self._lines.append(f"{self._text(results)} = {self._name(layouts)}[{', '.join(key)},]")
-        whole = [x for x in tensors if layout_of(x)[0] == shape]
-        for result in results:
-            dtype = tensor_of(result).dtype
-            if is_static:
-                self._assign(result, self._call(allocators.of(device), shape, result, dtype))
-            else:
-                sources = whole[:1] or tensors
-                self._assign(result, self._call(_empty_over, sources, result, dtype, device))
+    def _launcher(self, function: Callable[..., Any], name: str) -> str:
+        text = self._name(function)
+        self._profiled[text] = functools.partial(_as_event, name, function)
+        return text
+
+    def _allocate(self, launch: Launch) -> None:
+        """Each new result's variable first holds its strides."""
+        if not launch.made:
+            return
+        strides = [f"{self._text(tensor)}.stride()" for tensor in launch.tensors]
+        key = strides if launch.is_static else [f"{self._text(ranks)}({x})" for x in strides]
+        layouts = f"{self._name(launch.layouts)}[({''.join(f'{x}, ' for x in key)})]"
+        self._lines.append(f"{self._text(launch.made)} = {layouts}")
+        allocate = allocators.of(launch.device)
+        for node in launch.made:
+            name, shape, traced = self._text(node), shape_of(node), example_shape(node)
+            scaled = name if launch.is_static else self._call(_scaled, shape, traced, node)
+            dtype = self._text(tensor_of(node).dtype)
+            new = f"{self._text(allocate)}({self._text(shape)}, {scaled}, {dtype})"
+            if node in launch.reused:
+                old = self._text(launch.reused[node])
+                fits = f"{name} == {row_major(traced)} and {old}.is_contiguous()"
+                new = f"{old}.view{self._text(shape)} if {fits} else {new}"
+            self._lines.append(f"{name} = {new}")
+
+    def _operand(self, operand: Any, device: torch.device) -> str:
+        if isinstance(operand, Blank):
+            with unset_fake_temporarily(), _disable_current_modes():
+                one = torch.empty((), dtype=torch.bool, device=device)
+                if all(isinstance(size, int) for size in operand.shape):
+                    return self._name(one.expand(operand.shape))
+            return self._call(one.expand, operand.shape)
+        if not isinstance(operand, View):
+            return self._text(operand)
+        text = self._text(operand.node)
+        text += "" if operand.shape is None else f".view{self._text(operand.shape or ((),))}"
+        return text + ("" if operand.order is None else f".permute{operand.order}")
 
     def _assign(self, node: Node, expression: str) -> None:
-        self._lines.append(f"{self._text(node)} = {expression}" if node.users else expression)
+        is_used = self._flow.users[node]
+        self._lines.append(f"{self._text(node)} = {expression}" if is_used else expression)
 
     def _call(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> str:
         named = (f"{name}={self._text(value)}" for name, value in keywords.items())
@@ -169,6 +209,8 @@ class _Writer:
             return f"v_{value.name}"
         if value is None or type(value) in (bool, int, str):
             return repr(value)
+        if is_instance(value, "sympy", "Expr"):
+            return str(PythonPrinter().doprint(value))
         if isinstance(value, list):
             return f"[{', '.join(map(self._text, value))}]"
         if isinstance(value, tuple):
@@ -190,6 +232,11 @@ def _cheapest(target: Any) -> Any:
     return _BINDINGS.get(target, target._op if type(target) is torch._ops.OpOverload else target)
 
 
+def _as_event(name: str, function: Callable[..., Any], /, *arguments: Any) -> None:
+    with torch._C._profiler._RecordFunctionFast(name):
+        function(*arguments)
+
+
 def _as_plain(value: Any) -> Any:
     """Tracing has already followed a subclass's `__torch_function__`, and kernels refuse it."""
     is_subclass = isinstance(value, torch.Tensor) and not library_of(type(value))
@@ -200,10 +247,6 @@ def _call_method(name: str, owner: object, /, *arguments: Any, **keywords: Any) 
     return getattr(owner, name)(*arguments, **keywords)
 
 
-def _empty_over(
-    tensors: Sequence[torch.Tensor], strides: Strides, dtype: torch.dtype, device: torch.device
-) -> torch.Tensor:
-    """A dense tensor of the shape that those broadcast to, with strides in the same order."""
-    shape = functools.reduce(torch._C._infer_size, [tensor.shape for tensor in tensors])
-    order = sorted(range(len(shape)), key=strides.__getitem__, reverse=True)
-    return torch.empty_permuted(shape, order, dtype=dtype, device=device)
+def _scaled(shape: Shape, traced: Shape, strides: Strides) -> Strides:
+    """Dense strides for `shape`, in the order of those for the shape that was traced."""
+    return dense(shape, in_order_of(traced, strides))

@@ -8,8 +8,7 @@ import torch
 from torch.fx import Graph, Node
 
 from pwjit.torch._compile import _contiguous
-from pwjit.torch._compile._fusion import writes
-from pwjit.torch._compile._nodes import layout_of, storages_of
+from pwjit.torch._compile._nodes import WHOLE_VIEWS, shape_of, storages_of, strides_of, writes
 
 aten = torch.ops.aten
 
@@ -23,14 +22,15 @@ _IDLE_IF_SAME_SHAPE = (
 )
 
 
-def simplified(original: Graph) -> list[Node]:
-    """The nodes of a simpler copy of the graph."""
+def simplified(original: Graph) -> Graph:
+    """A simpler copy of the graph."""
     graph = Graph()
     graph.output(graph.graph_copy(original, {}))
     _contiguous.restore(graph)
     edges = [node for node in graph.nodes if node.op == "output" or writes(node)]
     shared = storages_of(node for node in graph.nodes if node.op == "placeholder")
     shared |= storages_of(source for node in edges for source in node.all_input_nodes)
+    views: dict[object, Node] = {}
     for node in list(graph.nodes):
         source = node.args[0] if node.op == "call_function" and node.args else None
         if not isinstance(source, Node) or "val" not in node.meta or "val" not in source.meta:
@@ -42,18 +42,18 @@ def simplified(original: Graph) -> list[Node]:
             _bypass(node, source.args[0])
         elif _is_idle_view(node, source) or _is_idle_copy(node, source, shared):
             _bypass(node, source)
+        elif node.target in WHOLE_VIEWS:
+            first = views.setdefault((node.target, node.args, node.kwargs), node)
+            if first is not node:
+                _bypass(node, first)
     for node in reversed(list(graph.nodes)):
-        if not node.users and node.target in (
-            aten.t.default,
-            aten.clone.default,
-            *_IDLE_IF_SAME_SHAPE,
-        ):
+        if not node.users and node.target in (aten.clone.default, aten.slice.Tensor, *WHOLE_VIEWS):
             graph.erase_node(node)
-    return list(graph.nodes)
+    return graph
 
 
 def _is_idle_view(node: Node, source: Node) -> bool:
-    return node.target in _IDLE_IF_SAME_SHAPE and layout_of(node)[0] == layout_of(source)[0]
+    return node.target in _IDLE_IF_SAME_SHAPE and shape_of(node) == shape_of(source)
 
 
 def _is_idle_copy(node: Node, source: Node, shared: set[int]) -> bool:
@@ -65,7 +65,7 @@ def _is_idle_copy(node: Node, source: Node, shared: set[int]) -> bool:
     tensor = source.meta["val"]
     is_lazy = tensor.is_conj() or tensor.is_neg() or tensor._is_zerotensor()
     is_offset = not isinstance(tensor.storage_offset(), int) or tensor.storage_offset() != 0
-    is_alike = layout_of(node) == layout_of(source) and not is_lazy and not is_offset
+    is_alike = strides_of(node) == strides_of(source) and not is_lazy and not is_offset
     return is_alike and shared.isdisjoint(storages_of([node, source]))
 
 

@@ -1,26 +1,28 @@
-"""Puts kernels in the place of PyTorch's own for its pointwise ops, and takes them away again."""
+"""Puts kernels in the place of PyTorch's own for memory-bound ops, and takes them away again."""
 
 import contextlib
 import difflib
+import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from pwjit._native import Error
 from pwjit.torch._eager import _draws, _registry, _vendor
+from pwjit.torch._eager._composite import OVERLOADS, overloads_by_kind
 from pwjit.torch._eager._override import Override, must_stay, pytorchs_kernel
 from pwjit.torch._table import _aten
 
-_NAMES = _aten.NAMES | _draws.NAMES
+_NAMES = _aten.NAMES | _draws.NAMES | frozenset(OVERLOADS)
 
 
 def enable(
     *, include: Iterable[str] | None = None, exclude: Iterable[str] | None = None
 ) -> contextlib.AbstractContextManager[object]:
-    """Runs eager PyTorch's pointwise ops as kernels, on every thread, until `disable`.
+    """Runs eager PyTorch's memory-bound ops as kernels, on every thread, until `disable`.
 
     `include` and `exclude` list ops by their aten names, such as "add" or "gelu_backward". A name
-    covers all of the op's overloads and its in-place form. In a `with` statement, what was enabled
-    before is restored at the end.
+    covers all of the op's overloads and its in-place and `_foreach_` forms. In a `with`
+    statement, what was enabled before is restored at the end.
     """
     chosen = _NAMES if include is None else _checked("include", include)
     before = _switch_to(chosen - _checked("exclude", () if exclude is None else exclude))
@@ -68,7 +70,7 @@ def _checked(option: str, names: Iterable[str]) -> frozenset[str]:
         if not isinstance(name, str) or name not in _NAMES:
             nearest = difflib.get_close_matches(str(name), _NAMES, n=1)
             hint = f"; did you mean {nearest[0]!r}?" if nearest else ""
-            raise Error(f"{option}: {name!r} is not a pointwise op that pwjit has{hint}")
+            raise Error(f"{option}: {name!r} is not an op that pwjit has{hint}")
     return frozenset(names)
 
 
@@ -83,3 +85,8 @@ def _entries(name: str) -> Iterator[_registry.Entry]:
             if _aten.has_kernel(op, key) and not must_stay(op, key):
                 original = pytorchs_kernel(op, key)
                 yield _registry.Entry(op, key, Override(op, original, original), original)
+    for kind, ops in overloads_by_kind(name):
+        for op, key in itertools.product(ops, ("CPU", "CUDA")):
+            if _aten.reaches_a_kernel(op, key):
+                original = pytorchs_kernel(op, key)
+                yield _registry.Entry(op, key, kind(op, original), original)

@@ -68,7 +68,7 @@ class Override:
     def _run(self, plan: _Plan, values: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         operands = tuple([values[place] for place in plan.formula.operands])
         if self._is_in_place:
-            _check_apart(values[0], operands)
+            check_apart(values[0], operands)
             return plan.kernel._launch(operands, values[0])
         if not self._out_names:
             return _new_results(plan, operands)
@@ -84,7 +84,7 @@ class Override:
             _resize(outs, _new_results(plan, operands))
         else:
             for out in outs:
-                _check_apart(out, operands)
+                check_apart(out, operands)
             plan.kernel._launch(operands, outs)
         return outs if len(outs) > 1 else outs[0]
 
@@ -111,7 +111,7 @@ def _resize(outs: Sequence[torch.Tensor], results: Any) -> None:
         out.resize_(result.shape).as_strided_(result.shape, result.stride()).copy_(result)
 
 
-def _check_apart(out: torch.Tensor, operands: Sequence[Any]) -> None:
+def check_apart(out: torch.Tensor, operands: Sequence[Any]) -> None:
     """A kernel would copy an input that `out` partly covers, where PyTorch raises."""
     for operand in operands:
         if operand is not out and isinstance(operand, torch.Tensor):

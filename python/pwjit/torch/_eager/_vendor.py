@@ -10,6 +10,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from pwjit import _native
 from pwjit._adapters import torch as adapter
 from pwjit._native import Error
+from pwjit.torch._eager._composite import overloads_by_kind
 from pwjit.torch._eager._draws import Draws
 from pwjit.torch._eager._override import Override, must_stay, pytorchs_kernel
 from pwjit.torch._eager._registry import Entry
@@ -46,6 +47,12 @@ def entries(name: str) -> Iterator[Entry]:
         elif not must_stay(op, KEY):
             original = pytorchs_kernel(op, KEY)
             yield Entry(op, KEY, Override(op, original, on_the_cpu), original)
+    for kind, ops in overloads_by_kind(name):
+        for op in (op for op in ops if _aten.reaches_a_kernel(op, "CPU")):
+            # A list op that is left goes entry by entry, on any device.
+            has_own = _aten.has_kernel(op, KEY) or op._opname.startswith("_foreach_")
+            original = pytorchs_kernel(op, KEY) if has_own else _on_the_cpu(op)
+            yield Entry(op, KEY, kind(op, original), original)
     for op, kernel in _draws.kernels(name) if _draws else []:
         ours = functools.partial(_without_keys, kernel)
         yield Entry(op, KEY, ours, pytorchs_kernel(op, KEY) if _aten.has_kernel(op, KEY) else ours)
@@ -70,7 +77,13 @@ def _on_the_cpu(op: torch._ops.OpOverload) -> Callable[..., Any]:
             found = " and ".join(sorted(map(str, devices)))
             raise RuntimeError(f"Expected all tensors to be on the same device, but found {found}")
         copies, named = tree_map_only(torch.Tensor, torch.Tensor.cpu, (arguments, keywords))
+        if not tensors:  # a factory
+            devices, named["device"] = {named["device"]}, torch.device("cpu")
         results = original(cpu_keys, *copies, **named)
+        if op is torch.ops.aten.native_batch_norm.default:  # Its schema hides these writes.
+            for statistic, updated in zip(arguments[3:5], copies[3:5], strict=True):
+                if statistic is not None:
+                    statistic.copy_(updated)
         if not op._schema.is_mutable:
             return tree_map_only(torch.Tensor, lambda x: x.to(*devices), results)
         outs = [keywords[name] for name in out_names] or arguments[:1]

@@ -10,6 +10,8 @@ import math
 
 import torch
 
+aten = torch.ops.aten
+
 # These are the language's function of the same name, less any "special_", on all their arguments.
 _NAMESAKES = """
     abs neg sign sgn signbit reciprocal add sub mul div floor_divide fmod copysign
@@ -137,6 +139,62 @@ FORMAT_BOUND = frozenset(["nextafter", "nan_to_num"])
 # These lay their result out as `memory_format` says.
 COPIES = frozenset(["clone", "_to_copy", "convert_element_type"])
 
+# These cost less than a read of memory, so they may be computed more often than eager does.
+_CHEAP = """
+    clone copy _to_copy convert_element_type abs neg add sub rsub mul maximum minimum clamp relu
+    eq ne lt le gt ge where masked_fill logical_and logical_or logical_not
+    bitwise_and bitwise_or bitwise_not tril triu arange scalar_tensor fill embedding index
+    full zeros ones full_like zeros_like ones_like new_full new_zeros new_ones
+"""
+CHEAP = frozenset(_CHEAP.split())
+
+FILLS = (
+    *(aten.full.default, aten.zeros.default, aten.ones.default, aten.scalar_tensor.default),
+    *(aten.full_like.default, aten.zeros_like.default, aten.ones_like.default, aten.fill.Scalar),
+    *(aten.new_full.default, aten.new_zeros.default, aten.new_ones.default),
+)
+
+RANGES = aten.arange.default, aten.arange.start, aten.arange.start_step
+LOOK_UPS = aten.embedding.default, aten.index_select.default, aten.gather.default, aten.index.Tensor
+TRIANGLES = aten.tril.default, aten.triu.default
+
+# In these rows {dtype} is the result's, and every reduction keeps its dimensions.
+_SPREAD = "({self}, {dim}, None, True, correction=1 if {correction} is None else {correction})"
+_LARGEST, _SMALLEST = "amax({self}, {dim}, True)", "amin({self}, {dim}, True)"
+_REDUCTIONS = {
+    "sum(cast({self}, {dtype}), {dim}, True)": (aten.sum.default, aten.sum.dim_IntList),
+    "nansum(cast({self}, {dtype}), {dim}, True)": (aten.nansum.default,),
+    "prod(cast({self}, {dtype}), {dim}, True)": (aten.prod.default, aten.prod.dim_int),
+    "mean(cast({self}, {dtype}), {dim}, True)": (aten.mean.default, aten.mean.dim),
+    _LARGEST: (aten.amax.default, aten.max.default),
+    _SMALLEST: (aten.amin.default, aten.min.default),
+    f"{_SMALLEST}, {_LARGEST}": (aten.aminmax.default,),
+    "argmax({self}, {dim}, True)": (aten.argmax.default,),
+    "argmin({self}, {dim}, True)": (aten.argmin.default,),
+    f"{_LARGEST}, argmax({{self}}, {{dim}}, True)": (aten.max.dim,),
+    f"{_SMALLEST}, argmin({{self}}, {{dim}}, True)": (aten.min.dim,),
+    "any({self}, {dim}, True)": (aten.any.default, aten.any.dim, aten.any.dims),
+    "all({self}, {dim}, True)": (aten.all.default, aten.all.dim, aten.all.dims),
+    f"var{_SPREAD}": (aten.var.correction,),
+    f"std{_SPREAD}": (aten.std.correction,),
+    f"var_mean{_SPREAD}": (aten.var_mean.correction,),
+    "vector_norm(cast({self}, {dtype}), {ord}, {dim}, True)": (aten.linalg_vector_norm.default,),
+    "logsumexp(cast({self}, {dtype}), {dim}, True)": (aten.logsumexp.default,),
+    "softmax(cast({self}, {dtype}), {dim})": (aten._softmax.default,),
+}
+REDUCTIONS = {op: row for row, ops in _REDUCTIONS.items() for op in ops}
+
+FLOATS = frozenset([torch.float16, torch.bfloat16, torch.float32, torch.float64])
+# Those that all of PyTorch's reductions take, if they take any of that kind.
+REDUCED_DTYPES = FLOATS | {
+    torch.bool,
+    torch.uint8,
+    torch.int8,
+    torch.int16,
+    torch.int32,
+    torch.int64,
+}
+
 
 def _in_place_name(name: str) -> str:
     return f"__i{name[2:]}" if name.startswith("__") else f"{name}_"
@@ -162,7 +220,7 @@ def expression_of(op: torch._ops.OpOverload) -> str:
 @functools.cache
 def overloads(name: str) -> list[torch._ops.OpOverload]:
     """Those that reach a kernel of PyTorch's for the CPU. The rest are written in terms of them."""
-    packets = [getattr(torch.ops.aten, word, None) for word in (name, _in_place_name(name))]
+    packets = [getattr(aten, word, None) for word in (name, _in_place_name(name))]
     ops = [getattr(packet, key) for packet in packets if packet for key in packet.overloads()]
     return [op for op in ops if has_kernel(op, "CPU")]
 
@@ -173,3 +231,8 @@ def has_kernel(op: torch._ops.OpOverload, dispatch_key: str) -> bool:
         torch._C._dispatch_has_kernel(op.name())
         and torch._C._dispatch_has_kernel_for_dispatch_key(op.name(), dispatch_key)
     )
+
+
+def reaches_a_kernel(op: torch._ops.OpOverload, dispatch_key: str) -> bool:
+    """One of that key's own, or one that serves every device."""
+    return bool(torch._C._dispatch_has_computed_kernel_for_dispatch_key(op.name(), dispatch_key))

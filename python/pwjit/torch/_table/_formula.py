@@ -13,6 +13,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import torch
+from torch._prims_common import ELEMENTWISE_TYPE_PROMOTION_KIND, elementwise_dtypes
 
 import pwjit
 from pwjit._values import DTYPE_NUMBERS, literal
@@ -28,7 +29,15 @@ class UncoveredError(Exception):
 
 
 class _Trial(threading.local):
-    is_running = False  # The ops that PyTorch's kernel calls in turn must then be its own too.
+    """While one is running, as in `with trial`, all of the thread's ops are PyTorch's own."""
+
+    is_running = 0
+
+    def __enter__(self) -> None:
+        self.is_running += 1
+
+    def __exit__(self, *exception: object) -> None:
+        self.is_running -= 1
 
 
 trial = _Trial()
@@ -99,11 +108,8 @@ def formula_of(
     kinds = map(kind_of, (*arguments, *keywords.values()))
     key = (op, torch.get_default_dtype(), *keywords, *kinds)
     if key not in _formulas:
-        trial.is_running = True
-        try:
+        with trial:
             _formulas[key] = _formula_of(op, arguments, keywords, reference)
-        finally:
-            trial.is_running = False
     return _formulas[key]
 
 
@@ -127,14 +133,14 @@ def _formula_of(
         try:
             return as_tuple(reference(*positional, **{name: samples[name] for name in keywords}))
         except Exception as error:
-            raise UncoveredError(f"PyTorch refuses it: {_first_line(error)}") from None
+            raise UncoveredError(f"PyTorch refuses it: {first_line(error)}") from None
 
     theirs = attempt({})
     samples = {name: _sample(given[name], is_out=False) for name in names}
     try:
         dtypes = infer(_kernel(expression, len(names)), list(samples.values())).dtypes
     except pwjit.Error as error:
-        raise UncoveredError(f"the kernel refuses it: {_first_line(error)}") from None
+        raise UncoveredError(f"the kernel refuses it: {first_line(error)}") from None
     if not op._schema.is_mutable and dtypes != tuple(result.dtype for result in theirs):
         raise UncoveredError(f"PyTorch gives {theirs[0].dtype} and the kernel {dtypes[0]}")
     is_recast = dtypes[0] != theirs[0].dtype and _is_integer(dtypes[0])
@@ -146,7 +152,7 @@ def _formula_of(
     if dtypes[0] == torch.bool or "clamp" in expression:
         _check_comparison(tensors_in(operands))
 
-    unrounded = expression
+    unrounded = expression.format(*_promoted(list(samples.values()), dtypes[0]))
     narrow = _rounding.narrow_dtype(list(samples.values()), dtypes[0])
     _check_rounding(_aten.row_of(op), given, dtypes[0], is_narrow=bool(narrow))
     if narrow and _aten.row_of(op) not in _aten.FORMAT_BOUND:
@@ -154,12 +160,34 @@ def _formula_of(
         texts = dict(zip(numeric, _rounding.operand_texts(numeric, narrow, attempt), strict=True))
         fields = [texts.get(name, "{}").format(f"{{{i}}}") for i, name in enumerate(names)]
         expression = _rounding.rounded(expression.format(*fields), dtypes)
+    else:
+        expression = unrounded
     return Formula(
         expression,
         unrounded if _aten.THRESHOLDS.isdisjoint(names) else expression,
         tuple(list(given).index(name) for name in names),
         theirs[0].is_contiguous(),
     )
+
+
+def _promoted(operands: Sequence[Any], result: torch.dtype) -> list[str]:
+    """Each operand's field, with a cast where promotion depends on which tensors are 0-d.
+
+    A group's kernel may see a tensor with other dimensions than the op would have.
+    """
+    fields = [f"{{{i}}}" for i in range(len(operands))]
+    tensors = {i: x for i, x in enumerate(operands) if torch.is_tensor(x)}
+    rivals = {i: x for i, x in tensors.items() if x.is_floating_point() or x.is_complex()}
+    if not rivals and (_is_integer(result) or result == torch.bool):
+        rivals = {i: x for i, x in tensors.items() if _is_integer(x.dtype)}
+    if len({x.dtype for x in rivals.values()}) > 1:
+        kind = ELEMENTWISE_TYPE_PROMOTION_KIND.NO_OPMATH
+        common = elementwise_dtypes(*rivals.values(), type_promotion_kind=kind)[1]
+        for i, x in rivals.items():
+            fields[i] = (
+                f"cast({fields[i]}, {literal(common if x.is_complex() else common.to_real())})"
+            )
+    return fields
 
 
 def _bind(
@@ -253,5 +281,5 @@ def _is_integer(dtype: torch.dtype) -> bool:
     return not (dtype.is_floating_point or dtype.is_complex or dtype == torch.bool)
 
 
-def _first_line(error: Exception) -> str:
+def first_line(error: Exception) -> str:
     return str(error).partition("\n")[0]
