@@ -1,5 +1,5 @@
-"""Times pwjit beside its peers: eager PyTorch, Inductor and JAX; numexpr and Numba on a CPU;
-FlagGems and CuPy on a GPU. It needs pwjit and PyTorch, and shows any other as missing.
+"""Times pwjit beside its peers: eager PyTorch, Inductor and JAX; NumPy, numexpr and Numba on a
+CPU; FlagGems and CuPy on a GPU. It needs pwjit and PyTorch, and shows any other as missing.
 
   python bench/compare.py                                     the sixteen standard workloads
   python bench/compare.py further --device cuda:0             the further ones
@@ -27,7 +27,7 @@ from peers import report, workloads
 if TYPE_CHECKING:
     from peers.measure import Trial
 
-PEERS = ["eager", "inductor", "jax", "numexpr", "numba", "flaggems", "cupy"]
+PEERS = ["eager", "inductor", "jax", "numpy", "numexpr", "numba", "flaggems", "cupy"]
 
 # In a worker process, what it has prepared and not yet timed.
 _prepared: list["Trial"] = []

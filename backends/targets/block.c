@@ -16,14 +16,25 @@ enum {
     LITTLE_COST_A_PART = 8,
 };
 
+static bool looks_up(const pwj_graph *body) {
+    for (pwj_ref i = 1; i < body->node_count; i++)
+        if (body->nodes[i].op == PWJ_OP_LOAD)
+            return true;
+    return false;
+}
+
+/* Beside a look-up, wide integers are addresses and indices, which are soon narrowed or are the
+ * same for a whole row. */
 pwj_dtype pwj_block_working_dtype(const pwj_program *program) {
     const pwj_graph *body = &program->body;
+    const pwj_dtype_set counted =
+        PWJ_NUMBER_SET & ~(looks_up(body) ? PWJ_SET(PWJ_INT64) | PWJ_SET(PWJ_UINT64) : 0);
     uint32_t bytes_by_size[9] = {0};
     for (pwj_ref i = 1; i < body->node_count; i++) {
         const pwj_node *node = &body->nodes[i];
         if (node->op == PWJ_OP_IF && node->flags & PWJ_NODE_UNLIKELY)
             i = (pwj_ref)node->immediate;
-        else if (node->op != PWJ_OP_CONSTANT && pwj_dtype_in(node->dtype, PWJ_NUMBER_SET))
+        else if (node->op != PWJ_OP_CONSTANT && pwj_dtype_in(node->dtype, counted))
             bytes_by_size[pwj_dtypes[node->dtype].size] += pwj_dtypes[node->dtype].size;
     }
     pwj_dtype best = PWJ_INT32;

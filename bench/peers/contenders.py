@@ -73,7 +73,8 @@ def kernel_text(workload: Workload) -> str:
 
 
 def _pwjit(job: Job, mode: Literal["precise", "fast"]) -> Runner:
-    kernel = pwjit.kernel(kernel_text(job.workload), math=mode)
+    """As in the peers, a bad index stops a GPU's work, and the call does not wait to hear of it."""
+    kernel = pwjit.kernel(kernel_text(job.workload), math=mode, check="async")
     if _keeps_row_major(job):
         return Runner(partial(kernel, *job.inputs))
     return Runner(lambda: kernel(*job.inputs, out=job.allocate()))
@@ -134,7 +135,7 @@ def _jax(job: Job) -> Runner:
     return Runner(partial(compiled, *arrays), to_torch, jax.block_until_ready)
 
 
-# ---- numexpr and Numba ---------------------------------------------------------------------------
+# ---- NumPy, numexpr and Numba --------------------------------------------------------------------
 
 
 def _numpy_operands(job: Job, refused: Sequence[str]) -> tuple[list[Any], Callable[[], list[Any]]]:
@@ -143,6 +144,19 @@ def _numpy_operands(job: Job, refused: Sequence[str]) -> tuple[list[Any], Callab
         if any(word in dtype for word in refused):
             raise UnsupportedError(f"no {dtype}")
     return [x.numpy() for x in job.inputs], lambda: [np.empty(job.shape, d) for d in dtypes]
+
+
+def _numpy(job: Job) -> Runner:
+    inputs, _ = _numpy_operands(job, ["bfloat16", "float8"])
+    function = instantiate(job.workload, lambda name: first_with(name, np))
+
+    def call() -> tuple[Any, ...]:
+        try:
+            return tuple(np.asarray(y, order="C") for y in as_tuple(function(*inputs)))
+        except (NameError, TypeError) as error:  # for a function or a keyword of PyTorch's
+            raise UnsupportedError(str(error)) from error
+
+    return Runner(call, torch.from_numpy)
 
 
 def _numexpr(job: Job) -> Runner:
@@ -324,6 +338,7 @@ CONTENDERS = {
     "eager": Contender("torch", ("cpu", "cuda"), _eager),
     "Inductor": Contender("torch", ("cpu", "cuda"), _inductor),
     "JAX": Contender("jax", ("cpu", "cuda"), _jax),
+    "NumPy": Contender("numpy", ("cpu",), _numpy),
     "numexpr": Contender("numexpr", ("cpu",), _numexpr),
     "Numba": Contender("numba", ("cpu",), _numba),
     "FlagGems": Contender("flag_gems", ("cuda",), _flag_gems),

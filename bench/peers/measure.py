@@ -41,7 +41,10 @@ def make_job(workload: Workload, device: str) -> Job:
     torch.manual_seed(0)
     buffers = [_fill(buffer, device) for buffer in workload.buffers]
     inputs = workload.views(*buffers)
-    shape = tuple(torch.broadcast_shapes(*(x.shape for x in inputs)))
+    try:
+        shape = tuple(torch.broadcast_shapes(*(x.shape for x in inputs)))
+    except RuntimeError:  # One of them is a table.
+        shape = ()
     samples = [torch.ones(_corner(x.shape)).to(x.dtype) for x in inputs]
     results = as_tuple(pwjit.kernel(kernel_text(workload), backend="interpreter")(*samples))
     shapes = [shape] * len(results)

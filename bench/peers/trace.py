@@ -84,6 +84,9 @@ class Symbol:
     def __neg__(self) -> "Symbol":
         return self.language.apply("neg", operator.neg, self)
 
+    def __getitem__(self, index: object) -> "Symbol":
+        raise UnsupportedError("no look-ups")
+
     def __bool__(self) -> bool:
         raise UnsupportedError("a branch cannot be traced")
 

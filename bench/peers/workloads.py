@@ -68,7 +68,8 @@ def _operands(rows: Iterable[list[str]], n: int) -> tuple[list[Buffer], Callable
     for _, dtype, low, high, shape, columns, axes in rows:
         if shape != "same":
             extents = tuple(_extent(text, n) for text in shape.split(","))
-            buffers.append(Buffer(dtype, extents, float(low), float(high)))
+            limit = _extent(high, n) if high.startswith("n/") else float(high)
+            buffers.append(Buffer(dtype, extents, float(low), limit))
         views.append((len(buffers) - 1, columns, axes))
     return buffers, lambda *arrays: [_view(arrays[i], *view) for i, *view in views]
 
@@ -153,6 +154,7 @@ def groups(n: int) -> dict[str, dict[str, Workload]]:
         "further": further(n),
         "reducing": _listed("reducing.pw", n),
         "shapes": _listed("shapes.pw", n),
+        "lookups": _listed("lookups.pw", n),
     }
 
 

@@ -389,7 +389,11 @@ PWJ_API pwj_status pwj_kernel_create(pwj_context *context, const char *text, siz
  *
  * An output that has the shape of its input gets the gradient summed over the dimensions in which
  * that input was broadcast. If `kernel` reduces, that is the only shape allowed. If not, an output
- * may instead have the call's whole shape, as pwj_kernel_infer says, and is then not summed. */
+ * may instead have the call's whole shape, as pwj_kernel_infer says, and is then not summed.
+ *
+ * Two more outputs follow those for each look-up that may read an element twice: the gradient of
+ * the rows that it read, and their numbers. The caller adds those rows into the table's gradient.
+ */
 PWJ_API pwj_status pwj_kernel_gradient(pwj_kernel *kernel, const size_t *wanted,
                                        size_t wanted_count, const size_t *given, size_t given_count,
                                        pwj_kernel **gradient);
@@ -425,7 +429,9 @@ typedef struct pwj_outputs {
      * reduces. A host may split the work along an extent that is not, as in softmax(x, -1)'s rows.
      */
     uint64_t reduced_extents;
-    bool reduces; /* each output has a shape of its own; see pwj_kernel_infer_output */
+    /* The kernel reduces, looks up or shifts, all of which this header calls reducing. Each output
+     * then has a shape of its own; see pwj_kernel_infer_output. */
+    bool reduces;
     uint8_t reserved[7];
 } pwj_outputs;
 
@@ -487,6 +493,35 @@ PWJ_API pwj_status pwj_call_prepare(pwj_kernel *kernel, const pwj_view *inputs, 
  * its own partial sums and other temporaries, so several may run at once. */
 PWJ_API pwj_status pwj_call_launch(pwj_call *call, void *const *data, void *stream);
 PWJ_API void pwj_call_destroy(pwj_call *call);
+
+/* ---- Lists ----------------------------------------------------------------------------------- */
+
+/* One operand of a call on lists: a view for each entry, or one view that all entries share. */
+typedef struct pwj_view_list {
+    const pwj_view *views;
+    size_t count;
+} pwj_view_list;
+
+/* Gives what pwj_kernel_run on each entry in turn would, bit for bit, in as few launches as the
+ * device allows. Entries may differ in shape, dtype and layout, and those that overlap each other's
+ * outputs run in order. The options may not name a shard.
+ *
+ * If any entry is refused, nothing is written. If an element fails, the outputs of any entry may be
+ * partly written. Either way the message starts with the entry's number, as in "entry 3: ". */
+PWJ_API pwj_status pwj_kernel_foreach(pwj_kernel *kernel, size_t entry_count,
+                                      const pwj_view_list *inputs, size_t input_count,
+                                      const pwj_view_list *outputs, size_t output_count,
+                                      const pwj_call_options *options);
+
+/* The arguments of one pwj_call_launch. */
+typedef struct pwj_call_entry {
+    pwj_call *call;
+    void *const *data;
+    void *stream;
+} pwj_call_entry;
+
+/* The same for prepared calls, of any kernels of one context. One call may serve many entries. */
+PWJ_API pwj_status pwj_call_foreach(const pwj_call_entry *entries, size_t entry_count);
 
 /* ---- Builder --------------------------------------------------------------------------------- */
 

@@ -37,11 +37,11 @@ static const char *const advice[][2] = {
 static const char *const attribute_advice[][2] = {
     {"astype", "write cast(x, dtype)"},
     {"numel", "to count the elements, write sum(ones_like(x, dtype=int64))"},
-    {"shape",
-     "to count along a dimension, write sum(ones_like(x, dtype=int64), dim, keepdim=True)"},
+    {"shape", "write len(x) for the first extent, or count along a dimension with "
+              "sum(ones_like(x, dtype=int64), dim, keepdim=True)"},
     {"size", "to count the elements, write sum(ones_like(x, dtype=int64))"},
     {"to", "write cast(x, dtype)"},
-    {"unsqueeze", "to keep a reduced dimension, pass keepdim=True"},
+    {"unsqueeze", "write x[:, None], or to keep a reduced dimension, pass keepdim=True"},
 };
 
 static const char *find(const char *const (*table)[2], size_t count, const char *name) {

@@ -134,8 +134,10 @@ static pwj_value call_len(pwj_scope *scope, const pwj_value *values) {
     if (!first.words[0])
         PWJ_REFUSE(scope, PWJ_ERROR_TYPE, "'len' needs a tuple or an array, not %s",
                    pwj_value_description(values[0]));
-    pwj_value length =
-        pwj_count_along(scope, pwj_shape_of(scope, values[0].ref), (pwj_dims)first.words[0]);
+    const pwj_shape_id id = pwj_shape_of(scope, values[0].ref);
+    const pwj_shape shape = pwj_shape_named(scope, id);
+    scope->typer->kernel->reduced_extents |= UINT64_C(1) << shape.extents[shape.rank - 1];
+    pwj_value length = pwj_count_along(scope, id, (pwj_dims)first.words[0]);
     length.category = PWJ_CATEGORY_WEAK;
     return length;
 }

@@ -2,7 +2,7 @@
 #ifndef PWJ_JIT_CALL_LIST_H
 #define PWJ_JIT_CALL_LIST_H
 
-#include <pwjit/foreach.h>
+#include <pwjit/pwjit.h>
 
 pwj_status pwj_check_entry_count(size_t count);
 

@@ -4,8 +4,6 @@
 #include "parse.h"
 #include "stack.h"
 
-#include <pwjit/foreach.h>
-
 #include <string.h>
 
 /* What is left of a call once it has been read. After its objects come their data pointers, and

@@ -3,11 +3,15 @@
 import importlib
 import sys
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pwjit._adapters import library_of
-from pwjit._native import ABSENT, Error
-from pwjit._values import is_instance, type_name
+from pwjit._native import ABSENT, Error, infer
+from pwjit._options import PROMOTIONS
+from pwjit._values import dtype_number, is_instance, type_name
+
+if TYPE_CHECKING:
+    from pwjit._kernel import Kernel
 
 _NUMBERS: tuple[Any, ...] = (bool, int, float, complex)
 _TRACKED = (
@@ -36,6 +40,8 @@ class Converter:
 
     def __init__(self) -> None:
         self._series: list[Any] = []
+        self._columns: set[int] = set()  # the ids of their arrays
+        self._have_rows: list[bool] = []  # for each output
         self.has_tracked = False
 
     def _stays(self, array: object) -> bool:
@@ -86,14 +92,35 @@ class Converter:
         if self._series and not series.index.equals(self._series[0].index):
             raise ValueError("its index differs from another input's; align them first")
         self._series.append(series)
-        return series.to_numpy()
+        column = series.to_numpy()
+        self._columns.add(id(column))
+        return column
+
+    def follow_rows(self, kernel: "Kernel", inputs: Sequence[Any]) -> None:
+        """Finds the outputs that have the Series' rows, which a sum or `series[i]` does not.
+
+        Equal lengths do not show that, so the kernel is typed with all other extents set to 1.
+        """
+        if not self._series or self.has_tracked:
+            return
+        probes = tuple(
+            (dtype_number(x.dtype), (1 + (id(x) in self._columns),) * x.ndim, (0,) * x.ndim)
+            if hasattr(x, "ndim")
+            else x
+            for x in inputs
+        )
+        parsed = kernel._parsed_for_call(PROMOTIONS.index("numpy"), dtype_number("float64"))
+        self._have_rows = [2 in shape for shape, *_ in infer(kernel, parsed, probes)[1]]
 
     def restore(self, result: Any) -> object:
-        if not self._series:
+        if not self._have_rows:
             return result
         if isinstance(result, tuple):
-            return tuple(self.restore(array) for array in result)
-        if not result.ndim:  # all the rows were reduced
+            return tuple(map(self._label, result, self._have_rows))
+        return self._label(result, self._have_rows[0])
+
+    def _label(self, result: Any, has_rows: bool) -> object:
+        if not has_rows:
             return result
         first = self._series[0]
         if result.shape != first.shape:

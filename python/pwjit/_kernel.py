@@ -280,7 +280,9 @@ class Kernel(_native.Dispatcher):
         fixed = {name: value for name, value in given.items() if is_fixed(value)}
         converter.check_out(out)
         inputs = tuple(converter.convert(name, given[name]) for name in given if name not in fixed)
-        return self._specialise(fixed), inputs
+        kernel = self._specialise(fixed)
+        converter.follow_rows(kernel, inputs)
+        return kernel, inputs
 
     def _serve_tracked(
         self, inputs: tuple[Any, ...], keywords: dict[str, Any] | None, order: str, format: int

@@ -86,21 +86,36 @@ static void large_reductions(target_row row) {
     check(row, &p, 1, row.device ? 64 : 24);
 }
 
+/* Indices have any value, and the tables lie against unreadable pages as every operand does. */
+static void moves(target_row row) {
+    const property p = {"moves",          NULL,          write_moving_kernel,
+                        .elements = 6000, .oddness = 50, .reduces = true};
+    check(row, &p, 6, 240);
+}
+
+static void large_moves(target_row row) {
+    const property p = {"large_moves",      NULL,          write_moving_kernel,
+                        .elements = 300000, .oddness = 40, .reduces = true};
+    check(row, &p, 1, row.device ? 48 : 16);
+}
+
 #define CONFORMS_IN(family, target_name, ...)                    \
     Test(conformance, family##_##target_name) {                  \
         family((target_row){.name = #target_name, __VA_ARGS__}); \
     }
 
 /* Takes a name and the fields of a target_row. */
-#define CONFORMS(...)                    \
-    CONFORMS_IN(ops, __VA_ARGS__)        \
-    CONFORMS_IN(dtypes, __VA_ARGS__)     \
-    CONFORMS_IN(kernels, __VA_ARGS__)    \
-    CONFORMS_IN(layouts, __VA_ARGS__)    \
-    CONFORMS_IN(plans, __VA_ARGS__)      \
-    CONFORMS_IN(large, __VA_ARGS__)      \
-    CONFORMS_IN(reductions, __VA_ARGS__) \
-    CONFORMS_IN(large_reductions, __VA_ARGS__)
+#define CONFORMS(...)                          \
+    CONFORMS_IN(ops, __VA_ARGS__)              \
+    CONFORMS_IN(dtypes, __VA_ARGS__)           \
+    CONFORMS_IN(kernels, __VA_ARGS__)          \
+    CONFORMS_IN(layouts, __VA_ARGS__)          \
+    CONFORMS_IN(plans, __VA_ARGS__)            \
+    CONFORMS_IN(large, __VA_ARGS__)            \
+    CONFORMS_IN(reductions, __VA_ARGS__)       \
+    CONFORMS_IN(large_reductions, __VA_ARGS__) \
+    CONFORMS_IN(moves, __VA_ARGS__)            \
+    CONFORMS_IN(large_moves, __VA_ARGS__)
 
 CONFORMS(llvm, .samples = 12)
 

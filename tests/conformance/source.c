@@ -11,8 +11,8 @@ enum { KIND_COUNT = COMPLEX + 1, MOST_VARIABLES = 16 };
 
 /* In a form, $b, $i, $f and $c stand for an expression of that kind, $r for a real number, $a for
  * anything, and $k for the form's own kind or a literal of it. $I, $F and $C are dtypes, the same
- * each time in one form. $d is a dimension, $D some dimensions to reduce, and $v any input. {x|y}
- * is one of its choices.
+ * each time in one form. $d is a dimension, $D some dimensions to reduce, and $v any input. $e is a
+ * dimension that is the same each time, and $E all the others. {x|y} is one of its choices.
  *
  * A computed NaN's sign and payload may differ between backends, so `tame` keeps NaN from the
  * functions that would reveal them. */
@@ -109,6 +109,31 @@ static const char *const reduction_forms[] = {
     "{var|std|logsumexp|nansum|nanmean}($F(real(x))",
 };
 
+#define ANY_MODE "{mode='clip'|mode='wrap'|fill=1}"
+#define ANY_OFFSET "{1|-1|2|-3|8|-33|300|size($e) // 2|1 - size($e)|int64(sum(i & 1))}"
+
+/* Each keeps the shape of `x`. `i` has that shape too, and holds integers of any value. */
+static const char *const moving_forms[] = {
+    "take_along_dim(x, i, $e, " ANY_MODE ")",
+    "take_along_dim(x, int64(i) % (2 * size($e)) - size($e), $e)",
+    "x + take_along_dim(x, sum(i, $e, keepdim=True), $e, " ANY_MODE ")",
+    "take(x, i, " ANY_MODE ")",
+    "take(x, $I(sum(i, $E)), $e, " ANY_MODE ")",
+    "x[sum(i & 7, but_first) % len(x)]",
+    "x * take(sum(x, $e, keepdim=True), i, " ANY_MODE ")",
+    "x + take(TABLE, i, " ANY_MODE ")",
+    "x + TABLE[i & 7] * (3, 1, 2)[i & 1]",
+    "x + searchsorted(TABLE, real(x), right={True|False})",
+    "x + interp(float32(real(x)), TABLE, TABLE[::-1])",
+    "roll(x, " ANY_OFFSET ", $e)",
+    "x + roll(x, " ANY_OFFSET ")",
+    "roll(x, (" ANY_OFFSET ", -1), ($e, $d)) * x",
+    "shift(x, " ANY_OFFSET ", $e, {0|1})",
+    "shift(x, " ANY_OFFSET ", $e, mode={'edge'|'reflect'})",
+    "shift(x, 1, $e, mode='edge') + shift(x, -1, $e) + shift(x, 1, $d, mode='reflect')",
+    "x + sum(x * shift(x, " ANY_OFFSET ", $e), $d, keepdim=True)",
+};
+
 typedef struct kind_table {
     const char *const *forms;
     size_t form_count;
@@ -161,17 +186,14 @@ static kind any_kind(const writer *w) {
                                              : TEST_PICK(w->random, weighted);
 }
 
-/* `choices` points at the opening brace; returns the closing one. */
-static const char *write_choice(const writer *w, const char *choices) {
-    const char *end = strchr(choices, '}');
+/* From the opening brace to the character before one of the choices. */
+static const char *skip_to_choice(const writer *w, const char *choices) {
     size_t count = 1;
-    for (const char *c = choices; c < end; c++)
+    for (const char *c = choices; *c != '}'; c++)
         count += *c == '|';
-    const char *chosen = choices + 1;
     for (size_t skipped = below(w, count); skipped > 0; skipped--)
-        chosen = strchr(chosen, '|') + 1;
-    fprintf(w->out, "%.*s", (int)strcspn(chosen, "|}"), chosen);
-    return end;
+        choices = strchr(choices + 1, '|');
+    return choices;
 }
 
 static void write_dtype(const writer *w, pwj_dtype first, pwj_dtype last, size_t draw) {
@@ -183,17 +205,25 @@ static uint64_t any_dimensions(const writer *w) {
     return below(w, 3) ? UINT64_C(1) << below(w, rank) : 1 + below(w, ((size_t)1 << rank) - 1);
 }
 
-/* A sum over the dimensions that the others keep may ride along with them. */
-static void write_dimensions(const writer *w) {
-    const uint64_t others = ~w->usual_dimensions & ((UINT64_C(1) << w->signature->rank) - 1);
-    const size_t choice = below(w, 6);
-    const uint64_t dimensions = choice < 3             ? w->usual_dimensions
-                                : choice < 5 && others ? others
-                                                       : any_dimensions(w);
+static uint64_t all_but(const writer *w, uint64_t dimensions) {
+    return ~dimensions & ((UINT64_C(1) << w->signature->rank) - 1);
+}
+
+static void write_tuple_of(const writer *w, uint64_t dimensions) {
     fputc('(', w->out);
     for (uint64_t left = dimensions; left; left &= left - 1)
         fprintf(w->out, "%d,", __builtin_ctzll(left));
     fputc(')', w->out);
+}
+
+/* A sum over the dimensions that the others keep may ride along with them. */
+static void write_dimensions(const writer *w) {
+    const uint64_t others = all_but(w, w->usual_dimensions);
+    const size_t choice = below(w, 6);
+    const uint64_t dimensions = choice < 3             ? w->usual_dimensions
+                                : choice < 5 && others ? others
+                                                       : any_dimensions(w);
+    write_tuple_of(w, dimensions);
 }
 
 static void write_placeholder(writer *w, char placeholder, kind own, int depth, size_t draw) {
@@ -210,6 +240,10 @@ static void write_placeholder(writer *w, char placeholder, kind own, int depth, 
         fprintf(w->out, "%d", (int)below(w, 2 * (size_t)w->signature->rank) - w->signature->rank);
     else if (placeholder == 'D')
         write_dimensions(w);
+    else if (placeholder == 'e')
+        fprintf(w->out, "%d", (int)draw % w->signature->rank);
+    else if (placeholder == 'E')
+        write_tuple_of(w, all_but(w, UINT64_C(1) << (int)draw % w->signature->rank));
     else if (placeholder == 'v')
         fputc(letter(below(w, w->signature->input_count)), w->out);
     else if (placeholder == 'a')
@@ -228,7 +262,9 @@ static void write_form(writer *w, const char *form, kind own, int depth) {
     const size_t draw = below(w, 1000);
     for (const char *c = form; *c; c++) {
         if (*c == '{')
-            c = write_choice(w, c);
+            c = skip_to_choice(w, c);
+        else if (*c == '|' || *c == '}')
+            c = strchr(c, '}');
         else if (*c == '$')
             write_placeholder(w, *++c, own, depth, draw);
         else
@@ -421,5 +457,23 @@ void write_reducing_kernel(FILE *out, test_random *random, const kernel_signatur
     fputs(returns_elements ? "    return x" : "    return ", out);
     for (size_t i = returns_elements; i < s->output_count; i++)
         write_reduction(&w, i ? ", " : "", ", $D, keepdim={True|False})");
+    fputc('\n', out);
+}
+
+void write_moving_kernel(FILE *out, test_random *random, const kernel_signature *s) {
+    fputs("TABLE = (-90, -7.5, -2, -1, -0.25, 0, 0.125, 1, 1, 3, 40, 1e4)\n", out);
+    writer w = begin_kernel(out, random, s);
+    fputs("    but_first = ", out);
+    write_tuple_of(&w, all_but(&w, 1));
+    fputc('\n', out);
+    write_line(&w, "i = $I(real($v)) ^ $I(real(a) > 0) ^ $I({0|index($d) * 7|randbits(1, 2)})");
+    write_line(&w, below(&w, 3) ? "x = a" : "x = a {+|*} $v");
+    for (size_t i = 0; i < s->output_count; i++) {
+        fprintf(out, "    x = y%zu = ", i);
+        write_form(&w, TEST_PICK(random, moving_forms), FLOATING, 0);
+        fputc('\n', out);
+    }
+    for (size_t i = 0; i < s->output_count; i++)
+        fprintf(out, "%sy%zu", i ? ", " : "    return ", i);
     fputc('\n', out);
 }

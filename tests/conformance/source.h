@@ -26,4 +26,7 @@ void write_plain_kernel(FILE *out, test_random *random, const kernel_signature *
  * the dimensions, of which there is at least one. */
 void write_reducing_kernel(FILE *out, test_random *random, const kernel_signature *s);
 
+/* Look-ups and shifts that feed one another, with the same need of the first input. */
+void write_moving_kernel(FILE *out, test_random *random, const kernel_signature *s);
+
 #endif

@@ -25,6 +25,11 @@ static const char *const expressions[] = {
     "index(`)", "size(`)", "int($)", "float($)", "bool($)", "complex($, ?)",
     "\4($)", "\4($, \5)", "\4($, \5)", "\4($, \5, keepdim=True)", "($ - \4($, \5, keepdim=True))",
     "\4($ * ?, \5, keepdim=`)", "$.\4(\5)", "np.\4($, axis=\5, keepdims=True)", "torch.\4($, \5)",
+    "$[?]", "$[int32(?)]", "$[?, ?]", "$[:, `]", "$[..., uint8(?)]", "$[:, None]", "?[int8($) & 1]",
+    "take($, int64(?), \5, mode='wrap')", "take($, int16(?), fill=`)", "searchsorted(?, $)",
+    "take_along_dim($, int32(?), \5, mode='clip')", "take((1, 2, 3, 4, 5, 6, 7, 8, `), $, fill=0)",
+    "roll($, `, \5)", "roll($, ?, \5)", "shift($, `, \5, `)", "shift($, -1, \5, mode='reflect')",
+    "($ + shift($, 1, \5, mode='edge'))",
 };
 static const char *const statements[] = {
     "? = ?", "? = `", "? = \1(?)", "? += ?", "? *= `", "?, ? = ?, ?", "?, ? = ?", "?: ? = ?",

@@ -132,6 +132,13 @@ def reductions_keep_the_shards_that_they_do_not_split():
         ("sum(x, 0) + sum(y, 1)", [X, Y.t()], [1, 1], Shard(0)),
         ("x - sum(x, -1)", [square], [0], Replicate()),
         ("sum(x, -1) * sum(x, -1, keepdim=True)", [X], [0], Replicate()),
+        ("x * len(x)", [X], [0], Replicate()),
+        ("roll(x, 1, 0) + shift(x, 1, 0)", [X], [0], Replicate()),
+        ("roll(x, 1, 0) + shift(x, 1, 0)", [X], [1], Shard(1)),
+        ("x[i]", [square, torch.tensor([4, 0, 3, 3, 1])], [0, 0], Shard(0)),
+        ("x[i] + x", [square, torch.tensor([4, 0, 3, 3, 1])], [0, 0], Replicate()),
+        ("x[-1]", [square], [1], Shard(0)),
+        ("searchsorted(t, x)", [torch.arange(5.0), square], [0, 1], Shard(1)),
         ("sum(dropout(x, 0.5, 7, 0) + index(0) * size(0), 1)", [X[:3]], [0], Shard(0)),
     ]:
         kernel = pwjit.kernel(text)

@@ -1,9 +1,11 @@
 import contextlib
 import importlib.util
 import os
+import re
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -52,6 +54,12 @@ def load(folder, text):
     module = importlib.util.module_from_spec(specification)
     specification.loader.exec_module(module)
     return module
+
+
+def load_examples(folder, page):
+    """The module that the Python blocks of that page of the docs make."""
+    text = (Path(__file__).parents[2] / "docs" / page).read_text()
+    return load(folder, "".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)))
 
 
 def run_python(program, *, cwd=None, **environment):

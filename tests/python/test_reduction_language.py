@@ -320,7 +320,7 @@ def test_a_reduction_cannot_stand_under_a_condition_that_varies(body):
 
 
 def test_a_reduction_cannot_stand_in_a_loop_that_varies():
-    with refused("a loop with a reduction in it is unrolled"):
+    with refused("a loop with a reduction in it, .* is unrolled"):
         run("def f(x):\n    while x < 100:\n        x = x + 10 + amax(x)\n    return x", X)
 
 

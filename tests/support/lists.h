@@ -3,7 +3,7 @@
 
 #include "tests/support/runner.h"
 
-#include <pwjit/foreach.h>
+#include <pwjit/pwjit.h>
 
 /* A list of views in place: LIST(a, b, c). */
 #define LIST(...) ((pwj_view_list){VIEWS(__VA_ARGS__)})

@@ -53,6 +53,8 @@ static pwj_access direct_access(const pwj_space *space, uint32_t operand) {
 static int32_t default_row_dimension(const pwj_space *space) {
     int32_t rows = space->rank - 2;
     const int64_t columns = space->extents[space->rank - 1];
+    if (rows > 0 && space->extents[rows] == 2 && columns >= SHORT_ROW && columns < SCATTERED_ROW)
+        rows--; /* a pair of rows, such as two halves, is still in the cache for its second turn */
     for (int32_t d = rows - 1; d >= 0 && columns * space->extents[rows] < SMALL_BLOCK; d--)
         if (space->extents[d] > space->extents[rows])
             rows = d;

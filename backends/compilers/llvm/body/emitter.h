@@ -82,6 +82,8 @@ struct pwj_emitter {
 /* What a frame knows of the addresses that a table's lanes have. */
 typedef struct pwj_table_lanes {
     LLVMValueRef first; /* the first lane's, as a pointer; NULL if nothing is known */
+    /* How far each lane's is from that, as int32 and as int64; NULL if that is not at hand. */
+    LLVMValueRef distances[2];
     /* An i1: whether they are those of neighbouring elements. NULL if they never are. */
     LLVMValueRef are_dense;
     unsigned alignment; /* of the first, in that case */

@@ -13,7 +13,7 @@ typedef struct look_up {
     pwj_emitter *emitter;
     const pwj_node *node;
     LLVMValueRef offsets, addresses;
-    LLVMValueRef shared; /* a pointer, if all lanes have that address */
+    LLVMValueRef shared; /* a pointer, if all the offsets count from that */
 } look_up;
 
 static LLVMValueRef program_data(const pwj_emitter *emitter) {
@@ -78,20 +78,23 @@ static LLVMValueRef load_lane(const look_up *l, unsigned lane) {
                 pwj_dtypes[dtype].size);
 }
 
-static LLVMValueRef gather(const look_up *l) {
-    pwj_emitter *emitter = l->emitter;
-    const bool is_short =
-        LLVMGetElementType(LLVMTypeOf(l->offsets)) == pwj_scalar_type(emitter, PWJ_INT32);
+static LLVMValueRef gather(look_up l, const pwj_table_lanes *table) {
+    pwj_emitter *emitter = l.emitter;
+    const bool is_long = LLVMTypeOf(l.offsets) == pwj_vector_type(emitter, PWJ_INT64);
+    if (table && table->distances[is_long]) {
+        l.offsets = LLVMBuildAdd(emitter->builder, l.offsets, table->distances[is_long], "");
+        l.shared = table->first;
+    }
     LLVMValueRef all =
-        l->shared && is_short && emitter->architecture->gather
-            ? emitter->architecture->gather(
-                  emitter, l->node->dtype, advance(emitter, l->shared, displacement(l)), l->offsets)
+        l.shared && !is_long && emitter->architecture->gather
+            ? emitter->architecture->gather(emitter, l.node->dtype,
+                                            advance(emitter, l.shared, displacement(&l)), l.offsets)
             : NULL;
     if (all)
         return all;
-    all = LLVMGetPoison(pwj_vector_type(emitter, l->node->dtype));
+    all = LLVMGetPoison(pwj_vector_type(emitter, l.node->dtype));
     for (unsigned lane = 0; lane < emitter->lanes; lane++)
-        all = LLVMBuildInsertElement(emitter->builder, all, load_lane(l, lane),
+        all = LLVMBuildInsertElement(emitter->builder, all, load_lane(&l, lane),
                                      pwj_scalar_constant(emitter, PWJ_INT32, lane), "");
     return all;
 }
@@ -123,7 +126,7 @@ static LLVMValueRef load_run_if_dense(const look_up *l, const pwj_table_lanes *t
     LLVMValueRef run = load_run(l, table, entry_size);
     LLVMBuildBr(emitter->builder, after);
     LLVMPositionBuilderAtEnd(emitter->builder, apart);
-    LLVMValueRef gathered = gather(l);
+    LLVMValueRef gathered = gather(*l, table);
     LLVMBuildBr(emitter->builder, after);
     LLVMPositionBuilderAtEnd(emitter->builder, after);
     LLVMValueRef either = pwj_emit_phi(emitter, run, dense);
@@ -138,7 +141,7 @@ LLVMValueRef pwj_emit_look_up(pwj_emitter *emitter, const pwj_evaluation *evalua
     look_up l = {emitter, load, values[offset], values[address],
                  address ? NULL : program_data(emitter)};
     if (!evaluation)
-        return gather(&l);
+        return gather(l, NULL);
 
     const pwj_node *leaf = &program->body.nodes[address];
     const uint32_t operand = leaf->op == PWJ_OP_PARAMETER ? (uint32_t)leaf->immediate / 2 : 0;
@@ -146,9 +149,9 @@ LLVMValueRef pwj_emit_look_up(pwj_emitter *emitter, const pwj_evaluation *evalua
     if (operand && evaluation->same_in_lanes >> operand & 1)
         l.shared = table->first;
     if (program->varies_with[offset] & ~evaluation->same_in_lanes || emitter->lanes == 1)
-        return gather(&l);
+        return gather(l, table);
     if (l.shared)
         return pwj_emit_splat(emitter, load_lane(&l, 0));
     return table->are_dense ? load_run_if_dense(&l, table, program->operands[operand].entry_size)
-                            : gather(&l);
+                            : gather(l, table);
 }

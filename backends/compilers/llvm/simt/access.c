@@ -235,11 +235,12 @@ static void describe_lanes(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk
         if (!operand_of(k, operand)->entry_size)
             continue;
         k->emitter->table_space = k->vendor->global_space;
-        evaluation->tables[operand] = (pwj_table_lanes){
-            lane_address(k, chunk, operand, plane, 0),
-            access.pattern == PWJ_SIMT_UNIT ? pwj_scalar_constant(k->emitter, PWJ_BOOL, true)
-                                            : NULL,
-            run_alignment(k, chunk, operand)};
+        evaluation->tables[operand] =
+            (pwj_table_lanes){.first = lane_address(k, chunk, operand, plane, 0),
+                              .are_dense = access.pattern == PWJ_SIMT_UNIT
+                                               ? pwj_scalar_constant(k->emitter, PWJ_BOOL, true)
+                                               : NULL,
+                              .alignment = run_alignment(k, chunk, operand)};
     }
 }
 

@@ -15,6 +15,8 @@
 #include "backends/compilers/llvm/simt/tree.h"
 #include "lowering/statements.h"
 
+enum { MANY_CHUNKS = 16 };
+
 /* One evaluation of the body, for a chunk of elements or for their row. */
 typedef struct values {
     pwj_simt_chunk chunk;
@@ -150,8 +152,9 @@ static unsigned warp_log2(const team *t) {
     return t->layout->threads_log2 < PWJ_WARP_LOG2 ? t->layout->threads_log2 : PWJ_WARP_LOG2;
 }
 
-/* `first` is the element that the thread's warp, or the thread alone, starts at. */
-static void start_chunks(team *t, LLVMValueRef first) {
+/* `first` is the element that the thread's warp, or the thread alone, starts at. `are_inside` says
+ * that no chunk lies past the end of the row. */
+static void start_chunks(team *t, LLVMValueRef first, bool are_inside) {
     const pwj_simt_kernel *k = t->k;
     const uint64_t width = k->schedule.width, in_block = UINT64_C(1) << block_threads_log2(t);
     LLVMValueRef apart = index_of(t, in_block * width);
@@ -172,7 +175,7 @@ static void start_chunks(team *t, LLVMValueRef first) {
     t->chunks = PWJ_NEW(k->emitter->arena, values, k->schedule.chunks);
     for (uint32_t i = 0; i < k->schedule.chunks; i++) {
         LLVMValueRef distance = pwj_simt_scale(k, apart, i, index_of(t, 0));
-        LLVMValueRef is_inside = t->layout->flags & PWJ_REDUCTION_EXACT
+        LLVMValueRef is_inside = are_inside || t->layout->flags & PWJ_REDUCTION_EXACT
                                      ? NULL
                                      : LLVMBuildICmp(k->builder, LLVMIntSLT, distance, left, "");
         t->chunks[i] = start_values(t, bases, (unsigned)width,
@@ -404,6 +407,39 @@ static LLVMValueRef first_element(const team *t, LLVMValueRef rounds, LLVMValueR
     return t->across ? leaf_element(t, leaf, word(t, PWJ_TEAM_LEAVES_LOG2)) : leaf;
 }
 
+/* Only a row's last round can pass its end. With many chunks, testing each is a fifth of a round's
+ * instructions, so the others get code without the tests. */
+static unsigned emit_whole_or_last_round(team *t, LLVMValueRef first, unsigned phase, needs n,
+                                         pwj_partial *sums) {
+    const pwj_simt_kernel *k = t->k;
+    LLVMBasicBlockRef whole = pwj_add_block(k->emitter, "whole");
+    LLVMBasicBlockRef last = pwj_add_block(k->emitter, "last");
+    LLVMBasicBlockRef after = pwj_add_block(k->emitter, "summed");
+    LLVMValueRef end = operate(t, LLVMAdd, first, index_of(t, UINT64_C(1) << round_log2(t)));
+    LLVMBuildCondBr(k->builder, is_below(t, word(t, PWJ_TEAM_LENGTH), end), last, whole);
+
+    LLVMPositionBuilderAtEnd(k->builder, whole);
+    pwj_partial of_whole[PWJ_MAX_OPERANDS];
+    start_chunks(t, first, true);
+    emit_round(t, phase, n, of_whole);
+    whole = LLVMGetInsertBlock(k->builder);
+    LLVMBuildBr(k->builder, after);
+
+    LLVMPositionBuilderAtEnd(k->builder, last);
+    start_chunks(t, first, false);
+    const unsigned count = emit_round(t, phase, n, sums);
+    last = LLVMGetInsertBlock(k->builder);
+    LLVMBuildBr(k->builder, after);
+
+    LLVMPositionBuilderAtEnd(k->builder, after);
+    for (unsigned i = 0; i < count; i++)
+        for (unsigned part = 0; part < 2 && sums[i].parts[part]; part++) {
+            sums[i].parts[part] = pwj_emit_phi(k->emitter, sums[i].parts[part], last);
+            pwj_add_incoming(sums[i].parts[part], of_whole[i].parts[part], whole);
+        }
+    return count;
+}
+
 static unsigned emit_rounds(team *t, unsigned phase, needs n, pwj_partial *sums) {
     const unsigned team_log2 = round_log2(t) + t->layout->threads_log2 - warp_log2(t);
     LLVMValueRef rounds =
@@ -411,10 +447,16 @@ static unsigned emit_rounds(team *t, unsigned phase, needs n, pwj_partial *sums)
                 operate(t, LLVMSub, word(t, PWJ_TEAM_RUN_LOG2), index_of(t, team_log2)));
     pwj_tree_loop loop = pwj_tree_begin(t->k, rounds);
     LLVMValueRef first = first_element(t, rounds, loop.round);
-    if (!(t->layout->flags & PWJ_REDUCTION_EXACT))
+    const bool is_exact = t->layout->flags & PWJ_REDUCTION_EXACT;
+    if (!is_exact)
         pwj_tree_skip_unless(t->k, &loop, is_below(t, first, word(t, PWJ_TEAM_LENGTH)));
-    start_chunks(t, first);
-    const unsigned count = emit_round(t, phase, n, sums);
+    unsigned count;
+    if (!is_exact && !t->across && t->k->schedule.chunks >= MANY_CHUNKS) {
+        count = emit_whole_or_last_round(t, first, phase, n, sums);
+    } else {
+        start_chunks(t, first, false);
+        count = emit_round(t, phase, n, sums);
+    }
     pwj_tree_end(t->k, &loop, sums, count);
     return count;
 }
@@ -446,7 +488,7 @@ static void emit_row(team *t, LLVMValueRef row, LLVMValueRef is_valid) {
     const unsigned last = pwj_last_phase(t->sweep);
     start_row(t, row, is_valid);
     if (!has_rounds)
-        start_chunks(t, first_element(t, index_of(t, 1), index_of(t, 0)));
+        start_chunks(t, first_element(t, index_of(t, 1), index_of(t, 0)), false);
     for (unsigned phase = 0; phase <= last; phase++)
         emit_phase(t, phase, has_rounds);
 
@@ -464,7 +506,7 @@ static void prefetch_row(team *t, LLVMValueRef leaf) {
     const pwj_simt_kernel *k = t->k;
     LLVMValueRef row = leaf_element(t, leaf, word(t, PWJ_TEAM_LEAVES_LOG2));
     start_row(t, row, is_below(t, row, word(t, PWJ_TEAM_ROWS)));
-    start_chunks(t, first_element(t, index_of(t, 1), index_of(t, 0)));
+    start_chunks(t, first_element(t, index_of(t, 1), index_of(t, 0)), false);
     for (const values *v = t->chunks; v < t->chunks + k->schedule.chunks; v++) {
         const pwj_simt_kernel own = kernel_for(t, v);
         LLVMBasicBlockRef inside = pwj_add_block(k->emitter, "prefetch");

@@ -77,41 +77,54 @@ static void find_row(kernel *k, uint32_t i, LLVMValueRef row) {
             load_operand_field(k, i, offsetof(pwj_block_operand, column_stride));
 }
 
-/* Padding lanes repeat the last position, as they do the last element of the other operands. */
+/* From a position's first lane to each. Padding lanes repeat the last position, as they do the last
+ * element of the other operands. */
+static LLVMValueRef lane_distances(const kernel *k, const pwj_row *row) {
+    const pwj_emitter *emitter = k->emitter;
+    LLVMValueRef numbers[PWJ_MAX_LANES];
+    for (unsigned lane = 0; lane < emitter->lanes; lane++)
+        numbers[lane] = constant(k, lane);
+    LLVMValueRef last = LLVMBuildSub(emitter->builder, k->columns, constant(k, 1), "");
+    LLVMValueRef lanes =
+        minimum(k, LLVMConstVector(numbers, emitter->lanes), pwj_emit_splat(emitter, last));
+    return LLVMBuildMul(emitter->builder, lanes, pwj_emit_splat(emitter, row->column_stride), "");
+}
+
 static LLVMValueRef emit_position(const kernel *k, const pwj_row *row, LLVMValueRef column) {
     const pwj_emitter *emitter = k->emitter;
     LLVMBuilderRef builder = emitter->builder;
     LLVMValueRef start = LLVMBuildPtrToInt(builder, row->start, LLVMTypeOf(k->columns), "");
     if (row->access == PWJ_ACCESS_BROADCAST)
         return pwj_emit_splat(emitter, start);
-    LLVMValueRef numbers[PWJ_MAX_LANES];
-    for (unsigned lane = 0; lane < emitter->lanes; lane++)
-        numbers[lane] = constant(k, lane);
-    LLVMValueRef last = LLVMBuildSub(builder, k->columns, constant(k, 1), "");
-    LLVMValueRef lanes =
-        minimum(k, LLVMConstVector(numbers, emitter->lanes), pwj_emit_splat(emitter, last));
-    LLVMValueRef offsets =
-        LLVMBuildMul(builder, lanes, pwj_emit_splat(emitter, row->column_stride), "");
+    LLVMValueRef offsets = lane_distances(k, row);
     LLVMValueRef first =
         LLVMBuildAdd(builder, start, LLVMBuildMul(builder, column, row->column_stride, ""), "");
     return LLVMBuildAdd(builder, pwj_emit_splat(emitter, first), offsets, "");
 }
 
 /* Whether a table's rows are dense is left to run time, since a position's stride is in no key. */
-static void describe_table(kernel *k, uint32_t i, LLVMValueRef column) {
-    LLVMBuilderRef builder = k->emitter->builder;
-    const pwj_row *row = &k->rows[i];
+static void describe_table(kernel *k, uint32_t i) {
+    const pwj_emitter *emitter = k->emitter;
+    LLVMBuilderRef builder = emitter->builder;
+    const pwj_row row = {.column_stride =
+                             load_operand_field(k, i, offsetof(pwj_block_operand, column_stride))};
     pwj_table_lanes *table = &k->evaluation.tables[i];
-    table->first = row->start;
-    if (!column)
-        return;
-    LLVMValueRef size = constant(k, k->emitter->program->operands[i].entry_size);
-    LLVMValueRef bytes = LLVMBuildMul(builder, column, size, "");
-    table->first =
-        LLVMBuildGEP2(builder, pwj_scalar_type(k->emitter, PWJ_UINT8), row->start, &bytes, 1, "");
+    table->distances[1] = lane_distances(k, &row);
+    table->distances[0] =
+        LLVMBuildTrunc(builder, table->distances[1], pwj_vector_type(emitter, PWJ_INT32), "");
     table->are_dense = LLVMBuildAnd(
-        builder, LLVMBuildICmp(builder, LLVMIntEQ, row->column_stride, size, ""),
-        LLVMBuildICmp(builder, LLVMIntSGE, k->columns, constant(k, k->emitter->lanes), ""), "");
+        builder,
+        LLVMBuildICmp(builder, LLVMIntEQ, row.column_stride,
+                      constant(k, emitter->program->operands[i].entry_size), ""),
+        LLVMBuildICmp(builder, LLVMIntSGE, k->columns, constant(k, emitter->lanes), ""), "");
+}
+
+static LLVMValueRef first_address(const kernel *k, const pwj_row *row, LLVMValueRef column) {
+    if (!column)
+        return row->start;
+    LLVMValueRef bytes = LLVMBuildMul(k->emitter->builder, column, row->column_stride, "");
+    return LLVMBuildGEP2(k->emitter->builder, pwj_scalar_type(k->emitter, PWJ_UINT8), row->start,
+                         &bytes, 1, "");
 }
 
 /* Loads the broadcast inputs if `column` is NULL, and otherwise all the others. */
@@ -123,7 +136,7 @@ static void load_inputs(kernel *k, LLVMValueRef column) {
         if ((row->access == PWJ_ACCESS_BROADCAST) != (column == NULL))
             continue;
         if (program->operands[i].entry_size && row->access != PWJ_ACCESS_UNIT)
-            describe_table(k, i, column);
+            k->evaluation.tables[i].first = first_address(k, row, column);
         if (program->operands[i].role == PWJ_ROLE_POSITION && row->access != PWJ_ACCESS_UNIT)
             parts[0] = emit_position(k, row, column);
         else
@@ -297,6 +310,10 @@ void pwj_emit_block_kernel(pwj_emitter *emitter) {
         LLVMBuildRet(builder, k.evaluation.failure);
         LLVMPositionBuilderAtEnd(builder, entry);
     }
+    for (uint32_t i = 0; i < emitter->program->operand_count; i++)
+        if (emitter->program->operands[i].entry_size &&
+            emitter->layout->accesses[i] == PWJ_ACCESS_STRIDED)
+            describe_table(&k, i);
     emit_rows(&k);
     LLVMBuildRet(builder, pwj_scalar_constant(emitter, PWJ_INT32, PWJ_NO_FAILURE));
     pwj_tabulate_constants(emitter, function);

@@ -5,6 +5,7 @@ of the rows that it read, and their numbers. A row is the table's last dimension
 first of those outputs has more than the second.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -36,9 +37,30 @@ def _scatters(gradient: Kernel, operands: Sequence[Any], count: int) -> Iterator
         first = end
 
 
-def _as_rows(tensor: torch.Tensor, values: torch.Tensor, rows: torch.Tensor) -> torch.Tensor:
-    kept = tensor.dim() - (values.dim() - rows.dim())
-    return tensor.flatten(0, kept - 1) if kept else tensor.unsqueeze(0)
+class _Scatter:
+    """Shows a table, and the two outputs of a look-up in it, as `index_add` wants them."""
+
+    def __init__(
+        self, gradient: Kernel, table: torch.Tensor, values: torch.Tensor, rows: torch.Tensor
+    ) -> None:
+        # A batched kernel's operands end in the batch, and it numbers each sample's rows from 0.
+        count = gradient._options.get("batch_rank", 0)
+        self._last, self._first = tuple(range(-count, 0)), tuple(range(count))
+        self._row_rank = values.dim() - rows.dim()
+        if count:
+            batch = table.shape[-count:]
+            length = math.prod(table.shape[: -count - self._row_rank])
+            rows = rows + length * torch.arange(math.prod(batch), device=rows.device).view(batch)
+        self.numbers = rows.movedim(self._last, self._first).flatten()
+
+    def to_rows(self, tensor: torch.Tensor) -> torch.Tensor:
+        kept = tensor.dim() - self._row_rank
+        tensor = tensor.movedim(self._last, self._first)
+        return tensor.flatten(0, kept - 1) if kept else tensor.unsqueeze(0)
+
+    def from_rows(self, rows: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
+        shape = like.movedim(self._last, self._first).shape
+        return rows.reshape(shape).movedim(self._first, self._last)
 
 
 def finish_gradients(
@@ -49,9 +71,10 @@ def finish_gradients(
     sums = list(outputs[:count])
     for output, first in _scatters(gradient, operands, len(outputs)):
         values, rows = outputs[first : first + 2]
-        table = _as_rows(sums[output].to(values.dtype), values, rows)
-        added = table.index_add(0, rows.flatten(), _as_rows(values, values, rows))
-        sums[output] = added.view(outputs[output].shape)
+        scatter = _Scatter(gradient, sums[output], values, rows)
+        table = scatter.to_rows(sums[output].to(values.dtype))
+        added = table.index_add(0, scatter.numbers, scatter.to_rows(values))
+        sums[output] = scatter.from_rows(added, outputs[output])
     return [x.to(like.dtype) for x, like in zip(sums, outputs, strict=False)]
 
 
@@ -64,6 +87,7 @@ def gather_tangents(
         outputs = gradient(*operands)
         for output, first in _scatters(gradient, operands, len(outputs)):
             values, rows = outputs[first : first + 2]
-            read = _as_rows(tangents[output], values, rows).index_select(0, rows.flatten())
-            found[first] = read.reshape(values.shape)
+            scatter = _Scatter(gradient, tangents[output], values, rows)
+            read = scatter.to_rows(tangents[output]).index_select(0, scatter.numbers)
+            found[first] = scatter.from_rows(read, values)
     return found

@@ -3,6 +3,7 @@
 #include "tests/backends/devices/hip/mock/hip.h"
 #include "tests/jit/fixture.h"
 #include "tests/support/listing.h"
+#include "tests/support/lists.h"
 
 #include <dlfcn.h>
 
@@ -275,5 +276,19 @@ Test(hip, the_steps_of_a_reduction_are_queued_with_no_wait) {
     cr_expect_eq(mock->waits, before.waits);
     pwj_kernel_destroy(kernel);
     release(x);
+    finish(0);
+}
+
+Test(hip, a_list_is_launched_in_turn) {
+    use("hip");
+    const pwj_view x = vector_on_gpu(DIMS(1000)), y = vector_on_gpu(DIMS(10));
+    const pwj_view_list both = LIST(x, y);
+    pwj_kernel *kernel = make_kernel(&on, "-x");
+    ASSERT_OK(pwj_kernel_foreach(kernel, 2, &both, 1, &both, 1, NULL));
+    cr_expect(mock->launches == 2 && mock->waits == 0);
+    cr_expect_eq(mock->launch.words[0], (uintptr_t)y.data);
+    pwj_kernel_destroy(kernel);
+    release(x);
+    release(y);
     finish(0);
 }
