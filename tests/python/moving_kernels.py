@@ -65,7 +65,9 @@ SHIFTS = [
 ]
 
 UNDER_CONDITIONS = {
-    "{t} = roll({a}, {o}, {h}) if {c} > 0 else {y}": "{t} = where({c} > 0, roll({a}, {o}, {h}), {y})",
+    "{t} = roll({a}, {o}, {h}) if {c} > 0 else {y}": (
+        "{t} = where({c} > 0, roll({a}, {o}, {h}), {y})"
+    ),
     "{t} = take({a}, int64({c})) if {c} in (0, 1) else {y}": (
         "{t} = where({c} == 0, take({a}, 0), where({c} == 1, take({a}, 1), {y}))"
     ),

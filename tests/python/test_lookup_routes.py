@@ -1,4 +1,4 @@
-"""Kernels that look up and shift, through PyTorch's gradients, tracers and vmap, and other hosts."""
+"""Kernels that look up and shift, under PyTorch's gradients, tracers and vmap, and elsewhere."""
 
 import numpy as np
 import pytest

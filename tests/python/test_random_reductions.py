@@ -1,4 +1,4 @@
-"""Random kernels that reduce, look up and shift against NumPy, and sums against a model of their order.
+"""Random reductions, look-ups and shifts against NumPy, and sums against a model of their order.
 
 PWJIT_TEST_REDUCTIONS is how many seeds to take, and PWJIT_TEST_SEED is the first.
 """
