@@ -167,6 +167,23 @@ def test_an_optimizer_is_a_few_launches(device):
     assert 0 < launches <= 3
 
 
+def test_part_of_a_cache_is_updated_in_place(device):
+    def step(keys, values, new, place):
+        before = keys.sum()
+        keys.index_copy_(0, place, new * 2)
+        values[2:3] = new.exp()
+        return keys[1:] @ new.t() + before
+
+    def run(step):
+        keys, values = torch.arange(40.0, device=device).view(2, 5, 4).unbind()
+        keys, values, new = keys.clone(), values.clone(), torch.ones(1, 4, device=device)
+        return step(keys, values, new, torch.tensor([3], device=device)), keys, values
+
+    torch.testing.assert_close(run(compiled(step)), run(step))
+    assert left() == {"index_copy_", "mm"}
+    assert "[4]: exp copy copy_" in pwjit.torch.report()
+
+
 def test_a_users_kernel_joins_its_neighbours(device):
     own = pwjit.kernel("def silu(x): return 2 * x\ndef t0(a, b, c=2.0): return silu(a) * b * c")
 

@@ -247,25 +247,12 @@ class _Planner:
     def _fits(self, nodes: list[Node], space: Axes) -> bool:
         """Whether one kernel over that space can compute the nodes, and do it well."""
         ops = {node: self._ops[node] for node in nodes}
-        reductions = {leaves(op.reduced) for op in ops.values() if op.reduced is not None}
-        rows = reductions - {()}
         results = self._flow.results(nodes)
         return (
             len(space) <= MAX_REDUCING_RANK // 2
-            and all(leaves(op.frame) == space for op in ops.values() if op.draws)
-            and all(
-                len(leaves(op.reduced)) == 1
-                for op in ops.values()
-                if op.name == "gather" and op.reduced
-            )
-            # A sum keeps its order, and so its bits.
-            and all(axes == tuple(x for x in space if x in axes) for axes in rows)
-            # Rows and columns go in one pass. Any other mixture would read the inputs again.
-            and (len(rows) < 2 or (len(rows) == 2 and set(rows.pop()).isdisjoint(rows.pop())))
-            and (
-                not any(op.needs_shapes() for op in ops.values())
-                or _counts_fill_the_space(ops, results, space)
-            )
+            and all(_keeps_its_order(op, space) for op in ops.values())
+            and _reads_inputs_once(ops, space)
+            and _counts_fill_the_space(ops, results, space)
             and _operand_count(ops, results, space) <= MAX_OPERANDS
         )
 
@@ -329,9 +316,36 @@ class _Planner:
         return tuple(self._ops[node].expression for node in step.nodes) if is_light else step
 
 
+def _keeps_its_order(op: Op, space: Axes) -> bool:
+    """So that a sum has the same bits, and a draw the same value, whatever it is fused with."""
+    if op.draws:
+        return leaves(op.frame) == space
+    row = leaves(op.reduced or ())
+    return row == tuple(x for x in space if x in row) and (op.name != "gather" or len(row) < 2)
+
+
+def _reads_inputs_once(ops: Mapping[Node, Op], space: Axes) -> bool:
+    """Sums along rows and along columns go in one pass, unless the terms of one need the other's
+    totals. For any other mixture, a kernel would compute everything again from its inputs."""
+    rows = {leaves(op.reduced) for op in ops.values() if op.reduced}
+    if len(rows) != 2:
+        return len(rows) < 2
+    behind: dict[Node, set[Axes]] = {}  # the reductions that each node depends on
+    for node, op in ops.items():
+        behind[node] = set().union(*(behind.get(read.base, ()) for read in op.reads()))
+        if op.reduced:
+            if behind[node] - {leaves(op.reduced)} and len(leaves(op.frame)) == len(space):
+                return False
+            behind[node].add(leaves(op.reduced))
+    first, second = rows
+    return set(first).isdisjoint(second)
+
+
 def _counts_fill_the_space(ops: Mapping[Node, Op], results: list[Node], space: Axes) -> bool:
     """In a kernel that reduces or looks up, `index` has the shape of the whole space, and so has
     all that is computed from it. That must be right wherever it is reduced or returned."""
+    if not any(op.needs_shapes() for op in ops.values()):
+        return True
     spread = set()
     for node, op in ops.items():
         if op.counts or any(read.base in spread for read in op.reads()):

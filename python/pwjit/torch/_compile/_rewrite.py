@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch.fx import Graph, Node
 from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
+from torch.utils._pytree import tree_leaves
 
 from pwjit.torch._compile._axes import Extent
 from pwjit.torch._compile._nodes import (
@@ -18,6 +19,8 @@ from pwjit.torch._compile._nodes import (
     is_tensor,
     replace,
     shape_of,
+    storages_of,
+    strides_of,
     tensor_of,
 )
 from pwjit.torch._compile._ops import is_fusible, part_number
@@ -29,6 +32,8 @@ _MOST_REPEATED = 8  # ops in a value that each of its users computes for itself
 
 
 def rewrite(graph: Graph, symbols: Collection[Extent]) -> None:
+    for node in graph.find_nodes(op="call_function", target=aten.copy_.default):
+        _update_in_place(node)
     for node in reversed(graph.nodes):
         if node.target is aten.slice.Tensor:
             _slice_the_operands(node)
@@ -67,6 +72,36 @@ def _is_computed(node: Node) -> bool:
 
 def _name(node: Node) -> str:
     return node.target._opname if isinstance(node.target, torch._ops.OpOverload) else ""
+
+
+# Updates of part of an input, which tracing makes a copy of all of it
+
+_SLICERS = {aten.slice_scatter.default: aten.slice.Tensor, aten.select_scatter.default: aten.select.int}
+_SCATTERS = ("index_put", "index_copy", "index_add", "scatter", "scatter_add")
+
+
+def _update_in_place(store: Node) -> None:
+    """`x.copy_(index_put(x, ...))` becomes `x.index_put_(...)`, if nothing could tell."""
+    whole, update = store.args[:2]
+    is_scatter = is_tensor(update) and (update.target in _SLICERS or _name(update) in _SCATTERS)
+    if not is_scatter or update.args[0] is not whole or strides_of(update) != strides_of(whole):
+        return
+    old, new = storages_of([whole]), storages_of([update])
+    later = [node for node in store.graph.nodes if node > update and node is not store]
+    read = storages_of(x for node in later for x in node.all_input_nodes if x is not store)
+    operands = tree_leaves((update.args[1:], update.kwargs))
+    returned = storages_of(store.graph.output_node().all_input_nodes)
+    if old & (read | storages_of(filter(is_tensor, operands))) or new & returned:
+        return
+    if update.target not in _SLICERS:
+        update.target = getattr(getattr(aten, f"{_name(update)}_"), update.target._overloadname)
+        update.meta["val"] = tensor_of(whole)
+        replace(store, update)
+    elif len(update.users) == 1 and not store.users:
+        part = insert(update, _SLICERS[update.target], whole, *update.args[2:], **update.kwargs)
+        insert(update, aten.copy_.default, part, update.args[1])
+        store.graph.erase_node(store)
+        update.graph.erase_node(update)
 
 
 # Slices

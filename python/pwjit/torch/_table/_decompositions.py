@@ -90,6 +90,37 @@ def _log_softmax_backward(gradient: Tensor, y: Tensor, dim: int, dtype: torch.dt
     return (gradient.to(wide) - y.to(wide).exp() * sums).to(dtype)
 
 
+def _layer_norm_backward(
+    gradient: Tensor,
+    x: Tensor,
+    shape: Sequence[int],
+    mean: Tensor,
+    scale: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    wanted: Sequence[bool],
+) -> Any:
+    """PyTorch's rounds midway where the statistics are narrow floats, as they are on a CPU."""
+    wide = torch.promote_types(x.dtype, torch.float32)
+    outer, row = range(x.dim() - len(shape)), range(-len(shape), 0)
+    gradient, scale = gradient.to(wide), scale.to(wide)
+    normed = (x.to(wide) - mean.to(wide)) * scale
+    inner = gradient if weight is None else gradient * weight.to(wide)
+    along = normed * (inner * normed).mean(tuple(row), True)
+    slope = (inner - inner.mean(tuple(row), True) - along) * scale
+
+    def total(terms: Tensor, like: Tensor | None) -> Tensor | None:
+        summed = (
+            terms.sum(tuple(outer)) if outer else terms.clone(memory_format=torch.contiguous_format)
+        )
+        return None if like is None else summed.to(like.dtype)
+
+    results = slope.to(x.dtype), total(gradient * normed, weight), total(gradient, bias)
+    return tuple(
+        each if is_wanted else None for each, is_wanted in zip(results, wanted, strict=True)
+    )
+
+
 def _group_norm(x: Tensor, weight: Tensor | None, bias: Tensor | None, *sizes_and_eps: Any) -> Any:
     """PyTorch's has views on a CPU that would cut the kernel in two."""
     batch, channels, area, groups, eps = sizes_and_eps
@@ -170,6 +201,7 @@ _OURS: dict[Any, Decomposition] = {
     aten.native_dropout.default: _dropout,
     aten.native_group_norm.default: _group_norm,
     aten._native_batch_norm_legit_no_training.default: _batch_norm_in_inference,
+    aten.native_layer_norm_backward.default: _layer_norm_backward,
     aten.repeat.default: _repeat,
 }
 
