@@ -93,7 +93,10 @@ LOOK_UPS = [
     *("F.embedding(({b} > {s}).long(), {a})", "{a}.index_select({d}, ({b} > 0).int().flatten())"),
 ]
 MUTATIONS = [
-    *("{a}[1:].copy_({b}[1:] * {s})", "{a}.index_put_((torch.tensor([1], device={a}.device),), {b}[0])"),
+    *(
+        "{a}[1:].copy_({b}[1:] * {s})",
+        "{a}.index_put_((torch.tensor([1], device={a}.device),), {b}[0])",
+    ),
     *("{a}.mul_({s})", "{a}.add_({b})", "{a}.mul_({b})", "{a}.copy_({b})", "{a}.relu_()"),
     *("{a}.clamp_(-{p}, {p})", "{a}[0].sub_({s})", "{a}.detach().mul_(3)", "{a}.fill_({s})"),
     *("{a}.masked_fill_({b} < {s}, {t})", "F.hardtanh_({a}, -{p}, {p})", "{a}.transpose_(0, -1)"),

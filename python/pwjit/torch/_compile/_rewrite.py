@@ -76,7 +76,10 @@ def _name(node: Node) -> str:
 
 # Updates of part of an input, which tracing makes a copy of all of it
 
-_SLICERS = {aten.slice_scatter.default: aten.slice.Tensor, aten.select_scatter.default: aten.select.int}
+_SLICERS = {
+    aten.slice_scatter.default: aten.slice.Tensor,
+    aten.select_scatter.default: aten.select.int,
+}
 _SCATTERS = ("index_put", "index_copy", "index_add", "scatter", "scatter_add")
 
 

@@ -122,7 +122,8 @@ _SPELLED_OUT = {
     "native_dropout_backward": "{grad_output} * {mask} * {scale}",
 }
 
-NAMES = frozenset([*_NAMESAKES.split(), *_SPELLED_OUT])
+NAMESAKES = frozenset(_NAMESAKES.split())
+NAMES = NAMESAKES.union(_SPELLED_OUT)
 
 # Tracing also leaves these, from outside aten.
 _SPELLED_OUT |= {"convert_element_type": "cast({a}, {dtype})", "fma": "fma({a}, {b}, {c})"}
