@@ -26,7 +26,8 @@ enum {
 /* clang-format off */
 #define OPTIONS(X) \
     X(OUTPUT, "--output", FOR_RUN | FOR_EMIT, {"FILE"}, \
-      "or -o; - is standard output. run takes one for each output, and converts it if FILE ends in :DTYPE") \
+      "or -o; - is standard output. run takes one for each output, as y.npy or m.safetensors:NAME,\n" \
+      "        and converts it if FILE ends in :DTYPE") \
     X(DEVICE, "--device", FOR_RUN, {"DEVICE"}, \
       "cpu (the default), or one that pwjit devices lists, such as cuda:0") \
     X(BACKEND, "--backend", FOR_RUN | FOR_EMIT, {"NAME"}, \
@@ -88,7 +89,7 @@ void print_help(void) {
           "       pwjit cache info|prune|clear\n"
           "       pwjit devices | ops | --help | --version\n"
           "\n"
-          "  run         runs a kernel on .npy files\n"
+          "  run         runs a kernel on .npy, .npz and .safetensors files\n"
           "  emit        prints what a kernel compiles to\n"
           "  precompile  fills a cache folder, for a machine with no compiler\n"
           "  cache       shows the disk cache, shrinks it to its cap, or empties it\n"
@@ -97,6 +98,8 @@ void print_help(void) {
           "\n"
           "KERNEL is source text, or the path of a .pw or .py file. An OPERAND is\n"
           "  a.npy, a.npy:bfloat16     a file; the suffix names a dtype that .npy cannot\n"
+          "  m.safetensors:NAME        a tensor by its name; also m.npz:NAME\n"
+          "  -, -:NAME                 standard input; any other pipe goes by its path\n"
           "  3, 0.5, 1+2j, True        a scalar\n"
           "  float32, float32[8,4096]  a dense tensor, for emit and precompile\n",
           stdout);
@@ -108,6 +111,7 @@ void print_help(void) {
     print_options("Options of emit", FOR_EMIT);
     fputs("\nExamples:\n"
           "  pwjit run 'alpha * a + exp(-b)' a=a.npy b=b.npy alpha=0.5 -o y.npy\n"
+          "  pwjit run 'w * 2' w=in.safetensors:fc.weight -o out.safetensors:fc.weight\n"
           "  pwjit emit 'a * b + 1' a=float32 b=float32 --target sm_90\n",
           stdout);
 }

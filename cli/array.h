@@ -3,7 +3,7 @@
 
 #include <pwjit/pwjit.h>
 
-/* A dense tensor, which is all that a .npy file can hold. */
+/* A dense tensor, which is all that a file can hold. */
 typedef struct array {
     void *data;
     pwj_dtype dtype;

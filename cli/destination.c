@@ -88,6 +88,15 @@ bool destination_open(const char *path, destination *result) {
     return (access(path, F_OK) == 0 || errno == ENOENT) && follow_links(path, result);
 }
 
+/* This is not flock's lock, which the user may hold around the command. A file system that has no
+ * locks is used without one. */
+bool destination_lock(const destination *old) {
+    (void)fcntl(old->descriptor, F_OFD_SETLKW, &(struct flock){.l_type = F_WRLCK});
+    struct stat now;
+    return stat(old->path, &now) == 0 && now.st_dev == old->status.st_dev &&
+           now.st_ino == old->status.st_ino;
+}
+
 bool destinations_collide(const destination *a, const destination *b) {
     if (a->kind == DESTINATION_NEW_FILE || b->kind == DESTINATION_NEW_FILE)
         return strcmp(a->path, b->path) == 0;

@@ -25,6 +25,10 @@ typedef struct destination {
  * even on failure. */
 bool destination_open(const char *path, destination *result);
 
+/* Waits for an old file's lock, which is held until the descriptor is closed. Returns false if its
+ * path leads elsewhere by then. */
+bool destination_lock(const destination *old);
+
 /* Whether writing to one would undo what is written to the other. */
 bool destinations_collide(const destination *a, const destination *b);
 

@@ -50,38 +50,45 @@ static const promise promises[] = {
     {"pw py ipynb c h cc cpp cu cl so a bc cubin fatbin", 0, "", NULL},
 };
 
-static bool is_among(const char *words, const char *word) {
+static bool is_among(const char *words, const char *word, size_t word_length) {
     while (*words) {
         const size_t length = strcspn(words, " ");
-        if (length == strlen(word) && strncasecmp(words, word, length) == 0)
+        if (length == word_length && strncasecmp(words, word, length) == 0)
             return true;
         words += length + (words[length] == ' ');
     }
     return false;
 }
 
-/* NULL if the name promises nothing. */
-static const promise *find_promise(const char *path) {
-    const char *dot = strrchr(path, '.');
-    for (size_t i = 0; dot && i < sizeof promises / sizeof *promises; i++)
-        if (is_among(promises[i].extensions, dot + 1))
-            return &promises[i];
-    return NULL;
+/* NULL if the name promises nothing. An extension ends the path, or comes before a colon as in
+ * "y.npz:name"; the last such one counts. */
+static const promise *find_promise(const char *path, const char **extension) {
+    const promise *found = NULL;
+    for (const char *dot = strchr(path, '.'); dot; dot = strchr(dot + 1, '.')) {
+        for (size_t i = 0; i < sizeof promises / sizeof *promises; i++) {
+            if (is_among(promises[i].extensions, dot + 1, strcspn(dot + 1, ":"))) {
+                found = &promises[i];
+                *extension = dot;
+            }
+        }
+    }
+    return found;
 }
 
 bool extension_suits_array(const char *path) {
-    const promise *p = find_promise(path);
+    const char *extension;
+    const promise *p = find_promise(path, &extension);
     return !p || p->contents & ARRAY ||
-           FAIL("-o %s: run writes only NumPy's .npy format, not %s; name the file .npy", path,
-                strrchr(path, '.'));
+           FAIL("-o %s: run writes only .npy and .safetensors files, not %.*s", path,
+                (int)strcspn(extension, ":"), extension);
 }
 
 bool extension_suits_code(const char *path, pwj_format format, const char *target) {
-    const promise *p = find_promise(path);
+    const char *extension;
+    const promise *p = find_promise(path, &extension);
     if (!p || (p->contents & 1U << format && strncmp(target, p->target, strlen(p->target)) == 0))
         return true;
     if (p->remedy)
-        return FAIL("-o %s: a %s file needs %s", path, strrchr(path, '.'), p->remedy);
-    return FAIL("-o %s: emit does not write %s files; choose another name", path,
-                strrchr(path, '.'));
+        return FAIL("-o %s: a %s file needs %s", path, extension, p->remedy);
+    return FAIL("-o %s: emit does not write %s files; choose another name", path, extension);
 }

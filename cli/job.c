@@ -1,6 +1,7 @@
 #include "job.h"
 
 #include "base/options.h"
+#include "input.h"
 #include "ir/typing/builtin_names.h"
 #include "report.h"
 
@@ -34,11 +35,12 @@ static bool create_kernel(pwj_context *context, const arguments *given, pwj_kern
     return created;
 }
 
-static bool is_input(const job *j, const char *name) {
-    for (size_t i = 0; i < j->input_count; i++)
-        if (strcmp(pwj_kernel_input_name(j->kernel, i), name) == 0)
-            return true;
-    return false;
+/* Returns the number of inputs if none has that name. */
+static size_t find_input(const job *j, const char *name) {
+    size_t i = 0;
+    while (i < j->input_count && strcmp(pwj_kernel_input_name(j->kernel, i), name) != 0)
+        i++;
+    return i;
 }
 
 static bool refuse_unknown_name(const job *j, const char *name) {
@@ -50,11 +52,11 @@ static bool refuse_unknown_name(const job *j, const char *name) {
     return FAIL("the kernel has no input '%s'; its inputs are: %s", name, list);
 }
 
-static bool open_input(job *j, size_t input, const arguments *given) {
+static bool is_given_or_has_default(const job *j, size_t input, const arguments *given) {
     const char *name = pwj_kernel_input_name(j->kernel, input);
     for (size_t i = 0; i < given->operand_count; i++)
         if (strcmp(given->operand_names[i], name) == 0)
-            return operand_open(name, given->operand_values[i], &j->inputs[input]);
+            return true;
     return pwj_kernel_input_has_default(j->kernel, input) ||
            FAIL("the kernel's input '%s' is not given; add %s=%s or %s=NUMBER", name, name,
                 given->command == COMMAND_RUN ? "FILE.npy" : "DTYPE", name);
@@ -65,11 +67,18 @@ bool job_open(pwj_context *context, const arguments *given, job *result) {
         return false;
     result->input_count = pwj_kernel_input_count(result->kernel);
     for (size_t i = 0; i < given->operand_count; i++)
-        if (!is_input(result, given->operand_names[i]))
+        if (find_input(result, given->operand_names[i]) == result->input_count)
             return refuse_unknown_name(result, given->operand_names[i]);
     for (size_t i = 0; i < result->input_count; i++)
-        if (!open_input(result, i, given))
+        if (!is_given_or_has_default(result, i, given))
             return false;
+    /* In the command line's order, which is that of the arrays in a pipe. */
+    for (size_t i = 0; i < given->operand_count; i++) {
+        const char *name = given->operand_names[i];
+        if (!operand_open(name, given->operand_values[i],
+                          &result->inputs[find_input(result, name)]))
+            return false;
+    }
     return true;
 }
 
@@ -140,5 +149,6 @@ void job_advise_on_quotes(const arguments *given) {
 void job_close(job *j) {
     for (size_t i = 0; i < j->input_count; i++)
         operand_close(&j->inputs[i]);
+    inputs_close();
     pwj_kernel_destroy(j->kernel);
 }

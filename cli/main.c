@@ -1,5 +1,6 @@
 #include "commands.h"
 #include "output.h"
+#include "progress.h"
 #include "report.h"
 #include "signals.h"
 
@@ -12,6 +13,7 @@
 static bool dispatch(pwj_context *context, const arguments *given, job *j) {
     switch (given->command) {
     case COMMAND_RUN:
+        progress_start();
         return job_open(context, given, j) && command_run(context, given, j);
     case COMMAND_EMIT:
         return job_open(context, given, j) && command_emit(given, j);
@@ -58,6 +60,7 @@ int main(int argc, char **argv) {
     job j = {0};
     const bool done = check(pwj_context_create(&options, &context)) &&
                       dispatch(context, &given, &j) && flush_standard_output();
+    progress_stop();
     if (!done)
         job_advise_on_quotes(&given);
     outputs_close();

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -21,7 +22,7 @@ static bool map(const char *path, int descriptor, mapping *file) {
     void *bytes = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
     if (bytes == MAP_FAILED)
         return FAIL("cannot map %s: %s", path, strerror(errno));
-    *file = (mapping){bytes, (size_t)status.st_size, path, descriptor, status.st_mtim};
+    *file = (mapping){bytes, (size_t)status.st_size, false, path, descriptor, status.st_mtim};
     signals_watch(bytes, file->size, path,
                   "the file was truncated while it was being read, or its disk failed");
     return true;
@@ -40,13 +41,13 @@ bool mapping_open(const char *path, mapping *file) {
 }
 
 bool mapping_make_writable(const mapping *file) {
-    return mprotect(file->bytes, file->size, PROT_READ | PROT_WRITE) == 0 ||
+    return file->is_copy || mprotect(file->bytes, file->size, PROT_READ | PROT_WRITE) == 0 ||
            FAIL("cannot make a private copy of %s: %s", file->path, strerror(errno));
 }
 
 bool mapping_is_unchanged(const mapping *file) {
     struct stat now;
-    if (!file->bytes)
+    if (!file->bytes || file->is_copy)
         return true;
     if (fstat(file->descriptor, &now) != 0)
         return FAIL("cannot read %s: %s", file->path, strerror(errno));
@@ -58,7 +59,9 @@ bool mapping_is_unchanged(const mapping *file) {
 }
 
 void mapping_close(mapping *file) {
-    if (file->bytes) {
+    if (file->is_copy) {
+        free(file->bytes);
+    } else if (file->bytes) {
         signals_unwatch(file->bytes);
         munmap(file->bytes, file->size);
         close(file->descriptor);

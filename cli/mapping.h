@@ -5,10 +5,12 @@
 #include <stddef.h>
 #include <time.h>
 
-/* A file's bytes, read on demand. All zeros is no file, and also an empty one. */
+/* A file's bytes, read on demand, or a copy of a stream's. All zeros is no file, and also an empty
+ * one. */
 typedef struct mapping {
     char *bytes;
     size_t size;
+    bool is_copy; /* the bytes are from malloc, and the fields below are unused */
     const char *path;
     int descriptor;
     struct timespec modified; /* when it was mapped */

@@ -12,6 +12,9 @@
 static const char magic[] = "\x93NUMPY";
 enum { MAGIC_SIZE = sizeof magic - 1, LENGTH_OFFSET = MAGIC_SIZE + 2, DATA_ALIGNMENT = 64 };
 
+/* NumPy itself loads no header of more than 10,000 bytes. */
+enum { LONGEST_HEADER = 1 << 20 };
+
 static const bool big_endian = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__;
 
 /* What follows the byte order in a `descr`. V stands for raw bytes, where NumPy has no dtype. */
@@ -46,6 +49,7 @@ enum { HAS_DESCR = 1, HAS_ORDER = 2, HAS_SHAPE = 4, HAS_ALL = 7 };
 
 typedef struct reader {
     const char *path;
+    size_t header_start, data_start;
     const char *next, *end;
     unsigned keys;
     char descr[STRING_ROOM];
@@ -148,11 +152,9 @@ static bool read_header(reader *r) {
     return r->keys == HAS_ALL || malformed(r, "all of descr, fortran_order and shape");
 }
 
-static bool find_header(reader *r, const mapping *file) {
+/* Needs only the first LENGTH_OFFSET + 4 bytes. */
+static bool measure_header(reader *r, const mapping *file) {
     const unsigned char *bytes = (const unsigned char *)file->bytes;
-    if (file->size >= 2 && memcmp(bytes, "PK", 2) == 0)
-        return FAIL("%s is a .npz or other zip archive; unzip it, or save each array with np.save",
-                    r->path);
     if (file->size < MAGIC_SIZE || memcmp(bytes, magic, MAGIC_SIZE) != 0)
         return FAIL("%s is %s", r->path, file->size ? "not a .npy file" : "empty, not a .npy file");
     if (file->size < LENGTH_OFFSET + 4)
@@ -164,10 +166,11 @@ static bool find_header(reader *r, const mapping *file) {
     size_t length = 0;
     for (size_t i = start; i > LENGTH_OFFSET; i--)
         length = length << 8 | bytes[i - 1];
-    if (length > file->size - start)
-        return FAIL("%s is truncated in its header", r->path);
-    r->next = file->bytes + start;
-    r->end = r->next + length;
+    if (length > LONGEST_HEADER)
+        return FAIL("%s is damaged: its header claims %zu bytes, and at most %d can be read",
+                    r->path, length, LONGEST_HEADER);
+    r->header_start = start;
+    r->data_start = start + length;
     return true;
 }
 
@@ -184,6 +187,10 @@ static bool can_hold(const char *code, pwj_dtype dtype) {
     if (is_raw(code) || (is_raw(own) && (code[0] == 'i' || code[0] == 'u')))
         return strcmp(code + 1, own + 1) == 0;
     return strcmp(code, own) == 0;
+}
+
+bool npy_can_reinterpret(pwj_dtype stored, pwj_dtype named) {
+    return stored == named || (!is_raw(type_codes[stored]) && can_hold(type_codes[stored], named));
 }
 
 static bool ask_for_dtype(const reader *r, pwj_dtype likely) {
@@ -226,12 +233,27 @@ static void swap_bytes(const array *a) {
     }
 }
 
+static bool describe(reader *r, const mapping *file, pwj_dtype named) {
+    if (file->size < r->data_start)
+        return FAIL("%s is truncated in its header", r->path);
+    r->next = file->bytes + r->header_start;
+    r->end = file->bytes + r->data_start;
+    return read_header(r) && choose_dtype(r, named) && array_lay_out(r->array, r->path);
+}
+
+bool npy_take(const stream *from, pwj_dtype named, mapping *copy) {
+    array a = {0};
+    reader r = {.path = from->path, .array = &a};
+    return stream_take(from, LENGTH_OFFSET + 4, copy) && measure_header(&r, copy) &&
+           stream_take(from, r.data_start, copy) && describe(&r, copy, named) &&
+           stream_take(from, r.data_start + a.bytes, copy);
+}
+
 bool npy_read(const char *path, const mapping *file, pwj_dtype named, array *result) {
     reader r = {.path = path, .array = result};
-    if (!find_header(&r, file) || !read_header(&r) || !choose_dtype(&r, named) ||
-        !array_lay_out(result, path))
+    if (!measure_header(&r, file) || !describe(&r, file, named))
         return false;
-    const size_t offset = (size_t)(r.end - file->bytes);
+    const size_t offset = r.data_start;
     if (file->size - offset < result->bytes)
         return FAIL("%s is truncated: its shape needs %zu bytes of data, and it has %zu", path,
                     result->bytes, file->size - offset);

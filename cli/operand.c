@@ -1,7 +1,6 @@
 #include "operand.h"
 
-#include "arguments.h"
-#include "npy.h"
+#include "input.h"
 #include "report.h"
 
 #include <ctype.h>
@@ -9,7 +8,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 /* ---- Scalars --------------------------------------------------------------------------------- */
 
@@ -82,19 +80,6 @@ static bool parse_description(const char *name, char *text, operand *o) {
     return array_lay_out(a, name);
 }
 
-static bool open_file(const char *name, char *path, operand *o) {
-    const pwj_dtype named = take_dtype_suffix(path);
-    if (access(path, F_OK) != 0) {
-        const char *suffix = strstr(path, ".npy:");
-        if (suffix)
-            return FAIL("%s=%s: there is no dtype '%s'", name, path, suffix + strlen(".npy:"));
-        if (!strpbrk(path, "./"))
-            return FAIL("%s=%s: that is no file, number or dtype", name, path);
-    }
-    o->kind = OPERAND_FILE;
-    return mapping_open(path, &o->file) && npy_read(path, &o->file, named, &o->array);
-}
-
 bool operand_open(const char *name, char *text, operand *result) {
     bool fits = true;
     if (parse_truth(text, result) || parse_integer(text, result, &fits) ||
@@ -102,7 +87,8 @@ bool operand_open(const char *name, char *text, operand *result) {
         return fits || FAIL("%s=%s does not fit in 64 bits", name, text);
     if (leading_dtype(text) != PWJ_NO_DTYPE)
         return parse_description(name, text, result);
-    return open_file(name, text, result);
+    result->kind = OPERAND_FILE;
+    return input_read(name, text, &result->file, &result->array);
 }
 
 void operand_close(operand *o) {

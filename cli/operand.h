@@ -1,4 +1,4 @@
-/* What stands after the = of an operand: a scalar, a .npy file, or a dtype with no data. */
+/* What stands after the = of an operand: a scalar, a file, or a dtype with no data. */
 #ifndef PWJ_CLI_OPERAND_H
 #define PWJ_CLI_OPERAND_H
 

@@ -5,6 +5,7 @@
 #include "output.h"
 
 #include "destination.h"
+#include "progress.h"
 #include "report.h"
 #include "signals.h"
 
@@ -17,16 +18,17 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-typedef struct output {
+struct output {
     const char *path;
     destination to;
+    bool updates;    /* see output_update */
     bool overwrites; /* the old file stays, and is given the new bytes */
     bool exchanged;  /* the old file has the temporary name, and can be put back */
     char temporary[PATH_MAX + 2 * NAME_MAX];
     int descriptor; /* the temporary's */
     char *bytes;
     size_t size;
-} output;
+};
 
 /* Global, for the signal handler. */
 static output outputs[PWJ_MAX_OPERANDS];
@@ -76,24 +78,50 @@ static bool open_file(output *o) {
     return errno == 0 ? map(o, MAP_SHARED, o->descriptor) : cannot_write(o);
 }
 
-static bool open_output(output *o) {
+static bool find_destination(output *o) {
     if (!destination_open(o->path, &o->to))
         return cannot_write(o);
     for (const output *other = outputs; other < o; other++)
         if (destinations_collide(&other->to, &o->to))
             return FAIL("two outputs are the same file: %s and %s", other->path, o->path);
-    return o->to.kind == DESTINATION_STREAM ? map(o, MAP_PRIVATE | MAP_ANONYMOUS, -1)
-                                            : open_file(o);
+    return true;
+}
+
+static bool open_output(const char *path, output **file) {
+    *file = &outputs[output_count];
+    **file = (output){.path = path, .descriptor = -1};
+    output_count++;
+    return find_destination(*file);
+}
+
+bool output_reserve(output *file, size_t size, char **bytes) {
+    file->size = size;
+    if (!(file->to.kind == DESTINATION_STREAM ? map(file, MAP_PRIVATE | MAP_ANONYMOUS, -1)
+                                              : open_file(file)))
+        return false;
+    *bytes = file->bytes;
+    return true;
 }
 
 bool output_add(const char *path, size_t size, char **bytes) {
-    output *o = &outputs[output_count];
-    *o = (output){.path = path, .descriptor = -1, .size = size};
-    output_count++;
-    if (!open_output(o))
+    output *o;
+    return open_output(path, &o) && output_reserve(o, size, bytes);
+}
+
+/* The process that held the lock may have put a new file in place of the one that was locked. */
+bool output_update(const char *path, output **file, mapping *old) {
+    if (!open_output(path, file))
         return false;
-    *bytes = o->bytes;
-    return true;
+    output *o = *file;
+    o->updates = true;
+    progress_set("waiting for another writer", 0, 0);
+    while (o->to.kind == DESTINATION_OLD_FILE && !destination_lock(&o->to)) {
+        close(o->to.descriptor);
+        if (!find_destination(o))
+            return false;
+    }
+    progress_set("preparing", 0, 0);
+    return o->to.kind != DESTINATION_OLD_FILE || mapping_open(path, old);
 }
 
 /* ---- Committing ------------------------------------------------------------------------------ */
@@ -133,6 +161,12 @@ static bool exchange(const output *o) {
 
 /* A file system that cannot exchange two names still replaces each file whole. */
 static bool rename_into_place(output *o) {
+    if (o->updates && o->to.kind == DESTINATION_NEW_FILE) { /* which could not be locked */
+        if (renameat2(AT_FDCWD, o->temporary, AT_FDCWD, o->to.path, RENAME_NOREPLACE) == 0)
+            return true;
+        if (access(o->to.path, F_OK) == 0)
+            return FAIL("another process has created %s meanwhile; run this again", o->path);
+    }
     o->exchanged = o->to.kind == DESTINATION_OLD_FILE && exchange(o);
     return o->exchanged || rename(o->temporary, o->to.path) == 0 || cannot_write(o);
 }
@@ -176,9 +210,11 @@ static bool overwrite_all(void) {
 }
 
 bool outputs_commit(void) {
+    progress_set("writing", 0, 0);
     for (int i = 0; i < output_count; i++)
         if (!prepare(&outputs[i]))
             return false;
+    progress_erase(); /* a stream's reader may print on the same terminal */
     for (int i = 0; i < output_count; i++)
         if (outputs[i].to.kind == DESTINATION_STREAM && !write_to_destination(&outputs[i]))
             return cannot_write(&outputs[i]);

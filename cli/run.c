@@ -1,19 +1,19 @@
 /* pwjit run. On the CPU the kernel reads the mapped input files and writes the mapped output files,
  * with no copy between. For a GPU they are copied there and back. */
 #include "commands.h"
-#include "extension.h"
-#include "npy.h"
 #include "output.h"
+#include "progress.h"
 #include "report.h"
-
-#include <string.h>
+#include "results.h"
+#include "slices.h"
 
 typedef struct run {
     pwj_context *context;
     pwj_device device;
     pwj_view inputs[PWJ_MAX_OPERANDS];
     pwj_view outputs[PWJ_MAX_OPERANDS];
-    array results[PWJ_MAX_OPERANDS];
+    result results[PWJ_MAX_OPERANDS];
+    bool reduces;
     void *device_memory[2 * PWJ_MAX_OPERANDS];
     size_t device_memory_count;
 } run;
@@ -22,47 +22,10 @@ static bool view_inputs(run *r, const job *j) {
     for (size_t i = 0; i < j->input_count; i++) {
         const operand *input = &j->inputs[i];
         if (input->kind == OPERAND_SHAPED || input->kind == OPERAND_UNSHAPED)
-            return FAIL("run needs a .npy file or a number for '%s', not a dtype",
+            return FAIL("run needs a file or a number for '%s', not a dtype",
                         pwj_kernel_input_name(j->kernel, i));
         r->inputs[i] = operand_view(input);
     }
-    return true;
-}
-
-/* A .npy file has only two orders, so any other is written row-major. */
-static bool wants_column_major(const pwj_outputs *outputs) {
-    int64_t stride = 1;
-    int32_t long_dimensions = 0;
-    for (int32_t d = 0; d < outputs->rank; d++) {
-        if (outputs->shape[d] == 1)
-            continue;
-        if (outputs->shape[d] == 0 || outputs->element_strides[d] != stride)
-            return false;
-        stride *= outputs->shape[d];
-        long_dimensions++;
-    }
-    return long_dimensions > 1;
-}
-
-static bool create_result(const pwj_outputs *outputs, size_t index, char *path, array *result) {
-    const pwj_dtype named = take_dtype_suffix(path);
-    if (strstr(path, ".npy:"))
-        return FAIL("-o %s: there is no dtype '%s'", path, strrchr(path, ':') + 1);
-    if (!extension_suits_array(path))
-        return false;
-    *result = (array){.dtype = named != PWJ_NO_DTYPE ? named : outputs->dtypes[index],
-                      .rank = outputs->rank,
-                      .column_major = wants_column_major(outputs)};
-    memcpy(result->shape, outputs->shape, (size_t)outputs->rank * sizeof *result->shape);
-    if (!array_lay_out(result, path))
-        return false;
-    char header[NPY_HEADER_ROOM];
-    const size_t header_size = npy_write_header(result, header);
-    char *file;
-    if (!output_add(path, header_size + result->bytes, &file))
-        return false;
-    memcpy(file, header, header_size);
-    result->data = file + header_size;
     return true;
 }
 
@@ -73,12 +36,15 @@ static bool create_outputs(run *r, const arguments *given, const job *j) {
     if (outputs.count != given->output_count)
         return FAIL("the kernel has %zu output%s, but -o names %zu file%s", outputs.count,
                     plural(outputs.count), given->output_count, plural(given->output_count));
-    for (size_t i = 0; i < outputs.count; i++) {
+    r->reduces = outputs.reduces;
+    for (size_t i = 0; i < outputs.count; i++)
         if (!check(pwj_kernel_infer_output(j->kernel, r->inputs, j->input_count, i, &outputs)) ||
-            !create_result(&outputs, i, given->outputs[i], &r->results[i]))
+            !result_describe(given->outputs[i], &outputs, i, &r->results[i]))
             return false;
-        r->outputs[i] = array_view(&r->results[i]);
-    }
+    if (!results_create(r->results, outputs.count))
+        return false;
+    for (size_t i = 0; i < outputs.count; i++)
+        r->outputs[i] = array_view(&r->results[i].array);
     return true;
 }
 
@@ -104,7 +70,7 @@ static bool move_to_device(run *r, const job *j, size_t output_count) {
             return false;
     }
     for (size_t i = 0; i < output_count; i++)
-        if (!allocate_on_device(r, &r->outputs[i], r->results[i].bytes))
+        if (!allocate_on_device(r, &r->outputs[i], r->results[i].array.bytes))
             return false;
     return true;
 }
@@ -113,15 +79,16 @@ static bool fetch_from_device(const run *r, size_t output_count) {
     if (!check(pwj_device_synchronize(r->context, r->device, NULL)))
         return false;
     for (size_t i = 0; i < output_count; i++)
-        if (!copy(r, r->results[i].data, r->outputs[i].data, r->results[i].bytes))
+        if (!copy(r, r->results[i].array.data, r->outputs[i].data, r->results[i].array.bytes))
             return false;
     return true;
 }
 
 static bool launch(const run *r, const arguments *given, const job *j) {
     const pwj_call_options options = {.size = sizeof options, .casting = given->casting};
-    if (!check(pwj_kernel_run(j->kernel, r->inputs, j->input_count, r->outputs, given->output_count,
-                              &options)))
+    const bool is_sliced = progress_is_on() && r->device.kind == PWJ_DEVICE_CPU && !r->reduces;
+    if (!check((is_sliced ? run_in_slices : pwj_kernel_run)(
+            j->kernel, r->inputs, j->input_count, r->outputs, given->output_count, &options)))
         return false;
     if (pwj_kernel_check_compiler(j->kernel) != PWJ_OK)
         report("warning: %s", pwj_error_message());
@@ -129,6 +96,7 @@ static bool launch(const run *r, const arguments *given, const job *j) {
 }
 
 static bool compute(run *r, const arguments *given, const job *j) {
+    progress_set("computing", 0, 0);
     if (r->device.kind == PWJ_DEVICE_CPU)
         return launch(r, given, j);
     const bool computed = move_to_device(r, j, given->output_count) && launch(r, given, j) &&

@@ -51,6 +51,8 @@ need_build_tools() {
     need ninja-build "runs the build" ninja
     need libxxhash-dev "hashes cache keys and checksums"
     need libgccjit-12-dev "is the second CPU compiler"
+    need libjansson-dev "reads and writes the headers of .safetensors files"
+    need libzip-dev "reads .npz files"
     need zlib1g-dev "is linked by LLVM"
     need libzstd-dev "is linked by LLVM"
     if [[ -z ${LLVM_CONFIG:-} && -z $(installed_llvm) ]]; then

@@ -111,9 +111,14 @@ def test_unusable_arrays(pwjit, array, operand, cause):
     assert cause in refusal(pwjit, operand)
 
 
-def test_an_archive(pwjit):
-    np.savez("x.npz", x=np.zeros(2))
-    assert ".npz or other zip archive" in refusal(pwjit, "x.npz")
+def test_an_oversized_header(pwjit):
+    Path("x.npy").write_bytes(b"\x93NUMPY\x02\x00\xff\xff\xff\xff{")
+    assert "its header claims 4294967295 bytes" in refusal(pwjit)
+
+
+def test_a_path_with_colons(pwjit):
+    np.save("12:30.npy", np.uint16([0x3FC0]))
+    assert pwjit.evaluate("float32(x)", "x=12:30.npy:bfloat16").tolist() == [1.5]
 
 
 @pytest.mark.parametrize(

@@ -174,11 +174,11 @@ def test_a_full_device_stops_the_other_outputs(pwjit):
 
 @pytest.mark.parametrize(
     "name",
-    ["y.safetensors", "y.npz", "y.csv", "Y.CSV", "y.pt", "y.h5", "y.bin", "y.npy.gz", "kernel.pw"],
+    ["y.npz:name", "y.npz", "y.csv", "Y.CSV", "y.pt", "y.h5", "y.bin", "y.npy.gz", "kernel.pw"],
 )
 def test_run_refuses_the_name_of_another_format(pwjit, name):
-    assert "only NumPy's .npy format" in pwjit.refuses(*RUN, "-o", name)
-    assert "only NumPy's .npy format" in pwjit.refuses(*RUN, "-o", f"{name}:float32")
+    assert "only .npy and .safetensors" in pwjit.refuses(*RUN, "-o", name)
+    assert "only .npy and .safetensors" in pwjit.refuses(*RUN, "-o", f"{name}:float32")
 
 
 @pytest.mark.parametrize("name", ["y", "y.NPY", "y.npy.tmp", "tmp.Xk3vQ9aLmZ", "folder.csv/y"])

@@ -31,7 +31,7 @@ def operands(pwjit):
         (["b + s", "b=b.npy", "s=true"], ["s=true", "no file, number or dtype"]),
         (["a + b", "a=a.npy"], ["'b' is not given"]),
         (["a + b", "a=a.npy", "c=1"], ["no input 'c'", "a, b"]),
-        (["a", "a=float32"], ["needs a .npy file"]),
+        (["a", "a=float32"], ["needs a file"]),
         (["def f(a): return a, a", "a=a.npy"], ["2 outputs", "1 file"]),
         (["a", "a=a.npy", "--device", "abacus"], ["abacus"]),
         (["a", "a=a.npy", "--device", "cuda:99"], ["cuda"]),

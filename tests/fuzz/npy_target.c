@@ -1,38 +1,8 @@
-/* Any bytes as a .npy file. What is accepted lies within the file, and is read back the same once
- * it is written. */
+/* Any bytes as a .npy file. What is accepted lies within the file, and is read back the same from
+ * a pipe and once it is written. */
 #include "cli/npy.h"
-#include "cli/report.h"
-#include "tests/fuzz/fuzz.h"
+#include "tests/fuzz/reader.h"
 #include "tests/support/element.h"
-
-#include <stdarg.h>
-#include <string.h>
-
-static int report_count;
-
-/* These two stand in for the command line's, so that a file can be heap memory, which ASan guards
- * to the byte. */
-
-void report(const char *format, ...) {
-    char message[256];
-    va_list arguments;
-    va_start(arguments, format);
-    REQUIRE(vsnprintf(message, sizeof message, format, arguments) > 0);
-    va_end(arguments);
-    report_count++;
-}
-
-bool mapping_make_writable(const mapping *file) {
-    return file;
-}
-
-static mapping file_of(const void *head, size_t head_size, const void *tail, size_t tail_size) {
-    const mapping file = {.bytes = malloc(head_size + tail_size), .size = head_size + tail_size};
-    REQUIRE(file.bytes);
-    memcpy(file.bytes, head, head_size);
-    memcpy(file.bytes + head_size, tail, tail_size);
-    return file;
-}
 
 static void write_and_read_back(const array *a) {
     char header[NPY_HEADER_ROOM];
@@ -40,23 +10,25 @@ static void write_and_read_back(const array *a) {
     const mapping file = file_of(header, header_size, a->data, a->bytes);
     array again = {0};
     REQUIRE(npy_read("again.npy", &file, a->dtype, &again));
-    REQUIRE(again.rank == a->rank && again.column_major == a->column_major &&
-            memcmp(again.shape, a->shape, (size_t)a->rank * sizeof *a->shape) == 0);
-    REQUIRE(again.bytes == a->bytes && memcmp(again.data, a->data, a->bytes) == 0);
+    REQUIRE(are_equal(a, &again));
     free(file.bytes);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     const pwj_dtype named[] = {PWJ_NO_DTYPE, choose(&(choices){bytes, size}, TEST_LAST_DTYPE + 1)};
     for (size_t i = 0; size && i < 2; i++) {
-        const mapping file = file_of(bytes, size, "", 0);
-        array a = {0};
-        report_count = 0;
-        const bool accepted = npy_read("fuzz.npy", &file, named[i], &a);
-        REQUIRE(report_count == !accepted);
-        if (accepted)
+        mapping file = file_of(bytes, size, "", 0), copy = {0};
+        array a = {0}, piped = {0};
+        const bool accepted = reported(npy_read("fuzz.npy", &file, named[i], &a));
+        const stream pipe = pipe_of(&(pipe_contents){bytes, size});
+        REQUIRE(accepted == reported(npy_take(&pipe, named[i], &copy) &&
+                                     npy_read("fuzz.npy", &copy, named[i], &piped)));
+        if (accepted) {
+            REQUIRE(are_equal(&a, &piped));
             write_and_read_back(&a);
-        free(file.bytes);
+        }
+        mapping_close(&file);
+        mapping_close(&copy);
     }
     return 0;
 }
