@@ -88,15 +88,23 @@ gcc_jit_rvalue *pwj_gcc_table_pointer(const pwj_gcc_unit *unit, gcc_jit_rvalue *
     return gcc_jit_context_new_bitcast(unit->context, NULL, address, byte_pointer(unit));
 }
 
+/* gcc_jit_global_set_initializer would take the bytes at once, but GCC 12 leaves a const array that
+ * is given those all zeros. */
 gcc_jit_rvalue *pwj_gcc_program_data(pwj_gcc_unit *unit) {
-    const pwj_program *program = unit->program;
     if (!unit->data) {
-        gcc_jit_type *type = gcc_jit_context_new_array_type(
-            unit->context, NULL, gcc_jit_type_get_const(pwj_gcc_type(unit, PWJ_UINT8)),
-            (int)program->data_size);
-        unit->data = gcc_jit_context_new_global(unit->context, NULL, GCC_JIT_GLOBAL_INTERNAL,
-                                                gcc_jit_type_get_const(type), "data");
-        gcc_jit_global_set_initializer(unit->data, program->data, program->data_size);
+        const uint32_t count = unit->program->data_size / sizeof(uint64_t);
+        gcc_jit_type *word = pwj_gcc_type(unit, PWJ_INT64);
+        gcc_jit_type *type = gcc_jit_type_get_const(
+            gcc_jit_context_new_array_type(unit->context, NULL, word, (int)count));
+        gcc_jit_rvalue **words = PWJ_NEW(unit->arena, gcc_jit_rvalue *, count);
+        for (uint32_t i = 0; i < count; i++)
+            words[i] = gcc_jit_context_new_rvalue_from_long(unit->context, word,
+                                                            ((const long *)unit->program->data)[i]);
+        unit->data =
+            gcc_jit_context_new_global(unit->context, NULL, GCC_JIT_GLOBAL_INTERNAL, type, "data");
+        gcc_jit_global_set_initializer_rvalue(
+            unit->data,
+            gcc_jit_context_new_array_constructor(unit->context, NULL, type, count, words));
     }
     return gcc_jit_lvalue_get_address(unit->data, NULL);
 }
