@@ -75,6 +75,7 @@ static int fitness(const entry *candidate, pwj_spelling spelling) {
         [PWJ_DIALECT_TORCH] = "torch.\"",
         [PWJ_DIALECT_TORCH_LINALG] = "torch.linalg.\"",
         [PWJ_DIALECT_MATH] = "math.\"",
+        [PWJ_DIALECT_SCIPY] = "scipy.\"",
     };
     const char *prefix = prefixes[spelling.dialect];
     if (!candidate->variant)

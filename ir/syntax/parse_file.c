@@ -11,7 +11,7 @@ pwj_dialect pwj_dialect_named(const char *name) {
         pwj_dialect dialect;
     } modules[] = {
         {"np", PWJ_DIALECT_NUMPY},  {"numpy", PWJ_DIALECT_NUMPY}, {"torch", PWJ_DIALECT_TORCH},
-        {"math", PWJ_DIALECT_MATH}, {"pwjit", PWJ_DIALECT_PWJIT},
+        {"math", PWJ_DIALECT_MATH}, {"pwjit", PWJ_DIALECT_PWJIT}, {"scipy", PWJ_DIALECT_SCIPY},
     };
     for (size_t i = 0; i < PWJ_COUNT(modules); i++)
         if (strcmp(name, modules[i].name) == 0)
@@ -20,6 +20,8 @@ pwj_dialect pwj_dialect_named(const char *name) {
 }
 
 pwj_dialect pwj_submodule_named(pwj_dialect module, const char *name) {
+    if (module == PWJ_DIALECT_SCIPY)
+        return strcmp(name, "special") == 0 ? module : PWJ_DIALECT_NONE;
     if (strcmp(name, "linalg") == 0)
         return module == PWJ_DIALECT_TORCH ? PWJ_DIALECT_TORCH_LINALG : module;
     const bool is_known =
@@ -46,7 +48,8 @@ static module_path parse_module(pwj_parser *parser) {
     path.dialect = pwj_dialect_named(path.package);
     while (pwj_parser_accept(parser, PWJ_TOKEN_DOT)) {
         const pwj_dialect inner = pwj_submodule_named(path.dialect, pwj_parse_name(parser));
-        path.dialect = inner ? inner : path.dialect;
+        /* The rest of SciPy has other meanings for our names, such as scipy.stats.gamma. */
+        path.dialect = inner || path.dialect == PWJ_DIALECT_SCIPY ? inner : path.dialect;
     }
     return path;
 }

@@ -91,9 +91,16 @@ def temme(form: Format) -> None:
     print_values("_TEMME", form, quotient[:0:-1])
 
 
+def riemann(form: Format) -> None:
+    """(s - 1) zeta(s), for |s| <= 1."""
+    problem = Problem(lambda s: (s - 1) * mp.zeta(s), (-1, 1))
+    print_polynomial("_RIEMANN", form, problem.shortest(form, fixed=[0.5]))
+
+
 def main() -> None:
     print_heading("the gamma functions", "gamma.py")
-    for table in (lgamma_near_two, stirling, sinc, digamma, exp_taylor, euler_maclaurin, temme):
+    tables = lgamma_near_two, stirling, sinc, digamma, exp_taylor, euler_maclaurin, temme, riemann
+    for table in tables:
         for form in FORMATS:
             table(form)
 

@@ -14,6 +14,7 @@ UNDEFINED: Final = _native.ABSENT  # which is what the guards, in C, take a miss
 _LIBRARIES = (
     *("math", "numpy", "numpy.linalg"),
     *("torch", "torch.linalg", "torch.special", "torch.nn.functional", "pwjit"),
+    "scipy.special",
 )
 
 
@@ -24,7 +25,7 @@ def language_names() -> frozenset[str]:
 
 
 def is_in_library(full_name: str) -> bool:
-    return full_name.partition(".")[0] in _LIBRARIES
+    return any(f"{full_name}.".startswith(f"{library}.") for library in _LIBRARIES)
 
 
 def is_library(value: object) -> bool:
