@@ -78,6 +78,8 @@ typedef struct accuracy_row {
     /* For a reference that takes far over 10 microseconds and has no screen: the quick run takes
      * 1/slowness of the samples. */
     unsigned slowness;
+    int64_t
+        most_samples; /* of the long run, for a reference that takes a good part of a millisecond */
 
     accuracy_domain domain[MAX_ARGUMENTS];
     /* Moves every second sample to where the arguments together are hard. It gets the flat list,

@@ -81,17 +81,30 @@ void choose_function(uint64_t seed, kernel_signature *s) {
 }
 
 /* For a parameter that takes no tensor, or not any tensor; $ stands for the input. */
-static const char *argument_for(const char *parameter) {
-    static const char *const arguments[][2] = {
-        {"dtype", "$.dtype"},   {"d", "0"},
-        {"seed", "7"},          {"offset", "11"},
-        {"p", "0.25"},          {"n", "(int8($) & 15) - 1"},
-        {"mask", "bool($)"},    {"condition", "bool($)"},
-        {"dim", "-1"},          {"bits", "randbits(7, 11)"},
+static const char *argument_for(const function *f, const char *parameter) {
+    /* The parameter, its argument, and the function if it is only for one. */
+    static const char *const arguments[][3] = {
+        {"p", "($, 2, $)", "polyval"},
+        {"p", "$", "gammaincinv"},
+        {"n", "$", "binom"},
+        {"condlist", "(bool($),)"},
+        {"choicelist", "($,)"},
+        {"dtype", "$.dtype"},
+        {"d", "0"},
+        {"seed", "7"},
+        {"offset", "11"},
+        {"p", "0.25"},
+        {"n", "(int8($) & 15) - 1"},
+        {"mask", "bool($)"},
+        {"condition", "bool($)"},
+        {"dim", "-1"},
+        {"shifts", "3"},
+        {"bits", "randbits(7, 11)"},
         {"packed", "uint8($)"},
     };
     for (size_t i = 0; i < TEST_COUNT(arguments); i++)
-        if (strcmp(parameter, arguments[i][0]) == 0)
+        if (strcmp(parameter, arguments[i][0]) == 0 &&
+            (!arguments[i][2] || strcmp(f->name, arguments[i][2]) == 0))
             return arguments[i][1];
     return "$";
 }
@@ -104,7 +117,7 @@ void write_function_kernel(FILE *out, test_random *random, const kernel_signatur
     fprintf(out, "):\n    return %s(", f->name);
     for (size_t i = 0; i < f->parameter_count; i++) {
         fputs(i ? ", " : "", out);
-        for (const char *c = argument_for(f->parameters[i]); *c; c++)
+        for (const char *c = argument_for(f, f->parameters[i]); *c; c++)
             fputc(*c == '$' ? (char)('a' + i) : *c, out);
     }
     fputs(")\n", out);

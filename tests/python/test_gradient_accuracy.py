@@ -50,7 +50,7 @@ def assert_slopes(text, slope, points, dtype, order=1):
 
 
 def differentiated(function, order=1):
-    return lambda x: mp.diff(function, x, order, h=mp.mpf(10) ** -40 * min(abs(x), 1))
+    return lambda x: mp.diff(function, x, order, h=mp.mpf(10) ** -40 * (min(abs(x), 1) or 1))
 
 
 GATE = both_signs(1e-6, 0.25, 3, 5, 10, 17, 40)
@@ -94,11 +94,31 @@ CANCELLING = {
     "acosh(x)": (mp.acosh, [1.0000002, 2, 1e8, 1e10, 1e30]),
     "atan2(x, 1e-25)": (lambda y: mp.atan2(y, 1e-25), [1e-30, 1e-25, 1e-10]),
     "atan2(x, 1e25)": (lambda y: mp.atan2(y, 1e25), [1, 1e25, 1e30]),
+    "gamma(x)": (mp.gamma, [1e-6, 0.25, 3, 30, -0.25, -7.3]),
+    "betaln(x, 0.5)": (lambda a: mp.log(mp.beta(a, 0.5)), [*FAR, -0.25]),
+    "beta(1e-6, x)": (lambda b: mp.beta(1e-6, b), FAR),
+    "binom(x, 3.0)": (lambda n: mp.binomial(n, 3), [*FAR, 0, 1, 2, 3, -2.5, -3.0001, -1000.5]),
+    "binom(5.0, x)": (lambda k: mp.binomial(5, k), [1e-6, 1, 2.4999, 5, 6, 7, 8.5, -1, -2]),
+    "exprel(x)": (lambda x: mp.expm1(x) / x, [*GATE, 1.9, 2.1, -1.9, -2.1, -1e6, 90]),
+    "boxcox(3.0, x)": (lambda p: mp.powm1(3, p) / p, GATE),
+    "boxcox(x, 0.25)": (lambda x: 4 * mp.powm1(x, 0.25), FAR),
+    "kl_div(x, 3.0)": (lambda x: x * mp.log(x / 3) - x + 3, [*FAR, 3.000001]),
+    "kl_div(3.0, x)": (lambda y: 3 * mp.log(3 / y) - 3 + y, [*FAR, 3.000001]),
+    "exp1(x)": (mp.e1, [1e-6, 0.25, 3, 40]),
+    "expi(x)": (mp.ei, [*GATE, 90]),
+    "ellipk(x)": (mp.ellipk, [*UNIT, 0.24, -0.24, -1e3, -1e12]),
+    "ellipe(x)": (mp.ellipe, [*UNIT, 0.24, -0.24, -1e3, -1e12]),
     "sinc(x)": (mp.sincpi, both_signs(1e-6, 1e-3, 0.03, 0.31, 0.33, 2.25)),
 }
 
 KNOWN_SLOPES = {
     "ndtri(x)": (ndtri_slope, [1e-36, 1e-20, 1e-5, 0.25, 0.5, 0.9999999]),
+    "erfcinv(x)": (lambda y: -ndtri_slope(y / 2) / mp.sqrt(8), [1e-36, 1e-5, 1, 1.9999999]),
+    "betainc(3000.0, 1000.0, x)": (
+        lambda x: x**2999 * (1 - x) ** 999 / mp.beta(3000, 1000),
+        [0.7, 0.75, 0.78],
+    ),
+    "gammaincinv(1.0, x)": (lambda p: 1 / (1 - p), [0, 1e-20, 0.25, 0.9999999]),
     "igamma(5000.0, x)": (lambda x: x**4999 * mp.exp(-x) / mp.gamma(5000), [4800, 5000, 5300]),
     "igammac(2.5, x)": (lambda x: -(x**1.5) * mp.exp(-x) / mp.gamma(2.5), [0.1, 2, 70]),
     "scaled_modified_bessel_k0(x)": (
@@ -178,3 +198,17 @@ def test_compiled_tanh_and_sigmoid(math):
     for text, slope in (("tanh(x)", 8.2446e-9), ("sigmoid(2 * x)", 4.1223e-9)):
         (actual,) = torch.autograd.grad(pwjit.kernel(text, math=math)(x).sum(), x)
         np.testing.assert_allclose(actual, slope, rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("text", "function", "points"),
+    [
+        ("binom(x, 3.0)", lambda n: mp.binomial(n, 3), [0, 2, 0.5, 7]),
+        ("binom(5.0, x)", lambda k: mp.binomial(5, k), [-2, -1, 0, 6, 7]),
+        ("betaln(x, 0.5)", lambda a: mp.log(mp.beta(a, 0.5)), [0.25, 3]),
+        ("exprel(x)", lambda x: mp.expm1(x) / x, GATE),
+        ("ellipk(x)", mp.ellipk, [1e-6, 0.24, 0.5, -3]),
+    ],
+)
+def test_a_second_derivative_where_the_slope_changes_its_formula(text, function, points):
+    assert_slopes(text, differentiated(function, 2), points, torch.float64, 2)

@@ -116,6 +116,19 @@ int erfinv_reference(mpfr_ptr result, mpfr_srcptr x, mpfr_rnd_t rounding) {
     return mpfr_copysign(result, y, x, rounding);
 }
 
+int erfcinv_reference(mpfr_ptr result, mpfr_srcptr x, mpfr_rnd_t rounding) {
+    WORKING(value);
+    WORKING(complement);
+    WORKING(y);
+    const bool is_negative = mpfr_cmp_ui(x, 1) > 0;
+    mpfr_set(complement, x, rounding);
+    if (is_negative)
+        mpfr_ui_sub(complement, 2, x, rounding);
+    mpfr_ui_sub(value, 1, complement, rounding);
+    invert(y, value, complement);
+    return mpfr_setsign(result, y, is_negative, rounding);
+}
+
 int ndtri_reference(mpfr_ptr result, mpfr_srcptr x, mpfr_rnd_t rounding) {
     WORKING(value);
     WORKING(complement);

@@ -135,18 +135,16 @@ static void sum_lower(mpfr_ptr lower, mpfr_srcptr a, mpfr_srcptr x) {
     mpfr_clears(term, t, (mpfr_ptr)NULL);
 }
 
-/* The integral of the density from x away from the mean, for a large a. With the distance from x
- * as width * exp(u - exp(-u)), the trapezoidal rule in u converges geometrically. */
-static void integrate_tail(mpfr_ptr tail, mpfr_srcptr a, mpfr_srcptr x, mpfr_srcptr log_gamma) {
+/* With the distance from x as width * exp(u - exp(-u)), the trapezoidal rule in u converges
+ * geometrically. */
+void integrate_tail(mpfr_ptr tail, mpfr_srcptr x, double width, mpfr_prec_t precision,
+                    log_density_at *log_density, const void *parameters) {
     enum { STEPS_PER_UNIT = 16, REACH = 68 };
-    const double at = mpfr_get_d(x, MPFR_RNDN);
-    const double mean = mpfr_get_d(a, MPFR_RNDN);
-    const double width = copysign(at / (fabs(at - mean) + sqrt(mean)), at - mean);
     WORKING(distance);
     WORKING(slope);
     mpfr_t point;
     mpfr_t density;
-    mpfr_inits2(mpfr_get_prec(log_gamma), point, density, (mpfr_ptr)NULL);
+    mpfr_inits2(precision, point, density, (mpfr_ptr)NULL);
     mpfr_set_zero(tail, 1);
     for (int step = -REACH; step <= REACH; step++) {
         const double u = (double)step / STEPS_PER_UNIT;
@@ -157,13 +155,21 @@ static void integrate_tail(mpfr_ptr tail, mpfr_srcptr a, mpfr_srcptr x, mpfr_src
         mpfr_mul_d(distance, distance, width, MPFR_RNDN);
         mpfr_fma(slope, slope, distance, distance, MPFR_RNDN);
         mpfr_add(point, x, distance, MPFR_RNDN);
-        mpfr_div(slope, slope, point, MPFR_RNDN);
-        set_log_density(density, a, point, log_gamma);
+        log_density(density, point, parameters);
         mpfr_exp(distance, density, MPFR_RNDN);
         mpfr_fma(tail, distance, slope, tail, MPFR_RNDN);
     }
-    mpfr_div_si(tail, tail, at < mean ? -STEPS_PER_UNIT : STEPS_PER_UNIT, MPFR_RNDN);
+    mpfr_div_si(tail, tail, width < 0 ? -STEPS_PER_UNIT : STEPS_PER_UNIT, MPFR_RNDN);
     mpfr_clears(point, density, (mpfr_ptr)NULL);
+}
+
+/* The parameters are a and lgamma(a). */
+static void log_gamma_density(mpfr_ptr result, mpfr_srcptr point, const void *parameters) {
+    const mpfr_srcptr *given = parameters;
+    WORKING(logarithm);
+    mpfr_log(logarithm, point, MPFR_RNDN);
+    set_log_density(result, given[0], point, given[1]);
+    mpfr_sub(result, result, logarithm, MPFR_RNDN);
 }
 
 /* Q, if `upper`, or P, for finite positive arguments. */
@@ -179,7 +185,12 @@ static void set_incomplete_gamma(mpfr_ptr result, mpfr_srcptr a, mpfr_srcptr x, 
     if (log_density < VANISHING) {
         mpfr_set_zero(part, 1);
     } else if (mpfr_cmp_ui(a, LARGE) > 0) {
-        integrate_tail(part, a, x, log_gamma);
+        mpfr_sub(part, x, a, MPFR_RNDN);
+        const double gap = mpfr_get_d(part, MPFR_RNDN);
+        const double width =
+            mpfr_get_d(x, MPFR_RNDN) / (fabs(gap) + sqrt(mpfr_get_d(a, MPFR_RNDN)));
+        integrate_tail(part, x, copysign(width, gap), mpfr_get_prec(part), log_gamma_density,
+                       (mpfr_srcptr[]){a, log_gamma});
     } else {
         /* 1 - P loses as many bits as Q is small. */
         mpfr_set_prec(part, 128 + (upper ? (mpfr_prec_t)(1.5 * fabs(log_density)) : 0));
@@ -212,4 +223,60 @@ int igamma_reference(mpfr_ptr result, mpfr_srcptr x, mpfr_srcptr y, mpfr_rnd_t r
 int igammac_reference(mpfr_ptr result, mpfr_srcptr x, mpfr_srcptr y, mpfr_rnd_t rounding) {
     (void)rounding;
     return incomplete_gamma(result, x, y, true);
+}
+
+/* Newton's method on the logarithm of the smaller tail, as a function of log(x). A step that
+ * reaches too far out for the tail to be found is halved. */
+static void solve_for_tail(mpfr_ptr x, mpfr_srcptr a, mpfr_srcptr target, bool upper) {
+    WORKING(tail);
+    WORKING(step);
+    mpfr_t log_gamma;
+    mpfr_t t;
+    mpfr_inits2(mpfr_get_prec(x), log_gamma, t, (mpfr_ptr)NULL);
+    mpfr_lngamma(log_gamma, a, MPFR_RNDN);
+    mpfr_add_ui(x, a, 1, MPFR_RNDN);
+    for (double residual = 1; fabs(residual) > 0x1p-40;) {
+        set_incomplete_gamma(tail, a, x, upper);
+        if (mpfr_zero_p(tail)) {
+            mpfr_div_2ui(step, step, 1, MPFR_RNDN);
+            mpfr_exp(t, step, MPFR_RNDN);
+            mpfr_div(x, x, t, MPFR_RNDN);
+            continue;
+        }
+        mpfr_div(step, target, tail, MPFR_RNDN);
+        mpfr_log(step, step, MPFR_RNDN);
+        residual = mpfr_get_d(step, MPFR_RNDN);
+        set_log_density(t, a, x, log_gamma);
+        mpfr_exp(t, t, MPFR_RNDN);
+        mpfr_div(t, tail, t, MPFR_RNDN);
+        mpfr_mul(step, step, t, MPFR_RNDN);
+        mpfr_mul_si(step, step, upper ? -1 : 1, MPFR_RNDN);
+        mpfr_exp(t, step, MPFR_RNDN);
+        mpfr_mul(x, x, t, MPFR_RNDN);
+    }
+    mpfr_clears(log_gamma, t, (mpfr_ptr)NULL);
+}
+
+int gammaincinv_reference(mpfr_ptr result, mpfr_srcptr x, mpfr_srcptr y, mpfr_rnd_t rounding) {
+    const double a = mpfr_get_d(x, rounding);
+    const double p = mpfr_get_d(y, rounding);
+    if (!(a > 0 && p >= 0 && p <= 1))
+        return set_nan(result);
+    if (p == 0 || p == 1 || isinf(a))
+        return mpfr_set_d(result, p == 0 ? 0 : INFINITY, rounding);
+    if (a > 0x1p180) /* 40 standard deviations are far less than an ulp */
+        return mpfr_set(result, x, rounding);
+    WORKING(t);
+    WORKING_LONG(root);
+    /* For a tiny root, P is the first term of its series. */
+    mpfr_add_ui(root, x, 1, rounding);
+    mpfr_lngamma(root, root, rounding);
+    mpfr_log(t, y, rounding);
+    mpfr_add(root, root, t, rounding);
+    mpfr_div(root, root, x, rounding);
+    if (mpfr_cmp_si(root, -60) < 0)
+        return mpfr_exp(result, root, rounding);
+    mpfr_ui_sub(t, 1, y, rounding);
+    solve_for_tail(root, x, p > 0.5 ? t : y, p > 0.5);
+    return mpfr_set(result, root, rounding);
 }

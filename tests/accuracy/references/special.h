@@ -27,12 +27,26 @@ typedef int unary_reference(mpfr_ptr result, mpfr_srcptr x, mpfr_rnd_t rounding)
 typedef int binary_reference(mpfr_ptr result, mpfr_srcptr x, mpfr_srcptr y, mpfr_rnd_t rounding);
 
 /* error_function.c */
-unary_reference erfc_reference, erfcx_reference, erfinv_reference;
+unary_reference erfc_reference, erfcx_reference, erfinv_reference, erfcinv_reference;
 unary_reference ndtr_reference, ndtri_reference, log_ndtr_reference;
 
 /* gamma.c */
 unary_reference lgamma_reference, digamma_reference;
 binary_reference zeta_reference, polygamma_reference, igamma_reference, igammac_reference;
+binary_reference gammaincinv_reference;
+
+/* Sets `result` to the logarithm of a density at `point`. */
+typedef void log_density_at(mpfr_ptr result, mpfr_srcptr point, const void *parameters);
+
+/* The integral of a density from x away from its peak, over which it falls within a few `width`s.
+ * The width's sign gives the direction. Points and logarithms have that precision. */
+void integrate_tail(mpfr_ptr tail, mpfr_srcptr x, double width, mpfr_prec_t precision,
+                    log_density_at *log_density, const void *parameters);
+
+/* beta.c */
+binary_reference beta_reference, betaln_reference, binom_reference;
+int betainc_reference(mpfr_ptr result, mpfr_srcptr a, mpfr_srcptr b, mpfr_srcptr x,
+                      mpfr_rnd_t rounding);
 
 /* bessel.c */
 unary_reference i0_reference, i0e_reference, i1_reference, i1e_reference;

@@ -17,6 +17,8 @@ REFERENCE(reversed_difference, mpfr_sub(out[0], in[1], in[0], MPFR_RNDN))
 REFERENCE(inverse, mpfr_ui_div(out[0], 1, in[0], MPFR_RNDN))
 REFERENCE(product_added, mpfr_fma(out[0], in[1], in[2], in[0], MPFR_RNDN))
 REFERENCE(filled, mpfr_set(out[0], in[mpfr_zero_p(in[1]) ? 0 : 2], MPFR_RNDN))
+REFERENCE(first_that_holds,
+          mpfr_set(out[0], in[mpfr_nan_p(in[0]) || mpfr_zero_p(in[1]) ? 0 : 2], MPFR_RNDN))
 WHOLE_NUMBER(signum, sign_of(in[0]))
 WHOLE_NUMBER(one, ((void)in, 1))
 WHOLE_NUMBER(zero, ((void)in, 0))
@@ -210,6 +212,13 @@ static const accuracy_row arithmetic[] = {
     {"reciprocal", ON("x", inverse)},
     {"square", .unary = mpfr_sqr, .dtypes = NUMBERS},
     {"copy", .unary = mpfr_set, .dtypes = REALS},
+    {"detach", .unary = mpfr_set, .dtypes = REALS},
+    {"full_like", .call = "full_like(x, 1)", ON("x", one), .dtypes = REALS},
+    {"isreal", ON("x", one), .dtypes = REALS},
+    {"select", .call = "select((x != x, y), (x, z), x)", ON("xbx", first_that_holds),
+     .dtypes = REALS},
+    {"polyval", .call = "polyval((x, y), z)", .arguments = "xxx",
+     .tested_in = "tests/python/test_everyday.py"},
     {"ones_like", ON("x", one), .dtypes = REALS},
     {"zeros_like", ON("x", zero), .dtypes = REALS},
     {"addcmul", ON("xxx", product_added), .dtypes = NUMBERS, OF_LARGER(largest_term_of_product),

@@ -34,6 +34,43 @@ static long double entr_screen(long double x) {
     return x == 0 ? 0 : -x * logl(x);
 }
 
+/* x log(x / y), and for kl_div then - x + y. */
+static int divergence(mpfr_ptr result, mpfr_srcptr x, mpfr_srcptr y, bool adds_difference) {
+    if (mpfr_unordered_p(x, y))
+        return set_nan(result);
+    if (mpfr_zero_p(x) && mpfr_sgn(y) >= 0)
+        return adds_difference ? mpfr_set(result, y, MPFR_RNDN) : mpfr_set_ui(result, 0, MPFR_RNDN);
+    if (mpfr_sgn(x) <= 0 || mpfr_sgn(y) <= 0)
+        return mpfr_set_d(result, INFINITY, MPFR_RNDN);
+    WORKING_LONG(total);
+    mpfr_div(total, x, y, MPFR_RNDN);
+    mpfr_log(total, total, MPFR_RNDN);
+    mpfr_mul(total, total, x, MPFR_RNDN);
+    if (adds_difference) {
+        mpfr_sub(total, total, x, MPFR_RNDN);
+        mpfr_add(total, total, y, MPFR_RNDN);
+    }
+    return mpfr_set(result, total, MPFR_RNDN);
+}
+
+static int rel_entr(mpfr_ptr result, mpfr_srcptr x, mpfr_srcptr y, mpfr_rnd_t rounding) {
+    (void)rounding;
+    return divergence(result, x, y, false);
+}
+
+static int kl_div(mpfr_ptr result, mpfr_srcptr x, mpfr_srcptr y, mpfr_rnd_t rounding) {
+    (void)rounding;
+    return divergence(result, x, y, true);
+}
+
+static void bring_together(double *x, pwj_dtype dtype, double random) {
+    const double distance = exp2(2 - (fmod(2 * random, 1) * (pwj_dtypes[dtype].digits + 2)));
+    x[0] = fabs(x[0]);
+    x[1] = random < 0.5 ? x[0] * (1 + distance) : x[0] / (1 + distance);
+}
+
+#define DIVERGENCE .steer = bring_together, .slowness = 2, .domain = {{0, 4}, {0, 4}}
+
 /* Where erfinv changes its polynomial. */
 #define ERFINV_SEAM 0.99903430668
 
@@ -45,6 +82,8 @@ static const accuracy_row rows[] = {
      .domain = {{-4, 12, NEAR(-9.38, -26.63)}}},
     {"erfinv", .unary = erfinv_reference, .screen = erfinv_screen, .ulps = 4,
      .domain = {{-1, 1, NEAR(-1, 1, ERFINV_SEAM)}}, .fast_ulps = 16},
+    {"erfcinv", .unary = erfcinv_reference, .ulps = 4, .slowness = 8,
+     .domain = {{0, 2, NEAR(0, 1, 2, 1 - ERFINV_SEAM)}}, .fast_ulps = 16},
     {"ndtr", .unary = ndtr_reference, .screen = ndtr_screen, .ulps = 5,
      .domain = {{-14, 4, NEAR(-13, -14.2, -37.5, -38.5)}}},
     {"ndtri", .unary = ndtri_reference, .screen = ndtri_screen, .ulps = 4,
@@ -56,5 +95,7 @@ static const accuracy_row rows[] = {
     {"xlogy", .binary = xlogy, .ulps = 1, .domain = {{0}, {0, 4, NEAR(1)}}, .fast_ulps = 16,
      .fast_floor = 1},
     {"xlog1py", .binary = xlog1py, .ulps = 1, .domain = {{0}, {-1, 4, NEAR(-1)}}},
+    {"rel_entr", .binary = rel_entr, .ulps = 1, DIVERGENCE},
+    {"kl_div", .binary = kl_div, .ulps = 2, DIVERGENCE},
 };
 ACCURACY_FAMILY("Error functions and entropy", rows)

@@ -27,7 +27,9 @@ static int64_t samples_for(const batch *kind, const settings *chosen) {
     const bool wide =
         test_is_float(test_part_dtype(kind->dtype)) && !pwj_dtype_is_narrow(kind->dtype);
     const int64_t share = wide && kind->math == PWJ_MATH_PRECISE ? 1 : OTHER_SHARE;
-    return all ? all : (chosen->samples + share - 1) / share;
+    const int64_t most = kind->row->most_samples;
+    const int64_t samples = most && most < chosen->samples ? most : chosen->samples;
+    return all && !(most && all > most) ? all : (samples + share - 1) / share;
 }
 
 static bool survey(batch samples, const executor *on, const settings *chosen) {
