@@ -5,32 +5,19 @@
 #include "base/memory.h"
 
 static const char *const advice[][2] = {
-    {"around", "write round(x)"},
-    {"bitwise_invert", "write ~x"},
     {"cot", "write 1 / tan(x)"},
     {"coth", "write 1 / tanh(x)"},
     {"csc", "write 1 / sin(x)"},
     {"csch", "write 1 / sinh(x)"},
-    {"erfcinv", "write -ndtri(x / 2) / sqrt(2)"},
     {"exp10", "write 10.0 ** x"},
-    {"gamma", "for a positive x, write exp(lgamma(x))"},
-    {"j0", "write bessel_j0(x)"},
-    {"j1", "write bessel_j1(x)"},
-    {"k0", "write modified_bessel_k0(x)"},
-    {"k0e", "write scaled_modified_bessel_k0(x)"},
-    {"k1", "write modified_bessel_k1(x)"},
-    {"k1e", "write scaled_modified_bessel_k1(x)"},
+    {"gammainccinv", "unless q is tiny, write gammaincinv(a, 1 - q)"},
     {"ln", "write log(x)"},
-    {"log_expit", "write log_sigmoid(x)"},
     {"logistic", "write sigmoid(x)"},
-    {"psi", "write digamma(x)"},
     {"sec", "write 1 / cos(x)"},
     {"sech", "write 1 / cosh(x)"},
     {"swish", "write silu(x)"},
     {"tanhshrink", "write x - tanh(x)"},
     {"trigamma", "write polygamma(1, x)"},
-    {"y0", "write bessel_y0(x)"},
-    {"y1", "write bessel_y1(x)"},
 };
 
 /* Of arrays and tensors. `size(dim)` is no match for `x.size`, since it measures all the inputs. */

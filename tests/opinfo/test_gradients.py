@@ -45,8 +45,10 @@ OWN_CALLS = """
 """
 # Matches a call, followed by the number of an input.
 WITHOUT_DERIVATIVE = r"\w*_polynomial_|airy_ai|spherical_bessel_j0|(zeta|igamma|gammainc).* 0"
+WITHOUT_DERIVATIVE += r"|betainc.* [01]"
 # The functions whose name means something else in PyTorch, or nothing.
 IN_PYTORCH = {
+    "kl_div": NotImplemented,  # is a loss there; calling this raises TypeError
     "log_sigmoid": torch.nn.functional.logsigmoid,
     "prelu": lambda x, weight: torch.nn.functional.prelu(x[None], weight)[0],
 }
@@ -151,7 +153,7 @@ def is_deliberate(call, name, inputs, theirs):
         allowed |= ((a == 0) | call.startswith("0 **")) & theirs.isnan()
     elif a.is_complex() and call in ("asin(a)", "arcsin(a)", "acos(a)", "arccos(a)"):
         allowed |= (a.imag == 0) & (a.real > 1)
-    elif call in ("digamma(a)", "polygamma(0, a)"):
+    elif call in ("digamma(a)", "psi(a)", "polygamma(0, a)"):
         allowed |= (a < 0) & (a == a.floor())
     elif call == "a ** 0.5":
         allowed |= (a == 0) & a.signbit()
@@ -197,8 +199,8 @@ def has_derivative(call, inputs, wanted):
 )
 def test_gradcheck_passes_unless_there_is_no_derivative(subject):
     calls = {dtype: call for dtype in DTYPES if (call := resolve(subject, dtype))}
-    if not calls:
-        pytest.skip("it takes no floats, or gives none")
+    if not calls or subject in ("detach", "stop_gradient"):
+        pytest.skip("it takes no floats, gives none, or is meant to pass no gradient")
     for dtype, call in calls.items():
         inputs = regular_inputs(call, dtype)
         inputs = [x.requires_grad_(has_derivative(call, inputs, i)) for i, x in enumerate(inputs)]

@@ -53,18 +53,11 @@ def test_a_slip_is_corrected(name, meant):
 
 
 ADVISED = {
-    "around": torch.round,
     "cot": lambda x: x.cos() / x.sin(),
-    "erfcinv": lambda x: torch.erfinv(1 - x),
     "exp10": lambda x: 10**x,
-    "gamma": lambda x: x.clone().apply_(math.gamma),
-    "j0": torch.special.bessel_j0,
-    "k1e": torch.special.scaled_modified_bessel_k1,
-    "log_expit": torch.nn.functional.logsigmoid,
     "swish": torch.nn.functional.silu,
     "tanhshrink": torch.nn.functional.tanhshrink,
     "trigamma": lambda x: torch.polygamma(1, x),
-    "y1": torch.special.bessel_y1,
 }
 
 
