@@ -17,6 +17,7 @@ if(PWJIT_TESTS AND NOT PWJIT_LLVM)
 endif()
 
 include(GNUInstallDirs)
+include(cmake/Dependencies.cmake)
 include(cmake/Flags.cmake)
 include(cmake/Library.cmake)
 include(cmake/BuildIdentity.cmake)

@@ -7,7 +7,7 @@ file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_
 file(RELATIVE_PATH pkgconfig_to_include ${pkgconfig_dir} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 
 set_target_properties(pwjit_cli PROPERTIES INSTALL_RPATH $ORIGIN/${bin_to_lib})
-install(TARGETS pwjit EXPORT pwjit)
+install(TARGETS pwjit pwjit_static EXPORT pwjit)
 install(TARGETS pwjit_cli)
 if(PWJIT_LLVM)
   install(TARGETS pwjit_llvm LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
@@ -18,5 +18,6 @@ install(EXPORT pwjit NAMESPACE pwjit:: FILE pwjitConfig.cmake DESTINATION ${pack
 write_basic_package_version_file(generated/pwjitConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/generated/pwjitConfigVersion.cmake DESTINATION ${package_dir})
 
+list(JOIN c_libraries " -l" private_libraries)
 configure_file(cmake/pwjit.pc.in generated/pwjit.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/generated/pwjit.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
