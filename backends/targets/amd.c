@@ -9,15 +9,23 @@
 /* A wave jumps over an arm only if none of its hundreds of lanes needs it, which is seldom. */
 enum { BRANCH_COST = 48 };
 
+static bool is_generic(const char *version) {
+    const size_t length = strspn(version, "0123456789-");
+    return length >= 2 && version[length - 1] == '-' && strcmp(version + length, "generic") == 0;
+}
+
+/* Which of these names exist is for the compiler to say. */
 static bool find(const char *name, pwj_target *target) {
     if (strncmp(name, "gfx", 3) != 0)
         return false;
+    *target = (pwj_target){.architecture = PWJ_ARCHITECTURE_AMDGPU};
     const unsigned long generation = strtoul(name + 3, NULL, 16);
-    if (generation < 0x100 || generation > 0xffff)
-        return false;
-    *target =
-        (pwj_target){.architecture = PWJ_ARCHITECTURE_AMDGPU, .generation = (uint32_t)generation};
-    (void)snprintf(target->name, sizeof target->name, "gfx%lx", generation);
+    if (is_generic(name + 3)) {
+        (void)snprintf(target->name, sizeof target->name, "%s", name);
+    } else if (generation >= 0x100 && generation <= 0xffff) {
+        target->generation = (uint32_t)generation;
+        (void)snprintf(target->name, sizeof target->name, "gfx%lx", generation);
+    }
     return strcmp(name, target->name) == 0;
 }
 
