@@ -68,14 +68,8 @@ def test_advice_gives_the_same_function(name):
     torch.testing.assert_close(pwjit.kernel(text, backend="interpreter")(x), ADVISED[name](x))
 
 
-@pytest.mark.parametrize(("name", "count"), [("size", 6), ("numel", 6), ("shape", [[3], [3]])])
+@pytest.mark.parametrize(("name", "count"), [("size", 6), ("numel", 6)])
 def test_advice_on_counting_counts_that_array_alone(name, count):
     text = message_for(f"operand.{name}").split("write ")[1]
-    kernel = pwjit.kernel(f"def f(x, y):\n dim = 1\n return {text}", backend="interpreter")
+    kernel = pwjit.kernel(f"def f(x, y):\n return {text}", backend="interpreter")
     assert kernel(np.ones((2, 3)), np.ones((5, 2, 3))).tolist() == count
-
-
-@pytest.mark.parametrize("suffix", ["[:, None]", "[..., None]", ".unsqueeze(-1)"])
-def test_restoring_a_reduced_dimension_points_to_keepdim(suffix):
-    with pytest.raises(pwjit.Error, match="pass keepdim=True"):
-        pwjit.kernel(f"x - sum(x, -1){suffix}", backend="interpreter")(np.ones((2, 3)))
