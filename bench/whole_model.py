@@ -14,6 +14,7 @@ import multiprocessing
 import os
 import tempfile
 import time
+import timeit
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from typing import Any
@@ -90,12 +91,13 @@ def error(actual: list[Any], expected: list[Any]) -> float:
     return float((squares / sum(y.float().square().sum() for y in expected)) ** 0.5)
 
 
-def peak_gigabytes(step: Any) -> float:
+def on_a_gpu(step: Any) -> str:
+    """Its peak memory, and the time that the host takes to queue its work."""
     import torch
 
     torch.cuda.reset_peak_memory_stats()
-    step()
-    return float(torch.cuda.max_memory_allocated() / 1e9)
+    seconds = min(timeit.repeat(step, torch.cuda.synchronize, number=1, repeat=5))
+    return f"{torch.cuda.max_memory_allocated() / 1e9:7.2f} GB   host {seconds * 1e3:5.2f} ms"
 
 
 def profile(step: Any, device: str) -> str:
@@ -123,7 +125,7 @@ def compare(options: argparse.Namespace, contest: Contest, title: str) -> None:
     for who, step in steps.items():
         line = f"  {title:<10}{who:<9}{seconds[who] / repeats * 1e3:8.2f} ms"
         line += f"{seconds['eager'] / seconds[who]:7.2f}x"
-        line += f"{peak_gigabytes(step):7.2f} GB" if options.device != "cpu" else ""
+        line += on_a_gpu(step) if options.device != "cpu" else ""
         if who != "eager" and not (contest.has_dropout and title == "training"):
             line += f"   error {error(step(), steps['eager']()):.1e}"
         print(line, flush=True)

@@ -1,13 +1,15 @@
 """Keeps 16-bit matrix products on a GPU aligned.
 
-cuBLAS's quick kernels need every row of each matrix to start at a multiple of 16 bytes. With
+cuBLAS's quick kernels need the rows of each matrix to be a multiple of 16 bytes long. With
 GPT-2's 50,257 logits in a row, a product takes seven times as long as with 50,264.
 """
 
 import torch
 from torch.fx import Graph, Node
 
-from pwjit.torch._compile._nodes import insert, is_tensor, shape_of, strides_of, tensor_of
+from pwjit.torch._compile._layouts import dense
+from pwjit.torch._compile._nodes import insert, is_tensor, replace, shape_of, strides_of, tensor_of
+from pwjit.torch._compile._rewrite import surrounded
 
 aten = torch.ops.aten
 
@@ -18,14 +20,20 @@ _LEAST_SIZE = 256  # of each of a product's three sizes, for which a copy is wor
 
 
 def align(graph: Graph) -> None:
-    copies: dict[Node, Node] = {}
+    copies: dict[tuple[Node, int], Node] = {}
     for node in [node for node in graph.nodes if _is_large_product(node)]:
         *bias, left, right = node.args
-        left, right = (_aligned(node, operand, copies) for operand in (left, right))
-        node.args = *bias, left, right
-        width, (down, across) = shape_of(node)[1], strides_of(right)
-        has_plain_bias = all(shape_of(each) == (width,) for each in bias) and not node.kwargs
-        if width % _STEP and down == 1 and across % _STEP == 0 and has_plain_bias:
+        (rows, depth), width = shape_of(left), shape_of(right)[1]
+        # Only the dimension that lies along memory matters.
+        is_left_turned, is_right_turned = (strides_of(x)[0] == 1 for x in (left, right))
+        has_plain_bias = not node.kwargs and all(shape_of(each) == (width,) for each in bias)
+        if depth % _STEP and (is_right_turned or not is_left_turned):
+            left, right = _padded(node, left, 1, copies), _padded(node, right, 0, copies)
+            node.args = *bias, left, right
+        if rows % _STEP and is_left_turned and not bias:
+            product = insert(node, aten.mm.default, _padded(node, left, 0, copies), right)
+            replace(node, insert(node, aten.slice.Tensor, product, 0, 0, rows))
+        elif width % _STEP and is_right_turned and has_plain_bias:
             node.meta[SUBSTITUTE] = product_in_phases
 
 
@@ -45,22 +53,16 @@ def _is_large_product(node: Node) -> bool:
     )
 
 
-def _aligned(before: Node, node: Node, copies: dict[Node, Node]) -> Node:
-    """A kernel that makes the matrix writes it straight into the copy."""
+def _padded(before: Node, node: Node, dim: int, copies: dict[tuple[Node, int], Node]) -> Node:
+    """With zeros. A kernel that makes the matrix writes it straight into the copy."""
     if node.target is aten.t.default:
-        source = _aligned(before, node.args[0], copies)
-        return node if source is node.args[0] else insert(before, aten.t.default, source)
-    (rows, columns), (down, across) = shape_of(node), strides_of(node)
-    if across != 1 or down % _STEP == 0:
-        return node
-    if node not in copies:
-        tensor, strides = tensor_of(node), [columns + -columns % _STEP, 1]
-        options = {"dtype": tensor.dtype, "device": tensor.device}
-        copies[node] = insert(
-            before, aten.empty_strided.default, [rows, columns], strides, **options
-        )
-        insert(before, aten.copy_.default, copies[node], node)
-    return copies[node]
+        return insert(before, aten.t.default, _padded(before, node.args[0], 1 - dim, copies))
+    if (node, dim) not in copies:
+        shape = list(shape_of(node))
+        shape[dim] += -shape[dim] % _STEP
+        order = [1, 0] if strides_of(node)[0] == 1 else [0, 1]
+        copies[node, dim] = surrounded(before, node, shape, dense(shape, order), [(dim, 0)], 0)
+    return copies[node, dim]
 
 
 def product_in_phases(*arguments: torch.Tensor) -> torch.Tensor:

@@ -14,6 +14,7 @@ from pwjit.torch._compile._nodes import (
     WHOLE_VIEWS,
     arguments_of,
     bytes_of,
+    extent_of,
     insert,
     is_known,
     is_tensor,
@@ -186,23 +187,31 @@ def _slice_backward(node: Node) -> None:
 
 
 def _surround(node: Node, source: Node, starts: Sequence[tuple[int, int]], value: Any) -> None:
-    """Has `source` written in the middle of the node's result, and `value` around it."""
-    if not _is_computed(source) or not _is_plain(source):
-        return
-    whole = middle = _empty(node)
+    if _is_computed(source) and _is_plain(source):
+        x = tensor_of(node)
+        replace(node, surrounded(node, source, x.shape, x.stride(), starts, value))
+
+
+def surrounded(
+    before: Node,
+    source: Node,
+    shape: Sequence[Any],
+    strides: Sequence[Any],
+    starts: Sequence[tuple[int, int]],
+    value: Any,
+) -> Node:
+    """A new tensor with `source` at those places in those dimensions, and `value` around it."""
+    options = _options(source)
+    whole = middle = insert(before, aten.empty_strided.default, [*shape], [*strides], **options)
     for dim, start in starts:
         size = tensor_of(source).shape[dim]
-        rest = tensor_of(node).shape[dim] - start - size
-        for border in [
-            _part(node, middle, dim, 0, start),
-            _part(node, middle, dim, start + size, rest),
-        ]:
-            if 0 not in shape_of(border):
-                filled = insert(node, aten.full.default, [], value, **_options(node))
-                insert(node, aten.copy_.default, border, filled)
-        middle = _part(node, middle, dim, start, size)
-    insert(node, aten.copy_.default, middle, source)
-    replace(node, whole)
+        for first, count in [(0, start), (start + size, shape[dim] - start - size)]:
+            if extent_of(count) != 0:
+                filled = insert(before, aten.full.default, [], value, **options)
+                insert(before, aten.copy_.default, _part(before, middle, dim, first, count), filled)
+        middle = _part(before, middle, dim, start, size)
+    insert(before, aten.copy_.default, middle, source)
+    return whole
 
 
 def _copy(node: Node) -> None:

@@ -39,7 +39,8 @@ def simplified(original: Graph) -> Graph:
             source = source.args[0]
             node.update_arg(0, source)
         if node.target is aten.t.default and source.target is aten.t.default:
-            _bypass(node, source.args[0])
+            is_unseen = source.args[0].target is aten.mm.default and len(source.args[0].users) == 1
+            _bypass(node, source.args[0], is_unseen=is_unseen and len(source.users) == 1)
         elif _is_idle_view(node, source) or _is_idle_copy(node, source, shared):
             _bypass(node, source)
         elif node.target in WHOLE_VIEWS:
@@ -69,6 +70,6 @@ def _is_idle_copy(node: Node, source: Node, shared: set[int]) -> bool:
     return is_alike and shared.isdisjoint(storages_of([node, source]))
 
 
-def _bypass(node: Node, source: Node) -> None:
+def _bypass(node: Node, source: Node, *, is_unseen: bool = False) -> None:
     """Autograd tells a graph's outputs apart by identity, so each stays a tensor of its own."""
-    node.replace_all_uses_with(source, delete_user_cb=lambda user: user.op != "output")
+    node.replace_all_uses_with(source, delete_user_cb=lambda user: is_unseen or user.op != "output")

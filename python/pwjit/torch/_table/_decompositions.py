@@ -162,6 +162,11 @@ def _as_argument_on_a_cpu(place: int) -> Callable[..., torch.memory_format]:
     return lambda *xs: (_as_argument(place) if xs[place].is_cpu else _row_major)(*xs)
 
 
+def _of_batch_norm_backward(*arguments: Any) -> torch.memory_format:
+    x, is_training = arguments[1], arguments[7]
+    return suggest_memory_format(x) if is_training or not x.is_cuda else torch.contiguous_format
+
+
 # For each op, the memory format of its first result; None if the decomposition's is right.
 _FORMATS: dict[Any, Callable[..., torch.memory_format] | None] = {
     aten._safe_softmax.default: _row_major,
@@ -178,7 +183,7 @@ _FORMATS: dict[Any, Callable[..., torch.memory_format] | None] = {
     aten._native_batch_norm_legit_functional.default: _as_argument(0),
     aten._native_batch_norm_legit_no_training.default: _as_argument(0),
     aten._native_batch_norm_legit.no_stats: _as_argument(0),
-    aten.native_batch_norm_backward.default: _as_argument(1),
+    aten.native_batch_norm_backward.default: _of_batch_norm_backward,
     aten.nll_loss_forward.default: _row_major,
     aten.nll_loss2d_forward.default: _row_major,
     aten.nll_loss_backward.default: None,
