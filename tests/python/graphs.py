@@ -77,6 +77,8 @@ REDUCTIONS = [
     "F.cross_entropy({a}, {b}.argmax(1), ignore_index=1)",
 ]
 PARTS = [
+    *("torch.stack([{a} * {s}, -{b}, {a}])[1:] + {a}", "F.pad(-{a}, (1, 1))[..., 1:-1] * {a}"),
+    *("torch.cat([{a} + 1, {b}, {a}], {d}).t().cummax(0)[0]", "torch.stack([-{a}, {b}])[1] * {a}"),
     *("torch.cat([{a}, {b}], {d})", "torch.cat([{a} * {s}, {b}], {d})", "F.pad({a}, (1, 0))"),
     *("torch.cat([{a}, -{b}, {c} + 1], {d})", "torch.stack([{a}.abs(), {b}], {d}) * {s}"),
     *("torch.cat([-{a}.chunk(2, -1)[1], {a}.chunk(2, -1)[0]], -1) * {b}", "{a}.repeat(2, 1)"),

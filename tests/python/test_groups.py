@@ -85,6 +85,14 @@ def test_parts_are_written_where_they_belong(device):
     assert "sin cos copy_ copy_" in pwjit.torch.report()
 
 
+def test_a_view_of_parts_is_read_after_they_are_written(device):
+    def function(x):
+        y = x.sin()
+        return torch.stack([x, y, x * 2])[1:] + y
+
+    check(function, *tensors(device, 5))
+
+
 @pytest.mark.parametrize("channels_last", [False, True])
 def test_batch_norm_updates_its_statistics(device, channels_last):
     ours = torch.nn.Sequential(torch.nn.BatchNorm2d(3), torch.nn.ReLU()).to(device)

@@ -15,7 +15,7 @@ from torch.fx import Node
 
 from pwjit._native import MAX_OPERANDS, MAX_REDUCING_RANK
 from pwjit.torch._compile._axes import Attempt, Axes, attempt, leaves
-from pwjit.torch._compile._nodes import bytes_of, is_view, storages_of, tensor_of, writes
+from pwjit.torch._compile._nodes import bytes_of, is_view, memory_of, tensor_of, writes
 from pwjit.torch._compile._ops import Op, Read
 from pwjit.torch._table import _aten
 
@@ -80,7 +80,7 @@ def _dependencies(flow: Flow) -> Iterator[tuple[Node, set[Node]]]:
     since_barrier: list[Node] = []
     last_barrier: list[Node] = []
     stores = [op.destination for op in flow.ops.values() if op.destination]
-    uses: dict[int, list[Node]] = {storage: [] for storage in storages_of(stores)}
+    uses: dict[int, list[Node]] = {storage: [] for storage in memory_of(stores)}
     for node in flow.nodes:
         op = flow.ops.get(node)
         needs = {*flow.sources[node], *last_barrier}
@@ -91,8 +91,8 @@ def _dependencies(flow: Flow) -> Iterator[tuple[Node, set[Node]]]:
             needs.update(last_effect)
             last_effect = [node]
         if uses and (op or not is_view(node)):
-            written = storages_of([op.destination] if op and op.destination else [])
-            for storage in storages_of(flow.sources[node]) & uses.keys():
+            written = memory_of([op.destination] if op and op.destination else [])
+            for storage in memory_of(flow.sources[node]) & uses.keys():
                 needs.update(x for x in uses[storage] if storage in written or writes(x))
                 uses[storage].append(node)
         since_barrier.append(node)
@@ -130,8 +130,8 @@ class _Planner:
             self._clock += node.op == "call_function" and not is_view(node)
             return
         stores = [need for need in needs if writes(need)]
-        memory = storages_of(each.base for each in op.reads()) if stores else set()
-        self._waits_for[node] = {store for store in stores if storages_of([store]) & memory}
+        memory = memory_of(each.base for each in op.reads()) if stores else set()
+        self._waits_for[node] = {store for store in stores if memory_of([store]) & memory}
         self._waits_for[node].update(read.base for read in op.reads() if read.is_stored)
 
     def merge(self) -> None:

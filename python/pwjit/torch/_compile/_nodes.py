@@ -90,6 +90,17 @@ def is_view(node: Node) -> bool:
     )
 
 
+def memory_of(nodes: Iterable[Node]) -> set[int]:
+    """Their storages, as they are after a rewrite has given a view another source."""
+
+    def owner(node: Node) -> Node:
+        source = node.args[0] if is_view(node) else None
+        is_own = not isinstance(source, Node) or not (is_tensor(source) or is_view(source))
+        return node if is_own else owner(source)
+
+    return storages_of(map(owner, nodes))
+
+
 def arguments_of(node: Node) -> dict[str, Any]:
     """Those of an aten op by name, with the defaults."""
     schema = node.target._schema.arguments

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 import torch
+from torch._prims_common import suggest_memory_format
 from torch.fx import Graph, Node
 from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 from torch.utils._pytree import tree_leaves
@@ -18,9 +19,9 @@ from pwjit.torch._compile._nodes import (
     insert,
     is_known,
     is_tensor,
+    memory_of,
     replace,
     shape_of,
-    storages_of,
     strides_of,
     tensor_of,
 )
@@ -90,12 +91,12 @@ def _update_in_place(store: Node) -> None:
     is_scatter = is_tensor(update) and (update.target in _SLICERS or _name(update) in _SCATTERS)
     if not is_scatter or update.args[0] is not whole or strides_of(update) != strides_of(whole):
         return
-    old, new = storages_of([whole]), storages_of([update])
+    old, new = memory_of([whole]), memory_of([update])
     later = [node for node in store.graph.nodes if node > update and node is not store]
-    read = storages_of(x for node in later for x in node.all_input_nodes if x is not store)
+    read = memory_of(x for node in later for x in node.all_input_nodes if x is not store)
     operands = tree_leaves((update.args[1:], update.kwargs))
-    returned = storages_of(store.graph.output_node().all_input_nodes)
-    if old & (read | storages_of(filter(is_tensor, operands))) or new & returned:
+    returned = memory_of(store.graph.output_node().all_input_nodes)
+    if old & (read | memory_of(filter(is_tensor, operands))) or new & returned:
         return
     if update.target not in _SLICERS:
         update.target = getattr(getattr(aten, f"{_name(update)}_"), update.target._overloadname)
@@ -147,8 +148,9 @@ def _cat(node: Node) -> None:
     is_pair = len(pieces) == 2 and shape_of(pieces[0]) == shape_of(pieces[1])
     if len(pieces) == 1 or (is_pair and _is_only_fused(node)):
         joined = insert(node, aten.cat.default, pieces, dim)
-        if any(shape_of(piece) == (0,) for piece in given):
-            joined = insert(node, aten.clone.default, joined, memory_format=torch.contiguous_format)
+        if len(pieces) < len(given):  # An empty piece has a say in the layout.
+            memory_format = suggest_memory_format(result)
+            joined = insert(node, aten.clone.default, joined, memory_format=memory_format)
         replace(node, joined)
     elif any(map(_is_computed, pieces)):
         whole = _empty(node)
