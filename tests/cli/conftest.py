@@ -69,6 +69,8 @@ class Prefix:
         Path("prefix/bin").mkdir()
         shutil.copy(PROGRAM, "prefix/bin")
         shutil.copy(LIB / "libpwjit.so.0", self.lib)
+        for bundled in LIB.glob("lib[!p]*.so.*"):  # only the portable wheel has any
+            (self.lib / bundled.name).symlink_to(bundled)
 
     def keep(self, modules):
         for name in LLVM + GCCJIT:
