@@ -98,6 +98,7 @@ typedef struct pwj_graph {
     bool has_loop;
     bool is_positional; /* it has a POSITION, EXTENT, EXACT or BOUND, which no routine may */
     bool reads_position;
+    bool in_library; /* of a typed callee */
     bool has_shapes; /* of a typed callee: it was typed for the shapes of its arguments */
     /* Of a typed callee: it is a library function, and each argument is one of its parameters. */
     bool is_overridable;

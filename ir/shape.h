@@ -10,7 +10,7 @@
 
 #include <pwjit/pwjit.h>
 
-enum { PWJ_MAX_SHAPE_RANK = 16, PWJ_MAX_SYMBOLS = 48, PWJ_MAX_GROUPS = 31 };
+enum { PWJ_MAX_SHAPE_RANK = 16, PWJ_MAX_SYMBOLS = 48, PWJ_MAX_GROUPS = 31, PWJ_MAX_HOISTS = 4 };
 
 enum { PWJ_EXTENT_ONE, PWJ_EXTENT_ZERO, PWJ_FIRST_SYMBOL };
 
@@ -30,9 +30,11 @@ typedef struct pwj_choices {
 
 /* Bytes without padding, of which the first pwj_shape_class_size count. */
 typedef struct pwj_shape_class {
-    uint64_t
-        summed; /* of a pointwise kernel's gradient: the outputs that have their input's shape */
-    uint8_t reduces;         /* 0 for such a gradient, whose own text has no reduction */
+    /* Of a pointwise kernel's gradient: the outputs that have their input's shape. */
+    uint64_t summed;
+    /* Of a pointwise kernel: sets of inputs whose own work is done first, at their own shape. */
+    uint64_t hoisted[PWJ_MAX_HOISTS];
+    uint8_t reduces;         /* 0 for both of those, whose own text has no reduction */
     uint8_t has_long_tables; /* it looks up or shifts, and 32-bit offsets might not serve */
     pwj_choices choices;
     pwj_shape inputs[PWJ_MAX_OPERANDS];

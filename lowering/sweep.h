@@ -53,13 +53,13 @@ typedef enum pwj_mode {
 typedef enum pwj_sweep_role {
     /* What a sweep writes. */
     PWJ_SWEEP_OUTPUT,  /* the kernel's output `number` */
-    PWJ_SWEEP_KEPT,    /* totals for later sweeps, in the dense buffer `number` */
+    PWJ_SWEEP_KEPT,    /* totals or hoisted values for later sweeps, in the dense buffer `number` */
     PWJ_SWEEP_TERM,    /* what is reduced; it is not in memory */
     PWJ_SWEEP_PARTIAL, /* a term whose runs are summed into the buffer `number`, run after run */
     PWJ_SWEEP_RIDER,   /* the same, but summed over the rows and not along them */
     /* What it reads. */
     PWJ_SWEEP_INPUT,    /* the kernel's input `number` */
-    PWJ_SWEEP_BUFFER,   /* totals that an earlier sweep kept */
+    PWJ_SWEEP_BUFFER,   /* what an earlier sweep kept */
     PWJ_SWEEP_PARTIALS, /* partial sums that an earlier sweep left */
     PWJ_SWEEP_TOTAL,    /* the total of the term that is operand `number`; it is not in memory */
     PWJ_SWEEP_POSITION, /* the kernel's position `number` */
@@ -120,6 +120,14 @@ typedef struct pwj_sweep {
     pwj_sweep_operand operands[PWJ_MAX_OPERANDS]; /* in a program's order */
     pwj_shift shifts[PWJ_MAX_SHIFTS];
 } pwj_sweep;
+
+/* Some inputs of a pointwise kernel, and what the work on them alone costs; see passes/hoist.c. */
+typedef struct pwj_hoist {
+    uint64_t inputs;
+    int64_t cost;
+} pwj_hoist;
+
+enum { PWJ_MAX_HOISTED_VALUES = 8 };
 
 typedef struct pwj_sweeps {
     pwj_shape outputs[PWJ_MAX_OPERANDS];

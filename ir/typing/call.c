@@ -76,6 +76,7 @@ static void finish_instance(pwj_scope *scope, pwj_instance *made, pwj_value resu
     graph.is_overridable =
         made->function->in_library && parameters->count == made->function->parameters.count;
     pwj_graph_summarize(&graph, typer->callees.items);
+    graph.in_library = made->function->in_library;
     graph.has_shapes = made->parameter_shapes;
     made->result_shapes = graph.has_shapes ? shapes_of(scope, &results) : NULL;
     made->readings = graph.has_shapes ? pwj_find_readings(typer, &graph, parameters->count) : NULL;

@@ -18,7 +18,9 @@ typedef struct emission {
 
 static pwj_status visit_steps(emission *e, pwj_status (*visit)(void *, const pwj_signature *,
                                                                const pwj_step *)) {
-    return pwj_preview_plan(&e->call, &e->to, (pwj_step_visitor){.visit = visit, .user = e});
+    /* A pointwise kernel can always be one object. */
+    const bool is_simplest = e->format == PWJ_FORMAT_OBJECT && !e->call.checked.signature->sweeps;
+    return pwj_preview_plan(&e->call, &e->to, (pwj_step_visitor){.visit = visit, .user = e, .is_simplest = is_simplest});
 }
 
 static pwj_status print_step(void *user, const pwj_signature *signature, const pwj_step *step) {
@@ -67,7 +69,7 @@ static pwj_status lower(emission *e, const pwj_signature *signature, const pwj_l
                                  e->compiler);
 }
 
-/* The step is NULL for a pointwise kernel, whose program does not depend on it. */
+/* The step is NULL for a pointwise call with no elements, whose program is the same. */
 static pwj_status print_lowered(void *user, const pwj_signature *signature, const pwj_step *step) {
     emission *e = user;
     PWJ_TRY(lower(e, signature, step ? &step->loops.layout : NULL));
@@ -82,7 +84,7 @@ static pwj_status print_ir(emission *e) {
     const pwj_signature *signature = e->call.checked.signature;
     if (signature->sweeps && signature->sweeps->count == 0)
         pwj_buffer_print(e->result, "nothing: every output is empty\n");
-    return signature->sweeps ? visit_steps(e, print_lowered) : print_lowered(e, signature, NULL);
+    return signature->sweeps || e->call.checked.operands.element_count ? visit_steps(e, print_lowered) : print_lowered(e, signature, NULL);
 }
 
 /* Texts are put one after another, which objects cannot be. */

@@ -98,7 +98,7 @@ static pwj_status plan_sample(precompilation *p, uint64_t broadcast, sample_shap
         &(pwj_request){
             given->kernel, p->inputs, given->input_count, p->outputs, given->output_count, {0}}));
     return pwj_preview_plan(&p->sample, &p->to,
-                            (pwj_step_visitor){.visit = copy_key, .user = layout});
+                            (pwj_step_visitor){.visit = copy_key, .user = layout, .is_simplest = true});
 }
 
 static pwj_status store_broadcasts(precompilation *p, uint64_t inputs) {
@@ -184,7 +184,7 @@ static pwj_status store_shape_class(precompilation *p, unsigned keys, bool is_gi
         PWJ_TRY(pwj_preview_plan(&p->sample, &p->to,
                                  (pwj_step_visitor){.visit = store_step, .user = p}));
     const pwj_step_visitor general = {
-        .visit = store_general_step, .user = p, .keeps_rows_whole = true};
+        .visit = store_general_step, .user = p, .is_simplest = true};
     return keys & PWJ_KEYS_GENERAL ? pwj_preview_plan(&p->sample, &p->to, general) : PWJ_OK;
 }
 
@@ -224,11 +224,11 @@ static pwj_status store_keys(precompilation *p, unsigned keys) {
         PWJ_TRY(pwj_preview_plan(&p->given, &p->to,
                                  (pwj_step_visitor){.visit = store_step, .user = p}));
     /* Rows are split to suit a count of processors. A machine with another count falls back on
-     * whole rows. */
-    if (keys & PWJ_KEYS_OWN && has_elements && p->given.checked.signature->sweeps)
+     * whole rows, and a call whose hoists have no code on its direct step. */
+    if (keys & PWJ_KEYS_OWN && has_elements)
         PWJ_TRY(pwj_preview_plan(
             &p->given, &p->to,
-            (pwj_step_visitor){.visit = store_step, .user = p, .keeps_rows_whole = true}));
+            (pwj_step_visitor){.visit = store_step, .user = p, .is_simplest = true}));
     p->signature = p->given.checked.signature;
     if (p->signature->sweeps)
         return store_shape_classes(p, keys, 0, count_changes(p, keys));

@@ -13,6 +13,7 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "lowering/plan/hoists.h"
 #include "lowering/plan/simt/general.h"
 
 #include <string.h>
@@ -172,6 +173,43 @@ static __attribute__((noinline)) pwj_status plan_sweeps_on_device(pwj_planner *p
     return pwj_plan_sweeps(p, overlaps, p->plan.device);
 }
 
+static bool wants_hoists(const pwj_planner *p, const pwj_step *direct, const pwj_hardware *hardware, uint64_t *chosen) {
+    const pwj_hoist *hoists = p->call->signature->typing.hoists;
+    return hoists->cost && !pwj_operands_are_dense(&p->call->operands) &&
+           pwj_choose_hoists(hoists, &p->call->operands, pwj_step_space(direct), hardware, chosen);
+}
+
+/* Plans the call as sweeps instead, in a planner of its own, so that the direct step stays open in
+ * case that fails. With a visitor it only shows the steps. */
+static pwj_status plan_hoists(pwj_planner *p, const uint64_t *chosen, const pwj_step_visitor *visitor) {
+    struct {
+        pwj_checked_request call;
+        pwj_planner planner;
+    } *other = pwj_allocate(p->plan.allocator, sizeof *other);
+    if (!other)
+        return PWJ_ERROR_MEMORY;
+    pwj_planner *q = &other->planner;
+    pwj_status status = pwj_check_hoisting_request(p->call->request, chosen, &other->call);
+    if (status == PWJ_OK) {
+        start(q, &other->call, p->pointers);
+        q->is_refused = false;
+        status = visitor ? pwj_visit_sweeps(q, visitor) : plan_sweeps_on_device(q);
+        pwj_plan_release(status == PWJ_OK ? &p->plan : &q->plan);
+    }
+    if (status == PWJ_OK) {
+        p->plan = q->plan;
+        if (!q->plan.owns_bytes)
+            p->plan.bytes = memcpy(p->room, q->room, q->plan.size);
+    }
+    pwj_release(p->plan.allocator, other);
+    return status;
+}
+
+/* The direct step serves whatever else went wrong, as when only its code was precompiled. */
+static bool is_final(pwj_status status) {
+    return status == PWJ_OK || status == PWJ_ERROR_INTERRUPTED || status == PWJ_ERROR_MEMORY;
+}
+
 /* The commonest call: its operands are on a CPU and dense alike, and its outputs have the results'
  * own dtypes. All such calls of a signature share their code. */
 static inline bool is_plain(const pwj_checked_request *call) {
@@ -234,6 +272,12 @@ static __attribute__((noinline)) pwj_status plan_any_call(pwj_planner *p) {
     uint64_t hazards;
     PWJ_TRY(check_addresses(p, &step, &hazards));
     PWJ_TRY(open_device(p));
+    uint64_t chosen[PWJ_MAX_HOISTS];
+    if (wants_hoists(p, step, &p->plan.device->hardware, chosen)) {
+        const pwj_status status = plan_hoists(p, chosen, NULL);
+        if (is_final(status))
+            return status;
+    }
     if (hazards)
         return replace_direct_step(p, pwj_choose_temporaries(pwj_step_space(step), hazards),
                                    PWJ_FROM_DEVICE_SCRATCH, p->plan.device);
@@ -295,6 +339,12 @@ pwj_status pwj_plan_call(pwj_planner *planner, const pwj_checked_request *call,
 static pwj_status visit_direct_step(pwj_planner *p, const pwj_step_visitor *visitor) {
     pwj_step *step;
     PWJ_TRY(open_direct_step(p, &step));
+    uint64_t chosen[PWJ_MAX_HOISTS];
+    if (!visitor->is_simplest && wants_hoists(p, step, &visitor->hardware, chosen)) {
+        const pwj_status status = plan_hoists(p, chosen, visitor);
+        if (status != PWJ_ERROR_SHAPE)
+            return status;
+    }
     pwj_step_bases(step, p->pointers, &pwj_planned_scratch, p->bases);
     pwj_loop_plan_choose(pwj_step_space(step), p->bases, visitor->hardware.style, &step->loops);
     return visitor->visit(visitor->user, p->call->signature, step);

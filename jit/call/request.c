@@ -4,6 +4,7 @@
 #include "base/sized.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 static const char *const casting_names[] = {PWJ_CASTING_NAMES};
 
@@ -51,10 +52,13 @@ static pwj_status check_frame(pwj_checked_request *checked, const pwj_call_optio
 
 /* ---- Calls whose operands differ in shape ---------------------------------------------------- */
 
-static pwj_status find_shaped_signature(pwj_checked_request *checked, uint64_t summed) {
+/* `hoisted` may be NULL. */
+static pwj_status find_shaped_signature(pwj_checked_request *checked, uint64_t summed, const uint64_t *hoisted) {
     pwj_call_shapes *shapes = &checked->shapes;
     PWJ_TRY(pwj_classify_shapes(&checked->operands, shapes));
-    shapes->shape_class.reduces = !summed;
+    shapes->shape_class.reduces = !summed && !hoisted;
+    if (hoisted)
+        memcpy(shapes->shape_class.hoisted, hoisted, sizeof shapes->shape_class.hoisted);
     shapes->shape_class.summed = summed;
     const pwj_typing_key key = {checked->request->kernel, checked->operands.input_types,
                                 &shapes->shape_class, shapes->extents};
@@ -77,7 +81,7 @@ static __attribute__((noinline)) pwj_status check_other_inputs(pwj_checked_reque
         if (status == PWJ_OK && !checked->signature->typing.needs_shapes)
             return pwj_check_inputs(operands, r->kernel->source, r->inputs, r->input_count);
     }
-    return status == PWJ_OK ? find_shaped_signature(checked, 0) : status;
+    return status == PWJ_OK ? find_shaped_signature(checked, 0, NULL) : status;
 }
 
 /* A bit for each output of a pointwise kernel's gradient that has the shape of its input, if that
@@ -115,6 +119,13 @@ static __attribute__((noinline)) pwj_status check_shaped_outputs(pwj_checked_req
     return PWJ_OK;
 }
 
+pwj_status pwj_check_hoisting_request(const pwj_request *request, const uint64_t *hoisted, pwj_checked_request *checked) {
+    PWJ_TRY(pwj_check_request_inputs(request, checked));
+    PWJ_TRY(find_shaped_signature(checked, 0, hoisted));
+    PWJ_TRY(check_shaped_outputs(checked));
+    return check_frame(checked, &request->options);
+}
+
 /* ---- Any call -------------------------------------------------------------------------------- */
 
 static inline pwj_status check_inputs(const pwj_request *request, pwj_checked_request *checked) {
@@ -145,7 +156,7 @@ pwj_status pwj_check_request(const pwj_request *request, pwj_checked_request *ch
                                 ? find_summed(checked)
                                 : 0;
     if (summed)
-        PWJ_TRY(find_shaped_signature(checked, summed));
+        PWJ_TRY(find_shaped_signature(checked, summed, NULL));
     PWJ_TRY(checked->signature->sweeps
                 ? check_shaped_outputs(checked)
                 : pwj_check_outputs(operands, request->outputs, typing->output_count));

@@ -135,7 +135,7 @@ static void place_buffers(pwj_sweeper *s, const pwj_sweep *sweep, pwj_step *step
         const bool is_written =
             role == PWJ_SWEEP_KEPT || role == PWJ_SWEEP_PARTIAL || role == PWJ_SWEEP_RIDER;
         if (is_written) {
-            const int64_t count =
+            const int64_t count = !sweep->reduced ? pwj_step_space(step)->element_count :
                 role == PWJ_SWEEP_KEPT ? rows->count : rows->runs * rows->run_stride;
             s->buffers[operand->number] = pwj_plan_add_scratch(
                 &s->planner->plan, s->scratch, (uint64_t)count * pwj_dtypes[operand->dtype].size);
@@ -364,7 +364,7 @@ pwj_status pwj_visit_sweeps(pwj_planner *planner, const pwj_step_visitor *visito
     if (!s)
         return PWJ_ERROR_MEMORY;
     s->visitor = visitor;
-    pwj_status status = visitor->keeps_rows_whole ? PWJ_OK : make_choices(s);
+    pwj_status status = visitor->is_simplest ? PWJ_OK : make_choices(s);
     if (status == PWJ_OK)
         status = add_sweeps(s);
     pwj_release(planner->plan.allocator, s);

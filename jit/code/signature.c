@@ -30,6 +30,8 @@ static pwj_status describe(pwj_compilation *compilation, pwj_buffer *bytes) {
                typed->output_shapes[typing.originals[i]] != typed->output_shapes[i])
             typing.originals[i]++;
     }
+    if (!typed->needs_shapes && !typed->shape_class)
+        PWJ_TRY(pwj_find_hoists(&compilation->arena, typed, compilation->input_types, typing.hoists));
     pwj_buffer_append(bytes, &typing, sizeof typing);
     return typed->shape_class
                ? pwj_find_sweeps(&compilation->arena, typed, compilation->input_types, bytes)

@@ -261,6 +261,20 @@ pwj_status pwj_find_sweeps(pwj_arena *arena, const pwj_typed_kernel *kernel,
                          &(search){{.arena = arena, .kernel = kernel, .inputs = inputs}, bytes});
 }
 
+typedef struct listing {
+    lowering lowering;
+    pwj_hoist *hoists;
+} listing;
+
+static void find_hoists(void *argument) {
+    const listing *l = argument;
+    pwj_list_hoists(l->lowering.arena, l->lowering.kernel, l->lowering.inputs, l->hoists);
+}
+
+pwj_status pwj_find_hoists(pwj_arena *arena, const pwj_typed_kernel *kernel, const pwj_operand_type *inputs, pwj_hoist *hoists) {
+    return pwj_arena_run(arena, find_hoists, &(listing){{.arena = arena, .kernel = kernel, .inputs = inputs}, hoists});
+}
+
 static void print_callee(pwj_buffer *text, const char *stage, const pwj_graph *callees,
                          uint32_t number) {
     char label[128];

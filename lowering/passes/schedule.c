@@ -277,12 +277,14 @@ pwj_scheduled pwj_schedule(pwj_arena *arena, const pwj_typed_kernel *kernel,
     pwj_scheduler s = {.arena = arena, .kernel = kernel, .inputs = inputs};
     pwj_prepare_sweeps(&s);
     const uint32_t node_count = s.graph.node_count;
-    uint32_t most_sweeps = kernel->output_count;
+    uint32_t most_sweeps = kernel->output_count + PWJ_MAX_HOISTED_VALUES;
     for (pwj_ref ref = 1; ref < node_count && most_sweeps < PWJ_MAX_SWEEPS; ref++)
         most_sweeps += s.graph.nodes[ref].op == PWJ_OP_REDUCE ? 2 : 0;
     s.sites = PWJ_NEW(arena, pwj_reduction_site, node_count);
     s.open = PWJ_NEW(arena, pwj_open_sweep, most_sweeps);
     placer p = {.s = &s, .needs = PWJ_NEW(arena, need, node_count)};
+    if (kernel->shape_class->hoisted[0])
+        p.buffer_count = pwj_place_hoists(&s);
     place_reductions(&p, find_waiting(&p));
     place_reductions(&p, PWJ_NEW(arena, bool, node_count));
     for (uint32_t i = 0; i < kernel->output_count; i++)

@@ -1,6 +1,7 @@
 /* Divides a kernel that has shapes into sweeps.
  *
  *     sweep_source.c   makes one graph of the kernel
+ *     hoist.c          gives costly work on broadcast inputs sweeps of its own
  *     schedule.c       decides what each sweep computes
  *     sweep_graph.c    gives each sweep its results and operands
  *     sweep_values.c   copies a value into a sweep, wherever its elements are to be read */
@@ -25,6 +26,9 @@ typedef struct pwj_scheduled {
 /* For a kernel that was typed with shapes. To be called under pwj_arena_run. */
 pwj_scheduled pwj_schedule(pwj_arena *arena, const pwj_typed_kernel *kernel,
                            const pwj_operand_type *inputs);
+
+/* For a kernel that was typed without them. Fills zeroed `hoists`, the costliest first. */
+void pwj_list_hoists(pwj_arena *arena, const pwj_typed_kernel *kernel, const pwj_operand_type *types, pwj_hoist *hoists);
 
 /* ---- Between the files ----------------------------------------------------------------------- */
 
@@ -64,6 +68,9 @@ typedef struct pwj_scheduler {
     pwj_open_sweep *open;
     uint32_t count;
     const bool *is_cut; /* by node: a sweep does not compute it from its operands as they are */
+    /* The first sweeps hoist. For the others, if there are any such, this replaces `is_cut`. */
+    const bool *is_hoisted;
+    uint32_t hoisting_count;
     /* Those that the host can compute. A SHIFT's or INSIDE's flags are one more than the number
      * of its own, or else 0. */
     PWJ_LIST(pwj_ref) offsets;
@@ -75,6 +82,11 @@ typedef struct pwj_scheduler {
 
 /* Sets `graph`, and what is known of its nodes. */
 void pwj_prepare_sweeps(pwj_scheduler *scheduler);
+
+/* ---- hoist.c --------------------------------------------------------------------------------- */
+
+/* Adds the sweeps that the shape class asks for, and returns how many buffers they fill. */
+uint16_t pwj_place_hoists(pwj_scheduler *s);
 
 /* ---- sweep_values.c -------------------------------------------------------------------------- */
 

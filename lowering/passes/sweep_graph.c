@@ -73,6 +73,8 @@ static pwj_graph copy_roots(pwj_sweep_writer *w) {
                                        .axes = term->axes | open->sweep.reduced});
         else if (!results[i])
             copy_together(w, i, results);
+        if (term->role == PWJ_SWEEP_KEPT)
+            results[i] = PWJ_ADD(&w->builder, PWJ_OP_PROMOTE, term->dtype, results[i]);
     }
     return pwj_graph_finish(&w->builder, results, open->roots.count);
 }

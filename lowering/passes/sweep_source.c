@@ -1,4 +1,4 @@
-/* Makes the one graph that a kernel's sweeps are cut from. Only calls of pointwise functions are
+/* Makes the one graph that a kernel's sweeps are cut from. Only calls of the library's pointwise functions are
  * left in it, and of those only the ones that do not read where an element is. */
 #include "lowering/passes/scheduler.h"
 
@@ -31,7 +31,7 @@ static const pwj_ref *inline_graph(const pwj_scheduler *s, pwj_graph_builder *bu
     for (pwj_ref ref = 1; ref < graph->node_count; ref++) {
         const pwj_node *node = &nodes[ref];
         const pwj_graph *callee = node->op == PWJ_OP_CALL ? &callees[node->immediate] : NULL;
-        if (callee && (callee->has_shapes || callee->reads_position)) {
+        if (callee && (!callee->in_library || callee->has_shapes || callee->reads_position)) {
             pwj_ref *passed = PWJ_NEW(s->arena, pwj_ref, callee->parameter_count + 1);
             for (pwj_ref link = node->operands[0], i = 0; link; link = nodes[link].operands[1])
                 passed[i++] = copies[nodes[link].operands[0]];
@@ -61,7 +61,7 @@ static pwj_graph inline_kernel(const pwj_scheduler *s) {
     const pwj_ref *values = inline_graph(s, &builder, kernel->graph, NULL);
     pwj_ref results[PWJ_MAX_OPERANDS];
     for (uint32_t i = 0; i < kernel->output_count; i++)
-        results[i] = pwj_shape_is_empty(shape_named(s, kernel->output_shapes[i]))
+        results[i] = kernel->shape_class && pwj_shape_is_empty(shape_named(s, kernel->output_shapes[i]))
                          ? pwj_graph_constant(&builder, PWJ_BOOL, false)
                          : values[i];
     pwj_graph graph = pwj_graph_finish(&builder, results, kernel->output_count);

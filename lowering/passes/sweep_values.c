@@ -137,6 +137,13 @@ static pwj_ref read_total(pwj_sweep_writer *w, pwj_ref reduction, const reading 
     return read_elements(w, total, long_dims(w, change_of(node).to), where);
 }
 
+static pwj_ref read_hoisted(pwj_sweep_writer *w, pwj_ref original, const reading *where) {
+    const pwj_dtype dtype = w->s->graph.nodes[original].dtype;
+    const pwj_reduction_site *site = &w->s->sites[original];
+    const pwj_sweep_operand kept = {PWJ_SWEEP_BUFFER, pwj_dtypes[dtype].compute, .number = site->buffer};
+    return PWJ_ADD(&w->builder, PWJ_OP_PROMOTE, dtype, read_elements(w, kept, pwj_long_dims(&w->s->open[site->sweep].sweep.shape), where));
+}
+
 static pwj_ref read_position(pwj_sweep_writer *w, const pwj_node *leaf, const reading *where) {
     const pwj_typed_kernel *kernel = w->s->kernel;
     pwj_sweep_operand position = {PWJ_SWEEP_POSITION, PWJ_INT64, .number = 0};
@@ -239,7 +246,7 @@ static pwj_ref read_cut(pwj_sweep_writer *w, pwj_ref original, const reading *wh
     const pwj_op op = w->s->graph.nodes[original].op;
     return op == PWJ_OP_REDUCE    ? read_total(w, original, where)
            : op == PWJ_OP_RESHAPE ? read_reshaped(w, original, where)
-                                  : 0;
+           : op == PWJ_OP_TABLE ? 0 : read_hoisted(w, original, where);
 }
 
 static void copy_values(pwj_sweep_writer *w, const pwj_ref *roots, uint32_t count,
@@ -250,7 +257,8 @@ static void copy_values(pwj_sweep_writer *w, const pwj_ref *roots, uint32_t coun
         PWJ_RAISE(s->arena, PWJ_ERROR_LIMIT,
                   "this kernel's shifts and look-ups are too many or too deeply nested; divide it "
                   "into several kernels");
-    const pwj_graph slice = pwj_graph_slice(s->arena, &s->graph, s->is_cut, roots, count);
+    const bool *cut = s->is_hoisted && w->number >= s->hoisting_count ? s->is_hoisted : s->is_cut;
+    const pwj_graph slice = pwj_graph_slice(s->arena, &s->graph, cut, roots, count);
     pwj_ref *copies = PWJ_NEW(s->arena, pwj_ref, slice.node_count);
     for (pwj_ref ref = 1; ref < slice.node_count; ref++) {
         const pwj_node *node = &slice.nodes[ref];
