@@ -235,11 +235,17 @@ static pwj_ref undo(const site *s, pwj_op inverse) {
     return s->left.op == inverse ? s->left.operands[0] : 0;
 }
 
-/* A narrow float that is only passed along, or chosen among others, need never be widened. */
+/* A narrow float that is only passed along, chosen among others or given another sign need never be
+ * widened. */
 static pwj_ref fold_narrow(const site *s) {
     const pwj_op widening = pwj_narrow_ops[pwj_narrow_dtypes[s->op]].widening;
     if (s->op == widening)
         return 0;
+    const pwj_node inner = node_at(s, s->left.operands[0]);
+    const bool is_abs = s->left.op == PWJ_OP_ABS;
+    if ((is_abs || s->left.op == PWJ_OP_NEG) && inner.op == widening && s->dtype == PWJ_UINT16)
+        return PWJ_ADD(s->builder, is_abs ? PWJ_OP_AND : PWJ_OP_XOR, s->dtype, inner.operands[0],
+                       pwj_graph_constant(s->builder, s->dtype, is_abs ? 0x7fff : 0x8000));
     if (s->left.op != PWJ_OP_SELECT)
         return undo(s, widening);
     const pwj_ref *choice = s->left.operands;

@@ -3,7 +3,8 @@
  * mask. */
 #include "lowering/passes/passes.h"
 
-enum { ROUNDS_GUESSED = 8, LARGEST_COST = 1 << 24 };
+/* A branch on scalars goes the same way for the whole call, so it is never mispredicted. */
+enum { UNIFORM_BRANCH_COST = 5, ROUNDS_GUESSED = 8, LARGEST_COST = 1 << 24 };
 
 /* Running totals up to a node. */
 typedef struct running_total {
@@ -34,7 +35,8 @@ static bool is_worth_keeping(const pwj_node *branch, running_total before, runni
     return !(branch->flags & PWJ_NODE_LIKELY) && after.cost - before.cost > branch_cost;
 }
 
-static void flatten(pwj_arena *arena, pwj_graph *graph, const pwj_graph *routines,
+/* `varies` is by node, and is NULL for a routine. */
+static void flatten(pwj_arena *arena, pwj_graph *graph, const pwj_graph *routines, const bool *varies,
                     uint32_t branch_cost) {
     const running_total *totals = sum_costs(arena, graph, routines);
     pwj_ref *copies = PWJ_NEW(arena, pwj_ref, graph->node_count);
@@ -44,7 +46,8 @@ static void flatten(pwj_arena *arena, pwj_graph *graph, const pwj_graph *routine
         pwj_node node = graph->nodes[ref];
         const pwj_ref *operands = node.operands;
         if (node.op == PWJ_OP_IF) {
-            if (!is_worth_keeping(&node, totals[ref], totals[node.immediate], branch_cost))
+            const uint32_t cost = varies && !varies[ref] ? UNIFORM_BRANCH_COST : branch_cost;
+            if (!is_worth_keeping(&node, totals[ref], totals[node.immediate], cost))
                 continue;
             node.flags &= PWJ_NODE_UNLIKELY;
         }
@@ -62,8 +65,8 @@ static void flatten(pwj_arena *arena, pwj_graph *graph, const pwj_graph *routine
 
 void pwj_flatten_branches(pwj_arena *arena, pwj_flat *flat, uint32_t branch_cost) {
     for (uint32_t i = 0; i < flat->routines.count; i++)
-        flatten(arena, &flat->routines.items[i], flat->routines.items, branch_cost);
-    flatten(arena, &flat->body, flat->routines.items, branch_cost);
+        flatten(arena, &flat->routines.items[i], flat->routines.items, NULL, branch_cost);
+    flatten(arena, &flat->body, flat->routines.items, pwj_find_varying(arena, flat), branch_cost);
 }
 
 uint32_t pwj_estimate_cost(const pwj_flat *flat) {

@@ -84,7 +84,7 @@ Test(needs, of_fast_math) {
 Test(needs, of_float32_without_int64) {
     bend()->traits.capabilities = PWJ_CAN_FLOAT64 | PWJ_CAN_FMA;
     expect_to_fall_back(open_runner("bent"), PWJ_FLOAT32, false, 150,
-                        " argmax argmin count_nonzero float_power");
+                        " argmax argmin count_nonzero digitize float_power interp searchsorted");
 }
 
 Test(needs, of_casts_and_constant_orders) {

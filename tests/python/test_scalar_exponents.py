@@ -1,0 +1,45 @@
+"""A Python number as the exponent takes a quick path, with no compile for each value."""
+
+import numpy as np
+import pytest
+import torch
+from support import counted
+
+import pwjit
+
+power = pwjit.kernel("x ** s")
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32, torch.float64, torch.int16])
+def test_usual_exponents_give_the_bits_of_constants(dtype, device):
+    specials = torch.tensor([0.0, -0.0, 1e-40, 1e30, torch.inf, -torch.inf, torch.nan])
+    x = torch.cat([specials, torch.randn(1000) * 30]).to(device, dtype)
+    power(x, 1.7)
+    for s in 2.0, 3.0, 1.0, 0.5, -0.5, -1.0, -2.0, 1.7:
+        with counted() as counts:
+            actual = power(x, s)
+        expected = pwjit.kernel(f"x ** {s}")(x)
+        torch.testing.assert_close(actual, expected, rtol=0, atol=0, equal_nan=True)
+        assert torch.equal(actual.nan_to_num().signbit(), expected.nan_to_num().signbit())
+        assert counts["compiles"] == 0
+
+
+@pytest.mark.parametrize("dtype", [torch.float64, torch.complex128])
+@pytest.mark.parametrize("s", [0, 1, 2, 3, 4, 0.5, -2, 1.7])
+def test_gradients(dtype, s):
+    x = (torch.rand(5, dtype=dtype) + 0.5).requires_grad_()
+    assert torch.autograd.gradcheck(lambda x: power(x, s), x)
+    assert torch.autograd.gradgradcheck(lambda x: power(x, s), x)
+
+
+@pytest.mark.parametrize("dtype", [np.complex64, np.complex128])
+def test_a_complex_cube_is_within_the_bound_of_pow(dtype):
+    random = np.random.default_rng(0)
+    sizes = np.exp2(random.uniform(-40, 40, 500_000))
+    z = (sizes * np.exp(2j * np.pi * random.random(len(sizes)))).astype(dtype)
+    wide = z.astype(np.clongdouble)
+    exact = wide * wide * wide
+    for actual in power(z, 3), pwjit.kernel("z ** 3")(z):
+        assert (abs(actual - exact) <= 4 * np.spacing(abs(exact).astype(z.real.dtype))).all()
+    extremes = np.array([0, np.inf, np.nan, 1e38 + 1e38j, 1e-40j], dtype)
+    np.testing.assert_array_equal(power(extremes, 3), power(extremes, np.full(5, 3, dtype)))
