@@ -155,7 +155,9 @@ def main() -> None:
         print(f"{ratio:6.2f}{line}")
     ratios = [ratio for ratio, _ in found]
     slow = sum(ratio > 1.25 for ratio in ratios)
-    print(f"geometric mean {statistics.geometric_mean(ratios):.2f}; {slow} of {len(ratios)} over 1.25")
+    print(
+        f"geometric mean {statistics.geometric_mean(ratios):.2f}; {slow} of {len(ratios)} over 1.25"
+    )
 
 
 if __name__ == "__main__":

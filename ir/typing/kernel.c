@@ -71,7 +71,8 @@ static pwj_graph type_text(pwj_scope *root, const pwj_source *source, const pwj_
         root->typer->kernel->outputs[i] = pwj_settle(root->rules, pwj_type_of(output));
         results[i] = pwj_value_node(root, output);
         const pwj_shape_class *shapes = root->typer->kernel->shape_class;
-        root->typer->kernel->output_shapes[i] = shapes && shapes->hoisted[0] ? pwj_frame_shape(root) : pwj_shape_of(root, results[i]);
+        root->typer->kernel->output_shapes[i] =
+            shapes && shapes->hoisted[0] ? pwj_frame_shape(root) : pwj_shape_of(root, results[i]);
     }
     const pwj_graph graph = pwj_finish_root(root, results, outputs.count);
     if (root->typer->kernel->has_tables) {

@@ -20,7 +20,9 @@ static pwj_status visit_steps(emission *e, pwj_status (*visit)(void *, const pwj
                                                                const pwj_step *)) {
     /* A pointwise kernel can always be one object. */
     const bool is_simplest = e->format == PWJ_FORMAT_OBJECT && !e->call.checked.signature->sweeps;
-    return pwj_preview_plan(&e->call, &e->to, (pwj_step_visitor){.visit = visit, .user = e, .is_simplest = is_simplest});
+    return pwj_preview_plan(
+        &e->call, &e->to,
+        (pwj_step_visitor){.visit = visit, .user = e, .is_simplest = is_simplest});
 }
 
 static pwj_status print_step(void *user, const pwj_signature *signature, const pwj_step *step) {
@@ -84,7 +86,9 @@ static pwj_status print_ir(emission *e) {
     const pwj_signature *signature = e->call.checked.signature;
     if (signature->sweeps && signature->sweeps->count == 0)
         pwj_buffer_print(e->result, "nothing: every output is empty\n");
-    return signature->sweeps || e->call.checked.operands.element_count ? visit_steps(e, print_lowered) : print_lowered(e, signature, NULL);
+    return signature->sweeps || e->call.checked.operands.element_count
+               ? visit_steps(e, print_lowered)
+               : print_lowered(e, signature, NULL);
 }
 
 /* Texts are put one after another, which objects cannot be. */

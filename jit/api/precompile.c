@@ -97,8 +97,9 @@ static pwj_status plan_sample(precompilation *p, uint64_t broadcast, sample_shap
         &p->sample,
         &(pwj_request){
             given->kernel, p->inputs, given->input_count, p->outputs, given->output_count, {0}}));
-    return pwj_preview_plan(&p->sample, &p->to,
-                            (pwj_step_visitor){.visit = copy_key, .user = layout, .is_simplest = true});
+    return pwj_preview_plan(
+        &p->sample, &p->to,
+        (pwj_step_visitor){.visit = copy_key, .user = layout, .is_simplest = true});
 }
 
 static pwj_status store_broadcasts(precompilation *p, uint64_t inputs) {
@@ -183,8 +184,7 @@ static pwj_status store_shape_class(precompilation *p, unsigned keys, bool is_gi
     if (keys & PWJ_KEYS_COMMON)
         PWJ_TRY(pwj_preview_plan(&p->sample, &p->to,
                                  (pwj_step_visitor){.visit = store_step, .user = p}));
-    const pwj_step_visitor general = {
-        .visit = store_general_step, .user = p, .is_simplest = true};
+    const pwj_step_visitor general = {.visit = store_general_step, .user = p, .is_simplest = true};
     return keys & PWJ_KEYS_GENERAL ? pwj_preview_plan(&p->sample, &p->to, general) : PWJ_OK;
 }
 

@@ -173,7 +173,8 @@ static __attribute__((noinline)) pwj_status plan_sweeps_on_device(pwj_planner *p
     return pwj_plan_sweeps(p, overlaps, p->plan.device);
 }
 
-static bool wants_hoists(const pwj_planner *p, const pwj_step *direct, const pwj_hardware *hardware, uint64_t *chosen) {
+static bool wants_hoists(const pwj_planner *p, const pwj_step *direct, const pwj_hardware *hardware,
+                         uint64_t *chosen) {
     const pwj_hoist *hoists = p->call->signature->typing.hoists;
     return hoists->cost && !pwj_operands_are_dense(&p->call->operands) &&
            pwj_choose_hoists(hoists, &p->call->operands, pwj_step_space(direct), hardware, chosen);
@@ -181,7 +182,8 @@ static bool wants_hoists(const pwj_planner *p, const pwj_step *direct, const pwj
 
 /* Plans the call as sweeps instead, in a planner of its own, so that the direct step stays open in
  * case that fails. With a visitor it only shows the steps. */
-static pwj_status plan_hoists(pwj_planner *p, const uint64_t *chosen, const pwj_step_visitor *visitor) {
+static pwj_status plan_hoists(pwj_planner *p, const uint64_t *chosen,
+                              const pwj_step_visitor *visitor) {
     struct {
         pwj_checked_request call;
         pwj_planner planner;

@@ -28,7 +28,8 @@ typedef struct pwj_step_visitor {
     pwj_status (*visit)(void *user, const pwj_signature *signature, const pwj_step *step);
     void *user;
     pwj_hardware hardware;
-    bool is_simplest; /* every reduction is to take PWJ_MODE_WHOLE, no shift a view, and no hoist a step */
+    bool is_simplest; /* every reduction is to take PWJ_MODE_WHOLE, no shift a view, and no hoist a
+                         step */
 } pwj_step_visitor;
 
 /* Plans the steps that the call takes if no operands overlap, and stops before their code. The

@@ -53,7 +53,8 @@ static pwj_status check_frame(pwj_checked_request *checked, const pwj_call_optio
 /* ---- Calls whose operands differ in shape ---------------------------------------------------- */
 
 /* `hoisted` may be NULL. */
-static pwj_status find_shaped_signature(pwj_checked_request *checked, uint64_t summed, const uint64_t *hoisted) {
+static pwj_status find_shaped_signature(pwj_checked_request *checked, uint64_t summed,
+                                        const uint64_t *hoisted) {
     pwj_call_shapes *shapes = &checked->shapes;
     PWJ_TRY(pwj_classify_shapes(&checked->operands, shapes));
     shapes->shape_class.reduces = !summed && !hoisted;
@@ -119,7 +120,8 @@ static __attribute__((noinline)) pwj_status check_shaped_outputs(pwj_checked_req
     return PWJ_OK;
 }
 
-pwj_status pwj_check_hoisting_request(const pwj_request *request, const uint64_t *hoisted, pwj_checked_request *checked) {
+pwj_status pwj_check_hoisting_request(const pwj_request *request, const uint64_t *hoisted,
+                                      pwj_checked_request *checked) {
     PWJ_TRY(pwj_check_request_inputs(request, checked));
     PWJ_TRY(find_shaped_signature(checked, 0, hoisted));
     PWJ_TRY(check_shaped_outputs(checked));

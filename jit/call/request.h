@@ -35,9 +35,10 @@ pwj_status pwj_check_request_inputs(const pwj_request *request, pwj_checked_requ
 
 pwj_status pwj_check_request(const pwj_request *request, pwj_checked_request *checked);
 
-/* Checks a pointwise call again, as one with sweeps that hoist those sets of inputs. It fails if the
- * outputs are larger than the inputs make them. */
-pwj_status pwj_check_hoisting_request(const pwj_request *request, const uint64_t *hoisted, pwj_checked_request *checked);
+/* Checks a pointwise call again, as one with sweeps that hoist those sets of inputs. It fails if
+ * the outputs are larger than the inputs make them. */
+pwj_status pwj_check_hoisting_request(const pwj_request *request, const uint64_t *hoisted,
+                                      pwj_checked_request *checked);
 
 /* Lists a checked request's data pointers as a launch takes them: the inputs, then the outputs. */
 static inline void pwj_request_pointers(const pwj_request *request, void **pointers) {

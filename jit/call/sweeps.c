@@ -135,8 +135,9 @@ static void place_buffers(pwj_sweeper *s, const pwj_sweep *sweep, pwj_step *step
         const bool is_written =
             role == PWJ_SWEEP_KEPT || role == PWJ_SWEEP_PARTIAL || role == PWJ_SWEEP_RIDER;
         if (is_written) {
-            const int64_t count = !sweep->reduced ? pwj_step_space(step)->element_count :
-                role == PWJ_SWEEP_KEPT ? rows->count : rows->runs * rows->run_stride;
+            const int64_t count = !sweep->reduced          ? pwj_step_space(step)->element_count
+                                  : role == PWJ_SWEEP_KEPT ? rows->count
+                                                           : rows->runs * rows->run_stride;
             s->buffers[operand->number] = pwj_plan_add_scratch(
                 &s->planner->plan, s->scratch, (uint64_t)count * pwj_dtypes[operand->dtype].size);
         }

@@ -31,7 +31,8 @@ static pwj_status describe(pwj_compilation *compilation, pwj_buffer *bytes) {
             typing.originals[i]++;
     }
     if (!typed->needs_shapes && !typed->shape_class)
-        PWJ_TRY(pwj_find_hoists(&compilation->arena, typed, compilation->input_types, typing.hoists));
+        PWJ_TRY(
+            pwj_find_hoists(&compilation->arena, typed, compilation->input_types, typing.hoists));
     pwj_buffer_append(bytes, &typing, sizeof typing);
     return typed->shape_class
                ? pwj_find_sweeps(&compilation->arena, typed, compilation->input_types, bytes)

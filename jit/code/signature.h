@@ -8,7 +8,7 @@
 
 /* This has no padding, and the cache stores its bytes so that a later process can skip typing. */
 typedef struct pwj_typing {
-    uint64_t reduced_extents; /* as in pwj_typed_kernel */
+    uint64_t reduced_extents;         /* as in pwj_typed_kernel */
     pwj_hoist hoists[PWJ_MAX_HOISTS]; /* of a pointwise kernel */
     uint32_t output_count;
     uint32_t position_count;

@@ -36,8 +36,8 @@ static bool is_worth_keeping(const pwj_node *branch, running_total before, runni
 }
 
 /* `varies` is by node, and is NULL for a routine. */
-static void flatten(pwj_arena *arena, pwj_graph *graph, const pwj_graph *routines, const bool *varies,
-                    uint32_t branch_cost) {
+static void flatten(pwj_arena *arena, pwj_graph *graph, const pwj_graph *routines,
+                    const bool *varies, uint32_t branch_cost) {
     const running_total *totals = sum_costs(arena, graph, routines);
     pwj_ref *copies = PWJ_NEW(arena, pwj_ref, graph->node_count);
     pwj_graph_builder builder;

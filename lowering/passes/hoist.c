@@ -1,5 +1,5 @@
-/* Takes costly work on broadcast inputs out of a pointwise kernel. In `x * lgamma(a) + b`, with x of
- * shape (M, N) and the others of shape (N):
+/* Takes costly work on broadcast inputs out of a pointwise kernel. In `x * lgamma(a) + b`, with x
+ * of shape (M, N) and the others of shape (N):
  *
  *     sweep 0   over (N)      keeps lgamma(a) in a buffer
  *     sweep 1   over (M, N)   reads the buffer as it would an input
@@ -35,7 +35,8 @@ static const uint64_t *find_inputs(const pwj_scheduler *s) {
     pwj_ref *outer = PWJ_NEW(s->arena, pwj_ref, s->graph.node_count), region = 0;
     for (pwj_ref ref = 1; ref < s->graph.node_count; ref++) {
         const pwj_node *node = &nodes[ref];
-        if (node->op == PWJ_OP_PARAMETER && !(s->inputs[node->immediate].flags & PWJ_OPERAND_SCALAR))
+        if (node->op == PWJ_OP_PARAMETER &&
+            !(s->inputs[node->immediate].flags & PWJ_OPERAND_SCALAR))
             inputs[ref] = UINT64_C(1) << node->immediate;
         else if (node->op == PWJ_OP_POSITION || node->op == PWJ_OP_LOOP)
             inputs[ref] = EVERY_ELEMENT;
@@ -126,7 +127,8 @@ static void keep(pwj_scheduler *s, pwj_ref ref, uint64_t inputs, uint16_t buffer
     const pwj_dims dims = pwj_long_dims(&s->open[number].sweep.shape);
     const pwj_root root = {.ref = ref,
                            .alignment = {dims, dims},
-                           .operand = {PWJ_SWEEP_KEPT, pwj_dtypes[s->graph.nodes[ref].dtype].compute,
+                           .operand = {PWJ_SWEEP_KEPT,
+                                       pwj_dtypes[s->graph.nodes[ref].dtype].compute,
                                        .number = buffer, .axes = dims}};
     PWJ_PUSH(s->arena, s->open[number].roots, root);
     s->sites[ref] = (pwj_reduction_site){(uint16_t)number, buffer, .is_placed = true};
@@ -139,7 +141,8 @@ static const int64_t *find_costs(const pwj_scheduler *s, const uint64_t *inputs)
         const pwj_ref *operands = s->graph.nodes[ref].operands;
         if (inputs[ref])
             costs[ref] = pwj_smaller(own_cost(s, &s->graph.nodes[ref]) + costs[operands[0]] +
-                                         costs[operands[1]] + costs[operands[2]], LEAST_VALUE_COST);
+                                         costs[operands[1]] + costs[operands[2]],
+                                     LEAST_VALUE_COST);
     }
     return costs;
 }

@@ -271,8 +271,10 @@ static void find_hoists(void *argument) {
     pwj_list_hoists(l->lowering.arena, l->lowering.kernel, l->lowering.inputs, l->hoists);
 }
 
-pwj_status pwj_find_hoists(pwj_arena *arena, const pwj_typed_kernel *kernel, const pwj_operand_type *inputs, pwj_hoist *hoists) {
-    return pwj_arena_run(arena, find_hoists, &(listing){{.arena = arena, .kernel = kernel, .inputs = inputs}, hoists});
+pwj_status pwj_find_hoists(pwj_arena *arena, const pwj_typed_kernel *kernel,
+                           const pwj_operand_type *inputs, pwj_hoist *hoists) {
+    return pwj_arena_run(arena, find_hoists,
+                         &(listing){{.arena = arena, .kernel = kernel, .inputs = inputs}, hoists});
 }
 
 static void print_callee(pwj_buffer *text, const char *stage, const pwj_graph *callees,

@@ -39,7 +39,8 @@ pwj_status pwj_find_sweeps(pwj_arena *arena, const pwj_typed_kernel *kernel,
                            const pwj_operand_type *inputs, pwj_buffer *bytes);
 
 /* Fills PWJ_MAX_HOISTS zeroed `hoists` for a pointwise kernel, the costliest first. */
-pwj_status pwj_find_hoists(pwj_arena *arena, const pwj_typed_kernel *kernel, const pwj_operand_type *inputs, pwj_hoist *hoists);
+pwj_status pwj_find_hoists(pwj_arena *arena, const pwj_typed_kernel *kernel,
+                           const pwj_operand_type *inputs, pwj_hoist *hoists);
 
 /* Appends the typed graph, the prologue and the program, as text. */
 void pwj_print_lowered(pwj_buffer *text, const pwj_typed_kernel *kernel,

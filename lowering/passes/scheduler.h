@@ -28,7 +28,8 @@ pwj_scheduled pwj_schedule(pwj_arena *arena, const pwj_typed_kernel *kernel,
                            const pwj_operand_type *inputs);
 
 /* For a kernel that was typed without them. Fills zeroed `hoists`, the costliest first. */
-void pwj_list_hoists(pwj_arena *arena, const pwj_typed_kernel *kernel, const pwj_operand_type *types, pwj_hoist *hoists);
+void pwj_list_hoists(pwj_arena *arena, const pwj_typed_kernel *kernel,
+                     const pwj_operand_type *types, pwj_hoist *hoists);
 
 /* ---- Between the files ----------------------------------------------------------------------- */
 

@@ -1,5 +1,5 @@
-/* Makes the one graph that a kernel's sweeps are cut from. Only calls of the library's pointwise functions are
- * left in it, and of those only the ones that do not read where an element is. */
+/* Makes the one graph that a kernel's sweeps are cut from. Only calls of the library's pointwise
+ * functions are left in it, and of those only the ones that do not read where an element is. */
 #include "lowering/passes/scheduler.h"
 
 static const pwj_shape *shape_named(const pwj_scheduler *s, pwj_shape_id id) {
@@ -61,9 +61,10 @@ static pwj_graph inline_kernel(const pwj_scheduler *s) {
     const pwj_ref *values = inline_graph(s, &builder, kernel->graph, NULL);
     pwj_ref results[PWJ_MAX_OPERANDS];
     for (uint32_t i = 0; i < kernel->output_count; i++)
-        results[i] = kernel->shape_class && pwj_shape_is_empty(shape_named(s, kernel->output_shapes[i]))
-                         ? pwj_graph_constant(&builder, PWJ_BOOL, false)
-                         : values[i];
+        results[i] =
+            kernel->shape_class && pwj_shape_is_empty(shape_named(s, kernel->output_shapes[i]))
+                ? pwj_graph_constant(&builder, PWJ_BOOL, false)
+                : values[i];
     pwj_graph graph = pwj_graph_finish(&builder, results, kernel->output_count);
     graph.name = kernel->source->name;
     return graph;

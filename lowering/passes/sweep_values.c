@@ -140,8 +140,11 @@ static pwj_ref read_total(pwj_sweep_writer *w, pwj_ref reduction, const reading 
 static pwj_ref read_hoisted(pwj_sweep_writer *w, pwj_ref original, const reading *where) {
     const pwj_dtype dtype = w->s->graph.nodes[original].dtype;
     const pwj_reduction_site *site = &w->s->sites[original];
-    const pwj_sweep_operand kept = {PWJ_SWEEP_BUFFER, pwj_dtypes[dtype].compute, .number = site->buffer};
-    return PWJ_ADD(&w->builder, PWJ_OP_PROMOTE, dtype, read_elements(w, kept, pwj_long_dims(&w->s->open[site->sweep].sweep.shape), where));
+    const pwj_sweep_operand kept = {PWJ_SWEEP_BUFFER, pwj_dtypes[dtype].compute,
+                                    .number = site->buffer};
+    return PWJ_ADD(
+        &w->builder, PWJ_OP_PROMOTE, dtype,
+        read_elements(w, kept, pwj_long_dims(&w->s->open[site->sweep].sweep.shape), where));
 }
 
 static pwj_ref read_position(pwj_sweep_writer *w, const pwj_node *leaf, const reading *where) {
@@ -246,7 +249,8 @@ static pwj_ref read_cut(pwj_sweep_writer *w, pwj_ref original, const reading *wh
     const pwj_op op = w->s->graph.nodes[original].op;
     return op == PWJ_OP_REDUCE    ? read_total(w, original, where)
            : op == PWJ_OP_RESHAPE ? read_reshaped(w, original, where)
-           : op == PWJ_OP_TABLE ? 0 : read_hoisted(w, original, where);
+           : op == PWJ_OP_TABLE   ? 0
+                                  : read_hoisted(w, original, where);
 }
 
 static void copy_values(pwj_sweep_writer *w, const pwj_ref *roots, uint32_t count,

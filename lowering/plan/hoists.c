@@ -12,8 +12,10 @@ enum {
     WORTH_A_STEP_ON_GPU = 1 << 30,
 };
 
-static bool pays(pwj_hoist hoist, const pwj_operands *operands, const pwj_space *space, bool is_cpu) {
-    if ((double)hoist.cost * (double)space->element_count < (is_cpu ? WORTH_A_STEP_ON_CPU : WORTH_A_STEP_ON_GPU))
+static bool pays(pwj_hoist hoist, const pwj_operands *operands, const pwj_space *space,
+                 bool is_cpu) {
+    if ((double)hoist.cost * (double)space->element_count <
+        (is_cpu ? WORTH_A_STEP_ON_CPU : WORTH_A_STEP_ON_GPU))
         return false;
     const int32_t inner = space->rank - 1;
     bool is_done_once_a_row = is_cpu && space->extents[inner] >= LONG_ROW;
@@ -31,9 +33,10 @@ static bool pays(pwj_hoist hoist, const pwj_operands *operands, const pwj_space 
     return !is_done_once_a_row && count <= space->element_count / FEWEST_REPEATS;
 }
 
-bool pwj_choose_hoists(const pwj_hoist *hoists, const pwj_operands *operands, const pwj_space *space,
-                       const pwj_hardware *hardware, uint64_t *chosen) {
-    if (operands->rank > PWJ_MAX_SHAPE_RANK || space->operand_count + PWJ_MAX_HOISTED_VALUES > PWJ_MAX_OPERANDS)
+bool pwj_choose_hoists(const pwj_hoist *hoists, const pwj_operands *operands,
+                       const pwj_space *space, const pwj_hardware *hardware, uint64_t *chosen) {
+    if (operands->rank > PWJ_MAX_SHAPE_RANK ||
+        space->operand_count + PWJ_MAX_HOISTED_VALUES > PWJ_MAX_OPERANDS)
         return false;
     size_t count = 0;
     for (size_t i = 0; i < PWJ_MAX_HOISTS; i++) {

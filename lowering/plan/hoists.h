@@ -11,7 +11,7 @@
 
 /* `space` is that of the call's one step. Writes PWJ_MAX_HOISTS sets of inputs, of which the unused
  * ones are 0 and come last. Returns whether any is used. */
-bool pwj_choose_hoists(const pwj_hoist *hoists, const pwj_operands *operands, const pwj_space *space,
-                       const pwj_hardware *hardware, uint64_t *chosen);
+bool pwj_choose_hoists(const pwj_hoist *hoists, const pwj_operands *operands,
+                       const pwj_space *space, const pwj_hardware *hardware, uint64_t *chosen);
 
 #endif

@@ -14,7 +14,9 @@ def run(name, *words):
     return subprocess.run(command, capture_output=True, text=True, check=False)
 
 
-@pytest.mark.parametrize("name", ["backward", "call_cost", "cliffs", "compare", "optimizer", "whole_model"])
+@pytest.mark.parametrize(
+    "name", ["backward", "call_cost", "cliffs", "compare", "optimizer", "whole_model"]
+)
 def test_help(name):
     done = run(name, "--help")
     assert (done.returncode, done.stdout[:6]) == (0, "usage:")

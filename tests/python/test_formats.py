@@ -126,14 +126,15 @@ def test_jax_arrays_go_in_and_out(name):
 
 
 @pytest.mark.parametrize("name", LATER)
-def test_cupy_arrays_go_in_and_out_cuda(name):
+def test_cupy_holds_them_as_bytes_cuda(name):
     require_torch_gpu()
     cupy = pytest.importorskip("cupy")
     x = np.float32([0.5, 3, 90])
-    narrow = pwjit.kernel(f"{name}(x)")(cupy.asarray(x))
-    assert narrow.dtype == dtype_of(name)
+    with pytest.raises(pwjit.Error, match=f"CuPy has no {name}; .*bitcast"):
+        pwjit.kernel(f"{name}(x)")(cupy.asarray(x))
+    stored = pwjit.kernel(f"bitcast({name}(x), uint8)")(cupy.asarray(x))
     expected = x.astype(dtype_of(name)).astype(np.float32)
-    assert pwjit.kernel("float32(x)")(narrow).tolist() == expected.tolist()
+    assert pwjit.kernel(f"float32(bitcast(x, {name}))")(stored).tolist() == expected.tolist()
 
 
 @pytest.mark.parametrize("name", LATER)

@@ -4,6 +4,8 @@ from typing import Any
 
 import cupy
 
+from pwjit._native import Error
+
 get_current_stream = cupy.cuda.get_current_stream
 is_hip = bool(cupy.cuda.runtime.is_hip)
 
@@ -12,7 +14,12 @@ def empty(shape: tuple[int, ...], strides: tuple[int, ...], dtype: Any, device: 
     if cupy.cuda.runtime.getDevice() != device:
         with cupy.cuda.Device(device):
             return empty(shape, strides, dtype, device)
-    array = cupy.ndarray(shape, dtype)
+    try:
+        array = cupy.ndarray(shape, dtype)
+    except ValueError as error:
+        if "Unsupported dtype" not in str(error):
+            raise
+        raise Error(f"CuPy has no {dtype}; pass dtype=, or return bitcast(y, uint8)") from None
     if array.strides == strides or not array.size:
         return array
     return cupy.ndarray(shape, dtype, array.data, strides)
