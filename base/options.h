@@ -8,7 +8,7 @@
 
 /* Each list names the members of the enum of that name, in order. */
 #define PWJ_MATH_NAMES "precise", "fast"
-#define PWJ_PROMOTION_NAMES "torch", "numpy"
+#define PWJ_PROMOTION_NAMES "torch", "numpy", "jax"
 #define PWJ_ROUNDING_NAMES "on_store", "each_op"
 #define PWJ_FALLBACK_NAMES "cpu", "error"
 #define PWJ_CHECK_NAMES "sync", "async"

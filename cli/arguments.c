@@ -44,7 +44,7 @@ enum {
     X(CONSTANT, "--constant", FOR_KERNELS, {"NAME=VALUE"}, "binds a name at compile time") \
     X(MATH, "--math", FOR_KERNELS, {PWJ_MATH_NAMES}, "fast may fuse and approximate") \
     X(PROMOTION, "--promotion", FOR_KERNELS, {PWJ_PROMOTION_NAMES}, "whose dtype rules apply; numpy by default") \
-    X(DEFAULT_FLOAT, "--default-float", FOR_KERNELS, {"DTYPE"}, "of the torch rules; float32 by default") \
+    X(DEFAULT_FLOAT, "--default-float", FOR_KERNELS, {"DTYPE"}, "of the torch and jax rules; float32 by default") \
     X(ROUNDING, "--rounding", FOR_KERNELS, {PWJ_ROUNDING_NAMES}, "when narrow floats are rounded") \
     X(MAX_ITERATIONS, "--max-iterations", FOR_KERNELS, {"N"}, \
       "of one loop; " TEXT_OF(PWJ_DEFAULT_MAX_ITERATIONS) " by default")

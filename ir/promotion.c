@@ -58,6 +58,8 @@ static pwj_dtype common(pwj_promotion promotion, pwj_dtype_set set) {
     const bool has_no_rule =
         (set & FLOAT8_SET) || ((set & WIDE_UNSIGNED_SET) && (set & COMPLEX_SET));
     const pwj_dtype_set inexact = set & ~(pwj_dtype_set)PWJ_BITS_SET;
+    if (promotion == PWJ_PROMOTION_JAX && inexact && inexact != set)
+        return common(promotion, inexact);
     if (promotion == PWJ_PROMOTION_TORCH && inexact && !has_no_rule)
         set = inexact;
     return smallest_holding(set, PWJ_KIND_BOOL);
@@ -72,7 +74,7 @@ static pwj_dtype combine(pwj_promotion promotion, pwj_dtype greater, pwj_dtype l
     if (!is_inexact(greater))
         return lesser;
     const pwj_dtype complex = pwj_dtype_complex_of(greater);
-    return promotion == PWJ_PROMOTION_NUMPY ? pwj_dtypes[complex].compute : complex;
+    return promotion == PWJ_PROMOTION_TORCH ? complex : pwj_dtypes[complex].compute;
 }
 
 pwj_dtype pwj_settle(pwj_rules rules, pwj_type type) {
@@ -85,7 +87,9 @@ pwj_dtype pwj_settle(pwj_rules rules, pwj_type type) {
 
 pwj_type pwj_promote(pwj_rules rules, const pwj_type *types, size_t count) {
     pwj_type weak = {PWJ_NO_DTYPE, PWJ_CATEGORY_WEAK};
-    pwj_dtype_set zero_dims = 0;
+    const pwj_category middle = /* between weak scalars and tensors */
+        rules.promotion == PWJ_PROMOTION_TORCH ? PWJ_CATEGORY_ZERO_DIM : PWJ_CATEGORY_WEAK_ARRAY;
+    pwj_dtype_set middles = 0;
     pwj_dtype_set tensors = 0;
     pwj_category category = PWJ_CATEGORY_WEAK;
     for (const pwj_type *type = types; type < types + count; type++) {
@@ -93,8 +97,8 @@ pwj_type pwj_promote(pwj_rules rules, const pwj_type *types, size_t count) {
             category = type->category;
         if (type->category == PWJ_CATEGORY_WEAK) /* bool < int64 < uint64 < float64 < complex128 */
             weak.dtype = type->dtype > weak.dtype ? type->dtype : weak.dtype;
-        else if (type->category == PWJ_CATEGORY_ZERO_DIM && rules.promotion == PWJ_PROMOTION_TORCH)
-            zero_dims |= PWJ_SET(type->dtype);
+        else if (type->category <= middle)
+            middles |= PWJ_SET(type->dtype);
         else
             tensors |= PWJ_SET(type->dtype);
     }
@@ -102,8 +106,12 @@ pwj_type pwj_promote(pwj_rules rules, const pwj_type *types, size_t count) {
         return weak;
     const pwj_promotion promotion = rules.promotion;
     const pwj_dtype lesser =
-        combine(promotion, common(promotion, zero_dims), pwj_settle(rules, weak));
-    return (pwj_type){combine(promotion, common(promotion, tensors), lesser), category};
+        combine(promotion, common(promotion, middles), pwj_settle(rules, weak));
+    const pwj_dtype greater = common(promotion, tensors);
+    const pwj_dtype dtype = combine(promotion, greater, lesser);
+    const bool stays_weak =
+        promotion == PWJ_PROMOTION_JAX && dtype != greater && !is_inexact(greater);
+    return (pwj_type){dtype, stays_weak ? PWJ_CATEGORY_WEAK_ARRAY : category};
 }
 
 pwj_type pwj_promote_to_float(pwj_rules rules, const pwj_type *types, size_t count) {
@@ -114,6 +122,9 @@ pwj_type pwj_promote_to_float(pwj_rules rules, const pwj_type *types, size_t cou
         return (pwj_type){PWJ_FLOAT64, PWJ_CATEGORY_WEAK};
     if (rules.promotion == PWJ_PROMOTION_TORCH)
         return (pwj_type){rules.default_float, type.category};
+    if (rules.promotion == PWJ_PROMOTION_JAX)
+        return (pwj_type){pwj_dtypes[type.dtype].size == 8 ? rules.default_float : PWJ_FLOAT32,
+                          type.category};
     /* NumPy picks the first float loop that takes each operand, so int8 with uint8 is float16. */
     pwj_dtype_set set = 0;
     for (size_t i = 0; i < count; i++)
@@ -122,6 +133,15 @@ pwj_type pwj_promote_to_float(pwj_rules rules, const pwj_type *types, size_t cou
     if (set == PWJ_SET(PWJ_BOOL))
         set = PWJ_SET(type.dtype);
     return (pwj_type){smallest_holding(set, PWJ_KIND_FLOAT), type.category};
+}
+
+pwj_dtype pwj_stored_dtype(pwj_rules rules, pwj_dtype dtype) {
+    static const pwj_dtype halved[PWJ_DTYPE_COUNT] = {[PWJ_INT64] = PWJ_INT32,
+                                                      [PWJ_UINT64] = PWJ_UINT32,
+                                                      [PWJ_FLOAT64] = PWJ_FLOAT32,
+                                                      [PWJ_COMPLEX128] = PWJ_COMPLEX64};
+    const bool halves = rules.promotion == PWJ_PROMOTION_JAX && rules.default_float != PWJ_FLOAT64;
+    return halves && halved[dtype] ? halved[dtype] : dtype;
 }
 
 bool pwj_can_cast(pwj_dtype from, pwj_dtype to, pwj_casting casting) {

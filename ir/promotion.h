@@ -1,12 +1,13 @@
-/* Which dtype an operation has, under PyTorch's rules or NumPy's. */
+/* Which dtype an operation has, under PyTorch's rules, NumPy's or JAX's. */
 #ifndef PWJ_IR_PROMOTION_H
 #define PWJ_IR_PROMOTION_H
 
 #include "ir/dtype.h"
 
-/* How much say a value has in promotion, least first. NumPy treats the last two alike. */
+/* How much say a value has in promotion, least first. NumPy and JAX treat the last two alike. */
 typedef enum pwj_category {
     PWJ_CATEGORY_WEAK,
+    PWJ_CATEGORY_WEAK_ARRAY, /* only JAX has these: `mask * 0.5` is one, and so is a traced number */
     PWJ_CATEGORY_ZERO_DIM,
     PWJ_CATEGORY_TENSOR,
 } pwj_category;
@@ -29,6 +30,9 @@ pwj_type pwj_promote_to_float(pwj_rules rules, const pwj_type *types, size_t cou
 
 /* The dtype that a value has in a tensor: its own, unless it is weak. */
 pwj_dtype pwj_settle(pwj_rules rules, pwj_type type);
+
+/* The dtype that a result is stored in. JAX has no 64-bit arrays unless its default float is one. */
+pwj_dtype pwj_stored_dtype(pwj_rules rules, pwj_dtype dtype);
 
 bool pwj_can_cast(pwj_dtype from, pwj_dtype to, pwj_casting casting);
 

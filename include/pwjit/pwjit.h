@@ -302,6 +302,9 @@ enum {
     /* A scalar that takes its dtype from what it meets, as a Python number does. It is 0-d, on the
      * CPU, and bool, int64, uint64, float64 or complex128. */
     PWJ_VIEW_WEAK = 1 << 2,
+    /* JAX's `weak_type`: an input of any shape and device that promotes as a weak scalar does. Only
+     * the jax rules heed it. */
+    PWJ_VIEW_WEAK_TYPE = 1 << 3,
 };
 
 /* An operand. A 0-d input on the CPU is a scalar: it is read during the call and may stand beside
@@ -328,7 +331,11 @@ PWJ_API pwj_status pwj_view_from_dlpack(const struct DLTensor *tensor, int64_t *
 /* A scalar function and the code compiled from it so far. */
 typedef struct pwj_kernel pwj_kernel;
 
-typedef enum pwj_promotion { PWJ_PROMOTION_TORCH = 0, PWJ_PROMOTION_NUMPY = 1 } pwj_promotion;
+typedef enum pwj_promotion {
+    PWJ_PROMOTION_TORCH = 0,
+    PWJ_PROMOTION_NUMPY = 1,
+    PWJ_PROMOTION_JAX = 2, /* with a default_float of float64, as under jax_enable_x64 */
+} pwj_promotion;
 typedef enum pwj_math { PWJ_MATH_PRECISE = 0, PWJ_MATH_FAST = 1 } pwj_math;
 typedef enum pwj_rounding { PWJ_ROUNDING_ON_STORE = 0, PWJ_ROUNDING_EACH_OP = 1 } pwj_rounding;
 
@@ -359,7 +366,7 @@ typedef struct pwj_kernel_options {
      * PWJIT_BACKEND, else the first one installed */
     const char *backend;
     pwj_promotion promotion;
-    pwj_dtype default_float; /* of the torch rules; default: float32 */
+    pwj_dtype default_float; /* of the torch and jax rules; default: float32 */
     pwj_math math;
     pwj_rounding rounding; /* when narrow floats are rounded */
     pwj_fallback fallback;

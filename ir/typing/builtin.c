@@ -35,7 +35,7 @@ static pwj_value spelled_float(const pwj_scope *scope, const char *string) {
 
 /* A weak number that is given a dtype becomes a scalar of that dtype. */
 static pwj_value strengthen(pwj_value number) {
-    if (pwj_is_weak(number))
+    if (number.category <= PWJ_CATEGORY_WEAK_ARRAY)
         number.category = PWJ_CATEGORY_ZERO_DIM;
     return number;
 }
@@ -272,7 +272,7 @@ static pwj_value call_is_tuple(pwj_scope *scope, const pwj_value *values) {
 
 static pwj_value call_numpy_rules(pwj_scope *scope, const pwj_value *all) {
     (void)all;
-    return pwj_bool_value(scope->rules.promotion == PWJ_PROMOTION_NUMPY);
+    return pwj_bool_value(scope->rules.promotion != PWJ_PROMOTION_TORCH);
 }
 
 static int8_t expect_dimension(const pwj_scope *scope, pwj_value value) {

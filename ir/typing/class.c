@@ -23,7 +23,9 @@ static pwj_type class_type(pwj_rules rules, pwj_promotion_class promotion, const
     pwj_type type = pwj_promote(rules, types, count);
     const bool is_whole = pwj_dtype_in(type.dtype, PWJ_BITS_SET);
     if (promotion == PWJ_CLASS_NUMBER && type.dtype == PWJ_BOOL)
-        type.dtype = type.category == PWJ_CATEGORY_WEAK ? PWJ_INT64 : PWJ_INT8;
+        type.dtype = type.category == PWJ_CATEGORY_WEAK     ? PWJ_INT64
+                     : rules.promotion == PWJ_PROMOTION_JAX ? PWJ_INT32
+                                                            : PWJ_INT8;
     else if (promotion == PWJ_CLASS_DIVIDE && is_whole && rules.promotion == PWJ_PROMOTION_NUMPY)
         type.dtype = PWJ_FLOAT64;
     else if (promotion == PWJ_CLASS_FLOAT || promotion == PWJ_CLASS_DIVIDE)
@@ -52,6 +54,8 @@ static pwj_operation find_operation(pwj_scope *scope, const pwj_definition *func
     /* As in where(mask, 1.0, 0.0): weak numbers that a tensor chooses among make a tensor. */
     const pwj_dtype dtype =
         category == PWJ_CATEGORY_WEAK ? type.dtype : pwj_settle(scope->rules, type);
+    if (category != PWJ_CATEGORY_WEAK && pwj_gives_weak_array(scope, type))
+        category = PWJ_CATEGORY_WEAK_ARRAY;
     return (pwj_operation){dtype, category, function->exact};
 }
 

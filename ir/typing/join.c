@@ -146,8 +146,8 @@ static pwj_value select_number(pwj_scope *scope, pwj_value chosen, pwj_value oth
                                        : of_condition;
     const bool are_same = chosen.ref == other.ref && pwj_values_alike(chosen, other);
     pwj_value joined = are_same ? chosen : pwj_apply(scope, PWJ_OP_SELECT, chosen.dtype, operands);
-    if (pwj_is_weak(chosen))
-        joined.category = PWJ_CATEGORY_WEAK;
+    if (chosen.category <= PWJ_CATEGORY_WEAK_ARRAY)
+        joined.category = chosen.category;
     return is_whole
                ? pwj_with_shapes(scope, joined, pwj_broadcast_ranges(scope, either, of_condition))
                : pwj_keep_shapes(scope, joined, operands, 3);

@@ -149,6 +149,8 @@ static void type_kernel(void *argument) {
     typer->extents = NULL;
     kernel->graph = pwj_arena_copy(t->arena, &graph, sizeof graph);
     kernel->output_count = graph.result_count;
+    for (uint32_t i = 0; i < graph.result_count; i++)
+        kernel->outputs[i] = pwj_stored_dtype(root->rules, kernel->outputs[i]);
 }
 
 /* The frame leaves out the inputs that are only looked up in, and only typing shows which those

@@ -133,7 +133,7 @@ static pwj_value language_value(pwj_scope *scope, const char *name, pwj_dialect 
 
     const pwj_spelling spelling = {.dialect = dialect,
                                    .numpy_rules =
-                                       !in_library && semantics->promotion == PWJ_PROMOTION_NUMPY,
+                                       !in_library && semantics->promotion != PWJ_PROMOTION_TORCH,
                                    .by_user = !in_library};
     const pwj_definition *definition = pwj_library_find(&scope->typer->library, name, spelling);
     if (definition)
@@ -233,7 +233,7 @@ pwj_value pwj_look_up_member(pwj_scope *scope, pwj_dialect module, const char *n
 /* `x.norm` is PyTorch's under either rule set, since NumPy's arrays have no such method. */
 pwj_value pwj_look_up_method(pwj_scope *scope, const char *name) {
     const bool is_numpy =
-        pwj_scope_semantics(scope)->promotion == PWJ_PROMOTION_NUMPY && strcmp(name, "norm") != 0;
+        pwj_scope_semantics(scope)->promotion != PWJ_PROMOTION_TORCH && strcmp(name, "norm") != 0;
     const pwj_value value =
         language_value(scope, name, is_numpy ? PWJ_DIALECT_NUMPY : PWJ_DIALECT_TORCH);
     return value.kind == PWJ_VALUE_FUNCTION && value.function->is_reduction ? value : nothing;

@@ -89,6 +89,11 @@ pwj_value pwj_convert_value(pwj_scope *scope, pwj_op op, pwj_value number, pwj_d
     return number;
 }
 
+bool pwj_gives_weak_array(const pwj_scope *scope, pwj_type type) {
+    return scope->rules.promotion == PWJ_PROMOTION_JAX &&
+           type.category <= PWJ_CATEGORY_WEAK_ARRAY && pwj_has_python_numbers(scope);
+}
+
 pwj_value pwj_promote_value(pwj_scope *scope, pwj_value number, pwj_type type) {
     if (scope->rules.promotion == PWJ_PROMOTION_NUMPY ||
         (type.category == PWJ_CATEGORY_WEAK && pwj_has_python_numbers(scope)))

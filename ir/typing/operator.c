@@ -85,15 +85,19 @@ static pwj_value operate(pwj_scope *scope, const meaning *meant, const pwj_value
         const pwj_argument arguments[] = {{NULL, operands[0]}, {NULL, operands[1]}};
         return pwj_call_value(scope, pwj_look_up_library(scope, meant->function), arguments, count);
     }
-    /* PyTorch's rules wrap a weak integer, even one that is only just too large for an int64. */
-    const bool wraps = scope->rules.promotion == PWJ_PROMOTION_TORCH &&
+    /* All but NumPy's rules wrap a weak integer, even one that is just too large for an int64. */
+    const bool wraps = scope->rules.promotion != PWJ_PROMOTION_NUMPY &&
                        type.category != PWJ_CATEGORY_WEAK && pwj_ops[op].result != PWJ_BOOL;
     pwj_value promoted[2];
     for (uint32_t i = 0; i < count; i++)
         promoted[i ^ meant->swapped] = wraps && operands[i].dtype == dtype
                                            ? pwj_convert_integer(scope, operands[i], dtype)
                                            : pwj_promote_value(scope, operands[i], type);
-    return pwj_apply(scope, op, pwj_ops[op].result == PWJ_BOOL ? PWJ_BOOL : dtype, promoted);
+    pwj_value result =
+        pwj_apply(scope, op, pwj_ops[op].result == PWJ_BOOL ? PWJ_BOOL : dtype, promoted);
+    if (type.category != PWJ_CATEGORY_WEAK && pwj_gives_weak_array(scope, type))
+        result.category = PWJ_CATEGORY_WEAK_ARRAY;
+    return result;
 }
 
 /* ---- Python's own numbers -------------------------------------------------------------------- */

@@ -123,6 +123,10 @@ pwj_ref pwj_value_node(pwj_scope *scope, pwj_value number);
 /* An operation on operands that are of its dtypes already. */
 pwj_value pwj_apply(pwj_scope *scope, pwj_op op, pwj_dtype result, const pwj_value *operands);
 
+/* Whether an operation on an array has a weak result, if its operands promote to `type`. The
+ * library's own arithmetic has none. */
+bool pwj_gives_weak_array(const pwj_scope *scope, pwj_type type);
+
 /* A PROMOTE, CAST or REINTERPRET. The category stays. */
 pwj_value pwj_convert_value(pwj_scope *scope, pwj_op op, pwj_value number, pwj_dtype dtype);
 

@@ -8,9 +8,11 @@
 
 #include <string.h>
 
-static pwj_category category_of(pwj_operand_type type) {
+static pwj_category category_of(pwj_operand_type type, pwj_promotion promotion) {
     if (type.flags & PWJ_VIEW_WEAK)
         return PWJ_CATEGORY_WEAK;
+    if (type.flags & PWJ_VIEW_WEAK_TYPE && promotion == PWJ_PROMOTION_JAX)
+        return PWJ_CATEGORY_WEAK_ARRAY;
     return type.flags & PWJ_OPERAND_ZERO_DIM ? PWJ_CATEGORY_ZERO_DIM : PWJ_CATEGORY_TENSOR;
 }
 
@@ -20,7 +22,7 @@ static pwj_status type_kernel(pwj_compilation *compilation, const pwj_typing_key
     pwj_log(&compilation->kernel->context->host.log, PWJ_LOG_DEBUG, "typing %s", source->name);
     pwj_type types[PWJ_MAX_OPERANDS];
     for (uint32_t i = 0; i < source->input_count; i++)
-        types[i] = (pwj_type){given[i].dtype, category_of(given[i])};
+        types[i] = (pwj_type){given[i].dtype, category_of(given[i], source->semantics.promotion)};
     pwj_typing_request request = {source, types, NULL, key->extents};
     if (key->shape_class)
         request.shape_class = memcpy(&compilation->shape_class, key->shape_class,

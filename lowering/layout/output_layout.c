@@ -211,6 +211,7 @@ void pwj_layout_outputs(const pwj_operands *operands, pwj_promotion library, int
         torch_layout(operands, &o, strides);
         break;
     case PWJ_PROMOTION_NUMPY:
+    case PWJ_PROMOTION_JAX:
         numpy_layout(operands, &o, strides);
         break;
     }

@@ -11,7 +11,7 @@
 
 enum {
     LAZY_FLAGS = PWJ_VIEW_CONJUGATE | PWJ_VIEW_NEGATE,
-    KNOWN_FLAGS = LAZY_FLAGS | PWJ_VIEW_WEAK,
+    KNOWN_FLAGS = LAZY_FLAGS | PWJ_VIEW_WEAK | PWJ_VIEW_WEAK_TYPE,
     WEAK_DTYPES = PWJ_SET(PWJ_BOOL) | PWJ_SET(PWJ_INT64) | PWJ_SET(PWJ_UINT64) |
                   PWJ_SET(PWJ_FLOAT64) | PWJ_SET(PWJ_COMPLEX128),
 };
@@ -262,7 +262,7 @@ static pwj_status widen_to_output(pwj_operands *operands, uint32_t output) {
 
 INLINE pwj_status add_output(pwj_operands *operands, uint32_t output) {
     const pwj_view *view = &operands->outputs[output];
-    if (view->flags & PWJ_VIEW_WEAK)
+    if (view->flags & (PWJ_VIEW_WEAK | PWJ_VIEW_WEAK_TYPE))
         return PWJ_FAIL(PWJ_ERROR_ARGUMENT, "is weak, which only an input can be");
     PWJ_TRY(check_fields(view));
     operands->output_types[output] = type_of(view);

@@ -13,7 +13,7 @@ class GivenOptions(TypedDict, total=False):
     """Type checkers cannot read the library's list, so a test holds this one to it."""
 
     math: Literal["precise", "fast"]
-    promotion: Literal["torch", "numpy"] | None
+    promotion: Literal["torch", "numpy", "jax"] | None
     rounding: Literal["on_store", "each_op"]
     constants: Mapping[str, object] | None
     backend: str | None

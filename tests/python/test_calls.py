@@ -182,7 +182,7 @@ def test_options_take_effect():
     [
         ({"maths": "fast"}, "no option is named 'maths'"),
         ({"math": "sloppy"}, "'precise', 'fast'"),
-        ({"promotion": "jax"}, "'torch', 'numpy'"),
+        ({"promotion": "cupy"}, "'torch', 'numpy'"),
         ({"rounding": 1}, "'on_store', 'each_op'"),
         ({"backend": "fortran"}, "fortran"),
         ({"backend": 3}, "backend"),
