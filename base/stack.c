@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { SAFE_DEPTH = 64, MARGIN = 24 << 10 };
@@ -21,7 +22,7 @@ typedef struct bounds {
 static bounds first_stack(void) {
     const char *name = (const char *)getauxval(AT_EXECFN);
     struct rlimit limit;
-    if (!name || gettid() != getpid() || getrlimit(RLIMIT_STACK, &limit) != 0 ||
+    if (!name || syscall(SYS_gettid) != getpid() || getrlimit(RLIMIT_STACK, &limit) != 0 ||
         limit.rlim_cur > (uintptr_t)name)
         return (bounds){0};
     const uintptr_t top = ((uintptr_t)name + strlen(name)) | ((uintptr_t)getpagesize() - 1);

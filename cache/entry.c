@@ -10,6 +10,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -35,7 +36,7 @@ pwj_file_name pwj_entry_name(pwj_digest key) {
 static pwj_file_name temporary_name(pwj_digest key, struct timespec now) {
     pwj_file_name name = pwj_entry_name(key);
     (void)snprintf(name.text + KEY_DIGITS, sizeof name.text - KEY_DIGITS,
-                   "%08" PRIx32 "%08" PRIx32 TEMPORARY_SUFFIX, (uint32_t)gettid(),
+                   "%08" PRIx32 "%08" PRIx32 TEMPORARY_SUFFIX, (uint32_t)syscall(SYS_gettid),
                    (uint32_t)now.tv_nsec);
     return name;
 }

@@ -111,11 +111,10 @@ static bool list_operands(const pwj_sweep_writer *w, pwj_graph *graph) {
             sweep->operands[sweep->operand_count++] = *operand;
             sweep->position_count += (uint8_t)positions;
         }
-    for (; sweep->shift_count < w->shifts.count; sweep->shift_count++) {
-        if (sweep->shift_count == PWJ_MAX_SHIFTS)
-            return false;
-        sweep->shifts[sweep->shift_count] = w->shifts.items[sweep->shift_count];
-    }
+    if (w->shifts.count > PWJ_MAX_SHIFTS)
+        return false;
+    for (uint32_t i = 0; i < w->shifts.count; i++)
+        sweep->shifts[sweep->shift_count++] = w->shifts.items[i];
     return true;
 }
 

@@ -257,7 +257,8 @@ static void copy_values(pwj_sweep_writer *w, const pwj_ref *roots, uint32_t coun
                         const reading *where, pwj_ref *results) {
     pwj_scheduler *s = w->s;
     s->work += s->graph.node_count;
-    if (s->work > MOST_WORK || ++w->depth > PWJ_MAX_NESTING || pwj_stack_is_short(w->depth))
+    w->depth++;
+    if (s->work > MOST_WORK || w->depth > PWJ_MAX_NESTING || pwj_stack_is_short(w->depth))
         PWJ_RAISE(s->arena, PWJ_ERROR_LIMIT,
                   "this kernel's shifts and look-ups are too many or too deeply nested; divide it "
                   "into several kernels");

@@ -3,8 +3,8 @@
 import numpy as np
 from reducing_kernels import RandomKernel
 
-# Besides the fields of those: {a} is an input, {n} the extent of {x} along {i}, {h} any dimension of
-# {a} and {m} its extent, {j} a second one of {x}, {o} and {q} are offsets, and {b} is a border.
+# Besides the fields of those: {a} is an input, {n} the extent of {x} along {i}, {h} any dimension
+# of {a} and {m} its extent, {j} a second one of {x}, {o} and {q} are offsets, and {b} is a border.
 LOOK_UPS = [
     "{t} = take({x}, among({c}, {n}), {i})",
     "{t} = take({x} * {y}, among({c}, 2), {i}) + 1",

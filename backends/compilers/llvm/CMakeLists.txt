@@ -1,25 +1,18 @@
 # The LLVM compiler module, which libpwjit opens on its first cache miss.
 #
-# LLVM is found through llvm-config: its CMake package would need a C++ compiler and the development
-# files of libraries that the module never uses.
-option(PWJIT_SHARED_LLVM "Link the module to the shared libLLVM: quicker to link, not to ship" OFF)
-
-find_program(LLVM_CONFIG REQUIRED DOC "llvm-config of LLVM 19 or later"
-             NAMES llvm-config-22 llvm-config-21 llvm-config-20 llvm-config-19 llvm-config)
-
-function(llvm_config variable)
-  execute_process(COMMAND ${LLVM_CONFIG} ${ARGN} OUTPUT_VARIABLE answer
-                  OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
-  separate_arguments(answer UNIX_COMMAND "${answer}")
-  set(${variable} ${answer} PARENT_SCOPE)
-endfunction()
-
+# cmake/Dependencies.cmake finds LLVM through llvm-config: its CMake package would need a C++
+# compiler and the development files of libraries that the module never uses.
 llvm_config(llvm_version --version)
-if(llvm_version VERSION_LESS 19)
-  message(FATAL_ERROR "pwjit needs LLVM 19 or later, but ${LLVM_CONFIG} is ${llvm_version}; "
-                      "name another with -DLLVM_CONFIG=")
-endif()
 llvm_config(llvm_includes --includedir)
+
+llvm_config(llvm_programs --bindir)
+execute_process(COMMAND ${llvm_programs}/llc -mtriple=amdgcn -mcpu=help INPUT_FILE /dev/null
+                OUTPUT_QUIET ERROR_VARIABLE listing COMMAND_ERROR_IS_FATAL ANY)
+string(REGEX MATCHALL "gfx[^ ]+ processor" amd_processors "${listing}")
+list(TRANSFORM amd_processors REPLACE "(.+) processor" [["\1"]])
+list(JOIN amd_processors "," amd_processors)
+set_source_files_properties(targets/amdgpu.c PROPERTIES
+                            COMPILE_DEFINITIONS "PWJ_AMD_PROCESSORS=${amd_processors}")
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 set(components x86codegen aarch64codegen riscvcodegen nvptxcodegen amdgpucodegen passes)
@@ -30,11 +23,6 @@ else()
   llvm_config(llvm_libraries --link-static --libfiles ${components})
   llvm_config(system_libraries --link-static --system-libs ${components})
   list(FILTER system_libraries EXCLUDE REGEX "z3|xml2")
-  execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=libstdc++.a
-                  OUTPUT_VARIABLE cxx_runtime OUTPUT_STRIP_TRAILING_WHITESPACE)
-  if(NOT EXISTS ${cxx_runtime})
-    message(FATAL_ERROR "The LLVM module needs libstdc++.a, or else -DPWJIT_SHARED_LLVM=ON")
-  endif()
   list(APPEND llvm_libraries ${cxx_runtime} ${system_libraries})
 endif()
 

@@ -29,6 +29,8 @@ enum {
     /* For each processor: the threads that keep it busy, and the teams that even out its load. */
     BUSY_THREADS = 1024,
     BUSY_TEAMS = 4,
+    /* Fewer of those that carry riders fit, and more of them would only write more partial sums. */
+    RIDING_THREADS = 512,
     MOST_RUNS = 64,
     /* Across the rows, a shorter run would spend much of its time on its partial sums. */
     SHORTEST_RUN = 16,
@@ -242,7 +244,7 @@ static void choose_along(const planner *p, bool across) {
         layout->levels = levels_for(rows->run_length / (threads * elements));
     } else if (pwj_has_riders(p->sweep)) {
         const int64_t run =
-            pwj_power_above(rows->count * threads / (2 * processors * BUSY_THREADS));
+            pwj_power_above(rows->count * threads / (processors * RIDING_THREADS));
         pwj_set_runs(rows, rows->count, pwj_smaller(pwj_larger(run, 2), 1 << RIDER_LEVELS));
         layout->levels = RIDER_LEVELS;
     }

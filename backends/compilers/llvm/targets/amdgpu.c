@@ -2,30 +2,18 @@
 #include "backends/compilers/linker/code_object.h"
 #include "backends/compilers/llvm/body/lanes.h"
 #include "backends/compilers/llvm/simt/vendor.h"
+#include "backends/targets/amd.h"
 #include "base/memory.h"
 
 #include <llvm-c/Target.h>
 #include <llvm/Config/llvm-config.h>
 
 #include <stdio.h>
+#include <string.h>
 
-/* Code for one processor runs on no other, and LLVM aborts on a name that it does not know. These
- * are the ones from Vega on, each with the first LLVM that has it. */
-static const struct {
-    uint16_t generation;
-    uint16_t llvm;
-} processors[] = {
-    {0x900, 19},  {0x902, 19},  {0x904, 19},  {0x906, 19},  {0x908, 19},  {0x909, 19},
-    {0x90a, 19},  {0x90c, 19},  {0x942, 19},  {0x950, 20},  {0x1010, 19}, {0x1011, 19},
-    {0x1012, 19}, {0x1013, 19}, {0x1030, 19}, {0x1031, 19}, {0x1032, 19}, {0x1033, 19},
-    {0x1034, 19}, {0x1035, 19}, {0x1036, 19}, {0x1100, 19}, {0x1101, 19}, {0x1102, 19},
-    {0x1103, 19}, {0x1150, 19}, {0x1151, 19}, {0x1152, 19}, {0x1153, 20}, {0x1200, 19},
-    {0x1201, 19},
-};
-
-/* This is the oldest version that current ROCm loads. LLVM's default would exclude ROCm 5 and
- * 6.0. */
-enum { CODE_OBJECT_VERSION = 500 };
+/* Version 5 is the oldest that current ROCm loads, and LLVM's default would exclude ROCm 5 and 6.0.
+ * Only version 6 can name a generic target. */
+enum { CODE_OBJECT_VERSION = 500, GENERIC_CODE_OBJECT_VERSION = 600 };
 
 static void initialize(void) {
     LLVMInitializeAMDGPUTargetInfo();
@@ -34,16 +22,19 @@ static void initialize(void) {
     LLVMInitializeAMDGPUAsmPrinter();
 }
 
-static bool is_known(uint32_t generation) {
+/* LLVM aborts on a name that it does not know, and its C interface cannot be asked. So the build
+ * lists them. */
+static bool is_known(const char *name) {
+    static const char *const processors[] = {PWJ_AMD_PROCESSORS};
     for (size_t i = 0; i < PWJ_COUNT(processors); i++)
-        if (processors[i].generation == generation)
-            return processors[i].llvm <= LLVM_VERSION_MAJOR;
+        if (strcmp(processors[i], name) == 0)
+            return true;
     return false;
 }
 
 static void describe(const pwj_emitter *emitter, pwj_llvm_machine *machine) {
     const pwj_target *target = emitter->target;
-    if (!is_known(target->generation))
+    if (!is_known(target->name))
         PWJ_RAISE(emitter->arena, PWJ_ERROR_ARGUMENT,
                   "%s is not among the AMD processors that this build compiles for, such as "
                   "gfx90a, gfx942 and gfx1100",
@@ -121,9 +112,10 @@ static void emit_kernel(pwj_emitter *emitter) {
                                         .barrier = barrier,
                                         .stop = stop};
     static const char flag[] = "amdhsa_code_object_version";
-    LLVMAddModuleFlag(
-        emitter->module, LLVMModuleFlagBehaviorError, flag, sizeof flag - 1,
-        LLVMValueAsMetadata(pwj_scalar_constant(emitter, PWJ_INT32, CODE_OBJECT_VERSION)));
+    const bool is_generic = emitter->target->generation == PWJ_HIP_GENERIC;
+    const uint64_t version = is_generic ? GENERIC_CODE_OBJECT_VERSION : CODE_OBJECT_VERSION;
+    LLVMAddModuleFlag(emitter->module, LLVMModuleFlagBehaviorError, flag, sizeof flag - 1,
+                      LLVMValueAsMetadata(pwj_scalar_constant(emitter, PWJ_INT32, version)));
     pwj_emit_simt_kernel(emitter, &amd);
     for (LLVMValueRef f = LLVMGetFirstFunction(emitter->module); f; f = LLVMGetNextFunction(f))
         if (!LLVMIsDeclaration(f))

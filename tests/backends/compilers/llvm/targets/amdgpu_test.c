@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 
-static const char *const processors[] = {"gfx90a", "gfx942", "gfx1100"};
+static const char *const processors[] = {"gfx90a", "gfx942", "gfx1100", "gfx10-3-generic"};
 
 /* The number after the next `key`, past which `text` is moved; -1 if there is none. */
 static long next_number(const char **text, const char *key) {
@@ -113,5 +113,18 @@ Test(amdgpu, a_value_that_all_threads_share_is_rounded_to_float16) {
         const char *listing = test_run_tool(&code, "llvm-objdump -d in");
         cr_expect(listing && strstr(listing, "v_cvt_f16_f32"));
         pwj_buffer_destroy(&code);
+    }
+}
+
+Test(amdgpu, every_processor_that_llvm_lists_is_a_target) {
+    const pwj_buffer nothing = {.bytes = ""};
+    const char *names = test_run_tool(
+        &nothing, "llc -mtriple=amdgcn -mcpu=help <in 2>&1 | grep -oP 'gfx\\S+(?= processor)'");
+    cr_assert(names && strstr(names, "gfx803") && strstr(names, "gfx9-generic"));
+    char name[32];
+    for (int length; sscanf(names, "%31s%n", name, &length) == 1; names += length) {
+        pwj_buffer assembly = emit("-x", name, PWJ_FORMAT_ASSEMBLY);
+        cr_expect_not_null(strstr(assembly.bytes, name));
+        pwj_buffer_destroy(&assembly);
     }
 }

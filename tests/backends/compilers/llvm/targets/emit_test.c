@@ -186,8 +186,8 @@ Test(layouts, nvidia) {
 }
 
 Test(layouts, amd) {
-    static const char *const some[] = {"gfx90a", "gfx942",  "gfx1100",
-                                       "gfx906", "gfx1030", "gfx1201"};
+    static const char *const some[] = {"gfx90a",  "gfx942", "gfx1100", "gfx906",       "gfx1030",
+                                       "gfx1201", "gfx701", "gfx803",  "gfx11-generic"};
     check_layouts(some, TEST_COUNT(some), TEST_COUNT(some));
 }
 
