@@ -20,6 +20,9 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the format is little-
 /* The limit is that of the format's own library. */
 enum { LENGTH_SIZE = 8, LONGEST_HEADER = 100000000, DATA_ALIGNMENT = 64, COPY_STEP = 1 << 24 };
 
+/* A parsed value takes up to a hundred times the bytes of its text. A matrix has nine. */
+enum { MOST_VALUES = 4000000 };
+
 static const char metadata_key[] = "__metadata__";
 
 static const char *const type_names[] = {
@@ -163,12 +166,30 @@ static bool measure_header(contents *c, const mapping *file) {
     return true;
 }
 
+/* A value follows a comma, or the start of an array or an object. */
+static bool has_too_many_values(const char *text, size_t length) {
+    size_t count = 0;
+    bool is_in_string = false;
+    for (size_t i = 0; i < length && count <= MOST_VALUES; i++) {
+        if (text[i] == '\\')
+            i++;
+        else if (text[i] == '"')
+            is_in_string = !is_in_string;
+        else if (!is_in_string)
+            count += text[i] == ',' || text[i] == '[' || text[i] == '{';
+    }
+    return count > MOST_VALUES;
+}
+
 static bool parse_header(contents *c, const mapping *file, size_t spare) {
     if (file->size < c->data_start)
         return FAIL("%s is truncated in its header", c->path);
+    const char *text = file->bytes + LENGTH_SIZE;
+    const size_t length = c->data_start - LENGTH_SIZE;
+    if (has_too_many_values(text, length))
+        return FAIL("%s has an oversized header, of more than %d values", c->path, MOST_VALUES);
     json_error_t error;
-    c->header = json_loadb(file->bytes + LENGTH_SIZE, c->data_start - LENGTH_SIZE,
-                           JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &error);
+    c->header = json_loadb(text, length, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &error);
     if (!c->header)
         return FAIL("%s has a damaged header: %s, at byte %d", c->path, error.text,
                     LENGTH_SIZE + error.position);

@@ -172,3 +172,11 @@ def test_a_damaged_file(pwjit, cause):
     MODEL.write_bytes(DAMAGED[cause])
     message = refusal(pwjit)
     assert cause in message and str(MODEL) in message
+
+
+def test_only_values_count_toward_the_size_of_a_header(pwjit):
+    many = "0," * 4_000_000
+    MODEL.write_bytes(pack(f'{{"x":[{many}0]}}'.encode()))
+    assert "oversized header" in refusal(pwjit)
+    MODEL.write_bytes(pack({"__metadata__": {"list": '"' + many}, "x": BYTE}, b"a"))
+    assert pwjit.evaluate("x", f"x={MODEL}").tolist() == [ord("a")]
