@@ -50,7 +50,10 @@ def bert(is_large: bool) -> Workload:
     sizes = _encoder(768 if is_large else 256) | ({} if is_large else {"vocab_size": 4096})
     dropout = {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0}
     model = _model("BertForMaskedLM", "BertConfig", **sizes, **dropout)
-    return _text(model, 16, 512) if is_large else _text(model, 4, 128)
+    model, inputs = _text(model, 16, 512) if is_large else _text(model, 4, 128)
+    mask = inputs["input_ids"].new_ones(inputs["input_ids"].shape)
+    mask[1:, -16:] = 0  # as a tokenizer pads the shorter texts of a batch
+    return model, inputs | {"attention_mask": mask}
 
 
 def vit(is_large: bool) -> Workload:

@@ -12,11 +12,13 @@ PWJIT_OPINFO_DEVICE=cuda runs them on a GPU, compiled.
 
 import functools
 import os
+import re
 import warnings
 import zlib
 
 import pytest
 import torch
+from torch.testing._internal import common_methods_invocations as invocations
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.testing._internal.opinfo.core import BinaryUfuncInfo, SampleInput, UnaryUfuncInfo
 from torch.utils._pytree import tree_leaves, tree_map_only
@@ -49,6 +51,12 @@ _OTHERS = """
 OTHERS = [op for op in op_db if op.name.removeprefix("nn.functional.") in _OTHERS.split()]
 OTHERS = [op for op in OTHERS if op.supported_dtypes(DEVICE)]
 OPS = [op for op in OPS if op not in OTHERS]
+LISTS = [
+    op
+    for kind in ("unary", "binary", "pointwise", "reduce", "other")
+    for op in getattr(invocations, f"foreach_{kind}_op_db")
+    if op.name.removeprefix("_foreach_") in _aten.NAMES - _aten.COPIES | {"norm"}
+]
 
 # A gradient is several ops, and each may differ in its last bits. In float64 it is PyTorch that is
 # off, in its Bessel functions and hardsigmoid's gradient; test_opinfo.py is stricter about values.
@@ -103,7 +111,8 @@ def with_gradients(op):
         inputs = [x.requires_grad_() for x in tensors if x.is_floating_point() or x.is_complex()]
         result = tree_leaves(op(*arguments, **keywords))[0]
         weights = torch.linspace(-1, 1, result.numel(), device=DEVICE).reshape(result.shape)
-        return torch.autograd.grad(result, inputs, weights.to(result.dtype), allow_unused=True)
+        slopes = torch.autograd.grad(result, inputs, weights.to(result.dtype), allow_unused=True)
+        return tree_map_only(torch.Tensor, torch.Tensor.to_dense, slopes)
 
     return call
 
@@ -303,3 +312,22 @@ def test_every_overload_runs_as_a_kernel():
     report = pwjit.torch.report()
     left = {name for name, _, _ in calls if f" {name}\n" not in f"{report}\n"}
     assert left <= (set() if DEVICE == "cpu" else LEFT_ON_CUDA), report
+
+
+@chosen(LISTS)
+def test_samples_of_list_ops(op):
+    def as_called(*arguments, disable_fastpath=None, **keywords):
+        return op(*arguments, **keywords)
+
+    def in_place(tensors, *arguments, disable_fastpath=None, **keywords):
+        op.inplace_variant(tensors, *arguments, **keywords)
+        return tensors
+
+    torch.manual_seed(0)
+    samples = list(op.sample_inputs(DEVICE, torch.float32, num_input_tensors=[3]))
+    samples = samples if DEPTH else samples[:: 1 + len(samples) // 6]
+    forms = [as_called, in_place] if op.inplace_variant else [as_called]
+    pwjit.torch.report(clear=True)
+    found = problems([(f"{op.name} {x.__name__}", x, y) for x in forms for y in samples], True)
+    assert not found, "\n".join(found)
+    assert re.search(rf"ran +\d+ x aten\.{op.name}", pwjit.torch.report())

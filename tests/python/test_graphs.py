@@ -85,7 +85,8 @@ def test_the_backend(device):
     faults, mistraced = [], 0
     for program, expected in zip(programs, expectations(programs), strict=True):
         actual = compiled_with(backend, program)
-        assert "refuses its group" not in pwjit.torch.report(clear=True), program
+        if "refuses its group" in (report := pwjit.torch.report(clear=True)):
+            faults.append(f"seed {program.seed}: {report}")
         if wrong := differences(actual, expected):
             with pwjit.torch.enable(include=SUMMING):
                 excused = differences(compiled_with(tracing_alone, program), expected)

@@ -85,6 +85,14 @@ def test_parts_are_written_where_they_belong(device):
     assert "sin cos copy_ copy_" in pwjit.torch.report()
 
 
+def test_a_dynamic_size_that_broadcasts(device):
+    def function(x, y):
+        first, second = x.chunk(2)
+        return x[2:-1].sin() * y + torch.cat([second.cos(), first]).sum()
+
+    check(function, *tensors(device, 4, 5), dynamic=True)
+
+
 def test_a_view_of_parts_is_read_after_they_are_written(device):
     def function(x):
         y = x.sin()

@@ -23,6 +23,7 @@ RESHAPES = frozenset(
 )
 PERMUTATIONS = frozenset([aten.permute.default, aten.transpose.int, aten.t.default])
 WHOLE_VIEWS = RESHAPES | PERMUTATIONS | {aten.expand.default}
+_UNMARKED_VIEWS = operator.getitem, aten.unsafe_split.Tensor, aten.unsafe_split_with_sizes.default
 
 
 def is_tensor(value: object) -> bool:
@@ -85,7 +86,7 @@ def is_view(node: Node) -> bool:
     """Whether it only describes memory that is there already."""
     return (
         node.target in WHOLE_VIEWS
-        or node.target is operator.getitem
+        or node.target in _UNMARKED_VIEWS
         or getattr(node.target, "is_view", False)
     )
 
@@ -123,8 +124,12 @@ def _as_argument(value: Any) -> Any:
 
 
 def is_known(node: Node, symbols: Collection[Extent]) -> bool:
-    """Whether its shape can be worked out from those symbols."""
-    return all(x in symbols for size in shape_of(node) for x in getattr(size, "free_symbols", ()))
+    """Whether its shape can be worked out from those symbols, and which of its sizes are 1."""
+    dynamic = [size for size in tensor_of(node).shape if not isinstance(extent_of(size), int)]
+    return all(
+        all(x in symbols for x in extent_of(size).free_symbols) and example(size) > 1
+        for size in dynamic
+    )
 
 
 def replace(node: Node, replacement: Node) -> None:

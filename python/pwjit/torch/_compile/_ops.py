@@ -194,7 +194,7 @@ def _check(node: Node, results: Sequence[Node], symbols: Collection[Extent]) -> 
         if len(shape) >= MAX_REDUCING_RANK // 2:
             raise UncoveredError("a tensor has too many dimensions")
         if not is_known(each, symbols):
-            raise UncoveredError("a size depends on data")
+            raise UncoveredError("a size depends on data, or is dynamic and under 2")
     for device in {tensor_of(each).device for each in results}:
         if not has_kernels(device):
             raise UncoveredError(f"pwjit has no kernels for {device.type}")
@@ -466,6 +466,8 @@ def _uniform(call: _Call) -> Op:
 def _in_parts(call: _Call, dim: int, size: Extent) -> tuple[Axes, list[Axes]]:
     """That axis, and the axes of each dimension of a part."""
     count = quotient(extent_of(call.result.shape[dim]), size)
+    if count is None:
+        raise UncoveredError("its size is not known to be a multiple of a part's")
     outer, inner = new_axes([count, size])
     part = list(call.dimensions)
     call.dimensions[dim], part[dim] = outer + inner, inner

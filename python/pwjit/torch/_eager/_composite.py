@@ -102,6 +102,8 @@ def _key(value: Any, tensors: list[torch.Tensor]) -> object:
         return type(value), value.dtype, value.device, value.shape, value.stride()
     if isinstance(value, list | tuple):
         return tuple([_key(item, tensors) for item in value])
+    if isinstance(value, torch.device) and value.index is None:
+        return torch.empty(0, device=value).device  # the current one
     return repr(value)  # Python takes 0, 0.0 and -0.0 for one key.
 
 

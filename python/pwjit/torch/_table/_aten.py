@@ -111,14 +111,21 @@ _SPELLED_OUT = {
         "where({self} > 0, 1, {weight}) * {grad_output},"
         " where({self} > 0, 0, {self} * {grad_output})"
     ),
-    "hardtanh_backward": "{grad_output} if not ({self} <= {min_val} or {self} >= {max_val}) else 0",
-    "hardsigmoid_backward": "{grad_output} * (1 / 6) if -3 < {self} < 3 else 0",
+    "hardtanh_backward": (
+        "{grad_output} if not ({self} <= {min_val} or {self} >= {max_val})"
+        " else zeros_like({grad_output})"
+    ),
+    "hardsigmoid_backward": (
+        "{grad_output} * (1 / 6) if -3 < {self} < 3 else zeros_like({grad_output})"
+    ),
     "hardswish_backward": (
         "{grad_output} * ({self} / 3 + 0.5) if -3 < {self} < 3"
         " else 0 if {self} <= -3 else {grad_output}"
     ),
-    "hardshrink_backward": "{grad_out} if not abs({self}) <= {lambd} else 0",
-    "softshrink_backward": "{grad_output} if not abs({self}) <= {lambd} else 0",
+    "hardshrink_backward": "{grad_out} if not abs({self}) <= {lambd} else zeros_like({grad_out})",
+    "softshrink_backward": (
+        "{grad_output} if not abs({self}) <= {lambd} else zeros_like({grad_output})"
+    ),
     "native_dropout_backward": "{grad_output} * {mask} * {scale}",
 }
 
