@@ -6,7 +6,7 @@ static bool equals(PyObject *string, const char *text) {
     return PyUnicode_CompareWithASCIIString(string, text) == 0;
 }
 
-static bool read_casting(PyObject *name, pwj_casting *casting) {
+bool pwj_py_read_casting(PyObject *name, pwj_casting *casting) {
     static const char *const levels[] = {PWJ_CASTING_NAMES, NULL};
     for (*casting = 0; PyUnicode_Check(name) && levels[*casting]; ++*casting)
         if (equals(name, levels[*casting]) || (*casting == PWJ_CASTING_NO && equals(name, "equiv")))
@@ -58,7 +58,7 @@ static bool match_dtype(pwj_py_call *call, PyObject *value) {
 }
 
 static bool match_casting(pwj_py_call *call, PyObject *value) {
-    return read_casting(value, &call->casting);
+    return pwj_py_read_casting(value, &call->casting);
 }
 
 static bool match_keyword(pwj_py_call *call, PyObject *name, PyObject *value) {

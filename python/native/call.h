@@ -106,6 +106,8 @@ bool pwj_py_match_inputs(pwj_py_call *call, const pwj_py_request *request);
 /* A tuple of the inputs in the kernel's order, with ABSENT for those that take their defaults. */
 PyObject *pwj_py_list_inputs(const pwj_py_call *call);
 
+bool pwj_py_read_casting(PyObject *name, pwj_casting *casting);
+
 /* Reads a pair of tuples: the global shape and the origin. */
 bool pwj_py_read_shard(PyObject *pair, pwj_py_shard *shard);
 

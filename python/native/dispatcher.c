@@ -6,10 +6,14 @@
 
 #include <structmember.h>
 
+static pwj_py_parsed *slot_for(pwj_py_dispatcher *self, pwj_promotion promotion,
+                               pwj_dtype default_float) {
+    return &self->kernels[promotion * PWJ_PY_DEFAULT_FLOATS + default_float - PWJ_FLOAT16];
+}
+
 pwj_kernel *pwj_py_kernel_for(pwj_py_dispatcher *self, pwj_promotion promotion,
                               pwj_dtype default_float) {
-    pwj_py_parsed *parsed =
-        &self->kernels[promotion == PWJ_PROMOTION_NUMPY ? PWJ_NO_DTYPE : default_float];
+    pwj_py_parsed *parsed = slot_for(self, promotion, default_float);
     if (parsed->kernel)
         return parsed->kernel;
     PyObject *capsule = PyObject_CallMethod(&self->base, "_parsed_for_call", "ii", (int)promotion,
@@ -24,7 +28,8 @@ pwj_kernel *pwj_py_kernel_for(pwj_py_dispatcher *self, pwj_promotion promotion,
 
 static bool learn_inputs(pwj_py_dispatcher *self) {
     const pwj_kernel *kernel = pwj_py_kernel_for(self, PWJ_PROMOTION_NUMPY, PWJ_FLOAT32);
-    PyObject *positions = kernel ? pwj_py_inputs(NULL, self->kernels[PWJ_NO_DTYPE].capsule) : NULL;
+    PyObject *capsule = slot_for(self, PWJ_PROMOTION_NUMPY, PWJ_FLOAT32)->capsule;
+    PyObject *positions = kernel ? pwj_py_inputs(NULL, capsule) : NULL;
     if (positions && !self->positions) {
         self->positions = Py_NewRef(positions);
         self->signature = kernel;
@@ -145,7 +150,7 @@ static void dispatcher_dealloc(PyObject *object) {
     Py_XDECREF(self->summed_to);
     pwj_py_plans_drop(self);
     Py_XDECREF(self->positions);
-    for (size_t i = 0; i < PWJ_PY_DTYPE_LIMIT; i++)
+    for (size_t i = 0; i < PWJ_PY_RULE_SETS; i++)
         Py_XDECREF(self->kernels[i].capsule);
     (__extension__(freefunc) PyType_GetSlot(type, Py_tp_free))(object);
     Py_DECREF((PyObject *)type);

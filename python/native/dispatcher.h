@@ -13,6 +13,11 @@ typedef struct pwj_py_parsed {
     pwj_kernel *kernel;
 } pwj_py_parsed;
 
+enum {
+    PWJ_PY_DEFAULT_FLOATS = PWJ_FLOAT64 - PWJ_FLOAT16 + 1,
+    PWJ_PY_RULE_SETS = (PWJ_PROMOTION_JAX + 1) * PWJ_PY_DEFAULT_FLOATS,
+};
+
 typedef struct pwj_py_dispatcher {
     PyObject base;
     PyObject *guards; /* on what a decorated function captures; NULL for a kernel made from text */
@@ -22,8 +27,7 @@ typedef struct pwj_py_dispatcher {
     const pwj_kernel *signature; /* any of the kernels: all have the same inputs */
     size_t input_count;
     uint64_t call_count;
-    /* The torch rules by their default float, and the numpy rules under PWJ_NO_DTYPE. */
-    pwj_py_parsed kernels[PWJ_PY_DTYPE_LIMIT];
+    pwj_py_parsed kernels[PWJ_PY_RULE_SETS]; /* for each promotion, one for each default float */
 } pwj_py_dispatcher;
 
 PyObject *pwj_py_dispatcher_type(void);

@@ -1,19 +1,20 @@
 /* What a call would give, and its code, for arrays that are only described. */
-#include "adapters/adapter.h"
-#include "dispatcher.h"
+#include "call.h"
 #include "parse.h"
 
 static bool read_array(PyObject *description, pwj_view *view, pwj_py_storage *storage) {
     int dtype;
+    unsigned flags = 0;
     PyObject *shape, *strides;
-    if (!PyArg_ParseTuple(description, "iO!O!", &dtype, &PyTuple_Type, &shape, &PyTuple_Type,
-                          &strides) ||
+    if (!PyArg_ParseTuple(description, "iO!O!|I", &dtype, &PyTuple_Type, &shape, &PyTuple_Type,
+                          &strides, &flags) ||
         !pwj_py_check_rank((int32_t)PyTuple_Size(shape)))
         return false;
     *view = (pwj_view){.dtype = (pwj_dtype)dtype,
                        .rank = (int32_t)PyTuple_Size(shape),
                        .shape = storage->shape,
-                       .strides = storage->strides};
+                       .strides = storage->strides,
+                       .flags = flags};
     for (int32_t d = 0; d < view->rank; d++) {
         PyObject *stride = PyTuple_GetItem(strides, d);
         unsigned long long elements;
@@ -118,8 +119,11 @@ static bool read_placed(PyObject *operand, pwj_view *view, pwj_py_storage *stora
 PyObject *pwj_py_compile(PyObject *Py_UNUSED(module), PyObject *arguments) {
     PyObject *owner, *capsule, *operands;
     Py_ssize_t input_count;
-    if (!PyArg_ParseTuple(arguments, "OOO!n", &owner, &capsule, &PyTuple_Type, &operands,
-                          &input_count))
+    PyObject *level = NULL;
+    pwj_call_options options = {.size = sizeof options, .casting = PWJ_CASTING_UNSAFE};
+    if (!PyArg_ParseTuple(arguments, "OOO!n|O", &owner, &capsule, &PyTuple_Type, &operands,
+                          &input_count, &level) ||
+        (level && !pwj_py_read_casting(level, &options.casting)))
         return NULL;
     pwj_kernel *kernel = PyCapsule_GetPointer(capsule, PWJ_PY_KERNEL_CAPSULE);
     const size_t count = (size_t)PyTuple_Size(operands), inputs = (size_t)input_count;
@@ -134,7 +138,6 @@ PyObject *pwj_py_compile(PyObject *Py_UNUSED(module), PyObject *arguments) {
     for (size_t i = 0; is_done && i < count; i++)
         is_done = read_placed(PyTuple_GetItem(operands, (Py_ssize_t)i), &views[i], &storage[i]);
     if (is_done) {
-        const pwj_call_options options = {.size = sizeof options, .casting = PWJ_CASTING_UNSAFE};
         pwj_call *call = NULL;
         PyThreadState *thread = PyEval_SaveThread();
         const pwj_status status = pwj_call_prepare(kernel, views, inputs, &views[inputs],

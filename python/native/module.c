@@ -10,6 +10,8 @@
 #include "ir/typing/builtin_names.h"
 #include "parse.h"
 #include "plans.h"
+#include "xla/handler.h"
+#include "xla/kernels.h"
 
 /* Appends to the list at `user`, which becomes NULL on failure. */
 static void append_name(void *user, const char *name) {
@@ -93,6 +95,8 @@ static PyMethodDef functions[] = {
     {"show_call", pwj_py_show_call, METH_VARARGS, NULL},
     {"tie_extension_device", pwj_py_tie_extension_device, METH_O, NULL},
     {"inputs", pwj_py_inputs, METH_O, NULL},
+    {"xla_handlers", pwj_py_xla_handlers, METH_NOARGS, NULL},
+    {"xla_keep", pwj_py_xla_keep, METH_VARARGS, NULL},
     {0},
 };
 
@@ -132,6 +136,8 @@ static bool add_lists(PyObject *module) {
            add_names(members, "DTYPES", dtypes) && add_names(members, "BUILTINS", builtins) &&
            add_names(members, "FORMATS", PWJ_CHOICES(PWJ_FORMAT_NAMES)) &&
            PyModule_AddIntConstant(module, "MAX_REDUCING_RANK", PWJ_MAX_SHAPE_RANK) == 0 &&
+           PyModule_AddIntConstant(module, "VIEW_WEAK", PWJ_VIEW_WEAK) == 0 &&
+           PyModule_AddIntConstant(module, "VIEW_WEAK_TYPE", PWJ_VIEW_WEAK_TYPE) == 0 &&
            PyModule_AddIntConstant(module, "MAX_OPERANDS", PWJ_MAX_OPERANDS) == 0;
 }
 

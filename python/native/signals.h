@@ -10,6 +10,9 @@
 /* The context's pwj_interrupt. True if a handler raised, and its exception is then pending. */
 bool pwj_py_poll_signals(void *user);
 
+/* Set while the thread is in a call that XLA made, which has no way to pass an exception on. */
+extern _Thread_local bool pwj_py_defers_signals;
+
 /* A call that looks small keeps the GIL, yet its loops may run for long. So it runs between these
  * two functions, and gives the GIL up at its first poll to let the main thread run handlers. */
 

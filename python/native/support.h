@@ -9,8 +9,6 @@
 
 #include "ir/dtype.h"
 
-enum { PWJ_PY_DTYPE_LIMIT = PWJ_DTYPE_COUNT };
-
 /* The class pwjit.Error. */
 extern PyObject *pwj_py_error;
 

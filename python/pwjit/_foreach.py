@@ -92,7 +92,7 @@ def blaming(entry: int) -> Iterator[None]:
 
 
 def _serve_others(rows: Iterable[Row], options: dict[str, Any]) -> list[Any]:
-    """For entries with operands that must be converted, or that PyTorch must see."""
+    """For entries with operands that must be converted, or that their library must see."""
     converted: list[Row] = []
     converters = []
     for i, (kernel, inputs, out) in enumerate(rows):
@@ -100,7 +100,12 @@ def _serve_others(rows: Iterable[Row], options: dict[str, Any]) -> list[Any]:
         with blaming(i):
             converted.append((*kernel._convert(converters[i], inputs, out), out))
     results = _native.foreach(converted, len(converted), options, False)
-    if results is None:
+    if results is None and _foreign.has_jax(x for _, inputs, _ in converted for x in inputs):
+        results = []
+        for i, (kernel, inputs, out) in enumerate(converted):
+            with blaming(i):
+                results.append(kernel(*inputs, out=out, **options))
+    elif results is None:
         results = importlib.import_module("pwjit.torch._kernels._lists").serve(converted, options)
     if converted[0][2] is not None:
         return results

@@ -2,7 +2,7 @@
 
 import importlib
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from pwjit._adapters import library_of
@@ -17,6 +17,7 @@ _NUMBERS: tuple[Any, ...] = (bool, int, float, complex)
 _TRACKED = (
     *(("torch", kind) for kind in ("Tensor", "SymBool", "SymInt", "SymFloat")),
     ("torch.fx", "Proxy"),
+    ("jax.core", "Tracer"),
 )
 
 # Reading these as plain memory would drop something that gives the values their meaning. The first
@@ -28,7 +29,6 @@ _REFUSALS = (
         "its mask would be lost; pass x.filled(value), or x.data and x.mask",
     ),
     ("numpy", "ndarray", "what the subclass adds would be lost; pass np.asarray(x)"),
-    ("jax.core", "Tracer", "a tracer has no data; call kernels outside jax.jit, grad and vmap"),
     ("pandas", "DataFrame", "pass its columns, or x.to_numpy()"),
     ("dask.array", "Array", "use dask.array.map_blocks(kernel, ...)"),
     ("builtins", "bytes", "pass np.frombuffer(x, dtype)"),
@@ -45,7 +45,7 @@ class Converter:
         self.has_tracked = False
 
     def _stays(self, array: object) -> bool:
-        """Tensor subclasses, symbolic numbers and proxies are left to PyTorch."""
+        """Tensor subclasses, symbolic numbers, proxies and tracers are left to their library."""
         if library_of(type(array)):
             return True
         is_tracked = any(is_instance(array, module, kind) for module, kind in _TRACKED)
@@ -129,6 +129,12 @@ class Converter:
             )
         name = first.name if all(series.name == first.name for series in self._series) else None
         return sys.modules["pandas"].Series(result, index=first.index, name=name, copy=False)
+
+
+def has_jax(values: Iterable[object]) -> bool:
+    """Whether any is an array or a tracer of JAX's."""
+    jax = sys.modules.get("jax")
+    return jax is not None and any(isinstance(value, jax.Array) for value in values)
 
 
 def _check_items(items: Sequence[object]) -> None:

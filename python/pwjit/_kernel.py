@@ -242,6 +242,8 @@ class Kernel(_native.Dispatcher):
     def _parsed(self, promotion: int, default_float: int) -> object:
         options: dict[str, Any] = {"promotion": promotion, "constants": ()}
         options |= self._options.numbered()
+        if options["promotion"] != promotion:  # that default goes with the other rules
+            default_float = DTYPE_NUMBERS["float32"]
         key = options["promotion"], default_float
         if key not in self._parsed_kernels:
             text = self._listing().text
@@ -287,7 +289,7 @@ class Kernel(_native.Dispatcher):
     def _serve_tracked(
         self, inputs: tuple[Any, ...], keywords: dict[str, Any] | None, order: str, format: int
     ) -> Any:
-        return _torch_route().serve(self, inputs, _call_options(keywords), order, format)
+        return _route_for(inputs).serve(self, inputs, _call_options(keywords), order, format)
 
     def _without_waiting(self) -> "Kernel":
         return self._with_options(Options(self._options, check="async"))
@@ -326,8 +328,8 @@ def _call(self: Kernel, /, *arguments: Any, **keywords: Any) -> Any:
 _native.show_call(Kernel, _call)
 
 
-def _torch_route() -> ModuleType:
-    name = "pwjit.torch._kernels._route"
+def _route_for(inputs: tuple[Any, ...]) -> ModuleType:
+    name = "pwjit.jax._route" if _foreign.has_jax(inputs) else "pwjit.torch._kernels._route"
     loaded = sys.modules.get(name)  # another thread may be halfway through importing it
     return loaded if loaded and hasattr(loaded, "serve") else importlib.import_module(name)
 
@@ -439,7 +441,7 @@ def kernel(
 
     Options:
         math: "precise" (the default) or "fast".
-        promotion: the "torch" or the "numpy" rules; by default, those of each call's arrays.
+        promotion: the "torch", "numpy" or "jax" rules; by default, those of each call's arrays.
         rounding: when narrow floats are rounded, "on_store" (the default) or "each_op".
         constants: values for parameters, bound at compile time.
         backend: "llvm", "gccjit" or "interpreter"; by default the first that is installed.

@@ -5,6 +5,8 @@ version: str
 ABSENT: object  # in a list of a kernel's inputs, one that is left to its default
 MAX_OPERANDS: int
 MAX_REDUCING_RANK: int  # of an operand of a kernel that reduces, or of a gradient that sums
+VIEW_WEAK: int  # the flags of a view
+VIEW_WEAK_TYPE: int
 RUN: int  # in place of a format, asks Dispatcher._serve to run the call
 CALL_OPTIONS: tuple[str, ...]  # the keywords of a call that are not inputs
 BUILTINS: tuple[str, ...]  # the language's names that are not among `ops`, dtypes or Python's
@@ -82,7 +84,7 @@ class Dispatcher:
     def _serve_tracked(
         self, inputs: tuple[Any, ...], keywords: dict[str, Any] | None, order: str, format: int
     ) -> Any:
-        """The same for a call with a tensor that PyTorch tracks, such as one that requires grad."""
+        """The same for a call with an array that its library tracks, such as for its gradient."""
 
 def foreach(
     rows: Iterable[tuple[Dispatcher, tuple[Any, ...], Any]],
@@ -127,11 +129,16 @@ def infer(
     """The outputs' dtypes, layouts and originals; `positional` and `reduces`.
 
     A layout is a shape, strides in elements, and `reduced_extents`.
-    An input is ABSENT, a number, or an array's dtype, shape and strides in elements.
+    An input is ABSENT, a number, or an array's dtype, shape, strides in elements and any flags.
     """
 
 def compile(
-    owner: Dispatcher, kernel: object, operands: tuple[object, ...], input_count: int, /
+    owner: Dispatcher,
+    kernel: object,
+    operands: tuple[object, ...],
+    input_count: int,
+    casting: str = "unsafe",
+    /,
 ) -> None:
     """Loads the code for a call that is only described, with the GIL released.
 
@@ -144,6 +151,12 @@ def inputs(kernel: object, /) -> dict[str, int]:
 
 def tie_extension_device(kind: str, /) -> None:
     """Takes DLPack's extension device, as which PyTorch exports PrivateUse1, to be of this kind."""
+
+def xla_handlers() -> dict[str, object]:
+    """For each of JAX's platforms, a capsule of the function that XLA calls to run a kernel."""
+
+def xla_keep(digest: bytes, kernel: object, /) -> None:
+    """Spares those functions the parsing of a kernel from `parse`, for which they need the GIL."""
 
 def ops() -> list[str]: ...
 def devices() -> list[str]: ...
