@@ -29,6 +29,8 @@ static bool refuse_with_inputs(const pwj_py_call *call, PyObject *problem) {
 
 static bool match_input(pwj_py_call *call, PyObject *name, PyObject *value) {
     PyObject *position = PyDict_GetItem(call->dispatcher->positions, name);
+    if (!position && equals(name, "where")) /* an input of that name hides the option */
+        return call->has_where = true;
     if (!position)
         return refuse_with_inputs(call, PyUnicode_FromFormat("no input is named %R", name));
     PyObject **input = &call->objects[PyLong_AsSize_t(position)];
@@ -103,6 +105,7 @@ bool pwj_py_match_inputs(pwj_py_call *call, const pwj_py_request *request) {
     call->output_count = 0;
     call->out = request->out;
     call->dtype = NULL;
+    call->has_where = false;
     call->casting = request->is_bare ? PWJ_CASTING_UNSAFE : PWJ_CASTING_SAME_KIND;
     call->is_bare = request->is_bare;
     call->shard = request->shard;

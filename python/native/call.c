@@ -174,7 +174,9 @@ PyObject *pwj_py_serve(pwj_py_dispatcher *dispatcher, const pwj_py_request *requ
         !pwj_py_reserve_storage(&call, call.input_count + call.output_count))
         return NULL;
     PyObject *result = NULL;
-    switch (pwj_py_read_operands(&call)) {
+    const pwj_py_reading reading =
+        call.has_where ? PWJ_PY_READING_FOREIGN : pwj_py_read_operands(&call);
+    switch (reading) {
     case PWJ_PY_READING_FAILED:
         break;
     case PWJ_PY_READING_DONE:

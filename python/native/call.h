@@ -44,6 +44,7 @@ typedef struct pwj_py_call {
     size_t input_count, output_count;
     PyObject *out, *dtype; /* the options of these names; NULL if absent or None */
     pwj_casting casting;
+    bool has_where; /* the option, which Python serves */
     bool is_bare;
     const pwj_py_adapter *untracked; /* one whose `tracks_nothing` is known to be true, or NULL */
     const pwj_py_shard *shard;

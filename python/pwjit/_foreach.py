@@ -91,25 +91,29 @@ def blaming(entry: int) -> Iterator[None]:
         raise Error(f"entry {entry}: {error}") from None
 
 
-def _serve_others(rows: Iterable[Row], options: dict[str, Any]) -> list[Any]:
+def _serve_others(rows: list[Row], options: dict[str, Any]) -> list[Any]:
     """For entries with operands that must be converted, or that their library must see."""
+    operands = [x for _, inputs, _ in rows for x in inputs]
+    if _foreign.has_jax(operands) or _foreign.outermost_container(operands):
+        return _call_each(rows, options)
     converted: list[Row] = []
-    converters = []
     for i, (kernel, inputs, out) in enumerate(rows):
-        converters.append(_foreign.Converter())
         with blaming(i):
-            converted.append((*kernel._convert(converters[i], inputs, out), out))
+            _foreign.check_outs(_foreign.outs_in(out))
+            kernel, inputs = kernel._bind_fixed(inputs)
+            converted.append((kernel, tuple(map(_foreign.convert, kernel._inputs, inputs)), out))
     results = _native.foreach(converted, len(converted), options, False)
-    if results is None and _foreign.has_jax(x for _, inputs, _ in converted for x in inputs):
-        results = []
-        for i, (kernel, inputs, out) in enumerate(converted):
-            with blaming(i):
-                results.append(kernel(*inputs, out=out, **options))
-    elif results is None:
+    if results is None:
         results = importlib.import_module("pwjit.torch._kernels._lists").serve(converted, options)
-    if converted[0][2] is not None:
-        return results
-    return [each.restore(result) for each, result in zip(converters, results, strict=True)]
+    return results
+
+
+def _call_each(rows: list[Row], options: dict[str, Any]) -> list[Any]:
+    results = []
+    for i, (kernel, inputs, out) in enumerate(rows):
+        with blaming(i):
+            results.append(kernel(*inputs, out=out, **options))
+    return results
 
 
 def serve(kernel: "Kernel", arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
@@ -120,7 +124,7 @@ def serve(kernel: "Kernel", arguments: tuple[Any, ...], keywords: dict[str, Any]
     count = _count(kernel._inputs, inputs, outputs)
     results = _native.foreach(_rows(kernel, inputs, outputs, count), count, options, False)
     if results is None:
-        results = _serve_others(_rows(kernel, inputs, outputs, count), options)
+        results = _serve_others(list(_rows(kernel, inputs, outputs, count)), options)
     return _gather(results, out)
 
 

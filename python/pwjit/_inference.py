@@ -1,13 +1,15 @@
 """What a call would give, for arrays that are only described."""
 
 import functools
+import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from pwjit import _native
+from pwjit._foreign import has_jax
 from pwjit._kernel import Kernel, text_kernel
 from pwjit._options import PROMOTIONS, Options
-from pwjit._values import DTYPE_NUMBERS, dtype_number
+from pwjit._values import DTYPE_NUMBERS, dtype_name, dtype_number, is_instance
 
 Shape = tuple[int, ...]
 
@@ -63,6 +65,37 @@ def infer(kernel: Kernel, rules: Rules, inputs: Sequence[object]) -> Outputs:
         is_positional,
         reduces,
     )
+
+
+def rules_for(operands: Sequence[object]) -> Rules:
+    if has_jax(operands):
+        return Rules("jax", "float64" if sys.modules["jax"].enable_x64.value else "float32")
+    if any(is_instance(x, "torch", "Tensor") for x in operands):
+        return Rules("torch", str(dtype_name(sys.modules["torch"].get_default_dtype())))
+    return Rules("numpy")
+
+
+def infer_call(kernel: Kernel, inputs: Sequence[Any], outs: Sequence[Any] = ()) -> Outputs:
+    """For anything that has a dtype and a shape, and for numbers."""
+    return infer_with_shapes(kernel, inputs, [getattr(x, "shape", ()) for x in inputs], outs)
+
+
+def infer_with_shapes(
+    kernel: Kernel, inputs: Sequence[Any], shapes: Sequence[Shape], outs: Sequence[Any] = ()
+) -> Outputs:
+    """The same for the first inputs, if they had these shapes."""
+
+    def describe(name: str, value: Any, shape: Shape) -> object:
+        if not hasattr(value, "dtype"):
+            return value
+        is_swapped = not getattr(value.dtype, "isnative", True)
+        dtype = dtype_name(value.dtype.newbyteorder() if is_swapped else value.dtype)
+        if not dtype:
+            raise _native.Error(f"input {name!r}: dtype {value.dtype} is not supported")
+        return Described.of(DTYPE_NUMBERS[dtype], shape)
+
+    described = list(map(describe, kernel._inputs, inputs, shapes))
+    return infer(kernel, rules_for((*inputs, *outs)), described)
 
 
 def stored_dtypes(outputs: Outputs, dtype: object, casting: str | None = None) -> tuple[str, ...]:

@@ -39,7 +39,7 @@ class Derivation(NamedTuple):
 class Kernel(_native.Dispatcher):
     """A scalar function that runs over whole arrays as one native kernel; see `pwjit.kernel`.
 
-    Call it with its inputs by position or by name, and optionally `out`, `dtype` and `casting`.
+    Call it with inputs by position or name, and optionally `out`, `where`, `dtype` and `casting`.
     """
 
     __module__ = "pwjit"
@@ -267,24 +267,37 @@ class Kernel(_native.Dispatcher):
     def _serve_foreign(
         self, inputs: tuple[Any, ...], keywords: dict[str, Any] | None, order: str, format: int
     ) -> Any:
+        torch = sys.modules.get("torch")
+        if (
+            torch is not None and torch.compiler.is_dynamo_compiling()
+        ):  # the call has broken a graph
+            return torch.compiler.disable(self._serve_foreign)(inputs, keywords, order, format)
         options = _call_options(keywords)
-        converter = _foreign.Converter()
-        kernel, inputs = self._convert(converter, inputs, options.get("out"))
-        serve = kernel._serve_tracked if converter.has_tracked else kernel._serve
-        result = serve(inputs, options, order, format)
-        return converter.restore(result) if format == RUN and "out" not in options else result
+        if keywords and "where" not in self._inputs and keywords.get("where", True) is not True:
+            options["where"] = keywords["where"]
+        outs = _foreign.outs_in(options.get("out"))
+        _foreign.check_outs(out for out in outs if out is not None)
+        kernel, inputs = self._bind_fixed(inputs)
+        if any(out is None for out in outs) and "where" not in options:
+            return _ufunc("outputs").serve_incomplete(kernel, inputs, options, order, format)
+        if container := _foreign.outermost_container((*inputs, options.get("where", True))):
+            if format != RUN:
+                raise Error("only a call on plain arrays can be explained; pass np.asarray(x)")
+            return _ufunc(container).serve(kernel, inputs, options)
+        inputs = tuple(map(_foreign.convert, kernel._inputs, inputs))
+        if "where" in options:
+            mask = _foreign.convert("where", options.pop("where"))
+            kernel, inputs = _ufunc("outputs").masked_call(kernel, inputs, mask, options)
+        is_tracked = any(map(_foreign.is_tracked, (*inputs, *outs)))
+        return (kernel._serve_tracked if is_tracked else kernel._serve)(
+            inputs, options, order, format
+        )
 
-    def _convert(
-        self, converter: _foreign.Converter, inputs: tuple[Any, ...], out: object
-    ) -> tuple["Kernel", tuple[Any, ...]]:
-        """The kernel that is bound to the compile-time inputs, and the others, converted."""
+    def _bind_fixed(self, inputs: tuple[Any, ...]) -> tuple["Kernel", tuple[Any, ...]]:
+        """The kernel that is bound to the compile-time inputs, and the others."""
         given = dict(zip(self._inputs, inputs, strict=True))
         fixed = {name: value for name, value in given.items() if is_fixed(value)}
-        converter.check_out(out)
-        inputs = tuple(converter.convert(name, given[name]) for name in given if name not in fixed)
-        kernel = self._specialise(fixed)
-        converter.follow_rows(kernel, inputs)
-        return kernel, inputs
+        return self._specialise(fixed), tuple(x for name, x in given.items() if name not in fixed)
 
     def _serve_tracked(
         self, inputs: tuple[Any, ...], keywords: dict[str, Any] | None, order: str, format: int
@@ -332,6 +345,10 @@ def _route_for(inputs: tuple[Any, ...]) -> ModuleType:
     name = "pwjit.jax._route" if _foreign.has_jax(inputs) else "pwjit.torch._kernels._route"
     loaded = sys.modules.get(name)  # another thread may be halfway through importing it
     return loaded if loaded and hasattr(loaded, "serve") else importlib.import_module(name)
+
+
+def _ufunc(name: str) -> ModuleType:
+    return importlib.import_module(f"pwjit._ufunc.{name}")
 
 
 def _call_options(keywords: dict[str, Any] | None) -> dict[str, Any]:

@@ -76,7 +76,7 @@ class Dispatcher:
     def _serve_foreign(
         self, inputs: tuple[Any, ...], keywords: dict[str, Any] | None, order: str, format: int
     ) -> Any:
-        """`_serve`, for a call with an operand that no adapter takes.
+        """`_serve`, for a call with `where`, or with an operand that no adapter takes.
 
         `inputs` has every input, those among the keywords too.
         """

@@ -6,10 +6,10 @@ from typing import Any
 import jax
 import numpy as np
 
-from pwjit._adapters.jax import default_float, result_dtype
-from pwjit._inference import Rules, stored_dtypes
+from pwjit._adapters.jax import result_dtype
+from pwjit._inference import rules_for, stored_dtypes
 from pwjit._kernel import Kernel
-from pwjit._native import ABSENT, DTYPES, RUN, VIEW_WEAK, VIEW_WEAK_TYPE, Error
+from pwjit._native import ABSENT, RUN, VIEW_WEAK, VIEW_WEAK_TYPE, Error
 from pwjit._values import dtype_name, dtype_number, type_name
 from pwjit.jax._call import Call, Input
 
@@ -53,7 +53,7 @@ def serve(
             described.append(_read(value))
         except Error as error:
             raise Error(f"input {name!r}: {error}") from None
-    call = Call(kernel, tuple(described), Rules("jax", DTYPES[default_float() - 1]))
+    call = Call(kernel, tuple(described), rules_for(inputs))
     operands = [inputs[i] for i in call.places]
     operands = [x if isinstance(x, jax.Array) else jax.numpy.asarray(x) for x in operands]
     if not all(isinstance(extent, int) for x in operands for extent in x.shape):
