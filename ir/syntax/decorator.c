@@ -171,7 +171,9 @@ void pwj_read_decorators(pwj_arena *arena, pwj_definition *function, pwj_kernel_
             function->is_reduction = true;
         else if (strcmp(name, "variadic") == 0 && function->in_library)
             function->is_variadic = true;
-        else if (strcmp(name, "variant") != 0 || !function->in_library)
+        else if (strcmp(name, "variant") == 0 && function->in_library)
+            function->is_variant = true;
+        else
             REFUSE(&r, decorator->offset,
                    "the kernel language's decorators are @pwjit.kernel, @promote and @derivative");
     }

@@ -33,11 +33,15 @@ static void check_options(const walk *w, const pwj_expression *use, pwj_definiti
         refuse(w, use, "math", PWJ_CHOICES(PWJ_MATH_NAMES)[own.math]);
 }
 
+static void visit_block(walk *w, pwj_block block);
+
 static void visit_expression(walk *w, const pwj_expression *expression) {
     if (!expression)
         return;
     for (uint32_t i = 0; i < expression->items.count; i++)
         visit_expression(w, expression->items.items[i].value);
+    if (expression->kind == PWJ_EXPRESSION_FUNCTION)
+        visit_block(w, expression->function->body);
     if (expression->kind != PWJ_EXPRESSION_NAME || expression->slot != PWJ_NOT_LOCAL)
         return;
     pwj_definition *global = pwj_names_get(&w->module->globals, expression->name);

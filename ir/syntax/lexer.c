@@ -55,10 +55,9 @@ static bool spells(const char *word, const char *bytes, uint32_t length) {
 
 pwj_token_kind pwj_word_kind(const char *bytes, uint32_t length) {
     static const char *const reserved[] = {
-        "async",  "await",    "class", "del", "except", "finally", "global",
-        "lambda", "nonlocal", "raise", "try", "with",   "yield",
+        "async", "await", "class", "del", "except", "finally", "global", "nonlocal", "try", "yield",
     };
-    for (pwj_token_kind kind = PWJ_TOKEN_AND; kind <= PWJ_TOKEN_WHILE; kind++)
+    for (pwj_token_kind kind = PWJ_TOKEN_AND; kind < PWJ_TOKEN_COUNT; kind++)
         if (spells(pwj_token_spellings[kind], bytes, length))
             return kind;
     for (size_t i = 0; i < PWJ_COUNT(reserved); i++)

@@ -68,28 +68,28 @@ void pwj_library_open(pwj_library *library, pwj_arena *arena) {
         index_file(library, text);
 }
 
+static bool is_variant(const entry *candidate, const char *name) {
+    return name && starts_with(candidate->variant, name) && candidate->variant[strlen(name)] == '"';
+}
+
 /* 0 if the entry does not serve that spelling, and more the closer it is to it. */
 static int fitness(const entry *candidate, pwj_spelling spelling) {
-    static const char *const prefixes[] = {
-        [PWJ_DIALECT_NUMPY] = "np.\"",
-        [PWJ_DIALECT_TORCH] = "torch.\"",
-        [PWJ_DIALECT_TORCH_LINALG] = "torch.linalg.\"",
-        [PWJ_DIALECT_MATH] = "math.\"",
-        [PWJ_DIALECT_SCIPY] = "scipy.\"",
-    };
-    const char *prefix = prefixes[spelling.dialect];
     if (!candidate->variant)
         return 1;
-    if (starts_with(candidate->variant, "numpy\""))
-        return (prefix ? spelling.dialect == PWJ_DIALECT_NUMPY : spelling.numpy_rules) ? 2 : 0;
-    if (starts_with(candidate->variant, "torch\""))
-        return (prefix ? spelling.dialect == PWJ_DIALECT_TORCH
-                       : spelling.by_user && !spelling.numpy_rules)
-                   ? 2
-                   : 0;
-    if (starts_with(candidate->variant, "builtins\""))
+    const pwj_dialect base = pwj_dialect_base(spelling.dialect);
+    const char *prefix = pwj_dialect_prefix(base);
+    if (is_variant(candidate, "numpy"))
+        return (prefix ? base == PWJ_DIALECT_NUMPY : spelling.numpy_rules) ? 2 : 0;
+    if (is_variant(candidate, "torch"))
+        return (prefix ? base == PWJ_DIALECT_TORCH : spelling.by_user && !spelling.numpy_rules) ? 2
+                                                                                                : 0;
+    if (is_variant(candidate, "builtins"))
         return spelling.by_user && !prefix ? 3 : 0;
-    return prefix && starts_with(candidate->variant, prefix) ? 3 : 0;
+    if (is_variant(candidate, "method"))
+        return spelling.is_method ? 5 : 0;
+    if (is_variant(candidate, prefix))
+        return 3;
+    return is_variant(candidate, pwj_dialect_prefix(spelling.dialect)) ? 4 : 0;
 }
 
 static entry *choose(const pwj_library *library, const char *name, pwj_spelling spelling) {

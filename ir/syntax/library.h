@@ -15,6 +15,7 @@ typedef struct pwj_spelling {
     pwj_dialect dialect;
     bool numpy_rules;
     bool by_user; /* and not by the library */
+    bool is_method;
 } pwj_spelling;
 
 void pwj_library_open(pwj_library *library, pwj_arena *arena);

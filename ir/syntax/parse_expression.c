@@ -53,15 +53,62 @@ static pwj_expression *wrap(pwj_parser *parser, pwj_expression_kind kind, pwj_ex
     return parent;
 }
 
-/* An expression inside brackets, which are one level of nesting. */
+static pwj_expression *parse_operators(pwj_parser *parser, precedence lowest);
+
+/* Makes a comprehension's namespace, and moves into it what was read since those two counts. */
+static pwj_namespace *enclose(pwj_parser *parser, uint32_t first_mention, uint32_t first_space) {
+    if (!parser->space)
+        PWJ_REFUSE_SYNTAX(parser, parser->token->offset,
+                          "a comprehension can stand only in a function's body or a constant; "
+                          "write the kernel as 'def f(x): return ...'");
+    const uint32_t end_space = parser->spaces.count;
+    pwj_namespace *space = pwj_namespace_new(parser, NULL);
+    for (uint32_t i = first_mention; i < parser->mentions.count; i++)
+        if (parser->mentions.items[i].space == parser->space)
+            parser->mentions.items[i].space = space;
+    for (uint32_t i = first_space; i < end_space; i++)
+        if (parser->spaces.items[i]->outer == parser->space)
+            parser->spaces.items[i]->outer = space;
+    return space;
+}
+
+/* element = expression ("for" target_list "in" operators ("if" operators)*)*
+ * As in Python, what the first `for` steps through is outside the comprehension's namespace. */
+static pwj_expression *parse_element(pwj_parser *parser) {
+    const uint32_t first_mention = parser->mentions.count, first_space = parser->spaces.count;
+    pwj_expression *element = pwj_parse_expression(parser);
+    if (!pwj_parser_sees(parser, PWJ_TOKEN_FOR))
+        return element;
+    pwj_namespace *space = enclose(parser, first_mention, first_space);
+    pwj_expression *all = wrap(parser, PWJ_EXPRESSION_GENERATOR, element);
+    for (pwj_token_kind last = PWJ_TOKEN_END;;) {
+        pwj_item part = {.sign = parser->token->kind, .offset = parser->token->offset};
+        if (last == PWJ_TOKEN_FOR)
+            pwj_parser_expect(parser, PWJ_TOKEN_IN);
+        else if (!pwj_parser_accept(parser, PWJ_TOKEN_FOR) &&
+                 !pwj_parser_accept(parser, PWJ_TOKEN_IF))
+            break;
+        last = part.sign;
+        parser->space = all->items.count == 2 ? space->outer : space;
+        part.value =
+            last == PWJ_TOKEN_FOR ? pwj_parse_target_list(parser) : parse_operators(parser, OR);
+        if (last == PWJ_TOKEN_FOR)
+            pwj_record_stores(parser, part.value);
+        pwj_expression_append(parser, all, part);
+    }
+    parser->space = space->outer;
+    return all;
+}
+
+/* An element inside brackets, which are one level of nesting. */
 static pwj_expression *parse_nested(pwj_parser *parser) {
     pwj_parser_descend(parser);
-    pwj_expression *expression = pwj_parse_expression(parser);
+    pwj_expression *expression = parse_element(parser);
     parser->depth--;
     return expression;
 }
 
-/* bracketed = "(" (expression ","?)* ")" | "[" (expression ","?)* "]" */
+/* bracketed = "(" (element ","?)* ")" | "[" (element ","?)* "]" */
 static pwj_expression *parse_bracketed(pwj_parser *parser) {
     const pwj_token *open = parser->token++;
     const bool round = open->kind == PWJ_TOKEN_OPEN_ROUND;
@@ -73,8 +120,12 @@ static pwj_expression *parse_bracketed(pwj_parser *parser) {
         more = pwj_parser_accept(parser, PWJ_TOKEN_COMMA);
     }
     pwj_parser_expect(parser, close);
-    pwj_expression *inside =
-        round && !more && tuple->items.count == 1 ? tuple->items.items[0].value : tuple;
+    pwj_expression *only = !more && tuple->items.count == 1 ? tuple->items.items[0].value : NULL;
+    const bool is_list =
+        !round && only && only->kind == PWJ_EXPRESSION_GENERATOR && !only->is_bracketed;
+    if (is_list)
+        only->kind = PWJ_EXPRESSION_COMPREHENSION;
+    pwj_expression *inside = is_list || (round && only) ? only : tuple;
     inside->is_bracketed = true;
     return inside;
 }
@@ -83,12 +134,8 @@ static pwj_expression *parse_bracketed(pwj_parser *parser) {
 static pwj_expression *parse_atom(pwj_parser *parser) {
     const pwj_token_kind kind = parser->token->kind;
     const uint32_t offset = parser->token->offset;
-    if (kind == PWJ_TOKEN_NAME) {
-        pwj_expression *name = pwj_expression_new(parser, PWJ_EXPRESSION_NAME, offset);
-        name->name = pwj_parse_name(parser);
-        PWJ_PUSH(parser->arena, parser->mentions, ((pwj_mention){name, parser->token->kind}));
-        return name;
-    }
+    if (kind == PWJ_TOKEN_NAME)
+        return pwj_mention_name(parser, pwj_parse_name(parser), offset);
     if (kind == PWJ_TOKEN_NUMBER)
         return pwj_parse_number(parser);
     if (kind == PWJ_TOKEN_STRING)
@@ -105,7 +152,7 @@ static pwj_expression *parse_atom(pwj_parser *parser) {
     return truth;
 }
 
-/* arguments = ((NAME "=")? expression ","?)* ")" */
+/* arguments = ((NAME "=" | "*")? element ","?)* ")" */
 static void parse_arguments(pwj_parser *parser, pwj_expression *call) {
     bool after_keyword = false;
     for (bool more = true; more && !pwj_parser_sees(parser, PWJ_TOKEN_CLOSE_ROUND);) {
@@ -117,8 +164,10 @@ static void parse_arguments(pwj_parser *parser, pwj_expression *call) {
         } else if (after_keyword) {
             PWJ_REFUSE_SYNTAX(parser, argument.offset,
                               "a positional argument cannot follow a keyword argument");
+        } else if (pwj_parser_accept(parser, PWJ_TOKEN_STAR)) {
+            argument.sign = PWJ_TOKEN_STAR;
         }
-        argument.value = pwj_parse_expression(parser);
+        argument.value = parse_element(parser);
         pwj_expression_append(parser, call, argument);
         more = pwj_parser_accept(parser, PWJ_TOKEN_COMMA);
     }
@@ -182,8 +231,6 @@ static pwj_expression *parse_primary(pwj_parser *parser) {
     }
 }
 
-static pwj_expression *parse_operators(pwj_parser *parser, precedence lowest);
-
 /* The operand of a prefix operator or of `**`. These nest without brackets. */
 static pwj_expression *parse_right_nested(pwj_parser *parser, precedence lowest) {
     const bool has_own_level =
@@ -241,8 +288,10 @@ static pwj_expression *parse_operators(pwj_parser *parser, precedence lowest) {
     return left;
 }
 
-/* expression = operators ("if" operators "else" operators)* */
+/* expression = lambda | operators ("if" operators "else" operators)* */
 pwj_expression *pwj_parse_expression(pwj_parser *parser) {
+    if (pwj_parser_sees(parser, PWJ_TOKEN_LAMBDA))
+        return pwj_parse_inner_function(parser);
     pwj_expression *expression = parse_operators(parser, OR);
     if (pwj_parser_sees(parser, PWJ_TOKEN_IF))
         expression = wrap(parser, PWJ_EXPRESSION_CONDITIONAL, expression);

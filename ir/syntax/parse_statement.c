@@ -9,21 +9,8 @@ static pwj_statement *add_statement(pwj_parser *parser, pwj_block *block, pwj_st
     return statement;
 }
 
-static void record_stores(pwj_parser *parser, pwj_expression *target) {
-    if (target->kind == PWJ_EXPRESSION_NAME) {
-        PWJ_PUSH(parser->arena, parser->function->stores, target);
-        return;
-    }
-    if (target->kind != PWJ_EXPRESSION_TUPLE)
-        PWJ_REFUSE_SYNTAX(parser, target->offset,
-                          "only a name or a tuple of names can be assigned to; a kernel works on "
-                          "one element and returns its results");
-    for (uint32_t i = 0; i < target->items.count; i++)
-        record_stores(parser, target->items.items[i].value);
-}
-
 static void add_target(pwj_parser *parser, pwj_statement *statement, pwj_expression *target) {
-    record_stores(parser, target);
+    pwj_record_stores(parser, target);
     PWJ_PUSH(parser->arena, statement->targets, target);
 }
 
@@ -33,8 +20,8 @@ static void parse_assignment(pwj_parser *parser, pwj_block *block) {
     pwj_expression *value = pwj_parse_expression_list(parser);
     const pwj_token *sign = parser->token;
     if (value->kind == PWJ_EXPRESSION_STRING && sign->kind != PWJ_TOKEN_ASSIGN) {
-        if (!parser->function->docstring)
-            parser->function->docstring = value->name;
+        if (!parser->space->function->docstring)
+            parser->space->function->docstring = value->name;
         return;
     }
     if (sign->kind == PWJ_TOKEN_NEWLINE || sign->kind == PWJ_TOKEN_SEMICOLON)
@@ -61,8 +48,21 @@ static void parse_assignment(pwj_parser *parser, pwj_block *block) {
     statement->value = value;
 }
 
+/* raise = "raise" anything up to the end of the statement, which is only ever quoted */
+static void parse_raise(pwj_parser *parser, pwj_block *block) {
+    const pwj_token *keyword = parser->token;
+    while (!pwj_parser_sees(parser, PWJ_TOKEN_NEWLINE) &&
+           !pwj_parser_sees(parser, PWJ_TOKEN_SEMICOLON))
+        parser->token++;
+    const uint32_t start = keyword->offset + keyword->length;
+    pwj_expression *text = pwj_expression_new(parser, PWJ_EXPRESSION_STRING, start);
+    text->name = pwj_arena_copy(parser->arena, parser->text->bytes + start,
+                                parser->token[-1].offset + parser->token[-1].length - start);
+    add_statement(parser, block, PWJ_STATEMENT_RAISE, keyword->offset)->message = text;
+}
+
 /* simple = "pass" | "break" | "continue" | "return" expression_list
- *        | "assert" expression ("," expression)? | assignment */
+ *        | "assert" expression ("," expression)? | raise | assignment */
 static void parse_simple(pwj_parser *parser, pwj_block *block) {
     const pwj_token_kind kind = parser->token->kind;
     const uint32_t offset = parser->token->offset;
@@ -82,7 +82,12 @@ static void parse_simple(pwj_parser *parser, pwj_block *block) {
         statement->value = pwj_parse_expression(parser);
         if (pwj_parser_accept(parser, PWJ_TOKEN_COMMA))
             statement->message = pwj_parse_expression(parser);
-    } else if (kind == PWJ_TOKEN_DEF || kind == PWJ_TOKEN_IMPORT || kind == PWJ_TOKEN_FROM) {
+    } else if (kind == PWJ_TOKEN_RAISE) {
+        parse_raise(parser, block);
+    } else if (kind == PWJ_TOKEN_AT) {
+        PWJ_REFUSE_SYNTAX(parser, offset,
+                          "an inner function cannot have a decorator; move it to the top level");
+    } else if (kind == PWJ_TOKEN_IMPORT || kind == PWJ_TOKEN_FROM) {
         PWJ_REFUSE_SYNTAX(parser, offset,
                           "'%s' cannot stand in a function; move it to the top level",
                           pwj_token_spellings[kind]);
@@ -121,7 +126,7 @@ static void parse_loop(pwj_parser *parser, pwj_block *block) {
     const bool is_for = keyword->kind == PWJ_TOKEN_FOR;
     pwj_statement *loop = add_statement(
         parser, block, is_for ? PWJ_STATEMENT_FOR : PWJ_STATEMENT_WHILE, keyword->offset);
-    loop->first_store = parser->function->stores.count;
+    loop->first_store = parser->space->function->stores.count;
     if (is_for) {
         add_target(parser, loop, pwj_parse_target_list(parser));
         pwj_parser_expect(parser, PWJ_TOKEN_IN);
@@ -132,13 +137,38 @@ static void parse_loop(pwj_parser *parser, pwj_block *block) {
     loop->body = pwj_parse_block(parser);
     parser->loop_depth--;
     loop->can_stop = parser->stop_count > stops_before;
-    loop->end_store = parser->function->stores.count;
+    loop->end_store = parser->space->function->stores.count;
     if (pwj_parser_sees(parser, PWJ_TOKEN_ELSE))
         PWJ_REFUSE_SYNTAX(parser, parser->token->offset,
                           "a loop's 'else' is not in the kernel language");
 }
 
-/* block = ":" (line | NEWLINE INDENT (if | loop | line)+ DEDENT) */
+/* with = "with" expression block. It is held as an `if` on np.errstate(...), which is true. */
+static void parse_with(pwj_parser *parser, pwj_block *block) {
+    const uint32_t offset = parser->token++->offset;
+    pwj_clause clause = {.condition = pwj_parse_expression(parser)};
+    const pwj_expression *call = clause.condition;
+    const char *name = call->kind == PWJ_EXPRESSION_CALL ? call->items.items[0].value->name : NULL;
+    if (!name || strcmp(name, "errstate") != 0)
+        PWJ_REFUSE_SYNTAX(parser, offset,
+                          "the kernel language's only 'with' is np.errstate(...); in place of "
+                          "no_grad, write detach(x)");
+    clause.body = pwj_parse_block(parser);
+    pwj_statement *statement = add_statement(parser, block, PWJ_STATEMENT_IF, offset);
+    PWJ_PUSH(parser->arena, statement->clauses, clause);
+    PWJ_PUSH(parser->arena, statement->clauses, (pwj_clause){0});
+}
+
+/* A `def` assigns a function to a variable. */
+static void parse_def(pwj_parser *parser, pwj_block *block) {
+    const pwj_expression *value = pwj_parse_inner_function(parser);
+    pwj_statement *statement = add_statement(parser, block, PWJ_STATEMENT_ASSIGN, value->offset);
+    statement->value = value;
+    add_target(parser, statement,
+               pwj_mention_name(parser, value->function->name, value->function->place.offset));
+}
+
+/* block = ":" (line | NEWLINE INDENT (if | loop | with | function | line)+ DEDENT) */
 pwj_block pwj_parse_block(pwj_parser *parser) {
     pwj_block block = {0};
     pwj_parser_expect(parser, PWJ_TOKEN_COLON);
@@ -148,13 +178,18 @@ pwj_block pwj_parse_block(pwj_parser *parser) {
     }
     pwj_parser_expect(parser, PWJ_TOKEN_INDENT);
     while (!pwj_parser_accept(parser, PWJ_TOKEN_DEDENT)) {
+        static void (*const compounds[PWJ_TOKEN_COUNT])(pwj_parser *, pwj_block *) = {
+            [PWJ_TOKEN_IF] = parse_if,    [PWJ_TOKEN_WHILE] = parse_loop,
+            [PWJ_TOKEN_FOR] = parse_loop, [PWJ_TOKEN_WITH] = parse_with,
+            [PWJ_TOKEN_DEF] = parse_def,
+        };
         const pwj_token_kind kind = parser->token->kind;
-        if (kind != PWJ_TOKEN_IF && kind != PWJ_TOKEN_WHILE && kind != PWJ_TOKEN_FOR) {
+        if (!compounds[kind]) {
             parse_line(parser, &block);
             continue;
         }
         pwj_parser_descend(parser);
-        (kind == PWJ_TOKEN_IF ? parse_if : parse_loop)(parser, &block);
+        compounds[kind](parser, &block);
         parser->depth--;
     }
     return block;

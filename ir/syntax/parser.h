@@ -3,12 +3,24 @@
 #ifndef PWJ_IR_SYNTAX_PARSER_H
 #define PWJ_IR_SYNTAX_PARSER_H
 
+#include "ir/syntax/dialect.h"
 #include "ir/syntax/tree.h"
+
+/* A function's body or a comprehension, while its names are being resolved. */
+typedef struct pwj_namespace {
+    struct pwj_namespace *outer;
+    pwj_definition *function; /* whose locals its variables are */
+    bool is_comprehension;
+    pwj_expressions *stores;
+    pwj_names stored; /* the names in `stores` */
+    pwj_names slots;
+} pwj_namespace;
 
 /* One mention of a name. */
 typedef struct pwj_mention {
     pwj_expression *name;
-    pwj_token_kind next; /* the token after it */
+    pwj_token_kind next;  /* the token after it */
+    pwj_namespace *space; /* NULL at the top level */
 } pwj_mention;
 
 typedef PWJ_LIST(pwj_mention) pwj_mentions;
@@ -24,12 +36,6 @@ typedef struct pwj_file {
 
 pwj_file pwj_parse_file(pwj_arena *arena, const pwj_text *text, uint32_t start, uint32_t end);
 
-/* The dialect of the module with that name, as it is imported or by custom abbreviated. */
-pwj_dialect pwj_dialect_named(const char *name);
-
-/* The dialect of that part of a module, as in torch.nn.functional; NONE if it is no part. */
-pwj_dialect pwj_submodule_named(pwj_dialect module, const char *name);
-
 /* ---- Shared by the parser's files ------------------------------------------------------------ */
 
 typedef struct pwj_parser {
@@ -39,7 +45,8 @@ typedef struct pwj_parser {
     uint32_t depth;
     uint32_t loop_depth;
     uint32_t stop_count; /* how many `break`s and `return`s have been read */
-    pwj_definition *function;
+    pwj_namespace *space;
+    PWJ_LIST(pwj_namespace *) spaces; /* of the current top-level definition, outer ones first */
     pwj_mentions mentions;
 } pwj_parser;
 
@@ -72,5 +79,29 @@ pwj_expression *pwj_parse_expression(pwj_parser *parser);
 pwj_expression *pwj_parse_expression_list(pwj_parser *parser);
 pwj_expression *pwj_parse_target_list(pwj_parser *parser);
 pwj_block pwj_parse_block(pwj_parser *parser);
+void pwj_skip_annotation(pwj_parser *parser);
+
+/* From the keyword `def` on. */
+void pwj_parse_function(pwj_parser *parser, pwj_definition *function);
+
+/* The same for a `def` in a function, or a `lambda`. */
+pwj_expression *pwj_parse_inner_function(pwj_parser *parser);
+
+/* ---- namespace.c ----------------------------------------------------------------------------- */
+
+/* Makes a namespace inside the current one, without entering it. With no function, it is a
+ * comprehension's. */
+pwj_namespace *pwj_namespace_new(pwj_parser *parser, pwj_definition *function);
+
+/* Gives the name the function's next slot; false if it has one. */
+bool pwj_declare(pwj_parser *parser, pwj_namespace *space, const char *name);
+
+pwj_expression *pwj_mention_name(pwj_parser *parser, const char *name, uint32_t offset);
+
+/* Notes that the current namespace assigns to the names in a target. */
+void pwj_record_stores(pwj_parser *parser, pwj_expression *target);
+
+/* Ends a top-level definition, by giving each mention of a variable in it a slot. */
+void pwj_resolve_names(pwj_parser *parser, uint32_t first_mention);
 
 #endif

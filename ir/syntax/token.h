@@ -17,8 +17,9 @@
 #define PWJ_KEYWORDS(X) \
     X(AND, "and") X(AS, "as") X(ASSERT, "assert") X(BREAK, "break") X(CONTINUE, "continue") \
     X(DEF, "def") X(ELIF, "elif") X(ELSE, "else") X(FALSE, "False") X(FOR, "for") X(FROM, "from") \
-    X(IF, "if") X(IMPORT, "import") X(IN, "in") X(IS, "is") X(NONE, "None") X(NOT, "not") \
-    X(OR, "or") X(PASS, "pass") X(RETURN, "return") X(TRUE, "True") X(WHILE, "while")
+    X(IF, "if") X(IMPORT, "import") X(IN, "in") X(IS, "is") X(LAMBDA, "lambda") X(NONE, "None") \
+    X(NOT, "not") X(OR, "or") X(PASS, "pass") X(RAISE, "raise") X(RETURN, "return") \
+    X(TRUE, "True") X(WHILE, "while") X(WITH, "with")
 
 /* With no one spelling; the second column describes them. */
 #define PWJ_OTHER_TOKENS(X) \

@@ -19,10 +19,14 @@ typedef enum pwj_expression_kind {
     PWJ_EXPRESSION_COMPARISON,  /* each item after the first is compared with the one before */
     PWJ_EXPRESSION_LOGICAL,     /* items joined by one of `and` and `or` */
     PWJ_EXPRESSION_CONDITIONAL, /* value, condition, value, ..., the last `else` value */
-    PWJ_EXPRESSION_CALL,        /* the function, then the arguments */
+    PWJ_EXPRESSION_CALL,        /* the function, then the arguments, whose `sign` may be STAR */
     PWJ_EXPRESSION_ATTRIBUTE,   /* one item, and `name` */
     PWJ_EXPRESSION_SUBSCRIPT,   /* what is indexed, then the parts between the commas */
     PWJ_EXPRESSION_SLICE,       /* such a part: start, stop and step; or no items, for `...` */
+    PWJ_EXPRESSION_FUNCTION, /* a lambda or an inner `def`: `function`, and its defaults as items */
+    /* The element, then each part after a `for`, `in` or `if`, which is its `sign`. */
+    PWJ_EXPRESSION_COMPREHENSION,
+    PWJ_EXPRESSION_GENERATOR, /* the same, without square brackets */
 } pwj_expression_kind;
 
 typedef struct pwj_item {
@@ -42,7 +46,10 @@ typedef struct pwj_expression {
     const char *name;
     uint32_t slot;
     pwj_dtype dtype;
-    uint64_t word;
+    union {
+        uint64_t word;
+        const struct pwj_definition *function;
+    };
 } pwj_expression;
 
 typedef PWJ_LIST(pwj_expression *) pwj_expressions;
@@ -62,6 +69,7 @@ typedef enum pwj_statement_kind {
     PWJ_STATEMENT_CONTINUE,
     PWJ_STATEMENT_RETURN, /* `value` */
     PWJ_STATEMENT_ASSERT, /* `value`, and maybe `message` */
+    PWJ_STATEMENT_RAISE,  /* `message` holds the text after the keyword */
 } pwj_statement_kind;
 
 typedef struct pwj_statement {
@@ -102,7 +110,15 @@ typedef enum pwj_dialect {
     PWJ_DIALECT_TORCH,
     PWJ_DIALECT_TORCH_LINALG, /* whose `norm` is not torch.norm */
     PWJ_DIALECT_MATH,
+    /* From here on, a part of the module that dialect.c does not list has no meaning. */
     PWJ_DIALECT_SCIPY,
+    PWJ_DIALECT_JAX, /* which only holds the next four */
+    PWJ_DIALECT_JAX_NUMPY,
+    PWJ_DIALECT_JAX_NN,
+    PWJ_DIALECT_JAX_SCIPY,
+    PWJ_DIALECT_JAX_LAX,
+    PWJ_DIALECT_FUNCTOOLS,
+    PWJ_DIALECT_COUNT,
 } pwj_dialect;
 
 typedef enum pwj_definition_kind {
@@ -125,6 +141,7 @@ typedef struct pwj_definition {
     pwj_promotion_class promotion_class;
     const char *kinds;
     bool exact;
+    bool is_variant;    /* of the library: it is not the plain definition of its name */
     bool is_fusible;    /* of the library: fast math may fuse its sums, as it may a user's */
     bool is_variadic;   /* of the library: it takes two values, and is folded over any number */
     bool is_composite;  /* of the library: it is differentiated through its body */
@@ -138,6 +155,11 @@ typedef struct pwj_definition {
     pwj_block body;
     PWJ_LIST(const char *) locals; /* by slot, the parameters first */
     pwj_expressions stores;        /* every name that is assigned to, in the text's order */
+
+    /* An inner function takes the variables that it reads from outside as its last parameters. */
+    const struct pwj_definition *outer;
+    pwj_expressions captures; /* their names in `outer` */
+    bool is_captured_from;    /* an inner function reads one of its variables */
 } pwj_definition;
 
 /* The parameter's number, or PWJ_NOT_LOCAL. */

@@ -11,8 +11,11 @@ static const char *const advice[][2] = {
     {"csch", "write 1 / sinh(x)"},
     {"exp10", "write 10.0 ** x"},
     {"gammainccinv", "unless q is tiny, write gammaincinv(a, 1 - q)"},
+    {"isinstance", "test x.dtype or 'x is None', which are known at compile time"},
+    {"isscalar", "write np.ndim(x) == 0"},
     {"ln", "write log(x)"},
     {"logistic", "write sigmoid(x)"},
+    {"partial", "write functools.partial"},
     {"sec", "write 1 / cos(x)"},
     {"sech", "write 1 / cosh(x)"},
     {"swish", "write silu(x)"},
@@ -20,15 +23,23 @@ static const char *const advice[][2] = {
     {"trigamma", "write polygamma(1, x)"},
 };
 
-/* Of arrays and tensors. `size(dim)` is no match for `x.size`, since it measures all the inputs. */
+#define REARRANGE "rearrange the array before the call, or add a dimension with x[:, None]"
+#define CUT "cut the array before the call, and pass the parts as arguments"
+
+/* Of arrays and tensors. */
 static const char *const attribute_advice[][2] = {
-    {"astype", "write cast(x, dtype)"},
-    {"numel", "to count the elements, write sum(ones_like(x, dtype=int64))"},
-    {"shape", "write len(x) for the first extent, or count along a dimension with "
-              "sum(ones_like(x, dtype=int64), dim, keepdim=True)"},
-    {"size", "to count the elements, write sum(ones_like(x, dtype=int64))"},
-    {"to", "write cast(x, dtype)"},
-    {"unsqueeze", "write x[:, None], or to keep a reduced dimension, pass keepdim=True"},
+    {"T", REARRANGE},
+    {"chunk", CUT},
+    {"data", "write x.detach()"},
+    {"expand", "write x.expand_as(y), or let it broadcast"},
+    {"flatten", REARRANGE},
+    {"item", "use the value as it is"},
+    {"permute", REARRANGE},
+    {"ravel", REARRANGE},
+    {"reshape", REARRANGE},
+    {"split", CUT},
+    {"transpose", REARRANGE},
+    {"values", "use the value as it is"},
 };
 
 static const char *find(const char *const (*table)[2], size_t count, const char *name) {

@@ -30,19 +30,36 @@ static pwj_value choose(const pwj_scope *scope, pwj_value object, const char *na
     for (size_t i = 0; i < count; i++)
         pwj_suggest_if_slip(&nearest, attributes[i].name);
     pwj_error_set("%s has no attribute '%.100s'", pwj_value_description(object), name);
-    const char *advice = pwj_advice_on_attribute(name);
-    if (object.kind == PWJ_VALUE_NUMBER && advice)
-        pwj_error_set("%s; %s", pwj_error_message(), advice);
-    else if (object.kind == PWJ_VALUE_NUMBER && pwj_library_is_public(&scope->typer->library, name))
-        pwj_error_set("%s; write %s(x)", pwj_error_message(), name);
-    else
-        pwj_error_suggest(&nearest);
+    pwj_error_suggest(&nearest);
     pwj_scope_unwind(scope, PWJ_ERROR_SOURCE);
 }
 
+static void advise_on_method(pwj_scope *scope, const char *name) {
+    const char *advice = pwj_advice_on_attribute(name);
+    if (advice)
+        PWJ_REFUSE(scope, PWJ_ERROR_SOURCE, "a kernel's values have no '%s'; %s", name, advice);
+    if (pwj_look_up_method(scope, name).kind != PWJ_VALUE_NOTHING)
+        PWJ_REFUSE(scope, PWJ_ERROR_SOURCE, "'%s' is a method; call it, as in x.%s()", name, name);
+    const size_t length = strlen(name) - 1;
+    const char *stem = pwj_arena_copy(scope->typer->arena, name, length);
+    if (name[length] == '_' && pwj_look_up_method(scope, stem).kind != PWJ_VALUE_NOTHING)
+        PWJ_REFUSE(scope, PWJ_ERROR_SOURCE,
+                   "a kernel changes nothing in place; write x = x.%s(...)", stem);
+}
+
 static pwj_value number_attribute(pwj_scope *scope, pwj_value number, const char *name) {
+    if (strcmp(name, "shape") == 0)
+        return pwj_extents_of(scope, number);
+    if (strcmp(name, "ndim") == 0)
+        return integer(pwj_rank_of(scope, number));
+    if (strcmp(name, "size") == 0)
+        return pwj_extent_of(scope, number, (pwj_value){.kind = PWJ_VALUE_NONE});
+    if (strcmp(name, "real") != 0 && strcmp(name, "imag") != 0 && strcmp(name, "dtype") != 0)
+        advise_on_method(scope, name);
     const attribute attributes[] = {
         {"dtype", pwj_dtype_value(number.dtype)},
+        {"device", {.kind = PWJ_VALUE_DEVICE}},
+        {"itemsize", integer(pwj_dtypes[number.dtype].size)},
         {"real", pwj_part_value(scope, number, 0)},
         {"imag", pwj_keep_shapes(scope, pwj_part_value(scope, number, 1), &number, 1)},
     };
@@ -65,6 +82,7 @@ static pwj_value dtype_attribute(const pwj_scope *scope, pwj_value dtype, const 
     const attribute attributes[] = {
         {"kind", pwj_string_value(pwj_kind_letter(traits->kind))},
         {"name", pwj_string_value(traits->name)},
+        {"type", pwj_dtype_value(dtype.dtype)},
         {"itemsize", integer(traits->size)},
         {"is_floating_point", pwj_bool_value(traits->kind == PWJ_KIND_FLOAT)},
         {"is_complex", pwj_bool_value(traits->kind == PWJ_KIND_COMPLEX)},

@@ -128,23 +128,10 @@ static pwj_value call_iinfo(pwj_scope *scope, const pwj_value *values) {
 static pwj_value call_len(pwj_scope *scope, const pwj_value *values) {
     if (values[0].kind == PWJ_VALUE_TUPLE)
         return pwj_weak_constant(PWJ_INT64, values[0].count);
-    const pwj_value first = values[0].kind == PWJ_VALUE_NUMBER
-                                ? pwj_read_dims(scope, values[0], pwj_weak_constant(PWJ_INT64, 0))
-                                : pwj_weak_constant(PWJ_INT64, 0);
-    if (!first.words[0])
+    if (values[0].kind != PWJ_VALUE_NUMBER || !pwj_rank_of(scope, values[0]))
         PWJ_REFUSE(scope, PWJ_ERROR_TYPE, "'len' needs a tuple or an array, not %s",
                    pwj_value_description(values[0]));
-    const pwj_shape_id id = pwj_shape_of(scope, values[0].ref);
-    const pwj_shape shape = pwj_shape_named(scope, id);
-    scope->typer->kernel->reduced_extents |= UINT64_C(1) << shape.extents[shape.rank - 1];
-    pwj_value length = pwj_count_along(scope, id, (pwj_dims)first.words[0]);
-    length.category = PWJ_CATEGORY_WEAK;
-    return length;
-}
-
-static pwj_value call_range(pwj_scope *scope, const pwj_value *all) {
-    (void)all;
-    PWJ_REFUSE(scope, PWJ_ERROR_SOURCE, "'range' can stand only after 'for ... in'");
+    return pwj_extent_of(scope, values[0], pwj_weak_constant(PWJ_INT64, 0));
 }
 
 /* Converts weak operands to the dtype of the others, which must agree. */
@@ -270,6 +257,15 @@ static pwj_value call_is_tuple(pwj_scope *scope, const pwj_value *values) {
     return pwj_bool_value(values[0].kind == PWJ_VALUE_TUPLE);
 }
 
+static pwj_value call_kind_of(pwj_scope *scope, const pwj_value *values) {
+    (void)scope;
+    return pwj_string_value(pwj_value_description(values[0]));
+}
+
+static pwj_value call_settled(pwj_scope *scope, const pwj_value *values) {
+    return pwj_dtype_value(pwj_settle(scope->rules, expect_type(scope, values[0], "tensor")));
+}
+
 static pwj_value call_numpy_rules(pwj_scope *scope, const pwj_value *all) {
     (void)all;
     return pwj_bool_value(scope->rules.promotion != PWJ_PROMOTION_TORCH);
@@ -316,17 +312,16 @@ static pwj_value call_size(pwj_scope *scope, const pwj_value *values) {
     return pwj_node_value(scope, leaf, PWJ_CATEGORY_ZERO_DIM);
 }
 
-#define ANY(function, handler) {function, "...", NULL, {{0}}, handler}
-#define ONE(function, a, handler) {function, #a, NULL, {{.name = #a}}, handler}
+#define ANY(function, handler) {function, "...", NULL, {{0}}, handler, NULL}
+#define ONE(function, a, handler) {function, #a, NULL, {{.name = #a}}, handler, NULL}
 #define TWO(function, a, b, handler, about) \
-    {function, #a ", " #b, about, {{.name = #a}, {.name = #b}}, handler}
+    {function, #a ", " #b, about, {{.name = #a}, {.name = #b}}, handler, NULL}
 
 const pwj_builtin pwj_builtins[] = {
     TWO("cast", x, dtype, call_cast, "x as another dtype, rounded once."),
     TWO("bitcast", x, dtype, call_bitcast, "The bits of x, read as another dtype of that size."),
     PWJ_COMPILE_TIME_FUNCTIONS(ONE, ANY),
     ONE("len", items, call_len),
-    ANY("range", call_range),
     TWO("__complex", real, imag, call_complex, NULL),
     TWO("__promote", x, dtype, call_promote, NULL),
     TWO("__fit", x, dtype, call_fit, NULL),
@@ -335,6 +330,8 @@ const pwj_builtin pwj_builtins[] = {
     ANY("__require", call_require),
     ONE("__is_weak", x, call_is_weak),
     ONE("__is_tuple", x, call_is_tuple),
+    ONE("__kind_of", x, call_kind_of),
+    ONE("__settled", x, call_settled),
     ANY("__numpy_rules", call_numpy_rules),
     ONE("__index", dim, call_index),
     ONE("__size", dim, call_size),

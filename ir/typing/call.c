@@ -73,8 +73,8 @@ static void finish_instance(pwj_scope *scope, pwj_instance *made, pwj_value resu
     graph.name = made->function->name;
     graph.parameters = parameters->items;
     graph.parameter_count = parameters->count;
-    graph.is_overridable =
-        made->function->in_library && parameters->count == made->function->parameters.count;
+    graph.is_overridable = made->function->in_library && !made->function->is_variant &&
+                           parameters->count == made->function->parameters.count;
     pwj_graph_summarize(&graph, typer->callees.items);
     graph.in_library = made->function->in_library;
     graph.has_shapes = made->parameter_shapes;
@@ -185,7 +185,7 @@ typedef struct signature {
     const char *text;
     const pwj_parameter *parameters;
     uint32_t count;
-    bool is_reduction;
+    const pwj_definition *function; /* unless it is built in */
 } signature;
 
 /* The libraries' other names for the parameters of a function of whole arrays. */
@@ -202,12 +202,24 @@ static bool is_synonym(const char *keyword, const char *parameter) {
     return false;
 }
 
+/* What PyTorch calls the first two parameters of a pointwise function. */
+static bool is_name_in_torch(const char *keyword, const char *parameter, uint32_t place) {
+    if (place == 0)
+        return strcmp(keyword, "input") == 0 && strcmp(parameter, "x") == 0;
+    return place == 1 && strcmp(parameter, "y") == 0 &&
+           (strcmp(keyword, "other") == 0 || strcmp(keyword, "exponent") == 0);
+}
+
 static uint32_t find_keyword(const pwj_scope *scope, const signature *callee, const char *keyword) {
     pwj_scope_work(scope, callee->count / 16);
-    for (uint32_t i = 0; i < callee->count; i++)
-        if (strcmp(keyword, callee->parameters[i].name) == 0 ||
-            (callee->is_reduction && is_synonym(keyword, callee->parameters[i].name)))
+    const pwj_definition *function = callee->function;
+    for (uint32_t i = 0; i < callee->count; i++) {
+        const char *name = callee->parameters[i].name;
+        if (strcmp(keyword, name) == 0 ||
+            (function && function->in_library && is_name_in_torch(keyword, name, i)) ||
+            (function && function->is_reduction && is_synonym(keyword, name)))
             return i;
+    }
     pwj_suggestion nearest = {.wanted = keyword};
     for (uint32_t i = 0; i < callee->count; i++)
         pwj_suggest(&nearest, callee->parameters[i].name);
@@ -219,7 +231,9 @@ static uint32_t find_keyword(const pwj_scope *scope, const signature *callee, co
 /* One value for each parameter, with NOTHING where the default is to be taken. */
 static pwj_value *bind(pwj_scope *scope, const signature *callee, const pwj_argument *arguments,
                        uint32_t count) {
-    pwj_value *values = PWJ_NEW(scope->typer->arena, pwj_value, callee->count);
+    pwj_value *values =
+        PWJ_NEW(scope->typer->arena, pwj_value,
+                callee->function ? callee->function->parameters.count : callee->count);
     for (uint32_t i = 0; i < count; i++) {
         const char *keyword = arguments[i].keyword;
         if (!keyword && (i >= callee->count || callee->parameters[i].keyword_only))
@@ -252,13 +266,53 @@ static pwj_value as_tuple(pwj_scope *scope, const char *name, const pwj_argument
 static pwj_value call_builtin(pwj_scope *scope, const pwj_builtin *builtin,
                               const pwj_argument *arguments, uint32_t count) {
     const pwj_parameter *parameters = builtin->parameters;
+    if (builtin->call_as_written)
+        return builtin->call_as_written(scope, arguments, count);
     if (!parameters[0].name) {
         const pwj_value all = as_tuple(scope, builtin->name, arguments, count);
         return builtin->call(scope, &all);
     }
     const signature callee = {builtin->name, builtin->signature, parameters,
-                              parameters[1].name ? 2 : 1, false};
+                              parameters[1].name ? 2 : 1, NULL};
     return builtin->call(scope, bind(scope, &callee, arguments, count));
+}
+
+/* The callee is a FUNCTION, or an inner one. */
+static pwj_value call_defined(pwj_scope *scope, pwj_value callee, const pwj_argument *arguments,
+                              uint32_t count) {
+    const pwj_definition *function = (pwj_has_items(callee) ? callee.items[0] : callee).function;
+    const signature written = {function->name, function->signature, function->parameters.items,
+                               function->parameters.count - function->captures.count, function};
+    pwj_value *values = bind(scope, &written, arguments, count);
+    for (uint32_t i = 0; i < written.count; i++) {
+        values[i] = pwj_convert_functions(scope, values[i], PWJ_VALUE_LENT);
+        if ((function->rule || function->in_library) && pwj_holds_varying_function(values[i]))
+            PWJ_REFUSE(scope, PWJ_ERROR_TYPE,
+                       "'%s' cannot take a function that holds numbers from outside; pass those "
+                       "numbers as arguments",
+                       function->name);
+    }
+    if (pwj_has_items(callee))
+        pwj_supply_held_values(pwj_convert_functions(scope, callee, PWJ_VALUE_LENT), values);
+    return pwj_convert_functions(scope, pwj_call_function(scope, function, values),
+                                 PWJ_VALUE_INNER);
+}
+
+/* A @variadic function takes any number of values, or one tuple of them. */
+static pwj_value fold(pwj_scope *scope, pwj_value callee, const pwj_argument *arguments,
+                      uint32_t count) {
+    const pwj_value first = arguments[0].value;
+    const bool is_tuple = count == 1 && first.kind == PWJ_VALUE_TUPLE && first.count;
+    if (count == 1 && !is_tuple)
+        PWJ_REFUSE(scope, PWJ_ERROR_TYPE,
+                   "'%s' needs several values, and works per element; to reduce, write a%s(x)",
+                   callee.function->name, callee.function->name);
+    pwj_argument pair[2] = {{.value = is_tuple ? first.items[0] : first}};
+    for (uint32_t i = 1; i < (is_tuple ? first.count : count); i++) {
+        pair[1].value = is_tuple ? first.items[i] : arguments[i].value;
+        pair[0].value = call_defined(scope, callee, pair, 2);
+    }
+    return pair[0].value;
 }
 
 pwj_value pwj_call_value(pwj_scope *scope, pwj_value callee, const pwj_argument *arguments,
@@ -271,16 +325,25 @@ pwj_value pwj_call_value(pwj_scope *scope, pwj_value callee, const pwj_argument 
             scope, callee.primitive,
             as_tuple(scope, pwj_ops[callee.primitive].name, arguments, count));
     if (callee.kind == PWJ_VALUE_DTYPE) {
-        const signature cast = {pwj_dtype_name(callee.dtype), operand.name, &operand, 1, false};
+        const signature cast = {pwj_dtype_name(callee.dtype), operand.name, &operand, 1, NULL};
         return pwj_cast(scope, *bind(scope, &cast, arguments, count), callee);
     }
-    if (callee.kind != PWJ_VALUE_FUNCTION)
+    if (callee.kind == PWJ_VALUE_PARTIAL)
+        return pwj_call_partial(scope, callee, arguments, count);
+    if (callee.kind != PWJ_VALUE_FUNCTION && callee.kind < PWJ_VALUE_INNER)
         PWJ_REFUSE(scope, PWJ_ERROR_SOURCE, "%s cannot be called%s", pwj_value_description(callee),
                    callee.kind == PWJ_VALUE_NUMBER
                        ? "; is a '*' missing, or does a variable hide the function?"
                        : "");
-    const pwj_definition *function = callee.function;
-    const signature written = {function->name, function->signature, function->parameters.items,
-                               function->parameters.count, function->is_reduction};
-    return pwj_call_function(scope, function, bind(scope, &written, arguments, count));
+    const bool folds = callee.kind == PWJ_VALUE_FUNCTION && callee.function->is_variadic && count &&
+                       !arguments[count - 1].keyword;
+    return (folds ? fold : call_defined)(scope, callee, arguments, count);
+}
+
+pwj_value pwj_call_for_value(pwj_scope *scope, pwj_value callee, const pwj_argument *arguments,
+                             uint32_t count) {
+    pwj_scope_descend(scope);
+    const pwj_value result = pwj_call_value(scope, callee, arguments, count);
+    scope->depth--;
+    return pwj_refuse_iterator(scope, result);
 }

@@ -176,25 +176,7 @@ static pwj_value type_conditional(pwj_scope *scope, const pwj_expression *list) 
     return join_choices(scope, choices.items, choices.count);
 }
 
-/* A @variadic function takes any number of values, or one tuple of them. */
-static pwj_value reduce(pwj_scope *scope, pwj_value callee, const pwj_argument *arguments,
-                        uint32_t count) {
-    const pwj_value first = arguments[0].value;
-    const bool is_tuple = count == 1 && first.kind == PWJ_VALUE_TUPLE && first.count;
-    if (count == 1 && !is_tuple)
-        PWJ_REFUSE(scope, PWJ_ERROR_TYPE,
-                   "'%s' needs several values, and works per element; to reduce, write a%s(x)",
-                   callee.function->name, callee.function->name);
-    pwj_argument pair[2] = {{.value = is_tuple ? first.items[0] : first}};
-    for (uint32_t i = 1; i < (is_tuple ? first.count : count); i++) {
-        pair[1].value = is_tuple ? first.items[i] : arguments[i].value;
-        pair[0].value = pwj_call_value(scope, callee, pair, 2);
-    }
-    return pair[0].value;
-}
-
-/* Gives a method's object in `self`. */
-static pwj_value type_callee(pwj_scope *scope, const pwj_expression *call, pwj_value *self) {
+pwj_value pwj_type_callee(pwj_scope *scope, const pwj_expression *call, pwj_value *self) {
     const pwj_expression *callee = call->items.items[0].value;
     if (callee->kind != PWJ_EXPRESSION_ATTRIBUTE)
         return type_item(scope, call, 0);
@@ -210,17 +192,33 @@ static pwj_value type_callee(pwj_scope *scope, const pwj_expression *call, pwj_v
     return pwj_attribute(scope, object, callee->name);
 }
 
+/* The language's own functions read a tuple on the spot. Any other might read it twice. */
+static bool reads_on_the_spot(pwj_value callee) {
+    return callee.kind == PWJ_VALUE_BUILTIN
+               ? callee.builtin->call_as_written != pwj_make_partial
+               : callee.kind == PWJ_VALUE_FUNCTION && callee.function->in_library;
+}
+
 static pwj_value type_call(pwj_scope *scope, const pwj_expression *call) {
-    pwj_argument *arguments = PWJ_NEW(scope->typer->arena, pwj_argument, call->items.count);
-    const pwj_value callee = type_callee(scope, call, &arguments[0].value);
-    uint32_t count = arguments[0].value.kind != PWJ_VALUE_NOTHING;
-    for (uint32_t i = 1; i < call->items.count; i++)
-        arguments[count++] =
-            (pwj_argument){call->items.items[i].keyword, type_item(scope, call, i)};
+    pwj_arena *arena = scope->typer->arena;
+    PWJ_LIST(pwj_argument) arguments = {0};
+    pwj_value value = {0};
+    const pwj_value callee = pwj_type_callee(scope, call, &value);
+    if (value.kind != PWJ_VALUE_NOTHING)
+        PWJ_PUSH(arena, arguments, ((pwj_argument){NULL, value}));
+    for (uint32_t i = 1; i < call->items.count; i++) {
+        const pwj_item *item = &call->items.items[i];
+        value = (item->sign || reads_on_the_spot(callee) ? pwj_type_iterable
+                                                         : pwj_type_expression)(scope, item->value);
+        scope->offset = item->offset;
+        const uint32_t count = item->sign ? pwj_expect_tuple(scope, value, "*").count : 1;
+        pwj_scope_work(scope, count - !item->sign);
+        for (uint32_t n = 0; n < count; n++)
+            PWJ_PUSH(arena, arguments,
+                     ((pwj_argument){item->keyword, item->sign ? value.items[n] : value}));
+    }
     scope->offset = call->offset;
-    const bool reduces = callee.kind == PWJ_VALUE_FUNCTION && callee.function->is_variadic &&
-                         count && !arguments[count - 1].keyword;
-    return (reduces ? reduce : pwj_call_value)(scope, callee, arguments, count);
+    return pwj_call_value(scope, callee, arguments.items, arguments.count);
 }
 
 static pwj_value type_attribute(pwj_scope *scope, const pwj_expression *attribute) {
@@ -229,7 +227,15 @@ static pwj_value type_attribute(pwj_scope *scope, const pwj_expression *attribut
     return pwj_attribute(scope, object, attribute->name);
 }
 
-pwj_value pwj_type_expression(pwj_scope *scope, const pwj_expression *expression) {
+pwj_value pwj_refuse_iterator(const pwj_scope *scope, pwj_value value) {
+    if (value.flags & PWJ_VALUE_ITERATOR)
+        PWJ_REFUSE(scope, PWJ_ERROR_TYPE,
+                   "an iterator can be read only once, so a kernel cannot keep one; write "
+                   "tuple(...) around it");
+    return value;
+}
+
+static pwj_value type_any(pwj_scope *scope, const pwj_expression *expression, bool is_iterated) {
     /* A table, so that each level of nesting takes the stack of one kind of expression alone. */
     static pwj_value (*const typers[])(pwj_scope *, const pwj_expression *) = {
         [PWJ_EXPRESSION_NUMBER] = type_number,
@@ -245,10 +251,24 @@ pwj_value pwj_type_expression(pwj_scope *scope, const pwj_expression *expression
         [PWJ_EXPRESSION_CALL] = type_call,
         [PWJ_EXPRESSION_ATTRIBUTE] = type_attribute,
         [PWJ_EXPRESSION_SUBSCRIPT] = pwj_type_subscript,
+        [PWJ_EXPRESSION_FUNCTION] = pwj_type_inner_function,
+        [PWJ_EXPRESSION_COMPREHENSION] = pwj_type_comprehension,
+        [PWJ_EXPRESSION_GENERATOR] = pwj_type_comprehension,
     };
     scope->offset = expression->offset;
     pwj_scope_descend(scope);
-    const pwj_value value = typers[expression->kind](scope, expression);
+    pwj_value value = typers[expression->kind](scope, expression);
     scope->depth--;
+    if (!is_iterated)
+        pwj_refuse_iterator(scope, value);
+    value.flags &= (uint8_t)~PWJ_VALUE_ITERATOR;
     return value;
+}
+
+pwj_value pwj_type_expression(pwj_scope *scope, const pwj_expression *expression) {
+    return type_any(scope, expression, false);
+}
+
+pwj_value pwj_type_iterable(pwj_scope *scope, const pwj_expression *expression) {
+    return type_any(scope, expression, true);
 }

@@ -9,7 +9,7 @@ pwj_value pwj_tuple(const pwj_scope *scope, const pwj_value *items, uint32_t cou
     uint16_t depth = 0;
     pwj_scope_work(scope, count);
     for (uint32_t i = 0; i < count; i++) {
-        if (items[i].kind == PWJ_VALUE_TUPLE) {
+        if (pwj_has_items(items[i])) {
             weight += items[i].weight;
             depth = items[i].depth > depth ? items[i].depth : depth;
         }
@@ -28,7 +28,7 @@ pwj_value pwj_zip_numbers(pwj_scope *scope, pwj_value value, pwj_value other, pw
                           void *state) {
     if (value.kind == PWJ_VALUE_NUMBER)
         return zip(scope, value, other, state);
-    if (value.kind == PWJ_VALUE_TUPLE) {
+    if (pwj_has_items(value)) {
         pwj_scope_work(scope, value.count);
         pwj_value *items = PWJ_NEW(scope->typer->arena, pwj_value, value.count);
         for (uint32_t i = 0; i < value.count; i++)
@@ -113,7 +113,7 @@ pwj_value pwj_unify(pwj_scope *scope, pwj_value a, pwj_value b) {
         return (pwj_value){
             .kind = PWJ_VALUE_NUMBER, .dtype = type.dtype, .category = type.category};
     }
-    if (a.kind == PWJ_VALUE_TUPLE && b.kind == PWJ_VALUE_TUPLE)
+    if (a.kind == b.kind && pwj_has_items(a))
         return unify_tuples(scope, a, b);
     return pwj_values_alike(a, b) ? a : (pwj_value){.kind = PWJ_VALUE_CONFLICT};
 }

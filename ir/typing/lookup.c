@@ -64,6 +64,8 @@ static pwj_value language_constant(const char *name, pwj_dialect dialect, pwj_ma
         return strcmp(name, "tau") == 0
                    ? pwj_weak_constant(PWJ_FLOAT64, pwj_word_of_double(2 * M_PI))
                    : nothing;
+    if (dialect == PWJ_DIALECT_NUMPY && strcmp(name, "newaxis") == 0)
+        return (pwj_value){.kind = PWJ_VALUE_NONE};
     if (strcmp(name, PWJ_MATH_MODE_NAME) == 0)
         return pwj_string_value(PWJ_CHOICES(PWJ_MATH_NAMES)[math]);
     return dtype_named(name, dialect);
@@ -81,7 +83,8 @@ pwj_value pwj_constant_expression(pwj_scope *scope, const pwj_definition *owner,
     pwj_scope *inner = pwj_scope_new(scope->typer, scope, owner);
     if (owner->in_library)
         inner->rules = PWJ_LIBRARY_RULES;
-    const pwj_value value = pwj_type_expression(inner, expression);
+    const pwj_value value =
+        pwj_convert_functions(inner, pwj_type_expression(inner, expression), PWJ_VALUE_CLOSURE);
     if (!pwj_is_constant(value))
         PWJ_REFUSE(inner, PWJ_ERROR_SOURCE,
                    "outside a function, a value must be known at compile time");
@@ -121,12 +124,31 @@ static pwj_value definition_value(pwj_scope *scope, const pwj_definition *defini
                               : module_value(definition->dialect);
 }
 
+static pwj_value find_builtin(const pwj_builtin *table, const char *name) {
+    for (const pwj_builtin *builtin = table; builtin->name; builtin++)
+        if (strcmp(name, builtin->name) == 0)
+            return (pwj_value){.kind = PWJ_VALUE_BUILTIN, .builtin = builtin};
+    return nothing;
+}
+
+pwj_value pwj_look_up_builtin(const char *name) {
+    const pwj_builtin *const tables[] = {pwj_builtins, pwj_iteration_builtins,
+                                         pwj_reduction_builtins, pwj_table_builtins,
+                                         pwj_extent_builtins};
+    pwj_value found = nothing;
+    for (size_t i = 0; i < PWJ_COUNT(tables) && found.kind == PWJ_VALUE_NOTHING; i++)
+        found = find_builtin(tables[i], name);
+    return found;
+}
+
 /* The name in the language or its library; NOTHING if it is in neither. */
 static pwj_value language_value(pwj_scope *scope, const char *name, pwj_dialect dialect) {
     const bool in_library = scope->definition->in_library;
     const pwj_semantics *semantics = pwj_scope_semantics(scope);
-    if (name[0] == '_' && !in_library)
+    if ((name[0] == '_' && !in_library) || dialect == PWJ_DIALECT_JAX)
         return nothing;
+    if (dialect == PWJ_DIALECT_FUNCTOOLS)
+        return find_builtin(pwj_functools_builtins, name);
     for (pwj_op op = 0; name[0] == '_' && name[1] == '_' && pwj_op_is_primitive(op); op++)
         if (strcmp(name + 2, pwj_ops[op].name) == 0)
             return (pwj_value){.kind = PWJ_VALUE_PRIMITIVE, .primitive = op};
@@ -138,12 +160,13 @@ static pwj_value language_value(pwj_scope *scope, const char *name, pwj_dialect 
     const pwj_definition *definition = pwj_library_find(&scope->typer->library, name, spelling);
     if (definition)
         return definition_value(scope, definition);
-    const pwj_builtin *const tables[] = {pwj_builtins, pwj_reduction_builtins, pwj_table_builtins};
-    for (size_t i = 0; i < PWJ_COUNT(tables); i++)
-        for (const pwj_builtin *builtin = tables[i]; builtin->name; builtin++)
-            if (strcmp(name, builtin->name) == 0)
-                return (pwj_value){.kind = PWJ_VALUE_BUILTIN, .builtin = builtin};
-    return language_constant(name, dialect, semantics->math);
+    const pwj_value builtin = pwj_look_up_builtin(name);
+    if (builtin.kind != PWJ_VALUE_NOTHING)
+        return builtin;
+    /* JAX's int_ and the like depend on its configuration. */
+    const bool is_as_numpy = dialect == PWJ_DIALECT_JAX_NUMPY &&
+                             (strcmp(name, "newaxis") == 0 || strcmp(name, "bool_") == 0);
+    return language_constant(name, is_as_numpy ? PWJ_DIALECT_NUMPY : dialect, semantics->math);
 }
 
 pwj_value pwj_look_up_operator(pwj_scope *scope, const char *name) {
@@ -175,6 +198,8 @@ static noreturn void refuse_name(const pwj_scope *scope, const char *name, bool 
     for (const pwj_builtin *builtin = pwj_builtins; builtin->name; builtin++)
         if (builtin->name[0] != '_')
             pwj_suggest_if_slip(&nearest, builtin->name);
+    for (const pwj_builtin *builtin = pwj_iteration_builtins; builtin->name; builtin++)
+        pwj_suggest_if_slip(&nearest, builtin->name);
     for (pwj_dtype dtype = PWJ_BOOL; pwj_dtype_is_valid(dtype); dtype++)
         pwj_suggest_if_slip(&nearest, pwj_dtype_name(dtype));
     for (size_t i = 0; i < PWJ_COUNT(numbers); i++)
@@ -230,11 +255,21 @@ pwj_value pwj_look_up_member(pwj_scope *scope, pwj_dialect module, const char *n
     return value;
 }
 
-/* `x.norm` is PyTorch's under either rule set, since NumPy's arrays have no such method. */
+/* A method that both libraries have follows the rule set. Any other is PyTorch's. */
+static pwj_dialect dialect_of_method(const pwj_scope *scope, const char *name) {
+    const char *const *shared =
+        PWJ_CHOICES("all", "any", "argmax", "argmin", "clip", "conj", "conjugate", "max", "mean",
+                    "min", "prod", "round", "searchsorted", "std", "sum", "take", "var");
+    const pwj_promotion rules = pwj_scope_semantics(scope)->promotion;
+    if (rules == PWJ_PROMOTION_TORCH || pwj_choice_find(shared, name) < 0)
+        return PWJ_DIALECT_TORCH;
+    return rules == PWJ_PROMOTION_NUMPY ? PWJ_DIALECT_NUMPY : PWJ_DIALECT_JAX_NUMPY;
+}
+
 pwj_value pwj_look_up_method(pwj_scope *scope, const char *name) {
-    const bool is_numpy =
-        pwj_scope_semantics(scope)->promotion != PWJ_PROMOTION_TORCH && strcmp(name, "norm") != 0;
-    const pwj_value value =
-        language_value(scope, name, is_numpy ? PWJ_DIALECT_NUMPY : PWJ_DIALECT_TORCH);
-    return value.kind == PWJ_VALUE_FUNCTION && value.function->is_reduction ? value : nothing;
+    const pwj_spelling spelling = {
+        .dialect = dialect_of_method(scope, name), .by_user = true, .is_method = true};
+    const pwj_definition *method =
+        name[0] == '_' ? NULL : pwj_library_find(&scope->typer->library, name, spelling);
+    return method ? definition_value(scope, method) : nothing;
 }

@@ -256,7 +256,8 @@ static void leave_loop(pwj_scope *scope, loop *l) {
 static bool calls_range(pwj_scope *scope, const pwj_expression *items) {
     if (items->kind != PWJ_EXPRESSION_CALL)
         return false;
-    const pwj_value callee = pwj_type_expression(scope, items->items.items[0].value);
+    pwj_value self;
+    const pwj_value callee = pwj_type_callee(scope, items, &self);
     return callee.kind == PWJ_VALUE_BUILTIN && strcmp(callee.builtin->name, "range") == 0;
 }
 
@@ -382,11 +383,8 @@ void pwj_type_loop(pwj_scope *scope, const pwj_statement *statement) {
     if (statement->kind == PWJ_STATEMENT_WHILE || calls_range(scope, statement->value)) {
         type_rolled(scope, statement);
     } else {
-        const pwj_value items = pwj_type_expression(scope, statement->value);
-        if (items.kind != PWJ_VALUE_TUPLE)
-            PWJ_REFUSE(scope, PWJ_ERROR_TYPE, "'for' needs range(...) or a tuple, not %s",
-                       pwj_value_description(items));
-        type_unrolled(scope, statement, items);
+        type_unrolled(scope, statement,
+                      pwj_expect_tuple(scope, pwj_type_iterable(scope, statement->value), "for"));
     }
     scope->round_was_left = outer_round_was_left;
     const pwj_value returned = pwj_control_value(scope, PWJ_CONTROL_RETURNED);

@@ -264,6 +264,9 @@ static pwj_value are_equal(pwj_scope *scope, pwj_value left, pwj_value right) {
     pwj_scope_step(scope);
     if (are_numbers(left, right))
         return pwj_binary(scope, PWJ_TOKEN_EQUAL, left, right);
+    if ((left.kind == PWJ_VALUE_DEVICE) != (right.kind == PWJ_VALUE_DEVICE))
+        PWJ_REFUSE(scope, PWJ_ERROR_TYPE,
+                   "a kernel is the same on every device; test the device before the call");
     if (left.kind == PWJ_VALUE_STRING && right.kind == PWJ_VALUE_DTYPE)
         return pwj_bool_value(right.dtype == pwj_dtype_from_name(left.string));
     if (left.kind == PWJ_VALUE_DTYPE && right.kind == PWJ_VALUE_STRING)

@@ -112,8 +112,10 @@ pwj_value pwj_arange(pwj_scope *scope, pwj_shape_id shape, pwj_dims dims) {
 
 /* ---- Built-in functions ---------------------------------------------------------------------- */
 
-/* The function that the user called. */
+/* The function that the user called, or else the attribute that they read. */
 static const char *public_name(const pwj_scope *scope) {
+    if (!scope->definition->in_library)
+        return "shape";
     while (scope->caller->definition->in_library)
         scope = scope->caller;
     return scope->definition->name;
@@ -238,7 +240,7 @@ static pwj_value call_require_elements(pwj_scope *scope, const pwj_value *values
 }
 
 #define ROW(function, handler) \
-    {function, "x, dims", NULL, {{.name = "x"}, {.name = "dims"}}, handler}
+    {function, "x, dims", NULL, {{.name = "x"}, {.name = "dims"}}, handler, NULL}
 
 const pwj_builtin pwj_reduction_builtins[] = {
     ROW("__dims", call_dims),

@@ -117,7 +117,7 @@ static void type_if(pwj_scope *scope, const pwj_statement *statement) {
     join_arms(scope, arms, arm_count);
 }
 
-static void assign_target(pwj_scope *scope, const pwj_expression *target, const pwj_value *value) {
+void pwj_assign_target(pwj_scope *scope, const pwj_expression *target, const pwj_value *value) {
     if (target->kind == PWJ_EXPRESSION_NAME) {
         pwj_assign(scope, target->slot, *value);
         return;
@@ -129,13 +129,16 @@ static void assign_target(pwj_scope *scope, const pwj_expression *target, const 
         PWJ_REFUSE(scope, PWJ_ERROR_TYPE, "%u values cannot be unpacked into %u names",
                    value->count, target->items.count);
     for (uint32_t i = 0; i < value->count; i++)
-        assign_target(scope, target->items.items[i].value, &value->items[i]);
+        pwj_assign_target(scope, target->items.items[i].value, &value->items[i]);
 }
 
 static void type_assignment(pwj_scope *scope, const pwj_statement *statement) {
-    const pwj_value value = pwj_type_expression(scope, statement->value);
+    const bool unpacks =
+        statement->targets.count == 1 && statement->targets.items[0]->kind == PWJ_EXPRESSION_TUPLE;
+    const pwj_value value =
+        (unpacks ? pwj_type_iterable : pwj_type_expression)(scope, statement->value);
     for (uint32_t i = 0; i < statement->targets.count; i++)
-        assign_target(scope, statement->targets.items[i], &value);
+        pwj_assign_target(scope, statement->targets.items[i], &value);
 }
 
 static void type_assert(pwj_scope *scope, const pwj_statement *statement) {
@@ -149,6 +152,20 @@ static void type_assert(pwj_scope *scope, const pwj_statement *statement) {
     scope->offset = statement->offset;
     PWJ_REFUSE(scope, PWJ_ERROR_TYPE, "%s",
                message.kind == PWJ_VALUE_STRING ? message.string : "this assert fails");
+}
+
+static noreturn void type_raise(const pwj_scope *scope, const pwj_statement *statement) {
+    if (scope->builder.region)
+        PWJ_REFUSE(scope, PWJ_ERROR_TYPE,
+                   "a kernel cannot raise on a condition that is known only at run time; check "
+                   "before the call, or bind what it tests with constants=");
+    PWJ_REFUSE(scope, PWJ_ERROR_TYPE, "the kernel raises%.300s", statement->message->name);
+}
+
+static void type_return(pwj_scope *scope, const pwj_statement *statement) {
+    const pwj_value result = pwj_type_expression(scope, statement->value);
+    pwj_assign_control(scope, PWJ_CONTROL_RESULT,
+                       pwj_convert_functions(scope, result, PWJ_VALUE_CLOSURE));
 }
 
 /* Sets the control slots up to and including `last` as for a lane that is leaving, or staying. */
@@ -180,12 +197,14 @@ static void type_statement(pwj_scope *scope, const pwj_statement *statement) {
             true);
         break;
     case PWJ_STATEMENT_RETURN:
-        pwj_assign_control(scope, PWJ_CONTROL_RESULT, pwj_type_expression(scope, statement->value));
+        type_return(scope, statement);
         set_controls(scope, PWJ_CONTROL_RETURNED, true);
         break;
     case PWJ_STATEMENT_ASSERT:
         type_assert(scope, statement);
         break;
+    case PWJ_STATEMENT_RAISE:
+        type_raise(scope, statement);
     }
     scope->depth--;
     scope->offset = statement->offset;
@@ -211,7 +230,7 @@ void pwj_type_block(pwj_scope *scope, const pwj_block *block, const pwj_expressi
             return;
         arm *arms = live.ref ? begin_live_arm(scope, live) : NULL;
         if (target)
-            assign_target(scope, target, value);
+            pwj_assign_target(scope, target, value);
         while (i < block->count && pwj_is_known(pwj_control_value(scope, PWJ_CONTROL_LIVE), true))
             type_statement(scope, block->items[i++]);
         if (arms) {

@@ -117,8 +117,24 @@ static pwj_value subscript_tuple(pwj_scope *scope, pwj_value tuple,
                     : pwj_subscript_tuple(scope, tuple, values[0]);
 }
 
+/* `x.shape[-1]` depends on that extent alone, so a host may still split x along the others. */
+static pwj_value subscript_shape(pwj_scope *scope, const pwj_expression *subscript) {
+    const pwj_expression *shape = subscript->items.items[0].value;
+    const pwj_value array = pwj_type_expression(scope, shape->items.items[0].value);
+    const pwj_value dim = pwj_type_expression(scope, subscript->items.items[1].value);
+    scope->offset = shape->offset;
+    if (array.kind == PWJ_VALUE_NUMBER && pwj_is_constant_number(dim))
+        return pwj_extent_of(scope, array, dim);
+    return pwj_subscript_tuple(scope, pwj_attribute(scope, array, shape->name), dim);
+}
+
 pwj_value pwj_type_subscript(pwj_scope *scope, const pwj_expression *subscript) {
-    const pwj_value object = pwj_type_expression(scope, subscript->items.items[0].value);
+    const pwj_expression *written = subscript->items.items[0].value;
+    if (written->kind == PWJ_EXPRESSION_ATTRIBUTE && strcmp(written->name, "shape") == 0 &&
+        subscript->items.count == 2 &&
+        subscript->items.items[1].value->kind != PWJ_EXPRESSION_SLICE)
+        return subscript_shape(scope, subscript);
+    const pwj_value object = pwj_type_expression(scope, written);
     scope->offset = subscript->items.items[1].offset;
     if (object.kind == PWJ_VALUE_TUPLE)
         return subscript_tuple(scope, object, subscript);

@@ -193,12 +193,6 @@ static pwj_value call_axes(pwj_scope *scope, const pwj_value *all) {
     return pwj_read_dims(scope, all->items[0], all->items[1]);
 }
 
-static pwj_value call_rank(pwj_scope *scope, const pwj_value *all) {
-    pwj_require_shapes(scope);
-    return pwj_weak_constant(PWJ_INT64,
-                             pwj_sample_rank(scope, pwj_shape_of(scope, all->items[0].ref)));
-}
-
 /* __extent(x, dims) is as __count, in the dtype that indices into those dimensions must have. */
 static pwj_value call_extent(pwj_scope *scope, const pwj_value *all) {
     return pwj_index_extent(scope, all->items[0], dims_in(all->items[1]));
@@ -314,11 +308,10 @@ static pwj_value call_check_index(pwj_scope *scope, const pwj_value *all) {
     return pwj_fail_if(scope, all->items[0], all->items[1], PWJ_FAILURE_INDEX);
 }
 
-#define ROW(function, handler) {function, "...", NULL, {{0}}, handler}
+#define ROW(function, handler) {function, "...", NULL, {{0}}, handler, NULL}
 
 const pwj_builtin pwj_table_builtins[] = {
     ROW("__axes", call_axes),
-    ROW("__rank", call_rank),
     ROW("__extent", call_extent),
     ROW("__line_up", call_line_up),
     ROW("__take", call_take),

@@ -207,8 +207,9 @@ pwj_value pwj_join(pwj_scope *scope, pwj_value condition, pwj_value chosen, pwj_
 pwj_value pwj_look_up(pwj_scope *scope, const pwj_expression *name);
 pwj_value pwj_look_up_member(pwj_scope *scope, pwj_dialect module, const char *name);
 pwj_value pwj_look_up_library(pwj_scope *scope, const char *name);
+pwj_value pwj_look_up_builtin(const char *name);                    /* NOTHING if there is none */
 pwj_value pwj_look_up_operator(pwj_scope *scope, const char *name); /* under the kernel's rules */
-/* The reduction that `x.name(...)` calls with x as its first argument; NOTHING if there is none. */
+/* The function that `x.name(...)` calls with x as its first argument; NOTHING if there is none. */
 pwj_value pwj_look_up_method(pwj_scope *scope, const char *name);
 
 pwj_value pwj_attribute(pwj_scope *scope, pwj_value object, const char *name);
@@ -227,6 +228,10 @@ bool pwj_is_language_constant(const char *name);
 /* ---- expression.c and operator.c ------------------------------------------------------------- */
 
 pwj_value pwj_type_expression(pwj_scope *scope, const pwj_expression *expression);
+/* The same where it is read on the spot, and so may be an iterator. */
+pwj_value pwj_type_iterable(pwj_scope *scope, const pwj_expression *expression);
+/* Of a call. Gives a method's object in `self`. */
+pwj_value pwj_type_callee(pwj_scope *scope, const pwj_expression *call, pwj_value *self);
 pwj_value pwj_type_condition(pwj_scope *scope, const pwj_expression *test);
 pwj_value pwj_unary(pwj_scope *scope, pwj_token_kind sign, pwj_value operand);
 pwj_value pwj_binary(pwj_scope *scope, pwj_token_kind sign, pwj_value left, pwj_value right);
@@ -240,6 +245,11 @@ typedef struct pwj_argument {
 
 pwj_value pwj_call_value(pwj_scope *scope, pwj_value callee, const pwj_argument *arguments,
                          uint32_t count);
+
+/* The same, for a result that is kept, and so may not be an iterator. */
+pwj_value pwj_call_for_value(pwj_scope *scope, pwj_value callee, const pwj_argument *arguments,
+                             uint32_t count);
+pwj_value pwj_refuse_iterator(const pwj_scope *scope, pwj_value value);
 
 /* Calls a function with one value for each of its parameters; NOTHING takes the default. Keeps the
  * pointer `values`. */
@@ -284,6 +294,8 @@ typedef struct pwj_builtin {
     /* With none, it takes any number of values by position, and gets them as one tuple. */
     pwj_parameter parameters[2];
     pwj_value (*call)(pwj_scope *scope, const pwj_value *values);
+    /* In place of `call`, for one that takes any number of values and keywords too. */
+    pwj_value (*call_as_written)(pwj_scope *scope, const pwj_argument *arguments, uint32_t count);
 } pwj_builtin;
 
 /* An entry without a name ends it. */
@@ -291,6 +303,41 @@ extern const pwj_builtin pwj_builtins[];
 
 pwj_value pwj_cast(pwj_scope *scope, pwj_value value, pwj_value dtype);
 pwj_value pwj_call_primitive(pwj_scope *scope, pwj_op op, pwj_value arguments);
+
+/* ---- closure.c and iteration.c --------------------------------------------------------------- */
+
+pwj_value pwj_type_inner_function(pwj_scope *scope, const pwj_expression *expression);
+
+/* Makes the scope's inner functions, at any depth of a value, LENT as it goes into a call, INNER
+ * again as it comes back, or CLOSURE as it leaves the scope. */
+pwj_value pwj_convert_functions(pwj_scope *scope, pwj_value value, pwj_value_kind to);
+
+/* Fills in the defaults and the captured variables, for a call of a LENT or a CLOSURE. */
+void pwj_supply_held_values(pwj_value holder, pwj_value *values);
+
+/* Whether there is a function in it that holds a number that varies. */
+bool pwj_holds_varying_function(pwj_value value);
+
+pwj_value pwj_make_partial(pwj_scope *scope, const pwj_argument *arguments, uint32_t count);
+pwj_value pwj_call_partial(pwj_scope *scope, pwj_value partial, const pwj_argument *arguments,
+                           uint32_t count);
+
+pwj_value pwj_expect_tuple(const pwj_scope *scope, pwj_value value, const char *what);
+pwj_value pwj_type_comprehension(pwj_scope *scope, const pwj_expression *all);
+
+/* An entry without a name ends each. */
+extern const pwj_builtin pwj_iteration_builtins[], pwj_functools_builtins[];
+
+/* ---- extent.c -------------------------------------------------------------------------------- */
+
+unsigned pwj_rank_of(pwj_scope *scope, pwj_value number);
+
+/* The number of elements along a `dim` as reductions take it, as a Python integer. */
+pwj_value pwj_extent_of(pwj_scope *scope, pwj_value number, pwj_value dim);
+pwj_value pwj_extents_of(pwj_scope *scope, pwj_value number);
+
+/* An entry without a name ends it. */
+extern const pwj_builtin pwj_extent_builtins[];
 
 /* ---- shape.c: the shapes of values, in a kernel that reduces --------------------------------- */
 
@@ -431,6 +478,8 @@ pwj_graph pwj_share_roundings(pwj_scope *root, pwj_graph graph);
 
 /* What the function returns. */
 pwj_value pwj_type_body(pwj_scope *scope);
+
+void pwj_assign_target(pwj_scope *scope, const pwj_expression *target, const pwj_value *value);
 
 /* If there is a `target`, it is first assigned `value`, in the lanes that are live. */
 void pwj_type_block(pwj_scope *scope, const pwj_block *block, const pwj_expression *target,

@@ -3,7 +3,7 @@
 #include <string.h>
 
 bool pwj_is_constant(pwj_value value) {
-    for (uint32_t i = 0; value.kind == PWJ_VALUE_TUPLE && i < value.count; i++)
+    for (uint32_t i = 0; pwj_has_items(value) && i < value.count; i++)
         if (!pwj_is_constant(value.items[i]))
             return false;
     return !value.ref;
@@ -26,6 +26,10 @@ bool pwj_values_alike(pwj_value a, pwj_value b) {
             return false;
         return a.ref || (a.words[0] == b.words[0] && a.words[1] == b.words[1]);
     case PWJ_VALUE_TUPLE:
+    case PWJ_VALUE_INNER:
+    case PWJ_VALUE_LENT:
+    case PWJ_VALUE_CLOSURE:
+    case PWJ_VALUE_PARTIAL:
         return a.count == b.count && items_alike(a, b);
     case PWJ_VALUE_STRING:
         return strcmp(a.string, b.string) == 0;
@@ -42,6 +46,7 @@ bool pwj_values_alike(pwj_value a, pwj_value b) {
     case PWJ_VALUE_NONE:
     case PWJ_VALUE_DTYPE:
     case PWJ_VALUE_LIMITS:
+    case PWJ_VALUE_DEVICE:
         break;
     }
     return true;
@@ -55,7 +60,7 @@ uint64_t pwj_value_hash(pwj_value value) {
         facts[1] = pwj_hash(value.string, strlen(value.string));
     else if (value.kind == PWJ_VALUE_FUNCTION)
         facts[1] = value.function->place.offset;
-    for (uint32_t i = 0; value.kind == PWJ_VALUE_TUPLE && i < value.count; i++)
+    for (uint32_t i = 0; pwj_has_items(value) && i < value.count; i++)
         facts[1] = 31 * facts[1] + pwj_value_hash(value.items[i]);
     return pwj_hash(facts, sizeof facts);
 }
@@ -79,7 +84,13 @@ const char *pwj_value_description(pwj_value value) {
     case PWJ_VALUE_FUNCTION:
     case PWJ_VALUE_BUILTIN:
     case PWJ_VALUE_PRIMITIVE:
+    case PWJ_VALUE_INNER:
+    case PWJ_VALUE_LENT:
+    case PWJ_VALUE_CLOSURE:
+    case PWJ_VALUE_PARTIAL:
         return "a function";
+    case PWJ_VALUE_DEVICE:
+        return "a device";
     case PWJ_VALUE_MODULE:
         return "a module";
     case PWJ_VALUE_NOTHING:

@@ -22,6 +22,12 @@ typedef enum pwj_value_kind {
     PWJ_VALUE_BUILTIN,
     PWJ_VALUE_PRIMITIVE,
     PWJ_VALUE_MODULE,
+    PWJ_VALUE_DEVICE, /* `x.device`, which is the call's */
+    /* Functions that hold values in `items`, as a tuple does; see closure.c. */
+    PWJ_VALUE_INNER,
+    PWJ_VALUE_LENT,
+    PWJ_VALUE_CLOSURE,
+    PWJ_VALUE_PARTIAL,
 } pwj_value_kind;
 
 enum {
@@ -33,6 +39,8 @@ enum {
     PWJ_VALUE_UNSET_HERE = 1 << 2,
     PWJ_VALUE_UNSET_IF_LEFT = 1 << 3,
     PWJ_VALUE_UNSET = PWJ_VALUE_UNSET_HERE | PWJ_VALUE_UNSET_IF_LEFT,
+    /* Of a tuple: Python has something that can be read only once, as from `zip`. */
+    PWJ_VALUE_ITERATOR = 1 << 4,
 };
 
 typedef struct pwj_value {
@@ -90,9 +98,13 @@ static inline bool pwj_is_known(pwj_value condition, bool truth) {
     return pwj_is_constant_number(condition) && condition.words[0] == truth;
 }
 
+static inline bool pwj_has_items(pwj_value value) {
+    return value.kind == PWJ_VALUE_TUPLE || value.kind >= PWJ_VALUE_INNER;
+}
+
 /* How many values a walk over it meets, itself aside. */
 static inline uint32_t pwj_value_weight(pwj_value value) {
-    return value.kind == PWJ_VALUE_TUPLE ? value.weight : 0;
+    return pwj_has_items(value) ? value.weight : 0;
 }
 
 /* Whether all of it is known at compile time. */

@@ -30,6 +30,12 @@ static const char *const expressions[] = {
     "take_along_dim($, int32(?), \5, mode='clip')", "take((1, 2, 3, 4, 5, 6, 7, 8, `), $, fill=0)",
     "roll($, `, \5)", "roll($, ?, \5)", "shift($, `, \5, `)", "shift($, -1, \5, mode='reflect')",
     "($ + shift($, 1, \5, mode='edge'))",
+    "$.\1()", "$.\1(?)", "$.to(\3)", "$.type_as(?)", "$.unsqueeze(\5)", "$.squeeze(\5)", "$.shape",
+    "$.shape[\5]", "$.size(\5)", "$.expand_as(?)", "$.gather(\5, int64(?))", "np.asarray($)",
+    "jnp.\1($)", "jax.nn.\1($)", "jax.lax.\1($, ?)", "(lambda: $)", "(lambda ?: $)(?)",
+    "(lambda ?, ?=$: ? \2 ?)", "functools.partial(\1, $)(?)", "functools.partial(?, ?=$)", "?(*$)",
+    "[$ for ? in (?, `)]", "sum($ for ?, ? in enumerate((?, `)) if `)", "tuple(zip($, range(`)))",
+    "functools.reduce(?, map(\1, reversed(($, ?))))",
 };
 static const char *const statements[] = {
     "? = ?", "? = `", "? = \1(?)", "? += ?", "? *= `", "?, ? = ?, ?", "?, ? = ?", "?: ? = ?",
@@ -41,6 +47,8 @@ static const char *const statements[] = {
     "@promote('float')", "@promote('common', keep='?', exact=`)", "@pwjit.kernel(?=`)",
     "import numpy as ?", "from math import ?", "? = \4(?, \5)", "if \4(?) > `:\n ? = ?",
     "for ? in range(2):\n ? = ? - \4(?, \5, keepdim=True)", "return ?, \4(?, \5)",
+    "? = lambda ?: ? \2 ?", "for ?, ? in zip((?, `), (`, ?)):\n ? = ?(?)", "if `: raise ?",
+    "with np.errstate(all='ignore'):\n ? = ?",
 };
 static const char *const literals[] = {
     "0", "1", "2", "3", "-1", "-2", "7", "31", "63", "64", "127", "128", "255", "65536",

@@ -50,11 +50,8 @@ static void read_file(const pwj_text *text) {
 }
 
 static bool is_built_in(const char *name) {
-    const pwj_builtin *const tables[] = {pwj_builtins, pwj_reduction_builtins, pwj_table_builtins};
-    for (size_t i = 0; i < PWJ_COUNT(tables); i++)
-        for (const pwj_builtin *builtin = tables[i]; builtin->name; builtin++)
-            if (strcmp(name, builtin->name) == 0)
-                return true;
+    if (pwj_look_up_builtin(name).kind == PWJ_VALUE_BUILTIN)
+        return true;
     for (pwj_op op = 0; pwj_op_is_primitive(op); op++)
         if (strncmp(name, "__", 2) == 0 && strcmp(name + 2, pwj_ops[op].name) == 0)
             return true;

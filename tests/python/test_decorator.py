@@ -235,7 +235,7 @@ class Outer:
     ("line", "culprit", "message"),
     [
         ("return xp.exp(x) * LONG_NAME + sigmod(x)", "sigmod", "sigmoid"),
-        ("return LONG_NAME + [v for v in x]", "for", "for"),
+        ("return LONG_NAME + [v for v in x]", "x]", "for"),
         ("return LONG_NAME * xp.fft.fft(x)", "xp.fft", "fft"),
         ("return x + TABLE", "TABLE", "TABLE is a numpy.ndarray.*as arguments"),
         ("return x + os.getpid()", "os.getpid", r"os.getpid is a builtin.*pwjit.ops\(\)"),

@@ -66,10 +66,3 @@ def test_advice_gives_the_same_function(name):
     x = torch.tensor([0.3, 0.9, 1.7], dtype=torch.float64)
     text = message_for(name).split("write ")[1]
     torch.testing.assert_close(pwjit.kernel(text, backend="interpreter")(x), ADVISED[name](x))
-
-
-@pytest.mark.parametrize(("name", "count"), [("size", 6), ("numel", 6)])
-def test_advice_on_counting_counts_that_array_alone(name, count):
-    text = message_for(f"operand.{name}").split("write ")[1]
-    kernel = pwjit.kernel(f"def f(x, y):\n return {text}", backend="interpreter")
-    assert kernel(np.ones((2, 3)), np.ones((5, 2, 3))).tolist() == count

@@ -5,6 +5,7 @@ that one. Every call compares those addresses, in C. Only when one differs are t
 here, so rebinding a name to an equal value is no error.
 """
 
+import functools
 import reprlib
 from collections.abc import Iterable, Iterator
 from types import FunctionType
@@ -70,6 +71,8 @@ def _attribute(holder: object, name: str) -> Guard:
 
 def _contents(value: object) -> Iterator[Guard]:
     """Guards on whatever can change inside a constant, or inside a function's defaults."""
+    if isinstance(value, functools.partial):
+        value = value.func, value.args, value.keywords
     if isinstance(value, list):
         yield Guard(GUARD_ITEMS, value, None, tuple(value))
     if isinstance(value, dict):

@@ -14,7 +14,8 @@ UNDEFINED: Final = _native.ABSENT  # which is what the guards, in C, take a miss
 _LIBRARIES = (
     *("math", "numpy", "numpy.linalg"),
     *("torch", "torch.linalg", "torch.special", "torch.nn.functional", "pwjit"),
-    "scipy.special",
+    *("scipy.special", "xarray", "functools"),
+    *("jax.numpy", "jax.numpy.linalg", "jax.nn", "jax.scipy.special", "jax.lax", "jax"),
 )
 
 

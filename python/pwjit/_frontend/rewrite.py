@@ -8,26 +8,15 @@ import ast
 from collections.abc import Callable, Collection, Iterator, Sequence
 
 from pwjit._frontend.listing import Listing, Span
-from pwjit._frontend.source import Definition
+from pwjit._frontend.source import Definition, assigned_names
 
 Node = ast.stmt | ast.expr | ast.arg
 # Given a dotted name, such as ["np", "exp"], and its place: the text to put there instead, if any.
 Replacer = Callable[[list[str], Span], str | None]
 
-# The language has none of these, and its parser is to be the one that says so.
-_LEFT_ALONE = (
-    ast.FunctionDef
-    | ast.Lambda
-    | ast.ClassDef
-    | ast.JoinedStr
-    | ast.With
-    | ast.Try
-    | ast.Raise
-    | ast.ListComp
-    | ast.SetComp
-    | ast.DictComp
-    | ast.GeneratorExp
-)
+# The language has none of these, and its parser is to be the one that says so, or reads no names.
+_LEFT_ALONE = ast.ClassDef | ast.JoinedStr | ast.Try | ast.Raise | ast.SetComp | ast.DictComp
+_Comprehension = ast.ListComp | ast.GeneratorExp
 
 
 def start(listing: Listing, node: Node) -> int:
@@ -55,16 +44,47 @@ def _dotted_name(node: ast.AST) -> list[str] | None:
     return [node.id, *attributes] if isinstance(node, ast.Name) else None
 
 
-def _dotted_names(nodes: Sequence[Node]) -> Iterator[tuple[ast.expr, list[str]]]:
-    pending: list[ast.AST] = list(nodes)
+def local_names(node: Definition) -> set[str]:
+    """The function's own variables, and not those of functions or comprehensions in it."""
+    names = set(parameter_names(node))
+    pending: list[ast.AST] = list(_body(node))
     while pending:
-        node = pending.pop()
+        part = pending.pop()
+        if isinstance(part, ast.FunctionDef):
+            names.add(part.name)
+        elif isinstance(part, ast.Name) and isinstance(part.ctx, ast.Store):
+            names.add(part.id)
+        elif not isinstance(part, ast.Lambda | _Comprehension):
+            pending += ast.iter_child_nodes(part)
+    return names
+
+
+def _body(node: Definition) -> Sequence[ast.AST]:
+    return [node.body] if isinstance(node, ast.Lambda) else node.body
+
+
+def _dotted_names(nodes: Sequence[Node]) -> Iterator[tuple[ast.expr, list[str]]]:
+    """Leaves out the variables of inner functions and comprehensions."""
+    pending: list[tuple[ast.AST, set[str]]] = [(node, set()) for node in nodes]
+    while pending:
+        node, bound = pending.pop()
+        parts: Sequence[ast.AST] = ()
         if isinstance(node, ast.expr) and (path := _dotted_name(node)):
-            yield node, path
+            if path[0] not in bound:
+                yield node, path
+        elif isinstance(node, Definition):
+            parts, inside = list(default_nodes(node).values()), bound | local_names(node)
+            pending += [(part, inside) for part in _body(node)]
+        elif isinstance(node, _Comprehension):
+            parts = [node.generators[0].iter]
+            inside = bound.union(*(assigned_names(each.target) for each in node.generators))
+            clauses = [part for each in node.generators for part in (each.iter, *each.ifs)]
+            pending += [(part, inside) for part in (node.elt, *clauses[1:])]
         elif isinstance(node, ast.AnnAssign):
-            pending += [node.target, node.value] if node.value else []
+            parts = [node.target, node.value] if node.value else []
         elif not isinstance(node, _LEFT_ALONE):
-            pending += ast.iter_child_nodes(node)
+            parts = list(ast.iter_child_nodes(node))
+        pending += [(part, bound) for part in parts]
 
 
 def copy(listing: Listing, nodes: Sequence[Node], replace: Replacer) -> list[Span]:

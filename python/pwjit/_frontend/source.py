@@ -103,6 +103,18 @@ def assigned_names(node: ast.AST) -> list[str]:
     ]
 
 
+def all_variables(node: Definition) -> set[str]:
+    """Every name that is local somewhere in a function, inner functions' names included."""
+    inner = (part for part in ast.walk(node) if isinstance(part, ast.FunctionDef))
+    return {*assigned_names(node), *(part.name for part in inner if part is not node)}
+
+
+def outside_names(code: CodeType) -> set[str]:
+    """The names that a function, or one inside it, may read from outside."""
+    inner = (each for each in code.co_consts if isinstance(each, CodeType))
+    return {*code.co_names, *code.co_freevars}.union(*map(outside_names, inner))
+
+
 def _bound_names(node: ast.stmt) -> list[str]:
     if isinstance(node, ast.FunctionDef):
         return [node.name]

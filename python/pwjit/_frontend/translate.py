@@ -6,6 +6,7 @@ copied in ahead of it. Whether the result is in the language is left to the libr
 """
 
 import ast
+import functools
 import itertools
 import weakref
 from collections.abc import Callable, Collection
@@ -16,7 +17,13 @@ from pwjit._frontend import rewrite
 from pwjit._frontend.guards import Capture, Function, capture, capture_definition, look_up
 from pwjit._frontend.listing import Listing, Span
 from pwjit._frontend.names import UNDEFINED, is_in_library, language_names, library_function
-from pwjit._frontend.source import Definition, assigned_names, find_definition
+from pwjit._frontend.source import (
+    Definition,
+    all_variables,
+    assigned_names,
+    find_definition,
+    outside_names,
+)
 from pwjit._native import ENUM_OPTIONS, Error
 from pwjit._options import Constants, Options
 from pwjit._values import literal, type_name
@@ -55,7 +62,7 @@ class _Scope(NamedTuple):
         if not text or not self.owner or (value := look_up(function, name).expected) is UNDEFINED:
             return text
         code = self.owner.__code__
-        is_read = name in (*code.co_names, *code.co_freevars)
+        is_read = name in outside_names(code)
         is_other = is_read and look_up(self.owner, name).expected is not value
         return None if is_other or name in code.co_varnames else text
 
@@ -163,7 +170,7 @@ class _Translator:
         """Adds the function's helpers, and gives its own text."""
         file, node = find_definition(function)
         code = function.__code__
-        local_names = {*code.co_varnames, *code.co_cellvars}
+        local_names, hidden = rewrite.local_names(node), all_variables(node)
 
         def replace(path: list[str], place: Span) -> str | None:
             first = path[0]
@@ -174,7 +181,7 @@ class _Translator:
                 return None if scope == self.scope else ".".join([constant, *path[1:]])
             captured = self._keep(capture(function, tuple(path), place))
             if look_up(function, first).expected is not UNDEFINED:
-                return self._text_for_capture(captured, scope, local_names)
+                return self._text_for_capture(captured, scope, hidden)
             is_bound_later = file.last_bindings.get(first, 0) > (node.end_lineno or 0)
             is_bound_later |= first in code.co_freevars
             self.is_complete &= first in language_names() and not is_bound_later
@@ -212,6 +219,20 @@ class _Translator:
             return text
         if isinstance(value, FunctionType):
             return self.add_function(value, None, scope, hidden)
+        if type(value) is functools.partial:
+            parts = [("", part) for part in (value.func, *value.args)]
+            parts += [(f"{name}=", part) for name, part in value.keywords.items()]
+            texts = (
+                keyword + self._text_for_value(part, f"a part of {what}", place, scope, hidden)
+                for keyword, part in parts
+            )
+            return f"functools.partial({', '.join(texts)})"
+        if isinstance(value, tuple | list) and any(map(callable, value)):
+            texts = (
+                self._text_for_value(item, f"an item of {what}", place, scope, hidden) + ", "
+                for item in value
+            )
+            return f"({''.join(texts)})"
         helper = self._as_helper(value)
         if helper:
             if value not in self._names:
@@ -274,7 +295,7 @@ class _Translator:
         defined += [
             name for node in statements if node not in functions for name in assigned_names(node)
         ]
-        local_names = {name for node in functions for name in assigned_names(node)}
+        local_names = {name for node in functions for name in all_variables(node)}
         taken = {*hidden, *local_names, *helper.inputs}
         names = {name: self._fresh_name(name, taken) for name in defined}
 
@@ -305,7 +326,7 @@ class _Translator:
                 for call in _decorators(node, "kernel"):
                     keywords = getattr(call, "keywords", ())
                     self._add_options(listing, call, [ast.unparse(each) for each in keywords])
-                replace = renamer(assigned_names(node))
+                replace = renamer(rewrite.local_names(node))
                 self.spans += rewrite.function(
                     listing, node, names[node.name], defaults_of(node), replace
                 )

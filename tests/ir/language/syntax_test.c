@@ -70,9 +70,10 @@ TestOnInterpreter(syntax, each_mistake_is_named) {
         {"x + 012", "is not a number"},
         {"2x", "'2x' is not a number"},
         {"x + 18446744073709551616", "more than 64 bits"},
-        {"lambda x: x", "'lambda' is not in the kernel language"},
-        {"x.exp()", "write exp(x)"},
-        {"x.astype(int8)", "write cast(x, dtype)"},
+        {"lambda x: x", "a lambda cannot stand in a bare expression"},
+        {"x.exp", "call it, as in x.exp()"},
+        {"x.exp_()", "write x = x.exp(...)"},
+        {"def f(x):\n del x", "'del' is not in the kernel language"},
         {"np.expp(x)", "did you mean 'exp'"},
         {"exp(x, x)", "too many arguments for exp(x)"},
         {"exp(x, x=1)", "'x' twice"},
@@ -90,7 +91,7 @@ TestOnInterpreter(syntax, each_mistake_is_named) {
         {"def f(x):\n x[0] = 1\n return x", "only a name"},
         {"def f(x):\n break", "outside a loop"},
         {"def f(value):\n return valeu", "did you mean 'value'"},
-        {"def f(x):\n def g(y): return y\n return x", "top level"},
+        {"def f(x):\n import math\n return x", "top level"},
         {"def f(x):\n for i in range(1, 2, 0): pass\n return x", "cannot be 0"},
     };
     for (size_t i = 0; i < TEST_COUNT(cases); i++)
