@@ -199,7 +199,8 @@ static noreturn void refuse_name(const pwj_scope *scope, const char *name, bool 
         if (builtin->name[0] != '_')
             pwj_suggest_if_slip(&nearest, builtin->name);
     for (const pwj_builtin *builtin = pwj_iteration_builtins; builtin->name; builtin++)
-        pwj_suggest_if_slip(&nearest, builtin->name);
+        if (strlen(builtin->name) > 3) /* torch.amp is no slip for map */
+            pwj_suggest_if_slip(&nearest, builtin->name);
     for (pwj_dtype dtype = PWJ_BOOL; pwj_dtype_is_valid(dtype); dtype++)
         pwj_suggest_if_slip(&nearest, pwj_dtype_name(dtype));
     for (size_t i = 0; i < PWJ_COUNT(numbers); i++)
