@@ -11,8 +11,8 @@ bool pwj_py_read_casting(PyObject *name, pwj_casting *casting) {
     for (*casting = 0; PyUnicode_Check(name) && levels[*casting]; ++*casting)
         if (equals(name, levels[*casting]) || (*casting == PWJ_CASTING_NO && equals(name, "equiv")))
             return true;
-    return PWJ_PY_REFUSE("casting must be one of '%s', 'equiv', not %R",
-                         pwj_choices_join(levels, "', '").text, name);
+    return PWJ_PY_REFUSE_VALUE("casting must be one of '%s', 'equiv', not %R",
+                               pwj_choices_join(levels, "', '").text, name);
 }
 
 /* Raises `problem`, a new reference, followed by the names of the kernel's inputs. */
@@ -20,7 +20,7 @@ static bool refuse_with_inputs(const pwj_py_call *call, PyObject *problem) {
     PyObject *comma = problem ? PyUnicode_FromString(", ") : NULL;
     PyObject *names = comma ? PyUnicode_Join(comma, call->dispatcher->positions) : NULL;
     if (names)
-        PyErr_Format(pwj_py_error, "%U; the kernel's inputs are (%U)", problem, names);
+        PyErr_Format(pwj_py_type_error, "%U; the kernel's inputs are (%U)", problem, names);
     Py_XDECREF(problem);
     Py_XDECREF(comma);
     Py_XDECREF(names);
@@ -35,7 +35,7 @@ static bool match_input(pwj_py_call *call, PyObject *name, PyObject *value) {
         return refuse_with_inputs(call, PyUnicode_FromFormat("no input is named %R", name));
     PyObject **input = &call->objects[PyLong_AsSize_t(position)];
     if (*input)
-        return PWJ_PY_REFUSE("input %R is given both by position and by name", name);
+        return PWJ_PY_REFUSE_TYPE("input %R is given both by position and by name", name);
     *input = value;
     return true;
 }
@@ -43,9 +43,10 @@ static bool match_input(pwj_py_call *call, PyObject *name, PyObject *value) {
 static bool check_unambiguous(const pwj_py_call *call, PyObject *name) {
     PyObject *position = PyDict_GetItem(call->dispatcher->positions, name);
     if (position && !call->objects[PyLong_AsSize_t(position)])
-        return PWJ_PY_REFUSE("%R names both an input of this kernel and an option of a call; pass "
-                             "the input by position, and the keyword is then the option",
-                             name);
+        return PWJ_PY_REFUSE_TYPE(
+            "%R names both an input of this kernel and an option of a call; pass "
+            "the input by position, and the keyword is then the option",
+            name);
     return true;
 }
 
@@ -65,7 +66,7 @@ static bool match_casting(pwj_py_call *call, PyObject *value) {
 
 static bool match_keyword(pwj_py_call *call, PyObject *name, PyObject *value) {
     if (!PyUnicode_Check(name))
-        return PWJ_PY_REFUSE("keywords must be strings, not %R", name);
+        return PWJ_PY_REFUSE_TYPE("keywords must be strings, not %R", name);
 #define MATCH_OPTION(option)   \
     if (equals(name, #option)) \
         return check_unambiguous(call, name) && match_##option(call, value);
@@ -85,13 +86,14 @@ static bool check_complete(const pwj_py_call *call, size_t first) {
 
 static bool match_outputs(pwj_py_call *call) {
     if (call->dtype)
-        return PWJ_PY_REFUSE("give out or dtype, not both: out has a dtype of its own");
+        return PWJ_PY_REFUSE_TYPE("give out or dtype, not both: out has a dtype of its own");
     const bool several = PyTuple_Check(call->out);
     const size_t count = several ? (size_t)PyTuple_Size(call->out) : 1;
     if (count == 0)
-        return PWJ_PY_REFUSE("out is an empty tuple");
+        return PWJ_PY_REFUSE_VALUE("out is an empty tuple");
     if (count > PWJ_MAX_OPERANDS - call->input_count)
-        return PWJ_PY_REFUSE("inputs and outputs are more than the limit of %d", PWJ_MAX_OPERANDS);
+        return PWJ_PY_REFUSE_VALUE("inputs and outputs are more than the limit of %d",
+                                   PWJ_MAX_OPERANDS);
     for (size_t i = 0; i < count; i++)
         call->objects[call->input_count + i] =
             several ? PyTuple_GetItem(call->out, (Py_ssize_t)i) : call->out;
@@ -139,7 +141,7 @@ bool pwj_py_read_shard(PyObject *pair, pwj_py_shard *shard) {
         return false;
     const Py_ssize_t rank = PyTuple_Size(shape);
     if (rank > PWJ_MAX_RANK || PyTuple_Size(origin) != rank)
-        return PWJ_PY_REFUSE("a shard's origin %R does not suit the shape %R", origin, shape);
+        return PWJ_PY_REFUSE_VALUE("a shard's origin %R does not suit the shape %R", origin, shape);
     shard->rank = (int32_t)rank;
     for (Py_ssize_t d = 0; d < rank; d++) {
         if (!PyArg_Parse(PyTuple_GetItem(shape, d), "L", &shard->global_shape[d]) ||
@@ -164,8 +166,8 @@ static bool read_dtype(PyObject *object, pwj_dtype *dtype) {
 bool pwj_py_apply_dtype(const pwj_py_call *call, pwj_outputs *outputs) {
     const bool several = PyTuple_Check(call->dtype);
     if (several && (size_t)PyTuple_Size(call->dtype) != outputs->count)
-        return PWJ_PY_REFUSE("dtype must have one entry for each of the kernel's %zu outputs",
-                             outputs->count);
+        return PWJ_PY_REFUSE_VALUE("dtype must have one entry for each of the kernel's %zu outputs",
+                                   outputs->count);
     for (size_t i = 0; i < outputs->count; i++) {
         PyObject *object = several ? PyTuple_GetItem(call->dtype, (Py_ssize_t)i) : call->dtype;
         if (!read_dtype(object, &outputs->dtypes[i]))

@@ -161,7 +161,7 @@ bool pwj_py_find_plan(pwj_py_call *call, int order) {
 static PyObject *serve_in_python(const pwj_py_call *call, const pwj_py_request *request,
                                  const char *method) {
     if (request->is_bare || request->shard)
-        return PyErr_Format(pwj_py_error, "an operand is not a plain array");
+        return PyErr_Format(pwj_py_type_error, "an operand is not a plain array");
     return PyObject_CallMethod(&call->dispatcher->base, method, "NOCi", pwj_py_list_inputs(call),
                                request->keywords ? request->keywords : Py_None, request->order,
                                request->format);

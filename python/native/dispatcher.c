@@ -114,7 +114,8 @@ static PyObject *dispatcher_match(PyObject *self, PyObject *arguments) {
         !pwj_py_make_ready(call.dispatcher) || !pwj_py_match_inputs(&call, &request))
         return NULL;
     if (call.has_where)
-        return PyErr_Format(pwj_py_error, "foreach has no where=; call the kernel on each entry");
+        return PyErr_Format(pwj_py_type_error,
+                            "foreach has no where=; call the kernel on each entry");
     return pwj_py_list_inputs(&call);
 }
 

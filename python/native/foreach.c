@@ -167,7 +167,7 @@ static pwj_py_reading read_rows(list *l, PyObject *rows) {
         pwj_py_reading reading = read_row(l, row);
         Py_DECREF(row);
         if (reading > PWJ_PY_READING_DONE && l->request.is_bare) {
-            PyErr_SetString(pwj_py_error, "an operand is not a plain array");
+            PyErr_SetString(pwj_py_type_error, "an operand is not a plain array");
             reading = PWJ_PY_READING_FAILED;
         }
         if (reading == PWJ_PY_READING_FAILED && PyErr_ExceptionMatches(pwj_py_error)) {

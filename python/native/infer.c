@@ -77,7 +77,8 @@ PyObject *pwj_py_infer(PyObject *Py_UNUSED(module), PyObject *arguments) {
         return NULL;
     pwj_kernel *kernel = PyCapsule_GetPointer(capsule, PWJ_PY_KERNEL_CAPSULE);
     const Py_ssize_t count = PyTuple_Size(inputs);
-    if (!kernel || (count > PWJ_MAX_OPERANDS && !PWJ_PY_REFUSE("too many inputs (%zd)", count)))
+    if (!kernel ||
+        (count > PWJ_MAX_OPERANDS && !PWJ_PY_REFUSE_VALUE("too many inputs (%zd)", count)))
         return NULL;
     pwj_view views[PWJ_MAX_OPERANDS];
     pwj_py_storage *storage = PyMem_Malloc((size_t)count * sizeof *storage);
@@ -128,7 +129,7 @@ PyObject *pwj_py_compile(PyObject *Py_UNUSED(module), PyObject *arguments) {
     pwj_kernel *kernel = PyCapsule_GetPointer(capsule, PWJ_PY_KERNEL_CAPSULE);
     const size_t count = (size_t)PyTuple_Size(operands), inputs = (size_t)input_count;
     if (!kernel || ((count > PWJ_MAX_OPERANDS || inputs > count) &&
-                    !PWJ_PY_REFUSE("too many operands (%zu)", count)))
+                    !PWJ_PY_REFUSE_VALUE("too many operands (%zu)", count)))
         return NULL;
     pwj_view views[PWJ_MAX_OPERANDS];
     pwj_py_storage *storage = PyMem_Malloc(count * sizeof *storage);

@@ -77,7 +77,7 @@ bool pwj_py_launch(const pwj_py_call *call) {
     const pwj_py_adapter *adapter = call->adapter;
     const bool on_gpu = call->device.kind != PWJ_DEVICE_CPU;
     if (call->shard && call->shard->rank != highest_rank(call))
-        return PWJ_PY_REFUSE("a shard must have the rank of the whole tensor");
+        return PWJ_PY_REFUSE_VALUE("a shard must have the rank of the whole tensor");
     void *stream = NULL;
     if (on_gpu && adapter->current_stream && !adapter->current_stream(call->device, &stream))
         return false;

@@ -39,6 +39,27 @@ static PyObject *ops(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing)) 
     return names;
 }
 
+static void append_facts(void *user, const pwj_function_info *function) {
+    PyObject **list = user;
+    PyObject *item =
+        *list ? Py_BuildValue("sss", function->name, function->parameters, function->summary)
+              : NULL;
+    if (!item || PyList_Append(*list, item) < 0)
+        Py_CLEAR(*list);
+    Py_XDECREF(item);
+}
+
+/* An import calls this, which is too early for the process's context to read the environment. */
+static PyObject *list_functions(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing)) {
+    const pwj_context_options options = {.size = sizeof options, .cache_dir = "", .threads = 1};
+    pwj_context *context = NULL;
+    PyObject *list = pwj_py_check(pwj_context_create(&options, &context)) ? PyList_New(0) : NULL;
+    if (list && !pwj_py_check(pwj_list_functions(context, append_facts, (void *)&list)))
+        Py_CLEAR(list);
+    pwj_context_destroy(context);
+    return list;
+}
+
 static PyObject *devices(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing)) {
     pwj_context *context = pwj_py_context();
     PyObject *names = context ? PyList_New(0) : NULL;
@@ -87,6 +108,7 @@ static PyMethodDef functions[] = {
      "set_num_threads(count, /)\n--\n\nSets how many threads a CPU call may use; 0 restores the "
      "default."},
     {"parse", (PyCFunction)(void (*)(void))pwj_py_parse, METH_VARARGS | METH_KEYWORDS, NULL},
+    {"functions", list_functions, METH_NOARGS, NULL},
     {"gradient", pwj_py_gradient, METH_VARARGS, NULL},
     {"infer", pwj_py_infer, METH_VARARGS, NULL},
     {"compile", pwj_py_compile, METH_VARARGS, NULL},
@@ -142,12 +164,10 @@ static bool add_lists(PyObject *module) {
 }
 
 static bool populate(PyObject *module) {
-    pwj_py_error = PyErr_NewExceptionWithDoc(
-        "pwjit.Error", "A kernel, an argument or an option that pwjit refuses.", NULL, NULL);
-    pwj_py_absent = pwj_py_error ? PyObject_CallNoArgs((PyObject *)&PyBaseObject_Type) : NULL;
+    pwj_py_absent = PyObject_CallNoArgs((PyObject *)&PyBaseObject_Type);
     PyObject *dispatcher = pwj_py_absent ? pwj_py_dispatcher_type() : NULL;
     const bool added = dispatcher && PyModule_AddObjectRef(module, "Dispatcher", dispatcher) == 0 &&
-                       PyModule_AddObjectRef(module, "Error", pwj_py_error) == 0 &&
+                       pwj_py_add_errors(module) &&
                        PyModule_AddObjectRef(module, "ABSENT", pwj_py_absent) == 0 &&
                        PyModule_AddStringConstant(module, "version", pwj_version()) == 0;
     Py_XDECREF(dispatcher);

@@ -17,8 +17,9 @@ static pwj_py_reading blame_operand(const pwj_py_call *call, size_t operand) {
 
 static bool join_library(pwj_py_call *call, const pwj_py_adapter *adapter, size_t operand) {
     if (call->adapter && call->adapter != adapter)
-        return PWJ_PY_REFUSE("a %s array cannot be mixed with %s arrays; convert one to the other",
-                             adapter->name, call->adapter->name);
+        return PWJ_PY_REFUSE_TYPE(
+            "a %s array cannot be mixed with %s arrays; convert one to the other", adapter->name,
+            call->adapter->name);
     call->adapter = adapter;
     /* libpwjit refuses operands on several devices. A CPU scalar goes with any device. */
     if (call->device.kind == PWJ_DEVICE_CPU) {

@@ -6,10 +6,11 @@ bool pwj_py_check_text(PyObject *owner, pwj_status status) {
     int line, column;
     if (status == PWJ_OK || !pwj_error_position(&line, &column))
         return pwj_py_check(status);
+    PyObject *kind = pwj_py_error_for(status);
     PyObject *error = PyObject_CallMethod(
         owner, "_error_at", "Nii", PyUnicode_FromFormat("%s", pwj_error_message()), line, column);
     if (error)
-        PyErr_SetObject(pwj_py_error, error);
+        PyErr_Format(kind, "%S", error);
     Py_XDECREF(error);
     return false;
 }
@@ -111,7 +112,8 @@ PyObject *pwj_py_gradient(PyObject *Py_UNUSED(module), PyObject *arguments) {
     size_t indices[2][PWJ_MAX_OPERANDS];
     for (int list = 0; list < 2; list++) {
         if (counts[list] > PWJ_MAX_OPERANDS)
-            return PyErr_Format(pwj_py_error, "a kernel may have %d operands", PWJ_MAX_OPERANDS);
+            return PyErr_Format(pwj_py_value_error, "a kernel may have %d operands",
+                                PWJ_MAX_OPERANDS);
         for (Py_ssize_t i = 0; i < counts[list]; i++)
             indices[list][i] = lists[list][i];
     }

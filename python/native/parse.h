@@ -6,8 +6,8 @@
 
 #define PWJ_PY_KERNEL_CAPSULE "pwj_kernel"
 
-/* As pwj_py_check, but a failure that lies in a kernel's text becomes the exception that
- * `owner._error_at(message, line, column)` returns. */
+/* As pwj_py_check, but a failure that lies in a kernel's text gets the message of the
+ * exception that `owner._error_at(message, line, column)` returns. */
 bool pwj_py_check_text(PyObject *owner, pwj_status status);
 
 /* The module's functions of these names. */

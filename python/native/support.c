@@ -2,21 +2,70 @@
 
 #include "signals.h"
 
-PyObject *pwj_py_error, *pwj_py_absent;
+#include <string.h>
+
+PyObject *pwj_py_error, *pwj_py_type_error, *pwj_py_value_error, *pwj_py_index_error;
+PyObject *pwj_py_absent;
+
+static bool add_error(PyObject *module, PyObject **slot, const char *name, PyObject *also,
+                      const char *summary) {
+    PyObject *bases = also ? PyTuple_Pack(2, pwj_py_error, also) : Py_NewRef(PyExc_Exception);
+    *slot = bases ? PyErr_NewExceptionWithDoc(name, summary, bases, NULL) : NULL;
+    Py_XDECREF(bases);
+    return *slot && PyModule_AddObjectRef(module, strchr(name, '.') + 1, *slot) == 0;
+}
+
+bool pwj_py_add_errors(PyObject *module) {
+    return add_error(module, &pwj_py_error, "pwjit.Error", NULL,
+                     "A kernel, an argument or an option that pwjit refuses.") &&
+           add_error(module, &pwj_py_type_error, "pwjit.KernelTypeError", PyExc_TypeError,
+                     "An argument that is missing, unknown, or of the wrong type or dtype.") &&
+           add_error(module, &pwj_py_value_error, "pwjit.KernelValueError", PyExc_ValueError,
+                     "An argument whose shape, layout or value is wrong.") &&
+           add_error(module, &pwj_py_index_error, "pwjit.KernelIndexError", PyExc_IndexError,
+                     "An index or a dimension that is out of range.");
+}
+
+/* No status tells these from the other failures of an element, a shape or a type. */
+static bool is_about_an_index(const char *message) {
+    static const char *const phrases[] = {"an index is out of range", "is out of range for a value",
+                                          "is outside a tuple", "too many indices", NULL};
+    const char *const *phrase = phrases;
+    while (*phrase && !strstr(message, *phrase))
+        phrase++;
+    return *phrase;
+}
+
+PyObject *pwj_py_error_for(pwj_status status) {
+    const uint32_t of_values = 1U << PWJ_ERROR_ARGUMENT | 1U << PWJ_ERROR_SHAPE |
+                               1U << PWJ_ERROR_OVERLAP | 1U << PWJ_ERROR_RANGE |
+                               1U << PWJ_ERROR_LIMIT | 1U << PWJ_ERROR_ELEMENT;
+    if (is_about_an_index(pwj_error_message()))
+        return pwj_py_index_error;
+    if (status == PWJ_ERROR_TYPE)
+        return pwj_py_type_error;
+    return status < 32 && of_values >> status & 1 ? pwj_py_value_error : pwj_py_error;
+}
 
 bool pwj_py_check(pwj_status status) {
     if (status == PWJ_ERROR_INTERRUPTED && PyErr_Occurred()) /* a signal handler raised it */
         return false;
-    return status == PWJ_OK || PWJ_PY_REFUSE("%s", pwj_error_message());
+    if (status != PWJ_OK)
+        PyErr_Format(pwj_py_error_for(status), "%s", pwj_error_message());
+    return status == PWJ_OK;
 }
 
 void pwj_py_blame(const char *subject) {
     if (!PyErr_ExceptionMatches(PyExc_Exception) || PyErr_ExceptionMatches(PyExc_MemoryError))
         return;
+    PyObject *like = PyErr_ExceptionMatches(PyExc_TypeError)    ? pwj_py_type_error
+                     : PyErr_ExceptionMatches(PyExc_ValueError) ? pwj_py_value_error
+                     : PyErr_ExceptionMatches(PyExc_IndexError) ? pwj_py_index_error
+                                                                : pwj_py_error;
     PyObject *type, *reason, *traceback;
     PyErr_Fetch(&type, &reason, &traceback);
     PyErr_NormalizeException(&type, &reason, &traceback);
-    PyErr_Format(pwj_py_error, "%s: %S", subject, reason);
+    PyErr_Format(like, "%s: %S", subject, reason);
     Py_XDECREF(type);
     Py_XDECREF(reason);
     Py_XDECREF(traceback);

@@ -9,20 +9,29 @@
 
 #include "ir/dtype.h"
 
-/* The class pwjit.Error. */
-extern PyObject *pwj_py_error;
+/* The class pwjit.Error, and its subclasses that are also Python's of the like name. */
+extern PyObject *pwj_py_error, *pwj_py_type_error, *pwj_py_value_error, *pwj_py_index_error;
 
 /* Stands, in a list of a kernel's inputs, for one that is left to its default. */
 extern PyObject *pwj_py_absent;
 
-/* Raises pwjit.Error with a message in the format of PyUnicode_FromFormat, and is false. */
+/* Each raises its class with a message in the format of PyUnicode_FromFormat, and is false. */
 #define PWJ_PY_REFUSE(...) (PyErr_Format(pwj_py_error, __VA_ARGS__), false)
+#define PWJ_PY_REFUSE_TYPE(...) (PyErr_Format(pwj_py_type_error, __VA_ARGS__), false)
+#define PWJ_PY_REFUSE_VALUE(...) (PyErr_Format(pwj_py_value_error, __VA_ARGS__), false)
+
+/* Makes those classes, and adds them to the module. */
+bool pwj_py_add_errors(PyObject *module);
+
+/* The class for the library's latest failure, which had this status. */
+PyObject *pwj_py_error_for(pwj_status status);
 
 /* Raises the library's message unless `status` is PWJ_OK. */
 bool pwj_py_check(pwj_status status);
 
-/* Replaces the pending exception, which may be an array library's, with a pwjit.Error that starts
- * with `subject`. Running out of memory and interrupts are no refusals, and stay as they are. */
+/* Replaces the pending exception, which may be an array library's, with a like pwjit.Error that
+ * starts with `subject`. Running out of memory and interrupts are no refusals, and stay as they
+ * are. */
 void pwj_py_blame(const char *subject);
 
 /* The process's one context, made on first use so that the environment is read no earlier. */

@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 
 from pwjit._frontend.names import language_names, library_function
 from pwjit._kernel import Kernel, text_kernel
-from pwjit._native import CALL_OPTIONS, RUN, Error
+from pwjit._native import CALL_OPTIONS, RUN, Error, KernelTypeError
 from pwjit._options import OPTION_NAMES, Options, check_choice, check_options, no_option
 from pwjit._values import literal, type_name
 
@@ -65,12 +65,14 @@ def evaluate(
     no option's.
     """
     if not isinstance(ex, str):
-        raise Error(f"the expression must be a string, not a {type_name(ex)}")
+        raise KernelTypeError(f"the expression must be a string, not a {type_name(ex)}")
     if order != "K":
         check_choice("order", order, _ORDERS)
     for given in (local_dict, global_dict):
         if given is not None and not hasattr(given, "keys"):
-            raise Error(f"local_dict and global_dict must be mappings, not a {type_name(given)}")
+            raise KernelTypeError(
+                f"local_dict and global_dict must be mappings, not a {type_name(given)}"
+            )
     caller, names = sys._getframe(1), _names_in(ex)
     if local_dict is None:
         local_dict = _locals_of(caller, names, variables)
@@ -84,7 +86,7 @@ def evaluate(
         if options:
             kernel, unbound = _kernel_for(ex, hiding, aliases, check_options(options))
             if twice := (inputs - unbound).intersection(variables):
-                raise Error(f"{min(twice)!r} is given both as a keyword and in constants")
+                raise KernelTypeError(f"{min(twice)!r} is given both as a keyword and in constants")
     arguments = tuple([_look_up(name, scopes) for name in kernel._inputs])
     return kernel._serve(arguments, keywords, order, RUN)
 
@@ -118,7 +120,7 @@ def _options_among(variables: dict[str, Any], inputs: frozenset[str]) -> dict[st
             options[name] = value
         elif not _is_array_or_number(value) or _is_like_an_option(name):
             why = _INSTEAD.get(name) or no_option(name, _OPTIONS)
-            raise Error(f"the expression does not use {name!r}, and {why}")
+            raise KernelTypeError(f"the expression does not use {name!r}, and {why}")
     return options
 
 

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from pwjit import _foreign, _native
-from pwjit._native import CALL_OPTIONS, Error
+from pwjit._native import CALL_OPTIONS, Error, KernelTypeError, KernelValueError
 
 if TYPE_CHECKING:
     from pwjit._kernel import Kernel
@@ -27,7 +27,7 @@ def _outputs(out: Any) -> tuple[Any, ...]:
     if isinstance(out, tuple) and any(isinstance(each, _LISTS) for each in out):
         return out
     if isinstance(out, list) and out and isinstance(out[0], _LISTS):
-        raise Error(
+        raise KernelTypeError(
             "out is a list of lists; for several outputs, pass a tuple of one list for each"
         )
     return (out,)
@@ -41,11 +41,11 @@ def _count(names: Sequence[str], inputs: Sequence[Any], outputs: Sequence[Any]) 
 
     lengths = [(i, len(x)) for i, x in enumerate((*inputs, *outputs)) if isinstance(x, _LISTS)]
     if not lengths:
-        raise Error("foreach needs a list or tuple for at least one input, or for out")
+        raise KernelTypeError("foreach needs a list or tuple for at least one input, or for out")
     first, count = lengths[0]
     for i, length in lengths:
         if length != count:
-            raise Error(
+            raise KernelValueError(
                 f"entry {min(count, length)} is incomplete: {describe(first)} has length {count}, "
                 f"but {describe(i)} has length {length}"
             )
@@ -77,7 +77,9 @@ def _gather(results: list[Any], out: Any) -> Any:
     counts = [len(each) if isinstance(each, tuple) else 1 for each in results]
     if len(set(counts)) > 1:
         odd = next(i for i, count in enumerate(counts) if count != counts[0])
-        raise Error(f"entry {odd} has {counts[odd]} outputs, but entry 0 has {counts[0]}")
+        raise KernelValueError(
+            f"entry {odd} has {counts[odd]} outputs, but entry 0 has {counts[0]}"
+        )
     if not results or counts[0] == 1:
         return results
     return tuple([list(column) for column in zip(*results, strict=True)])
@@ -88,7 +90,7 @@ def blaming(entry: int) -> Iterator[None]:
     try:
         yield
     except Error as error:
-        raise Error(f"entry {entry}: {error}") from None
+        raise type(error)(f"entry {entry}: {error}") from None
 
 
 def _serve_others(rows: list[Row], options: dict[str, Any]) -> list[Any]:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from pwjit._adapters import library_of
-from pwjit._native import ABSENT, Error
+from pwjit._native import ABSENT, Error, KernelTypeError
 from pwjit._values import is_instance, type_name
 
 _NUMBERS: tuple[Any, ...] = (bool, int, float, complex)
@@ -84,7 +84,7 @@ def check_outs(outs: Iterable[object]) -> None:
     for array in outs:
         if not library_of(type(array)) and not is_tracked(array):
             reason = _reason_to_refuse(array) or "it must be a NumPy, PyTorch or CuPy array"
-            raise Error(f"out: {type_name(array)} is not supported: {reason}")
+            raise KernelTypeError(f"out: {type_name(array)} is not supported: {reason}")
 
 
 def convert(name: str, value: Any) -> Any:
@@ -101,7 +101,7 @@ def convert(name: str, value: Any) -> Any:
 
 
 def refusal(name: str, value: object, reason: str) -> Error:
-    return Error(f"input {name!r}: {type_name(value)} is not supported: {reason}")
+    return KernelTypeError(f"input {name!r}: {type_name(value)} is not supported: {reason}")
 
 
 def _convert(value: Any) -> object:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from pwjit import _native
 from pwjit._foreign import has_jax
 from pwjit._kernel import Kernel, text_kernel
+from pwjit._native import KernelTypeError, KernelValueError
 from pwjit._options import PROMOTIONS, Options
 from pwjit._values import DTYPE_NUMBERS, dtype_name, dtype_number, is_instance
 
@@ -91,7 +92,7 @@ def infer_with_shapes(
         is_swapped = not getattr(value.dtype, "isnative", True)
         dtype = dtype_name(value.dtype.newbyteorder() if is_swapped else value.dtype)
         if not dtype:
-            raise _native.Error(f"input {name!r}: dtype {value.dtype} is not supported")
+            raise KernelTypeError(f"input {name!r}: dtype {value.dtype} is not supported")
         return Described.of(DTYPE_NUMBERS[dtype], shape)
 
     described = list(map(describe, kernel._inputs, inputs, shapes))
@@ -105,7 +106,9 @@ def stored_dtypes(outputs: Outputs, dtype: object, casting: str | None = None) -
         return outputs.dtypes
     given = dtype if isinstance(dtype, tuple) else (dtype,) * count
     if len(given) != count:
-        raise _native.Error(f"dtype must have one entry for each of the kernel's {count} outputs")
+        raise KernelValueError(
+            f"dtype must have one entry for each of the kernel's {count} outputs"
+        )
     names = tuple(_native.DTYPES[dtype_number(each) - 1] for each in given)
     check_casts(outputs.dtypes, names, casting)
     return names

@@ -16,7 +16,7 @@ from pwjit._frontend import dynamo, guards
 from pwjit._frontend.listing import Listing, Span
 from pwjit._frontend.names import UNDEFINED
 from pwjit._frontend.translate import Helper, NotDefinedYet, Translation, define_rule, translate
-from pwjit._native import CALL_OPTIONS, RUN, Error
+from pwjit._native import CALL_OPTIONS, RUN, Error, KernelTypeError, KernelValueError
 from pwjit._options import PROMOTIONS, GivenOptions, Options, check_choice, check_options
 from pwjit._values import DTYPE_NUMBERS, dtype_name, literal, type_name
 
@@ -52,7 +52,7 @@ class Kernel(_native.Dispatcher):
         derivations: tuple[Derivation, ...] = (),
     ) -> None:
         if not isinstance(options, Options):
-            raise Error("kernels are made by pwjit.kernel()")
+            raise KernelTypeError("kernels are made by pwjit.kernel()")
         self.__name__ = "kernel"
         self._source = source  # a function until it has been translated
         self._function = source if isinstance(source, FunctionType) else None
@@ -112,10 +112,12 @@ class Kernel(_native.Dispatcher):
         for name in names:
             if name not in self._inputs:
                 inputs = ", ".join(self._inputs)
-                raise Error(f"no input is named {name!r}; the kernel's inputs are ({inputs})")
+                raise KernelValueError(
+                    f"no input is named {name!r}; the kernel's inputs are ({inputs})"
+                )
         for output in outputs:
             if not isinstance(output, int) or not 0 <= output < _native.MAX_OPERANDS:
-                raise Error(f"the kernel has no output {output!r}")
+                raise KernelValueError(f"the kernel has no output {output!r}")
         self._is_copied = True
         gradient = self._gradient(tuple(map(self._inputs.index, names)), outputs)
         gradient.__name__ = f"{self.__name__}_gradient"
@@ -282,7 +284,9 @@ class Kernel(_native.Dispatcher):
             return _ufunc("outputs").serve_incomplete(kernel, inputs, options, order, format)
         if container := _foreign.outermost_container((*inputs, options.get("where", True))):
             if format != RUN:
-                raise Error("only a call on plain arrays can be explained; pass np.asarray(x)")
+                raise KernelTypeError(
+                    "only a call on plain arrays can be explained; pass np.asarray(x)"
+                )
             return _ufunc(container).serve(kernel, inputs, options)
         inputs = tuple(map(_foreign.convert, kernel._inputs, inputs))
         if "where" in options:
@@ -324,7 +328,7 @@ class Kernel(_native.Dispatcher):
         names = [self._inputs[i] for i in derivation.wanted]
         for name in names:
             if name in bound:
-                raise Error(f"input {name!r} is {bound[name]!r}, which has no gradient")
+                raise KernelTypeError(f"input {name!r} is {bound[name]!r}, which has no gradient")
         return derivation._replace(wanted=tuple(map(left.index, names)))
 
 
@@ -370,7 +374,7 @@ def described_kernel(description: str) -> Kernel:
 
 def check_format(version: int, newest: int) -> None:
     if not 1 <= version <= newest:
-        raise Error(
+        raise KernelValueError(
             f"the kernel was saved in format {version}, which pwjit {_native.version} cannot "
             "read; use the version of pwjit that saved it, or a later one"
         )
@@ -415,7 +419,9 @@ def _as_helper(value: object) -> Helper | None:
     if not isinstance(value, Kernel):
         return None
     if value._derivations:
-        raise Error(f"{value.__name__} is a gradient kernel, which another kernel cannot call")
+        raise KernelTypeError(
+            f"{value.__name__} is a gradient kernel, which another kernel cannot call"
+        )
     value._is_copied = True
     if not value._function:
         return Helper(value._listing(), value._inputs, value._options, None)
@@ -435,9 +441,11 @@ def _function_kernel(function: object, options: Options) -> Kernel:
     if isinstance(function, staticmethod):
         function = function.__func__
     if not isinstance(function, FunctionType):
-        raise Error(f"a kernel is made from text or a Python function, not a {type_name(function)}")
+        raise KernelTypeError(
+            f"a kernel is made from text or a Python function, not a {type_name(function)}"
+        )
     if function.__code__.co_argcount and function.__code__.co_varnames[0] in ("self", "cls"):
-        raise Error(
+        raise KernelTypeError(
             f"{function.__qualname__} takes {function.__code__.co_varnames[0]}, but a kernel in a "
             "class is a static method: pass what it needs as arguments"
         )
@@ -485,13 +493,13 @@ def derivative(function: Callable[..., Any], /) -> Callable[[Rule], Rule]:
 
     def define(rule: Rule) -> Rule:
         if not isinstance(rule, FunctionType):
-            raise Error(f"a derivative is a Python function, not a {type_name(rule)}")
+            raise KernelTypeError(f"a derivative is a Python function, not a {type_name(rule)}")
         if isinstance(function, Kernel):
             _define_kernel_rule(function, rule)
         elif isinstance(function, FunctionType):
             define_rule(function, rule)
         else:
-            raise Error(
+            raise KernelTypeError(
                 f"pwjit.derivative takes a kernel or a Python function, not a {type_name(function)}"
             )
         return rule

@@ -27,6 +27,9 @@ FAMILY_CUDA: int
 FAMILY_VENDOR: int
 
 class Error(Exception): ...
+class KernelTypeError(Error, TypeError): ...
+class KernelValueError(Error, ValueError): ...
+class KernelIndexError(Error, IndexError): ...
 
 class _TextOwner(Protocol):
     def _error_at(self, message: str, line: int, column: int) -> Error: ...
@@ -65,7 +68,7 @@ class Dispatcher:
         """What `parse` gives for the rules that a call's arrays ask for."""
 
     def _error_at(self, message: str, line: int, column: int) -> Error:
-        """The exception for the library's message about that place in the kernel's text."""
+        """What to say for the library's message about that place in the kernel's text."""
 
     def _recheck(self) -> None:
         """Replaces guards of which one has failed, or raises the error that says what changed."""
@@ -157,6 +160,9 @@ def xla_handlers() -> dict[str, object]:
 
 def xla_keep(digest: bytes, kernel: object, /) -> None:
     """Spares those functions the parsing of a kernel from `parse`, for which they need the GIL."""
+
+def functions() -> list[tuple[str, str, str]]:
+    """The name, parameters and summary of each of `ops`."""
 
 def ops() -> list[str]: ...
 def devices() -> list[str]: ...

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Literal, TypedDict
 
-from pwjit._native import ENUM_OPTIONS, Error
+from pwjit._native import ENUM_OPTIONS, KernelTypeError, KernelValueError
 from pwjit._values import literal, type_name
 
 Constants = tuple[tuple[str, str], ...]  # names, and values in the kernel language
@@ -49,16 +49,16 @@ def check_options(given: Mapping[str, Any]) -> Options:
     options = Options((name, value) for name, value in given.items() if value is not None)
     for name in given:
         if name not in OPTION_NAMES:
-            raise Error(no_option(name, OPTION_NAMES))
+            raise KernelTypeError(no_option(name, OPTION_NAMES))
         if name in ENUM_OPTIONS and name in options:
             check_choice(name, options[name], ENUM_OPTIONS[name])
     if "constants" in options:
         options["constants"] = _constants(options["constants"])
     backend, limit = options.get("backend"), options.get("max_iterations")
     if not isinstance(backend, str | None):
-        raise Error(f"backend must be a name, not {backend!r}")
+        raise KernelTypeError(f"backend must be a name, not {backend!r}")
     if limit is not None and not (isinstance(limit, int) and 0 < limit < 2**64):
-        raise Error(f"max_iterations must be a positive 64-bit integer, not {limit!r}")
+        raise KernelValueError(f"max_iterations must be a positive 64-bit integer, not {limit!r}")
     return options
 
 
@@ -74,18 +74,20 @@ def no_option(name: str, options: tuple[str, ...]) -> str:
 def check_choice(option: str, value: object, choices: tuple[str, ...]) -> int:
     """The position of `value` among `choices`."""
     if not isinstance(value, str) or value not in choices:
-        raise Error(f"{option} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+        raise KernelValueError(
+            f"{option} must be one of {', '.join(map(repr, choices))}, not {value!r}"
+        )
     return choices.index(value)
 
 
 def _constants(given: object) -> Constants:
     if not isinstance(given, Mapping):
-        raise Error(f"constants must map names to values, not be a {type_name(given)}")
+        raise KernelTypeError(f"constants must map names to values, not be a {type_name(given)}")
     texts = []
     for name, value in given.items():
         text = literal(value)
         if text is None:
-            raise Error(
+            raise KernelTypeError(
                 f"constant {name!r} is a {type_name(value)}; constants are numbers, strings, "
                 "dtypes, None and tuples of these"
             )

@@ -5,7 +5,7 @@ import sys
 from typing import Any
 
 from pwjit import _native
-from pwjit._native import Error
+from pwjit._native import KernelTypeError
 
 DTYPE_NUMBERS = {name: number for number, name in enumerate(_native.DTYPES, start=1)}
 
@@ -52,7 +52,7 @@ def dtype_number(value: object) -> int:
     name = _PYTHON_DTYPES.get(value) if isinstance(value, type) else None
     name = name or (value if isinstance(value, str) else dtype_name(value))
     if name not in DTYPE_NUMBERS:
-        raise Error(f"dtype must be one of {', '.join(DTYPE_NUMBERS)}, not {value!r}")
+        raise KernelTypeError(f"dtype must be one of {', '.join(DTYPE_NUMBERS)}, not {value!r}")
     return DTYPE_NUMBERS[name]
 
 

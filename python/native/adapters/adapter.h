@@ -89,7 +89,7 @@ bool pwj_py_describe_number(PyObject *number, pwj_view *view, pwj_py_storage *st
 /* Whether a shape of this rank fits in a pwj_py_storage. */
 static inline bool pwj_py_check_rank(int32_t rank) {
     return rank <= PWJ_MAX_RANK ||
-           PWJ_PY_REFUSE("%d dimensions are more than the limit of %d", rank, PWJ_MAX_RANK);
+           PWJ_PY_REFUSE_VALUE("%d dimensions are more than the limit of %d", rank, PWJ_MAX_RANK);
 }
 
 /* The view, with no data yet, of an output of `dtype` that is laid out as `outputs` says. */

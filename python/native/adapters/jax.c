@@ -29,7 +29,7 @@ static bool is_false(PyObject *answer) {
 static bool describe(PyObject *array, pwj_py_access access, pwj_view *view,
                      pwj_py_storage *storage) {
     if (access == PWJ_PY_WRITE)
-        return PWJ_PY_REFUSE("JAX arrays are immutable");
+        return PWJ_PY_REFUSE_TYPE("JAX arrays are immutable");
     if (!is_false(PyObject_CallFunctionObjArgs(jax.needs_xla, array, NULL)) ||
         !pwj_py_describe_exported(jax.export, array, view, storage))
         return false;

@@ -12,7 +12,7 @@ static bool read_integer(PyObject *number, pwj_dtype *dtype, pwj_py_storage *sto
     if (!PyErr_Occurred())
         return true;
     PyErr_Clear();
-    return PWJ_PY_REFUSE("the integer fits neither int64 nor uint64; pass a float");
+    return PWJ_PY_REFUSE_VALUE("the integer fits neither int64 nor uint64; pass a float");
 }
 
 bool pwj_py_describe_number(PyObject *number, pwj_view *view, pwj_py_storage *storage) {

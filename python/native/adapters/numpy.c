@@ -29,7 +29,7 @@ static bool dtype_by_name(PyObject *descriptor, pwj_dtype *dtype) {
         *dtype = pwj_dtype_from_name(text);
     Py_XDECREF(name);
     return text &&
-           (*dtype != PWJ_NO_DTYPE || PWJ_PY_REFUSE("dtype %S is not supported", descriptor));
+           (*dtype != PWJ_NO_DTYPE || PWJ_PY_REFUSE_TYPE("dtype %S is not supported", descriptor));
 }
 
 bool pwj_py_dtype_from_numpy(PyObject *descriptor, pwj_dtype *dtype) {
@@ -72,11 +72,11 @@ static PyArrayObject *readable(PyObject *object, pwj_py_storage *storage) {
 
 static bool check_writable(PyObject *object) {
     if (!PyArray_Check(object))
-        return PWJ_PY_REFUSE("a NumPy scalar cannot be written to");
+        return PWJ_PY_REFUSE_TYPE("a NumPy scalar cannot be written to");
     if (!PyArray_ISWRITEABLE((PyArrayObject *)object))
-        return PWJ_PY_REFUSE("the array is read-only");
+        return PWJ_PY_REFUSE_VALUE("the array is read-only");
     if (PyArray_ISBYTESWAPPED((PyArrayObject *)object))
-        return PWJ_PY_REFUSE("a byte-swapped array cannot be written to");
+        return PWJ_PY_REFUSE_VALUE("a byte-swapped array cannot be written to");
     return true;
 }
 

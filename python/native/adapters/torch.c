@@ -157,7 +157,7 @@ static bool check_memory(PyObject *tensor, const pwj_view *view) {
     if (address && !pwj_py_take_address(call_method(&storage_offset, tensor), &offset))
         return false;
     return address != (uintptr_t)offset * pwj_dtype_size(view->dtype) ||
-           PWJ_PY_REFUSE("the tensor has no memory behind it");
+           PWJ_PY_REFUSE_VALUE("the tensor has no memory behind it");
 }
 
 static bool add_flag(question *asked, PyObject *tensor, uint32_t flag, pwj_view *view) {
@@ -318,7 +318,7 @@ static bool default_float(pwj_dtype *dtype) {
         if (current == PyTuple_GetItem(torch.dtypes, *dtype))
             return true;
     }
-    return PWJ_PY_REFUSE("%S is not supported as the default dtype", current);
+    return PWJ_PY_REFUSE_TYPE("%S is not supported as the default dtype", current);
 }
 
 static bool current_stream(pwj_device gpu, void **stream) {

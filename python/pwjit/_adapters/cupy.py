@@ -4,7 +4,7 @@ from typing import Any
 
 import cupy
 
-from pwjit._native import Error
+from pwjit._native import KernelTypeError
 
 get_current_stream = cupy.cuda.get_current_stream
 is_hip = bool(cupy.cuda.runtime.is_hip)
@@ -19,7 +19,9 @@ def empty(shape: tuple[int, ...], strides: tuple[int, ...], dtype: Any, device: 
     except ValueError as error:
         if "Unsupported dtype" not in str(error):
             raise
-        raise Error(f"CuPy has no {dtype}; pass dtype=, or return bitcast(y, uint8)") from None
+        raise KernelTypeError(
+            f"CuPy has no {dtype}; pass dtype=, or return bitcast(y, uint8)"
+        ) from None
     if array.strides == strides or not array.size:
         return array
     return cupy.ndarray(shape, dtype, array.data, strides)

@@ -7,7 +7,7 @@ import jax
 import jax.extend.core
 import jax.numpy as jnp
 
-from pwjit._native import Error
+from pwjit._native import KernelTypeError
 from pwjit._values import DTYPE_NUMBERS
 
 with jax.core.eval_context():
@@ -30,11 +30,11 @@ def export(array: jax.Array) -> object:
 
 def result_dtype(name: str) -> Any:
     if not hasattr(jnp, name):
-        raise Error(f"JAX has no {name} for the result; pass dtype=")
+        raise KernelTypeError(f"JAX has no {name} for the result; pass dtype=")
     wanted = getattr(jnp, name).dtype
     narrowed = jax.dtypes.canonicalize_dtype(wanted)
     if narrowed != wanted:
-        raise Error(
+        raise KernelTypeError(
             f"the result is {name}, which JAX would narrow to {narrowed}; "
             "enable jax_enable_x64, cast in the kernel, or pass dtype="
         )

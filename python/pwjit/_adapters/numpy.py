@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pwjit._native import Error
+from pwjit._native import KernelTypeError
 
 
 def dtype_named(name: str) -> np.dtype[Any]:
@@ -15,6 +15,6 @@ def dtype_named(name: str) -> np.dtype[Any]:
         module = np if name == "bool" or hasattr(np, name) else importlib.import_module("ml_dtypes")
         return np.dtype(name if module is np else getattr(module, name))
     except (ImportError, AttributeError):
-        raise Error(
+        raise KernelTypeError(
             f"NumPy has no {name} for the result: install a recent ml_dtypes, or pass dtype="
         ) from None

@@ -9,7 +9,7 @@ import torch
 from torch.autograd import forward_ad as _forward_ad
 from torch.utils._device import DeviceContext
 
-from pwjit._native import FAMILY_CPU, FAMILY_CUDA, FAMILY_VENDOR, Error
+from pwjit._native import FAMILY_CPU, FAMILY_CUDA, FAMILY_VENDOR, Error, KernelTypeError
 from pwjit._values import DTYPE_NUMBERS
 
 Allocator = Callable[[tuple[int, ...], tuple[int, ...], torch.dtype], torch.Tensor]
@@ -123,11 +123,11 @@ def diagnose(tensor: torch.Tensor) -> bool:
         kind = (
             "nested" if tensor.is_nested else "quantized" if tensor.is_quantized else tensor.layout
         )
-        raise Error(f"{kind} tensors are not supported")
+        raise KernelTypeError(f"{kind} tensors are not supported")
     if tensor.dtype not in dtypes:
         is_packed = tensor.dtype == torch.float4_e2m1fn_x2
         advice = "; pass x.view(torch.uint8), and call unpack_float4" if is_packed else ""
-        raise Error(f"dtype {tensor.dtype} is not supported{advice}")
+        raise KernelTypeError(f"dtype {tensor.dtype} is not supported{advice}")
     if _is_legacy_batched(tensor):
         raise Error("vectorize= and is_grads_batched= are not supported; use torch.func")
     if tensor.is_meta or is_wrapped(tensor) or tensor._is_zerotensor():

@@ -14,7 +14,7 @@ from pwjit._adapters.numpy import dtype_named
 from pwjit._axes import Axes, Labels, find_axes
 from pwjit._inference import Outputs, Shape, infer_with_shapes, stored_dtypes
 from pwjit._kernel import Kernel
-from pwjit._native import ABSENT, RUN, Error
+from pwjit._native import ABSENT, RUN, Error, KernelTypeError, KernelValueError
 from pwjit._ufunc.protocol import convert_others
 
 da = importlib.import_module("dask.array")  # by name, which spares type checkers its sources
@@ -53,7 +53,9 @@ def _find_axes(kernel: Kernel, inputs: Sequence[Any]) -> tuple[Outputs, Axes]:
         shapes = [tuple(1 if extent == 1 else 2 for extent in shape) for shape in shapes]
     outputs = infer_with_shapes(kernel, inputs, shapes)
     if has_unknown and (outputs.reduces or outputs.is_positional):
-        raise Error("this kernel needs the sizes of the chunks; call x.compute_chunk_sizes() first")
+        raise KernelValueError(
+            "this kernel needs the sizes of the chunks; call x.compute_chunk_sizes() first"
+        )
     axes = find_axes(kernel, shapes, lambda each, probes: infer_with_shapes(each, inputs, probes))
     independent = axes.independent.intersection(*axes.outputs)
     if outputs.is_positional and outputs.reduces and _may_have_a_table(kernel, inputs, shapes):
@@ -80,7 +82,7 @@ def _as_blocks(name: str, value: Any, labels: Labels, split: Sequence[int]) -> A
     array = value if isinstance(value, da.Array) else da.from_array(value, -1, asarray=False)
     whole = {d: -1 for d, axis in enumerate(labels) if axis not in split and array.numblocks[d] > 1}
     if any(labels[d] is not None for d in whole):
-        raise Error(
+        raise KernelValueError(
             f"input {name!r} is chunked along a dimension that the kernel must see whole, as it "
             f"must one that it reduces, looks up in or shifts; pass {name}.rechunk({whole})"
         )
@@ -107,7 +109,9 @@ def serve(kernel: Kernel, inputs: Sequence[Any], options: dict[str, Any]) -> Any
     inputs = convert_others(kernel, inputs, options)
     for name, x in zip(kernel._inputs, inputs, strict=True):
         if hasattr(x, "shape") and not isinstance(x, da.Array | np.ndarray | np.generic):
-            raise Error(f"input {name!r} cannot be mixed with Dask's arrays; pass da.from_array(x)")
+            raise KernelTypeError(
+                f"input {name!r} cannot be mixed with Dask's arrays; pass da.from_array(x)"
+            )
     outputs, axes = _find_axes(kernel, inputs)
     dtypes = stored_dtypes(outputs, options.get("dtype"), options.get("casting"))
     split = sorted(axes.independent)

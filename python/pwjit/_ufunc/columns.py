@@ -15,7 +15,7 @@ from pwjit._adapters.numpy import dtype_named
 from pwjit._foreign import container_of, convert, outs_in, refusal
 from pwjit._inference import infer_call, infer_with_shapes, rules_for, stored_dtypes
 from pwjit._kernel import Kernel
-from pwjit._native import Error
+from pwjit._native import KernelTypeError, KernelValueError
 from pwjit._ufunc.outputs import masked_call
 from pwjit._values import dtype_name, is_instance
 
@@ -109,12 +109,12 @@ def _run(kernel: Kernel, inputs: list[Any], options: dict[str, Any], missing: An
     if missing is None:
         return kernel(*inputs, **options)
     if "out" in options or "where" in options:
-        raise Error(
+        raise KernelValueError(
             "out cannot hold the values that are missing; leave out= off, or fill them first"
         )
     outputs = infer_call(kernel, inputs)
     if outputs.reduces or kernel._derivations:
-        raise Error(
+        raise KernelValueError(
             "an input has missing values, which a gradient, or a kernel that reduces, looks up or "
             "shifts, cannot pass on; fill them first, as with x.filled(0) or x.fillna(0)"
         )
@@ -130,14 +130,16 @@ def _find_missing(columns: Sequence[Column]) -> Any:
         return functools.reduce(np.logical_or, masks) if masks else None
     except ValueError:
         shapes = " and ".join(str(mask.shape) for mask in masks)
-        raise Error(f"the shapes {shapes} do not broadcast") from None
+        raise KernelValueError(f"the shapes {shapes} do not broadcast") from None
 
 
 def _check_indexes(series: dict[str, Any]) -> None:
     first = next(iter(series.values()), None)
     for name, each in series.items():
         if first is not None and not each.index.equals(first.index):
-            raise refusal(name, each, "its index differs from another input's; align them first")
+            raise KernelValueError(
+                f"input {name!r}: its index differs from another input's; align them first"
+            )
 
 
 def serve(kernel: Kernel, inputs: Sequence[Any], options: dict[str, Any]) -> Any:
@@ -175,13 +177,15 @@ def serve(kernel: Kernel, inputs: Sequence[Any], options: dict[str, Any]) -> Any
             return values
         length = len(columns[rows[0]].values) if rows else 0
         if rows and values.shape != (length,):
-            raise Error(f"a column of {length} rows cannot hold a result of shape {values.shape}")
+            raise KernelValueError(
+                f"a column of {length} rows cannot hold a result of shape {values.shape}"
+            )
         try:
             result = wrap(
                 values, None if missing is None else np.broadcast_to(missing, values.shape).copy()
             )
         except TypeError as error:
-            raise Error(f"{error} for the result; pass dtype=") from None
+            raise KernelTypeError(f"{error} for the result; pass dtype=") from None
         return _as_series(result, list(series.values())) if series else result
 
     wrapped = [restore(x, each.shape) for x, each in zip(outs_in(results), layouts, strict=True)]

@@ -7,7 +7,7 @@ from typing import Any
 from pwjit._foreign import container_of, outs_in
 from pwjit._inference import infer_with_shapes
 from pwjit._kernel import Kernel
-from pwjit._native import Error
+from pwjit._native import Error, KernelTypeError, KernelValueError
 from pwjit._ufunc.protocol import convert_others, delegate, sketch
 
 xr = importlib.import_module("xarray")  # by name, which spares type checkers its sources
@@ -20,7 +20,9 @@ def serve(kernel: Kernel, inputs: Sequence[Any], options: dict[str, Any]) -> Any
         return delegate(kernel, inputs, options, len(outputs.dtypes), "labelled")
     labelled = {i: x for i, x in enumerate(inputs) if container_of(x) == "labelled"}
     if not all(isinstance(x, xr.DataArray) for x in labelled.values()):
-        raise Error("a kernel that reduces, looks up or shifts takes DataArrays; use dataset.map")
+        raise KernelTypeError(
+            "a kernel that reduces, looks up or shifts takes DataArrays; use dataset.map"
+        )
     names = _result_dimensions(kernel, inputs, labelled)
     aligned = xr.align(*labelled.values(), join=xr.get_options()["arithmetic_join"], copy=False)
     labelled = dict(zip(labelled, aligned, strict=True))
@@ -48,12 +50,12 @@ def _result_dimensions(
     except Error:
         infer_with_shapes(kernel, inputs, [(1,) * len(shape) for shape in shapes])
         listed = " and ".join(str(x.dims) for x in labelled.values())
-        raise Error(
+        raise KernelValueError(
             f"the kernel would match dimensions of different names among {listed}; "
             "transpose the inputs, or pass xarray.broadcast(...) of them"
         ) from None
     if any(1 in each.shape or len(set(each.shape)) < len(each.shape) for each in layouts):
-        raise Error(
+        raise KernelValueError(
             "a result has a dimension with no name of its own, as keepdim=True or an unlabelled "
             "input leaves; drop it, label that input, or pass x.data"
         )

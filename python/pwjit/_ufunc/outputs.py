@@ -11,13 +11,13 @@ from pwjit._frontend import rewrite
 from pwjit._frontend.listing import Listing
 from pwjit._inference import Outputs, Shape, check_casts, infer_call
 from pwjit._kernel import Kernel
-from pwjit._native import ABSENT, RUN, Error
+from pwjit._native import ABSENT, RUN, KernelTypeError, KernelValueError
 from pwjit._values import dtype_name, is_instance
 
 
 def _check_count(outs: Sequence[Any], count: int) -> None:
     if len(outs) != count:
-        raise Error(f"out must have one entry for each of the kernel's {count} outputs")
+        raise KernelValueError(f"out must have one entry for each of the kernel's {count} outputs")
 
 
 def _infer(kernel: Kernel, inputs: Sequence[Any], outs: Sequence[Any]) -> Outputs:
@@ -34,7 +34,7 @@ def _empty_beside(like: Any, shape: Shape, dtype: str) -> Any:
         return like.new_empty(shape, dtype=getattr(torch, dtype))
     library = library_of(type(like))
     if library not in ("numpy", "cupy"):
-        raise Error("out: JAX arrays are immutable")
+        raise KernelTypeError("out: JAX arrays are immutable")
     descriptor = importlib.import_module("pwjit._adapters.numpy").dtype_named(dtype)
     if library == "numpy":
         return importlib.import_module(library).empty_like(
@@ -56,7 +56,9 @@ def serve_incomplete(
             _check_count(outs, len(outs_in(results)))
         return results
     if outermost_container(inputs):
-        raise Error("out may hold None only in a call on plain arrays; pass np.asarray(x)")
+        raise KernelTypeError(
+            "out may hold None only in a call on plain arrays; pass np.asarray(x)"
+        )
     inputs = tuple(map(convert, kernel._inputs, inputs))
     outputs = _infer(kernel, inputs, outs)
     have_own_shapes = outputs.reduces or kernel._sums
@@ -75,15 +77,15 @@ def masked_call(
     """A kernel and its inputs, for a call that leaves `out` as it is where the mask is false."""
     outs = outs_in(options.get("out"))
     if not outs or any(out is None for out in outs):
-        raise Error(
+        raise KernelTypeError(
             "where= needs an out for every output, to keep its other elements; or write "
             "`... if mask else fill` in the kernel"
         )
     if type(mask) is not bool and dtype_name(getattr(mask, "dtype", None)) != "bool":
-        raise Error("where must be a bool or an array of bools; pass mask != 0")
+        raise KernelTypeError("where must be a bool or an array of bools; pass mask != 0")
     outputs = _infer(kernel, inputs, outs)
     if outputs.reduces or kernel._derivations:
-        raise Error(
+        raise KernelTypeError(
             "where= is not for a gradient, or a kernel that reduces, looks up or shifts; pass the "
             "mask as an input, and write where(mask, ...) in the kernel"
         )

@@ -6,7 +6,7 @@ from typing import Any
 import jax
 
 from pwjit._axes import Axes, Labels
-from pwjit._native import Error
+from pwjit._native import KernelTypeError
 
 
 def _names(entry: Any) -> tuple[Any, ...]:
@@ -26,7 +26,7 @@ def vary_alike(operands: Sequence[Any]) -> list[Any]:
     """
     kinds = [jax.typeof(x).manual_axis_type for x in operands]
     if any(kind.unreduced for kind in kinds):
-        raise Error("an input is unreduced; finish its sum with jax.lax.psum first")
+        raise KernelTypeError("an input is unreduced; finish its sum with jax.lax.psum first")
     varying = frozenset().union(*(kind.varying for kind in kinds))
     return [
         jax.lax.pcast(x, tuple(lacking), to="varying") if (lacking := varying - kind.varying) else x
