@@ -39,6 +39,7 @@ def decorated(x, y=2, /, shift=0, *, mode="a"):
         (pwjit.kernel("@pwjit.kernel(promotion='torch')\ndef f(x): return int32(x) / 7"), {}),
         (pwjit.kernel("def f(x): return x\n@derivative(f)\ndef g(grad, x): return grad"), {}),
         (pwjit.kernel("float16(x) / 7"), {}),
+        (pwjit.kernel("def f(x): return (x + 1,)"), {}),
     ],
 )
 def test_where_writes_what_a_whole_call_would_and_keeps_the_rest(kernel, keywords):
@@ -155,6 +156,8 @@ def test_xarray_aligns_by_name():
     xr.testing.assert_identical(split(FIELD[0], FIELD[:, 0])[1], FIELD[0] > FIELD[:, 0])
     data = xr.Dataset({"a": FIELD, "b": FIELD[0].drop_vars("t").astype("int32")})
     xr.testing.assert_identical(add(data, 1), data + 1)
+    grid = pwjit.kernel("a * 0 + b * 0 + index(1)")(FIELD[0], FIELD[:, 0])
+    assert (grid.dims, grid[0].values.tolist()) == (("f", "t"), [0, 1, 2, 3])
     xr.testing.assert_identical(decorated(FIELD, mode="b"), -FIELD)
 
 
@@ -164,6 +167,7 @@ def test_a_reduction_keeps_the_names_of_the_dimensions_that_are_left():
     xr.testing.assert_allclose(y, FIELD / (FIELD * FIELD).sum("f") * w)
     xr.testing.assert_identical(total, FIELD.sum("f"))
     xr.testing.assert_identical(pwjit.kernel("sum(x)")(FIELD), FIELD.sum())
+    xr.testing.assert_allclose(pwjit.kernel("interp(x, u, v)")(FIELD, [0, 32], [0, 64]), FIELD * 2)
     ids = xr.DataArray([[1, 0]], dims=("y", "x"))
     xr.testing.assert_identical(pwjit.kernel("t[i]")(X[0], ids), ids + 1.0)
 

@@ -115,6 +115,7 @@ def _masked(kernel: Kernel, inputs: tuple[str, ...], dtypes: tuple[str, ...]) ->
         if isinstance(node, ast.Expr) and not isinstance(getattr(node.value, "value", None), str)
     ]
     if expressions:
+        returned: list[ast.expr | None] = [expressions[-1].value]
         callee, parameters, decorators = f"{own}expression", list(inputs), []
         spans = listing.cut(0, rewrite.start(listing, expressions[-1]))
         spans += rewrite.expression(listing, expressions[-1], callee, parameters, lambda *_: None)
@@ -125,6 +126,7 @@ def _masked(kernel: Kernel, inputs: tuple[str, ...], dtypes: tuple[str, ...]) ->
             if isinstance(node, ast.FunctionDef)
             and not any("derivative(" in ast.unparse(each) for each in node.decorator_list)
         ][-1]
+        returned = [node.value for node in ast.walk(entry) if isinstance(node, ast.Return)]
         bound = dict(kernel._options.constants)
         callee, spans = entry.name, list(listing.spans)
         parameters = [x for x in rewrite.parameter_names(entry) if x in inputs or x in bound]
@@ -137,11 +139,12 @@ def _masked(kernel: Kernel, inputs: tuple[str, ...], dtypes: tuple[str, ...]) ->
         for new, dtype in zip(news, dtypes, strict=True)
     ]
     stored = (f"pwjit.cast({x}, {old}.dtype)" for x, old in zip(results, olds, strict=True))
+    targets = ", ".join(news) + "," * any(isinstance(x, ast.Tuple) for x in returned)
     lines = [
         *(f"@{each}" for each in decorators),
         f"def {own}kernel({', '.join([*parameters, f'{own}mask', *olds])}):",
         f"    if {own}mask:",
-        f"        {', '.join(news)} = {callee}({', '.join(f'{x}={x}' for x in parameters)})",
+        f"        {targets} = {callee}({', '.join(f'{x}={x}' for x in parameters)})",
         f"        return {', '.join(stored)}",
         f"    return {', '.join(olds)}",
     ]

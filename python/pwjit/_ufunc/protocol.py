@@ -1,12 +1,13 @@
 """Types that take part in NumPy's `__array_ufunc__` protocol."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
 from pwjit._foreign import container_of, convert, refusal
 from pwjit._inference import Described, Outputs, Rules, infer
 from pwjit._kernel import Kernel
-from pwjit._native import ABSENT, Error
+from pwjit._native import ABSENT, MAX_REDUCING_RANK, Error
 from pwjit._values import DTYPE_NUMBERS, dtype_name
 
 
@@ -48,26 +49,23 @@ def convert_others(kernel: Kernel, inputs: Sequence[Any], options: dict[str, Any
 def sketch(kernel: Kernel, inputs: Sequence[Any]) -> Outputs:
     """How many outputs there are, and whether the kernel is pointwise, whatever the shapes.
 
-    A Dataset has no one dtype, so it is taken for one that the kernel accepts.
+    A Dataset has no one dtype or rank, and matching by name adds dimensions. So it tries several.
     """
-    rank = max(getattr(x, "ndim", 1) for x in inputs)
 
-    def infer_with(guess: str) -> Outputs:
-        described = [
-            Described.of(
-                DTYPE_NUMBERS[dtype_name(getattr(x, "dtype", None)) or guess],
-                (1,) * (getattr(x, "ndim", rank) and rank),
-            )
-            if container_of(x) or hasattr(x, "dtype")
-            else x
-            for x in inputs
-        ]
-        return infer(kernel, Rules("numpy"), described)
+    def describe(value: Any, guess: str, rank: int) -> Any:
+        if not container_of(value) and not hasattr(value, "dtype"):
+            return value
+        dtype = dtype_name(getattr(value, "dtype", None)) or guess
+        own = getattr(value, "ndim", 1)
+        return Described.of(DTYPE_NUMBERS[dtype], (1,) * (own and (rank or own)))
 
-    try:
-        return infer_with("float64")
-    except Error:
-        return infer_with("int64")
+    errors = []
+    for rank, guess in itertools.product((0, MAX_REDUCING_RANK), ("float64", "int64")):
+        try:
+            return infer(kernel, Rules("numpy"), [describe(x, guess, rank) for x in inputs])
+        except Error as error:
+            errors.append(error)
+    raise errors[0]
 
 
 def delegate(
