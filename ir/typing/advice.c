@@ -4,7 +4,11 @@
 
 #include "base/memory.h"
 
+#define JOIN "return the parts as separate outputs, and join them after the call"
+
 static const char *const advice[][2] = {
+    {"cat", JOIN},
+    {"concatenate", JOIN},
     {"cot", "write 1 / tan(x)"},
     {"coth", "write 1 / tanh(x)"},
     {"csc", "write 1 / sin(x)"},
@@ -16,8 +20,10 @@ static const char *const advice[][2] = {
     {"ln", "write log(x)"},
     {"logistic", "write sigmoid(x)"},
     {"partial", "write functools.partial"},
+    {"piecewise", "write np.select(conditions, values)"},
     {"sec", "write 1 / cos(x)"},
     {"sech", "write 1 / cosh(x)"},
+    {"stack", JOIN},
     {"swish", "write silu(x)"},
     {"tanhshrink", "write x - tanh(x)"},
     {"trigamma", "write polygamma(1, x)"},
@@ -34,6 +40,9 @@ static const char *const attribute_advice[][2] = {
     {"expand", "write x.expand_as(y), or let it broadcast"},
     {"flatten", REARRANGE},
     {"item", "use the value as it is"},
+    {"new_full", "write full_like(x, value), or x.new_tensor(value)"},
+    {"new_ones", "write ones_like(x), or x.new_tensor(1)"},
+    {"new_zeros", "write zeros_like(x), or x.new_tensor(0)"},
     {"permute", REARRANGE},
     {"ravel", REARRANGE},
     {"reshape", REARRANGE},

@@ -125,6 +125,11 @@ static const char *public_name(const pwj_scope *scope) {
 static unsigned read_dimension(const pwj_scope *scope, pwj_value given, pwj_shape_id shape) {
     const int64_t rank = pwj_sample_rank(scope, shape);
     const int64_t limit = rank ? rank : 1;
+    if (given.kind == PWJ_VALUE_STRING)
+        PWJ_REFUSE(scope, PWJ_ERROR_TYPE,
+                   "a kernel's dimensions have numbers and no names; give '%s' the number of "
+                   "'%.100s'",
+                   public_name(scope), given.string);
     if (given.kind != PWJ_VALUE_NUMBER || given.ref || !pwj_dtype_in(given.dtype, PWJ_INTEGER_SET))
         PWJ_REFUSE(
             scope, PWJ_ERROR_TYPE,

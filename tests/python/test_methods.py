@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import math
 import warnings
 
 import numpy as np
@@ -14,7 +15,7 @@ import pwjit
 X = np.array([[-2.5, -0.5, 0, 0.25], [0.5, 1.5, 3, np.nan]])
 Y = np.array([[1.5, -2, 0.5, 0.25], [3, 1, 2, 0.75]])
 I = np.array([[1, 0, 3, 2], [2, 2, 0, 1]])  # noqa: E741
-NAMES = {"np": np, "torch": torch, "F": torch.nn.functional}
+NAMES = {"math": math, "np": np, "torch": torch, "F": torch.nn.functional}
 
 
 def kernel(text):
@@ -69,7 +70,9 @@ IN_TORCH = [
     "x.unsqueeze(0), x.unsqueeze(1), x.unsqueeze(-1), torch.unsqueeze(x, -3)",
     "x - x.sum(-1).unsqueeze(-1)",
     "x[:, None].squeeze(), x[:, None].squeeze(1), x.squeeze(0), x[None, :, None].squeeze(0)",
-    "y.sum(0).expand_as(x).sum()",
+    "y.sum(0).expand_as(x).sum(), y.sum().expand_as(x) + y.half()",
+    "x.half().new_tensor(0.1) * i, torch.zeros_like(x, dtype=torch.int8, device=x.device)",
+    "torch.ones_like(i, device=x.device), torch.full_like(x, 2.5) / math.prod(x.shape)",
     "x.gather(1, i), torch.gather(x, -1, i.amax(1, True)), x.index_select(1, i[0])",
     "x / x.shape[-1] ** 0.5, x * x.size(0), x * x.numel(), x * x.size()[1], x * x.dim()",
     "i.int() * x.shape[0], x.half() * len(x.shape), x * x.ndim * x.element_size()",
@@ -149,6 +152,9 @@ def test_missing_values_are_treated_as_in_xarray():
         ("x.chunk(2, -1)", "pass the parts as arguments"),
         ("x.to('cpu')", "move the tensor before the call"),
         ("x if x.device == 'cpu' else y", "test the device before the call"),
+        ("x.mean(dim='time')", "give 'mean' the number of 'time'"),
+        ("torch.cat((x, y))", "return the parts as separate outputs"),
+        ("math.prod(x)", r"write prod\(x\)"),
         ("x.shape[2]", "dimension 2 of 'shape' is out of range"),
         ("x.sum().shape[0]", "no dimensions"),
         ("x.unsqueeze(3)", "out of range"),
