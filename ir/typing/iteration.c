@@ -29,6 +29,26 @@ pwj_value pwj_expect_tuple(const pwj_scope *scope, pwj_value value, const char *
     return value;
 }
 
+pwj_value pwj_type_loop_items(pwj_scope *scope, const pwj_statement *loop) {
+    scope->heading = loop;
+    const pwj_value items = pwj_type_iterable(scope, loop->value);
+    scope->heading = NULL;
+    return pwj_expect_tuple(scope, items, "for");
+}
+
+void pwj_check_lazy_read(const pwj_scope *scope, const pwj_expression *name) {
+    const pwj_statement *loop = scope->heading;
+    if (!loop || !scope->is_lazy)
+        return;
+    pwj_scope_work(scope, (loop->end_store - loop->first_store) / 16);
+    for (uint32_t store = loop->first_store; store < loop->end_store; store++)
+        if (scope->definition->stores.items[store]->slot == name->slot)
+            PWJ_REFUSE(scope, PWJ_ERROR_SOURCE,
+                       "the loop changes '%s' while its iterator reads it; compute each item in "
+                       "the loop's body, or all of them in a list before it",
+                       name->name);
+}
+
 /* ---- Comprehensions -------------------------------------------------------------------------- */
 
 /* Gathers the elements that the parts from number `at` on give. */
@@ -48,6 +68,7 @@ static void gather(pwj_scope *scope, const pwj_expression *all, uint32_t at, val
     } else {
         const pwj_value items =
             pwj_expect_tuple(scope, pwj_type_iterable(scope, parts[at + 1].value), "for");
+        scope->is_lazy |= all->kind == PWJ_EXPRESSION_GENERATOR;
         for (uint32_t i = 0; i < items.count; i++) {
             pwj_assign_target(scope, parts[at].value, &items.items[i]);
             gather(scope, all, at + 2, values);
@@ -59,7 +80,9 @@ static void gather(pwj_scope *scope, const pwj_expression *all, uint32_t at, val
 pwj_value pwj_type_comprehension(pwj_scope *scope, const pwj_expression *all) {
     const uint32_t trail_count = scope->trail.count;
     value_list values = {0};
+    const bool was_lazy = scope->is_lazy;
     gather(scope, all, 1, &values);
+    scope->is_lazy = was_lazy;
     scope->offset = all->offset;
     pwj_value tuple = pwj_tuple(scope, values.items, values.count);
     pwj_undo_assignments(scope, trail_count);
@@ -158,11 +181,14 @@ static pwj_value call_map(pwj_scope *scope, const pwj_argument *arguments, uint3
     const pwj_value rows = zip(scope, "map", arguments + 1, count - 1, false);
     pwj_argument *row = PWJ_NEW(scope->typer->arena, pwj_argument, count);
     value_list results = {0};
+    const bool was_lazy = scope->is_lazy;
+    scope->is_lazy = true;
     for (uint32_t n = 0; n < rows.count; n++) {
         for (uint32_t i = 0; i + 1 < count; i++)
             row[i].value = rows.items[n].items[i];
         append(scope, &results, pwj_call_for_value(scope, arguments[0].value, row, count - 1));
     }
+    scope->is_lazy = was_lazy;
     return iterator(scope, results);
 }
 

@@ -216,6 +216,7 @@ static noreturn void refuse_name(const pwj_scope *scope, const char *name, bool 
 
 static pwj_value read_local(const pwj_scope *scope, const pwj_expression *name) {
     pwj_value value = scope->slots[name->slot];
+    pwj_check_lazy_read(scope, name);
     if (value.kind == PWJ_VALUE_NOTHING)
         PWJ_REFUSE(scope, PWJ_ERROR_SOURCE, "'%s' is used before it is assigned", name->name);
     if (value.flags & PWJ_VALUE_UNSET_HERE)

@@ -383,8 +383,7 @@ void pwj_type_loop(pwj_scope *scope, const pwj_statement *statement) {
     if (statement->kind == PWJ_STATEMENT_WHILE || calls_range(scope, statement->value)) {
         type_rolled(scope, statement);
     } else {
-        type_unrolled(scope, statement,
-                      pwj_expect_tuple(scope, pwj_type_iterable(scope, statement->value), "for"));
+        type_unrolled(scope, statement, pwj_type_loop_items(scope, statement));
     }
     scope->round_was_left = outer_round_was_left;
     const pwj_value returned = pwj_control_value(scope, PWJ_CONTROL_RETURNED);

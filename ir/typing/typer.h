@@ -55,6 +55,10 @@ typedef struct pwj_scope {
     uint32_t *visits;            /* by slot, the last pass over slots to have met it */
     uint32_t visit;
     bool round_was_left; /* the innermost loop has had a `break` or `continue` so far */
+    /* For iteration.c: the `for` whose items are being typed, and whether Python would put off
+     * the present expression until a round needs it. */
+    const pwj_statement *heading;
+    bool is_lazy;
     /* The rest is for shape.c. A scope has no shapes unless it has `parameter_shapes`. */
     const pwj_shape_id *parameter_shapes;
     PWJ_LIST(pwj_shape_id)
@@ -323,6 +327,12 @@ pwj_value pwj_call_partial(pwj_scope *scope, pwj_value partial, const pwj_argume
                            uint32_t count);
 
 pwj_value pwj_expect_tuple(const pwj_scope *scope, pwj_value value, const char *what);
+/* The tuple that a `for` steps through. */
+pwj_value pwj_type_loop_items(pwj_scope *scope, const pwj_statement *loop);
+
+/* Refuses a variable that the loop could change before Python's iterator would read it. */
+void pwj_check_lazy_read(const pwj_scope *scope, const pwj_expression *name);
+
 pwj_value pwj_type_comprehension(pwj_scope *scope, const pwj_expression *all);
 
 /* An entry without a name ends each. */
