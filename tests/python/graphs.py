@@ -172,7 +172,8 @@ def generate(seed, device):
         )
         name = f"t{len(program.lines)}"
         longer = Program(seed, device, [*program.lines, f"{name} = {expression}"], [*names, name])
-        if _is_valid(longer):
+        # The CPU goes first, since an index that is out of range would make a GPU unusable.
+        if _is_valid(longer._replace(device="cpu")) and (device == "cpu" or _is_valid(longer)):
             program = longer
             names += [] if forms is MUTATIONS else [name]
     results = dict.fromkeys([names[-1], *draw.sample(names, 2)])
