@@ -5,9 +5,11 @@
 The arrays have rows of 4,096. A figure is the median time of one call of the jitted function, in
 ms, from several calls that are queued together until the last is done. The contenders take turns,
 and their results are compared before they are timed. "backward" is the gradient of every input.
+`malloc` is told to keep its memory, or on a CPU page faults would be most of what is timed.
 """
 
 import argparse
+import ctypes
 import statistics
 import time
 from collections.abc import Callable, Iterator
@@ -20,6 +22,7 @@ import pwjit
 
 ROW = 4096
 SAMPLE_SECONDS = 0.02
+MALLOC_SETTINGS = {-8: 1, -4: 0, -1: 2**31 - 1}  # M_ARENA_MAX, M_MMAP_MAX and M_TRIM_THRESHOLD
 
 Function = Callable[..., Any]
 
@@ -88,6 +91,8 @@ def main() -> None:
     parser.add_argument("--dtype", choices=("float32", "bfloat16"), default="float32")
     parser.add_argument("--samples", type=int, default=11)
     options = parser.parse_args()
+    for setting in MALLOC_SETTINGS.items():
+        ctypes.CDLL(None).mallopt(*setting)
     rows = max(options.elements // ROW, 1)
     print(f"{jax.devices()[0].device_kind}, JAX {jax.__version__}, {options.dtype}[{rows}, {ROW}]")
     print("\n| function | pwjit | XLA | speed-up |\n|---|--:|--:|--:|")

@@ -278,8 +278,10 @@ class Kernel(_native.Dispatcher):
         if keywords and "where" not in self._inputs and keywords.get("where", True) is not True:
             options["where"] = keywords["where"]
         outs = _foreign.outs_in(options.get("out"))
-        _foreign.check_outs(out for out in outs if out is not None)
         kernel, inputs = self._bind_fixed(inputs)
+        if kernel is not self and "where" not in options:
+            return kernel._serve(inputs, options, order, format)
+        _foreign.check_outs(out for out in outs if out is not None)
         if any(out is None for out in outs) and "where" not in options:
             return _ufunc("outputs").serve_incomplete(kernel, inputs, options, order, format)
         if container := _foreign.outermost_container((*inputs, options.get("where", True))):
