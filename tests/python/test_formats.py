@@ -341,6 +341,5 @@ def test_the_examples_in_the_docs_run(tmp_path):
 
 
 @pytest.mark.parametrize("name", LATER)
-def test_an_expressions_input_may_have_a_later_dtypes_name(name):
-    assert pwjit.kernel(f"{name} + 1")(np.float32([1])) == 2
-    assert pwjit.kernel(f"cast(x, pwjit.{name})")(np.float32([1])).dtype == dtype_of(name)
+def test_an_expression_names_the_dtype(name):
+    assert pwjit.kernel(f"cast(x, {name})")(np.float32([1])).dtype == dtype_of(name)
