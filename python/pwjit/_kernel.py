@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import importlib
+import inspect
 import json
 import re
 import sys
@@ -439,7 +440,19 @@ def text_kernel(text: str, options: Options, bound_names: tuple[str, ...] = ()) 
     return made
 
 
+def _partial_kernel(partial: "functools.partial[Any]", options: Options) -> Kernel:
+    """What a partial application has bound becomes constants."""
+    try:
+        bound = inspect.signature(partial.func).bind_partial(*partial.args, **partial.keywords)
+    except (TypeError, ValueError) as error:
+        raise Error(f"the partial's arguments do not suit its function: {error}") from None
+    constants = check_options({"constants": bound.arguments}).constants
+    return _function_kernel(partial.func, Options(options, constants=constants + options.constants))
+
+
 def _function_kernel(function: object, options: Options) -> Kernel:
+    if isinstance(function, functools.partial):
+        return _partial_kernel(function, options)
     if isinstance(function, staticmethod):
         function = function.__func__
     if not isinstance(function, FunctionType):

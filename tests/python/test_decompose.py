@@ -41,6 +41,7 @@ def inputs():
         "gelu(a, approximate='tanh') * torch.exp(b) / np.sqrt(s + a * a)",
         "a * rsqrt(mean(a * a, -1, keepdim=True) + b * b), softmax(a, 0), a.sum(), sum(a, None)",
         "where(index(0) >= index(-1), a, b) * size(0) + (a or b) * s",
+        "a.double().pow(2).clamp(max=s).to(b.dtype) / a.shape[-1] + a.sum(-1).unsqueeze(-1)",
         "int32(a * 9) // 2, cast(b, float64) * s, a, bfloat16(s)",
     ],
 )
@@ -85,6 +86,7 @@ def test_a_decorated_function_with_constants():
     [
         ("def f(a):\n    while a > 1:\n        a = a / 2\n    return a", "`while a > 1:`.*rounds"),
         ("a + rand(1, 0)", "`rand` cannot be decomposed: PyTorch has no op"),
+        ("def f(a):\n    e = a\n    def g(): return e\n    return g()", "inner function"),
         ("np.var(a)", "`n\\w+.var` cannot"),
         ("a * (0.1 if a > 0 else 0.2)", "a choice between two numbers"),
         (

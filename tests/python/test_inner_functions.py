@@ -184,3 +184,13 @@ def test_a_partial_from_outside_is_copied_in_and_guarded():
     step.keywords["by"] = 2
     with refused("has changed"):
         made(x)
+
+
+def test_a_partial_becomes_a_kernel():
+    def norm(order, x, dim, eps=1.0):
+        return x / (np.linalg.norm(x, order, axis=dim, keepdims=True) + eps)
+
+    function, x = functools.partial(norm, 1, dim=0), np.arange(6.0).reshape(2, 3)
+    assert_same(pwjit.kernel(function)(x, eps=2.0), function(x, eps=2.0))
+    with refused("unexpected keyword argument 'axis'"):
+        pwjit.kernel(functools.partial(norm, axis=0))

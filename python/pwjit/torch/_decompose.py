@@ -43,6 +43,8 @@ _CONSTANTS |= {name: getattr(torch, name) for name in DTYPE_NUMBERS}
 _REDUCTIONS = "sum mean prod amax amin argmax argmin any all var std logsumexp softmax log_softmax"
 _NAMESAKES = {name.removeprefix("special_") for name in _aten.NAMESAKES} - {"threshold"}
 _NAMESAKES |= {*_REDUCTIONS.split(), "vector_norm", "pow", "square", "isfinite", "clip", "elu"}
+_MEMBERS = """dtype is_floating_point real to type_as float double half bfloat16 long int bool
+    detach clone contiguous unsqueeze squeeze shape"""
 _LIBRARIES = ("pwjit", "np", "numpy", "math", "torch", "torch.special", "torch.nn.functional")
 # Those that mean the same after `np.` or `math.`.
 _UNIVERSAL = "exp expm1 log log1p log2 sqrt sin cos tan tanh erf where maximum minimum"
@@ -149,7 +151,11 @@ class _Interpreter:
                     for item in self._value(items, scope):
                         self._assign(target, item, scope)
                         self._run(body, scope)
+                case ast.With(body=body):  # which is np.errstate
+                    return self._run([*body, *statements[place + 1 :]], scope)
                 case ast.FunctionDef():
+                    if scope is not self.names:
+                        self._refuse(node, "it is an inner function; move it to the top level")
                     self._define(node)
                 case ast.Expr() | ast.Pass() | ast.Assert():  # Typing has checked the assertions.
                     pass
@@ -253,8 +259,10 @@ class _Interpreter:
         library = ".".join(prefix)
         if isinstance(node, ast.Attribute) and (path[0] in scope or library not in _LIBRARIES):
             owner = self._value(node.value, scope)
-            if name in ("dtype", "is_floating_point", "real", *_REDUCTIONS.split()):
+            if name in (*_MEMBERS.split(), *_REDUCTIONS.split()):
                 return getattr(owner, name)
+            if name in _NAMESAKES - {"where", "polygamma"}:
+                return functools.partial(self._apply, name, owner)
         elif name in _CONSTANTS:
             return _CONSTANTS[name]
         elif library in ("", "pwjit") and name in self._builtins():

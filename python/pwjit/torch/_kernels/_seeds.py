@@ -113,6 +113,8 @@ class _Flow:
                     returned += self.run(body, ChainMap(arm, scope))
                     returned += self.run(otherwise, scope)
                     self._merge_into(scope, arm)
+                case ast.With(_, body):
+                    returned += self.run(body, scope)
                 case ast.For() | ast.While():
                     returned += self._loop(statement, scope)
         return returned
@@ -168,6 +170,15 @@ class _Flow:
                 return _merged(self.evaluate(first, scope), self.evaluate(second, scope))
             case ast.Call():
                 return self._evaluate_call(node, scope)
+            case ast.Lambda(signature, body):  # Its arguments are not followed, and have no marks.
+                names = (each.arg for each in ast.walk(signature) if isinstance(each, ast.arg))
+                self._combine(filter(None, [*signature.defaults, *signature.kw_defaults]), scope)
+                return self.evaluate(body, ChainMap(dict.fromkeys(names, _NOTHING), scope))
+            case ast.ListComp(element, clauses) | ast.GeneratorExp(element, clauses):
+                inner: Scope = ChainMap({}, scope)
+                for clause in clauses:
+                    self._assign(clause.target, self._combine([clause.iter], inner), inner)
+                return _flat([self.evaluate(element, inner)])
         return self._combine(ast.iter_child_nodes(node), scope)
 
     def _combine(self, nodes: Iterable[ast.AST], scope: Scope) -> Atoms:
@@ -197,4 +208,12 @@ class _Flow:
                 named = [keywords[name] for name in _STATE if name in keywords]
                 self.has_other_draw |= _MARKED not in _flat([*arguments[DRAWS[callee] :], *named])
                 results.append(combined)
-        return functools.reduce(_merged, results) if results else combined
+        if results:
+            return functools.reduce(_merged, results)
+        # A function that goes to map, reduce or partial may be called on any of the other values.
+        for function in combined - {_MARKED}:
+            if isinstance(function, ast.FunctionDef):
+                self.call(function, [combined - {function}] * len(function.args.args), {})
+            else:
+                self.has_other_draw |= _MARKED not in combined
+        return combined
