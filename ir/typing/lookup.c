@@ -71,8 +71,8 @@ static pwj_value language_constant(const char *name, pwj_dialect dialect, pwj_ma
     return dtype_named(name, dialect);
 }
 
-/* In an expression these names are not inputs, so a constant that is added later must be false here,
- * and need its `pwjit.` there (docs/compatibility.md). */
+/* In an expression these names are not inputs, so a constant that is added later must be false
+ * here, and need its `pwjit.` there (docs/compatibility.md). */
 bool pwj_is_language_constant(const char *name) {
     return language_constant(name, PWJ_DIALECT_NONE, PWJ_MATH_PRECISE).kind != PWJ_VALUE_NOTHING;
 }

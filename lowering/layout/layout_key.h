@@ -50,7 +50,8 @@ typedef enum pwj_lanes { PWJ_POINTWISE, PWJ_LANES_ALONG_ROWS, PWJ_LANES_ACROSS_R
 enum {
     PWJ_REDUCTION_SAVES = 1 << 0, /* these two are pwj_phase_options */
     PWJ_REDUCTION_ROW_PHASES = 1 << 1,
-    PWJ_REDUCTION_EXACT = 1 << 2, /* in SIMT code, no chunk lies past the end of its row */
+    PWJ_REDUCTION_EXACT = 1 << 2,      /* in SIMT code, no chunk lies past the end of its row */
+    PWJ_REDUCTION_TRANSPOSES = 1 << 3, /* its lanes lie across the rows, and an output along them */
 };
 
 /* What the code of such a sweep depends on besides the accesses. */

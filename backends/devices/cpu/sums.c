@@ -14,6 +14,26 @@ static void fill_with_identity(const pwj_worker *w, uint32_t term, char *to, int
         memcpy(to + i * w->sizes[term], words, w->sizes[term]);
 }
 
+/* Long lines are taken a strip at a time, so that the halves stay in the first-level cache, and a
+ * line that has no partner is not copied. */
+static void combine_strips(const pwj_worker *w, uint32_t term, char *to, int64_t count,
+                           int64_t width, int64_t strip) {
+    const int64_t size = w->sizes[term];
+    const char *lines[PWJ_BLOCK_ELEMENTS];
+    for (int64_t first = 0; first < width; first += strip) {
+        for (int64_t i = 0; i < count; i++)
+            lines[i] = w->buffers[term] + (i * width + first) * size;
+        for (int64_t left = count, half = pwj_power_above(count) / 2; half > 0;
+             left = half, half /= 2)
+            for (int64_t i = 0; i + half < left; i++) {
+                char *sums = half == 1 ? to + first * size : w->halves + i * strip * size;
+                w->job->code->combiners[term]->pairs(sums, lines[i], lines[i + half],
+                                                     pwj_smaller(strip, width - first));
+                lines[i] = sums;
+            }
+    }
+}
+
 /* Combines by halves the `count` lines of a term's buffer, each of `width` elements. */
 static void combine_lines(const pwj_worker *w, uint32_t term, char *to, int64_t count,
                           int64_t width) {
@@ -27,6 +47,11 @@ static void combine_lines(const pwj_worker *w, uint32_t term, char *to, int64_t 
     }
     if (count == 1) {
         memcpy(to, terms, line);
+        return;
+    }
+    enum { STRIP_BYTES = 1024 };
+    if (count < 2 * half && line >= (size_t)STRIP_BYTES) {
+        combine_strips(w, term, to, count, width, STRIP_BYTES / w->sizes[term]);
         return;
     }
     char *rest = w->halves;

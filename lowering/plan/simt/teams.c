@@ -22,6 +22,8 @@ enum {
     /* Operations times elements, past which a thread takes fewer elements. */
     CODE_BUDGET = 6144,
     LOOPING_THREADS = 256,
+    /* A row that is read again gets more, so that fewer rows compete for the cache meanwhile. */
+    REREADING_THREADS = 512,
     /* Each rider takes a register for each element and each level of its run. With one level more,
      * a multiprocessor would hold only one team. */
     RIDER_LEVELS = 4,
@@ -210,6 +212,10 @@ static int64_t choose_elements(const planner *p, int64_t span, int64_t width) {
     int64_t elements = wanted_elements(p);
     if (span < (int64_t)PWJ_WARP_THREADS * elements)
         elements = pwj_smaller(elements, most_of_block(p, span, width));
+    if (width == 1) /* each takes a register and a test of the row's end */
+        elements = pwj_smaller(elements, span > (int64_t)p->hardware->row_threads * MOST_ELEMENTS
+                                             ? MOST_ELEMENTS
+                                             : MOST_ELEMENTS / 2);
     if (pwj_has_riders(p->sweep))
         elements = pwj_smaller(MOST_RIDING_ELEMENTS, most_elements(p->sweep));
     elements = pwj_larger(elements, pwj_larger(width, block / PWJ_WARP_THREADS));
@@ -218,6 +224,14 @@ static int64_t choose_elements(const planner *p, int64_t span, int64_t width) {
     if (!p->sweep->is_split && fitting > elements && fitting <= most)
         elements = fitting;
     return pwj_smaller(elements, span);
+}
+
+static bool stores_along(const planner *p) {
+    for (uint32_t i = 0; i < p->space->output_count; i++)
+        if (p->sweep->operands[i].role == PWJ_SWEEP_OUTPUT &&
+            pwj_space_stride(p->space, p->space->rank - 1, i) == p->space->element_sizes[i])
+            return true;
+    return false;
 }
 
 static void choose_along(const planner *p, bool across) {
@@ -235,7 +249,8 @@ static void choose_along(const planner *p, bool across) {
         /* Neighbouring rows that share cache lines are put in one block. */
         threads = across && p->sweep->is_split
                       ? PWJ_WARP_THREADS
-                      : pwj_smaller(LOOPING_THREADS, p->hardware->row_threads);
+                      : pwj_smaller(pwj_last_phase(p->sweep) ? REREADING_THREADS : LOOPING_THREADS,
+                                    p->hardware->row_threads);
         const int64_t runs = pwj_larger(MOST_RUNS * processors / rows->count, 1);
         if (p->sweep->is_split)
             pwj_set_runs(
@@ -243,8 +258,7 @@ static void choose_along(const planner *p, bool across) {
                 pwj_larger(pwj_power_above((rows->length - 1) / runs + 1), threads * elements));
         layout->levels = levels_for(rows->run_length / (threads * elements));
     } else if (pwj_has_riders(p->sweep)) {
-        const int64_t run =
-            pwj_power_above(rows->count * threads / (processors * RIDING_THREADS));
+        const int64_t run = pwj_power_above(rows->count * threads / (processors * RIDING_THREADS));
         pwj_set_runs(rows, rows->count, pwj_smaller(pwj_larger(run, 2), 1 << RIDER_LEVELS));
         layout->levels = RIDER_LEVELS;
     }
@@ -273,6 +287,8 @@ void pwj_teams_choose(const pwj_space *space, const uint64_t *bases, const pwj_s
     const int64_t covered =
         sweep->is_split ? rows->runs * rows->run_length : pwj_power_above(rows->length);
     layout->reduction.flags = covered == rows->length ? PWJ_REDUCTION_EXACT : 0;
+    if (layout->reduction.lanes == PWJ_LANES_ACROSS_ROWS && stores_along(&p))
+        layout->reduction.flags |= PWJ_REDUCTION_TRANSPOSES;
     layout->simt.index_bytes = needs_64_bits(&p) ? 8 : 4;
 }
 

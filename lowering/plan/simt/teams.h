@@ -25,13 +25,13 @@ void pwj_teams_choose(const pwj_space *space, const uint64_t *bases, const pwj_s
                       pwj_layout_key *layout);
 
 /* The fewest threads that a block may have. Across the rows, neighbouring threads should be in
- * different teams. */
+ * different teams. If an output lies along the rows, a warp also needs several of each team. */
 static inline uint32_t pwj_teams_least_block(const pwj_reduction_layout *layout) {
     const uint32_t team = 1U << layout->threads_log2;
     if (layout->lanes == PWJ_LANES_ALONG_ROWS || team == 1)
         return team;
-    return team < PWJ_MOST_ROW_THREADS / PWJ_WARP_THREADS ? team * PWJ_WARP_THREADS
-                                                          : PWJ_MOST_ROW_THREADS;
+    const uint32_t teams = layout->flags & PWJ_REDUCTION_TRANSPOSES ? 8 : PWJ_WARP_THREADS;
+    return team < PWJ_MOST_ROW_THREADS / teams ? team * teams : PWJ_MOST_ROW_THREADS;
 }
 
 /* Whether a team is a block, which is launched without the warps that lie past its row's end. They

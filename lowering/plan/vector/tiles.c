@@ -92,7 +92,9 @@ static int64_t subtree_size(int64_t count, int64_t width, bool is_flattened) {
     const int64_t block = INT64_C(1) << pwj_block_log2(count);
     const int64_t fitting =
         pwj_larger(power_below(WIDE_TILE_ELEMENTS / width + 1), FEWEST_ELEMENTS_ACROSS);
-    return is_flattened ? block : pwj_smaller(block, fitting);
+    return is_flattened || count * width <= 3 * WIDE_TILE_ELEMENTS / 2
+               ? block
+               : pwj_smaller(block, fitting);
 }
 
 static int64_t equal_parts(int64_t extent, int64_t most) {
