@@ -15,7 +15,7 @@ def run(name, *words):
 
 
 @pytest.mark.parametrize(
-    "name", ["backward", "call_cost", "cliffs", "compare", "optimizer", "whole_model"]
+    "name", ["backward", "call_cost", "cliffs", "compare", "optimizer", "whole_model", "xla"]
 )
 def test_help(name):
     done = run(name, "--help")

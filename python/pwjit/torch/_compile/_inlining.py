@@ -8,11 +8,11 @@ from typing import cast
 
 from pwjit._frontend.listing import Listing
 from pwjit._frontend.translate import Helper, _Translator
+from pwjit._inference import Outputs
 from pwjit._kernel import Kernel
 from pwjit._native import MAX_OPERANDS
 from pwjit._options import Options
 from pwjit.torch._kernels._custom_op import Call
-from pwjit.torch._kernels._inference import Outputs
 from pwjit.torch._table._formula import UncoveredError
 
 # The names that a group's own text uses.

@@ -14,8 +14,9 @@ from torch.autograd import forward_ad
 
 from pwjit._adapters import library_of
 from pwjit._adapters.torch import has_tangent, is_intercepted
+from pwjit._gradients import groups
 from pwjit._kernel import Kernel
-from pwjit._native import MAX_OPERANDS, MAX_REDUCING_RANK, RUN, Error
+from pwjit._native import MAX_REDUCING_RANK, RUN, Error
 from pwjit._values import is_instance
 from pwjit.torch._kernels._inference import as_results, as_tuple, infer, tensors_in
 from pwjit.torch._kernels._tables import finish_gradients, gather_tangents
@@ -25,17 +26,12 @@ Plan = list[tuple[Kernel, list[tuple[int, int]]]]
 Twins = tuple[tuple[int, int], ...]  # an input, and an earlier one whose gradient is the same
 
 
-def _groups(wanted: tuple[int, ...], operand_count: int) -> list[tuple[int, ...]]:
-    room = max((MAX_OPERANDS - operand_count) // 2, 1)  # the rest is for indices
-    return [wanted[start : start + room] for start in range(0, len(wanted), room)]
-
-
 def _find_twins(
     kernel: Kernel, wanted: tuple[int, ...], given: tuple[int, ...], operands: Sequence[Any]
 ) -> Twins:
     """Such as x and b in f(x + b), before any sum. With reductions it would depend on shapes."""
     twins: list[tuple[int, int]] = []
-    for group in _groups(wanted, len(operands)):
+    for group in groups(wanted, len(operands)):
         outputs = infer(kernel._gradient(group, given), operands)
         for a, b in itertools.combinations(range(len(group)), 2):
             if outputs.originals[a] == outputs.originals[b] and not outputs.reduces:
@@ -54,7 +50,7 @@ def _plan(
     """Stores equal gradients only once."""
     first = dict(reversed(twins))
     plan = []
-    for group in _groups(wanted, operand_count):
+    for group in groups(wanted, operand_count):
         stored = tuple(i for i in group if i not in first)
         places = [(i, stored.index(first.get(i, i))) for i in group]
         plan.append((kernel._gradient(stored, given, sums), places))

@@ -6,16 +6,10 @@ from typing import Any
 import torch
 from torch._C import _functorch
 
+from pwjit._inference import Outputs, Shape
 from pwjit._kernel import Kernel
-from pwjit._native import MAX_REDUCING_RANK, Error
-from pwjit.torch._kernels._inference import (
-    Outputs,
-    Shape,
-    example_shapes,
-    infer,
-    shape_of,
-    tensors_in,
-)
+from pwjit._native import MAX_REDUCING_RANK, Error, KernelTypeError, KernelValueError
+from pwjit.torch._kernels._inference import example_shapes, infer, shape_of, tensors_in
 from pwjit.torch._kernels._seeds import is_seeded_from
 
 Call = Callable[[Kernel, Sequence[Any]], list[torch.Tensor]]
@@ -32,7 +26,7 @@ def call_on_batch(
     pairs = list(zip(operands, dimensions, strict=True))
     count = len(kernel._inputs)
     if any(d is None for d in dimensions[count:]):
-        raise Error("out: under vmap it must be batched if another operand is")
+        raise KernelValueError("out: under vmap it must be batched if another operand is")
     shapes = [
         shape if d is None else shape[:d] + shape[d + 1 :]
         for shape, d in zip(example_shapes(operands[:count]), dimensions, strict=False)
@@ -76,7 +70,7 @@ def _with_own_gradients(kernel: Kernel, pairs: Batched, size: int, one: Outputs)
 
     def expanded(x: Any) -> torch.Tensor:
         if not isinstance(x, torch.Tensor):
-            raise Error("under vmap, an input whose gradient is wanted must be a tensor")
+            raise KernelTypeError("under vmap, an input whose gradient is wanted must be a tensor")
         return (x if x.dim() else x.to(device)).expand(size, *x.shape)
 
     return [

@@ -17,7 +17,7 @@ import torch
 from pwjit._adapters import library_of
 from pwjit._adapters.torch import ignoring_modes
 from pwjit._kernel import Kernel, check_format, described_kernel
-from pwjit._native import ABSENT, CALL_OPTIONS, RUN, Error
+from pwjit._native import ABSENT, CALL_OPTIONS, RUN, KernelTypeError
 from pwjit._values import DTYPE_NUMBERS, dtype_number, type_name
 from pwjit.torch._kernels._autograd import is_recorded, may_record, record_operator, refuse_out
 from pwjit.torch._kernels._batching import call_on_batch, check_randomness
@@ -135,14 +135,18 @@ def arguments_for(
     for name, value in zip(kernel._inputs, values, strict=False):
         kind = DEFAULT if value is ABSENT else kind_of(value)
         if kind is None:
-            raise Error(f"input {name!r}: {type_name(value)} cannot be mixed with torch tensors")
+            raise KernelTypeError(
+                f"input {name!r}: {type_name(value)} cannot be mixed with torch tensors"
+            )
         kinds += kind
     for out in outs:
         if not isinstance(out, torch.Tensor):
-            raise Error(f"out: {type_name(out)} cannot be mixed with torch tensors")
+            raise KernelTypeError(f"out: {type_name(out)} cannot be mixed with torch tensors")
         kinds += OUT
     if TENSOR not in kinds and not outs:
-        raise Error("a call that PyTorch traces or dispatches needs a tensor as an input or as out")
+        raise KernelTypeError(
+            "a call that PyTorch traces or dispatches needs a tensor as an input or as out"
+        )
     tensors, *numbers = pack(kinds, values)
     if any(numbers) and torch.jit.is_tracing():  # TorchScript cannot trace a list of Scalars
         options, numbers = options | {"numbers": numbers}, [None] * len(numbers)

@@ -8,19 +8,12 @@ from torch._prims_common import is_contiguous_or_false
 from torch.fx.experimental.symbolic_shapes import guard_or_false, sym_eq
 
 from pwjit._adapters.torch import dtypes
+from pwjit._inference import Layout, Outputs, Shape
 from pwjit._kernel import Kernel
-from pwjit._native import Error
+from pwjit._native import Error, KernelValueError
 from pwjit._values import dtype_number
 from pwjit.torch._kernels._axes import find_axes
-from pwjit.torch._kernels._inference import (
-    Layout,
-    Outputs,
-    Shape,
-    infer,
-    shape_of,
-    symbols_in,
-    tensors_in,
-)
+from pwjit.torch._kernels._inference import infer, shape_of, symbols_in, tensors_in
 
 
 def _device_of(tensors: Sequence[torch.Tensor]) -> torch.device:
@@ -79,7 +72,9 @@ def stored_dtypes(outputs: Outputs, dtype: Any) -> tuple[torch.dtype, ...]:
         return outputs.dtypes
     names = dtype if isinstance(dtype, tuple) else (dtype,) * count
     if len(names) != count:
-        raise Error(f"dtype must have one entry for each of the kernel's {count} outputs")
+        raise KernelValueError(
+            f"dtype must have one entry for each of the kernel's {count} outputs"
+        )
     return tuple(dtypes[dtype_number(name)] for name in names)
 
 
@@ -114,7 +109,7 @@ def _check_fits(shape: Sequence[int], whole: Sequence[int]) -> None:
     """That the inputs' shape broadcasts to that of `out`."""
     pairs = zip(reversed(shape), reversed(whole), strict=False)
     if len(shape) > len(whole) or any(extent not in (room, 1) for extent, room in pairs):
-        raise Error(f"out: the inputs' shape {tuple(shape)} does not fit {tuple(whole)}")
+        raise KernelValueError(f"out: the inputs' shape {tuple(shape)} does not fit {tuple(whole)}")
 
 
 def check_outs(
@@ -122,14 +117,16 @@ def check_outs(
 ) -> None:
     count = len(outputs.dtypes)
     if count != len(outs):
-        raise Error(f"out must have one tensor for each of the kernel's {count} outputs")
+        raise KernelValueError(f"out must have one tensor for each of the kernel's {count} outputs")
     if not outputs.reduces and not kernel._sums:
         for tensor in tensors_in(inputs):
             _check_fits(tensor.shape, outs[0].shape)
         return
     for i, (out, shape) in enumerate(zip(outs, _shapes(kernel, inputs, outputs), strict=True)):
         if out.dim() != len(shape) or out.shape != shape:
-            raise Error(f"output {i} has shape {shape_of(out)}, but its result has shape {shape}")
+            raise KernelValueError(
+                f"output {i} has shape {shape_of(out)}, but its result has shape {shape}"
+            )
 
 
 def empty_outs(

@@ -1,37 +1,19 @@
 """What a call of a kernel gives, found from its tensors' shapes, which may be symbolic."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 
 from pwjit import _native
 from pwjit._adapters.torch import dtypes
+from pwjit._inference import Layout, Outputs, Shape
 from pwjit._kernel import Kernel
 from pwjit._options import PROMOTIONS
 from pwjit._values import dtype_number, is_instance
 
 _UNKNOWN_SIZE = 64  # stands for a size that depends on data
 _SYMBOLS = {torch.SymInt: 0, torch.SymFloat: 0.0, torch.SymBool: False}
-
-
-Shape = tuple[int, ...]
-
-
-class Layout(NamedTuple):
-    """Of one output. If the inputs' shapes are symbolic, it is for the sizes of this trace."""
-
-    shape: Shape
-    strides: tuple[int, ...]
-    reduced_extents: int  # bit d is set if the kernel reduces a dimension as long as shape[d]
-
-
-class Outputs(NamedTuple):
-    dtypes: tuple[torch.dtype, ...]
-    layouts: tuple[Layout, ...]
-    originals: tuple[int, ...]  # for each, the first output that is known to equal it
-    is_positional: bool  # they depend on where an element is, as `index` and `rand` do
-    reduces: bool
 
 
 def tensors_in(values: Sequence[Any]) -> list[torch.Tensor]:
@@ -85,7 +67,10 @@ def example_shapes(inputs: Sequence[Any]) -> list[Shape]:
 
 
 def infer(kernel: Kernel, inputs: Sequence[Any], shapes: Sequence[Shape] | None = None) -> Outputs:
-    """With `shapes`, it is for inputs that have those instead, and any strides."""
+    """With `shapes`, it is for inputs that have those instead, and any strides.
+
+    If the shapes are symbolic, the layouts are for the sizes of this trace.
+    """
 
     def describe(value: Any, layout: tuple[Shape, tuple[int, ...]]) -> object:
         is_numpy = is_instance(value, "numpy", "generic") or is_instance(value, "numpy", "ndarray")

@@ -9,7 +9,7 @@ from torch._functorch.utils import unwrap_dead_wrappers
 from pwjit._adapters import library_of
 from pwjit._adapters.torch import ignoring_modes, is_intercepted, is_wrapped
 from pwjit._kernel import Kernel
-from pwjit._native import RUN, Error
+from pwjit._native import RUN, KernelTypeError
 from pwjit.torch._kernels._autograd import is_recorded, record, refuse_out
 from pwjit.torch._kernels._custom_op import call_operator
 from pwjit.torch._kernels._inference import as_tuple, is_sharded, tensors_in
@@ -26,7 +26,7 @@ def _explain(kernel: Kernel, inputs: tuple[Any, ...], options: dict[str, Any], f
     tensors = tensors_in((*inputs, *as_tuple(options.get("out"))))
     with torch.no_grad(), ignoring_modes():
         if not all(map(_has_data, tensors)) or is_recorded(tensors):
-            raise Error("only a call on plain tensors can be explained")
+            raise KernelTypeError("only a call on plain tensors can be explained")
         return kernel._serve(inputs, options, "K", format)
 
 

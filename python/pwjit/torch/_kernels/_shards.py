@@ -18,20 +18,14 @@ from torch.distributed.tensor import DTensor, Partial, Placement, Replicate, Sha
 from torch.distributed.tensor._utils import compute_local_shape_and_global_offset
 
 from pwjit._adapters.torch import is_intercepted
+from pwjit._axes import Axes, Labels
+from pwjit._inference import Outputs, Shape
 from pwjit._kernel import Kernel
-from pwjit._native import RUN, Error
-from pwjit.torch._kernels._axes import Axes, Labels, find_axes
+from pwjit._native import RUN, KernelTypeError, KernelValueError
+from pwjit.torch._kernels._axes import find_axes
 from pwjit.torch._kernels._custom_op import call_operator, copy_into
 from pwjit.torch._kernels._fake import check_outs, stored_dtypes
-from pwjit.torch._kernels._inference import (
-    Outputs,
-    Shape,
-    as_results,
-    as_tuple,
-    infer,
-    shape_of,
-    tensors_in,
-)
+from pwjit.torch._kernels._inference import as_results, as_tuple, infer, shape_of, tensors_in
 
 
 def call(
@@ -42,9 +36,9 @@ def call(
     mesh = sharded[0].device_mesh
     plain = [x for x in tensors_in(inputs) if not isinstance(x, DTensor) and x.dim()]
     if plain or not all(isinstance(out, DTensor) for out in outs):
-        raise Error("DTensors cannot be mixed with plain tensors, but for 0-d inputs")
+        raise KernelTypeError("DTensors cannot be mixed with plain tensors, but for 0-d inputs")
     if any(x.device_mesh != mesh for x in sharded):
-        raise Error("the DTensors are on different device meshes")
+        raise KernelValueError("the DTensors are on different device meshes")
 
     inferred = infer(kernel, inputs)
     if outs:
@@ -137,13 +131,15 @@ def _check_placements(outs: Sequence[DTensor], needs_blocks: bool) -> None:
     for placement in (each for out in outs for each in out.placements):
         is_block = placement.is_replicate() or type(placement) is Shard
         if placement.is_partial() or (needs_blocks and not is_block):
-            raise Error(f"out: this kernel cannot write to a DTensor placed as {placement!r}")
+            raise KernelValueError(
+                f"out: this kernel cannot write to a DTensor placed as {placement!r}"
+            )
 
 
 def _split_of_outs(outs: Sequence[DTensor]) -> tuple[Placement, ...]:
     first = outs[0]
     if any((out.shape, out.placements) != (first.shape, first.placements) for out in outs):
-        raise Error("out: the DTensors must have one shape and the same placements")
+        raise KernelValueError("out: the DTensors must have one shape and the same placements")
     return tuple(first.placements)
 
 

@@ -1,8 +1,6 @@
 """The gradient of a table that many indices read, which PyTorch's scatter-add finishes.
 
-After an output for each wanted input, a gradient kernel has two for each such look-up: the gradient
-of the rows that it read, and their numbers. A row is the table's last dimensions, as many as the
-first of those outputs has more than the second.
+pwjit._gradients describes the outputs that a gradient kernel has for it.
 """
 
 import math
@@ -11,30 +9,13 @@ from typing import Any
 
 import torch
 
+from pwjit._gradients import scatters
 from pwjit._kernel import Kernel
 from pwjit.torch._kernels._inference import infer
 
 
-def differentiated(gradient: Kernel) -> Kernel:
-    """The kernel, perhaps a gradient too, that this one is the gradient of."""
-    kernel = gradient._primal()
-    for derivation in gradient._derivations[:-1]:
-        kernel = kernel._gradient(*derivation)
-    return kernel
-
-
 def _scatters(gradient: Kernel, operands: Sequence[Any], count: int) -> Iterator[tuple[int, int]]:
-    """For each look-up, the output of its table's gradient, and the first of its own two."""
-    wanted, given, sums = gradient._derivations[-1]
-    primal = differentiated(gradient)
-    first = len(wanted)
-    for output, i in enumerate(wanted):
-        if output == len(wanted) - 1:
-            end = count
-        else:
-            end = first + len(infer(primal._gradient((i,), given, sums), operands).dtypes) - 1
-        yield from ((output, each) for each in range(first, end, 2))
-        first = end
+    return scatters(gradient, count, lambda one: len(infer(one, operands).dtypes))
 
 
 class _Scatter:
