@@ -59,7 +59,7 @@ def test_an_overflow_in_the_middle_of_a_group(device):
     assert compiled(lambda x: x * x / x)(x).tolist() == [torch.inf, 2]
 
 
-def test_a_cast_from_float64_rounds_twice(device):
+def test_a_cast_from_float64_rounds_as_often_as_eagers(device):
     x = torch.tensor([1 + 2**-8 + 2**-40], dtype=torch.float64, device=device)
     assert_identical(compiled(lambda x: x.bfloat16())(x), x.bfloat16())
 

@@ -42,8 +42,18 @@ def operand_texts(operands: Mapping[str, Any], dtype: torch.dtype, attempt: Atte
             texts.append(widened)
         else:
             narrow = literal(dtype if is_complex else dtype.to_real())
-            texts.append(widened.format(f"cast({widened}, {narrow})"))
+            is_double = isinstance(value, float) or _has_dtype(value, torch.float64)
+            source = "{}" if is_double and _rounds_once(dtype, value) else widened
+            texts.append(widened.format(f"cast({source}, {narrow})"))
     return texts
+
+
+def _rounds_once(dtype: torch.dtype, like: Any) -> bool:
+    """Whether PyTorch casts a float64 straight to that dtype. Its older releases go by float32."""
+    past_a_tie = 1 + torch.finfo(dtype).eps / 2 + 2**-40
+    device = like.device if torch.is_tensor(like) else "cpu"
+    number = torch.tensor(past_a_tie, dtype=torch.float64, device=device)
+    return bool(number.to(dtype.to_real()).item() > 1)
 
 
 def rounded(expression: str, dtypes: Sequence[torch.dtype]) -> str:
