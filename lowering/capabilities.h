@@ -11,6 +11,8 @@ typedef struct pwj_capabilities {
     pwj_dtype_set lacks[PWJ_PRIMITIVE_COUNT];
     /* A branch whose arm costs no more than this is not worth jumping over, and becomes selects. */
     uint32_t branch_cost;
+    /* Integers of 32 or 64 bits that are sooner multiplied by a scalar's inverse than divided. */
+    pwj_dtype_set inverted_divisors;
     const struct pwj_device_traits *device; /* NULL for code that is for no device in particular */
 } pwj_capabilities;
 

@@ -36,8 +36,11 @@ static void find_capabilities(const pwj_target *target, pwj_capabilities *capabi
         PWJ_OP_FAST_SIN, PWJ_OP_FAST_COS,    PWJ_OP_FAST_TANH,
     };
     (void)target;
-    *capabilities = (pwj_capabilities){.lacks = {PWJ_FLOAT8_OPS(PWJ_OP_EVERY_DTYPE)},
-                                       .branch_cost = BRANCH_COST};
+    *capabilities =
+        (pwj_capabilities){.lacks = {PWJ_FLOAT8_OPS(PWJ_OP_EVERY_DTYPE)},
+                           .branch_cost = BRANCH_COST,
+                           .inverted_divisors = PWJ_SET(PWJ_INT32) | PWJ_SET(PWJ_UINT32) |
+                                                PWJ_SET(PWJ_INT64) | PWJ_SET(PWJ_UINT64)};
     for (size_t i = 0; i < PWJ_COUNT(expanded); i++)
         capabilities->lacks[expanded[i]] = PWJ_MACHINE_SET;
 }

@@ -36,8 +36,11 @@ static bool step_down(pwj_target *target) {
 }
 
 static void find_capabilities(const pwj_target *target, pwj_capabilities *capabilities) {
-    *capabilities = (pwj_capabilities){.lacks = {PWJ_FLOAT8_OPS(PWJ_OP_EVERY_DTYPE)},
-                                       .branch_cost = BRANCH_COST};
+    *capabilities =
+        (pwj_capabilities){.lacks = {PWJ_FLOAT8_OPS(PWJ_OP_EVERY_DTYPE)},
+                           .branch_cost = BRANCH_COST,
+                           .inverted_divisors = PWJ_SET(PWJ_INT32) | PWJ_SET(PWJ_UINT32) |
+                                                PWJ_SET(PWJ_INT64) | PWJ_SET(PWJ_UINT64)};
     pwj_dtype_set *lacks = capabilities->lacks;
     if (target->generation < PWJ_CUDA_AMPERE)
         lacks[PWJ_OP_TO_BFLOAT16] = PWJ_MACHINE_SET;

@@ -197,6 +197,8 @@ static void lower(void *argument) {
     verify(l->arena, &flat, "bounds");
     pwj_check_integers(l->arena, &flat, l->kernel->source->semantics.max_iterations);
     verify(l->arena, &flat, "integers");
+    pwj_invert_divisors(l->arena, &flat, l->capabilities->inverted_divisors);
+    verify(l->arena, &flat, "divisors");
     expand_primitives(l, &flat);
     verify(l->arena, &flat, "expand");
     pwj_flatten_branches(l->arena, &flat, l->capabilities->branch_cost);

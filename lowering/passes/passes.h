@@ -78,6 +78,11 @@ void pwj_settle_bounds(pwj_arena *arena, const pwj_typed_kernel *kernel, pwj_fla
 /* Leaves only the EXACT nodes that the host is to run, and the checks that are not proven. */
 void pwj_check_integers(pwj_arena *arena, pwj_flat *flat, uint64_t max_iterations);
 
+/* ---- divisors.c ------------------------------------------------------------------------------ */
+
+/* Replaces each QUOTIENT of those dtypes by a run-time scalar with a multiplication. */
+void pwj_invert_divisors(pwj_arena *arena, pwj_flat *flat, pwj_dtype_set dtypes);
+
 /* ---- branches.c ------------------------------------------------------------------------------ */
 
 /* Turns the branches that are not worth a jump into selects. */

@@ -12,6 +12,8 @@ static void count_loads(void *user, pwj_log_level level, const char *line) {
     char phrase[64];
     snprintf(phrase, sizeof phrase, " for %s in ", t->machine);
     t->loads += strstr(line, phrase) != NULL;
+    t->case_has_many_arguments |=
+        strstr(line, "on the CPU in place of") && strstr(line, "bytes of arguments");
 }
 
 static pwj_open_device *device_of(const test_target *t) {
@@ -49,7 +51,7 @@ void target_close(test_target *t) {
 /* Half of a CPU's cases are compiled for an older processor, as far as this one can stand in. */
 void target_begin_case(test_target *t, uint64_t seed) {
     t->seed = seed;
-    t->case_has_code = false;
+    t->case_has_code = t->case_has_many_arguments = false;
     if (t->runner.device.kind != PWJ_DEVICE_CPU || t->emulator)
         return;
     pwj_target chosen;
@@ -94,7 +96,8 @@ pwj_status target_launch(test_target *t, pwj_kernel *kernel, const char *text, c
     if (status != PWJ_OK || test_element_count(&views[l->input_count]) == 0)
         return status;
     if (stats.fallbacks) {
-        cr_expect(t->row.lacks_float64, "this fell back to the CPU:\n%s", text);
+        cr_expect(t->row.lacks_float64 || t->case_has_many_arguments,
+                  "this fell back to the CPU:\n%s", text);
         t->fallbacks++;
     } else {
         cr_expect(stats.launches && t->case_has_code, "no code for %s ran this:\n%s", t->machine,

@@ -24,6 +24,7 @@ typedef struct test_target {
     const char *machine; /* what the current case is compiled for, such as "sm_90" */
     uint64_t loads;      /* of code for that machine, as the log tells of them */
     bool case_has_code;
+    bool case_has_many_arguments; /* more than the device takes, so that it falls back */
     uint64_t compiled_runs, fallbacks;
 } test_target;
 

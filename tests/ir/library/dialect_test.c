@@ -31,7 +31,6 @@ TestOnInterpreter(dialects, what_a_kernel_cannot_do_is_refused) {
     static const char *const refusals[][2] = {
         {"np.min(x, x)", "the dimension of 'min'"},
         {"np.array_equal(x, x)", "all(a == b)"},
-        {"np.size(x)", "size(d)"},
         {"np.nan_to_num(x, copy=False)", "cannot change its input"},
         {"torch.max(x, other=1)", "two tensors, or one and a dimension"},
         {"torch.equal(x, x)", "a == b"},

@@ -46,6 +46,13 @@ static int count(pwj_program program, pwj_op op) {
     return found;
 }
 
+Test(program, a_scalar_divisor_is_inverted_on_the_host) {
+    capabilities.inverted_divisors = PWJ_SET(PWJ_INT32);
+    cr_expect_eq(count(lower("a // int32(s)", PWJ_INT32), PWJ_OP_QUOTIENT), 0);
+    cr_expect_eq(count(lower("a // b", PWJ_INT32), PWJ_OP_QUOTIENT), 1);
+    cr_expect_eq(count(lower("a // int64(s)", PWJ_INT64), PWJ_OP_QUOTIENT), 1);
+}
+
 Test(program, a_part_that_is_not_used_is_not_computed) {
     cr_expect_eq(count(lower("a * b", PWJ_COMPLEX64), PWJ_OP_MUL), 4);
     cr_expect_eq(count(lower("(a * b).real", PWJ_COMPLEX64), PWJ_OP_MUL), 2);

@@ -1,4 +1,4 @@
-"""A Python number as the exponent takes a quick path, with no compile for each value."""
+"""A scalar exponent or divisor takes a quick path, with no compile for each value."""
 
 import numpy as np
 import pytest
@@ -43,3 +43,18 @@ def test_a_complex_cube_is_within_the_bound_of_pow(dtype):
         assert (abs(actual - exact) <= 4 * np.spacing(abs(exact).astype(z.real.dtype))).all()
     extremes = np.array([0, np.inf, np.nan, 1e38 + 1e38j, 1e-40j], dtype)
     np.testing.assert_array_equal(power(extremes, 3), power(extremes, np.full(5, 3, dtype)))
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.uint32, np.int64, np.uint64])
+def test_a_scalar_divisor_gives_pythons_quotients(dtype, device):
+    limits, random = np.iinfo(dtype), np.random.default_rng(0)
+    sizes = [1, 3, 7, 10**9, *(2**n for n in range(limits.bits + 1))]
+    near = {s * n + d for n in sizes for s in (1, -1) for d in (-1, 0, 1)}
+    edges = np.array(sorted(n for n in near if limits.min <= n <= limits.max), dtype)
+    x = np.append(edges, random.integers(limits.min, limits.max, 500, dtype))
+    kernel, given = pwjit.kernel("divmod(x, s)", promotion="numpy"), torch.tensor(x, device=device)
+    for s in x[x != 0][::3].tolist():
+        with np.errstate(over="ignore"):
+            expected = np.divmod(x, dtype(s))
+        for actual, wanted in zip(kernel(given, s), expected, strict=True):
+            np.testing.assert_array_equal(actual.cpu().numpy(), wanted, strict=True)
