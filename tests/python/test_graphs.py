@@ -33,7 +33,7 @@ EXACT = """
     amax amin aminmax max min argmax argmin any all arange tril triu fill zero repeat cat flip roll
     embedding index index_select gather
 """
-SUMMING = OVERLOADS.keys() - EXACT.split()
+SUMMING = OVERLOADS.keys() - EXACT.split() | {"exp"}  # The gradient of logsumexp calls that.
 
 
 @pytest.fixture(autouse=True)
