@@ -7,7 +7,7 @@
 /* How much say a value has in promotion, least first. NumPy and JAX treat the last two alike. */
 typedef enum pwj_category {
     PWJ_CATEGORY_WEAK,
-    PWJ_CATEGORY_WEAK_ARRAY, /* only JAX has these: `mask * 0.5` is one, and so is a traced number */
+    PWJ_CATEGORY_WEAK_ARRAY, /* JAX's alone, such as `mask * 0.5` or a traced number */
     PWJ_CATEGORY_ZERO_DIM,
     PWJ_CATEGORY_TENSOR,
 } pwj_category;
@@ -31,7 +31,7 @@ pwj_type pwj_promote_to_float(pwj_rules rules, const pwj_type *types, size_t cou
 /* The dtype that a value has in a tensor: its own, unless it is weak. */
 pwj_dtype pwj_settle(pwj_rules rules, pwj_type type);
 
-/* The dtype that a result is stored in. JAX has no 64-bit arrays unless its default float is one. */
+/* The dtype that a result is stored in. JAX has 64-bit arrays only if its default float is one. */
 pwj_dtype pwj_stored_dtype(pwj_rules rules, pwj_dtype dtype);
 
 bool pwj_can_cast(pwj_dtype from, pwj_dtype to, pwj_casting casting);

@@ -166,7 +166,7 @@ def pick_and_differentiate(wrap):
     assert torch.autograd.grad(y.sum(), w)[0].tolist() == [6, 3]
 
 
-@pytest.mark.parametrize(("backend", "launches"), [("aot_eager", 2), ("pwjit", 4)])
+@pytest.mark.parametrize(("backend", "launches"), [("aot_eager", 2), ("pwjit", 3)])
 def test_neither_pass_of_a_compiled_graph_waits(backend, launches, checks):
     pick_and_differentiate(torch.compile(backend=backend, fullgraph=True))
     assert checks == ["async"] * launches

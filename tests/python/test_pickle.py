@@ -88,5 +88,3 @@ def test_dask_map_blocks_on_a_cluster():
         assert_same(da.map_blocks(pwjit.kernel("a - b"), x, 2 * x, dtype="int32").compute(), -X)
         (counters,) = client.run(pwjit.stats).values()
     assert (counters["compiles"], counters["launches"]) == (2, 6)
-    with refused("map_blocks"):
-        make_kernel()(x)

@@ -95,13 +95,19 @@ def exported(function, x):
     return reloaded(torch.export, torch.export.export(Module(function), (x,))).module()
 
 
+def jit_trace(f, x):
+    if not hasattr(torch.jit, "trace"):
+        pytest.skip("this PyTorch has no torch.jit.trace")
+    return reloaded(torch.jit, torch.jit.trace(f, x))
+
+
 TRACERS = {
     "make_fx": lambda f, x: make_fx(f)(x),
     "fake": lambda f, x: make_fx(f, tracing_mode="fake")(x),
     "symbolic": lambda f, x: make_fx(f, tracing_mode="symbolic")(x),
     "pre-dispatch": lambda f, x: make_fx(f, pre_dispatch=True)(x),
     "functionalized": lambda f, x: make_fx(functionalize(f))(x),
-    "jit.trace": lambda f, x: reloaded(torch.jit, torch.jit.trace(f, x)),
+    "jit.trace": jit_trace,
     "symbolic_trace": lambda f, x: pickle.loads(pickle.dumps(torch.fx.symbolic_trace(f))),
     "export": exported,
     "vmap": lambda f, x: lambda x: torch.vmap(f)(torch.stack([x * 2, x]))[1],

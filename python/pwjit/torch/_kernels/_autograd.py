@@ -173,7 +173,7 @@ def _primal(tensor: torch.Tensor) -> torch.Tensor:
     return forward_ad.unpack_dual(tensor, level=0).primal
 
 
-class KernelCall(torch.autograd.Function):  # type: ignore[misc]
+class KernelCall(torch.autograd.function._SingleLevelFunction):  # type: ignore[misc]
     """Takes the kernel, its call's options and order as one tuple, and then its inputs."""
 
     @staticmethod
@@ -218,9 +218,9 @@ class OperatorCall(KernelCall):
             return as_results(_tangents(ctx.kernel, inputs, tangents, ctx.outputs))
 
 
-# Function.apply would hand the call to torch.func, and costs several times the rest of the call.
-record = super(torch.autograd.Function, KernelCall).apply
-_record_operator = super(torch.autograd.Function, OperatorCall).apply
+# A whole Function would hand the call to torch.func, and costs several times the rest of the call.
+record = KernelCall.apply
+_record_operator = OperatorCall.apply
 
 
 def may_record(tensors: Sequence[torch.Tensor]) -> bool:

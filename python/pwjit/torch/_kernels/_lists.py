@@ -23,7 +23,7 @@ class EntryCall(KernelCall):
         return results
 
 
-_record = super(torch.autograd.Function, EntryCall).apply
+_record = EntryCall.apply
 
 
 def _run_and_record(rows: Sequence[Row], options: dict[str, Any]) -> list[Any] | None:
