@@ -40,7 +40,8 @@ enum { PWJ_RESULT_SAME = PWJ_DTYPE_COUNT, PWJ_RESULT_GIVEN };
     X(SUB, "sub", 2, PWJ_NUMBER_SET, PWJ_RESULT_SAME, false, 1) \
     X(MUL, "mul", 2, PWJ_NUMBER_SET, PWJ_RESULT_SAME, true, 1) \
     X(DIV, "div", 2, PWJ_FLOAT_SET, PWJ_RESULT_SAME, false, 6) \
-    /* The same, where operands and result are NaN or between 2^-90 and 2^90 in size. */ \
+    /* The same, where operands and result are NaN or between 2^-90 and 2^90 in size. \
+     * What is divided by exactly 2 may be smaller, or zero. */ \
     X(TAME_DIV, "tame_div", 2, PWJ_FLOAT_SET, PWJ_RESULT_SAME, false, 6) \
     X(NEG, "neg", 1, PWJ_NUMBER_SET, PWJ_RESULT_SAME, false, 1) \
     X(ABS, "abs", 1, PWJ_SIGNED_SET | PWJ_FLOAT_SET, PWJ_RESULT_SAME, false, 1) \

@@ -251,6 +251,6 @@ static const accuracy_row rows[] = {
     {"gelu", .unary = gelu, .screen = gelu_screen, .ulps = 4,
      .domain = {{-6, 6, NEAR(-13, -14.4, -37.5, -38.6)}}, .fast_ulps = 16, .fast_floor = 1},
     {"gelu_tanh", .unary = gelu_tanh, .screen = gelu_tanh_screen, .coarse_screen = true, .ulps = 4,
-     .domain = {{-6, 6, NEAR(9, -10, -10.8, -21.1, -21.6)}}, .fast_ulps = 4, .fast_floor = 1},
+     .domain = {{-6, 6, NEAR(8.5, -8.5, -10.8, -21.1, -21.6)}}, .fast_ulps = 4, .fast_floor = 1},
 };
 ACCURACY_FAMILY("Activations", rows)

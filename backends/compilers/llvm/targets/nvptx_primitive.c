@@ -236,8 +236,10 @@ static LLVMValueRef quotient_in_range(const pwj_emitter *emitter, const LLVMValu
     "{ .reg .f32 n, r, e, q; neg.f32 n, $2; rcp.approx.ftz.f32 r, $2;\n" \
     "fma.rn.f32 e, n, r, 0f3F800000; fma.rn.f32 r, r, e, r;\n"
     static const char reciprocal[] = RECIPROCAL "mov.f32 $0, r; }";
+    /* The remainder is negated, so that a zero keeps its sign. */
     static const char quotient[] =
-        RECIPROCAL "mul.rn.f32 q, $1, r; fma.rn.f32 e, n, q, $1; fma.rn.f32 $0, r, e, q; }";
+        RECIPROCAL "mul.rn.f32 q, $1, r; neg.f32 n, $1; fma.rn.f32 e, $2, q, n; neg.f32 r, r;\n"
+                   "fma.rn.f32 $0, r, e, q; }";
 #undef RECIPROCAL
     LLVMValueRef one = pwj_vector_constant(emitter, PWJ_FLOAT32, pwj_word_of_real(PWJ_FLOAT32, 1));
     return each_lane(emitter, operands[0] == one ? reciprocal : quotient, "=f,f,f", PWJ_FLOAT32,
