@@ -30,7 +30,7 @@ static inline uint32_t pwj_teams_least_block(const pwj_reduction_layout *layout)
     const uint32_t team = 1U << layout->threads_log2;
     if (layout->lanes == PWJ_LANES_ALONG_ROWS || team == 1)
         return team;
-    const uint32_t teams = layout->flags & PWJ_REDUCTION_TRANSPOSES ? 8 : PWJ_WARP_THREADS;
+    const uint32_t teams = layout->flags & PWJ_REDUCTION_TRANSPOSES ? 4 : PWJ_WARP_THREADS;
     return team < PWJ_MOST_ROW_THREADS / teams ? team * teams : PWJ_MOST_ROW_THREADS;
 }
 

@@ -32,10 +32,11 @@ _SKIPPED_KEYS = (
 
 
 def _by_name(ops: Iterable[torch._ops.OpOverload]) -> dict[str, list[torch._ops.OpOverload]]:
-    """Ops that autograd sees only as the parts that they are made of are left out."""
+    """Ops that autograd sees only as the parts that they are made of are left out. RMS norm is such
+    an op on the CPU, but not on CUDA."""
     named = defaultdict(list)
     for op in ops:
-        if not _aten.has_kernel(op, "CompositeImplicitAutograd"):
+        if not _aten.has_kernel(op, "CompositeImplicitAutograd") or _aten.has_kernel(op, "CUDA"):
             named[op._opname.removesuffix("_")].append(op)
     return dict(named)
 

@@ -242,5 +242,7 @@ def has_kernel(op: torch._ops.OpOverload, dispatch_key: str) -> bool:
 
 
 def reaches_a_kernel(op: torch._ops.OpOverload, dispatch_key: str) -> bool:
-    """One of that key's own, or one that serves every device."""
+    """One of that key's own, or one that serves every device below autograd."""
+    if has_kernel(op, "CompositeImplicitAutograd"):
+        return has_kernel(op, dispatch_key)
     return bool(torch._C._dispatch_has_computed_kernel_for_dispatch_key(op.name(), dispatch_key))
