@@ -43,10 +43,8 @@ static uint64_t features(void) {
         !has_all(ask(0x80000001, 0).c, bit_LZCNT) || !has_all(saved_state(), YMM_STATE))
         return PWJ_X86_V2;
 
-    const bool is_zen_3 = ask(0x80000001, 0).c & bit_SSE4a && extended.c & bit_VAES;
-    const bool is_golden_cove = ask(7, 1).a & bit_AVXVNNI;
-    const uint64_t v3 =
-        PWJ_X86_V2 | PWJ_X86_V3 | (is_zen_3 || is_golden_cove ? PWJ_X86_QUICK_GATHER : 0);
+    const bool is_golden_cove = ask(7, 1).a & bit_AVXVNNI && !(ask(0x80000001, 0).c & bit_SSE4a);
+    const uint64_t v3 = PWJ_X86_V2 | PWJ_X86_V3 | (is_golden_cove ? PWJ_X86_QUICK_GATHER : 0);
     if (!has_all(extended.b,
                  bit_AVX512F | bit_AVX512BW | bit_AVX512CD | bit_AVX512DQ | bit_AVX512VL) ||
         !has_all(saved_state(), ZMM_STATE))

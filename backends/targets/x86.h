@@ -11,8 +11,8 @@ enum {
     PWJ_X86_V4 = 1 << 2, /* AVX-512 */
     PWJ_X86_VBMI = 1 << 3,
     PWJ_X86_VPOPCNTDQ = 1 << 4,
-    /* A gather beats separate loads: from Zen 3 and Golden Cove on. Earlier AMD cores run it as
-     * microcode, and the fix for Downfall makes it several times slower on earlier Intel ones. */
+    /* A gather beats separate loads: from Intel's Golden Cove on. AMD's cores run it as microcode,
+     * and the fix for Downfall makes it several times slower on earlier Intel ones. */
     PWJ_X86_QUICK_GATHER = 1 << 5,
 };
 

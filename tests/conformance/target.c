@@ -1,5 +1,6 @@
 #include "tests/conformance/target.h"
 
+#include "backends/targets/x86.h"
 #include "jit/context.h"
 
 #include <stdlib.h>
@@ -60,6 +61,10 @@ void target_begin_case(test_target *t, uint64_t seed) {
     for (uint64_t steps = seed % 2 ? seed / 2 % 3 + 1 : 0; steps && pwj_target_step_down(&older);
          steps--)
         chosen = older;
+    /* Any processor with AVX2 can gather, however slowly. */
+    if (seed % 4 == 0 && chosen.architecture == PWJ_ARCHITECTURE_X86_64 &&
+        chosen.features & PWJ_X86_V3)
+        chosen.features ^= PWJ_X86_QUICK_GATHER;
     device_of(t)->target = chosen;
 }
 

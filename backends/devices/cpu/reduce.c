@@ -21,6 +21,18 @@ static int64_t first_leaf(const pwj_worker *w, int64_t place) {
     return pwj_leaf_element(place, pwj_block_log2(w->rows->runs)) * w->rows->run_length;
 }
 
+/* Across the rows, the lines of the input that a phase would only copy. */
+static pwj_lines lines_of_input(const pwj_worker *w, const pwj_worker_phase *p, pwj_span rows,
+                                pwj_span elements) {
+    const uint32_t input = p->loaded->operands.slots[1];
+    const int64_t stride = pwj_space_stride(w->space, w->reduced.first, input);
+    int64_t coordinates[PWJ_MAX_SHAPE_RANK + 1];
+    pwj_find_coordinates(w->space, w->kept, rows.first, coordinates);
+    const uint64_t first =
+        pwj_address_at(w, input, w->kept, coordinates) + (uint64_t)(elements.first * stride);
+    return (pwj_lines){(const char *)(uintptr_t)first, elements.step * stride, elements.count};
+}
+
 static bool run_phase(pwj_worker *w, const pwj_worker_phase *p, pwj_span rows, int64_t place) {
     const int64_t length = w->rows->length, size = w->rows->tile_length,
                   rounds = pwj_count_rounds(w->job);
@@ -29,8 +41,14 @@ static bool run_phase(pwj_worker *w, const pwj_worker_phase *p, pwj_span rows, i
         const pwj_span elements = w->job->across
                                       ? subtree(leaf, size, length)
                                       : (pwj_span){leaf, 1, pwj_smaller(size, length - leaf)};
-        if (pwj_count_down(&w->countdown, 32) ||
-            (elements.count > 0 && !pwj_run_on_tile(w, p, rows, elements)))
+        if (pwj_count_down(&w->countdown, 32))
+            return false;
+        if (w->job->across && p->route == PWJ_TERMS_IN_PLACE) {
+            pwj_push_lines(w, p->loaded->operands.slots[0], round,
+                           lines_of_input(w, p, rows, elements), rows.count);
+            continue;
+        }
+        if (elements.count > 0 && !pwj_run_on_tile(w, p, rows, elements))
             return false;
         for (uint64_t left = p->terms; left; left &= left - 1)
             pwj_push_tile(w, p, (uint32_t)__builtin_ctzll(left), round, elements.count, rows.count);
@@ -93,7 +111,8 @@ static bool run_with_riders(pwj_worker *w, int64_t place) {
             return false;
         for (uint32_t i = 0; i < w->sweep->output_count; i++)
             if (w->sweep->operands[i].role == PWJ_SWEEP_RIDER)
-                pwj_push_lines(w, i, round, rows.count, plan->length);
+                pwj_push_lines(w, i, round, pwj_buffered_lines(w, i, rows.count, plan->length),
+                               plan->length);
     }
     for (uint32_t i = 0; i < w->sweep->output_count; i++)
         if (w->sweep->operands[i].role == PWJ_SWEEP_RIDER)

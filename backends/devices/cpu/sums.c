@@ -6,6 +6,8 @@
 
 #include <string.h>
 
+enum { STRIP_BYTES = 1024 };
+
 static void fill_with_identity(const pwj_worker *w, uint32_t term, char *to, int64_t count) {
     const pwj_sweep_operand *operand = &w->sweep->operands[term];
     const uint64_t words[2] = {
@@ -16,13 +18,14 @@ static void fill_with_identity(const pwj_worker *w, uint32_t term, char *to, int
 
 /* Long lines are taken a strip at a time, so that the halves stay in the first-level cache, and a
  * line that has no partner is not copied. */
-static void combine_strips(const pwj_worker *w, uint32_t term, char *to, int64_t count,
+static void combine_strips(const pwj_worker *w, uint32_t term, char *to, pwj_lines from,
                            int64_t width, int64_t strip) {
+    const int64_t count = from.count;
     const int64_t size = w->sizes[term];
     const char *lines[PWJ_BLOCK_ELEMENTS];
     for (int64_t first = 0; first < width; first += strip) {
         for (int64_t i = 0; i < count; i++)
-            lines[i] = w->buffers[term] + (i * width + first) * size;
+            lines[i] = from.first + i * from.pitch + first * size;
         for (int64_t left = count, half = pwj_power_above(count) / 2; half > 0;
              left = half, half /= 2)
             for (int64_t i = 0; i + half < left; i++) {
@@ -34,12 +37,13 @@ static void combine_strips(const pwj_worker *w, uint32_t term, char *to, int64_t
     }
 }
 
-/* Combines by halves the `count` lines of a term's buffer, each of `width` elements. */
-static void combine_lines(const pwj_worker *w, uint32_t term, char *to, int64_t count,
+/* Combines by halves those lines, each of `width` elements. */
+static void combine_lines(const pwj_worker *w, uint32_t term, char *to, pwj_lines from,
                           int64_t width) {
+    const int64_t count = from.count;
     const pwj_combiner *combiner = w->job->code->combiners[term];
     const size_t line = (size_t)width * w->sizes[term];
-    const char *terms = w->buffers[term];
+    const char *terms = from.first;
     const int64_t half = pwj_power_above(count) / 2;
     if (count <= 0) {
         fill_with_identity(w, term, to, width);
@@ -49,14 +53,19 @@ static void combine_lines(const pwj_worker *w, uint32_t term, char *to, int64_t 
         memcpy(to, terms, line);
         return;
     }
-    enum { STRIP_BYTES = 1024 };
-    if (count < 2 * half && line >= (size_t)STRIP_BYTES) {
-        combine_strips(w, term, to, count, width, STRIP_BYTES / w->sizes[term]);
+    if (from.pitch != (int64_t)line || (count < 2 * half && line >= STRIP_BYTES)) {
+        /* Memory is prefetched well for a few lines at once. More are better read in order. */
+        const int64_t strip = terms == w->buffers[term] ? STRIP_BYTES
+                              : count <= 8              ? STRIP_BYTES / 2
+                                                        : 4 * STRIP_BYTES;
+        combine_strips(w, term, to, from, width, pwj_smaller(strip / w->sizes[term], width));
         return;
     }
     char *rest = w->halves;
     int64_t left = half;
-    if (count == 2 * half && count >= 8) {
+    const bool may_read_past =
+        terms == w->buffers[term] || line % (size_t)combiner->vector_bytes == 0;
+    if (count == 2 * half && count >= 8 && may_read_past) {
         left = count / 8;
         combiner->eighths(left == 1 ? to : rest, terms, left * width);
     } else {
@@ -84,16 +93,16 @@ static void carry(const pwj_worker *w, uint32_t term, int64_t number, int64_t wi
         w->job->code->combiners[term]->pairs(sums, sums, level_of(w, term, level), width);
 }
 
-void pwj_push_lines(const pwj_worker *w, uint32_t term, int64_t number, int64_t count,
+void pwj_push_lines(const pwj_worker *w, uint32_t term, int64_t number, pwj_lines lines,
                     int64_t width) {
-    combine_lines(w, term, next_sums(w, term, number), count, width);
+    combine_lines(w, term, next_sums(w, term, number), lines, width);
     carry(w, term, number, width);
 }
 
 void pwj_push_tile(const pwj_worker *w, const pwj_worker_phase *p, uint32_t term, int64_t number,
                    int64_t count, int64_t width) {
     if (w->job->across || count <= 0) {
-        pwj_push_lines(w, term, number, count, width);
+        pwj_push_lines(w, term, number, pwj_buffered_lines(w, term, count, width), width);
         return;
     }
     const int64_t whole = count > PWJ_BLOCK_ELEMENTS ? count & -PWJ_BLOCK_ELEMENTS : 0;

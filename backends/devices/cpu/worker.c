@@ -152,9 +152,23 @@ static pwj_memory_policy policy_for(const pwj_worker *w, const pwj_worker_phase 
     return policy;
 }
 
+/* Across the rows: whether an input's lines are dense, and are long or lie end to end. */
+static bool has_plain_lines(const pwj_worker *w, uint32_t input) {
+    enum { LONG_BYTES = 512 };
+    const int32_t inner = w->space->rank - 1;
+    const int64_t size = w->sizes[input], line = w->rows->tile_rows * size;
+    const bool adjoin = pwj_space_stride(w->space, inner, input) == line &&
+                        line % PWJ_CACHE_LINE == 0 &&
+                        w->rows->tile_length == INT64_C(1) << pwj_block_log2(w->rows->length);
+    return w->reduced.first == inner && pwj_space_stride(w->space, inner - 1, input) == size &&
+           (line >= LONG_BYTES || adjoin);
+}
+
 static pwj_term_route choose_route(const pwj_worker *w, const pwj_worker_phase *p) {
     const pwj_phase_operands *operands = &p->loaded->operands;
     const int32_t inner = w->space->rank - 1;
+    if (p->terms && w->job->across && operands->is_copy && has_plain_lines(w, operands->slots[1]))
+        return PWJ_TERMS_IN_PLACE;
     if (!p->terms || w->job->across || w->rows->length <= PWJ_BLOCK_ELEMENTS ||
         p->job.traversal.order != PWJ_ORDER_ROWS)
         return PWJ_TERMS_IN_TILES;

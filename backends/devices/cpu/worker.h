@@ -121,10 +121,20 @@ bool pwj_run_on_tile(const pwj_worker *w, const pwj_worker_phase *p, pwj_span ro
 
 /* ---- sums.c ---------------------------------------------------------------------------------- */
 
+typedef struct pwj_lines {
+    const char *first;
+    int64_t pitch, count;
+} pwj_lines;
+
+static inline pwj_lines pwj_buffered_lines(const pwj_worker *w, uint32_t term, int64_t count,
+                                           int64_t width) {
+    return (pwj_lines){w->buffers[term], width * w->sizes[term], count};
+}
+
 /* Each sums a tile's terms, `count` of them for each of `width` sums, and pushes those as the
  * subtree of that number. The first takes lines of `width` terms, and the second what a phase has
  * left. */
-void pwj_push_lines(const pwj_worker *w, uint32_t term, int64_t number, int64_t count,
+void pwj_push_lines(const pwj_worker *w, uint32_t term, int64_t number, pwj_lines lines,
                     int64_t width);
 void pwj_push_tile(const pwj_worker *w, const pwj_worker_phase *p, uint32_t term, int64_t number,
                    int64_t count, int64_t width);

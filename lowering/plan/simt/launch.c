@@ -19,7 +19,7 @@ enum {
     /* Budgets of nodes times lanes. Past the first a thread takes no more chunks, and past the
      * second its chunks narrow. A long program is not bound by memory, and each lane costs
      * registers and compile time. */
-    UNROLL_BUDGET = 1280,
+    UNROLL_BUDGET = 1024,
     WIDTH_BUDGET = 4096,
 };
 

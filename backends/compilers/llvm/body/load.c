@@ -14,6 +14,7 @@ typedef struct look_up {
     const pwj_node *node;
     LLVMValueRef offsets, addresses;
     LLVMValueRef shared; /* a pointer, if all the offsets count from that */
+    LLVMValueRef pairs;  /* if not NULL, the offsets as half as many int64 */
 } look_up;
 
 static LLVMValueRef program_data(const pwj_emitter *emitter) {
@@ -47,6 +48,21 @@ static LLVMValueRef displacement(const look_up *l) {
     return pwj_scalar_constant(l->emitter, PWJ_INT64, l->node->immediate);
 }
 
+/* A CPU takes two short offsets out of a vector in the time of one. Without the freeze, LLVM would
+ * take them one by one. */
+static LLVMValueRef offset_of(const look_up *l, unsigned lane) {
+    const pwj_emitter *emitter = l->emitter;
+    LLVMBuilderRef builder = emitter->builder;
+    LLVMTypeRef word = pwj_scalar_type(emitter, PWJ_INT64);
+    if (!l->pairs)
+        return LLVMBuildSExtOrBitCast(builder, pwj_emit_lane(emitter, l->offsets, lane), word, "");
+    LLVMValueRef pair = LLVMBuildFreeze(builder, pwj_emit_lane(emitter, l->pairs, lane / 2), "");
+    if (lane % 2)
+        return LLVMBuildAShr(builder, pair, pwj_scalar_constant(emitter, PWJ_INT64, 32), "");
+    return LLVMBuildSExt(
+        builder, LLVMBuildTrunc(builder, pair, pwj_scalar_type(emitter, PWJ_INT32), ""), word, "");
+}
+
 /* The displacement comes last, or with the program's data it would make a constant expression. */
 static LLVMValueRef place_of(const look_up *l, LLVMValueRef start, unsigned lane) {
     const pwj_emitter *emitter = l->emitter;
@@ -54,10 +70,7 @@ static LLVMValueRef place_of(const look_up *l, LLVMValueRef start, unsigned lane
         start =
             LLVMBuildIntToPtr(emitter->builder, pwj_emit_lane(emitter, l->addresses, lane),
                               LLVMPointerTypeInContext(emitter->context, emitter->table_space), "");
-    LLVMValueRef offset =
-        LLVMBuildSExtOrBitCast(emitter->builder, pwj_emit_lane(emitter, l->offsets, lane),
-                               pwj_scalar_type(emitter, PWJ_INT64), "");
-    return advance(emitter, advance(emitter, start, offset), displacement(l));
+    return advance(emitter, advance(emitter, start, offset_of(l, lane)), displacement(l));
 }
 
 /* No element writes a table, so a load may pass any store. A CPU's tables need not be aligned. */
@@ -78,6 +91,32 @@ static LLVMValueRef load_lane(const look_up *l, unsigned lane) {
                 pwj_dtypes[dtype].size);
 }
 
+static LLVMValueRef load_lanes(const look_up *l, unsigned first, unsigned count) {
+    const pwj_emitter *emitter = l->emitter;
+    LLVMValueRef all =
+        LLVMGetPoison(LLVMVectorType(pwj_scalar_type(emitter, l->node->dtype), count));
+    for (unsigned i = 0; i < count; i++)
+        all = LLVMBuildInsertElement(emitter->builder, all, load_lane(l, first + i),
+                                     pwj_scalar_constant(emitter, PWJ_INT32, i), "");
+    return all;
+}
+
+/* Each register is filled before the next is begun, or the offsets of all would be live at once. */
+static LLVMValueRef load_in_pieces(look_up l) {
+    pwj_emitter *emitter = l.emitter;
+    const unsigned each = emitter->register_bytes / pwj_dtypes[l.node->dtype].size;
+    if (emitter->lanes < each || each < 2)
+        return load_lanes(&l, 0, emitter->lanes);
+    if (LLVMTypeOf(l.offsets) == pwj_vector_type(emitter, PWJ_INT32))
+        l.pairs = LLVMBuildBitCast(
+            emitter->builder, l.offsets,
+            LLVMVectorType(pwj_scalar_type(emitter, PWJ_INT64), emitter->lanes / 2), "");
+    LLVMValueRef *pieces = PWJ_NEW(emitter->arena, LLVMValueRef, emitter->lanes / each);
+    for (unsigned i = 0; i < emitter->lanes / each; i++)
+        pieces[i] = load_lanes(&l, i * each, each);
+    return pwj_emit_join(emitter, pieces, emitter->lanes / each);
+}
+
 static LLVMValueRef gather(look_up l, const pwj_table_lanes *table) {
     pwj_emitter *emitter = l.emitter;
     const bool is_long = LLVMTypeOf(l.offsets) == pwj_vector_type(emitter, PWJ_INT64);
@@ -92,11 +131,8 @@ static LLVMValueRef gather(look_up l, const pwj_table_lanes *table) {
             : NULL;
     if (all)
         return all;
-    all = LLVMGetPoison(pwj_vector_type(emitter, l.node->dtype));
-    for (unsigned lane = 0; lane < emitter->lanes; lane++)
-        all = LLVMBuildInsertElement(emitter->builder, all, load_lane(&l, lane),
-                                     pwj_scalar_constant(emitter, PWJ_INT32, lane), "");
-    return all;
+    return emitter->layout->execution == PWJ_EXECUTION_VECTOR ? load_in_pieces(l)
+                                                              : load_lanes(&l, 0, emitter->lanes);
 }
 
 /* Each part of a complex element loads the whole run, and LLVM shares those loads. */
@@ -138,8 +174,9 @@ LLVMValueRef pwj_emit_look_up(pwj_emitter *emitter, const pwj_evaluation *evalua
                               const pwj_node *load, const LLVMValueRef *values) {
     const pwj_program *program = emitter->program;
     const pwj_ref offset = load->operands[0], address = load->operands[1];
-    look_up l = {emitter, load, values[offset], values[address],
-                 address ? NULL : program_data(emitter)};
+    look_up l = {
+        emitter, load, values[offset], values[address], address ? NULL : program_data(emitter),
+        NULL};
     if (!evaluation)
         return gather(l, NULL);
 
