@@ -47,9 +47,9 @@ pwj_dtype pwj_block_working_dtype(const pwj_program *program) {
 static unsigned registers_per_value(const pwj_program *program) {
     if (program->length >= HUGE_NODES)
         return 1;
-    uint32_t parts = 0;
+    uint32_t parts = 0; /* but for 16-bit tables, which are nearly always read in whole rows */
     for (uint32_t i = 0; i < program->operand_count; i++)
-        parts += program->operands[i].parts;
+        parts += program->operands[i].entry_size == 2 ? 0 : program->operands[i].parts;
     const bool is_shallow = parts >= MANY_PARTS && program->cost < LITTLE_COST_A_PART * parts;
     return is_shallow || program->length >= LARGE_NODES ? 2 : 4;
 }
