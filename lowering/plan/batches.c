@@ -15,7 +15,8 @@ typedef struct region {
     uint32_t read_in, written_in;
 } region;
 
-enum { NO_REGION = UINT32_MAX, SEVERAL_REGIONS = UINT32_MAX - 1 };
+#define NO_REGION UINT32_MAX
+#define SEVERAL_REGIONS (UINT32_MAX - 1)
 
 typedef struct finder {
     const pwj_use *uses;
