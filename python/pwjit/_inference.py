@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 from pwjit import _native
 from pwjit._foreign import has_jax
 from pwjit._kernel import Kernel, text_kernel
-from pwjit._native import KernelTypeError, KernelValueError
+from pwjit._native import KernelTypeError
 from pwjit._options import PROMOTIONS, Options
-from pwjit._values import DTYPE_NUMBERS, dtype_name, dtype_number, is_instance
+from pwjit._values import DTYPE_NUMBERS, dtype_name, is_instance, output_dtype_numbers
 
 Shape = tuple[int, ...]
 
@@ -101,15 +101,10 @@ def infer_with_shapes(
 
 def stored_dtypes(outputs: Outputs, dtype: object, casting: str | None = None) -> tuple[str, ...]:
     """The results' dtypes, under a call's options of those names."""
-    count = len(outputs.dtypes)
     if dtype is None:
         return outputs.dtypes
-    given = dtype if isinstance(dtype, tuple) else (dtype,) * count
-    if len(given) != count:
-        raise KernelValueError(
-            f"dtype must have one entry for each of the kernel's {count} outputs"
-        )
-    names = tuple(_native.DTYPES[dtype_number(each) - 1] for each in given)
+    numbers = output_dtype_numbers(dtype, len(outputs.dtypes))
+    names = tuple(_native.DTYPES[number - 1] for number in numbers)
     check_casts(outputs.dtypes, names, casting)
     return names
 

@@ -5,7 +5,7 @@ import sys
 from typing import Any
 
 from pwjit import _native
-from pwjit._native import KernelTypeError
+from pwjit._native import KernelTypeError, KernelValueError
 
 DTYPE_NUMBERS = {name: number for number, name in enumerate(_native.DTYPES, start=1)}
 
@@ -54,6 +54,16 @@ def dtype_number(value: object) -> int:
     if name not in DTYPE_NUMBERS:
         raise KernelTypeError(f"dtype must be one of {', '.join(DTYPE_NUMBERS)}, not {value!r}")
     return DTYPE_NUMBERS[name]
+
+
+def output_dtype_numbers(dtype: object, count: int) -> tuple[int, ...]:
+    """The same for each of `count` outputs. A call gives one dtype for all, or a tuple."""
+    given = dtype if isinstance(dtype, tuple) else (dtype,) * count
+    if len(given) != count:
+        raise KernelValueError(
+            f"dtype must have one entry for each of the kernel's {count} outputs"
+        )
+    return tuple(map(dtype_number, given))
 
 
 def literal(value: Any) -> str | None:

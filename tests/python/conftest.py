@@ -30,3 +30,15 @@ def device(request):
     if request.param == "cuda":
         require_torch_gpu()
     return request.param
+
+
+@pytest.fixture
+def fresh_compiler():
+    """PyTorch with a fixed seed, no compiled graphs and an empty report."""
+    import torch
+
+    import pwjit
+
+    torch.manual_seed(0)
+    torch.compiler.reset()
+    pwjit.torch.report(clear=True)

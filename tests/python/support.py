@@ -30,6 +30,12 @@ def require_torch_gpu():
     require(torch.cuda.is_available(), "PyTorch was built without CUDA")
 
 
+def compiled(function, **options):
+    import torch
+
+    return torch.compile(function, backend="pwjit", fullgraph=True, **options)
+
+
 @contextlib.contextmanager
 def counted():
     """A dict that is filled, at the end of the block, with how far each counter moved."""

@@ -4,21 +4,12 @@ import re
 
 import pytest
 import torch
-from support import counted, refused
+from support import compiled, counted, refused
 from torch.nn import functional
 
 import pwjit
 
-
-@pytest.fixture(autouse=True)
-def afresh():
-    torch.manual_seed(0)
-    torch.compiler.reset()
-    pwjit.torch.report(clear=True)
-
-
-def compiled(function, **options):
-    return torch.compile(function, backend="pwjit", fullgraph=True, **options)
+pytestmark = pytest.mark.usefixtures("fresh_compiler")
 
 
 def groups():

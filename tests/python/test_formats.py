@@ -1,6 +1,5 @@
 """The float8 dtypes, four-bit values and roundings, against ml_dtypes and PyTorch."""
 
-import re
 from pathlib import Path
 
 import jax.numpy as jnp
@@ -8,7 +7,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 import torch
-from support import load, refused, require_torch_gpu
+from support import load_examples, refused, require_torch_gpu
 
 import pwjit
 
@@ -333,9 +332,7 @@ def test_what_would_lose_bits_is_refused(call, cause):
 
 @pytest.mark.skipif(not PAGE.exists(), reason="the docs are not here")
 def test_the_examples_in_the_docs_run(tmp_path):
-    page = load(
-        tmp_path, "\n".join(re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL))
-    )
+    page = load_examples(tmp_path, PAGE.name)
     assert page.packed.tolist() == [0xA1, 0x75]
     assert page.back.shape == (64, 256)
 

@@ -5,23 +5,14 @@ import re
 
 import pytest
 import torch
-from support import counted, refused, require_torch_gpu
+from support import compiled, counted, refused, require_torch_gpu
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
 import pwjit
 from pwjit.torch._compile import _launch, _products
 
-
-@pytest.fixture(autouse=True)
-def afresh():
-    torch.manual_seed(0)
-    torch.compiler.reset()
-    pwjit.torch.report(clear=True)
-
-
-def compiled(function, **options):
-    return torch.compile(function, backend="pwjit", fullgraph=True, **options)
+pytestmark = pytest.mark.usefixtures("fresh_compiler")
 
 
 def kernels():

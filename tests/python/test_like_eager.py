@@ -5,22 +5,14 @@ import itertools
 
 import pytest
 import torch
+from support import compiled
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
 import pwjit
 from pwjit.torch._table import _aten, _formula
 
-
-@pytest.fixture(autouse=True)
-def afresh():
-    torch.manual_seed(0)
-    torch.compiler.reset()
-    pwjit.torch.report(clear=True)
-
-
-def compiled(function, **options):
-    return torch.compile(function, backend="pwjit", fullgraph=True, **options)
+pytestmark = pytest.mark.usefixtures("fresh_compiler")
 
 
 def enabled(function):

@@ -3,14 +3,12 @@
 import gc
 import os
 import random
-import re
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from support import assert_same, counted, load, refused, require_torch_gpu
+from support import assert_same, counted, load_examples, refused, require_torch_gpu
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils._python_dispatch import TorchDispatchMode
 
@@ -447,8 +445,7 @@ def test_torch_func():
 
 
 def test_the_examples_in_the_docs(tmp_path):
-    page = (Path(__file__).parents[2] / "docs" / "lists.md").read_text()
-    examples = load(tmp_path, "".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)))
+    examples = load_examples(tmp_path, "lists.md")
     assert values(examples.ys) == [[3, 3], [], [4, 4, 4]]
     assert values(examples.velocities) == [[1, 1], [1, 1, 1]]
     assert examples.norm == pytest.approx(5**0.5)

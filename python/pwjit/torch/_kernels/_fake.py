@@ -11,7 +11,7 @@ from pwjit._adapters.torch import dtypes
 from pwjit._inference import Layout, Outputs, Shape
 from pwjit._kernel import Kernel
 from pwjit._native import Error, KernelValueError
-from pwjit._values import dtype_number
+from pwjit._values import output_dtype_numbers
 from pwjit.torch._kernels._axes import find_axes
 from pwjit.torch._kernels._inference import infer, shape_of, symbols_in, tensors_in
 
@@ -67,15 +67,9 @@ def _guard_layout(shape: Shape, tensors: Sequence[torch.Tensor]) -> None:
 
 def stored_dtypes(outputs: Outputs, dtype: Any) -> tuple[torch.dtype, ...]:
     """The results' dtypes, under the call's option `dtype`."""
-    count = len(outputs.dtypes)
     if dtype is None:
         return outputs.dtypes
-    names = dtype if isinstance(dtype, tuple) else (dtype,) * count
-    if len(names) != count:
-        raise KernelValueError(
-            f"dtype must have one entry for each of the kernel's {count} outputs"
-        )
-    return tuple(dtypes[dtype_number(name)] for name in names)
+    return tuple(dtypes[number] for number in output_dtype_numbers(dtype, len(outputs.dtypes)))
 
 
 def empty_results(
