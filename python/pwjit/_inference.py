@@ -68,11 +68,15 @@ def infer(kernel: Kernel, rules: Rules, inputs: Sequence[object]) -> Outputs:
     )
 
 
+def torch_rules() -> Rules:
+    return Rules("torch", str(dtype_name(sys.modules["torch"].get_default_dtype())))
+
+
 def rules_for(operands: Sequence[object]) -> Rules:
     if has_jax(operands):
         return Rules("jax", "float64" if sys.modules["jax"].enable_x64.value else "float32")
     if any(is_instance(x, "torch", "Tensor") for x in operands):
-        return Rules("torch", str(dtype_name(sys.modules["torch"].get_default_dtype())))
+        return torch_rules()
     return Rules("numpy")
 
 

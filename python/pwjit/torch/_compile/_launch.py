@@ -13,7 +13,7 @@ from torch.fx import Node
 from torch.utils._python_dispatch import _disable_current_modes
 
 from pwjit import _native
-from pwjit._options import PROMOTIONS
+from pwjit._inference import torch_rules
 from pwjit._values import dtype_number
 from pwjit.torch._compile import _layouts, _text
 from pwjit.torch._compile._axes import Extent, leaves
@@ -77,13 +77,12 @@ def _example_strides(node: Node) -> _layouts.Strides:
 
 def compile_ahead(launches: Iterable[Launch], symbols: Mapping[Extent, int]) -> dict[Launch, str]:
     """Compiles the kernels side by side. Gives those that pwjit refuses, with its reasons."""
-    rules = PROMOTIONS.index("torch"), dtype_number(torch.get_default_dtype())
+    rules = torch_rules()
     jobs: dict[tuple[Any, ...], list[Launch]] = defaultdict(list)
     with unset_fake_temporarily(), _disable_current_modes():
         for launch in (x for x in launches if x.device.type in ("cpu", "cuda")):
             kernel, operands = launch.kernel, launch.example_operands(symbols)
-            parsed = kernel._parsed_for_call(*rules)
-            jobs[kernel, parsed, operands, len(launch.text.inputs)].append(launch)
+            jobs[kernel, rules.parse(kernel), operands, len(launch.text.inputs)].append(launch)
     # A pool cannot start once the main thread has ended.
     if len(jobs) > 1 and threading.main_thread().is_alive():
         with ThreadPoolExecutor(len(os.sched_getaffinity(0)), "pwjit compile") as pool:

@@ -5,12 +5,11 @@ from typing import Any
 
 import torch
 
-from pwjit import _native
+from pwjit import _inference
 from pwjit._adapters.torch import dtypes
-from pwjit._inference import Layout, Outputs, Shape
+from pwjit._inference import Outputs, Shape, torch_rules
 from pwjit._kernel import Kernel
-from pwjit._options import PROMOTIONS
-from pwjit._values import dtype_number, is_instance
+from pwjit._values import DTYPE_NUMBERS, dtype_number, is_instance
 
 _UNKNOWN_SIZE = 64  # stands for a size that depends on data
 _SYMBOLS = {torch.SymInt: 0, torch.SymFloat: 0.0, torch.SymBool: False}
@@ -79,16 +78,5 @@ def infer(kernel: Kernel, inputs: Sequence[Any], shapes: Sequence[Shape] | None 
         return _SYMBOLS.get(type(value), value)
 
     given = _example_layouts(inputs) if shapes is None else [(s, (0,) * len(s)) for s in shapes]
-    parsed = kernel._parsed_for_call(
-        PROMOTIONS.index("torch"), dtype_number(torch.get_default_dtype())
-    )
-    numbers, layouts, originals, is_positional, reduces = _native.infer(
-        kernel, parsed, tuple(map(describe, inputs, given))
-    )
-    return Outputs(
-        tuple(dtypes[n] for n in numbers),
-        tuple(map(Layout._make, layouts)),
-        tuple(originals),
-        is_positional,
-        reduces,
-    )
+    outputs = _inference.infer(kernel, torch_rules(), list(map(describe, inputs, given)))
+    return outputs._replace(dtypes=tuple(dtypes[DTYPE_NUMBERS[name]] for name in outputs.dtypes))
