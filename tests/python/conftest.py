@@ -18,6 +18,9 @@ settings.load_profile("seeded")
 os.environ["PWJIT_CACHE_DIR"] = ""
 os.environ.pop("PWJIT_BACKEND", None)
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+# Spares Inductor a slow probe of the C++ compiler. A patch of its config would not reach the
+# threads that it compiles in.
+os.environ["TORCHINDUCTOR_VEC_ISA_OK"] = "0"
 
 pytest.register_assert_rewrite("support")
 

@@ -51,8 +51,7 @@ def test_inductor_compiles_a_function_of_kernels_whole():
     def function(x, w):
         return add(gated(x @ w, scale=0.5, b=x, approximate="tanh")[0], x) @ w
 
-    # Probing the C++ compiler for vector instructions would take longer than all these tests.
-    compiled = torch.compile(function, fullgraph=True, options={"cpp.vec_isa_ok": True})
+    compiled = torch.compile(function, fullgraph=True)
     assert_same_with_gradients(compiled, function, leaves((3, 4), (4, 4)))
 
 
@@ -64,8 +63,7 @@ def test_inductor_passes_every_kind_of_number():
         y = kernel(x=x, a=n, b=1 / n, c=1 - 2j, d=True, f=True, g=0.5)
         return y, torch.func.grad(lambda x: gated(x, n, 0.5)[0].sum())(x)
 
-    options = {"cpp.vec_isa_ok": True}
-    compiled = torch.compile(function, fullgraph=True, dynamic=True, options=options)
+    compiled = torch.compile(function, fullgraph=True, dynamic=True)
     for x in (torch.randn(3), torch.randn(5)):
         assert_close(compiled(x), function(x))
 

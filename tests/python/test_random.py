@@ -22,9 +22,6 @@ SIZE = 128  # two masks of this size are never equal by chance
 def fresh_state():
     torch.compiler.reset()
     torch.manual_seed(0)
-    # Probing the C++ compiler for vector instructions would take longer than all these tests.
-    with torch._inductor.config.patch({"cpp.vec_isa_ok": True}):
-        yield
 
 
 def dropped(x):
