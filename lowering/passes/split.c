@@ -45,16 +45,19 @@ static pwj_ref uniform_for(splitter *s, pwj_graph_builder *body, pwj_ref ref) {
     return pwj_graph_leaf(body, PWJ_OP_UNIFORM, s->nodes[ref].dtype, s->uniforms.count - 1);
 }
 
-/* Gives the body what it needs of a node that does not vary. */
+/* Gives the body what it needs of a node that does not vary. A 16-bit float is widened there, since
+ * a target may be able to compute with it as it is. */
 static void import(splitter *s, pwj_graph_builder *body, pwj_ref *copies, pwj_ref ref) {
     const pwj_node *node = &s->nodes[ref];
-    if (!ref || (copies[ref] && (node->op != PWJ_OP_ARGUMENT || s->varies[ref])))
+    const bool is_redone = node->op == PWJ_OP_ARGUMENT || node->op == PWJ_OP_FROM_BFLOAT16 ||
+                           node->op == PWJ_OP_FROM_FLOAT16;
+    if (!ref || (copies[ref] && (!is_redone || s->varies[ref])))
         return;
-    if (node->op == PWJ_OP_ARGUMENT) { /* afresh, as an earlier copy may be in another branch */
+    if (is_redone) { /* afresh, as an earlier copy may be in another branch */
         import(s, body, copies, node->operands[0]);
         import(s, body, copies, node->operands[1]);
     }
-    const bool is_copied = node->op == PWJ_OP_CONSTANT || node->op == PWJ_OP_ARGUMENT;
+    const bool is_copied = node->op == PWJ_OP_CONSTANT || is_redone;
     copies[ref] = is_copied ? pwj_graph_copy_node(body, *node, copies) : uniform_for(s, body, ref);
 }
 

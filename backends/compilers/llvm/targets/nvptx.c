@@ -170,6 +170,7 @@ static void emit_kernel(pwj_emitter *emitter) {
                                            .prefetch = prefetch,
                                            .stop = stop};
     pwj_emit_simt_kernel(emitter, &nvidia);
+    pwj_nvptx_pack_narrow_floats(emitter);
 }
 
 const pwj_llvm_architecture pwj_llvm_nvptx = {

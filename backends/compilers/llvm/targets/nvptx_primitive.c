@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-static LLVMValueRef inline_ptx(LLVMTypeRef type, const char *text, const char *constraints) {
+LLVMValueRef pwj_nvptx_assembly(LLVMTypeRef type, const char *text, const char *constraints) {
     return LLVMGetInlineAsm(type, text, strlen(text), constraints, strlen(constraints), false,
                             false, LLVMInlineAsmDialectATT, false);
 }
@@ -19,8 +19,8 @@ static LLVMValueRef instruction(const pwj_emitter *emitter, const char *text,
     for (unsigned i = 0; i < count; i++)
         types[i] = LLVMTypeOf(arguments[i]);
     LLVMTypeRef type = LLVMFunctionType(pwj_scalar_type(emitter, result), types, count, false);
-    return LLVMBuildCall2(emitter->builder, type, inline_ptx(type, text, constraints), arguments,
-                          count, "");
+    return LLVMBuildCall2(emitter->builder, type, pwj_nvptx_assembly(type, text, constraints),
+                          arguments, count, "");
 }
 
 static LLVMValueRef as_vector(const pwj_emitter *emitter, LLVMValueRef bits, LLVMTypeRef element,
@@ -34,7 +34,8 @@ static LLVMValueRef each_lane(const pwj_emitter *emitter, const char *text, cons
     for (unsigned i = 0; i < arity; i++)
         types[i] = LLVMGetElementType(LLVMTypeOf(operands[i]));
     LLVMTypeRef type = LLVMFunctionType(pwj_scalar_type(emitter, dtype), types, arity, false);
-    return pwj_emit_lane_by_lane(emitter, type, inline_ptx(type, text, constraints), operands);
+    return pwj_emit_lane_by_lane(emitter, type, pwj_nvptx_assembly(type, text, constraints),
+                                 operands);
 }
 
 /* ---- float8, which converts two lanes at a time ---------------------------------------------- */
@@ -77,10 +78,13 @@ static LLVMValueRef to_float8_e5m2(const pwj_emitter *emitter, LLVMValueRef x) {
                         LLVMBuildZExt(builder, overflows, LLVMTypeOf(saturated), ""), "");
 }
 
+static LLVMValueRef widened(const pwj_emitter *emitter, LLVMValueRef bits, LLVMTypeRef narrow) {
+    return LLVMBuildFPExt(emitter->builder, as_vector(emitter, bits, narrow, emitter->lanes),
+                          pwj_vector_type(emitter, PWJ_FLOAT32), "");
+}
+
 static LLVMValueRef from_float16(const pwj_emitter *emitter, LLVMValueRef bits) {
-    LLVMValueRef halves =
-        as_vector(emitter, bits, LLVMHalfTypeInContext(emitter->context), emitter->lanes);
-    return LLVMBuildFPExt(emitter->builder, halves, pwj_vector_type(emitter, PWJ_FLOAT32), "");
+    return widened(emitter, bits, LLVMHalfTypeInContext(emitter->context));
 }
 
 static LLVMValueRef from_float8_e4m3fn(const pwj_emitter *emitter, LLVMValueRef x) {
@@ -104,23 +108,9 @@ static LLVMValueRef from_float8_e5m2(const pwj_emitter *emitter, LLVMValueRef x)
                                               pwj_vector_constant(emitter, PWJ_UINT16, 8), ""));
 }
 
-/* ---- 16-bit floats --------------------------------------------------------------------------- */
-
-/* A pair shares a register, so one is a shift away and the other a mask. */
-static LLVMValueRef from_bfloat16_pairs(const pwj_emitter *emitter, LLVMValueRef x) {
-    LLVMBuilderRef builder = emitter->builder;
-    pwj_emitter pairs = *emitter;
-    pairs.lanes /= 2;
-    LLVMValueRef words = LLVMBuildBitCast(builder, x, pwj_vector_type(&pairs, PWJ_UINT32), "");
-    LLVMValueRef even =
-        LLVMBuildShl(builder, words, pwj_vector_constant(&pairs, PWJ_UINT32, 16), "");
-    LLVMValueRef odd =
-        LLVMBuildAnd(builder, words, pwj_vector_constant(&pairs, PWJ_UINT32, 0xffff0000), "");
-    unsigned *order = PWJ_NEW(emitter->arena, unsigned, emitter->lanes);
-    for (unsigned lane = 0; lane < emitter->lanes; lane++)
-        order[lane] = lane / 2 + lane % 2 * pairs.lanes;
-    return LLVMBuildBitCast(builder, pwj_emit_shuffle(emitter, even, odd, order, emitter->lanes),
-                            pwj_vector_type(emitter, PWJ_FLOAT32), "");
+/* LLVM would round to 16 bits first, where copying a sign takes six instructions and not one. */
+static LLVMValueRef copy_sign(const pwj_emitter *emitter, const LLVMValueRef *operands) {
+    return each_lane(emitter, "copysign.f32 $0, $2, $1;", "=f,f,f", PWJ_FLOAT32, operands, 2);
 }
 
 /* ---- The sign of a NaN that was loaded ------------------------------------------------------- */
@@ -164,7 +154,7 @@ static LLVMValueRef with_stored_sign(const pwj_emitter *emitter, const pwj_node 
     LLVMBuilderRef builder = emitter->builder;
     LLVMValueRef extended = LLVMBuildSExt(builder, bits, pwj_vector_type(emitter, PWJ_INT32), "");
     LLVMValueRef pair[] = {value, LLVMBuildBitCast(builder, extended, LLVMTypeOf(value), "")};
-    return pwj_emit_intrinsic(emitter, "llvm.copysign", LLVMTypeOf(value), pair, 2);
+    return copy_sign(emitter, pair);
 }
 
 /* `neg` is arithmetic, and so loses a NaN's sign too. */
@@ -270,14 +260,16 @@ LLVMValueRef pwj_nvptx_primitive(pwj_emitter *emitter, const pwj_node *node, pwj
                          operands, arity);
     if (op == PWJ_OP_TAME_DIV && dtype == PWJ_FLOAT32)
         return quotient_in_range(emitter, operands);
+    if (op == PWJ_OP_COPYSIGN && dtype == PWJ_FLOAT32)
+        return copy_sign(emitter, operands);
     if (op == PWJ_OP_CONVERT)
         return convert(emitter, x, dtype, node->dtype);
     if (may_negate_16_bits(op, dtype))
         return in_32_bits(emitter, op, dtype, operands);
     if (op == PWJ_OP_NEG && pwj_dtype_in(dtype, PWJ_FLOAT_SET) && shows_its_sign(emitter, node))
         return flip_sign_bit(emitter, x, dtype);
-    if (op == PWJ_OP_FROM_BFLOAT16 && emitter->lanes > 1)
-        return from_bfloat16_pairs(emitter, x);
+    if (op == PWJ_OP_FROM_BFLOAT16) /* which nvptx_narrow.c replaces */
+        return widened(emitter, x, LLVMBFloatTypeInContext(emitter->context));
     if (op == PWJ_OP_FROM_FLOAT16)
         return with_stored_sign(emitter, node, x, from_float16(emitter, x));
     if (op == PWJ_OP_FROM_FLOAT8_E4M3FN)

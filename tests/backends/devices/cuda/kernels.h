@@ -12,6 +12,11 @@ typedef struct sample_kernel {
 
 #define RETURNING(results) "def f(a, b, c):\n    return " results "\n"
 
+#define ROUNDED_STEPS(f)                                                            \
+    RETURNING(f "(a * b) + c, " f "(a - b) * 0.5, " f "(a * 0.3) * 0.7, maximum(" f \
+                "(a + b), 0), "                                                     \
+                "minimum(abs(a), b), where(a < b, a, 2) * c, copysign(a * b, c)")
+
 static const sample_kernel sample_kernels[] = {
     {RETURNING("float16(a), bfloat16(b), float8_e4m3fn(c), float8_e5m2(c)"), PWJ_FLOAT32, 4},
     {RETURNING("float32(a), a * b + c, float8_e5m2(a), float8_e4m3fn(a)"), PWJ_FLOAT16, 4},
@@ -36,6 +41,8 @@ static const sample_kernel sample_kernels[] = {
     {RETURNING("sin(a) + exp(b), fmod(a, c)"), PWJ_FLOAT32, 2},
     {RETURNING("a * conj(b) + c, abs(a)"), PWJ_COMPLEX32, 2},
     {RETURNING("a / b + c"), PWJ_COMPLEX128, 1},
+    {ROUNDED_STEPS("float16"), PWJ_FLOAT16, 7},
+    {ROUNDED_STEPS("bfloat16"), PWJ_BFLOAT16, 7},
 };
 
 #endif

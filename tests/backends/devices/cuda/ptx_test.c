@@ -84,6 +84,17 @@ Test(ptx, narrow_floats_are_converted_in_pairs) {
     cr_expect_not_null(strstr(ptx, "cvt.rn.satfinite.e4m3x2.f32"));
 }
 
+Test(ptx, a_rounded_sum_or_product_of_16_bit_floats_needs_no_conversion) {
+    const char *ptx = dense_ptx(RETURNING("bfloat16(a * b) - c"), PWJ_BFLOAT16, "sm_90");
+    cr_expect_not_null(strstr(ptx, "mul.rn.bf16x2"));
+    cr_expect_not_null(strstr(ptx, "sub.rn.bf16x2"));
+    cr_expect_null(strstr(ptx, ".f32"));
+    cr_expect_null(strstr(dense_ptx(RETURNING("a * b, c + 0.5"), PWJ_FLOAT16, "sm_80"), ".f32"));
+    /* The first product is not rounded, and 0.3 is no bfloat16. */
+    ptx = dense_ptx(RETURNING("a * b * c, a * 0.3"), PWJ_BFLOAT16, "sm_90");
+    cr_expect_null(strstr(ptx, "mul.rn.bf16"));
+}
+
 /* The assembler would convert the float, where its low bytes are meant. */
 Test(ptx, no_store_narrows_a_floats_register) {
     const char *ptx =
