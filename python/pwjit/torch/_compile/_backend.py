@@ -19,7 +19,7 @@ from pwjit._adapters import library_of
 from pwjit._native import Error
 from pwjit._options import check_choice, check_options
 from pwjit.torch import _report
-from pwjit.torch._compile import _contiguous, _graph, _partition, _program
+from pwjit.torch._compile import _attention, _contiguous, _graph, _partition, _program
 from pwjit.torch._compile._nodes import bytes_of, storages_of
 from pwjit.torch._table._decompositions import DECOMPOSITIONS, LIST_DECOMPOSITIONS
 
@@ -40,7 +40,8 @@ def backend(
     if unknown := [name for name in options if name not in _OPTIONS]:
         raise Error(f"the pwjit backend's options are {', '.join(_OPTIONS)}; not {unknown[0]!r}")
     decompositions = DECOMPOSITIONS | LIST_DECOMPOSITIONS
-    if check_choice("dropout", options.pop("dropout", "fused"), ("fused", "eager")):
+    keeps_draws = bool(check_choice("dropout", options.pop("dropout", "fused"), ("fused", "eager")))
+    if keeps_draws:
         del decompositions[torch.ops.aten.native_dropout.default]
     check_options(options)
     # AOTAutograd takes wrapper subclasses apart, and passes the other kind on.
@@ -49,6 +50,9 @@ def backend(
         for x in example_inputs
     )
     _contiguous.mark(module)
+    for part in (x for x in module.modules() if isinstance(x, GraphModule)):  # checkpoints too
+        _attention.mark(part, keeps_draws)
+        part.recompile()
     compile_as = functools.partial(_compile, options, has_subclasses, capturer)
     compiled: Callable[..., Any] = aot_autograd(
         fw_compiler=functools.partial(compile_as, "forward"),

@@ -9,11 +9,9 @@ from collections.abc import Sequence
 
 import torch
 from torch._prims_common import is_contiguous_or_false
-from torch._subclasses.functional_tensor import FunctionalTensor
 from torch.fx import Graph, GraphModule, Node
-from torch.fx.experimental.proxy_tensor import get_proxy_mode, get_proxy_slot
 
-from pwjit.torch._compile._nodes import storages_of, tensor_of
+from pwjit.torch._compile._nodes import node_in_trace, storages_of, tensor_of
 
 _MARK = "pwjit_memory_format"
 
@@ -24,7 +22,6 @@ def mark(module: GraphModule) -> None:
         if node.target == "contiguous":
             _redirect(node, module.graph.call_function(_traced, node.args, node.kwargs))
             module.graph.erase_node(node)
-    module.recompile()
 
 
 def mark_reshaped(outputs: Sequence[Node]) -> None:
@@ -53,8 +50,6 @@ def _traced(
     tensor: torch.Tensor, memory_format: torch.memory_format = torch.contiguous_format
 ) -> torch.Tensor:
     result = tensor.contiguous(memory_format=memory_format)
-    if result is tensor and type(tensor) is FunctionalTensor and (mode := get_proxy_mode()):
-        slot = get_proxy_slot(tensor.from_functional(), mode.tracer, None)
-        if slot:
-            slot.proxy.node.meta[_MARK] = memory_format
+    if result is tensor and (node := node_in_trace(tensor)):
+        node.meta[_MARK] = memory_format
     return result

@@ -5,7 +5,9 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 import torch
+from torch._subclasses.functional_tensor import FunctionalTensor
 from torch.fx import Node
+from torch.fx.experimental.proxy_tensor import get_proxy_mode, get_proxy_slot
 from torch.fx.node import map_aggregate, map_arg
 from torch.utils._pytree import tree_leaves
 
@@ -33,6 +35,13 @@ def is_tensor(value: object) -> bool:
 
 def tensor_of(node: Node) -> torch.Tensor:
     return node.meta["val"]
+
+
+def node_in_trace(tensor: torch.Tensor) -> Node | None:
+    """The node that holds its present value, while AOTAutograd records a graph."""
+    mode = get_proxy_mode() if type(tensor) is FunctionalTensor else None
+    slot = get_proxy_slot(tensor.from_functional(), mode.tracer, None) if mode else None
+    return slot.proxy.node if slot else None
 
 
 def shape_of(node: Node) -> tuple[Extent, ...]:

@@ -3,13 +3,11 @@
 The call is recorded as a small graph, which is compiled as the backend's are.
 """
 
-import contextlib
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
 import torch
-from torch.utils._python_dispatch import _disable_current_modes
 
 import pwjit
 from pwjit.torch import _report
@@ -18,17 +16,11 @@ from pwjit.torch._eager._foreach import Foreach
 from pwjit.torch._eager._recording import record
 from pwjit.torch._table import _aten, _lists
 from pwjit.torch._table._decompositions import EAGER_DECOMPOSITIONS
-from pwjit.torch._table._formula import UncoveredError, trial
+from pwjit.torch._table._formula import UncoveredError, trial, undisturbed
 
 Program = Callable[[list[Any]], Any]
 
 _PROGRAMS_KEPT = 256  # for each op
-
-_Key = torch._C.DispatchKey
-_USUAL_KEYS = torch._C.DispatchKeySet(_Key.BackendSelect)
-_SKIPPED_KEYS = (
-    torch._C.DispatchKeySet(_Key.AutocastCPU).add(_Key.AutocastCUDA).add(_Key.AutocastPrivateUse1)
-)
 
 
 def _by_name(ops: Iterable[torch._ops.OpOverload]) -> dict[str, list[torch._ops.OpOverload]]:
@@ -88,7 +80,7 @@ class Composite:
     def _compile(self, tensors: list[Any], arguments: Any, keywords: Any) -> Program | str:
         if any(type(tensor) not in (torch.Tensor, torch.nn.Parameter) for tensor in tensors):
             return "an operand is a tensor subclass"
-        with _undisturbed():
+        with undisturbed():
             try:
                 plan = _graph.plan(record(self._op, arguments, keywords), {})
             except UncoveredError as error:
@@ -106,15 +98,3 @@ def _key(value: Any, tensors: list[torch.Tensor]) -> object:
     if isinstance(value, torch.device) and value.index is None:
         return torch.empty(0, device=value).device  # the current one
     return repr(value)  # Python takes 0, 0.0 and -0.0 for one key.
-
-
-@contextlib.contextmanager
-def _undisturbed() -> Iterator[None]:
-    """By the caller's modes, transforms and autocast, and by our own kernels."""
-    with (
-        torch._C.DisableTorchFunction(),
-        torch._C._ForceDispatchKeyGuard(_USUAL_KEYS, _SKIPPED_KEYS),
-        _disable_current_modes(),
-        trial,
-    ):
-        yield

@@ -6,14 +6,16 @@ taken only if PyTorch accepts them and the kernel gives the same dtype.
 """
 
 import bisect
+import contextlib
 import functools
 import string
 import threading
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import torch
 from torch._prims_common import ELEMENTWISE_TYPE_PROMOTION_KIND, elementwise_dtypes
+from torch.utils._python_dispatch import _disable_current_modes
 
 import pwjit
 from pwjit._values import DTYPE_NUMBERS, literal
@@ -22,6 +24,12 @@ from pwjit.torch._table import _aten, _rounding
 
 _NUMBERS = (bool, int, float, complex)
 _COMMON_NUMBERS = frozenset(half / 2 for half in range(-6, 11))
+
+_Key = torch._C.DispatchKey
+_USUAL_KEYS = torch._C.DispatchKeySet(_Key.BackendSelect)
+_SKIPPED_KEYS = (
+    torch._C.DispatchKeySet(_Key.AutocastCPU).add(_Key.AutocastCUDA).add(_Key.AutocastPrivateUse1)
+)
 
 
 class UncoveredError(Exception):
@@ -41,6 +49,18 @@ class _Trial(threading.local):
 
 
 trial = _Trial()
+
+
+@contextlib.contextmanager
+def undisturbed() -> Iterator[None]:
+    """By the caller's modes, transforms and autocast, and by our own kernels."""
+    with (
+        torch._C.DisableTorchFunction(),
+        torch._C._ForceDispatchKeyGuard(_USUAL_KEYS, _SKIPPED_KEYS),
+        _disable_current_modes(),
+        trial,
+    ):
+        yield
 
 
 class Formula(NamedTuple):
