@@ -139,7 +139,20 @@ static PyObject *explain(pwj_py_call *call, const pwj_py_request *request) {
     return text;
 }
 
+static PyObject *run_and_record(pwj_py_call *call) {
+    PyObject *results = run_into_new_arrays(call);
+    PyObject *inputs = results ? pwj_py_list_inputs(call) : NULL;
+    PyObject *recorded =
+        inputs ? call->adapter->record(&call->dispatcher->base, inputs, call->views, results)
+               : NULL;
+    Py_XDECREF(results);
+    Py_XDECREF(inputs);
+    return recorded;
+}
+
 static PyObject *run(pwj_py_call *call) {
+    if (call->is_recorded)
+        return run_and_record(call);
     if (!call->out)
         return run_into_new_arrays(call);
     PyObject *result = call->output_count == 1 ? call->objects[call->input_count] : call->out;
@@ -173,6 +186,7 @@ PyObject *pwj_py_serve(pwj_py_dispatcher *dispatcher, const pwj_py_request *requ
     if (!pwj_py_check_stack() || !pwj_py_match_arguments(&call, request) ||
         !pwj_py_reserve_storage(&call, call.input_count + call.output_count))
         return NULL;
+    call.may_record = !call.out && !call.dtype && !call.shard && request->format == PWJ_PY_RUN;
     PyObject *result = NULL;
     const pwj_py_reading reading =
         call.has_where ? PWJ_PY_READING_FOREIGN : pwj_py_read_operands(&call);

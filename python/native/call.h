@@ -46,7 +46,8 @@ typedef struct pwj_py_call {
     pwj_casting casting;
     bool has_where; /* the option, which Python serves */
     bool is_bare;
-    const pwj_py_adapter *untracked; /* one whose `tracks_nothing` is known to be true, or NULL */
+    const pwj_py_adapter *untracked; /* one whose arrays need no `check_autograd`, or NULL */
+    bool may_record, is_recorded;    /* by the adapter's `record` */
     const pwj_py_shard *shard;
     const pwj_py_adapter *adapter;
     PyObject *like;    /* an array of that adapter, on the device that the call runs on */
@@ -76,6 +77,7 @@ static inline pwj_py_storage *pwj_py_next_storage(pwj_py_call *call) {
 static inline void pwj_py_start_call(pwj_py_call *call, pwj_py_dispatcher *dispatcher) {
     call->dispatcher = dispatcher;
     call->untracked = NULL;
+    call->may_record = call->is_recorded = false;
     call->plan = NULL;
     call->storage_count = 0;
     call->more_storage = NULL;

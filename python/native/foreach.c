@@ -223,10 +223,13 @@ static bool mark_written(const list *l) {
 /* A launch that fails may have written part of any output. Its exception is the one raised. */
 static bool run(const list *l) {
     pwj_context *context = pwj_py_context();
+    PyObject *kernel = l->entries[0]->dispatcher, *event;
+    if (!pwj_py_start_event(l->entries[0]->adapter, kernel, &event))
+        return false;
     PyThreadState *thread = PyEval_SaveThread();
     const pwj_status status = launch(l, context);
     PyEval_RestoreThread(thread);
-    PyObject *kernel = l->entries[0]->dispatcher;
+    pwj_py_end_event(event);
     if (pwj_py_check_text(kernel, status))
         return mark_written(l) && pwj_py_warn_of_missing_compiler((pwj_py_dispatcher *)kernel);
     PyObject *type, *value, *traceback;

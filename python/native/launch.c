@@ -82,7 +82,11 @@ bool pwj_py_launch(const pwj_py_call *call) {
     if (on_gpu && adapter->current_stream && !adapter->current_stream(call->device, &stream))
         return false;
     const bool is_quick = !on_gpu && call->plan->is_small;
+    PyObject *event;
+    if (!pwj_py_start_event(adapter, &call->dispatcher->base, &event))
+        return false;
     const pwj_status status = is_quick ? run_with_gil(call, stream) : run_without_gil(call, stream);
+    pwj_py_end_event(event);
     if (status == PWJ_OK)
         return call->is_bare || mark_written(call);
     (void)pwj_py_check_text(&call->dispatcher->base, status);

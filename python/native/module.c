@@ -1,6 +1,7 @@
 /* pwjit._native: the functions on the context, and the module itself. pwjit/_native.pyi says what
  * each name is. */
 #include "adapters/dlpack.h"
+#include "adapters/torch_record.h"
 #include "base/options.h"
 #include "call.h"
 #include "dispatcher.h"
@@ -113,6 +114,7 @@ static PyMethodDef functions[] = {
     {"infer", pwj_py_infer, METH_VARARGS, NULL},
     {"compile", pwj_py_compile, METH_VARARGS, NULL},
     {"foreach", pwj_py_foreach, METH_VARARGS, NULL},
+    {"attach", (PyCFunction)(void (*)(void))pwj_py_torch_attach, METH_FASTCALL, NULL},
     {"guards_hold", guards_hold, METH_O, NULL},
     {"show_call", pwj_py_show_call, METH_VARARGS, NULL},
     {"tie_extension_device", pwj_py_tie_extension_device, METH_O, NULL},

@@ -29,6 +29,16 @@ static bool join_library(pwj_py_call *call, const pwj_py_adapter *adapter, size_
     return true;
 }
 
+static bool check_autograd(pwj_py_call *call, const pwj_py_adapter *adapter, PyObject *array) {
+    if (call->is_bare || !adapter->check_autograd || adapter == call->untracked ||
+        adapter->check_autograd(array))
+        return true;
+    if (!call->may_record || !adapter->can_record || PyErr_Occurred() || !adapter->can_record())
+        return false;
+    call->untracked = adapter;
+    return call->is_recorded = true;
+}
+
 /* An earlier operand that is tracked has no view. */
 static pwj_py_reading read_operand(pwj_py_call *call, size_t operand, bool has_tracked) {
     PyObject *object = call->objects[operand];
@@ -55,11 +65,10 @@ static pwj_py_reading read_operand(pwj_py_call *call, size_t operand, bool has_t
                                                    : blame_operand(call, operand);
         }
     }
-    const bool is_checked = !call->is_bare && adapter->check_autograd && adapter != call->untracked;
-    if ((is_checked && !adapter->check_autograd(object)) ||
-        !adapter->describe(object, access, view, storage))
+    if (!check_autograd(call, adapter, object) || !adapter->describe(object, access, view, storage))
         return PyErr_Occurred() ? blame_operand(call, operand) : PWJ_PY_READING_TRACKED;
     const bool is_numpy_scalar = adapter == &pwj_py_numpy && access == PWJ_PY_READ && !view->rank;
+    call->may_record &= !is_numpy_scalar;
     return is_numpy_scalar || join_library(call, adapter, operand) ? PWJ_PY_READING_DONE
                                                                    : blame_operand(call, operand);
 }
@@ -76,7 +85,7 @@ pwj_py_reading pwj_py_read_operands(pwj_py_call *call) {
         else if (reading != PWJ_PY_READING_DONE)
             return reading;
     }
-    if (is_tracked)
+    if (is_tracked || (call->is_recorded && !call->may_record))
         return PWJ_PY_READING_TRACKED;
     if (!call->adapter) {
         call->adapter = &pwj_py_numpy;

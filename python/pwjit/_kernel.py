@@ -121,7 +121,6 @@ class Kernel(_native.Dispatcher):
                 raise KernelValueError(f"the kernel has no output {output!r}")
         self._is_copied = True
         gradient = self._gradient(tuple(map(self._inputs.index, names)), outputs)
-        gradient.__name__ = f"{self.__name__}_gradient"
         gradient._inputs  # noqa: B018 (derives it, so that errors are raised here)
         return gradient
 
@@ -202,7 +201,7 @@ class Kernel(_native.Dispatcher):
         key = wanted, given, sums
         if key not in self._memo:
             derivations = (*self._derivations, Derivation(*key))
-            self._memo[key] = Kernel(self._listing(), self._options, self._bound_names, derivations)
+            self._memo[key] = self._variant(self._options, derivations, "_gradient")
         gradient: Kernel = self._memo[key]
         return gradient
 
@@ -222,7 +221,14 @@ class Kernel(_native.Dispatcher):
         return batched
 
     def _with_options(self, options: Options) -> "Kernel":
-        return Kernel(self._listing(), options, self._bound_names, self._derivations)
+        return self._variant(options, self._derivations)
+
+    def _variant(
+        self, options: Options, derivations: tuple[Derivation, ...], suffix: str = ""
+    ) -> "Kernel":
+        variant = Kernel(self._listing(), options, self._bound_names, derivations)
+        variant.__name__ = self.__name__ + suffix
+        return variant
 
     def _describe(self) -> str:
         if not self._described:
@@ -322,8 +328,7 @@ class Kernel(_native.Dispatcher):
         if constants not in self._specialised:
             options = Options(self._options, constants=self._options.constants + constants)
             derivations = tuple(self._renumbered(each, values) for each in self._derivations)
-            special = Kernel(self._listing(), options, self._bound_names, derivations)
-            self._specialised[constants] = special
+            self._specialised[constants] = self._variant(options, derivations)
         return self._specialised[constants]
 
     def _renumbered(self, derivation: Derivation, bound: dict[str, object]) -> Derivation:
@@ -372,7 +377,13 @@ def described_kernel(description: str) -> Kernel:
     text, options, bound_names, derivations = parts
     listing = Listing.of_file("<kernel>", text)
     options = _saved_options(version, options)
-    return Kernel(listing, options, tuple(bound_names), _saved_derivations(derivations))
+    made = Kernel(listing, options, tuple(bound_names), _saved_derivations(derivations))
+    made.__name__ = _name_in(text) + "_gradient" * len(derivations)
+    return made
+
+
+def _name_in(text: str) -> str:
+    return ["kernel", *(name for rule, name in _DEFINITION.findall(text) if not rule)][-1]
 
 
 def check_format(version: int, newest: int) -> None:
@@ -435,7 +446,7 @@ def _as_helper(value: object) -> Helper | None:
 def text_kernel(text: str, options: Options, bound_names: tuple[str, ...] = ()) -> Kernel:
     text = textwrap.dedent(re.sub(r"\r\n?", "\n", text))
     made = Kernel(Listing.of_file("<kernel>", text), options, bound_names)
-    made.__name__ = ["kernel", *(name for rule, name in _DEFINITION.findall(text) if not rule)][-1]
+    made.__name__ = _name_in(text)
     made._inputs  # noqa: B018 (parses the text, so that its errors are raised here)
     return made
 

@@ -104,6 +104,9 @@ def foreach(
     With `only_checks`, the calls are prepared but not launched, and the list is empty.
     """
 
+def attach(node: object, state: tuple[Any, ...], /, *inputs: object) -> Any:
+    """The forward method of autograd's Function for a call that has run already."""
+
 def guards_hold(guards: tuple[tuple[Any, ...], ...], /) -> bool:
     """Whether each `pwjit._frontend.guards.Guard` finds the very object that it expects."""
 

@@ -2,6 +2,7 @@
 
 import math
 import pickle
+import sys
 
 import numpy as np
 import pytest
@@ -251,3 +252,27 @@ def test_a_numpy_scalar_array_is_saved_by_value():
     scale += 5
     y.sum().backward()
     assert x.grad.tolist() == [2, 2]
+
+
+def test_the_profiler_shows_calls_by_name(device):
+    @pwjit.kernel
+    def gate(x, y):
+        return x * y
+
+    x = torch.ones(4, device=device, requires_grad=True)
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profiler:
+        gate(x, 2).sum().backward()
+        gate.foreach([x.detach()] * 3, 2)
+    names = [event.name for event in profiler.events() if "gate" in event.name]
+    assert names == ["gate", "gate_gradient", "gate"]
+
+
+def test_a_plain_call_with_gradients_runs_no_python():
+    kernel, x = pwjit.kernel("x * y"), torch.ones(4, requires_grad=True)
+    kernel(x, 2)
+    events = []
+    sys.setprofile(lambda frame, event, argument: events.append(event))
+    result = kernel(x, 2)
+    sys.setprofile(None)
+    assert "call" not in events
+    assert torch.autograd.grad(result.sum(), x)[0].tolist() == [2] * 4

@@ -61,3 +61,24 @@ void pwj_py_describe_output(const pwj_outputs *outputs, pwj_dtype dtype, pwj_vie
                        .strides = storage->strides,
                        .device = outputs->device};
 }
+
+bool pwj_py_start_event(const pwj_py_adapter *adapter, PyObject *kernel, PyObject **event) {
+    *event = adapter->event ? adapter->event(kernel) : NULL;
+    if (!*event)
+        return !adapter->event || !PyErr_Occurred();
+    PyObject *entered = PyObject_CallMethod(*event, "__enter__", NULL);
+    if (!entered)
+        Py_CLEAR(*event);
+    Py_XDECREF(entered);
+    return entered;
+}
+
+void pwj_py_end_event(PyObject *event) {
+    if (!event)
+        return;
+    PyObject *left = PyObject_CallMethod(event, "__exit__", "OOO", Py_None, Py_None, Py_None);
+    if (!left)
+        PyErr_WriteUnraisable(event); /* the launch has its own outcome */
+    Py_XDECREF(left);
+    Py_DECREF(event);
+}

@@ -49,6 +49,17 @@ typedef struct pwj_py_adapter {
     /* True if, for now, `check_autograd` would pass every array. */
     bool (*tracks_nothing)(void);
 
+    /* True if, for now, `check_autograd` refuses arrays only for wanting a gradient. The call then
+     * runs as usual, and `record` gives what the caller is to see of its results. `inputs` is a
+     * tuple of this library's arrays, numbers and ABSENT. */
+    bool (*can_record)(void);
+    PyObject *(*record)(PyObject *kernel, PyObject *inputs, const pwj_view *views,
+                        PyObject *results);
+
+    /* A context manager that shows a launch to the library's profiler. NULL, with no exception set,
+     * while that is off. */
+    PyObject *(*event)(PyObject *kernel);
+
     /* All that `describe` adds for PWJ_PY_WRITE. With it, an array that is both an input and an
      * output is described only once. */
     bool (*check_writable)(PyObject *array);
@@ -67,6 +78,12 @@ typedef struct pwj_py_adapter {
 } pwj_py_adapter;
 
 extern const pwj_py_adapter pwj_py_numpy, pwj_py_torch, pwj_py_cupy, pwj_py_jax;
+
+/* Sets `event` to the adapter's for a launch of the kernel, entered, or to NULL if it has none. */
+bool pwj_py_start_event(const pwj_py_adapter *adapter, PyObject *kernel, PyObject **event);
+
+/* Leaves and releases it. */
+void pwj_py_end_event(PyObject *event);
 
 /* The families of PyTorch's devices. It calls AMD's GPUs "cuda" too. */
 typedef enum pwj_py_family {

@@ -2,6 +2,7 @@
  * DLPack says nothing of autograd, tracers or lazy conjugation and negation, so those are asked
  * apart. */
 #include "adapters/dlpack.h"
+#include "adapters/torch_record.h"
 
 #include <dlfcn.h>
 #include <string.h>
@@ -16,24 +17,26 @@ static struct {
     /* The rest are described in HELPERS. */
     PyObject *exchange_capsule, *export, *current_stream, *allocators, *dtypes, *get_default_dtype;
     PyObject *forward_ad, *is_grad_enabled, *has_tangent, *increment_version;
-    PyObject *is_inference_mode_enabled, *is_intercepted;
+    PyObject *is_inference_mode_enabled, *is_intercepted, *profiler_event;
     bool (*has_function_mode)(void);
     bool (*is_key_included)(uint16_t key);
     int (*get_num_threads)(void);
+    bool (*is_profiled)(void);
     uint16_t mode_keys[MODE_KEY_COUNT];
 } torch;
 
 static bool load_cpp_functions(void) {
     PyObject *addresses = pwj_py_import(HELPERS, "cpp_functions");
-    unsigned long long has_function_mode, is_key_included, get_num_threads;
-    const bool loaded = addresses && PyArg_Parse(addresses, "(KKK)", &has_function_mode,
-                                                 &is_key_included, &get_num_threads);
+    unsigned long long has_function_mode, is_key_included, get_num_threads, is_profiled;
+    const bool loaded = addresses && PyArg_Parse(addresses, "(KKKK)", &has_function_mode,
+                                                 &is_key_included, &get_num_threads, &is_profiled);
     Py_XDECREF(addresses);
     if (!loaded)
         return false;
     torch.has_function_mode = (bool (*)(void))(uintptr_t)has_function_mode;
     torch.is_key_included = (bool (*)(uint16_t))(uintptr_t)is_key_included;
     torch.get_num_threads = (int (*)(void))(uintptr_t)get_num_threads;
+    torch.is_profiled = (bool (*)(void))(uintptr_t)is_profiled;
     return true;
 }
 
@@ -59,6 +62,7 @@ static bool load(void) {
         {"increment_version", &torch.increment_version},
         {"is_inference_mode_enabled", &torch.is_inference_mode_enabled},
         {"is_intercepted", &torch.is_intercepted},
+        {"profiler_event", &torch.profiler_event},
         {NULL, NULL},
     };
     if (!pwj_py_bind(HELPERS, bindings) || !load_cpp_functions() || !load_mode_keys())
@@ -196,8 +200,19 @@ static bool check_autograd(PyObject *tensor) {
     return !in_dual_level() || is_no(PyObject_CallFunctionObjArgs(torch.has_tangent, tensor, NULL));
 }
 
+static bool can_record(void) {
+    return check_modes() && !in_dual_level();
+}
+
 static bool tracks_nothing(void) {
-    return check_modes() && !in_dual_level() && is_no(PyObject_CallNoArgs(torch.is_grad_enabled));
+    return can_record() && is_no(PyObject_CallNoArgs(torch.is_grad_enabled));
+}
+
+static PyObject *event(PyObject *kernel) {
+    PyObject *name = torch.is_profiled() ? PyObject_GetAttrString(kernel, "__name__") : NULL;
+    PyObject *made = name ? PyObject_CallFunctionObjArgs(torch.profiler_event, name, NULL) : NULL;
+    Py_XDECREF(name);
+    return made;
 }
 
 /* Asks the helpers whether PyTorch tracks the tensor. If it does not, they may give a plainer
@@ -346,6 +361,9 @@ const pwj_py_adapter pwj_py_torch = {
     .current_stream = current_stream,
     .check_autograd = check_autograd,
     .tracks_nothing = tracks_nothing,
+    .can_record = can_record,
+    .record = pwj_py_torch_record,
+    .event = event,
     .check_writable = check_writable,
     .mark_written = mark_written,
     .thread_count = thread_count,

@@ -17,6 +17,7 @@ Allocator = Callable[[tuple[int, ...], tuple[int, ...], torch.dtype], torch.Tens
 dtypes = (None, *(getattr(torch, name) for name in DTYPE_NUMBERS))  # by the library's numbers
 get_default_dtype = torch.get_default_dtype
 increment_version = torch.autograd.graph.increment_version
+profiler_event = torch._C._profiler._RecordFunctionFast
 
 # Where the exchange table is missing, as before PyTorch 2.11, the two names after it do its work.
 exchange_capsule = getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)
@@ -31,6 +32,7 @@ cpp_functions = tuple(
         "_ZN2at4impl27torch_function_mode_enabledEv",
         "_ZN3c104impl28tls_is_dispatch_key_includedENS_11DispatchKeyE",
         "_ZN2at15get_num_threadsEv",
+        "_ZN5torch8profiler4impl15profilerEnabledEv",
     )
 )
 

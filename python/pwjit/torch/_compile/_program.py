@@ -4,7 +4,6 @@ A model that is bound by its launches runs at the speed of this function, so it 
 the cheapest route there is, and below autograd, whose work AOTAutograd has already done.
 """
 
-import functools
 import itertools
 import math
 import operator
@@ -88,7 +87,6 @@ class _Writer:
         self._flow = flow
         self._lines: list[str] = []
         self._globals: dict[str, Any] = {"math": math, "torch": torch}  # for dynamic sizes
-        self._profiled: dict[str, Any] = {}
 
     def measure(self, inputs: Sequence[Node]) -> None:
         for symbol, (node, dimension) in symbols_of(inputs).items():
@@ -125,11 +123,10 @@ class _Writer:
             calls.append(f"({inputs}), ({outputs})")
         kernel = batch[0].kernel
         if len(batch) == 1:
-            self._lines.append(f"{self._launcher(kernel._launch, kernel.__name__)}({calls[0]})")
+            self._lines.append(f"{self._name(kernel._launch)}({calls[0]})")
         else:
             rows = ", ".join(f"({self._text(kernel)}, {call})" for call in calls)
-            launcher = self._launcher(_native.foreach, kernel.__name__)
-            self._lines.append(f"{launcher}([{rows}], {len(batch)}, {{}}, True)")
+            self._lines.append(f"{self._name(_native.foreach)}([{rows}], {len(batch)}, {{}}, True)")
         self.free([x for launch in batch for x in launch.results if not self._flow.users[x]])
 
     def free(self, nodes: Sequence[Node]) -> None:
@@ -140,28 +137,13 @@ class _Writer:
         values = f"map({self._text(_as_plain)}, inputs)" if has_subclasses else "inputs"
         head = [
             "def graph(inputs):",
-            "    if is_profiled():",
-            "        return profiled(inputs)",
             f"    {self._text(list(inputs))} = {values}",
             "    inputs.clear()",
             f"    with {self._call(torch._C._AutoDispatchBelowADInplaceOrView)}:",
         ]
         source = "\n".join([*head, *(f"        {line}" for line in self._lines)])
-        code = compile(source, "<pwjit graph>", "exec")
-        # The same code runs under the profiler, with other functions for its launches.
-        profiled = self._globals | self._profiled | {"is_profiled": lambda: False}
-        exec(code, profiled)
-        self._globals |= {
-            "is_profiled": torch.autograd._profiler_enabled,
-            "profiled": profiled["graph"],
-        }
-        exec(code, self._globals)
+        exec(compile(source, "<pwjit graph>", "exec"), self._globals)
         return self._globals["graph"]  # type: ignore[no-any-return]
-
-    def _launcher(self, function: Callable[..., Any], name: str) -> str:
-        text = self._name(function)
-        self._profiled[text] = functools.partial(_as_event, name, function)
-        return text
 
     def _allocate(self, launch: Launch) -> None:
         """Each new result's variable first holds its strides."""
@@ -230,11 +212,6 @@ class _Writer:
 
 def _cheapest(target: Any) -> Any:
     return _BINDINGS.get(target, target._op if type(target) is torch._ops.OpOverload else target)
-
-
-def _as_event(name: str, function: Callable[..., Any], /, *arguments: Any) -> None:
-    with torch._C._profiler._RecordFunctionFast(name):
-        function(*arguments)
 
 
 def _as_plain(value: Any) -> Any:

@@ -12,6 +12,7 @@ import torch
 from torch._functorch.utils import enable_single_level_autograd_function
 from torch.autograd import forward_ad
 
+from pwjit import _native
 from pwjit._adapters import library_of
 from pwjit._adapters.torch import has_tangent, is_intercepted
 from pwjit._gradients import groups
@@ -21,8 +22,10 @@ from pwjit._values import is_instance
 from pwjit.torch._kernels._inference import as_results, as_tuple, infer, tensors_in
 from pwjit.torch._kernels._tables import finish_gradients, gather_tangents
 
-# Gradient kernels, each with the pairs of an input and the output that is its gradient.
-Plan = list[tuple[Kernel, list[tuple[int, int]]]]
+# Gradient kernels, each with how many gradients it stores, and the pairs of an input and the output
+# that is its gradient.
+Plan = list[tuple[Kernel, int, list[tuple[int, int]]]]
+Request = tuple[tuple[int, ...], tuple[int, ...], bool]  # as `Kernel._gradient` takes it
 Twins = tuple[tuple[int, int], ...]  # an input, and an earlier one whose gradient is the same
 
 
@@ -39,21 +42,15 @@ def _find_twins(
     return tuple(twins)
 
 
-def _plan(
-    kernel: Kernel,
-    wanted: tuple[int, ...],
-    given: tuple[int, ...],
-    sums: bool,
-    twins: Twins,
-    operand_count: int,
-) -> Plan:
+def _plan(kernel: Kernel, request: Request, twins: Twins, operand_count: int) -> Plan:
     """Stores equal gradients only once."""
+    wanted, given, sums = request
     first = dict(reversed(twins))
     plan = []
     for group in groups(wanted, operand_count):
         stored = tuple(i for i in group if i not in first)
         places = [(i, stored.index(first.get(i, i))) for i in group]
-        plan.append((kernel._gradient(stored, given, sums), places))
+        plan.append((kernel._gradient(stored, given, sums), len(stored), places))
     return plan
 
 
@@ -64,50 +61,48 @@ def _have_one_shape(a: torch.Tensor, b: torch.Tensor) -> bool:
     return bool(a.shape == b.shape)
 
 
-def _call_gradient(gradient: Kernel, operands: Sequence[Any]) -> Sequence[torch.Tensor]:
-    outputs = as_tuple(gradient(*operands))
-    is_finished = len(outputs) == len(gradient._derivations[-1].wanted)
-    return outputs if is_finished else finish_gradients(gradient, operands, outputs)
+def _kinds(operands: Sequence[Any]) -> object:
+    return tuple([(x.dtype, x.ndim) if hasattr(x, "dtype") else type(x) for x in operands])
 
 
-def _gradients(
-    kernel: Kernel,
-    inputs: Sequence[Any],
-    are_wanted: Sequence[bool],
-    output_gradients: Sequence[torch.Tensor | None],
-) -> list[torch.Tensor | None]:
-    """One for each input."""
-    wanted = tuple([i for i, is_wanted in enumerate(are_wanted) if is_wanted])
-    given = tuple([i for i, gradient in enumerate(output_gradients) if gradient is not None])
-    results: list[torch.Tensor | None] = [None] * len(inputs)
-    if not wanted or not given:
-        return results
-    operands: tuple[Any, ...] = (*inputs, *[output_gradients[i] for i in given])
-    sums = operands[-1].ndim <= MAX_REDUCING_RANK  # if not, autograd does
-    if len(wanted) == 1:
-        results[wanted[0]] = _call_gradient(kernel._gradient(wanted, given, sums), operands)[0]
-        return results
+def _learn(
+    kernel: Kernel, are_wanted: Sequence[bool], given: tuple[int, ...], operands: Sequence[Any]
+) -> tuple[Request, Twins]:
+    wanted = tuple(i for i, is_wanted in enumerate(are_wanted) if is_wanted and given)
+    sums = not given or operands[-1].ndim <= MAX_REDUCING_RANK  # if not, autograd does
+    twins = _find_twins(kernel, wanted, given, operands) if len(wanted) > 1 else ()
+    return (wanted, given, sums), twins
 
-    types = [(x.dtype, not x.ndim) if hasattr(x, "dtype") else type(x) for x in operands]
-    key = wanted, given, sums, torch.get_default_dtype(), *types
-    known = kernel._memo.get(key)
-    if known is None:
-        twins = _find_twins(kernel, wanted, given, operands)
-        known = kernel._memo[key] = twins, _plan(kernel, wanted, given, sums, twins, len(operands))
-    twins, plan = known
+
+def _backward(ctx: Any, *output_gradients: torch.Tensor | None) -> Any:
+    """It runs for every small call, so all that can be is looked up."""
+    kernel, needs = ctx.kernel, ctx.needs_input_grad
+    given: tuple[int, ...] = (0,)
+    if len(output_gradients) > 1 or output_gradients[0] is None:
+        given = tuple([i for i, each in enumerate(output_gradients) if each is not None])
+        output_gradients = tuple([output_gradients[i] for i in given])
+    operands = (_saved_inputs(ctx) if ctx.others else ctx.saved_tensors) + output_gradients
+    key = needs, given, ctx.kinds or _kinds(operands), torch.get_default_dtype()
+    if (known := kernel._memo.get(key)) is None:
+        request, twins = _learn(kernel, needs[1:], given, operands)
+        known = kernel._memo[key] = request, twins, _plan(kernel, request, twins, len(operands))
+    request, twins, plan = known
     for a, b in twins:
-        if not _have_one_shape(inputs[a], inputs[b]):
-            twins = tuple([(i, j) for i, j in twins if _have_one_shape(inputs[i], inputs[j])])
-            request = wanted, given, sums, twins
-            if request not in kernel._memo:
-                kernel._memo[request] = _plan(kernel, *request, len(operands))
-            plan = kernel._memo[request]
+        if not _have_one_shape(operands[a], operands[b]):
+            twins = tuple([(i, j) for i, j in twins if _have_one_shape(operands[i], operands[j])])
+            if (request, twins) not in kernel._memo:
+                kernel._memo[request, twins] = _plan(kernel, request, twins, len(operands))
+            plan = kernel._memo[request, twins]
             break
-    for gradient, places in plan:
-        outputs = _call_gradient(gradient, operands)
+    results = [None] * len(needs)
+    for gradient, count, places in plan:
+        outputs = gradient(*operands)
+        outputs = outputs if type(outputs) is tuple else (outputs,)
+        if len(outputs) > count:
+            outputs = finish_gradients(gradient, operands, outputs)
         for i, output in places:
-            results[i] = outputs[output]
-    return results
+            results[1 + i] = outputs[output]
+    return tuple(results)
 
 
 def _tangents(
@@ -155,13 +150,14 @@ def _save_inputs(ctx: Any, inputs: Sequence[Any]) -> list[torch.Tensor | None]:
     tensors = [x if isinstance(x, torch.Tensor) else None for x in inputs]
     ctx.save_for_backward(*tensors)
     ctx.others = [None if isinstance(x, torch.Tensor) else _snapshot(x) for x in inputs]
+    ctx.kinds = None
     ctx.set_materialize_grads(False)
     return tensors
 
 
-def _saved_inputs(ctx: Any) -> list[Any]:
+def _saved_inputs(ctx: Any) -> tuple[Any, ...]:
     pairs = zip(ctx.saved_tensors, ctx.others, strict=True)
-    return [other if tensor is None else tensor for tensor, other in pairs]
+    return tuple([other if tensor is None else tensor for tensor, other in pairs])
 
 
 def _save_for_forward(ctx: Any, tensors: Sequence[torch.Tensor | None], output: Any) -> None:
@@ -173,7 +169,7 @@ def _primal(tensor: torch.Tensor) -> torch.Tensor:
     return forward_ad.unpack_dual(tensor, level=0).primal
 
 
-class KernelCall(torch.autograd.function._SingleLevelFunction):  # type: ignore[misc]
+class ServedCall(torch.autograd.function._SingleLevelFunction):  # type: ignore[misc]
     """Takes the kernel, its call's options and order as one tuple, and then its inputs."""
 
     @staticmethod
@@ -185,17 +181,33 @@ class KernelCall(torch.autograd.function._SingleLevelFunction):  # type: ignore[
             _save_for_forward(ctx, tensors, output)
         return output
 
-    @staticmethod
-    def backward(ctx: Any, *output_gradients: torch.Tensor | None) -> Any:
-        are_wanted = ctx.needs_input_grad[1:]
-        return None, *_gradients(ctx.kernel, _saved_inputs(ctx), are_wanted, output_gradients)
+    backward = staticmethod(_backward)
 
     @staticmethod
     def jvp(ctx: Any, _: None, *tangents: torch.Tensor | None) -> Any:
         return as_results(_tangents(ctx.kernel, _saved_inputs(ctx), tangents, ctx.outputs))
 
 
-class OperatorCall(KernelCall):
+class KernelCall(ServedCall):
+    """For a plain call, which has run already; see native/adapters/torch_record.c."""
+
+    forward: Any = staticmethod(_native.attach)
+    # PyTorch searches the bases for these in each call.
+    setup_context = staticmethod(ServedCall.setup_context)
+    clear_saved_tensors_on_access = boxed_grads_call = False
+
+
+class KernelCallBackward(KernelCall._backward_cls):  # type: ignore[misc, name-defined]
+    """Its node. The one that PyTorch makes needs a dict, and looks `backward` up in each pass."""
+
+    __slots__ = ("kernel", "kinds", "others")
+    apply = _backward
+
+
+KernelCall._backward_cls = KernelCallBackward
+
+
+class OperatorCall(ServedCall):
     """The node of a call that is on its way through the dispatcher."""
 
     @staticmethod
@@ -219,7 +231,8 @@ class OperatorCall(KernelCall):
 
 
 # A whole Function would hand the call to torch.func, and costs several times the rest of the call.
-record = KernelCall.apply
+attach = KernelCall.apply
+record = ServedCall.apply
 _record_operator = OperatorCall.apply
 
 

@@ -9,11 +9,11 @@ from torch.autograd import forward_ad
 from pwjit import _native
 from pwjit._adapters.torch import ignoring_modes, is_intercepted, is_wrapped
 from pwjit._foreach import Row, blaming
-from pwjit.torch._kernels._autograd import KernelCall, _save_inputs, is_recorded, refuse_out
+from pwjit.torch._kernels._autograd import ServedCall, _save_inputs, is_recorded, refuse_out
 from pwjit.torch._kernels._inference import tensors_in
 
 
-class EntryCall(KernelCall):
+class EntryCall(ServedCall):
     """The node of an entry whose results have been computed with the others'."""
 
     @staticmethod

@@ -15,8 +15,6 @@ from pwjit.torch._kernels._custom_op import call_operator
 from pwjit.torch._kernels._inference import as_tuple, is_sharded, tensors_in
 from pwjit.torch._kernels._symbolic import record_node
 
-_PLAIN_TYPES = {torch.Tensor, torch.nn.Parameter, int, float}
-
 
 def _has_data(tensor: torch.Tensor) -> bool:
     return bool(library_of(type(tensor))) and not tensor.is_meta and not is_wrapped(tensor)
@@ -38,11 +36,8 @@ def serve(
         return torch.compiler.disable(serve)(kernel, inputs, options, order, format)
     if format != RUN:
         return _explain(kernel, inputs, options, format)
-    is_plain = (
-        not options and torch.is_grad_enabled() and _PLAIN_TYPES.issuperset(map(type, inputs))
-    )
-    if is_plain and not is_intercepted():
-        return record((kernel, options, order), *unwrap_dead_wrappers(inputs))
+    if not is_intercepted():
+        inputs = unwrap_dead_wrappers(inputs)
     out = options.get("out")
     outs = () if out is None else as_tuple(out)
     others = {name: value for name, value in options.items() if name != "out"}
