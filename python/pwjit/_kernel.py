@@ -230,6 +230,13 @@ class Kernel(_native.Dispatcher):
         variant.__name__ = self.__name__ + suffix
         return variant
 
+    def _unused_prefix(self, stem: str) -> str:
+        """For the new names in a text that is made from this kernel's."""
+        taken = self._listing().text, *dict(self._options.constants)
+        while any(stem in each for each in taken):
+            stem += "_"
+        return stem
+
     def _describe(self) -> str:
         if not self._described:
             self._is_called = True

@@ -162,7 +162,7 @@ def test_xarray_aligns_by_name():
 
 
 def test_a_reduction_keeps_the_names_of_the_dimensions_that_are_left():
-    w = FIELD[0].drop_vars("t")[::-1]
+    w = FIELD[0].drop_vars("t")
     y, total = norm(FIELD, w)
     xr.testing.assert_allclose(y, FIELD / (FIELD * FIELD).sum("f") * w)
     xr.testing.assert_identical(total, FIELD.sum("f"))

@@ -81,3 +81,13 @@ class Listing:
             spans.append(span._replace(text=span.text[: end - start]))
             start += len(span.text)
         return spans
+
+    def edited(
+        self, edits: Iterable[tuple[int, int, str]], start: int = 0, end: int | None = None
+    ) -> list[Span]:
+        """Each edit, in order, has the start and end of a part, and the text to put there."""
+        spans = []
+        for first, after, text in edits:
+            spans += [*self.cut(start, first), self.new_span(first, text)]
+            start = after
+        return spans + self.cut(start, len(self.text) if end is None else end)

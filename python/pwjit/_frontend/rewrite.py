@@ -36,7 +36,7 @@ def default_nodes(node: Definition) -> dict[str, ast.expr]:
     return {parameter.arg: value for parameter, value in pairs if value}
 
 
-def _dotted_name(node: ast.AST) -> list[str] | None:
+def dotted_name(node: ast.AST) -> list[str] | None:
     attributes: list[str] = []
     while isinstance(node, ast.Attribute):
         attributes.insert(0, node.attr)
@@ -69,7 +69,7 @@ def _dotted_names(nodes: Sequence[Node]) -> Iterator[tuple[ast.expr, list[str]]]
     while pending:
         node, bound = pending.pop()
         parts: Sequence[ast.AST] = ()
-        if isinstance(node, ast.expr) and (path := _dotted_name(node)):
+        if isinstance(node, ast.expr) and (path := dotted_name(node)):
             if path[0] not in bound:
                 yield node, path
         elif isinstance(node, Definition):
@@ -89,15 +89,13 @@ def _dotted_names(nodes: Sequence[Node]) -> Iterator[tuple[ast.expr, list[str]]]
 
 def copy(listing: Listing, nodes: Sequence[Node], replace: Replacer) -> list[Span]:
     """The text from the first of `nodes` to the last."""
-    spans: list[Span] = []
-    copied = start(listing, nodes[0])
+    edits = []
     for node, path in sorted(_dotted_names(nodes), key=lambda use: start(listing, use[0])):
         offset = start(listing, node)
         text = replace(path, listing.at(offset))
         if text is not None:
-            spans += [*listing.cut(copied, offset), listing.new_span(offset, text)]
-            copied = end(listing, node)
-    return spans + listing.cut(copied, end(listing, nodes[-1]))
+            edits.append((offset, end(listing, node), text))
+    return listing.edited(edits, start(listing, nodes[0]), end(listing, nodes[-1]))
 
 
 def expression(

@@ -300,7 +300,7 @@ class _Translator:
         names = {name: self._fresh_name(name, taken) for name in defined}
 
         constants = dict(helper.options.constants)
-        meanings = _imported_names(statements) | names | constants
+        meanings = imported_names(statements) | names | constants
 
         def renamer(scope: Collection[str]) -> rewrite.Replacer:
             def replace(path: list[str], _: Span) -> str | None:
@@ -367,7 +367,7 @@ def _decorators(node: ast.FunctionDef, name: str) -> list[ast.expr]:
     ]
 
 
-def _imported_names(statements: list[ast.stmt]) -> dict[str, str]:
+def imported_names(statements: list[ast.stmt]) -> dict[str, str]:
     """The full name of each thing that a kernel's text imports from a library."""
     names: dict[str, str] = {}
     for node in statements:

@@ -15,11 +15,21 @@ from pwjit._adapters.numpy import dtype_named
 from pwjit._foreign import container_of, convert, outs_in, refusal
 from pwjit._inference import infer_call, infer_with_shapes, rules_for, stored_dtypes
 from pwjit._kernel import Kernel
-from pwjit._native import KernelTypeError, KernelValueError
+from pwjit._native import Error, KernelTypeError, KernelValueError
+from pwjit._ufunc import methods, spellings
 from pwjit._ufunc.outputs import masked_call
 from pwjit._values import dtype_name, is_instance
 
 Wrap = Callable[[Any, Any], Any]  # takes a result's values, and where it is missing or else None
+
+_READ_THE_MISSING = (".fillna", ".isnull", ".notnull", ".where", "np.nan_to_num")
+_COMPARISONS = ("Eq", "NotEq", "Lt", "LtE", "Gt", "GtE")
+# On masked arrays these mask the elements that are outside their domains.
+_HAVE_DOMAINS = (
+    *("Div", "FloorDiv", "Mod", "Pow", "np.divide", "np.true_divide", "np.floor_divide"),
+    *("np.mod", "np.remainder", "np.fmod", "np.sqrt", "np.log", "np.log2", "np.log10"),
+    *("np.arcsin", "np.arccos", "np.arccosh", "np.arctanh", "np.tan"),
+)
 
 
 class Column(NamedTuple):
@@ -118,6 +128,12 @@ def _run(kernel: Kernel, inputs: list[Any], options: dict[str, Any], missing: An
             "an input has missing values, which a gradient, or a kernel that reduces, looks up or "
             "shifts, cannot pass on; fill them first, as with x.filled(0) or x.fillna(0)"
         )
+    spellings.refuse(
+        kernel,
+        _READ_THE_MISSING,
+        "an input has missing values, where the kernel does not run, so this cannot see them; "
+        "fill them before the call, with NaN or their replacement",
+    )
     dtypes = stored_dtypes(outputs, options.get("dtype"), options.get("casting"))
     outs = tuple(np.zeros(outputs.layouts[0].shape, dtype_named(name)) for name in dtypes)
     masked, operands = masked_call(kernel, inputs, ~missing, {"out": outs, "casting": "unsafe"})
@@ -142,6 +158,40 @@ def _check_indexes(series: dict[str, Any]) -> None:
             )
 
 
+def _with_own_meanings(kernel: Kernel, given: dict[str, Any], arrays: dict[str, Any]) -> Kernel:
+    """Replaces or refuses what pandas and Polars mean differently from NumPy."""
+    packages = {name: type(x).__module__.partition(".")[0] for name, x in given.items()}
+    for name, values in arrays.items():
+        is_compared = packages[name] == "polars" and spellings.find(kernel, _COMPARISONS)
+        if is_compared and np.isnan(values).any():
+            reason = f"input {name!r} holds NaN, which Polars takes to be above every number"
+            spellings.refuse(kernel, _COMPARISONS, f"{reason}; pass {name}.fill_nan(None)")
+        if _is_indexed_by_label(kernel, name, given[name], arrays):
+            reason = f"pandas looks up in {name!r} by label, and a kernel by position"
+            spellings.refuse(kernel, ["[]"], f"{reason}; pass {name}.to_numpy()")
+    for package, library in ("pandas", methods.PANDAS), ("polars", methods.POLARS):
+        others = [given[name] for name in arrays if packages[name] != package]
+        if len(others) < len(arrays) and methods.find(kernel, library, others):
+            kernel = methods.replace(kernel, library)
+    return kernel
+
+
+def _is_indexed_by_label(kernel: Kernel, name: str, series: Any, arrays: dict[str, Any]) -> bool:
+    if not is_instance(series, "pandas", "Series") or not spellings.find(kernel, ["[]"]):
+        return False
+    if series.index.equals(sys.modules["pandas"].RangeIndex(len(series))):
+        return False
+    inputs = list(arrays.values())
+    infer_call(kernel, inputs)
+    try:  # a table cannot do without its dimension, as an index can
+        infer_with_shapes(
+            kernel, inputs, [() if x == name else np.shape(arrays[x]) for x in arrays]
+        )
+    except Error:
+        return True
+    return False
+
+
 def serve(kernel: Kernel, inputs: Sequence[Any], options: dict[str, Any]) -> Any:
     given = dict(zip(kernel._inputs, inputs, strict=True))
     if "where" in options:
@@ -158,6 +208,7 @@ def serve(kernel: Kernel, inputs: Sequence[Any], options: dict[str, Any]) -> Any
         raise refusal(name, given[name], "it goes only with NumPy's arrays; convert it")
     if "where" in options:
         options = options | {"where": arrays.pop("where")}
+    kernel = _with_own_meanings(kernel, given, arrays)
     missing = _find_missing(list(columns.values()))
     results = _run(kernel, list(arrays.values()), options, missing)
     if "out" in options:
@@ -180,10 +231,11 @@ def serve(kernel: Kernel, inputs: Sequence[Any], options: dict[str, Any]) -> Any
             raise KernelValueError(
                 f"a column of {length} rows cannot hold a result of shape {values.shape}"
             )
+        mask = None if missing is None else np.broadcast_to(missing, values.shape).copy()
+        if not rows and spellings.find(kernel, _HAVE_DOMAINS):
+            mask = ~np.isfinite(values) | (False if mask is None else mask)
         try:
-            result = wrap(
-                values, None if missing is None else np.broadcast_to(missing, values.shape).copy()
-            )
+            result = wrap(values, mask)
         except TypeError as error:
             raise KernelTypeError(f"{error} for the result; pass dtype=") from None
         return _as_series(result, list(series.values())) if series else result

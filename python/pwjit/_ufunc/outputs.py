@@ -104,10 +104,7 @@ def _masked(kernel: Kernel, inputs: tuple[str, ...], dtypes: tuple[str, ...]) ->
 
     The kernel's own code stands in a branch, so that an element that is left out cannot fail.
     """
-    listing = kernel._listing()
-    own = "masked_"  # starts each new name
-    while own in listing.text or any(own in name for name, _ in kernel._options.constants):
-        own += "_"
+    listing, own = kernel._listing(), kernel._unused_prefix("masked_")
     statements = ast.parse(listing.text).body
     expressions = [
         node
