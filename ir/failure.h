@@ -27,6 +27,8 @@
     X(DROPOUT_P, PWJ_ERROR_RANGE, "dropout's probability p must be from 0 to 1") \
     X(HARDTANH_BOUNDS, PWJ_ERROR_RANGE, "hardtanh's min_val must not be greater than max_val") \
     X(INTERP_LENGTHS, PWJ_ERROR_SHAPE, "interp's xp and fp must have the same length") \
+    X(JOINED_LENGTH, PWJ_ERROR_SHAPE, \
+      "slices that a kernel joins must be as long, in all, as the array that they are cut from") \
     X(POLYGAMMA_N, PWJ_ERROR_RANGE, "polygamma's order n must be from 0 to 170") \
     X(ROUND_DECIMALS, PWJ_ERROR_RANGE, \
       "round's decimals must be from -22 to 22 for a Python float; use np.round for more") \

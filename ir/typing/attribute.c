@@ -35,11 +35,11 @@ static pwj_value choose(const pwj_scope *scope, pwj_value object, const char *na
 }
 
 static void advise_on_method(pwj_scope *scope, const char *name) {
+    if (pwj_look_up_method(scope, name).kind != PWJ_VALUE_NOTHING)
+        PWJ_REFUSE(scope, PWJ_ERROR_SOURCE, "'%s' is a method; call it, as in x.%s()", name, name);
     const char *advice = pwj_advice_on_attribute(name);
     if (advice)
         PWJ_REFUSE(scope, PWJ_ERROR_SOURCE, "a kernel's values have no '%s'; %s", name, advice);
-    if (pwj_look_up_method(scope, name).kind != PWJ_VALUE_NOTHING)
-        PWJ_REFUSE(scope, PWJ_ERROR_SOURCE, "'%s' is a method; call it, as in x.%s()", name, name);
     const size_t length = strlen(name) - 1;
     const char *stem = pwj_arena_copy(scope->typer->arena, name, length);
     if (name[length] == '_' && pwj_look_up_method(scope, stem).kind != PWJ_VALUE_NOTHING)
@@ -126,6 +126,7 @@ static pwj_value float_limit(const pwj_scope *scope, pwj_value limits, const cha
 }
 
 pwj_value pwj_attribute(pwj_scope *scope, pwj_value object, const char *name) {
+    pwj_refuse_slice(scope, object);
     if (object.kind == PWJ_VALUE_NUMBER)
         return number_attribute(scope, object, name);
     if (object.kind == PWJ_VALUE_MODULE)

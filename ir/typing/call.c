@@ -286,6 +286,8 @@ static pwj_value call_defined(pwj_scope *scope, pwj_value callee, const pwj_argu
     pwj_value *values = bind(scope, &written, arguments, count);
     for (uint32_t i = 0; i < written.count; i++) {
         values[i] = pwj_convert_functions(scope, values[i], PWJ_VALUE_LENT);
+        if (function->in_library)
+            pwj_refuse_slice(scope, values[i]);
         if ((function->rule || function->in_library) && pwj_holds_varying_function(values[i]))
             PWJ_REFUSE(scope, PWJ_ERROR_TYPE,
                        "'%s' cannot take a function that holds numbers from outside; pass those "

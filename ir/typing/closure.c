@@ -94,7 +94,7 @@ bool pwj_holds_varying_function(pwj_value value) {
     for (uint32_t i = 0; value.kind == PWJ_VALUE_TUPLE && i < value.count; i++)
         if (pwj_holds_varying_function(value.items[i]))
             return true;
-    return value.kind != PWJ_VALUE_TUPLE && pwj_has_items(value) && !pwj_is_constant(value);
+    return value.kind >= PWJ_VALUE_INNER && !pwj_is_constant(value);
 }
 
 /* ---- functools.partial: after the function come a keyword or None, and a value, in turn ------ */

@@ -65,6 +65,7 @@ static pwj_graph type_text(pwj_scope *root, const pwj_source *source, const pwj_
     pwj_ref results[PWJ_MAX_OPERANDS];
     for (uint32_t i = 0; i < outputs.count; i++) {
         pwj_value output = outputs.items[i];
+        pwj_refuse_slice(root, output);
         if (output.kind != PWJ_VALUE_NUMBER)
             PWJ_REFUSE(root, PWJ_ERROR_TYPE, "a kernel's outputs must be numbers, but one is %s",
                        pwj_value_description(output));

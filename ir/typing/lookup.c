@@ -131,9 +131,9 @@ static pwj_value find_builtin(const pwj_builtin *table, const char *name) {
 }
 
 pwj_value pwj_look_up_builtin(const char *name) {
-    const pwj_builtin *const tables[] = {pwj_builtins, pwj_iteration_builtins,
+    const pwj_builtin *const tables[] = {pwj_builtins,           pwj_iteration_builtins,
                                          pwj_reduction_builtins, pwj_table_builtins,
-                                         pwj_extent_builtins};
+                                         pwj_extent_builtins,    pwj_slice_builtins};
     pwj_value found = nothing;
     for (size_t i = 0; i < PWJ_COUNT(tables) && found.kind == PWJ_VALUE_NOTHING; i++)
         found = find_builtin(tables[i], name);

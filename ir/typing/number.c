@@ -5,6 +5,7 @@
 #include "ir/word.h"
 
 pwj_value pwj_expect_number(const pwj_scope *scope, pwj_value value, const char *what) {
+    pwj_refuse_slice(scope, value);
     if (value.kind == PWJ_VALUE_LONG)
         pwj_scope_unwind(scope, pwj_failure_report(PWJ_FAILURE_OVERFLOW));
     if (value.kind != PWJ_VALUE_NUMBER)

@@ -240,6 +240,8 @@ static pwj_value operate_on_numbers(pwj_scope *scope, pwj_token_kind sign, pwj_v
 }
 
 pwj_value pwj_unary(pwj_scope *scope, pwj_token_kind sign, pwj_value operand) {
+    if (operand.kind == PWJ_VALUE_SLICE)
+        return pwj_unary_of_slice(scope, sign, operand);
     if (!pwj_is_python_integer(operand) || !pwj_has_python_numbers(scope)) {
         pwj_expect_number(scope, operand, pwj_token_spellings[sign]);
         return pwj_keep_shapes(
@@ -262,6 +264,8 @@ static bool are_numbers(pwj_value left, pwj_value right) {
 
 static pwj_value are_equal(pwj_scope *scope, pwj_value left, pwj_value right) {
     pwj_scope_step(scope);
+    pwj_refuse_slice(scope, left);
+    pwj_refuse_slice(scope, right);
     if (are_numbers(left, right))
         return pwj_binary(scope, PWJ_TOKEN_EQUAL, left, right);
     if ((left.kind == PWJ_VALUE_DEVICE) != (right.kind == PWJ_VALUE_DEVICE))

@@ -5,30 +5,46 @@
  *     x[..., i]       (a, b, n)
  *     x[:, i, j]      (a, n)      indices that stand together take their own place
  *     x[i, :, j]      (n, b)      and others come first
- *     x[:, None]      (a, 1, b, c) */
+ *     x[:, None]      (a, 1, b, c)
+ *     x[:, ::-1]      (a, b, c)
+ *     x[:, 1:]        a slice, which is no array; see slice.c */
 #include "ir/typing/typer.h"
 
-typedef enum part_kind { INDEX, WHOLE, NEW, ELLIPSIS } part_kind;
+typedef enum part_kind { INDEX, WHOLE, REVERSED, CUT, NEW, ELLIPSIS } part_kind;
 
 typedef struct part {
     part_kind kind;
-    pwj_value index;
+    pwj_value index; /* or the start of a CUT */
+    pwj_value stop;
 } part;
 
 typedef PWJ_LIST(part) part_list;
 
-static void add_value(pwj_scope *scope, part_list *parts, pwj_value value) {
-    PWJ_PUSH(scope->typer->arena, *parts,
-             ((part){value.kind == PWJ_VALUE_NONE ? NEW : INDEX, value}));
+static void add_part(const pwj_scope *scope, part_list *parts, part added) {
+    PWJ_PUSH(scope->typer->arena, *parts, added);
 }
 
-static void add_slice(pwj_scope *scope, part_list *parts, const pwj_expression *slice) {
-    for (uint32_t i = 0; i < slice->items.count; i++)
-        if (slice->items.items[i].value->kind != PWJ_EXPRESSION_NONE)
-            PWJ_REFUSE(scope, PWJ_ERROR_SOURCE,
-                       "a slice of an array must be a bare ':'; slice it before the call, or use "
-                       "shift or roll");
-    PWJ_PUSH(scope->typer->arena, *parts, ((part){.kind = slice->items.count ? WHOLE : ELLIPSIS}));
+static part read_index(pwj_scope *scope, const pwj_expression *written) {
+    const pwj_value value = pwj_type_expression(scope, written);
+    return (part){.kind = value.kind == PWJ_VALUE_NONE ? NEW : INDEX, .index = value};
+}
+
+static part read_slice(pwj_scope *scope, const pwj_expression *slice) {
+    if (!slice->items.count)
+        return (part){.kind = ELLIPSIS};
+    pwj_value bounds[3];
+    for (uint32_t i = 0; i < 3; i++)
+        bounds[i] = pwj_type_expression(scope, slice->items.items[i].value);
+    scope->offset = slice->offset;
+    const bool is_whole = bounds[0].kind == PWJ_VALUE_NONE && bounds[1].kind == PWJ_VALUE_NONE;
+    const int64_t step = bounds[2].kind == PWJ_VALUE_NONE
+                             ? 1
+                             : pwj_expect_constant_integer(scope, bounds[2], "a slice's step");
+    if (step != 1 && !(is_whole && step == -1))
+        PWJ_REFUSE(scope, PWJ_ERROR_SOURCE,
+                   "a kernel's slices have no step, except for '::-1'; slice the array before the "
+                   "call and pass the parts, as in f(x[0::2], x[1::2]), which does not copy it");
+    return (part){step == -1 ? REVERSED : is_whole ? WHOLE : CUT, bounds[0], bounds[1]};
 }
 
 static part_list read_parts(pwj_scope *scope, const pwj_expression *subscript) {
@@ -36,10 +52,8 @@ static part_list read_parts(pwj_scope *scope, const pwj_expression *subscript) {
     for (uint32_t i = 1; i < subscript->items.count; i++) {
         const pwj_expression *written = subscript->items.items[i].value;
         scope->offset = written->offset;
-        if (written->kind == PWJ_EXPRESSION_SLICE)
-            add_slice(scope, &parts, written);
-        else
-            add_value(scope, &parts, pwj_type_expression(scope, written));
+        add_part(scope, &parts,
+                 (written->kind == PWJ_EXPRESSION_SLICE ? read_slice : read_index)(scope, written));
     }
     scope->offset = subscript->offset;
     return parts;
@@ -50,7 +64,7 @@ static part_list spell_out(pwj_scope *scope, part_list given, pwj_shape_id shape
     const unsigned rank = pwj_sample_rank(scope, shape);
     unsigned named = 0, ellipses = 0;
     for (const part *p = given.items; p < given.items + given.count; p++) {
-        named += p->kind == INDEX || p->kind == WHOLE;
+        named += p->kind != NEW && p->kind != ELLIPSIS;
         ellipses += p->kind == ELLIPSIS;
     }
     if (ellipses > 1)
@@ -75,6 +89,13 @@ static bool stand_together(part_list parts) {
     return runs <= 1;
 }
 
+static pwj_value reverse(pwj_scope *scope, pwj_value array, unsigned later) {
+    const pwj_value dim = pwj_weak_constant(PWJ_INT64, ~(uint64_t)later);
+    const pwj_argument arguments[] = {{.value = array},
+                                      {.value = pwj_read_dims(scope, array, dim)}};
+    return pwj_call_value(scope, pwj_look_up_library(scope, "_flipped"), arguments, 2);
+}
+
 static pwj_value subscript_array(pwj_scope *scope, pwj_value array,
                                  const pwj_expression *subscript) {
     pwj_require_shapes(scope);
@@ -86,12 +107,27 @@ static pwj_value subscript_array(pwj_scope *scope, pwj_value array,
 
     const unsigned batch_rank = (unsigned)pwj_scope_semantics(scope)->batch_rank;
     pwj_value indices[PWJ_MAX_SHAPE_RANK];
-    unsigned count = 0, dims = 0;
-    for (uint32_t i = parts.count; i-- > 0;)
-        if (parts.items[i].kind == INDEX) {
-            dims |= 1U << (batch_rank + parts.count - 1 - i);
-            indices[count++] = parts.items[i].index;
+    unsigned count = 0, dims = 0, cut_dims = 0;
+    const part *cut = NULL;
+    for (uint32_t i = parts.count; i-- > 0;) {
+        const part *p = &parts.items[i];
+        const unsigned later = parts.count - 1 - i;
+        if (p->kind == INDEX) {
+            dims |= 1U << (batch_rank + later);
+            indices[count++] = p->index;
+        } else if (p->kind == REVERSED) {
+            array = reverse(scope, array, later);
+        } else if (p->kind == CUT) {
+            cut_dims |= 1U << (batch_rank + later);
+            cut = p;
         }
+    }
+    if (cut) {
+        const pwj_value slice = pwj_slice(scope, array, (pwj_dims)cut_dims, cut->index, cut->stop);
+        if (count || cut_dims & (cut_dims - 1))
+            pwj_refuse_slice(scope, slice);
+        return slice;
+    }
     if (!count)
         return array;
     const unsigned later =
@@ -138,6 +174,7 @@ pwj_value pwj_type_subscript(pwj_scope *scope, const pwj_expression *subscript) 
     scope->offset = subscript->items.items[1].offset;
     if (object.kind == PWJ_VALUE_TUPLE)
         return subscript_tuple(scope, object, subscript);
+    pwj_refuse_slice(scope, object);
     if (object.kind != PWJ_VALUE_NUMBER)
         PWJ_REFUSE(scope, PWJ_ERROR_TYPE, "only an array or a tuple can be indexed, not %s",
                    pwj_value_description(object));

@@ -231,11 +231,13 @@ static pwj_value call_take(pwj_scope *scope, const pwj_value *all) {
                     dimensions_after(scope, dims));
 }
 
-/* __take_along(x, dims, i), where i broadcasts with the other dimensions. */
+/* __take_along(x, dims, i), where i broadcasts with the other dimensions. A fourth argument says
+ * that i only reorders x, whose shape then counts towards the frame. */
 static pwj_value call_take_along(pwj_scope *scope, const pwj_value *all) {
     const pwj_dims dims = dims_in(all->items[1]);
     return add_take(scope, all->items[0], dims, &all->items[2],
-                    pwj_shape_without(shape_of(scope, all->items[0]), dims), 0);
+                    pwj_shape_without(shape_of(scope, all->items[0]), dims),
+                    all->count > 3 ? PWJ_NODE_ROLLS : 0);
 }
 
 static pwj_value call_item(pwj_scope *scope, const pwj_value *all) {

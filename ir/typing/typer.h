@@ -441,6 +441,19 @@ pwj_value pwj_slice_tuple(pwj_scope *scope, pwj_value tuple, const pwj_value *bo
 /* For the library, at an int32 that is in range in every lane. */
 pwj_value pwj_tuple_item(pwj_scope *scope, pwj_value tuple, pwj_value index);
 
+/* ---- slice.c --------------------------------------------------------------------------------- */
+
+/* Along one dimension. Either bound may be None. */
+pwj_value pwj_slice(pwj_scope *scope, pwj_value array, pwj_dims dims, pwj_value start,
+                    pwj_value stop);
+pwj_value pwj_unary_of_slice(pwj_scope *scope, pwj_token_kind sign, pwj_value slice);
+
+/* Returns if the value is anything else. */
+void pwj_refuse_slice(const pwj_scope *scope, pwj_value value);
+
+/* An entry without a name ends it. */
+extern const pwj_builtin pwj_slice_builtins[];
+
 /* ---- table.c: look-ups and shifts ------------------------------------------------------------ */
 
 /* How a graph reads a parameter, itself or by way of what it computes from it. */

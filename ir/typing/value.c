@@ -26,6 +26,7 @@ bool pwj_values_alike(pwj_value a, pwj_value b) {
             return false;
         return a.ref || (a.words[0] == b.words[0] && a.words[1] == b.words[1]);
     case PWJ_VALUE_TUPLE:
+    case PWJ_VALUE_SLICE:
     case PWJ_VALUE_INNER:
     case PWJ_VALUE_LENT:
     case PWJ_VALUE_CLOSURE:
@@ -73,6 +74,8 @@ const char *pwj_value_description(pwj_value value) {
         return "an integer of more than 64 bits";
     case PWJ_VALUE_TUPLE:
         return "a tuple";
+    case PWJ_VALUE_SLICE:
+        return "a slice";
     case PWJ_VALUE_NONE:
         return "None";
     case PWJ_VALUE_STRING:

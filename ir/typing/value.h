@@ -23,6 +23,7 @@ typedef enum pwj_value_kind {
     PWJ_VALUE_PRIMITIVE,
     PWJ_VALUE_MODULE,
     PWJ_VALUE_DEVICE, /* `x.device`, which is the call's */
+    PWJ_VALUE_SLICE,  /* of an array, which it holds in `items`; see slice.c */
     /* Functions that hold values in `items`, as a tuple does; see closure.c. */
     PWJ_VALUE_INNER,
     PWJ_VALUE_LENT,
@@ -99,7 +100,7 @@ static inline bool pwj_is_known(pwj_value condition, bool truth) {
 }
 
 static inline bool pwj_has_items(pwj_value value) {
-    return value.kind == PWJ_VALUE_TUPLE || value.kind >= PWJ_VALUE_INNER;
+    return value.kind == PWJ_VALUE_TUPLE || value.kind >= PWJ_VALUE_SLICE;
 }
 
 /* How many values a walk over it meets, itself aside. */

@@ -418,7 +418,7 @@ def log_ndtr(x: _Any) -> _Any:
     """log(ndtr(x)), accurate in both tails."""
 def log_sigmoid(x: _Any) -> _Any:
     """log(sigmoid(x))."""
-def log_softmax(x: _Any, dim: _Any, dtype: _Any=None, *, axis: _Any=...) -> _Any:
+def log_softmax(x: _Any, dim: _Any=..., dtype: _Any=None, *, axis: _Any=...) -> _Any:
     """x - logsumexp(x) along those dimensions."""
 def logaddexp(x: _Any, y: _Any) -> _Any:
     """log(exp(x) + exp(y)), without overflow."""
@@ -564,7 +564,7 @@ def selu(x: _Any) -> _Any:
     """elu, with the scale and alpha that make a network self-normalising."""
 def sgn(x: _Any) -> _Any:
     """PyTorch's sign, under either rule set."""
-def shift(x: _Any, offset: _Any, dim: _Any, fill: _Any=0, mode: _Any='constant', *, axis: _Any=...) -> _Any:
+def shift(x: _Any, offset: _Any, dim: _Any=..., fill: _Any=0, mode: _Any='constant', *, axis: _Any=...) -> _Any:
     """x moved towards the end of a dimension. `mode` says what comes in, as in NumPy's pad."""
 def shifted_chebyshev_polynomial_t(x: _Any, n: _Any) -> _Any:
     """chebyshev_polynomial_t(2x - 1, n)."""
@@ -590,7 +590,7 @@ def sinh(x: _Any) -> _Any:
     """The hyperbolic sine."""
 def size(d: _Any) -> _Any:
     """The extent of dimension d, which counts from the end if negative."""
-def softmax(x: _Any, dim: _Any, dtype: _Any=None, *, axis: _Any=...) -> _Any:
+def softmax(x: _Any, dim: _Any=..., dtype: _Any=None, *, axis: _Any=...) -> _Any:
     """exp(x) over its sum along those dimensions."""
 def softplus(x: _Any, beta: _Any=1.0, threshold: _Any=20.0) -> _Any:
     """log(1 + exp(beta * x)) / beta; x itself where beta * x > threshold."""

@@ -36,6 +36,9 @@ def declare(name: str, parameters: str, summary: str) -> str:
     for other in [OTHER_SPELLINGS[each] for each in own if each in OTHER_SPELLINGS]:
         given.kwonlyargs.append(ast.arg(other))
         given.kw_defaults.append(ast.Constant(...))
+    if "dim" in own:  # which may be left out in favour of `axis`
+        optional = len(given.args) - own.index("dim")
+        given.defaults[:0] = [ast.Constant(...)] * (optional - len(given.defaults))
     for each in ast.walk(given):
         if isinstance(each, ast.arg):
             each.annotation = ast.Name("_Any")

@@ -131,6 +131,25 @@ def snake(x, log_alpha):
     return x + (alpha + 1e-9).reciprocal() * (alpha * x).sin().pow(2)
 
 
+def swap_halves(x):
+    first = x[..., : x.shape[-1] // 2]
+    second = x[..., x.shape[-1] // 2 :]
+    return torch.cat((-second, first), dim=-1)
+
+
+@called_with(HIDDEN, GATE, WEIGHT.cos(), WEIGHT.sin())
+def rotary(q, k, cos, sin):
+    cos, sin = cos.unsqueeze(0), sin.unsqueeze(0)
+    return q * cos + swap_halves(q) * sin, k * cos + swap_halves(k) * sin
+
+
+@called_with(HIDDEN.bfloat16(), GATE)
+def residual_in_place(branch, skip):
+    total = branch * 2
+    total += skip
+    return F.dropout(total, 0.1, training=False)
+
+
 # Scientific code
 
 

@@ -68,6 +68,7 @@ def test_a_function_written_for_xarray():
         ("x.mean('t') + y", np.ones(3), "unlabelled"),
         ("x - y.mean()", GAPPY, "or a plain one"),
         ("np.where(x > 0, x, y).mean()", 1, "or a plain one"),
+        ("x[::-1] + y", 1, "reverses the labels"),
         ("x.argmax('t')", 1, "skips NaN"),
         ("x - y.mean()", FIELD[1:], "xarray.align"),
         ("x + roll(y, 1, 0)", FIELD[::-1], "xarray.align"),

@@ -323,7 +323,7 @@ def test_interp_is_numpys(fp, options, device):
     [
         ("t[i > 0]", "a mask cannot be an index"),
         ("t[i * 0.5]", "an index must be an integer"),
-        ("t[1:] + i", "must be a bare ':'"),
+        ("t[1:] + i", "can only negate a slice"),
         ("t[i, i, i]", r"too many indices for a value of shape \(3, 4\)"),
         ("t[..., i, ...]", "only one '...'"),
         ("take(t, i, 2)", "dimension 2 .* out of range"),

@@ -55,13 +55,19 @@ _AXES_BY_NAME = """\
 
 
 def find(kernel: Kernel, library: Library, others: Sequence[Any]) -> list[Use]:
-    """The reductions to replace, where `others` are the inputs that are not the library's."""
+    """The reductions to replace, where `others` are the inputs that are not the library's.
+
+    It refuses what differs and cannot be replaced.
+    """
     spellings.refuse(
         kernel,
         _PLACES,
         f"in {library.name} this skips NaN, and in a kernel it does not; write "
         "pwjit.argmax(np.where(np.isnan(x), -np.inf, x), axis), or the like for argmin",
     )
+    if library is not POLARS:
+        reason = f"{library.name} reverses the labels with the values, and a kernel does not"
+        spellings.refuse(kernel, ("::", "np.flip"), f"{reason}; reverse it before the call")
     uses = spellings.find(kernel, _REDUCTIONS)
     made = _plain_arrays(kernel) if uses else []
     is_mixed = any(container_of(x) or getattr(x, "ndim", 0) for x in others)

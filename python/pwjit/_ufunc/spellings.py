@@ -1,7 +1,7 @@
 """The parts of a kernel's text that a container may give a meaning of its own.
 
 A method is spelt ".mean", a function of NumPy's "np.mean", an operator as `ast` names it, such as
-"Div", and a subscript "[]".
+"Div", a subscript "[]", and a slice that has a step "::".
 """
 
 import ast
@@ -53,6 +53,8 @@ def _spell(node: ast.AST, imports: dict[str, str]) -> Iterator[str]:
         return ".".join([imports.get(first, first), *rest])
 
     match node:
+        case ast.Call() if full_name(node.func) == "builtins.sum":
+            pass
         case ast.Call(func=ast.Attribute() as callee) if not is_in_library(full_name(callee)):
             yield f".{callee.attr}"
         case ast.Name() | ast.Attribute() if full_name(node).startswith("numpy."):
@@ -63,6 +65,8 @@ def _spell(node: ast.AST, imports: dict[str, str]) -> Iterator[str]:
             yield from (type(op).__name__ for op in node.ops)
         case ast.Subscript() if getattr(node.value, "attr", None) != "shape":
             yield "[]"
+        case ast.Slice(step=ast.expr()):
+            yield "::"
 
 
 def refuse(kernel: Kernel, spellings: Collection[str], reason: str) -> None:

@@ -1,0 +1,82 @@
+"""Code whose meaning in Python is easily missed: `+=`, the built-in `sum`, and PyTorch's losses."""
+
+import jax.numpy as jnp
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+from support import assert_same, refused
+
+import pwjit
+
+RANDOM = np.random.default_rng(0)
+LOGITS, OTHER = torch.tensor(RANDOM.normal(size=(2, 3, 5, 4)))
+LABELS = torch.tensor([[4, -100, 0, 1], [2, 2, 3, -100], [0, 1, 2, 3]])
+
+
+def updated(x, y):
+    total = x * 1
+    total += y
+    total *= y
+    return total
+
+
+@pytest.mark.parametrize(
+    ("make", "narrow", "wide"),
+    [
+        (np.asarray, "float32", "float64"),
+        (np.asarray, "int8", "int64"),
+        (torch.as_tensor, "float32", "float64"),
+        (torch.as_tensor, "uint8", "int32"),
+        (jnp.asarray, "int8", "int32"),
+    ],
+)
+def test_an_augmented_assignment_has_its_librarys_dtype(make, narrow, wide):
+    x, y = make(np.array([1, 100], narrow)), make(np.array([3, 70], wide))
+    assert_same(pwjit.kernel(updated)(x, y), updated(x, y))
+    if make is torch.as_tensor:
+        assert_same(pwjit.torch.decompose(pwjit.kernel(updated))(x, y), updated(x, y))
+
+
+def test_it_promotes_where_the_library_could_not_store_the_result():
+    assert_same(pwjit.kernel(updated)(np.array([1, 2]), 0.5), np.array([0.75, 1.25]))
+    assert_same(pwjit.kernel(updated)(np.float32(1), np.ones(1)), np.array([2.0]))
+
+
+def test_pythons_sum_is_refused_where_it_differs_from_the_languages():
+    kernel, x = pwjit.kernel(lambda x: sum(x) + sum((x, x))), np.arange(6).reshape(2, 3)
+    assert_same(kernel(x[1]), sum(x[1]) + 2 * x[1])
+    with refused(r"write x.sum\(\) or x.sum\(0\)"):
+        kernel(x)
+    assert pwjit.kernel(lambda x: pwjit.sum(x))(x) == pwjit.kernel("sum(x)")(x) == 15
+
+
+@pytest.mark.parametrize("text", ["x.gather(0, i)", "torch.index_select(x, 0, i)"])
+def test_pytorchs_gathers_refuse_a_negative_index(text):
+    x = torch.arange(200.0)
+    assert pwjit.kernel(text)(x, torch.tensor([100])).tolist() == [100]
+    with refused("out of range"):
+        pwjit.kernel(text)(x, torch.tensor([-100]))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "F.mse_loss(x, y) + F.l1_loss(x, y, reduction='none')",
+        "F.smooth_l1_loss(x, y, beta=0.5) + F.smooth_l1_loss(x, y, beta=0.0)",
+        "F.huber_loss(x, y, 'sum', 0.5)",
+        "F.binary_cross_entropy_with_logits(x * 50, y.sigmoid(), y, pos_weight=y.abs()[0])",
+        "F.cross_entropy(x, i) + F.nll_loss(x, i, reduction='sum')",
+        "F.cross_entropy(x, i.abs() % 5, ignore_index=2, reduction='none', label_smoothing=0.1)",
+        "F.cross_entropy(x, y.softmax(1), label_smoothing=0.2)",
+        "F.cross_entropy(x[0, :, 0], i[0, 0])",
+        "F.cosine_similarity(x, y[0]) + F.cosine_similarity(x, y * 0, dim=-1).sum()",
+    ],
+)
+def test_losses_and_their_gradients(text):
+    source = f"import torch.nn.functional as F\ndef f(x, y, i): return {text}"
+    x = LOGITS.clone().requires_grad_()
+    ours = pwjit.kernel(source, backend="interpreter")(x, OTHER, LABELS)
+    theirs = eval(text, {"F": F, "x": x, "y": OTHER, "i": LABELS})
+    torch.testing.assert_close(ours, theirs)
+    torch.testing.assert_close(*(torch.autograd.grad(y.sum(), x) for y in (ours, theirs)))
