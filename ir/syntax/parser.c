@@ -12,6 +12,9 @@ noreturn void pwj_parser_refuse_token(const pwj_parser *parser, const char *want
     if (token->kind == PWJ_TOKEN_RESERVED)
         PWJ_REFUSE_SYNTAX(parser, token->offset, "'%.*s' is not in the kernel language", length,
                           bytes);
+    if (token->kind == PWJ_TOKEN_AT)
+        PWJ_REFUSE_SYNTAX(parser, token->offset,
+                          "a kernel has no matrix product '@'; for vectors, write sum(a * b, -1)");
     if (length && token->kind != PWJ_TOKEN_STRING)
         PWJ_REFUSE_SYNTAX(parser, token->offset, "expected %s, found '%.*s'", wanted, length,
                           bytes);

@@ -9,8 +9,8 @@
 
 /* A dtype may also be given by name. */
 static pwj_value expect_dtype(const pwj_scope *scope, pwj_value value, const char *what) {
-    if (value.kind == PWJ_VALUE_STRING && pwj_dtype_from_name(value.string))
-        return pwj_dtype_value(pwj_dtype_from_name(value.string));
+    if (value.kind == PWJ_VALUE_STRING && pwj_dtype_spelled(value.string))
+        return pwj_dtype_value(pwj_dtype_spelled(value.string));
     if (value.kind != PWJ_VALUE_DTYPE)
         PWJ_REFUSE(scope, PWJ_ERROR_TYPE, "'%s' needs a dtype, not %s", what,
                    pwj_value_description(value));

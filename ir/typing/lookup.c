@@ -10,6 +10,7 @@
 #include "ir/word.h"
 
 #include <math.h>
+#include <stdio.h>
 
 static const pwj_value nothing = {.kind = PWJ_VALUE_NOTHING};
 
@@ -54,6 +55,28 @@ static pwj_value dtype_named(const char *name, pwj_dialect dialect) {
     }
     const pwj_dtype dtype = pwj_dtype_from_name(name);
     return dtype ? pwj_dtype_value(dtype) : nothing;
+}
+
+pwj_dtype pwj_dtype_spelled(const char *string) {
+    static const pwj_dtype lettered[] = {PWJ_BOOL,    PWJ_INT8,      PWJ_UINT8,     PWJ_INT16,
+                                         PWJ_INT32,   PWJ_INT64,     PWJ_FLOAT16,   PWJ_FLOAT32,
+                                         PWJ_FLOAT64, PWJ_COMPLEX64, PWJ_COMPLEX128};
+    static const char letters[] = "?bBhilefdFD";
+    const char *code = string + (*string && strchr("<=|", *string));
+    if (*code && !code[1] && strchr(letters, *code))
+        return lettered[strchr(letters, *code) - letters];
+    for (pwj_dtype dtype = PWJ_BOOL; pwj_dtype_is_valid(dtype); dtype++) {
+        const pwj_dtype_traits *traits = &pwj_dtypes[dtype];
+        const bool is_numpys = !pwj_dtype_is_narrow(dtype) || dtype == PWJ_FLOAT16;
+        char own[8];
+        (void)snprintf(own, sizeof own, "%s%d", pwj_kind_letter(traits->kind), traits->size);
+        if (is_numpys && strcmp(code, own) == 0)
+            return dtype;
+    }
+    const pwj_dtype pythons = dtype_named(string, PWJ_DIALECT_NONE).dtype;
+    return strcmp(string, "complex") == 0 ? PWJ_COMPLEX128
+           : pythons                      ? pythons
+                                          : dtype_named(string, PWJ_DIALECT_NUMPY).dtype;
 }
 
 static pwj_value language_constant(const char *name, pwj_dialect dialect, pwj_math math) {

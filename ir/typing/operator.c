@@ -272,9 +272,9 @@ static pwj_value are_equal(pwj_scope *scope, pwj_value left, pwj_value right) {
         PWJ_REFUSE(scope, PWJ_ERROR_TYPE,
                    "a kernel is the same on every device; test the device before the call");
     if (left.kind == PWJ_VALUE_STRING && right.kind == PWJ_VALUE_DTYPE)
-        return pwj_bool_value(right.dtype == pwj_dtype_from_name(left.string));
+        return pwj_bool_value(right.dtype == pwj_dtype_spelled(left.string));
     if (left.kind == PWJ_VALUE_DTYPE && right.kind == PWJ_VALUE_STRING)
-        return pwj_bool_value(left.dtype == pwj_dtype_from_name(right.string));
+        return pwj_bool_value(left.dtype == pwj_dtype_spelled(right.string));
     if (left.kind != PWJ_VALUE_TUPLE || right.kind != PWJ_VALUE_TUPLE || left.count != right.count)
         return pwj_bool_value(pwj_values_alike(left, right));
     pwj_value all = pwj_bool_value(true);

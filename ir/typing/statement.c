@@ -162,7 +162,9 @@ static void type_assignment(pwj_scope *scope, const pwj_statement *statement) {
 static void type_assert(pwj_scope *scope, const pwj_statement *statement) {
     const pwj_value holds = pwj_guarded_test(scope, pwj_bool_value(true), statement->value, true);
     if (holds.ref)
-        PWJ_REFUSE(scope, PWJ_ERROR_TYPE, "an assert's condition must be known at compile time");
+        PWJ_REFUSE(scope, PWJ_ERROR_TYPE,
+                   "an assert's condition must be known at compile time, as a dtype or a rank is; "
+                   "check extents and values before the call");
     if (pwj_is_known(holds, true))
         return;
     const pwj_value message =

@@ -216,6 +216,9 @@ pwj_value pwj_look_up_operator(pwj_scope *scope, const char *name); /* under the
 /* The function that `x.name(...)` calls with x as its first argument; NOTHING if there is none. */
 pwj_value pwj_look_up_method(pwj_scope *scope, const char *name);
 
+/* The dtype that NumPy reads a string as, such as "float32", "f4" or "single"; or else none. */
+pwj_dtype pwj_dtype_spelled(const char *string);
+
 pwj_value pwj_attribute(pwj_scope *scope, pwj_value object, const char *name);
 
 /* What to tell a user who writes another library's name for a function; NULL if it is none. */

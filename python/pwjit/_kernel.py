@@ -169,7 +169,8 @@ class Kernel(_native.Dispatcher):
     def _take_function(self, function: FunctionType) -> None:
         # As in Python, a function may use a name that is defined later, but before its first call.
         self._source, self._captures, self._guards = function, (), ()
-        self._parsed_kernels.clear()
+        for cache in self._parsed_kernels, self._memo, self._specialised:
+            cache.clear()
         vars(self).pop("_inputs", None)
         with contextlib.suppress(NotDefinedYet):
             constants = self._options.constants

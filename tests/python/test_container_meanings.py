@@ -68,6 +68,7 @@ def test_a_function_written_for_xarray():
         ("x.mean('t') + y", np.ones(3), "unlabelled"),
         ("x - y.mean()", GAPPY, "or a plain one"),
         ("np.where(x > 0, x, y).mean()", 1, "or a plain one"),
+        ("np.float32(x).mean()", 1, "or a plain one"),
         ("x[::-1] + y", 1, "reverses the labels"),
         ("x.argmax('t')", 1, "skips NaN"),
         ("x - y.mean()", FIELD[1:], "xarray.align"),
@@ -91,6 +92,15 @@ def test_what_xarray_might_mean_differently_is_refused(text, other, message):
 )
 def test_pandas_reductions_skip_nan_and_have_its_correction(text):
     pd.testing.assert_series_equal(*both(text, x=SERIES))
+
+
+def test_a_replaced_reduction_still_follows_what_the_function_captures():
+    rate = 2
+    kernel = pwjit.kernel(lambda x: x.mean() * rate)
+    assert kernel(SERIES) == SERIES.mean() * 2
+    rate = 3
+    with refused("rate has changed"):
+        kernel(SERIES)
 
 
 def test_polars_reductions():

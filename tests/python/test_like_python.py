@@ -51,6 +51,27 @@ def test_pythons_sum_is_refused_where_it_differs_from_the_languages():
     assert pwjit.kernel(lambda x: pwjit.sum(x))(x) == pwjit.kernel("sum(x)")(x) == 15
 
 
+def test_a_dtype_equals_the_strings_that_numpy_reads_as_it():
+    spellings = (*"?bBhilefdFD", "b1", "i1", "u2", "<i4", "=u8", "f2", "f4", "<f8", "c8", "c16")
+    spellings += ("int", "float", "complex", "double", "half", "bool", "float32")
+    compare = pwjit.kernel(
+        f"def f(x): return [x.dtype == s for s in {spellings}]", backend="interpreter"
+    )
+    for dtype in set(map(np.dtype, spellings)):
+        assert list(compare(dtype.type(1))) == [dtype == each for each in spellings]
+    assert pwjit.kernel("x.astype('f4')")(np.ones(1)).dtype == np.float32
+    assert not pwjit.kernel("x.dtype in ('', 'auto', 'f1', '>f8')")(np.float64(1))
+
+
+def test_refusals_say_what_to_write():
+    with refused(r"updated has a decorator .* updated.__wrapped__"):
+        pwjit.kernel(torch.no_grad()(updated))
+    with refused(r"write sum\(a \* b, -1\)"):
+        pwjit.kernel("x @ y")
+    with refused("check extents and values before the call"):
+        pwjit.kernel("def f(x):\n assert len(x) == 2\n return x")(np.ones(2))
+
+
 @pytest.mark.parametrize("text", ["x.gather(0, i)", "torch.index_select(x, 0, i)"])
 def test_pytorchs_gathers_refuse_a_negative_index(text):
     x = torch.arange(200.0)

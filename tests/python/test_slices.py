@@ -28,6 +28,7 @@ def kernel(text, **options):
         "np.concatenate((x[:, 99:], x[:, -99:n], x[:, 3:1], (x * 1j)[:, n:]), 1)",
         "np.concatenate(np.split(x[None], (1, 4), 2)[::-1], -1).sum(1)",
         "x[::-1] + x[..., ::-1] * np.flip(x) - np.flip(x > 0, 1)",
+        "np.concatenate((x[:, 1:], x.sum(1, keepdims=True)[:, :1]), 1)",
         "x[::-1, 0]",
     ],
 )

@@ -7,6 +7,7 @@ copied in ahead of it. Whether the result is in the language is left to the libr
 
 import ast
 import functools
+import inspect
 import itertools
 import weakref
 from collections.abc import Callable, Collection
@@ -168,8 +169,13 @@ class _Translator:
 
     def _definition(self, function: FunctionType, name: str, scope: _Scope) -> list[Span]:
         """Adds the function's helpers, and gives its own text."""
-        file, node = find_definition(function)
         code = function.__code__
+        if hasattr(function, "__wrapped__") and code.co_flags & inspect.CO_VARARGS:
+            raise Error(
+                f"{function.__name__} has a decorator that a kernel cannot follow; leave it off, "
+                f"or use {function.__name__}.__wrapped__. In place of no_grad, write detach(x)"
+            )
+        file, node = find_definition(function)
         local_names, hidden = rewrite.local_names(node), all_variables(node)
 
         def replace(path: list[str], place: Span) -> str | None:

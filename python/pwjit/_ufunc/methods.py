@@ -69,7 +69,7 @@ def find(kernel: Kernel, library: Library, others: Sequence[Any]) -> list[Use]:
         reason = f"{library.name} reverses the labels with the values, and a kernel does not"
         spellings.refuse(kernel, ("::", "np.flip"), f"{reason}; reverse it before the call")
     uses = spellings.find(kernel, _REDUCTIONS)
-    made = _plain_arrays(kernel) if uses else []
+    made = list(filter(_gives_a_plain_array, spellings.find(kernel))) if uses else []
     is_mixed = any(container_of(x) or getattr(x, "ndim", 0) for x in others)
     is_mixed |= not all(each.is_last for each in made)
 
@@ -90,15 +90,13 @@ def find(kernel: Kernel, library: Library, others: Sequence[Any]) -> list[Use]:
     return uses
 
 
-def _plain_arrays(kernel: Kernel) -> list[Use]:
-    return [
-        use
-        for use in spellings.find(kernel)
-        if use.spelling.startswith("np.")
-        and use.spelling not in _KEEP_THE_KIND
-        and callable(function := getattr(np, use.spelling.removeprefix("np."), None))
-        and not isinstance(function, np.ufunc | type)
-    ]
+def _gives_a_plain_array(use: Use) -> bool:
+    if not use.spelling.startswith("np.") or use.spelling in _KEEP_THE_KIND:
+        return False
+    function = getattr(np, use.spelling.removeprefix("np."), None)
+    if isinstance(function, type):
+        return issubclass(function, np.generic) and use.call is not None
+    return callable(function) and not isinstance(function, np.ufunc)
 
 
 def _helper(spelling: str, library: Library, arguments: str, omits: bool) -> str:
