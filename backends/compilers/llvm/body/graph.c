@@ -325,6 +325,26 @@ static LLVMValueRef emit_call_of_slice(const walk *w, const pwj_node *call, unsi
     return results;
 }
 
+/* A GPU's thread calls a routine for one lane at a time, and in a rare branch most are idle. */
+static LLVMValueRef emit_call_if_active(const walk *w, const pwj_node *call, unsigned lane) {
+    pwj_emitter *emitter = w->emitter;
+    LLVMBuilderRef builder = emitter->builder;
+    LLVMBasicBlockRef before = here(w);
+    LLVMBasicBlockRef active = pwj_add_block(emitter, "active");
+    LLVMBasicBlockRef after = pwj_add_block(emitter, "called");
+    LLVMBuildCondBr(builder, LLVMBuildIsNotNull(builder, pwj_emit_lane(emitter, w->mask, lane), ""),
+                    active, after);
+    LLVMPositionBuilderAtEnd(builder, active);
+    LLVMValueRef results = emit_call_of_slice(w, call, lane, 1);
+    active = here(w);
+    LLVMBuildBr(builder, after);
+
+    LLVMPositionBuilderAtEnd(builder, after);
+    results = pwj_emit_phi(emitter, results, active);
+    pwj_add_incoming(results, LLVMConstNull(LLVMTypeOf(results)), before);
+    return results;
+}
+
 /* A call's value is an array of what each slice returned. */
 static LLVMValueRef emit_call(const walk *w, const pwj_node *call) {
     const pwj_emitter *emitter = w->emitter;
@@ -334,7 +354,9 @@ static LLVMValueRef emit_call(const walk *w, const pwj_node *call) {
     const unsigned slice_count = emitter->lanes / lanes;
     LLVMValueRef slices = NULL;
     for (unsigned i = 0; i < slice_count; i++) {
-        LLVMValueRef results = emit_call_of_slice(w, call, i * lanes, lanes);
+        LLVMValueRef results = w->mask && lanes == 1 && slice_count > 1
+                                   ? emit_call_if_active(w, call, i)
+                                   : emit_call_of_slice(w, call, i * lanes, lanes);
         if (!slices)
             slices = LLVMGetPoison(LLVMArrayType2(LLVMTypeOf(results), slice_count));
         slices = LLVMBuildInsertValue(emitter->builder, slices, results, i, "");
