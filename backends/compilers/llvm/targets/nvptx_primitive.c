@@ -236,6 +236,19 @@ static LLVMValueRef quotient_in_range(const pwj_emitter *emitter, const LLVMValu
                      operands, 2);
 }
 
+/* The same for float64, step for step as the assembler has it, down to the estimate's last bit. */
+static LLVMValueRef wide_quotient_in_range(const pwj_emitter *emitter,
+                                           const LLVMValueRef *operands) {
+    static const char quotient[] =
+        "{ .reg .f64 n, r, e, q; .reg .b32 low, high; neg.f64 n, $2; rcp.approx.ftz.f64 r, $2;\n"
+        "mov.b64 {low, high}, r; mov.b32 low, 1; mov.b64 r, {low, high};\n"
+        "fma.rn.f64 e, n, r, 0d3FF0000000000000; fma.rn.f64 e, e, e, e; fma.rn.f64 r, r, e, r;\n"
+        "fma.rn.f64 e, n, r, 0d3FF0000000000000; fma.rn.f64 r, r, e, r;\n"
+        "mul.rn.f64 q, $1, r; neg.f64 n, $1; fma.rn.f64 e, $2, q, n; neg.f64 r, r;\n"
+        "fma.rn.f64 $0, r, e, q; }";
+    return each_lane(emitter, quotient, "=d,d,d", PWJ_FLOAT64, operands, 2);
+}
+
 /* ---- The architecture's hooks ----------------------------------------------------------------
  */
 
@@ -258,8 +271,9 @@ LLVMValueRef pwj_nvptx_primitive(pwj_emitter *emitter, const pwj_node *node, pwj
     if (approximations[op])
         return each_lane(emitter, approximations[op], arity == 1 ? "=f,f" : "=f,f,f", PWJ_FLOAT32,
                          operands, arity);
-    if (op == PWJ_OP_TAME_DIV && dtype == PWJ_FLOAT32)
-        return quotient_in_range(emitter, operands);
+    if (op == PWJ_OP_TAME_DIV)
+        return dtype == PWJ_FLOAT32 ? quotient_in_range(emitter, operands)
+                                    : wide_quotient_in_range(emitter, operands);
     if (op == PWJ_OP_COPYSIGN && dtype == PWJ_FLOAT32)
         return copy_sign(emitter, operands);
     if (op == PWJ_OP_CONVERT)
