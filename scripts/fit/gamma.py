@@ -8,12 +8,11 @@ from minimax import (
     Problem,
     Real,
     print_heading,
-    print_pieces,
     print_polynomial,
     print_values,
 )
 
-ASYMPTOTIC = 8
+ASYMPTOTIC = 4.5
 
 
 def lgamma_near_two(form: Format) -> None:
@@ -37,7 +36,7 @@ def stirling(form: Format) -> None:
 
     print_values("_STIRLING_OFFSET", form, form.split((mp.log(2 * mp.pi) - 1) / 2))
     problem = Problem(remainder, (0, ASYMPTOTIC**-2), mp.sqrt)
-    print_polynomial("_STIRLING", form, problem.shortest(form))
+    print_polynomial("_STIRLING", form, problem.shortest(form, units=0.05))
 
 
 def sinc(form: Format) -> None:
@@ -48,19 +47,48 @@ def sinc(form: Format) -> None:
     print_values("_SINC_REST", form, terms[:2:-1])
 
 
-def digamma(form: Format) -> None:
-    """The words of its positive zero; digamma(x) / (x - zero); and its asymptotic remainder."""
+def log_sinc(form: Format) -> None:
+    """log(sinc(r)) for |r| <= 1/2, less its first term and over r^4, in r^2."""
+    problem = Problem(
+        lambda z: (mp.log(mp.sincpi(mp.sqrt(z))) + mp.zeta(2) * z) / z**2, (0, 0.25), lambda z: z**2
+    )
+    print_polynomial("_LOG_SINC", form, problem.shortest(form, units=0.1))
 
-    def remainder(s: Real) -> Real:
-        x = 1 / mp.sqrt(s)
-        return (mp.log(x) - 1 / (2 * x) - mp.digamma(x)) / s
+
+def cotangent(form: Format) -> None:
+    """(pi cot(pi r) - 1 / r) / r for |r| <= 1/2, in r^2."""
+
+    def excess(z: Real) -> Real:
+        return mp.pi * mp.cot(mp.pi * mp.sqrt(z)) / mp.sqrt(z) - 1 / z
+
+    print_polynomial("_COTANGENT", form, Problem(excess, (0, 0.25), mp.sqrt).shortest(form))
+
+
+def digamma(form: Format) -> None:
+    """The words of its positive zero; digamma(x) / (x - zero) from 1 to 2, in x - 3/2; and from
+    there on (digamma(v + 1/2) - log(v)) / u, in u = 1 / (1 + v^2)."""
+
+    def remainder(u: Real) -> Real:
+        v = mp.sqrt(1 / u - 1)
+        return (mp.digamma(v + 0.5) - mp.log(v)) / u
 
     zero = mp.findroot(mp.digamma, 1.5)
     print_values("_DIGAMMA_ZERO", form, form.split(zero))
-    limits = (1, 2, 4, ASYMPTOTIC)
-    print_pieces("_DIGAMMA_MIDDLE", form, lambda x: mp.digamma(x) / (x - zero), limits)
-    problem = Problem(remainder, (0, ASYMPTOTIC**-2), lambda s: s)
-    print_polynomial("_DIGAMMA_LARGE", form, problem.shortest(form))
+    middle = Problem(lambda x: mp.digamma(x) / (x - zero), (1, 2), centre=1.5)
+    print_polynomial("_DIGAMMA_MIDDLE", form, middle.shortest(form))
+    large = Problem(remainder, (0, 1 / (1 + mp.mpf(1.5) ** 2)), lambda u: 2 * u)
+    print_polynomial("_DIGAMMA_LARGE", form, large.shortest(form))
+
+
+def digamma_series(form: Format) -> None:
+    """(log(x) - 1 / (2 x) - digamma(x)) / z from 8 on, in z = 1 / x^2."""
+
+    def remainder(z: Real) -> Real:
+        x = 1 / mp.sqrt(z)
+        return (mp.log(x) - 1 / (2 * x) - mp.digamma(x)) / z
+
+    problem = Problem(remainder, (0, 8**-2), lambda z: z)
+    print_polynomial("_DIGAMMA_SERIES", form, problem.shortest(form))
 
 
 def exp_taylor(form: Format) -> None:
@@ -99,8 +127,8 @@ def riemann(form: Format) -> None:
 
 def main() -> None:
     print_heading("the gamma functions", "gamma.py")
-    tables = lgamma_near_two, stirling, sinc, digamma, exp_taylor, euler_maclaurin, temme, riemann
-    for table in tables:
+    gamma = lgamma_near_two, stirling, sinc, log_sinc, cotangent, digamma, digamma_series
+    for table in (*gamma, exp_taylor, euler_maclaurin, temme, riemann):
         for form in FORMATS:
             table(form)
 
