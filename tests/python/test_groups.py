@@ -1,6 +1,7 @@
 """What the backend makes of the parts of real models. test_graphs.py has random programs."""
 
 import copy
+import gc
 import re
 
 import pytest
@@ -10,7 +11,7 @@ from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
 import pwjit
-from pwjit.torch._compile import _launch, _products
+from pwjit.torch._compile import _graph, _launch, _products
 
 pytestmark = pytest.mark.usefixtures("fresh_compiler")
 
@@ -257,17 +258,20 @@ def test_kernels_are_compiled_before_the_first_launch(device, monkeypatch):
     def function(x):
         return (x @ x.t()).atan().softmax(0).mm(x)[:, 1:].erf().sum(1)
 
-    compiles, compile_ahead = [], _launch.compile_ahead
+    compiles, finish = [], _graph.Draft.finish
 
-    def counting(*arguments):
-        refusals = compile_ahead(*arguments)
+    def counting(draft):
+        plan = finish(draft)
         compiles.append(pwjit.stats()["compiles"])
-        return refusals
+        return plan
 
-    monkeypatch.setattr("pwjit.torch._compile._graph.compile_ahead", counting)
+    monkeypatch.setattr(_graph.Draft, "finish", counting)
     before = pwjit.stats()["compiles"]
-    compiled(function)(torch.randn(40, 48, device=device))
-    assert before < compiles[0] == pwjit.stats()["compiles"]
+    result = compiled(function)(*tensors(device, (40, 48)))
+    assert len(compiles) == 2 and gc.isenabled()
+    result.backward(torch.ones_like(result))
+    assert len(compiles) == 2
+    assert before < compiles[-1] == pwjit.stats()["compiles"]
 
 
 def test_a_group_that_pwjit_refuses_is_left_to_pytorch(monkeypatch):

@@ -19,8 +19,9 @@ from torch.fx import Graph, Node
 
 from pwjit.torch._compile import _memory, _ops, _products, _rewrite, _simplify
 from pwjit.torch._compile._fusion import Flow, Step, schedule
-from pwjit.torch._compile._launch import Launch, compile_ahead
+from pwjit.torch._compile._launch import Compiler, Launch
 from pwjit.torch._compile._nodes import example, is_view, symbols_of, tensor_of
+from pwjit.torch._table._formula import undisturbed
 
 aten = torch.ops.aten
 
@@ -32,32 +33,55 @@ class Plan(NamedTuple):
     left: dict[Node, str]  # the ops that PyTorch computes, and why
 
 
-def plan(original: Graph, options: Mapping[str, Any], donated: Collection[int] = ()) -> Plan:
-    """`donated` numbers the inputs that may be overwritten."""
-    graph = _simplify.simplified(original)
-    inputs = graph.find_nodes(op="placeholder")
-    symbols = {
-        symbol: example(node if dimension is None else tensor_of(node).shape[dimension])
-        for symbol, (node, dimension) in symbols_of(inputs).items()
-    }
-    _rewrite.rewrite(graph, symbols)
-    _products.align(graph)
-    nodes = list(graph.nodes)
-    # Each op's expression says where it rounds.
-    kernel_options = {"math": options["math"]} if "math" in options else {}
-    refused: dict[Node, str] = {}
-    while True:
-        ops, reasons = _ops.classify(nodes, symbols, options)
-        flow = Flow(nodes, {node: op for node, op in ops.items() if node not in refused})
+def plan(graph: Graph, options: Mapping[str, Any], donated: Collection[int] = ()) -> Plan:
+    with Compiler() as compiler:
+        return Draft(graph, options, donated, compiler).finish()
+
+
+class Draft:
+    """A plan whose kernels are compiling. `donated` numbers the inputs that may be overwritten."""
+
+    def __init__(
+        self,
+        original: Graph,
+        options: Mapping[str, Any],
+        donated: Collection[int],
+        compiler: Compiler,
+    ) -> None:
+        graph = _simplify.simplified(original)
+        inputs = graph.find_nodes(op="placeholder")
+        self._symbols = {
+            symbol: example(node if dimension is None else tensor_of(node).shape[dimension])
+            for symbol, (node, dimension) in symbols_of(inputs).items()
+        }
+        _rewrite.rewrite(graph, self._symbols)
+        _products.align(graph)
+        self._nodes = list(graph.nodes)
+        self._options = options
+        self._donated = {inputs[place] for place in donated}
+        self._compiler = compiler
+        self._refused: dict[Node, str] = {}
+        self._start()
+
+    @undisturbed()
+    def _start(self) -> None:
+        ops, reasons = _ops.classify(self._nodes, self._symbols, self._options)
+        flow = Flow(self._nodes, {x: op for x, op in ops.items() if x not in self._refused})
         steps = schedule(flow)
-        launches = {x: Launch(x, flow, kernel_options) for x in steps if x.nodes[0] in flow.ops}
-        _memory.reuse(steps, launches, flow, {inputs[place] for place in donated})
-        if not (refusals := compile_ahead(launches.values(), symbols)):
-            break
-        for launch, reason in refusals.items():
-            refused |= dict.fromkeys(launch.ops, f"pwjit refuses its group: {reason}")
-    left = {x: reasons[x] for x in flow.nodes if x in reasons and not _is_free(x)} | refused
-    return Plan(flow, steps, launches, left)
+        # Each op's expression says where it rounds.
+        options = {name: value for name, value in self._options.items() if name == "math"}
+        launches = {x: Launch(x, flow, options) for x in steps if x.nodes[0] in flow.ops}
+        _memory.reuse(steps, launches, flow, self._donated)
+        self._waits = {x: self._compiler.start(x, self._symbols) for x in launches.values()}
+        left = {x: reasons[x] for x in flow.nodes if x in reasons and not _is_free(x)}
+        self._plan = Plan(flow, steps, launches, left | self._refused)
+
+    def finish(self) -> Plan:
+        while refusals := {launch: why for launch, wait in self._waits.items() if (why := wait())}:
+            for launch, why in refusals.items():
+                self._refused |= dict.fromkeys(launch.ops, f"pwjit refuses its group: {why}")
+            self._start()
+        return self._plan
 
 
 def _is_free(node: Node) -> bool:

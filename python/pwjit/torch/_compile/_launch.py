@@ -1,16 +1,15 @@
 """All that is known of one kernel's launch before the graph runs."""
 
+import contextlib
+import functools
 import os
 import threading
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import torch
-from torch._subclasses.fake_tensor import unset_fake_temporarily
 from torch.fx import Node
-from torch.utils._python_dispatch import _disable_current_modes
 
 from pwjit import _native
 from pwjit._inference import torch_rules
@@ -75,21 +74,27 @@ def _example_strides(node: Node) -> _layouts.Strides:
     return tuple(map(example, tensor_of(node).stride()))
 
 
-def compile_ahead(launches: Iterable[Launch], symbols: Mapping[Extent, int]) -> dict[Launch, str]:
-    """Compiles the kernels side by side. Gives those that pwjit refuses, with its reasons."""
-    rules = torch_rules()
-    jobs: dict[tuple[Any, ...], list[Launch]] = defaultdict(list)
-    with unset_fake_temporarily(), _disable_current_modes():
-        for launch in (x for x in launches if x.device.type in ("cpu", "cuda")):
-            kernel, operands = launch.kernel, launch.example_operands(symbols)
-            jobs[kernel, rules.parse(kernel), operands, len(launch.text.inputs)].append(launch)
-    # A pool cannot start once the main thread has ended.
-    if len(jobs) > 1 and threading.main_thread().is_alive():
-        with ThreadPoolExecutor(len(os.sched_getaffinity(0)), "pwjit compile") as pool:
-            reasons = list(pool.map(_refusal, jobs))
-    else:
-        reasons = list(map(_refusal, jobs))
-    return {x: why for each, why in zip(jobs.values(), reasons, strict=True) if why for x in each}
+class Compiler(contextlib.ExitStack):
+    """Compiles kernels side by side, while its caller goes on planning. No thread outlives it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._jobs: dict[tuple[Any, ...], Callable[[], str]] = {}
+        cpus = len(os.sched_getaffinity(0))
+        self._pool = self.enter_context(ThreadPoolExecutor(cpus, "pwjit compile"))
+
+    def start(self, launch: Launch, symbols: Mapping[Extent, int]) -> Callable[[], str]:
+        """The function waits, and gives pwjit's reason if it refuses the kernel."""
+        if launch.device.type not in ("cpu", "cuda"):
+            return str
+        kernel, operands = launch.kernel, launch.example_operands(symbols)
+        job = kernel, torch_rules().parse(kernel), operands, len(launch.text.inputs)
+        if job not in self._jobs:
+            # A pool cannot start once the main thread has ended.
+            is_pooled = threading.main_thread().is_alive()
+            later = functools.cache(functools.partial(_refusal, job))
+            self._jobs[job] = self._pool.submit(later).result if is_pooled else later
+        return self._jobs[job]
 
 
 def _refusal(job: tuple[Any, ...]) -> str:

@@ -5,10 +5,8 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import torch
-from torch._subclasses.fake_tensor import unset_fake_temporarily
 from torch.fx import Node
 from torch.fx.experimental.symbolic_shapes import statically_known_true
-from torch.utils._python_dispatch import _disable_current_modes
 
 from pwjit._adapters.torch import has_kernels
 from pwjit._kernel import Kernel
@@ -38,7 +36,7 @@ from pwjit.torch._compile._nodes import (
 from pwjit.torch._kernels import _custom_op
 from pwjit.torch._kernels._inference import infer
 from pwjit.torch._table import _aten, _decompositions
-from pwjit.torch._table._formula import Formula, UncoveredError, formula_of, integer_ranges, trial
+from pwjit.torch._table._formula import Formula, UncoveredError, formula_of, integer_ranges
 
 aten = torch.ops.aten
 
@@ -87,6 +85,7 @@ def classify(
     """The nodes that kernels can compute, and why each other op is not among them.
 
     Each item of a tuple is an op of its own, with the operands of the node that makes the tuple.
+    Ops are tried on real tensors, so no mode may be on.
     """
     ops: dict[Node, Op] = {}
     reasons: dict[Node, str] = {}
@@ -244,12 +243,11 @@ def _boundary_values(symbol: Any, ranges: Sequence[torch.iinfo]) -> list[int]:
 
 
 def _formula(node: Node, numbers: Mapping[Node, int]) -> Formula:
-    with unset_fake_temporarily(), _disable_current_modes():
-        arguments = [_sample(value, numbers) for value in node.args]
-        keywords = {name: _sample(value, numbers) for name, value in node.kwargs.items()}
-        if "memory_format" in keywords:  # The samples have too few dimensions for some formats.
-            keywords["memory_format"] = None
-        return formula_of(node.target, arguments, keywords, node.target)
+    arguments = [_sample(value, numbers) for value in node.args]
+    keywords = {name: _sample(value, numbers) for name, value in node.kwargs.items()}
+    if "memory_format" in keywords:  # The samples have too few dimensions for some formats.
+        keywords["memory_format"] = None
+    return formula_of(node.target, arguments, keywords, node.target)
 
 
 def _sample(argument: Any, numbers: Mapping[Node, int]) -> Any:
@@ -403,11 +401,10 @@ def _as_stored(number: Any, dtype: torch.dtype) -> Any:
     """The value that PyTorch fills a tensor with."""
     if isinstance(number, Node):
         raise UncoveredError("its value is known only at run time")
-    with unset_fake_temporarily(), _disable_current_modes(), trial:
-        try:
-            return torch.empty(2, dtype=dtype, device="cpu").fill_(number)[0].item()
-        except RuntimeError:
-            raise UncoveredError("the value overflows the dtype") from None
+    try:
+        return torch.empty(2, dtype=dtype, device="cpu").fill_(number)[0].item()
+    except RuntimeError:
+        raise UncoveredError("the value overflows the dtype") from None
 
 
 def _fill(call: _Call) -> Op:

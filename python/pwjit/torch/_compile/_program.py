@@ -11,9 +11,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
-from torch._subclasses.fake_tensor import unset_fake_temporarily
 from torch.fx import Node
-from torch.utils._python_dispatch import _disable_current_modes
 from torch.utils._sympy.printers import PythonPrinter
 
 from pwjit import _native
@@ -35,6 +33,7 @@ from pwjit.torch._compile._layouts import (
 from pwjit.torch._compile._nodes import shape_of, symbols_of, tensor_of
 from pwjit.torch._compile._products import SUBSTITUTE
 from pwjit.torch._compile._text import Blank, View
+from pwjit.torch._table._formula import undisturbed
 
 aten = torch.ops.aten
 
@@ -167,7 +166,7 @@ class _Writer:
 
     def _operand(self, operand: Any, device: torch.device) -> str:
         if isinstance(operand, Blank):
-            with unset_fake_temporarily(), _disable_current_modes():
+            with undisturbed():
                 one = torch.empty((), dtype=torch.bool, device=device)
                 if all(isinstance(size, int) for size in operand.shape):
                     return self._name(one.expand(operand.shape))
