@@ -4,6 +4,8 @@ cuBLAS's quick kernels need the rows of each matrix to be a multiple of 16 bytes
 GPT-2's 50,257 logits in a row, a product takes seven times as long as with 50,264.
 """
 
+import math
+
 import torch
 from torch.fx import Graph, Node
 
@@ -69,16 +71,23 @@ def product_in_phases(*arguments: torch.Tensor) -> torch.Tensor:
     """A dense result whose rows are not aligned. Every eighth row of it has the same offset, so
     those rows are an aligned matrix, once a few columns at each end are set aside."""
     *bias, left, right = arguments
+    if bias:  # As one more term of each sum. PyTorch would first copy it into every row.
+        left = _with_column(left, left.new_ones(len(left)))
+        right = _with_column(right.t(), *bias).t()
     width = right.size(1)
     result = left.new_empty(left.size(0), width)
 
     def fill(rows: slice, columns: slice) -> None:
-        operands = *(each[columns] for each in bias), left[rows], right[:, columns]
-        (torch.addmm if bias else torch.mm)(*operands, out=result[rows, columns])
+        torch.mm(left[rows], right[:, columns], out=result[rows, columns])
 
     fill(slice(None), slice(_STEP))
     fill(slice(None), slice(-_STEP, None))
-    for row in range(_STEP):
+    phases = _STEP // math.gcd(width, _STEP)
+    for row in range(phases):
         first = -row * width % _STEP
-        fill(slice(row, None, _STEP), slice(first, width - (width - first) % _STEP))
+        fill(slice(row, None, phases), slice(first, width - (width - first) % _STEP))
     return result
+
+
+def _with_column(matrix: torch.Tensor, column: torch.Tensor) -> torch.Tensor:
+    return torch.cat([matrix, torch.constant_pad_nd(column[:, None], (0, _STEP - 1))], 1)
