@@ -2,6 +2,8 @@
 #include "backends/devices/cpu/combine.h"
 
 #ifdef __x86_64__
+#include <immintrin.h>
+
 #define VECTOR_BYTES 32
 #define TARGET __attribute__((target("avx2")))
 #define COMBINERS pwj_avx2_combiners

@@ -255,9 +255,35 @@ SPECIALISED void combine_blocks(kind k, char *totals, const char *terms, int64_t
     }
 }
 
+#if VECTOR_BYTES == 32
+/* Read as integers, the largest float is the largest signed one if any is positive, and otherwise
+ * the smallest unsigned one, unless the largest unsigned one is a NaN. So only those need recoding.
+ */
+SPECIALISED vector largest_float32(kind k, const char *terms) {
+    __m256i signed_most = _mm256_loadu_si256((const void *)terms), least = signed_most,
+            most = signed_most;
+    UNROLLED for (int at = VECTOR_BYTES; at < PWJ_BLOCK_ELEMENTS * 4; at += VECTOR_BYTES) {
+        const __m256i v = _mm256_loadu_si256((const void *)(terms + at));
+        signed_most = _mm256_max_epi32(signed_most, v);
+        least = _mm256_min_epu32(least, v);
+        most = _mm256_max_epu32(most, v);
+    }
+    return larger_int32(
+        recode(k, (vector)signed_most, false),
+        larger_int32(recode(k, (vector)least, false), recode(k, (vector)most, false)));
+}
+#endif
+
 SPECIALISED void halve_whole_blocks(kind k, vector *halved, const char *terms, int64_t count) {
     const int32_t bytes = (int32_t)(PWJ_BLOCK_ELEMENTS * k.size);
     const int depth_log2 = __builtin_ctz((unsigned)bytes / VECTOR_BYTES);
+#if VECTOR_BYTES == 32
+    if (k.combine == PWJ_COMBINE_MAXIMUM && k.dtype == PWJ_FLOAT32) {
+        for (int64_t i = 0; i < count; i++)
+            halved[i] = largest_float32(k, terms + i * bytes);
+        return;
+    }
+#endif
     for (int64_t i = 0; i < count && is_rare(k); i++)
         halve_slowly(k, &halved[i], terms + i * bytes, bytes, depth_log2);
     if (!is_rare(k))
