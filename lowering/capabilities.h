@@ -13,6 +13,8 @@ typedef struct pwj_capabilities {
     uint32_t branch_cost;
     /* Integers of 32 or 64 bits that are sooner multiplied by a scalar's inverse than divided. */
     pwj_dtype_set inverted_divisors;
+    /* The number of vector registers, if loops are to be pipelined (pipeline.h); otherwise 0. */
+    uint8_t pipeline_registers;
     const struct pwj_device_traits *device; /* NULL for code that is for no device in particular */
 } pwj_capabilities;
 

@@ -48,6 +48,10 @@ typedef struct pwj_program {
     uint32_t uniform_count; /* words that the prologue computes for each call */
     uint32_t cost;          /* of one element on the common path, in simple instructions */
     uint32_t length;        /* of the body in nodes, before a very long one is cut into routines */
+    uint8_t pipeline_registers; /* as in pwj_capabilities */
+    /* The stages of pipeline.h. If there are several, a value is at most `stage_width` registers
+     * wide. */
+    uint8_t stage_count, stage_width;
     /* Of a sweep that reduces, which says what its operands are for. Its terms are outputs here and
      * its totals inputs. The compilers for a CPU get only its phases, which have none. */
     const pwj_sweep *sweep;

@@ -206,6 +206,8 @@ bool pwj_compiler_is_absent(const char *name) {
 void pwj_compiler_restrict(const pwj_compiler *compiler, pwj_capabilities *capabilities) {
     for (size_t op = 0; op < PWJ_PRIMITIVE_COUNT; op++)
         capabilities->lacks[op] |= compiler->lacks[op];
+    if (!compiler->pipelines)
+        capabilities->pipeline_registers = 0;
 }
 
 static pwj_status run_compiler(const pwj_compiler *compiler, const pwj_compile_request *request,

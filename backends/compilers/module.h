@@ -15,6 +15,7 @@ struct pwj_compiler {
     const char *(*error_message)(void);
     /* As in pwj_capabilities: the primitives that this compiler lacks on every target. */
     pwj_dtype_set lacks[PWJ_PRIMITIVE_COUNT];
+    bool pipelines; /* it emits the stages of lowering/pipeline.h */
 };
 
 /* A module's one symbol. */

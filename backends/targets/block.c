@@ -51,7 +51,8 @@ static unsigned registers_per_value(const pwj_program *program) {
     for (uint32_t i = 0; i < program->operand_count; i++)
         parts += program->operands[i].entry_size == 2 ? 0 : program->operands[i].parts;
     const bool is_shallow = parts >= MANY_PARTS && program->cost < LITTLE_COST_A_PART * parts;
-    return is_shallow || program->length >= LARGE_NODES ? 2 : 4;
+    const unsigned width = is_shallow || program->length >= LARGE_NODES ? 2 : 4;
+    return program->stage_width && program->stage_width < width ? program->stage_width : width;
 }
 
 unsigned pwj_block_routine_lanes(const pwj_program *program, const pwj_target *target) {

@@ -3,6 +3,7 @@
 
 #include "ir/printer.h"
 #include "lowering/passes/scheduler.h"
+#include "lowering/pipeline.h"
 #include "lowering/statements.h"
 #include "lowering/traits.h"
 
@@ -179,15 +180,18 @@ void pwj_finish_program(pwj_arena *arena, pwj_flat *flat, pwj_program *program) 
     program->failure_guards = pwj_find_failure_guards(&flat->body, flat->routines.items);
     program->routines = flat->routines.items;
     program->routine_count = flat->routines.count;
+    pwj_choose_stages(arena, program);
 }
 
 static void lower(void *argument) {
     const lowering *l = argument;
     pwj_program *program = &l->lowered->program;
-    *l->lowered = (pwj_lowered){.program = {.name = l->kernel->source->name,
-                                            .data = l->kernel->data.items,
-                                            .data_size = l->kernel->data.count,
-                                            .device = l->capabilities->device}};
+    *l->lowered =
+        (pwj_lowered){.program = {.name = l->kernel->source->name,
+                                  .data = l->kernel->data.items,
+                                  .data_size = l->kernel->data.count,
+                                  .pipeline_registers = l->capabilities->pipeline_registers,
+                                  .device = l->capabilities->device}};
 
     pwj_graph_builder builder;
     pwj_graph_start(&builder, l->arena);

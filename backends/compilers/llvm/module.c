@@ -273,6 +273,7 @@ static pwj_status compile(const pwj_compile_request *request, pwj_buffer *output
 }
 
 const pwj_compiler pwj_module = {.identity = pwj_module_identity,
+                                 .pipelines = true,
                                  .compile = compile,
                                  .check_system = check_system,
                                  .error_message = pwj_error_message};

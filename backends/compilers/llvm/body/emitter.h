@@ -126,6 +126,10 @@ void pwj_emit_invariants(pwj_emitter *emitter, pwj_evaluation *evaluation, uint6
  * block. It may be called several times. */
 void pwj_emit_body(pwj_emitter *emitter, pwj_evaluation *evaluation);
 
+/* Emits one statement. `values` is by node, and has those that the statement reads. */
+void pwj_emit_statement(pwj_emitter *emitter, const pwj_evaluation *evaluation, pwj_ref first,
+                        LLVMValueRef *values);
+
 /* Emits the statements that `needed` marks and `emitted` does not, and marks them there. All three
  * arrays are by node, and `values` has those of what was emitted before. */
 void pwj_emit_statements(pwj_emitter *emitter, const pwj_evaluation *evaluation, const bool *needed,

@@ -463,11 +463,10 @@ bool pwj_reads_part(const pwj_program *program, uint32_t operand, unsigned part)
     return false;
 }
 
-void pwj_emit_statements(pwj_emitter *emitter, const pwj_evaluation *evaluation, const bool *needed,
-                         bool *emitted, LLVMValueRef *values) {
-    const pwj_graph *body = &emitter->program->body;
+void pwj_emit_statement(pwj_emitter *emitter, const pwj_evaluation *evaluation, pwj_ref first,
+                        LLVMValueRef *values) {
     walk w = {.emitter = emitter,
-              .graph = body,
+              .graph = &emitter->program->body,
               .values = values,
               .parameters = evaluation->parameters,
               .uniforms = evaluation->uniforms,
@@ -475,11 +474,17 @@ void pwj_emit_statements(pwj_emitter *emitter, const pwj_evaluation *evaluation,
               .failure = evaluation->failure,
               .countdown = evaluation->countdown,
               .evaluation = evaluation};
+    emit_statement(&w, first, pwj_end_of_statement(w.graph, first));
+}
+
+void pwj_emit_statements(pwj_emitter *emitter, const pwj_evaluation *evaluation, const bool *needed,
+                         bool *emitted, LLVMValueRef *values) {
+    const pwj_graph *body = &emitter->program->body;
     for (pwj_ref first = 1, end; first < body->node_count; first = end) {
         end = pwj_end_of_statement(body, first);
         if (!needed[first] || emitted[first])
             continue;
-        emit_statement(&w, first, end);
+        pwj_emit_statement(emitter, evaluation, first, values);
         memset(&emitted[first], true, end - first);
     }
 }

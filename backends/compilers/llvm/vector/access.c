@@ -4,6 +4,8 @@
 
 #include "backends/targets/block.h"
 
+#include <stdlib.h>
+
 static LLVMTypeRef span_type(const pwj_emitter *emitter, const pwj_row *row, unsigned elements) {
     return LLVMVectorType(pwj_scalar_type(emitter, row->dtype), elements * row->parts);
 }
@@ -17,21 +19,28 @@ static LLVMValueRef advance(const pwj_emitter *emitter, LLVMValueRef pointer, LL
                          "");
 }
 
-/* The address `step * column + offset` elements from the row's start. */
-static LLVMValueRef address(const pwj_emitter *emitter, const pwj_row *row, LLVMValueRef column,
-                            int64_t step, int64_t offset) {
-    const int64_t size = element_bytes(row);
-    LLVMValueRef stride = pwj_scalar_constant(emitter, PWJ_INT64, (uint64_t)(step * size));
-    LLVMValueRef first =
-        advance(emitter, row->start, LLVMBuildMul(emitter->builder, column, stride, ""));
-    return advance(emitter, first,
-                   pwj_scalar_constant(emitter, PWJ_INT64, (uint64_t)(offset * size)));
+/* The address so many elements from the row's start. */
+static LLVMValueRef address(const pwj_emitter *emitter, const pwj_row *row, int64_t elements) {
+    return advance(
+        emitter, row->start,
+        pwj_scalar_constant(emitter, PWJ_INT64, (uint64_t)(elements * element_bytes(row))));
 }
 
-static LLVMValueRef first_strided_address(const pwj_emitter *emitter, const pwj_row *row,
-                                          LLVMValueRef column) {
-    return advance(emitter, row->start,
-                   LLVMBuildMul(emitter->builder, column, row->column_stride, ""));
+/* In elements, of any access but the strided one. */
+static int64_t signed_step(const pwj_row *row) {
+    if (row->access >= PWJ_ACCESS_STEP_2)
+        return pwj_access_step(row->access);
+    return row->access == PWJ_ACCESS_REVERSED ? -1 : row->access == PWJ_ACCESS_UNIT;
+}
+
+pwj_row pwj_row_from(const pwj_emitter *emitter, pwj_row row, LLVMValueRef column) {
+    LLVMValueRef stride =
+        row.access == PWJ_ACCESS_STRIDED
+            ? row.column_stride
+            : pwj_scalar_constant(emitter, PWJ_INT64,
+                                  (uint64_t)(signed_step(&row) * element_bytes(&row)));
+    row.start = advance(emitter, row.start, LLVMBuildMul(emitter->builder, column, stride, ""));
+    return row;
 }
 
 /* Returns the element that a lane holds. Shuffles are cheap only within 16 bytes, and separating
@@ -91,8 +100,7 @@ static void distribute(const pwj_emitter *emitter, const pwj_row *row, LLVMValue
 
 /* Loads pieces of `step` times the elements wanted. The last piece starts early, so as to end with
  * the last element and not with the gap after it. */
-static void load_stepped(const pwj_emitter *emitter, const pwj_row *row, LLVMValueRef column,
-                         LLVMValueRef *parts) {
+static void load_stepped(const pwj_emitter *emitter, const pwj_row *row, LLVMValueRef *parts) {
     const unsigned step = pwj_access_step(row->access);
     /* A piece gives a register of 32-bit lanes, which is what narrower elements tend to become. */
     unsigned piece_lanes =
@@ -103,9 +111,8 @@ static void load_stepped(const pwj_emitter *emitter, const pwj_row *row, LLVMVal
     LLVMValueRef pieces[2][PWJ_MAX_LANES];
     for (unsigned i = 0; i < count; i++) {
         const unsigned early = i == count - 1 ? step - 1 : 0;
-        LLVMValueRef span =
-            load(emitter, span_type(emitter, row, piece_lanes * step),
-                 address(emitter, row, column, step, i * piece_lanes * step - early));
+        LLVMValueRef span = load(emitter, span_type(emitter, row, piece_lanes * step),
+                                 address(emitter, row, i * piece_lanes * step - early));
         LLVMValueRef piece[2];
         separate(emitter, row, span, early, (int)step, piece_lanes, piece);
         for (unsigned p = 0; p < row->parts; p++)
@@ -124,8 +131,7 @@ static bool spreads_to_words(const pwj_emitter *emitter, const pwj_row *row) {
            pwj_block_working_dtype(emitter->program) == PWJ_INT32;
 }
 
-static LLVMValueRef load_spread(const pwj_emitter *emitter, const pwj_row *row,
-                                LLVMValueRef column) {
+static LLVMValueRef load_spread(const pwj_emitter *emitter, const pwj_row *row) {
     enum { WORDS = SHUFFLE_BYTES / WORD_BYTES };
     const unsigned step = pwj_access_step(row->access);
     const unsigned bytes = emitter->lanes * WORD_BYTES;
@@ -135,8 +141,8 @@ static LLVMValueRef load_spread(const pwj_emitter *emitter, const pwj_row *row,
     for (unsigned i = 0; i < emitter->lanes / WORDS; i++) {
         const unsigned first = i * WORDS * step;
         const unsigned start = first < last_start ? first : last_start;
-        pieces[i] = load(emitter, span_type(emitter, row, SHUFFLE_BYTES),
-                         address(emitter, row, column, step, start));
+        pieces[i] =
+            load(emitter, span_type(emitter, row, SHUFFLE_BYTES), address(emitter, row, start));
         for (unsigned b = 0; b < SHUFFLE_BYTES; b++)
             indices[i * SHUFFLE_BYTES + b] =
                 b % WORD_BYTES ? bytes : i * SHUFFLE_BYTES + first - start + b / WORD_BYTES * step;
@@ -150,8 +156,8 @@ static LLVMValueRef load_spread(const pwj_emitter *emitter, const pwj_row *row,
 }
 
 /* Scalar loads, which few processors' gather instructions beat. */
-static LLVMValueRef gather(const pwj_emitter *emitter, const pwj_row *row, LLVMValueRef column) {
-    LLVMValueRef pointer = first_strided_address(emitter, row, column);
+static LLVMValueRef gather(const pwj_emitter *emitter, const pwj_row *row) {
+    LLVMValueRef pointer = row->start;
     LLVMValueRef elements[PWJ_MAX_LANES];
     for (unsigned lane = 0; lane < emitter->lanes; lane++) {
         elements[lane] = load(emitter, span_type(emitter, row, 1), pointer);
@@ -160,33 +166,31 @@ static LLVMValueRef gather(const pwj_emitter *emitter, const pwj_row *row, LLVMV
     return pwj_emit_join(emitter, elements, emitter->lanes);
 }
 
-void pwj_emit_load(const pwj_emitter *emitter, const pwj_row *row, LLVMValueRef column,
-                   LLVMValueRef *parts) {
+void pwj_emit_load(const pwj_emitter *emitter, const pwj_row *row, LLVMValueRef *parts) {
     const unsigned lanes = emitter->lanes;
     LLVMTypeRef whole = span_type(emitter, row, lanes);
     switch (row->access) {
     case PWJ_ACCESS_UNIT:
-        distribute(emitter, row, load(emitter, whole, address(emitter, row, column, 1, 0)), parts);
+        distribute(emitter, row, load(emitter, whole, row->start), parts);
         break;
     case PWJ_ACCESS_BROADCAST:
         separate(emitter, row, load(emitter, span_type(emitter, row, 1), row->start), 0, 0, lanes,
                  parts);
         break;
     case PWJ_ACCESS_STRIDED:
-        distribute(emitter, row, gather(emitter, row, column), parts);
+        distribute(emitter, row, gather(emitter, row), parts);
         break;
     case PWJ_ACCESS_REVERSED:
-        distribute(emitter, row,
-                   load(emitter, whole, address(emitter, row, column, -1, 1 - (int64_t)lanes)),
+        distribute(emitter, row, load(emitter, whole, address(emitter, row, 1 - (int64_t)lanes)),
                    parts);
         break;
     case PWJ_ACCESS_STEP_2:
     case PWJ_ACCESS_STEP_3:
     case PWJ_ACCESS_STEP_4:
         if (spreads_to_words(emitter, row))
-            parts[0] = load_spread(emitter, row, column);
+            parts[0] = load_spread(emitter, row);
         else
-            load_stepped(emitter, row, column, parts);
+            load_stepped(emitter, row, parts);
         break;
     }
 }
@@ -204,19 +208,11 @@ static void prefetch(const pwj_emitter *emitter, LLVMValueRef pointer, unsigned 
                        4);
 }
 
-void pwj_emit_prefetch(const pwj_emitter *emitter, const pwj_row *row, LLVMValueRef column,
-                       LLVMValueRef rows) {
-    if (row->access == PWJ_ACCESS_BROADCAST || row->access == PWJ_ACCESS_STRIDED)
-        return;
-    const int64_t direction = row->access == PWJ_ACCESS_REVERSED ? -1 : 1;
-    const int64_t step = row->access >= PWJ_ACCESS_STEP_2 ? pwj_access_step(row->access) : 1;
-    LLVMValueRef first = advance(emitter, address(emitter, row, column, direction * step, 0),
-                                 LLVMBuildMul(emitter->builder, rows, row->row_stride, ""));
-    for (int64_t at = 0; at < step * emitter->lanes * element_bytes(row); at += PWJ_CACHE_LINE)
-        prefetch(emitter,
-                 advance(emitter, first,
-                         pwj_scalar_constant(emitter, PWJ_INT64, (uint64_t)(direction * at))),
-                 INTO_EVERY_LEVEL);
+void pwj_emit_prefetch(const pwj_emitter *emitter, const pwj_row *row) {
+    const int64_t step = signed_step(row);
+    for (int64_t at = 0; at < llabs(step) * emitter->lanes;
+         at += PWJ_CACHE_LINE / element_bytes(row))
+        prefetch(emitter, address(emitter, row, step < 0 ? -at : at), INTO_EVERY_LEVEL);
 }
 
 void pwj_emit_distant_prefetch(const pwj_emitter *emitter, LLVMValueRef pointer) {
@@ -254,24 +250,23 @@ static void bypass_cache(const pwj_emitter *emitter, LLVMValueRef instruction) {
                     LLVMMetadataAsValue(context, LLVMMDNodeInContext2(context, &one, 1)));
 }
 
-static void scatter(const pwj_emitter *emitter, const pwj_row *row, LLVMValueRef column,
-                    LLVMValueRef span) {
-    LLVMValueRef pointer = first_strided_address(emitter, row, column);
+static void scatter(const pwj_emitter *emitter, const pwj_row *row, LLVMValueRef span) {
+    LLVMValueRef pointer = row->start;
     for (unsigned lane = 0; lane < emitter->lanes; lane++) {
         store(emitter, pwj_emit_slice(emitter, span, lane * row->parts, 1, row->parts), pointer);
         pointer = advance(emitter, pointer, row->column_stride);
     }
 }
 
-void pwj_emit_store(const pwj_emitter *emitter, const pwj_row *row, LLVMValueRef column,
-                    const LLVMValueRef *parts, bool streaming) {
+void pwj_emit_store(const pwj_emitter *emitter, const pwj_row *row, const LLVMValueRef *parts,
+                    bool streaming) {
     LLVMValueRef span = combine(emitter, row, parts);
     if (row->access == PWJ_ACCESS_STRIDED) {
-        scatter(emitter, row, column, span);
+        scatter(emitter, row, span);
     } else if (row->access == PWJ_ACCESS_REVERSED) {
-        store(emitter, span, address(emitter, row, column, -1, 1 - (int64_t)emitter->lanes));
+        store(emitter, span, address(emitter, row, 1 - (int64_t)emitter->lanes));
     } else {
-        LLVMValueRef instruction = store(emitter, span, address(emitter, row, column, 1, 0));
+        LLVMValueRef instruction = store(emitter, span, row->start);
         if (streaming && emitter->lanes * element_bytes(row) >= PWJ_STREAM_ALIGNMENT)
             bypass_cache(emitter, instruction);
     }

@@ -3,22 +3,44 @@
  *     for each row:
  *         load the broadcast operands, and compute all that depends on them alone
  *         for column = 0, lanes, 2 * lanes, ..., columns - lanes:
- *             prefetch, load, compute, store */
+ *             prefetch, load, compute, store
+ *
+ * If the body has several stages (lowering/pipeline.h), `column` is the first stage's, and the last
+ * row goes round until the last stage has stored its last vector. */
 #include "backends/compilers/llvm/vector/frame.h"
 
+#include "backends/compilers/llvm/vector/delays.h"
 #include "backends/targets/block.h"
+#include "ir/word.h"
+#include "lowering/statements.h"
 
 typedef struct kernel {
     pwj_emitter *emitter;
+    const pwj_program *program;
     LLVMValueRef block; /* a pointer to the pwj_block */
     LLVMValueRef columns;
     LLVMValueRef streaming;
     LLVMValueRef columns_ahead;
     LLVMValueRef rows_ahead;
+    LLVMValueRef distance; /* 0 if both of those are */
     LLVMValueRef moved; /* how far the upcoming places have; NULL unless the program looks ahead */
+    LLVMValueRef
+        bases[PWJ_MAX_OPERANDS]; /* the block's first pointers, for stages that are empty */
     pwj_row rows[PWJ_MAX_OPERANDS];
+    pwj_row ahead[PWJ_MAX_OPERANDS]; /* for prefetches; with no start if there are none */
     pwj_evaluation evaluation;
+    pwj_round round;
+    unsigned stage_count;
+    pwj_delays delays;
 } kernel;
+
+/* A stage has a slot for each node, and then these. */
+enum {
+    IS_FILLED,                            /* whether it has a vector to work on yet */
+    ADDRESSES,                            /* of that vector, for each operand */
+    PARTS = ADDRESSES + PWJ_MAX_OPERANDS, /* that it has loaded, numbered as parameters are */
+    OTHER_SLOTS = PARTS + 2 * PWJ_MAX_OPERANDS,
+};
 
 static LLVMValueRef constant(const kernel *k, uint64_t value) {
     return pwj_scalar_constant(k->emitter, PWJ_INT64, value);
@@ -57,25 +79,41 @@ static bool should_scramble(const pwj_emitter *emitter) {
     return gain > 0 && emitter->lanes * size >= emitter->register_bytes;
 }
 
-static void find_row(kernel *k, uint32_t i, LLVMValueRef row) {
-    const pwj_emitter *emitter = k->emitter;
-    LLVMBuilderRef builder = emitter->builder;
+static bool is_buffer(const kernel *k, uint32_t operand) {
+    return k->program->buffers >> operand & 1;
+}
+
+static LLVMValueRef as_pointer(const kernel *k, LLVMValueRef address) {
+    return LLVMBuildIntToPtr(k->emitter->builder, address, LLVMTypeOf(k->block), "");
+}
+
+/* The start of the row of that number. */
+static LLVMValueRef row_start(const kernel *k, uint32_t i, LLVMValueRef row) {
+    LLVMBuilderRef builder = k->emitter->builder;
     LLVMValueRef base = load_operand_field(k, i, offsetof(pwj_block_operand, base));
     LLVMValueRef stride = load_operand_field(k, i, offsetof(pwj_block_operand, row_stride));
-    LLVMValueRef start = LLVMBuildAdd(builder, base, LLVMBuildMul(builder, row, stride, ""), "");
-    k->rows[i] = (pwj_row){
-        .access = emitter->layout->accesses[i],
-        .dtype = emitter->program->operands[i].stored,
-        .parts = emitter->program->operands[i].parts,
-        .is_scrambled = should_scramble(emitter),
-        .row_stride = stride,
-        .start =
-            LLVMBuildIntToPtr(builder, start, LLVMPointerTypeInContext(emitter->context, 0), ""),
-    };
-    if (k->rows[i].access == PWJ_ACCESS_STRIDED)
-        k->rows[i].column_stride =
-            load_operand_field(k, i, offsetof(pwj_block_operand, column_stride));
+    return as_pointer(k, LLVMBuildAdd(builder, base, LLVMBuildMul(builder, row, stride, ""), ""));
 }
+
+static void find_row(kernel *k, uint32_t i, LLVMValueRef number) {
+    const pwj_program_operand *operand = &k->program->operands[i];
+    pwj_row *row = &k->rows[i];
+    *row = (pwj_row){.access = k->emitter->layout->accesses[i],
+                     .dtype = operand->stored,
+                     .parts = operand->parts,
+                     .is_scrambled = should_scramble(k->emitter),
+                     .start = row_start(k, i, number)};
+    if (row->access == PWJ_ACCESS_STRIDED) {
+        row->column_stride = load_operand_field(k, i, offsetof(pwj_block_operand, column_stride));
+    } else if (row->access != PWJ_ACCESS_BROADCAST && operand->role != PWJ_ROLE_POSITION &&
+               !is_buffer(k, i)) {
+        pwj_row later = *row;
+        later.start = row_start(k, i, LLVMBuildAdd(k->emitter->builder, number, k->rows_ahead, ""));
+        k->ahead[i] = pwj_row_from(k->emitter, later, k->columns_ahead);
+    }
+}
+
+/* ---- Inputs ---------------------------------------------------------------------------------- */
 
 /* From a position's first lane to each. Padding lanes repeat the last position, as they do the last
  * element of the other operands. */
@@ -90,16 +128,13 @@ static LLVMValueRef lane_distances(const kernel *k, const pwj_row *row) {
     return LLVMBuildMul(emitter->builder, lanes, pwj_emit_splat(emitter, row->column_stride), "");
 }
 
-static LLVMValueRef emit_position(const kernel *k, const pwj_row *row, LLVMValueRef column) {
-    const pwj_emitter *emitter = k->emitter;
-    LLVMBuilderRef builder = emitter->builder;
-    LLVMValueRef start = LLVMBuildPtrToInt(builder, row->start, LLVMTypeOf(k->columns), "");
-    if (row->access == PWJ_ACCESS_BROADCAST)
-        return pwj_emit_splat(emitter, start);
-    LLVMValueRef offsets = lane_distances(k, row);
-    LLVMValueRef first =
-        LLVMBuildAdd(builder, start, LLVMBuildMul(builder, column, row->column_stride, ""), "");
-    return LLVMBuildAdd(builder, pwj_emit_splat(emitter, first), offsets, "");
+static LLVMValueRef emit_position(const kernel *k, const pwj_row *row) {
+    LLVMBuilderRef builder = k->emitter->builder;
+    LLVMValueRef first = pwj_emit_splat(
+        k->emitter, LLVMBuildPtrToInt(builder, row->start, LLVMTypeOf(k->columns), ""));
+    return row->access == PWJ_ACCESS_BROADCAST
+               ? first
+               : LLVMBuildAdd(builder, first, lane_distances(k, row), "");
 }
 
 /* Whether a table's rows are dense is left to run time, since a position's stride is in no key. */
@@ -119,81 +154,152 @@ static void describe_table(kernel *k, uint32_t i) {
         LLVMBuildICmp(builder, LLVMIntSGE, k->columns, constant(k, emitter->lanes), ""), "");
 }
 
-static LLVMValueRef first_address(const kernel *k, const pwj_row *row, LLVMValueRef column) {
-    if (!column)
-        return row->start;
-    LLVMValueRef bytes = LLVMBuildMul(k->emitter->builder, column, row->column_stride, "");
-    return LLVMBuildGEP2(k->emitter->builder, pwj_scalar_type(k->emitter, PWJ_UINT8), row->start,
-                         &bytes, 1, "");
+static void load_input(kernel *k, uint32_t i, const pwj_row *row, LLVMValueRef *parts) {
+    const pwj_program_operand *operand = &k->program->operands[i];
+    if (operand->entry_size && row->access != PWJ_ACCESS_UNIT)
+        k->evaluation.tables[i].first = row->start;
+    if (operand->role == PWJ_ROLE_POSITION && row->access != PWJ_ACCESS_UNIT)
+        parts[0] = emit_position(k, row);
+    else
+        pwj_emit_load(k->emitter, row, parts);
 }
 
-/* Loads the broadcast inputs if `column` is NULL, and otherwise all the others. */
-static void load_inputs(kernel *k, LLVMValueRef column) {
-    const pwj_program *program = k->emitter->program;
-    for (uint32_t i = program->output_count; i < program->operand_count; i++) {
-        const pwj_row *row = &k->rows[i];
-        LLVMValueRef *parts = &k->evaluation.parameters[(size_t)2 * i];
-        if ((row->access == PWJ_ACCESS_BROADCAST) != (column == NULL))
-            continue;
-        if (program->operands[i].entry_size && row->access != PWJ_ACCESS_UNIT)
-            k->evaluation.tables[i].first = first_address(k, row, column);
-        if (program->operands[i].role == PWJ_ROLE_POSITION && row->access != PWJ_ACCESS_UNIT)
-            parts[0] = emit_position(k, row, column);
-        else
-            pwj_emit_load(k->emitter, row, column, parts);
+/* ---- Stages ---------------------------------------------------------------------------------- */
+
+static uint32_t slot(const kernel *k, uint32_t other) {
+    return k->program->body.node_count + other;
+}
+
+/* An operand's row, from the vector that the stage works on. */
+static pwj_row row_in_stage(kernel *k, unsigned stage, uint32_t i) {
+    pwj_row row = k->rows[i];
+    row.start = pwj_read_slot(&k->delays, stage, slot(k, ADDRESSES + i), k->bases[i]);
+    return row;
+}
+
+/* Each stage that reads a dense input loads it afresh, which is quicker than keeping a register. */
+static bool is_reloaded(const kernel *k, pwj_ref ref) {
+    const pwj_node *node = &k->program->body.nodes[ref];
+    if (node->op == PWJ_OP_FROM_BFLOAT16 || node->op == PWJ_OP_FROM_FLOAT16)
+        return is_reloaded(k, node->operands[0]);
+    return node->op == PWJ_OP_PARAMETER && k->rows[node->immediate / 2].access == PWJ_ACCESS_UNIT;
+}
+
+static void emit_in_stage(kernel *k, unsigned stage, pwj_ref first);
+
+/* A stage that is still empty computes on ones, which seldom take a rare arm. */
+static LLVMValueRef value_in_stage(kernel *k, unsigned stage, pwj_ref ref) {
+    LLVMValueRef *values = k->delays.slots[stage];
+    const pwj_dtype dtype = k->program->body.nodes[ref].dtype;
+    if (!values[ref] && is_reloaded(k, ref))
+        emit_in_stage(k, stage, ref);
+    if (values[ref] || !stage)
+        return values[ref];
+    const uint64_t one = pwj_dtype_is_machine_float(dtype) ? pwj_word_of_real(dtype, 1) : 0;
+    return pwj_read_slot(&k->delays, stage, ref, pwj_vector_constant(k->emitter, dtype, one));
+}
+
+static void emit_in_stage(kernel *k, unsigned stage, pwj_ref first) {
+    const pwj_graph *body = &k->program->body;
+    LLVMValueRef *values = k->delays.slots[stage];
+    if (body->nodes[first].op == PWJ_OP_PARAMETER) {
+        const uint32_t number = (uint32_t)body->nodes[first].immediate;
+        LLVMValueRef *parts = &values[slot(k, PARTS + (number & ~1U))];
+        if (!parts[0]) {
+            const pwj_row row = row_in_stage(k, stage, number / 2);
+            load_input(k, number / 2, &row, parts);
+        }
+        values[first] = parts[number % 2];
+        return;
     }
+    for (pwj_ref i = first, end = pwj_end_of_statement(body, first); i < end; i++)
+        for (unsigned n = 0; n < 3; n++)
+            if (body->nodes[i].operands[n] && body->nodes[i].operands[n] < first)
+                value_in_stage(k, stage, body->nodes[i].operands[n]);
+    pwj_emit_statement(k->emitter, &k->evaluation, first, values);
 }
 
-static bool is_buffer(const kernel *k, uint32_t operand) {
-    return k->emitter->program->buffers >> operand & 1;
+/* What varies with no operand is the same in every stage. The rest enters at the first. */
+static void emit_stages(kernel *k, LLVMValueRef column) {
+    const pwj_program *program = k->program;
+    for (unsigned stage = 0; stage < k->stage_count; stage++) {
+        k->delays.slots[stage] = PWJ_NEW(k->emitter->arena, LLVMValueRef, slot(k, OTHER_SLOTS));
+        for (pwj_ref i = 1; i < program->body.node_count; i++)
+            if (!stage || !program->varies_with[i])
+                k->delays.slots[stage][i] = k->evaluation.hoisted[i];
+    }
+    k->delays.slots[0][slot(k, IS_FILLED)] = constant(k, true);
+    for (uint32_t i = 0; i < program->operand_count; i++)
+        k->delays.slots[0][slot(k, ADDRESSES + i)] =
+            pwj_row_from(k->emitter, k->rows[i], column).start;
+
+    for (const pwj_staged_statement *s = k->round.items; s < k->round.items + k->round.count; s++)
+        if (!is_reloaded(k, s->first))
+            emit_in_stage(k, s->stage, s->first);
+    const pwj_ref *result = program->body.results;
+    for (uint32_t i = 0; i < program->output_count; i++)
+        for (unsigned part = 0; part < program->operands[i].parts; part++)
+            k->evaluation.results[2 * i + part] = value_in_stage(k, k->stage_count - 1, *result++);
 }
+
+/* ---- Stores and prefetches ------------------------------------------------------------------- */
 
 static bool can_stream(const kernel *k, uint32_t output) {
-    const bool may = !k->emitter->program->buffers || (output == 0 && !is_buffer(k, 0));
+    const bool may = !k->program->buffers || (output == 0 && !is_buffer(k, 0));
     return may && k->rows[output].access == PWJ_ACCESS_UNIT;
 }
 
-static void store_outputs(const kernel *k, LLVMValueRef column, bool streamable, bool streaming) {
-    for (uint32_t i = 0; i < k->emitter->program->output_count; i++)
-        if (can_stream(k, i) == streamable)
-            pwj_emit_store(k->emitter, &k->rows[i], column, &k->evaluation.results[(size_t)2 * i],
-                           streaming);
+static void store_outputs(kernel *k, bool streamable, bool streaming) {
+    for (uint32_t i = 0; i < k->program->output_count; i++)
+        if (can_stream(k, i) == streamable) {
+            const pwj_row row = row_in_stage(k, k->stage_count - 1, i);
+            pwj_emit_store(k->emitter, &row, &k->evaluation.results[(size_t)2 * i], streaming);
+        }
 }
 
 /* Streaming depends on the size, which code is never specialised on. A branch that always goes one
  * way costs next to nothing, where a second copy of the loop would double the compile time. */
-static void emit_stores(const kernel *k, LLVMValueRef column) {
+static void emit_stores(kernel *k) {
     LLVMBuilderRef builder = k->emitter->builder;
-    store_outputs(k, column, false, false);
-    if (is_buffer(k, 0))
-        return;
-    LLVMBasicBlockRef ways[2] = {pwj_add_block(k->emitter, "store"),
-                                 pwj_add_block(k->emitter, "stream")};
     LLVMBasicBlockRef stored = pwj_add_block(k->emitter, "stored");
-    LLVMBuildCondBr(builder, LLVMBuildIsNull(builder, k->streaming, ""), ways[0], ways[1]);
-    for (int streaming = 0; streaming < 2; streaming++) {
-        LLVMPositionBuilderAtEnd(builder, ways[streaming]);
-        store_outputs(k, column, true, streaming);
-        LLVMBuildBr(builder, stored);
+    if (k->stage_count > 1) {
+        LLVMValueRef is_filled =
+            pwj_read_slot(&k->delays, k->stage_count - 1, slot(k, IS_FILLED), constant(k, false));
+        LLVMBasicBlockRef filled = pwj_add_block(k->emitter, "filled");
+        pwj_emit_rare_branch(k->emitter, LLVMBuildIsNull(builder, is_filled, ""), stored, filled);
+        LLVMPositionBuilderAtEnd(builder, filled);
     }
+    store_outputs(k, false, false);
+    if (!is_buffer(k, 0)) {
+        LLVMBasicBlockRef store = pwj_add_block(k->emitter, "store");
+        LLVMBasicBlockRef stream = pwj_add_block(k->emitter, "stream");
+        LLVMBuildCondBr(builder, LLVMBuildIsNull(builder, k->streaming, ""), store, stream);
+        LLVMPositionBuilderAtEnd(builder, store);
+        store_outputs(k, true, false);
+        LLVMBuildBr(builder, stored);
+        LLVMPositionBuilderAtEnd(builder, stream);
+        store_outputs(k, true, true);
+    }
+    LLVMBuildBr(builder, stored);
+    LLVMMoveBasicBlockAfter(stored, LLVMGetInsertBlock(builder));
     LLVMPositionBuilderAtEnd(builder, stored);
 }
 
 static void prefetch_operands(const kernel *k, LLVMValueRef column, uint32_t first, uint32_t end) {
-    LLVMValueRef ahead = LLVMBuildAdd(k->emitter->builder, column, k->columns_ahead, "");
     for (uint32_t i = first; i < end; i++)
-        if (k->emitter->program->operands[i].role != PWJ_ROLE_POSITION && !is_buffer(k, i))
-            pwj_emit_prefetch(k->emitter, &k->rows[i], ahead, k->rows_ahead);
+        if (k->ahead[i].start) {
+            const pwj_row row = pwj_row_from(k->emitter, k->ahead[i], column);
+            pwj_emit_prefetch(k->emitter, &row);
+        }
 }
 
 static void emit_prefetches(const kernel *k, LLVMValueRef column) {
-    const pwj_program *program = k->emitter->program;
+    const pwj_program *program = k->program;
     LLVMBuilderRef builder = k->emitter->builder;
     LLVMBasicBlockRef inputs = pwj_add_block(k->emitter, "prefetch_inputs");
     LLVMBasicBlockRef outputs = pwj_add_block(k->emitter, "prefetch_outputs");
     LLVMBasicBlockRef after = pwj_add_block(k->emitter, "load");
-    LLVMValueRef distance = LLVMBuildOr(builder, k->columns_ahead, k->rows_ahead, "");
-    LLVMBuildCondBr(builder, LLVMBuildIsNull(builder, distance, ""), after, inputs);
+    LLVMBuildCondBr(builder, LLVMBuildIsNull(builder, k->distance, ""), after, inputs);
     LLVMPositionBuilderAtEnd(builder, inputs);
     prefetch_operands(k, column, program->output_count, program->operand_count);
     LLVMBuildCondBr(builder, LLVMBuildIsNull(builder, k->streaming, ""), outputs, after);
@@ -209,72 +315,86 @@ static LLVMValueRef look_ahead(const kernel *k, LLVMValueRef moved) {
     for (size_t i = 0; i < PWJ_UPCOMING_PLACES; i++) {
         LLVMValueRef place =
             load_word(k, k->block, offsetof(pwj_block, upcoming.places) + i * sizeof(uint64_t));
-        pwj_emit_distant_prefetch(
-            k->emitter, LLVMBuildIntToPtr(builder, LLVMBuildAdd(builder, place, moved, ""),
-                                          LLVMTypeOf(k->block), ""));
+        pwj_emit_distant_prefetch(k->emitter,
+                                  as_pointer(k, LLVMBuildAdd(builder, place, moved, "")));
     }
     return LLVMBuildAdd(builder, moved, load_word(k, k->block, offsetof(pwj_block, upcoming.step)),
                         "");
 }
 
+/* ---- Loops ----------------------------------------------------------------------------------- */
+
 /* Opens a loop and gives its counter, which starts at 0. */
-static LLVMValueRef begin_loop(const kernel *k, const char *name) {
+static LLVMValueRef begin_loop(const kernel *k, const char *name, pwj_loop_blocks *loop) {
     LLVMBuilderRef builder = k->emitter->builder;
-    LLVMBasicBlockRef before = LLVMGetInsertBlock(builder);
-    LLVMBasicBlockRef head = pwj_add_block(k->emitter, name);
-    LLVMBuildBr(builder, head);
-    LLVMPositionBuilderAtEnd(builder, head);
-    return pwj_emit_phi(k->emitter, constant(k, 0), before);
+    *loop = (pwj_loop_blocks){.before = LLVMGetInsertBlock(builder),
+                              .head = pwj_add_block(k->emitter, name)};
+    LLVMBuildBr(builder, loop->head);
+    LLVMPositionBuilderAtEnd(builder, loop->head);
+    return pwj_emit_phi(k->emitter, constant(k, 0), loop->before);
 }
 
 /* Goes round again with `next`, unless the counter has reached `last`. */
-static void end_loop(const kernel *k, LLVMValueRef counter, LLVMValueRef next, LLVMValueRef last) {
+static void end_loop(const kernel *k, pwj_loop_blocks *loop, LLVMValueRef counter,
+                     LLVMValueRef next, LLVMValueRef last) {
     LLVMBuilderRef builder = k->emitter->builder;
     LLVMBasicBlockRef after = pwj_add_block(k->emitter, "done");
-    pwj_add_incoming(counter, next, LLVMGetInsertBlock(builder));
-    LLVMBuildCondBr(builder, LLVMBuildICmp(builder, LLVMIntSLT, counter, last, ""),
-                    LLVMGetInstructionParent(counter), after);
+    loop->latch = LLVMGetInsertBlock(builder);
+    pwj_add_incoming(counter, next, loop->latch);
+    LLVMBuildCondBr(builder, LLVMBuildICmp(builder, LLVMIntSLT, counter, last, ""), loop->head,
+                    after);
     LLVMPositionBuilderAtEnd(builder, after);
 }
 
-static void emit_columns(kernel *k) {
+/* The counter goes on past the last vector by `extra`, while the first stage repeats that one. */
+static void emit_columns(kernel *k, LLVMValueRef extra) {
     LLVMBuilderRef builder = k->emitter->builder;
     LLVMValueRef lanes = constant(k, k->emitter->lanes);
-    LLVMValueRef last = LLVMBuildSub(builder, k->columns, lanes, "");
-    LLVMBasicBlockRef before = LLVMGetInsertBlock(builder);
-    LLVMValueRef column = begin_loop(k, "column");
-    LLVMValueRef moved = k->moved ? pwj_emit_phi(k->emitter, k->moved, before) : NULL;
+    LLVMValueRef last = LLVMBuildSub(builder, k->columns, minimum(k, lanes, k->columns), "");
+    LLVMValueRef end = LLVMBuildAdd(builder, last, extra, "");
+    pwj_loop_blocks *loop = &k->delays.columns;
+    LLVMValueRef counter = begin_loop(k, "column", loop);
+    LLVMValueRef moved = k->moved ? pwj_emit_phi(k->emitter, k->moved, loop->before) : NULL;
+    LLVMValueRef column = minimum(k, counter, last);
     if (moved)
         k->moved = look_ahead(k, moved);
-    emit_prefetches(k, column);
-    load_inputs(k, column);
-    pwj_emit_body(k->emitter, &k->evaluation);
-    emit_stores(k, column);
+    emit_prefetches(k, counter);
+    emit_stages(k, column);
+    emit_stores(k);
     if (moved)
         pwj_add_incoming(moved, k->moved, LLVMGetInsertBlock(builder));
-    end_loop(k, column, minimum(k, LLVMBuildAdd(builder, column, lanes, ""), last), last);
+    end_loop(k, loop, counter, LLVMBuildAdd(builder, counter, lanes, ""), end);
 }
 
 static void emit_rows(kernel *k) {
+    const pwj_program *program = k->program;
     LLVMBuilderRef builder = k->emitter->builder;
-    LLVMBasicBlockRef before = LLVMGetInsertBlock(builder);
-    LLVMValueRef row = begin_loop(k, "row");
+    for (uint32_t i = 0; i < program->operand_count && k->stage_count > 1; i++)
+        k->bases[i] = as_pointer(k, load_operand_field(k, i, offsetof(pwj_block_operand, base)));
+    pwj_loop_blocks *loop = &k->delays.rows;
+    LLVMValueRef row = begin_loop(k, "row", loop);
     LLVMValueRef moved = k->moved =
-        k->emitter->program->looks_ahead ? pwj_emit_phi(k->emitter, constant(k, 0), before) : NULL;
-    for (uint32_t i = 0; i < k->emitter->program->operand_count; i++)
+        program->looks_ahead ? pwj_emit_phi(k->emitter, constant(k, 0), loop->before) : NULL;
+    for (uint32_t i = 0; i < program->operand_count; i++) {
         find_row(k, i, row);
-    load_inputs(k, NULL);
+        if (k->rows[i].access == PWJ_ACCESS_BROADCAST)
+            load_input(k, i, &k->rows[i], &k->evaluation.parameters[(size_t)2 * i]);
+    }
     pwj_emit_invariants(k->emitter, &k->evaluation, pwj_operands_along_row(k->emitter->layout));
-    emit_columns(k);
+    LLVMValueRef one = constant(k, 1);
+    LLVMValueRef last =
+        LLVMBuildSub(builder, load_word(k, k->block, offsetof(pwj_block, rows)), one, "");
+    LLVMValueRef draining = constant(k, (uint64_t)(k->stage_count - 1) * k->emitter->lanes);
+    emit_columns(k, LLVMBuildSelect(builder, LLVMBuildICmp(builder, LLVMIntEQ, row, last, ""),
+                                    draining, constant(k, 0), ""));
     if (moved)
         pwj_add_incoming(moved, k->moved, LLVMGetInsertBlock(builder));
-    LLVMValueRef one = constant(k, 1);
-    LLVMValueRef rows = load_word(k, k->block, offsetof(pwj_block, rows));
-    end_loop(k, row, LLVMBuildAdd(builder, row, one, ""), LLVMBuildSub(builder, rows, one, ""));
+    end_loop(k, loop, row, LLVMBuildAdd(builder, row, one, ""), last);
+    pwj_finish_delays(&k->delays);
 }
 
 static const LLVMValueRef *load_uniforms(const kernel *k, LLVMValueRef pointer) {
-    const uint32_t count = k->emitter->program->uniform_count;
+    const uint32_t count = k->program->uniform_count;
     LLVMValueRef *uniforms = PWJ_NEW(k->emitter->arena, LLVMValueRef, count);
     for (uint32_t i = 0; i < count; i++)
         uniforms[i] = load_word(k, pointer, i * sizeof(uint64_t));
@@ -294,11 +414,15 @@ void pwj_emit_block_kernel(pwj_emitter *emitter) {
     LLVMBasicBlockRef entry = LLVMAppendBasicBlockInContext(emitter->context, function, "entry");
     LLVMPositionBuilderAtEnd(builder, entry);
 
-    kernel k = {.emitter = emitter, .block = LLVMGetParam(function, 0)};
+    kernel k = {.emitter = emitter,
+                .program = emitter->program,
+                .block = LLVMGetParam(function, 0),
+                .delays.emitter = emitter};
     k.columns = load_word(&k, k.block, offsetof(pwj_block, columns));
     k.streaming = load_word(&k, k.block, offsetof(pwj_block, streaming));
     k.columns_ahead = load_word(&k, k.block, offsetof(pwj_block, columns_ahead));
     k.rows_ahead = load_word(&k, k.block, offsetof(pwj_block, rows_ahead));
+    k.distance = LLVMBuildOr(builder, k.columns_ahead, k.rows_ahead, "");
     k.evaluation.uniforms = load_uniforms(&k, LLVMGetParam(function, 1));
     k.evaluation.same_in_lanes = ~pwj_operands_along_row(emitter->layout);
     const pwj_graph *body = &emitter->program->body;
@@ -314,6 +438,8 @@ void pwj_emit_block_kernel(pwj_emitter *emitter) {
         if (emitter->program->operands[i].entry_size &&
             emitter->layout->accesses[i] == PWJ_ACCESS_STRIDED)
             describe_table(&k, i);
+    k.round = pwj_order_round(emitter->arena, k.program, pwj_operands_along_row(emitter->layout),
+                              &k.stage_count);
     emit_rows(&k);
     LLVMBuildRet(builder, pwj_scalar_constant(emitter, PWJ_INT32, PWJ_NO_FAILURE));
     pwj_tabulate_constants(emitter, function);

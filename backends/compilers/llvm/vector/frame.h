@@ -11,7 +11,7 @@ void pwj_tabulate_constants(const pwj_emitter *emitter, LLVMValueRef function);
 
 /* ---- Loads and stores (access.c) ------------------------------------------------------------- */
 
-/* One operand's current row. */
+/* One operand's current row, or the rest of it from some column on. */
 typedef struct pwj_row {
     pwj_access access;
     pwj_dtype dtype; /* of one part */
@@ -19,19 +19,18 @@ typedef struct pwj_row {
     bool is_scrambled;  /* lanes are in the order that separates complex parts most cheaply */
     LLVMValueRef start; /* a pointer */
     LLVMValueRef column_stride; /* in bytes; only under PWJ_ACCESS_STRIDED */
-    LLVMValueRef row_stride;    /* in bytes */
 } pwj_row;
 
-/* Each moves a vector of every part, from `column` on. No alignment is assumed, and no byte before
- * the first element or after the last is touched. */
-void pwj_emit_load(const pwj_emitter *emitter, const pwj_row *row, LLVMValueRef column,
-                   LLVMValueRef *parts);
-void pwj_emit_store(const pwj_emitter *emitter, const pwj_row *row, LLVMValueRef column,
-                    const LLVMValueRef *parts, bool streaming);
+pwj_row pwj_row_from(const pwj_emitter *emitter, pwj_row row, LLVMValueRef column);
 
-/* Asks for the lines of the vector at that column, so many rows further on. */
-void pwj_emit_prefetch(const pwj_emitter *emitter, const pwj_row *row, LLVMValueRef column,
-                       LLVMValueRef rows);
+/* Each moves the row's first vector of every part. No alignment is assumed, and no byte before the
+ * first element or after the last is touched. */
+void pwj_emit_load(const pwj_emitter *emitter, const pwj_row *row, LLVMValueRef *parts);
+void pwj_emit_store(const pwj_emitter *emitter, const pwj_row *row, const LLVMValueRef *parts,
+                    bool streaming);
+
+/* Asks for that vector's lines, if the row is not strided. */
+void pwj_emit_prefetch(const pwj_emitter *emitter, const pwj_row *row);
 
 /* Asks for a line that is not needed soon, and so should stay out of the first-level cache. */
 void pwj_emit_distant_prefetch(const pwj_emitter *emitter, LLVMValueRef pointer);

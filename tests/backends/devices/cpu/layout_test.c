@@ -2,6 +2,8 @@
  * guard page, and whole buffers are compared, so a stray read faults and a stray write shows. */
 #include "tests/backends/devices/cpu/rig.h"
 
+#include "lowering/pipeline.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -191,4 +193,28 @@ Test(layouts, of_mixed_sizes_with_two_outputs_and_a_position) {
     const pwj_ref results[] = {sum, PWJ_ADD(builder, PWJ_OP_CONVERT, PWJ_UINT16, position)};
     rig_finish(&t.rig, results, 1);
     run_layouts(&t, 100);
+}
+
+/* Every operand is read at both ends of the chain, so each value and address passes through the
+ * stages, and from one row into the next. */
+Test(layouts, through_a_pipeline) {
+    for (int stages = 2; stages <= PWJ_MOST_STAGES; stages++) {
+        trial t = {0};
+        pwj_graph_builder *builder = &t.rig.builder;
+        rig_open(&t.rig, "host", 2);
+        const pwj_ref a = rig_input(&t.rig, PWJ_ROLE_INPUT, PWJ_UINT32, 1);
+        const pwj_ref b = rig_input(&t.rig, PWJ_ROLE_INPUT, PWJ_UINT32, 1);
+        const pwj_ref position = PWJ_ADD(builder, PWJ_OP_CONVERT, PWJ_UINT32,
+                                         rig_input(&t.rig, PWJ_ROLE_POSITION, PWJ_INT64, 1));
+        const pwj_ref terms[] = {a, b, position, PWJ_ADD(builder, PWJ_OP_NOT, PWJ_UINT32, b)};
+        pwj_ref results[] = {a, PWJ_ADD(builder, PWJ_OP_SUB, PWJ_UINT32, a, b)};
+        for (unsigned i = 0; i < 12; i++)
+            results[0] = PWJ_ADD(builder, PWJ_OP_ADD, PWJ_UINT32, terms[i % TEST_COUNT(terms)],
+                                 PWJ_ADD(builder, PWJ_OP_MUL, PWJ_UINT32, results[0],
+                                         pwj_graph_constant(builder, PWJ_UINT32, 2 * i + 3)));
+        rig_finish(&t.rig, results, 1);
+        t.rig.program.stage_count = (uint8_t)stages;
+        t.rig.program.stage_width = (uint8_t)(4 - stages);
+        run_layouts(&t, 100);
+    }
 }

@@ -21,10 +21,12 @@ size_t rig_runnable_levels(void) {
 }
 
 void rig_open(rig *r, const char *target, uint32_t output_count) {
-    *r = (rig){
-        .arena = {.allocator = &pwj_system_allocator},
-        .program = {.name = "rig", .operand_count = output_count, .output_count = output_count},
-        .host = {.allocator = pwj_system_allocator, .threads = 1}};
+    *r = (rig){.arena = {.allocator = &pwj_system_allocator},
+               .program = {.name = "rig",
+                           .stage_count = 1,
+                           .operand_count = output_count,
+                           .output_count = output_count},
+               .host = {.allocator = pwj_system_allocator, .threads = 1}};
     pwj_graph_start(&r->builder, &r->arena);
     ASSERT_OK(pwj_device_open(&pwj_cpu_vendor, &r->host, (pwj_device){0}, &r->device));
     ASSERT_OK(pwj_target_from_name(target, &r->device->target));
