@@ -14,6 +14,7 @@ enum {
     PWJ_NODE_CLASSIFIED = 1 << 3, /* a CAST that rounds a narrow value for a @classifier */
     PWJ_NODE_TRUSTED = 1 << 4,    /* an EXACT in a gradient, whose check the primal kernel makes */
     PWJ_NODE_ROLLS = 1 << 5,      /* a TAKE that rolls, and so counts as reading in place */
+    PWJ_NODE_ROUGH = 1 << 6,      /* a primitive that was typed under rules with `is_rough` */
 };
 
 typedef struct pwj_node_site {

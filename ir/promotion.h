@@ -20,6 +20,8 @@ typedef struct pwj_type {
 typedef struct pwj_rules {
     pwj_promotion promotion;
     pwj_dtype default_float;
+    /* Fast math is on, and this is library code whose result is to be a narrow float. */
+    bool is_rough;
 } pwj_rules;
 
 /* The type of an operation on `count` values, at least one. It is weak if they all are. */

@@ -271,6 +271,11 @@ static pwj_value call_numpy_rules(pwj_scope *scope, const pwj_value *all) {
     return pwj_bool_value(scope->rules.promotion != PWJ_PROMOTION_TORCH);
 }
 
+static pwj_value call_is_rough(pwj_scope *scope, const pwj_value *all) {
+    (void)all;
+    return pwj_bool_value(scope->rules.is_rough);
+}
+
 static int8_t expect_dimension(const pwj_scope *scope, pwj_value value) {
     const int64_t dimension = pwj_expect_constant_integer(scope, value, "a dimension");
     if (dimension < -PWJ_MAX_RANK || dimension >= PWJ_MAX_RANK)
@@ -333,6 +338,7 @@ const pwj_builtin pwj_builtins[] = {
     ONE("__kind_of", x, call_kind_of),
     ONE("__settled", x, call_settled),
     ANY("__numpy_rules", call_numpy_rules),
+    ANY("__is_rough", call_is_rough),
     ONE("__index", dim, call_index),
     ONE("__size", dim, call_size),
     ANY("__position", call_position),

@@ -113,7 +113,8 @@ static void type_instance(pwj_scope *caller, pwj_instance *made) {
 static bool serves(const pwj_instance *candidate, const pwj_definition *function, pwj_rules rules,
                    const pwj_value *arguments) {
     if (candidate->function != function || candidate->rules.promotion != rules.promotion ||
-        candidate->rules.default_float != rules.default_float)
+        candidate->rules.default_float != rules.default_float ||
+        candidate->rules.is_rough != rules.is_rough)
         return false;
     for (uint32_t i = 0; i < function->parameters.count; i++)
         if (!pwj_values_alike(candidate->arguments[i], arguments[i]))
@@ -156,8 +157,13 @@ pwj_value pwj_call_function(pwj_scope *scope, const pwj_definition *function, pw
     if (function->is_classifier && !scope->definition->in_library)
         values[0] = pwj_round_classified(scope, values[0]);
     const pwj_operation operation = pwj_promote_arguments(scope, function, values);
-    const pwj_rules rules =
-        operation.dtype && function->in_library ? PWJ_LIBRARY_RULES : scope->rules;
+    pwj_rules rules = scope->rules;
+    if (operation.dtype && function->in_library) {
+        rules = PWJ_LIBRARY_RULES;
+        rules.is_rough = pwj_scope_semantics(scope)->math == PWJ_MATH_FAST &&
+                         pwj_dtype_is_narrow(operation.dtype) &&
+                         !pwj_dtype_is_complex(operation.dtype);
+    }
     const pwj_instance *callee = pwj_instantiate(scope, function, rules, values,
                                                  !function->in_library || function->is_reduction);
     if (callee->refusal)

@@ -189,6 +189,7 @@ pwj_graph pwj_type_expansion(const pwj_typed_kernel *kernel, const pwj_node *pri
     const pwj_op_traits *traits = &pwj_ops[primitive->op];
     pwj_scope *root = pwj_scope_new(kernel->typer, NULL, kernel->source->module->entry);
     root->rules = PWJ_LIBRARY_RULES;
+    root->rules.is_rough = primitive->flags & PWJ_NODE_ROUGH;
     kernel->typer->steps = 0;
 
     pwj_argument arguments[4] = {0};

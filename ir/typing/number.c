@@ -61,8 +61,11 @@ static bool is_fusible(const pwj_scope *scope, pwj_op op, pwj_dtype dtype) {
 }
 
 pwj_value pwj_apply(pwj_scope *scope, pwj_op op, pwj_dtype result, const pwj_value *operands) {
-    pwj_node node = {
-        .op = op, .dtype = result, .flags = is_fusible(scope, op, result) ? PWJ_NODE_FUSIBLE : 0};
+    pwj_node node = {.op = op, .dtype = result};
+    if (is_fusible(scope, op, result))
+        node.flags = PWJ_NODE_FUSIBLE;
+    else if (scope->rules.is_rough && op >= PWJ_OP_FAST_EXP2 && op <= PWJ_OP_FAST_TANH)
+        node.flags = PWJ_NODE_ROUGH;
     pwj_category category = PWJ_CATEGORY_WEAK;
     for (unsigned i = 0; i < pwj_ops[op].arity; i++) {
         node.operands[i] = pwj_value_node(scope, operands[i]);

@@ -20,8 +20,8 @@ pwj_scope *pwj_scope_new(pwj_typer *typer, const pwj_scope *caller,
         .typer = typer,
         .caller = caller,
         .definition = definition,
-        .rules =
-            caller ? caller->rules : (pwj_rules){semantics->promotion, semantics->default_float},
+        .rules = caller ? caller->rules
+                        : (pwj_rules){semantics->promotion, semantics->default_float, false},
         .offset = definition->place.offset,
         .depth = caller ? caller->depth : 0,
         .slots = PWJ_NEW(typer->arena, pwj_value, slot_count),

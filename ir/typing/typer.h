@@ -69,7 +69,8 @@ typedef struct pwj_scope {
 } pwj_scope;
 
 /* What the library's own arithmetic is typed under, whatever the kernel's rules are. */
-#define PWJ_LIBRARY_RULES ((pwj_rules){PWJ_PROMOTION_TORCH, PWJ_FLOAT32})
+#define PWJ_LIBRARY_RULES \
+    ((pwj_rules){.promotion = PWJ_PROMOTION_TORCH, .default_float = PWJ_FLOAT32})
 
 /* ---- kernel.c: root graphs ------------------------------------------------------------------- */
 

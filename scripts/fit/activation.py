@@ -46,11 +46,11 @@ def gelu_fast() -> None:
 
 
 def gelu_tanh(form: Format) -> None:
-    """The coefficients of x^3 and x in twice the argument of tanh, as high and low words.
+    """The coefficients of x^3 and x in twice the argument of tanh over ln 2, as high and low words.
 
     The high word of x's is short, so that subtracting it from a larger number is exact.
     """
-    linear = 2 * mp.sqrt(2 / mp.pi)
+    linear = 2 * mp.sqrt(2 / mp.pi) / mp.ln2
     high = Format(form.width, form.precision - 7).round(linear)
     words = (*form.split(linear * mp.mpf("0.044715")), high, linear - high)
     print_values("_GELU_TANH", form, words)

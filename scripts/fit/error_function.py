@@ -37,6 +37,12 @@ def erf_large(form: Format) -> None:
     print_polynomial("_ERF_LARGE", form, problem.fit(degree, form))
 
 
+def erf_rough() -> None:
+    """erf(x) / x, in s = x^2, until erf is 1 to within the error."""
+    problem = Problem(lambda s: mp.erf(mp.sqrt(s)) / mp.sqrt(s), (0, 2.8**2))
+    print_polynomial("_ERF_ROUGH", FLOAT32, problem.fit(7, FLOAT32))
+
+
 def erfcx(form: Format) -> None:
     """((2a + 1) erfcx(a) - 1) / t, in t - 1/2, where t = a / (a + 3)."""
 
@@ -68,6 +74,7 @@ def main() -> None:
     for table in (erf_small, erf_large, erfcx, erfinv):
         for form in FORMATS:
             table(form)
+    erf_rough()
 
 
 if __name__ == "__main__":
