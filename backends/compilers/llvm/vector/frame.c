@@ -334,11 +334,14 @@ static LLVMValueRef begin_loop(const kernel *k, const char *name, pwj_loop_block
     return pwj_emit_phi(k->emitter, constant(k, 0), loop->before);
 }
 
-/* Goes round again with `next`, unless the counter has reached `last`. */
-static void end_loop(const kernel *k, pwj_loop_blocks *loop, LLVMValueRef counter,
-                     LLVMValueRef next, LLVMValueRef last) {
+/* Goes round again, `step` further on but not past `last`, unless the counter is there already.
+ * LLVM finds no induction variable in that, and so spares the tenth of a compile that it would
+ * spend on reducing its strength. */
+static void end_loop(const kernel *k, pwj_loop_blocks *loop, LLVMValueRef counter, uint64_t step,
+                     LLVMValueRef last) {
     LLVMBuilderRef builder = k->emitter->builder;
     LLVMBasicBlockRef after = pwj_add_block(k->emitter, "done");
+    LLVMValueRef next = minimum(k, LLVMBuildAdd(builder, counter, constant(k, step), ""), last);
     loop->latch = LLVMGetInsertBlock(builder);
     pwj_add_incoming(counter, next, loop->latch);
     LLVMBuildCondBr(builder, LLVMBuildICmp(builder, LLVMIntSLT, counter, last, ""), loop->head,
@@ -346,24 +349,29 @@ static void end_loop(const kernel *k, pwj_loop_blocks *loop, LLVMValueRef counte
     LLVMPositionBuilderAtEnd(builder, after);
 }
 
-/* The counter goes on past the last vector by `extra`, while the first stage repeats that one. */
-static void emit_columns(kernel *k, LLVMValueRef extra) {
+/* In the last row, the counter goes on past the last vector while the first stage repeats that. */
+static void emit_columns(kernel *k, LLVMValueRef is_last_row) {
     LLVMBuilderRef builder = k->emitter->builder;
-    LLVMValueRef lanes = constant(k, k->emitter->lanes);
-    LLVMValueRef last = LLVMBuildSub(builder, k->columns, minimum(k, lanes, k->columns), "");
-    LLVMValueRef end = LLVMBuildAdd(builder, last, extra, "");
+    const uint64_t lanes = k->emitter->lanes;
+    LLVMValueRef last =
+        LLVMBuildSub(builder, k->columns, minimum(k, constant(k, lanes), k->columns), "");
+    LLVMValueRef end = last;
+    if (k->stage_count > 1)
+        end = LLVMBuildSelect(
+            builder, is_last_row,
+            LLVMBuildAdd(builder, last, constant(k, (k->stage_count - 1) * lanes), ""), last, "");
     pwj_loop_blocks *loop = &k->delays.columns;
     LLVMValueRef counter = begin_loop(k, "column", loop);
     LLVMValueRef moved = k->moved ? pwj_emit_phi(k->emitter, k->moved, loop->before) : NULL;
-    LLVMValueRef column = minimum(k, counter, last);
+    LLVMValueRef column = end == last ? counter : minimum(k, counter, last);
     if (moved)
         k->moved = look_ahead(k, moved);
-    emit_prefetches(k, counter);
+    emit_prefetches(k, column);
     emit_stages(k, column);
     emit_stores(k);
     if (moved)
         pwj_add_incoming(moved, k->moved, LLVMGetInsertBlock(builder));
-    end_loop(k, loop, counter, LLVMBuildAdd(builder, counter, lanes, ""), end);
+    end_loop(k, loop, counter, lanes, end);
 }
 
 static void emit_rows(kernel *k) {
@@ -381,15 +389,12 @@ static void emit_rows(kernel *k) {
             load_input(k, i, &k->rows[i], &k->evaluation.parameters[(size_t)2 * i]);
     }
     pwj_emit_invariants(k->emitter, &k->evaluation, pwj_operands_along_row(k->emitter->layout));
-    LLVMValueRef one = constant(k, 1);
-    LLVMValueRef last =
-        LLVMBuildSub(builder, load_word(k, k->block, offsetof(pwj_block, rows)), one, "");
-    LLVMValueRef draining = constant(k, (uint64_t)(k->stage_count - 1) * k->emitter->lanes);
-    emit_columns(k, LLVMBuildSelect(builder, LLVMBuildICmp(builder, LLVMIntEQ, row, last, ""),
-                                    draining, constant(k, 0), ""));
+    LLVMValueRef last = LLVMBuildSub(builder, load_word(k, k->block, offsetof(pwj_block, rows)),
+                                     constant(k, 1), "");
+    emit_columns(k, LLVMBuildICmp(builder, LLVMIntEQ, row, last, ""));
     if (moved)
         pwj_add_incoming(moved, k->moved, LLVMGetInsertBlock(builder));
-    end_loop(k, loop, row, LLVMBuildAdd(builder, row, one, ""), last);
+    end_loop(k, loop, row, 1, last);
     pwj_finish_delays(&k->delays);
 }
 
