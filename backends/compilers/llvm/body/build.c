@@ -44,6 +44,14 @@ LLVMValueRef pwj_emit_splat(const pwj_emitter *emitter, LLVMValueRef scalar) {
     return LLVMBuildShuffleVector(emitter->builder, first, nothing, zeros, "");
 }
 
+LLVMValueRef pwj_splatted(LLVMValueRef vector) {
+    LLVMValueRef first = LLVMIsAShuffleVectorInst(vector) ? LLVMGetOperand(vector, 0) : vector;
+    const bool is_splat = first != vector && LLVMIsAInsertElementInst(first) &&
+                          LLVMIsPoison(LLVMGetOperand(first, 0)) &&
+                          LLVMIsPoison(LLVMGetOperand(vector, 1));
+    return is_splat ? LLVMGetOperand(first, 1) : NULL;
+}
+
 LLVMValueRef pwj_emit_shuffle(const pwj_emitter *emitter, LLVMValueRef first, LLVMValueRef second,
                               const unsigned *indices, unsigned count) {
     LLVMValueRef *mask = PWJ_NEW(emitter->arena, LLVMValueRef, count);

@@ -158,6 +158,8 @@ LLVMValueRef pwj_scalar_constant(const pwj_emitter *emitter, pwj_dtype dtype, ui
 LLVMValueRef pwj_vector_constant(const pwj_emitter *emitter, pwj_dtype dtype, uint64_t word);
 
 LLVMValueRef pwj_emit_splat(const pwj_emitter *emitter, LLVMValueRef scalar);
+/* The scalar that pwj_emit_splat made this vector of, or NULL. */
+LLVMValueRef pwj_splatted(LLVMValueRef vector);
 
 /* Lane i of the result is element indices[i] of `first` followed by `second`, which may be NULL. */
 LLVMValueRef pwj_emit_shuffle(const pwj_emitter *emitter, LLVMValueRef first, LLVMValueRef second,

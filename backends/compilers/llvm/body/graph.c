@@ -111,9 +111,11 @@ static void emit_branch(walk *w, pwj_ref start, pwj_ref end) {
     const pwj_ref end_if = (pwj_ref)nodes[start].immediate;
     LLVMValueRef condition = w->values[nodes[start].operands[0]];
     LLVMValueRef outer_mask = w->mask;
-    w->mask = within_mask(w, condition);
+    /* All lanes go one way on a scalar, which then needs no mask and no selects. */
+    LLVMValueRef scalar = pwj_splatted(condition);
+    w->mask = scalar ? outer_mask : within_mask(w, condition);
 
-    LLVMValueRef needed = any_lane(w, w->mask);
+    LLVMValueRef needed = scalar ? LLVMBuildIsNotNull(builder, scalar, "") : any_lane(w, w->mask);
     LLVMBasicBlockRef before = here(w);
     LLVMBasicBlockRef arm = pwj_add_block(w->emitter, "arm");
     LLVMBasicBlockRef after = pwj_add_block(w->emitter, "end_if");
@@ -128,7 +130,8 @@ static void emit_branch(walk *w, pwj_ref start, pwj_ref end) {
     for (pwj_ref i = end_if + 1; i < end; i++) {
         LLVMValueRef inner = w->values[nodes[i].operands[1]];
         LLVMValueRef outer = w->values[nodes[i].operands[2]];
-        w->values[i] = outer ? choose(w, nodes[i].dtype, condition, inner, outer) : inner;
+        w->values[i] =
+            outer && !scalar ? choose(w, nodes[i].dtype, condition, inner, outer) : inner;
     }
     LLVMBasicBlockRef end_of_arm = here(w);
     LLVMBuildBr(builder, after);

@@ -46,9 +46,17 @@ static LLVMValueRef compare(const operation *o, LLVMRealPredicate floats,
                          o->operands[0], o->operands[1], "");
 }
 
+/* One count for all lanes stays a splat, since x86 can shift short integers by no other. */
 static LLVMValueRef shift(const operation *o, LLVMOpcode opcode) {
-    LLVMValueRef last_bit = pwj_vector_constant(o->emitter, o->from, pwj_dtype_bits(o->from) - 1);
-    LLVMValueRef count = LLVMBuildAnd(o->builder, o->operands[1], last_bit, "");
+    const unsigned last_bit = pwj_dtype_bits(o->from) - 1;
+    LLVMValueRef count = pwj_splatted(o->operands[1]);
+    if (count)
+        count = pwj_emit_splat(
+            o->emitter, LLVMBuildAnd(o->builder, count,
+                                     pwj_scalar_constant(o->emitter, o->from, last_bit), ""));
+    else
+        count = LLVMBuildAnd(o->builder, o->operands[1],
+                             pwj_vector_constant(o->emitter, o->from, last_bit), "");
     return LLVMBuildBinOp(o->builder, opcode, o->operands[0], count, "");
 }
 

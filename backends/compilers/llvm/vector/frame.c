@@ -95,6 +95,11 @@ static LLVMValueRef row_start(const kernel *k, uint32_t i, LLVMValueRef row) {
     return as_pointer(k, LLVMBuildAdd(builder, base, LLVMBuildMul(builder, row, stride, ""), ""));
 }
 
+static bool is_used(const pwj_program *program, uint32_t operand) {
+    return operand < program->output_count || pwj_reads_part(program, operand, 0) ||
+           pwj_reads_part(program, operand, 1);
+}
+
 static void find_row(kernel *k, uint32_t i, LLVMValueRef number) {
     const pwj_program_operand *operand = &k->program->operands[i];
     pwj_row *row = &k->rows[i];
@@ -106,7 +111,7 @@ static void find_row(kernel *k, uint32_t i, LLVMValueRef number) {
     if (row->access == PWJ_ACCESS_STRIDED) {
         row->column_stride = load_operand_field(k, i, offsetof(pwj_block_operand, column_stride));
     } else if (row->access != PWJ_ACCESS_BROADCAST && operand->role != PWJ_ROLE_POSITION &&
-               !is_buffer(k, i)) {
+               !is_buffer(k, i) && is_used(k->program, i)) {
         pwj_row later = *row;
         later.start = row_start(k, i, LLVMBuildAdd(k->emitter->builder, number, k->rows_ahead, ""));
         k->ahead[i] = pwj_row_from(k->emitter, later, k->columns_ahead);
