@@ -51,7 +51,7 @@ enum { PWJ_RESULT_SAME = PWJ_DTYPE_COUNT, PWJ_RESULT_GIVEN };
     /* Rounding toward zero. No lane may divide by 0, or the lowest integer by -1. */ \
     X(QUOTIENT, "quotient", 2, PWJ_INTEGER_SET, PWJ_RESULT_SAME, false, 20) \
     /* The upper half of the double-width product. */ \
-    X(MUL_HIGH, "mul_high", 2, PWJ_SET(PWJ_UINT32) | PWJ_SET(PWJ_UINT64), PWJ_RESULT_SAME, true, 4) \
+    X(MUL_HIGH, "mul_high", 2, PWJ_UNSIGNED_SET, PWJ_RESULT_SAME, true, 4) \
     X(FMA, "fma", 3, PWJ_FLOAT_SET, PWJ_RESULT_SAME, true, 1) \
     X(SQRT, "sqrt", 1, PWJ_FLOAT_SET, PWJ_RESULT_SAME, false, 6) \
     X(COPYSIGN, "copysign", 2, PWJ_FLOAT_SET, PWJ_RESULT_SAME, false, 2) \

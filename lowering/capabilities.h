@@ -11,7 +11,7 @@ typedef struct pwj_capabilities {
     pwj_dtype_set lacks[PWJ_PRIMITIVE_COUNT];
     /* A branch whose arm costs no more than this is not worth jumping over, and becomes selects. */
     uint32_t branch_cost;
-    /* Integers of 32 or 64 bits that are sooner multiplied by a scalar's inverse than divided. */
+    /* Integers that are sooner multiplied by a scalar's inverse than divided. */
     pwj_dtype_set inverted_divisors;
     /* The number of vector registers, if loops are to be pipelined (pipeline.h); otherwise 0. */
     uint8_t pipeline_registers;

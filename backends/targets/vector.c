@@ -12,7 +12,7 @@ pwj_capabilities pwj_cpu_capabilities(void) {
     };
     pwj_capabilities capabilities = {.lacks = {PWJ_FLOAT8_OPS(PWJ_OP_EVERY_DTYPE)},
                                      .branch_cost = BRANCH_COST,
-                                     .inverted_divisors = PWJ_SET(PWJ_INT32) | PWJ_SET(PWJ_UINT32)};
+                                     .inverted_divisors = PWJ_INTEGER_SET};
     for (size_t i = 0; i < PWJ_COUNT(lacking); i++)
         capabilities.lacks[lacking[i]] = pwj_ops[lacking[i]].operands;
     return capabilities;

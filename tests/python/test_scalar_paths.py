@@ -45,6 +45,19 @@ def test_a_complex_cube_is_within_the_bound_of_pow(dtype):
     np.testing.assert_array_equal(power(extremes, 3), power(extremes, np.full(5, 3, dtype)))
 
 
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.int16, np.uint16])
+def test_every_short_divisor_gives_pythons_quotients(dtype):
+    limits = np.iinfo(dtype)
+    every = np.arange(limits.min, limits.max + 1).astype(dtype)
+    kernel = pwjit.kernel("x // s")
+    for s in every[every != 0][:: 1 if limits.bits == 8 else 13].tolist():
+        # The last multiples of s, and their neighbours, are the first to go wrong.
+        ends = np.array([limits.min // s * s, limits.max // s * s, 0, limits.max])
+        x = every if limits.bits == 8 else (ends[:, None] + [-1, 0, 1]).ravel().astype(dtype)
+        with np.errstate(over="ignore"):
+            assert (kernel(x, s) == x // dtype(s)).all(), s
+
+
 @pytest.mark.parametrize("dtype", [np.int32, np.uint32, np.int64, np.uint64])
 def test_a_scalar_divisor_gives_pythons_quotients(dtype, device):
     limits, random = np.iinfo(dtype), np.random.default_rng(0)
@@ -58,3 +71,15 @@ def test_a_scalar_divisor_gives_pythons_quotients(dtype, device):
             expected = np.divmod(x, dtype(s))
         for actual, wanted in zip(kernel(given, s), expected, strict=True):
             np.testing.assert_array_equal(actual.cpu().numpy(), wanted, strict=True)
+
+
+@pytest.mark.parametrize("dtype", [np.uint32, np.uint64])
+def test_the_largest_multiples_of_a_scalar_divisor_are_exact(dtype):
+    """A factor that is off by one shows there first."""
+    limits, random = np.iinfo(dtype), np.random.default_rng(0)
+    kernel = pwjit.kernel("x // s")
+    for drawn in random.integers(0, limits.max, 3000, dtype).tolist():
+        s = (drawn >> drawn % limits.bits) + 1
+        last = limits.max // s * s
+        x = [last - 1, last, limits.max]
+        assert kernel(np.array(x, dtype), s).tolist() == [n // s for n in x], s

@@ -47,7 +47,7 @@ static int count(pwj_program program, pwj_op op) {
 }
 
 Test(program, a_scalar_divisor_is_inverted_on_the_host) {
-    capabilities.inverted_divisors = PWJ_SET(PWJ_INT32);
+    capabilities.inverted_divisors = PWJ_SET(PWJ_UINT32);
     cr_expect_eq(count(lower("a // int32(s)", PWJ_INT32), PWJ_OP_QUOTIENT), 0);
     cr_expect_eq(count(lower("a // b", PWJ_INT32), PWJ_OP_QUOTIENT), 1);
     cr_expect_eq(count(lower("a // int64(s)", PWJ_INT64), PWJ_OP_QUOTIENT), 1);

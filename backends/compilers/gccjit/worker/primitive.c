@@ -72,7 +72,7 @@ static gcc_jit_rvalue *shift(const operation *o, enum gcc_jit_binary_op op) {
 static gcc_jit_rvalue *multiply_high(const operation *o) {
     gcc_jit_context *context = o->unit->context;
     gcc_jit_type *wide = gcc_jit_context_get_type(
-        context, o->from == PWJ_UINT32 ? GCC_JIT_TYPE_UINT64_T : GCC_JIT_TYPE_UINT128_T);
+        context, o->from == PWJ_UINT64 ? GCC_JIT_TYPE_UINT128_T : GCC_JIT_TYPE_UINT64_T);
     gcc_jit_rvalue *product = pwj_gcc_binary(
         o->unit, gcc_jit_context_new_cast(context, NULL, o->operands[0], wide),
         GCC_JIT_BINARY_OP_MULT, gcc_jit_context_new_cast(context, NULL, o->operands[1], wide));

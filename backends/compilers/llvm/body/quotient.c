@@ -40,6 +40,15 @@ static LLVMValueRef small_to_integer(const pwj_emitter *emitter, LLVMValueRef x)
     return LLVMBuildSub(builder, bits, pwj_vector_constant(emitter, PWJ_INT64, pivot), "");
 }
 
+/* Only AVX-512 converts a float to uint32 in one step. */
+static LLVMValueRef divide_uint32(pwj_emitter *emitter, LLVMValueRef a, LLVMValueRef b) {
+    LLVMValueRef x = apply(emitter, PWJ_OP_CONVERT, PWJ_UINT32, PWJ_FLOAT64, a, NULL);
+    LLVMValueRef y = apply(emitter, PWJ_OP_CONVERT, PWJ_UINT32, PWJ_FLOAT64, b, NULL);
+    LLVMValueRef whole = apply(emitter, PWJ_OP_TRUNC, PWJ_FLOAT64, PWJ_FLOAT64,
+                               LLVMBuildFDiv(emitter->builder, x, y, ""), NULL);
+    return LLVMBuildTrunc(emitter->builder, small_to_integer(emitter, whole), LLVMTypeOf(a), "");
+}
+
 /* Whether any operand needs more than SMALL_BITS bits, its sign included. */
 static LLVMValueRef any_is_large(pwj_emitter *emitter, pwj_dtype dtype, LLVMValueRef a,
                                  LLVMValueRef b) {
@@ -85,7 +94,29 @@ LLVMValueRef pwj_emit_quotient(pwj_emitter *emitter, pwj_dtype dtype, const LLVM
     /* LLVM multiplies in place of dividing by a constant. */
     if (LLVMIsConstant(operands[1]))
         return NULL;
+    if (dtype == PWJ_UINT32 && can_truncate)
+        return divide_uint32(emitter, operands[0], operands[1]);
     if (pwj_dtype_bits(dtype) < 64)
         return divide_narrow(emitter, dtype, operands[0], operands[1]);
     return can_truncate ? divide_wide(emitter, dtype, operands[0], operands[1]) : NULL;
+}
+
+LLVMValueRef pwj_emit_high_product(const pwj_emitter *emitter, const LLVMValueRef *operands) {
+    LLVMBuilderRef builder = emitter->builder;
+    LLVMValueRef half = pwj_vector_constant(emitter, PWJ_UINT64, 32);
+    LLVMValueRef mask = pwj_vector_constant(emitter, PWJ_UINT64, UINT32_MAX);
+    LLVMValueRef low[2], high[2];
+    for (unsigned i = 0; i < 2; i++) {
+        low[i] = LLVMBuildAnd(builder, operands[i], mask, "");
+        high[i] = LLVMBuildLShr(builder, operands[i], half, "");
+    }
+    LLVMValueRef carry =
+        LLVMBuildLShr(builder, LLVMBuildMul(builder, low[0], low[1], ""), half, "");
+    LLVMValueRef first =
+        LLVMBuildAdd(builder, LLVMBuildMul(builder, high[0], low[1], ""), carry, "");
+    LLVMValueRef second = LLVMBuildAdd(builder, LLVMBuildMul(builder, low[0], high[1], ""),
+                                       LLVMBuildAnd(builder, first, mask, ""), "");
+    LLVMValueRef carries = LLVMBuildAdd(builder, LLVMBuildLShr(builder, first, half, ""),
+                                        LLVMBuildLShr(builder, second, half, ""), "");
+    return LLVMBuildAdd(builder, LLVMBuildMul(builder, high[0], high[1], ""), carries, "");
 }

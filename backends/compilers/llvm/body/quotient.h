@@ -9,4 +9,7 @@
 LLVMValueRef pwj_emit_quotient(pwj_emitter *emitter, pwj_dtype dtype, const LLVMValueRef *operands,
                                bool can_truncate);
 
+/* MUL_HIGH of uint64 from products of halves. LLVM would take it lane by lane. */
+LLVMValueRef pwj_emit_high_product(const pwj_emitter *emitter, const LLVMValueRef *operands);
+
 #endif

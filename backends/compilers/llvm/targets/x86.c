@@ -64,6 +64,8 @@ static LLVMValueRef native(pwj_emitter *emitter, const pwj_node *node, pwj_dtype
         return widen_loaded_bfloat16(emitter, operands[0]);
     if (node->op == PWJ_OP_QUOTIENT)
         return pwj_emit_quotient(emitter, dtype, operands, emitter->target->features & PWJ_X86_V2);
+    if (node->op == PWJ_OP_MUL_HIGH && dtype == PWJ_UINT64 && emitter->register_bytes >= 32)
+        return pwj_emit_high_product(emitter, operands);
     return NULL;
 }
 

@@ -76,7 +76,7 @@ TestOnCpu(code, other_processors_use_their_own_instructions) {
         {"maximum(a, b)", PWJ_FLOAT64, "fmax\tv", "vfmax.vv"},
         {"int32(a + b)", PWJ_FLOAT32, "fcvtzs\tv", "vfcvt.x.f.v"},
         {"a + b", PWJ_FLOAT16, "fcvtn\tv", "vfadd.vv"},
-        {"a // b", PWJ_INT16, "fdiv\tv", "vdiv.vv"},
+        {"a // b", PWJ_INT16, "fdiv\tv", "vdivu.vv"},
         {"sin(a) + b", PWJ_FLOAT32, "umaxv\ts", "vcpop.m"},
     };
     for (size_t i = 0; i < TEST_COUNT(cases); i++) {
