@@ -56,19 +56,19 @@ static void expect_to_fall_back(test_runner *on, pwj_dtype dtype, bool scalars, 
 }
 
 Test(needs, of_float32) {
-    expect_to_fall_back(open_runner("sim"), PWJ_FLOAT32, false, 150, " float_power zeta");
+    expect_to_fall_back(open_runner("sim"), PWJ_FLOAT32, false, 150, " float_power");
 }
 
 Test(needs, of_float32_with_scalars) {
-    expect_to_fall_back(open_runner("sim"), PWJ_FLOAT32, true, 150, " float_power zeta");
+    expect_to_fall_back(open_runner("sim"), PWJ_FLOAT32, true, 150, " float_power");
 }
 
 Test(needs, of_bfloat16) {
-    expect_to_fall_back(open_runner("sim"), PWJ_BFLOAT16, false, 150, " float_power zeta");
+    expect_to_fall_back(open_runner("sim"), PWJ_BFLOAT16, false, 150, " float_power");
 }
 
 Test(needs, of_int32) {
-    expect_to_fall_back(open_runner("sim"), PWJ_INT32, false, 100, " float_power polygamma zeta");
+    expect_to_fall_back(open_runner("sim"), PWJ_INT32, false, 100, " float_power");
 }
 
 Test(needs, of_complex64) {
@@ -78,7 +78,7 @@ Test(needs, of_complex64) {
 Test(needs, of_fast_math) {
     test_runner *on = open_runner("sim");
     on->options.math = PWJ_MATH_FAST;
-    expect_to_fall_back(on, PWJ_FLOAT32, false, 150, " float_power zeta");
+    expect_to_fall_back(on, PWJ_FLOAT32, false, 150, " float_power");
 }
 
 Test(needs, of_float32_without_int64) {
