@@ -22,6 +22,8 @@ DOMAINS: list[Callable[[Any], Any]] = [lambda x: x, abs, torch.sigmoid, lambda x
 
 
 def in_torch(name: str) -> Any:
+    if name == "kl_div":  # ours is SciPy's, and PyTorch's is another function
+        return None
     modules = torch.special, torch, torch.nn.functional
     return next((getattr(module, name) for module in modules if hasattr(module, name)), None)
 
@@ -76,10 +78,9 @@ def main() -> None:
     found = list(speedups(options))
     if not found:
         parser.error("PyTorch has none of these functions")
-    losses = sum(speedup < 0.8 for speedup in found)
-    print(
-        f"geometric mean {statistics.geometric_mean(found):.2f}; {losses} of {len(found)} under 0.8"
-    )
+    limit = 0.9 if options.device == "cpu" else 0.8
+    losses = f"{sum(speedup < limit for speedup in found)} of {len(found)} under {limit}"
+    print(f"geometric mean {statistics.geometric_mean(found):.2f}; {losses}")
 
 
 if __name__ == "__main__":
