@@ -2,7 +2,7 @@
 
 python bench/backward.py
 python bench/backward.py --device cuda:0
-python bench/backward.py --size 2^13 --dtypes float32       the cost of autograd itself
+python bench/backward.py --size 64 --dtypes float32       the cost of autograd itself
 """
 
 import argparse
@@ -37,7 +37,10 @@ def measure(name: str, dtype_name: str, options: argparse.Namespace) -> dict[str
     import pwjit
 
     text, has_bias = WORKLOADS[name]
-    dtype, shape = getattr(torch, dtype_name), (max(options.size // COLUMNS, 1), COLUMNS)
+    dtype, shape = (
+        getattr(torch, dtype_name),
+        (max(options.size // COLUMNS, 1), min(options.size, COLUMNS)),
+    )
     torch.manual_seed(0)
     a, b, gradient = (
         torch.randn(each, device=options.device, dtype=dtype)
@@ -75,7 +78,7 @@ def report(options: argparse.Namespace) -> None:
     for name in WORKLOADS:
         for dtype in options.dtypes:
             seconds = measure(name, dtype, options)
-            times = "".join(f"{1000 * each:12.3f}" for each in seconds.values())
+            times = "".join(f"{1000 * each:12.4f}" for each in seconds.values())
             ratios = [f"{seconds[peer] / seconds['pwjit']:12.2f}" for peer in ("eager", "Inductor")]
             print(f"{name:10}{dtype:10}{times}{''.join(ratios)}", flush=True)
 

@@ -5,6 +5,7 @@ in turn. It gives each gradient its input's shape, so it is what sums that of a 
 """
 
 import itertools
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
@@ -22,9 +23,9 @@ from pwjit._values import is_instance
 from pwjit.torch._kernels._inference import as_results, as_tuple, infer, tensors_in
 from pwjit.torch._kernels._tables import finish_gradients, gather_tangents
 
-# Gradient kernels, each with how many gradients it stores, and the pairs of an input and the output
-# that is its gradient.
-Plan = list[tuple[Kernel, int, list[tuple[int, int]]]]
+# Gradient kernels, each with how many gradients it stores, and a function that picks the result of
+# the backward pass from a None followed by all of those.
+Plan = tuple[list[tuple[Kernel, int]], Callable[[Any], Any]]
 Request = tuple[tuple[int, ...], tuple[int, ...], bool]  # as `Kernel._gradient` takes it
 Twins = tuple[tuple[int, int], ...]  # an input, and an earlier one whose gradient is the same
 
@@ -46,12 +47,11 @@ def _plan(kernel: Kernel, request: Request, twins: Twins, operand_count: int) ->
     """Stores equal gradients only once."""
     wanted, given, sums = request
     first = dict(reversed(twins))
-    plan = []
-    for group in groups(wanted, operand_count):
-        stored = tuple(i for i in group if i not in first)
-        places = [(i, stored.index(first.get(i, i))) for i in group]
-        plan.append((kernel._gradient(stored, given, sums), len(stored), places))
-    return plan
+    parts = [tuple(i for i in x if i not in first) for x in groups(wanted, operand_count)]
+    places = {i: place for place, i in enumerate(itertools.chain(*parts), 1)}
+    picks = [places.get(first.get(i, i), 0) for i in range(operand_count - len(given))]
+    steps = [(kernel._gradient(part, given, sums), len(part)) for part in parts]
+    return steps, operator.itemgetter(0, *picks)
 
 
 def _have_one_shape(a: torch.Tensor, b: torch.Tensor) -> bool:
@@ -94,15 +94,16 @@ def _backward(ctx: Any, *output_gradients: torch.Tensor | None) -> Any:
                 kernel._memo[request, twins] = _plan(kernel, request, twins, len(operands))
             plan = kernel._memo[request, twins]
             break
-    results = [None] * len(needs)
-    for gradient, count, places in plan:
+    steps, pick = plan
+    results: tuple[torch.Tensor | None, ...] = (None,)
+    for gradient, count in steps:
         outputs = gradient(*operands)
-        outputs = outputs if type(outputs) is tuple else (outputs,)
-        if len(outputs) > count:
-            outputs = finish_gradients(gradient, operands, outputs)
-        for i, output in places:
-            results[1 + i] = outputs[output]
-    return tuple(results)
+        if type(outputs) is not tuple:
+            outputs = (outputs,)
+        elif len(outputs) > count:
+            outputs = tuple(finish_gradients(gradient, operands, outputs))
+        results += outputs
+    return pick(results)
 
 
 def _tangents(
