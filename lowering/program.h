@@ -6,7 +6,7 @@
 #include "ir/graph.h"
 #include "lowering/sweep.h"
 
-enum { PWJ_MAX_UNIFORMS = 256 };
+enum { PWJ_MAX_UNIFORMS = 256, PWJ_MOST_PARTS = 4 };
 
 typedef enum pwj_role {
     PWJ_ROLE_OUTPUT,
@@ -18,7 +18,9 @@ typedef enum pwj_role {
 typedef struct pwj_program_operand {
     pwj_role role;
     pwj_dtype stored; /* of one part: never bool, and int64 for a position */
-    uint8_t parts;    /* 2 for a complex operand, whose imaginary part follows the real one */
+    /* 2 for a complex operand, whose imaginary part follows the real one. An output of a program
+     * that has `planes` has a part for each. */
+    uint8_t parts;
     /* If not 0, the position is an address in a table whose elements have so many bytes. */
     uint8_t entry_size;
 } pwj_program_operand;
@@ -48,6 +50,7 @@ typedef struct pwj_program {
     uint32_t uniform_count; /* words that the prologue computes for each call */
     uint32_t cost;          /* of one element on the common path, in simple instructions */
     uint32_t length;        /* of the body in nodes, before a very long one is cut into routines */
+    uint8_t planes;         /* how many copies of the body there are (plan/vector/planes.h); or 0 */
     uint8_t pipeline_registers; /* as in pwj_capabilities */
     /* The stages of pipeline.h. If there are several, a value is at most `stage_width` registers
      * wide. */

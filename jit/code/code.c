@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "base/thread.h"
 #include "jit/code/compile_key.h"
+#include "lowering/plan/vector/planes.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -15,7 +16,7 @@ typedef struct miss {
     pwj_code *code;      /* NULL until some is loaded */
     pwj_compile_key key; /* the one that is being tried */
     pwj_target target;
-    pwj_layout_key general;
+    pwj_layout_key dense, general;
     pwj_origin origin;
     bool is_entry_refused; /* this compiler's code is on disk, and did not load */
 } miss;
@@ -153,6 +154,10 @@ static pwj_status find_code(miss *m) {
     PWJ_TRY(try_compiler(m, is_automatic ? PWJ_BACKEND_LLVM : named));
     if (!m->code && is_automatic)
         PWJ_TRY(try_compiler(m, PWJ_BACKEND_GCCJIT));
+    if (!m->code && named != PWJ_BACKEND_GCCJIT && pwj_plane_count(request->layout)) {
+        pwj_planes_layout(request->layout, 0, false, &m->dense);
+        PWJ_TRY(try_precompiled(m, &m->dense));
+    }
     if (!m->code && named != PWJ_BACKEND_GCCJIT) {
         const pwj_sweeps *sweeps = request->signature->sweeps;
         const pwj_sweep *sweep = sweeps ? &sweeps->items[request->layout->sweep] : NULL;

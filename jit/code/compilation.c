@@ -3,6 +3,7 @@
 #include "backends/devices/runner.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "lowering/plan/vector/planes.h"
 #include "lowering/plan/vector/tiles.h"
 #include "lowering/traits.h"
 
@@ -74,7 +75,8 @@ pwj_status pwj_compilation_lower(pwj_compilation *compilation, const pwj_operand
         choice = (pwj_sweep_choice){layout->sweep,
                                     pwj_runs_in_phases(layout),
                                     {layout->reduction.flags & PWJ_REDUCTION_SAVES,
-                                     layout->reduction.flags & PWJ_REDUCTION_ROW_PHASES}};
+                                     layout->reduction.flags & PWJ_REDUCTION_ROW_PHASES},
+                                    target ? (uint8_t)pwj_plane_count(layout) : 0};
     return pwj_lower_sweep(&compilation->arena, compilation->typed, compilation->input_types,
                            output_types, &capabilities, choice, &compilation->lowered);
 }
@@ -89,6 +91,8 @@ const pwj_program *pwj_compilation_program(const pwj_compilation *compilation, u
     const pwj_lowered *lowered = &compilation->lowered;
     if (!lowered->phases.list.count) {
         memcpy(own, whole, pwj_layout_key_size(whole));
+        if (pwj_plane_count(whole))
+            pwj_planes_layout(whole, lowered->program.output_count, lowered->program.planes, own);
         return &lowered->program;
     }
     const pwj_phase *phase = &lowered->phases.list.items[number];

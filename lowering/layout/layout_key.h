@@ -73,7 +73,7 @@ typedef struct pwj_reduction_layout {
  * bias-add and transposed calls share code. */
 typedef struct pwj_layout_key {
     uint8_t execution; /* a pwj_execution */
-    uint8_t kind;      /* a pwj_loop_kind; this and `simt` are 0 for vector code */
+    uint8_t kind; /* a pwj_loop_kind; for vector code, this and all of `simt` but `planes` are 0 */
     pwj_simt_layout simt;
     uint8_t sweep; /* of a kernel that was typed with shapes */
     pwj_reduction_layout reduction;

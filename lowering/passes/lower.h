@@ -15,11 +15,13 @@ typedef struct pwj_lowered {
     pwj_phases phases; /* of a sweep that reduces, if they were asked for */
 } pwj_lowered;
 
-/* Which part of a kernel that was typed with shapes is wanted. */
+/* What a layout key asks of lowering: which sweep of a kernel that was typed with shapes, and how.
+ */
 typedef struct pwj_sweep_choice {
     uint32_t number;
     bool wants_phases;
     pwj_phase_options options;
+    uint8_t planes; /* of plan/vector/planes.h, or 0 */
 } pwj_sweep_choice;
 
 /* `inputs` has a type for each of the source's inputs and `outputs` one for each output, whose

@@ -100,6 +100,11 @@ const bool *pwj_find_varying(pwj_arena *arena, const pwj_flat *flat);
  * `uniform_count` results are the body's new UNIFORMs, and the rest are checks. */
 pwj_graph pwj_split_prologue(pwj_arena *arena, pwj_flat *flat, uint32_t *uniform_count);
 
+/* ---- planes.c -------------------------------------------------------------------------------- */
+
+/* Sets the program's `planes` if it does copy. */
+void pwj_copy_for_planes(pwj_arena *arena, pwj_flat *flat, pwj_program *program, unsigned planes);
+
 /* ---- prune.c --------------------------------------------------------------------------------- */
 
 /* Drops the routines that nothing calls. */

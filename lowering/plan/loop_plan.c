@@ -2,6 +2,7 @@
 
 #include "lowering/plan/simt/general.h"
 #include "lowering/plan/simt/teams.h"
+#include "lowering/plan/vector/planes.h"
 
 #include <inttypes.h>
 
@@ -20,6 +21,7 @@ void pwj_loop_plan_choose(const pwj_space *space, const uint64_t *bases, pwj_loo
     layout->simt = (pwj_simt_layout){0};
     layout->operand_count = (uint8_t)space->operand_count;
     pwj_traversal_accesses(&plan->traversal, space, layout->accesses);
+    pwj_planes_choose(space, &plan->traversal, layout);
 }
 
 void pwj_layout_key_generalize(const pwj_layout_key *layout, const pwj_sweep *sweep,
@@ -83,8 +85,9 @@ void pwj_loop_plan_print(pwj_buffer *text, const pwj_space *space, const pwj_loo
         const char *role = pwj_space_is_position(space, i) ? "position" : "input";
         pwj_buffer_print(text, "operand %" PRIu32 ": %s, %s, strides", i,
                          i < space->output_count ? "output" : role,
-                         pwj_traversal_stages(&traversal, i) ? "staged"
-                                                             : accesses[layout->accesses[i]]);
+                         !pwj_traversal_stages(&traversal, i) ? accesses[layout->accesses[i]]
+                         : pwj_plane_count(layout)            ? "planes"
+                                                              : "staged");
         for (int32_t d = 0; d < space->rank; d++)
             pwj_buffer_print(text, " %" PRId64, pwj_space_stride(space, d, i));
         pwj_buffer_print(text, "\n");

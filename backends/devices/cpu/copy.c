@@ -244,32 +244,8 @@ SPECIALISED int64_t separate(operand planes, operand pixels, int64_t columns, in
     return row;
 }
 
-/* Three words a pixel are common enough to be given whole stores. */
-static int64_t interleave_three_words(operand pixels, operand planes, int64_t rows) {
-    int64_t row = 0;
-    for (; row + 4 <= rows; row += 4) {
-        vector v[3];
-        for (int i = 0; i < 3 && row % 16 == 0; i++)
-            __builtin_prefetch(element(planes, i, row + (int64_t)2 * ROWS_AHEAD));
-        for (int i = 0; i < 3; i++)
-            memcpy(&v[i], element(planes, i, row), VECTOR_BYTES);
-        for (int round = 0; round < 2; round++) {
-            const vector evens = SHUFFLE(vector32, v[0], v[1], 0, 2, 4, 6);
-            const vector mixed = SHUFFLE(vector32, v[2], v[0], 0, 2, 5, 7);
-            v[2] = SHUFFLE(vector32, v[1], v[2], 1, 3, 5, 7);
-            v[1] = mixed;
-            v[0] = evens;
-        }
-        for (size_t i = 0; i < 3; i++)
-            memcpy(element(pixels, 0, row) + i * VECTOR_BYTES, &v[i], VECTOR_BYTES);
-    }
-    return row;
-}
-
 SPECIALISED int64_t transpose_thin(operand to, operand from, int64_t columns, int64_t rows,
                                    bool to_pixels, unsigned size) {
-    if (to_pixels && columns == 3 && size == 4)
-        return interleave_three_words(to, from, rows);
 #define AT_WIDTH(width)                                                 \
     if (columns <= (width) && (width) * size <= VECTOR_BYTES)           \
     return to_pixels ? interleave(to, from, columns, rows, width, size) \

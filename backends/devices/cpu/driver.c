@@ -56,6 +56,7 @@ static pwj_status link_object(pwj_open_device *device, const pwj_compile_request
     (void)device;
     const pwj_code_traits traits = {.lanes = pwj_block_lanes(request->program, request->target),
                                     .work = pwj_estimate_work(request->program, request->layout),
+                                    .planes = request->program->planes,
                                     .stack =
                                         pwj_block_stack_bytes(request->program, request->target)};
     pwj_buffer_append(image, &traits, sizeof traits);

@@ -21,8 +21,9 @@
 /* What is known of compiled code besides its address. */
 typedef struct pwj_code_traits {
     uint32_t lanes;
-    uint32_t work;  /* of one element, in about sixteenths of a cycle */
-    uint32_t stack; /* an upper bound, in bytes */
+    uint32_t work;   /* of one element, in about sixteenths of a cycle */
+    uint32_t stack;  /* an upper bound, in bytes */
+    uint32_t planes; /* as in pwj_program */
 } pwj_code_traits;
 
 uint32_t pwj_estimate_work(const pwj_program *program, const pwj_layout_key *layout);

@@ -14,6 +14,7 @@
 #include "base/float_mode.h"
 #include "base/memory.h"
 #include "base/stack.h"
+#include "lowering/plan/vector/planes.h"
 
 enum {
     /* The least that is worth handing to another thread: about 25,000 cycles. */
@@ -246,6 +247,23 @@ static __attribute__((noinline)) pwj_status run_merged(const pwj_cpu *cpu, pwj_j
     return run_tiles(cpu, &job, threads, part);
 }
 
+static __attribute__((noinline)) pwj_status run_planes(const pwj_cpu *cpu, pwj_job job,
+                                                       bool is_copied, int32_t threads,
+                                                       const pwj_part *part) {
+    pwj_layout_key layout;
+    pwj_space space;
+    uint64_t bases[PWJ_MAX_OPERANDS];
+    pwj_planes_layout(job.layout, job.space->output_count, is_copied, &layout);
+    job.layout = &layout;
+    if (is_copied) {
+        pwj_planes_space(job.space, job.bases, &space, bases);
+        job.space = &space;
+        job.bases = bases;
+        job.traversal = (pwj_traversal){PWJ_ORDER_ROWS, space.rank - 2, 0};
+    }
+    return run_tiles(cpu, &job, threads, part);
+}
+
 /* ---- Setting up ------------------------------------------------------------------------------ */
 
 static int64_t work_in(const pwj_executable *code, const pwj_space *space) {
@@ -273,7 +291,7 @@ pwj_status pwj_cpu_set_up(pwj_open_device *device, const pwj_executable *code,
     pwj_cpu_setup *s = launch->setup;
     s->is_in_place = is_in_place(space, launch->bases);
     s->is_one_tile = work_in(code, space) < 2 * (int64_t)THREAD_WORK && space->rank <= 2 &&
-                     code->traits.stack <= PWJ_SURE_STACK;
+                     code->traits.stack <= PWJ_SURE_STACK && !pwj_plane_count(launch->layout);
     const bool is_one_call = s->is_one_tile && launch->traversal->order == PWJ_ORDER_ROWS &&
                              columns >= lanes && !(s->is_in_place && columns & (lanes - 1));
     s->only_call = is_one_call ? (pwj_block_function)code->mapping.entry : NULL;
@@ -311,6 +329,8 @@ static pwj_status run_job(void *argument) {
     const pwj_part *part = a->part;
     job->memory_policy = pwj_choose_memory_policy(job, work, part ? part->threads : a->threads,
                                                   part ? part->cache_bytes : a->cpu->cache_bytes);
+    if (pwj_plane_count(job->layout))
+        return run_planes(a->cpu, *job, a->code->traits.planes, a->threads, part);
     return job->traversal.order == PWJ_ORDER_MERGED ? run_merged(a->cpu, *job, a->threads, part)
                                                     : run_tiles(a->cpu, job, a->threads, part);
 }
@@ -320,7 +340,7 @@ static size_t stack_for(const pwj_job *job) {
     size_t bytes = job->stack + PWJ_VECTOR_ROOM + PWJ_FRAME_ROOM;
     if (job->traversal.order != PWJ_ORDER_ROWS)
         bytes += PWJ_STAGING_ROOM;
-    if (job->traversal.order == PWJ_ORDER_MERGED)
+    if (job->traversal.order == PWJ_ORDER_MERGED || pwj_plane_count(job->layout))
         bytes += sizeof(pwj_space) + PWJ_MOST_MERGED * sizeof(uint64_t);
     return bytes;
 }

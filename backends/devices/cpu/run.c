@@ -177,10 +177,13 @@ static int64_t end_length(const pwj_job *job, int64_t columns, int64_t unit) {
     return columns && columns < job->lanes ? columns + unit : columns;
 }
 
+/* A pixel of three parts ends with one of the next three lines. */
 static int64_t head_length(const pwj_job *job, const pwj_block *block, int64_t row, int64_t unit) {
-    const uint64_t start = pwj_operand_at(block->operands[0], 0, row).base;
-    return end_length(job, (int64_t)(-start % PWJ_CACHE_LINE) / block->operands[0].column_stride,
-                      unit);
+    const int64_t size = block->operands[0].column_stride;
+    int64_t bytes = (int64_t)(-pwj_operand_at(block->operands[0], 0, row).base % PWJ_CACHE_LINE);
+    while (size % 3 == 0 && bytes % 3)
+        bytes += PWJ_CACHE_LINE;
+    return end_length(job, bytes / size, unit);
 }
 
 static void prefetch_outputs(const pwj_job *job, const pwj_block *block, int64_t row,
@@ -196,7 +199,8 @@ static void prefetch_outputs(const pwj_job *job, const pwj_block *block, int64_t
 /* Streams the whole cache lines in the middle of a row. A streamed line that also got an ordinary
  * store would stall the core, and so would a line at either end that was not prefetched in time. */
 static bool stream_row(const pwj_job *job, const pwj_block *block, int64_t row) {
-    const int64_t unit = pwj_larger(job->lanes, PWJ_CACHE_LINE / block->operands[0].column_stride);
+    const int64_t unit = pwj_larger(
+        job->lanes, PWJ_CACHE_LINE >> __builtin_ctzll((uint64_t)block->operands[0].column_stride));
     const int64_t head = head_length(job, block, row, unit);
     const int64_t tail = end_length(job, (block->columns - head) & (unit - 1), unit);
     const int64_t end = block->columns - tail;

@@ -20,5 +20,5 @@ uint32_t pwj_estimate_work(const pwj_program *program, const pwj_layout_key *lay
     for (uint32_t i = 0; i < program->operand_count; i++)
         if (layout->accesses[i] != PWJ_ACCESS_BROADCAST)
             work += program->operands[i].parts * pwj_dtypes[program->operands[i].stored].size;
-    return work;
+    return program->planes ? work / program->planes : work;
 }

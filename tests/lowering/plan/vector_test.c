@@ -72,6 +72,13 @@ Test(plans, small_steps_and_short_rows_are_interleaved) {
     expect_plan(SPACE(DIMS(100, 3), DIMS(3, 1), DIMS(4, 1)), "plan: interleaved", PWJ_ACCESS_UNIT);
 }
 
+Test(plans, many_pixels_are_interleaved_from_planes_by_the_code) {
+    cr_expect_eq(plan_of(SPACE(DIMS(30000, 3), DIMS(3, 1), DIMS(1, 30000))).simt.planes, 3);
+    cr_expect_eq(plan_of(SPACE(DIMS(300, 3), DIMS(3, 1), DIMS(1, 300))).simt.planes, 0);
+    cr_expect_eq(plan_of(SPACE(DIMS(30000, 5), DIMS(5, 1), DIMS(1, 30000))).simt.planes, 0);
+    cr_expect_eq(plan_of(SPACE(DIMS(30000, 3), DIMS(4, 1), DIMS(1, 30000))).simt.planes, 0);
+}
+
 Test(plans, many_ragged_rows_are_flattened_where_that_pays) {
     expect_plan(SPACE(DIMS(900, 50), DIMS(50, 1), DIMS(0, 1)), "plan: interleaved",
                 PWJ_ACCESS_UNIT);

@@ -227,18 +227,39 @@ static LLVMValueRef store(const pwj_emitter *emitter, LLVMValueRef value, LLVMVa
     return instruction;
 }
 
+/* Alternates the elements of two vectors, and returns the pairs as integers. */
+static LLVMValueRef zip(const pwj_emitter *emitter, LLVMValueRef a, LLVMValueRef b, unsigned bits) {
+    unsigned indices[2 * PWJ_MAX_LANES];
+    for (unsigned i = 0; i < 2 * emitter->lanes; i++)
+        indices[i] = i / 2 + i % 2 * emitter->lanes;
+    LLVMTypeRef pairs =
+        LLVMVectorType(LLVMIntTypeInContext(emitter->context, 2 * bits), emitter->lanes);
+    return LLVMBuildBitCast(
+        emitter->builder, pwj_emit_shuffle(emitter, a, b, indices, 2 * emitter->lanes), pairs, "");
+}
+
 /* The elements as memory holds them. */
 static LLVMValueRef combine(const pwj_emitter *emitter, const pwj_row *row,
                             const LLVMValueRef *parts) {
     if (is_in_lane_order(row))
         return parts[0];
-    const unsigned count = emitter->lanes * row->parts;
-    unsigned places[2 * PWJ_MAX_LANES] = {0};
-    unsigned indices[2 * PWJ_MAX_LANES];
+    const unsigned count = emitter->lanes * row->parts, bits = pwj_dtype_bits(row->dtype);
+    if (row->parts == 4) /* LLVM finds fewer instructions for two zips than for one shuffle */
+        return LLVMBuildBitCast(emitter->builder,
+                                zip(emitter, zip(emitter, parts[0], parts[1], bits),
+                                    zip(emitter, parts[2], parts[3], bits), 2 * bits),
+                                span_type(emitter, row, emitter->lanes), "");
+    unsigned places[PWJ_MOST_PARTS * PWJ_MAX_LANES] = {0};
+    unsigned indices[PWJ_MOST_PARTS * PWJ_MAX_LANES];
     find_places(emitter, row, places);
     for (unsigned i = 0; i < count; i++)
         indices[places[i]] = i;
-    return pwj_emit_shuffle(emitter, parts[0], row->parts == 2 ? parts[1] : NULL, indices, count);
+    if (row->parts <= 2)
+        return pwj_emit_shuffle(emitter, parts[0], row->parts == 2 ? parts[1] : NULL, indices,
+                                count);
+    const LLVMValueRef rest[] = {parts[2], LLVMGetPoison(LLVMTypeOf(parts[2]))};
+    return pwj_emit_shuffle(emitter, pwj_emit_join(emitter, parts, 2),
+                            pwj_emit_join(emitter, rest, 2), indices, count);
 }
 
 static void bypass_cache(const pwj_emitter *emitter, LLVMValueRef instruction) {
@@ -267,7 +288,7 @@ void pwj_emit_store(const pwj_emitter *emitter, const pwj_row *row, const LLVMVa
         store(emitter, span, address(emitter, row, 1 - (int64_t)emitter->lanes));
     } else {
         LLVMValueRef instruction = store(emitter, span, row->start);
-        if (streaming && emitter->lanes * element_bytes(row) >= PWJ_STREAM_ALIGNMENT)
+        if (streaming && emitter->lanes * element_bytes(row) % PWJ_STREAM_ALIGNMENT == 0)
             bypass_cache(emitter, instruction);
     }
 }

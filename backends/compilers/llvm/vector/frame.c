@@ -29,6 +29,7 @@ typedef struct kernel {
     pwj_row rows[PWJ_MAX_OPERANDS];
     pwj_row ahead[PWJ_MAX_OPERANDS]; /* for prefetches; with no start if there are none */
     pwj_evaluation evaluation;
+    LLVMValueRef results[PWJ_MAX_OPERANDS][PWJ_MOST_PARTS];
     pwj_round round;
     unsigned stage_count;
     pwj_delays delays;
@@ -244,7 +245,7 @@ static void emit_stages(kernel *k, LLVMValueRef column) {
     const pwj_ref *result = program->body.results;
     for (uint32_t i = 0; i < program->output_count; i++)
         for (unsigned part = 0; part < program->operands[i].parts; part++)
-            k->evaluation.results[2 * i + part] = value_in_stage(k, k->stage_count - 1, *result++);
+            k->results[i][part] = value_in_stage(k, k->stage_count - 1, *result++);
 }
 
 /* ---- Stores and prefetches ------------------------------------------------------------------- */
@@ -258,7 +259,7 @@ static void store_outputs(kernel *k, bool streamable, bool streaming) {
     for (uint32_t i = 0; i < k->program->output_count; i++)
         if (can_stream(k, i) == streamable) {
             const pwj_row row = row_in_stage(k, k->stage_count - 1, i);
-            pwj_emit_store(k->emitter, &row, &k->evaluation.results[(size_t)2 * i], streaming);
+            pwj_emit_store(k->emitter, &row, k->results[i], streaming);
         }
 }
 
