@@ -1,6 +1,9 @@
 """Times each function of the library, alone and in precise mode, against eager PyTorch's.
 
 python bench/each_function.py [--device cuda:0] [FUNCTION...]
+
+Where pwjit loses, it also prints both libraries' worst errors on the same draws, in ULP, against
+pwjit's result in 64 bits. For a 64-bit dtype that leaves only eager's distance from pwjit.
 """
 
 import argparse
@@ -49,6 +52,26 @@ def contenders(name: str, draws: list[Any]) -> dict[str, Runner] | None:
     return None
 
 
+def worst_errors(runners: dict[str, Runner]) -> dict[str, float]:
+    """Over the finite results. Complex ones are measured by their moduli."""
+    ours: Any = runners["pwjit"].call
+    exact = ours.func(*(x.to(torch.promote_types(x.dtype, torch.float64)) for x in ours.args))
+    errors = {}
+    for name, runner in runners.items():
+        result = runner.call()
+        if not (result.is_floating_point() or result.is_complex()):
+            return {}
+        limits = torch.finfo(result.dtype)
+        unit = exact.abs().clamp(min=limits.tiny).log2().floor().exp2() * limits.eps
+        errors[name] = ((result - exact).abs() / unit).nan_to_num(0, 0).max().item()
+    return errors
+
+
+def limit_on(device: str) -> float:
+    """A speed-up under this is a loss."""
+    return 0.9 if device == "cpu" else 0.8
+
+
 def speedups(options: argparse.Namespace) -> Iterator[float]:
     for dtype in DTYPES:
         draws = [torch.randn(options.size, dtype=dtype, device=options.device) for _ in range(2)]
@@ -56,7 +79,9 @@ def speedups(options: argparse.Namespace) -> Iterator[float]:
             if in_torch(name) and (runners := contenders(name, draws)):
                 seconds = race(runners, options.device, options.samples)
                 speedup = seconds["eager"] / seconds["pwjit"]
-                print(f"{name:34}{str(dtype).removeprefix('torch.'):12}{speedup:7.2f}", flush=True)
+                line = f"{name:34}{str(dtype).removeprefix('torch.'):12}{speedup:7.2f}"
+                errors = worst_errors(runners) if speedup < limit_on(options.device) else {}
+                print(line, *(f"  {key} {ulps:.3g}" for key, ulps in errors.items()), flush=True)
                 yield speedup
 
 
@@ -78,7 +103,7 @@ def main() -> None:
     found = list(speedups(options))
     if not found:
         parser.error("PyTorch has none of these functions")
-    limit = 0.9 if options.device == "cpu" else 0.8
+    limit = limit_on(options.device)
     losses = f"{sum(speedup < limit for speedup in found)} of {len(found)} under {limit}"
     print(f"geometric mean {statistics.geometric_mean(found):.2f}; {losses}")
 

@@ -119,6 +119,7 @@ static uint64_t compute(pwj_op op, pwj_dtype from, pwj_dtype to, uint64_t a, uin
     case PWJ_OP_FAST_MULTIPLY_ADD:
         return fused(from, a, b, c);
     case PWJ_OP_SQRT:
+    case PWJ_OP_TAME_SQRT:
     case PWJ_OP_FAST_SQRT:
         return pwj_word_of_real(to, sqrt(x));
     case PWJ_OP_COPYSIGN:

@@ -40,8 +40,9 @@ enum { PWJ_RESULT_SAME = PWJ_DTYPE_COUNT, PWJ_RESULT_GIVEN };
     X(SUB, "sub", 2, PWJ_NUMBER_SET, PWJ_RESULT_SAME, false, 1) \
     X(MUL, "mul", 2, PWJ_NUMBER_SET, PWJ_RESULT_SAME, true, 1) \
     X(DIV, "div", 2, PWJ_FLOAT_SET, PWJ_RESULT_SAME, false, 6) \
-    /* The same, where operands and result are NaN or between 2^-90 and 2^90 in size. \
-     * What is divided by exactly 2 may be smaller, or zero. */ \
+    /* The same, where operands and result are NaN or between 2^-90 and 2^120 in size (2^-900 and \
+     * 2^1000 in float64). What is divided by 1, -1 or 2 may be smaller, and what is divided by a \
+     * positive number may be zero. */ \
     X(TAME_DIV, "tame_div", 2, PWJ_FLOAT_SET, PWJ_RESULT_SAME, false, 6) \
     X(NEG, "neg", 1, PWJ_NUMBER_SET, PWJ_RESULT_SAME, false, 1) \
     X(ABS, "abs", 1, PWJ_SIGNED_SET | PWJ_FLOAT_SET, PWJ_RESULT_SAME, false, 1) \
@@ -54,6 +55,8 @@ enum { PWJ_RESULT_SAME = PWJ_DTYPE_COUNT, PWJ_RESULT_GIVEN };
     X(MUL_HIGH, "mul_high", 2, PWJ_UNSIGNED_SET, PWJ_RESULT_SAME, true, 4) \
     X(FMA, "fma", 3, PWJ_FLOAT_SET, PWJ_RESULT_SAME, true, 1) \
     X(SQRT, "sqrt", 1, PWJ_FLOAT_SET, PWJ_RESULT_SAME, false, 6) \
+    /* The same, of NaN or a finite number of at least 2^-90 in size. */ \
+    X(TAME_SQRT, "tame_sqrt", 1, PWJ_FLOAT_SET, PWJ_RESULT_SAME, false, 6) \
     X(COPYSIGN, "copysign", 2, PWJ_FLOAT_SET, PWJ_RESULT_SAME, false, 2) \
     X(FLOOR, "floor", 1, PWJ_FLOAT_SET, PWJ_RESULT_SAME, false, 1) \
     X(CEIL, "ceil", 1, PWJ_FLOAT_SET, PWJ_RESULT_SAME, false, 1) \

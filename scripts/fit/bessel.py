@@ -4,7 +4,7 @@ A NEAR table is a polynomial in s = x^2 for a function's regular part, over x fo
 A FAR table is pieces in u = 1 / x of what is left when the leading asymptotic term is divided out.
 """
 
-from functools import cache
+from functools import cache, partial
 
 import mpmath as mp
 from minimax import (
@@ -67,7 +67,8 @@ def hankel(order: int, u: Real) -> Real:
 
 
 def oscillating(form: Format, order: int) -> None:
-    """J(x) up to 2; Y(x) less its pole and its multiple of log(x) J(x); beyond, P and x Q."""
+    """Up to 2, J(x), and Y(x) less its pole and its multiple of log(x) J(x); up to 4, J(x) and
+    Y(x) themselves; beyond, P and x Q."""
 
     def regular(x: Real) -> Real:
         singular = 2 / mp.pi * (mp.log(x) * mp.besselj(order, x) - order / x)
@@ -81,7 +82,9 @@ def oscillating(form: Format, order: int) -> None:
         0.5**order,
     )
     print_near(f"_Y{order}_NEAR", form, regular, 2)
-    limits = (0, 0.5)
+    for name, function in ("J", mp.besselj), ("Y", mp.bessely):
+        print_pieces(f"_{name}{order}_MIDDLE", form, partial(function, order), (2, 4), lambda _: 2)
+    limits = (0, 0.25)
     print_pieces(f"_P{order}_FAR", form, lambda u: hankel(order, u).real, limits)
     print_pieces(
         f"_Q{order}_FAR",

@@ -132,6 +132,7 @@ static gcc_jit_rvalue *type_of(const operation *o, pwj_op op) {
                                 : pwj_gcc_binary(o->unit, binary(o, GCC_JIT_BINARY_OP_MULT),
                                                  GCC_JIT_BINARY_OP_PLUS, o->operands[2]);
     case PWJ_OP_SQRT:
+    case PWJ_OP_TAME_SQRT:
     case PWJ_OP_FAST_SQRT:
         return builtin(o, "sqrt");
     case PWJ_OP_COPYSIGN:

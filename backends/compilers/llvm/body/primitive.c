@@ -138,6 +138,7 @@ static LLVMValueRef generic_ir(const operation *o, pwj_op op) {
     case PWJ_OP_FAST_MULTIPLY_ADD:
         return intrinsic(o, "llvm.fmuladd");
     case PWJ_OP_SQRT:
+    case PWJ_OP_TAME_SQRT:
     case PWJ_OP_FAST_SQRT:
         return intrinsic(o, "llvm.sqrt");
     case PWJ_OP_COPYSIGN:

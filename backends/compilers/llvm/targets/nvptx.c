@@ -68,9 +68,9 @@ static void describe(const pwj_emitter *emitter, pwj_llvm_machine *machine) {
 /* A kernel gets as many registers as its most demanding routine, however seldom that runs, and so
  * fewer threads. If the body is short and the routines long, it is better that they spill. */
 static void limit_registers(const pwj_program *program, LLVMValueRef function) {
-    enum { SHORT_BODY = 1000 };
+    enum { SHORT_BODY = 1000, LONG_ROUTINES = 800 };
     const size_t in_routines = pwj_program_node_count(program) - program->body.node_count;
-    if (program->length <= SHORT_BODY && in_routines > SHORT_BODY && program->operand_count <= 8)
+    if (program->length <= SHORT_BODY && in_routines > LONG_ROUTINES && program->operand_count <= 8)
         LLVMAddTargetDependentFunctionAttr(function, "nvvm.maxnreg", "64");
 }
 

@@ -249,6 +249,15 @@ static LLVMValueRef wide_quotient_in_range(const pwj_emitter *emitter,
     return each_lane(emitter, quotient, "=d,d,d", PWJ_FLOAT64, operands, 2);
 }
 
+/* The fast path of sqrt.rn. */
+static LLVMValueRef root_in_range(const pwj_emitter *emitter, LLVMValueRef x) {
+    static const char root[] =
+        "{ .reg .f32 r, s, e; rsqrt.approx.ftz.f32 r, $1; mul.rn.f32 s, $1, r;\n"
+        "mul.rn.f32 r, r, 0f3F000000; neg.f32 e, s; fma.rn.f32 e, e, s, $1;\n"
+        "fma.rn.f32 $0, e, r, s; }";
+    return each_lane(emitter, root, "=f,f", PWJ_FLOAT32, &x, 1);
+}
+
 /* ---- The architecture's hooks ----------------------------------------------------------------
  */
 
@@ -276,6 +285,8 @@ LLVMValueRef pwj_nvptx_primitive(pwj_emitter *emitter, const pwj_node *node, pwj
                                     : wide_quotient_in_range(emitter, operands);
     if (op == PWJ_OP_COPYSIGN && dtype == PWJ_FLOAT32)
         return copy_sign(emitter, operands);
+    if (op == PWJ_OP_TAME_SQRT && dtype == PWJ_FLOAT32)
+        return root_in_range(emitter, x);
     if (op == PWJ_OP_CONVERT)
         return convert(emitter, x, dtype, node->dtype);
     if (may_negate_16_bits(op, dtype))
