@@ -34,9 +34,8 @@ static pwj_dtype_set dtypes_in(const pwj_graph *graph) {
 
 static bool divides_float32(const pwj_graph *graph) {
     for (const pwj_node *node = graph->nodes + 1; node < graph->nodes + graph->node_count; node++)
-        if (node->dtype == PWJ_FLOAT32 &&
-            (node->op == PWJ_OP_DIV || node->op == PWJ_OP_TAME_DIV || node->op == PWJ_OP_SQRT ||
- node->op == PWJ_OP_TAME_SQRT))
+        if (node->dtype == PWJ_FLOAT32 && (node->op == PWJ_OP_DIV || node->op == PWJ_OP_TAME_DIV ||
+                                           node->op == PWJ_OP_SQRT || node->op == PWJ_OP_TAME_SQRT))
             return true;
     return false;
 }
