@@ -2,6 +2,8 @@
  * LLVM would make poison is masked or frozen, so every lane always holds some value. */
 #include "backends/compilers/llvm/body/masks.h"
 
+#include "ir/word.h"
+
 /* One primitive that is being emitted. */
 typedef struct operation {
     const pwj_emitter *emitter;
@@ -79,6 +81,10 @@ static LLVMValueRef convert(const operation *o) {
         const LLVMOpcode opcode = is_signed(o->to) ? LLVMFPToSI : LLVMFPToUI;
         return LLVMBuildFreeze(o->builder, LLVMBuildCast(o->builder, opcode, x, o->result, ""), "");
     }
+    if (o->from == PWJ_BOOL && pwj_dtype_is_machine_float(o->to)) /* a mask, not a conversion */
+        return LLVMBuildSelect(o->builder, x,
+                               pwj_vector_constant(o->emitter, o->to, pwj_word_of_real(o->to, 1)),
+                               LLVMConstNull(o->result), "");
     if (pwj_dtype_is_machine_float(o->to))
         return LLVMBuildCast(o->builder, is_signed(o->from) ? LLVMSIToFP : LLVMUIToFP, x, o->result,
                              "");
