@@ -4,6 +4,8 @@
  * tested. */
 #include "backends/compilers/llvm/body/quotient.h"
 
+#include "backends/targets/block.h"
+
 /* 1.5 * 2^52: in float64 values near this one, the low bits count in ones. */
 static const uint64_t pivot = UINT64_C(0x4338000000000000);
 enum { SMALL_BITS = 51 };
@@ -40,13 +42,39 @@ static LLVMValueRef small_to_integer(const pwj_emitter *emitter, LLVMValueRef x)
     return LLVMBuildSub(builder, bits, pwj_vector_constant(emitter, PWJ_INT64, pivot), "");
 }
 
-/* Only AVX-512 converts a float to uint32 in one step. */
-static LLVMValueRef divide_uint32(pwj_emitter *emitter, LLVMValueRef a, LLVMValueRef b) {
-    LLVMValueRef x = apply(emitter, PWJ_OP_CONVERT, PWJ_UINT32, PWJ_FLOAT64, a, NULL);
-    LLVMValueRef y = apply(emitter, PWJ_OP_CONVERT, PWJ_UINT32, PWJ_FLOAT64, b, NULL);
-    LLVMValueRef whole = apply(emitter, PWJ_OP_TRUNC, PWJ_FLOAT64, PWJ_FLOAT64,
-                               LLVMBuildFDiv(emitter->builder, x, y, ""), NULL);
-    return LLVMBuildTrunc(emitter->builder, small_to_integer(emitter, whole), LLVMTypeOf(a), "");
+/* Of each four lanes, the first two or the last two, as float64. Only AVX-512 converts uint32 in
+ * one step, so each is given the upper word of 2^52, which takes no shuffle wider than 16 bytes. */
+static LLVMValueRef pairs_as_floats(const pwj_emitter *half, LLVMValueRef x, unsigned which) {
+    const uint64_t origin = UINT64_C(0x4330000000000000);
+    const unsigned lanes = 2 * half->lanes;
+    unsigned indices[PWJ_MAX_LANES];
+    for (unsigned i = 0; i < lanes; i++)
+        indices[i] = i / 4 * 4 + 2 * which + i % 4 / 2 + i % 2 * lanes;
+    LLVMValueRef upper = LLVMConstBitCast(
+        pwj_vector_constant(half, PWJ_UINT64, origin | origin >> 32), LLVMTypeOf(x));
+    LLVMValueRef sum =
+        LLVMBuildBitCast(half->builder, pwj_emit_shuffle(half, x, upper, indices, lanes),
+                         pwj_vector_type(half, PWJ_FLOAT64), "");
+    return LLVMBuildFSub(half->builder, sum, pwj_vector_constant(half, PWJ_FLOAT64, origin), "");
+}
+
+static LLVMValueRef divide_uint32(const pwj_emitter *emitter, LLVMValueRef a, LLVMValueRef b) {
+    pwj_emitter half = *emitter;
+    half.lanes /= 2;
+    LLVMValueRef sums[2];
+    for (unsigned which = 0; which < 2; which++) {
+        LLVMValueRef x = pairs_as_floats(&half, a, which), y = pairs_as_floats(&half, b, which);
+        LLVMValueRef whole = apply(&half, PWJ_OP_TRUNC, PWJ_FLOAT64, PWJ_FLOAT64,
+                                   LLVMBuildFDiv(half.builder, x, y, ""), NULL);
+        sums[which] = LLVMBuildBitCast(
+            half.builder,
+            LLVMBuildFAdd(half.builder, whole, pwj_vector_constant(&half, PWJ_FLOAT64, pivot), ""),
+            LLVMTypeOf(a), "");
+    }
+    unsigned indices[PWJ_MAX_LANES];
+    for (unsigned i = 0; i < emitter->lanes; i++)
+        indices[i] = i / 4 * 4 + i % 2 * 2 + i % 4 / 2 * emitter->lanes;
+    return pwj_emit_shuffle(emitter, sums[0], sums[1], indices, emitter->lanes);
 }
 
 /* Whether any operand needs more than SMALL_BITS bits, its sign included. */
@@ -94,7 +122,7 @@ LLVMValueRef pwj_emit_quotient(pwj_emitter *emitter, pwj_dtype dtype, const LLVM
     /* LLVM multiplies in place of dividing by a constant. */
     if (LLVMIsConstant(operands[1]))
         return NULL;
-    if (dtype == PWJ_UINT32 && can_truncate)
+    if (dtype == PWJ_UINT32 && can_truncate && emitter->lanes >= 4)
         return divide_uint32(emitter, operands[0], operands[1]);
     if (pwj_dtype_bits(dtype) < 64)
         return divide_narrow(emitter, dtype, operands[0], operands[1]);
