@@ -69,7 +69,11 @@
 /* A node's index. Node 0 is a placeholder, so 0 means "absent". */
 typedef uint32_t pwj_ref;
 
-enum { PWJ_NODE_UNLIKELY = 1 << 0, PWJ_NODE_BRIEF = 1 << 1 };
+enum {
+    PWJ_NODE_UNLIKELY = 1 << 0,
+    PWJ_NODE_BRIEF = 1 << 1,
+    PWJ_NODE_PACKED = 1 << 7, /* a TO_BFLOAT16 that lowering/passes/stores.c has picked */
+};
 
 #define PWJ_NO_LIMIT UINT64_MAX
 

@@ -15,6 +15,7 @@ typedef struct pwj_capabilities {
     pwj_dtype_set inverted_divisors;
     /* The number of vector registers, if loops are to be pipelined (pipeline.h); otherwise 0. */
     uint8_t pipeline_registers;
+    bool packs_roundings; /* it has the form of TO_BFLOAT16 that passes/stores.c describes */
     const struct pwj_device_traits *device; /* NULL for code that is for no device in particular */
 } pwj_capabilities;
 

@@ -5,13 +5,14 @@
 
 #include <stdlib.h>
 
-/* In cycles. A shorter chain is overlapped well enough by the processor. */
-enum { SHORTEST_CHAIN = 32 };
+/* In cycles, roughly as on any recent core. The processor overlaps a shorter chain by itself. */
+enum { ADD = 3, MULTIPLY_ADD = 4, DIVIDE = 16, SHORTEST_CHAIN = 32 };
 
-/* In cycles, roughly as on any recent core. */
 static uint32_t latency(const pwj_node *node) {
-    enum { MULTIPLY_ADD = 4, ADD = 3, DIVIDE = 16, COST_OF_DIVIDING = 3 };
+    enum { COST_OF_DIVIDING = 3 };
     const uint32_t cost = pwj_ops[node->op].cost;
+    if (pwj_narrow_dtypes[node->op] && node->dtype != PWJ_FLOAT32)
+        return ADD * cost;
     if (node->op == PWJ_OP_MUL)
         return ADD;
     if (!pwj_dtype_is_machine_float(node->dtype))
@@ -62,7 +63,8 @@ static timing find_timing(pwj_arena *arena, const pwj_program *program, uint64_t
                     uses[*read] = (struct uses){(uint32_t)pwj_larger(uses[*read].earliest, start),
                                                 (uint32_t)pwj_smaller(uses[*read].latest, start)};
         }
-        t.statements.items[s].time = start;
+        /* One that is a whole chain by itself goes to the stage that holds its middle. */
+        t.statements.items[s].time = own > DIVIDE ? start - own / 2 : start;
         t.length = (uint32_t)pwj_larger(t.length, start);
         t.work += own;
     }

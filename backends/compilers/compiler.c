@@ -206,6 +206,7 @@ bool pwj_compiler_is_absent(const char *name) {
 void pwj_compiler_restrict(const pwj_compiler *compiler, pwj_capabilities *capabilities) {
     for (size_t op = 0; op < PWJ_PRIMITIVE_COUNT; op++)
         capabilities->lacks[op] |= compiler->lacks[op];
+    capabilities->packs_roundings &= !compiler->lacks[PWJ_OP_TO_BFLOAT16];
     if (!compiler->pipelines)
         capabilities->pipeline_registers = 0;
 }

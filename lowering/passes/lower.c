@@ -203,6 +203,8 @@ static void lower(void *argument) {
     verify(l->arena, &flat, "integers");
     pwj_invert_divisors(l->arena, &flat, l->capabilities->inverted_divisors);
     verify(l->arena, &flat, "divisors");
+    if (l->capabilities->packs_roundings)
+        pwj_mark_packed_roundings(l->arena, &flat.body);
     expand_primitives(l, &flat);
     verify(l->arena, &flat, "expand");
     pwj_flatten_branches(l->arena, &flat, l->capabilities->branch_cost);

@@ -19,7 +19,7 @@ enum { PWJ_FIRST_EXTENT = 2 * PWJ_MAX_OPERANDS + PWJ_MAX_RANK };
 
 static inline bool pwj_target_lacks(const pwj_capabilities *capabilities, const pwj_node *nodes,
                                     const pwj_node *node) {
-    return pwj_op_is_primitive(node->op) &&
+    return pwj_op_is_primitive(node->op) && !(node->flags & PWJ_NODE_PACKED) &&
            pwj_dtype_in(nodes[node->operands[0]].dtype, capabilities->lacks[node->op]);
 }
 
@@ -82,6 +82,11 @@ void pwj_check_integers(pwj_arena *arena, pwj_flat *flat, uint64_t max_iteration
 
 /* Replaces each QUOTIENT of those dtypes by a run-time scalar with a multiplication. */
 void pwj_invert_divisors(pwj_arena *arena, pwj_flat *flat, pwj_dtype_set dtypes);
+
+/* ---- stores.c -------------------------------------------------------------------------------- */
+
+/* Sets PWJ_NODE_PACKED, which spares a node from being expanded. */
+void pwj_mark_packed_roundings(pwj_arena *arena, pwj_graph *body);
 
 /* ---- branches.c ------------------------------------------------------------------------------ */
 

@@ -101,6 +101,15 @@ def test_casts_match_ml_dtypes_but_for_the_listed_differences(run, source):
         assert_same_bits(found[same], wide.astype(dtype_of(name))[same])
 
 
+@pytest.mark.parametrize("value", ["x * y", "x * -1.0", "x - 0.0", "where(y > 0, -x, x * y)"])
+@pytest.mark.parametrize("name", ["bfloat16", "float8_e4m3fn", "float8_e5m2"])
+def test_a_computed_value_is_rounded_as_a_loaded_one_whatever_its_low_bits(run, name, value):
+    lower = np.uint32([0, 1, 0x7FFF, 0x8000, 0x8001, 0xFFFF])
+    x = (np.arange(2**16, dtype="uint32")[:, None] << 16 | lower).view("float32")
+    y = np.ones_like(x)
+    assert_same_bits(run(f"{name}({value})", x, y), run(f"{name}(x)", run(value, x, y)))
+
+
 @pytest.mark.parametrize("name", LATER)
 def test_every_code_is_read(run, name):
     x = every(name)

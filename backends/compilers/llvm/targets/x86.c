@@ -2,6 +2,7 @@
 #include "backends/targets/x86.h"
 #include "backends/compilers/llvm/body/masks.h"
 #include "backends/compilers/llvm/body/quotient.h"
+#include "backends/compilers/llvm/targets/x86_narrow.h"
 #include "backends/compilers/llvm/vector/frame.h"
 #include "backends/targets/block.h"
 #include "base/memory.h"
@@ -32,36 +33,10 @@ static void emit_kernel(pwj_emitter *emitter) {
     pwj_emit_block_kernel(emitter);
 }
 
-/* AVX2 can load 16 bytes into both halves of a register for nothing, and one shuffle then puts each
- * bfloat16 at the top of its word. LLVM's own way takes a shuffle and a shift. The new loads
- * see what `load` did, since a round's stores come last. */
-static LLVMValueRef widen_loaded_bfloat16(const pwj_emitter *emitter, LLVMValueRef load) {
-    enum { LANES = 8, HALF_BYTES = 16, ZERO = 0x80 };
-    LLVMBuilderRef builder = emitter->builder;
-    LLVMTypeRef byte = pwj_scalar_type(emitter, PWJ_UINT8);
-    LLVMValueRef places[2 * HALF_BYTES], pieces[PWJ_MAX_LANES / LANES];
-    for (unsigned i = 0; i < PWJ_COUNT(places); i++)
-        places[i] = LLVMConstInt(byte, i % 4 < 2 ? ZERO : i / 4 * 2 + i % 2, false);
-    for (unsigned i = 0; i < emitter->lanes / LANES; i++) {
-        LLVMValueRef offset = pwj_scalar_constant(emitter, PWJ_INT64, (uint64_t)i * HALF_BYTES);
-        LLVMValueRef half = LLVMBuildLoad2(
-            builder, LLVMVectorType(byte, HALF_BYTES),
-            LLVMBuildGEP2(builder, byte, LLVMGetOperand(load, 0), &offset, 1, ""), "");
-        LLVMSetAlignment(half, 1);
-        const LLVMValueRef arguments[] = {pwj_emit_join(emitter, (LLVMValueRef[]){half, half}, 2),
-                                          LLVMConstVector(places, PWJ_COUNT(places))};
-        pieces[i] = pwj_emit_intrinsic(emitter, "llvm.x86.avx2.pshuf.b", LLVMTypeOf(arguments[0]),
-                                       arguments, 2);
-    }
-    return LLVMBuildBitCast(builder, pwj_emit_join(emitter, pieces, emitter->lanes / LANES),
-                            pwj_vector_type(emitter, PWJ_FLOAT32), "");
-}
-
 static LLVMValueRef native(pwj_emitter *emitter, const pwj_node *node, pwj_dtype dtype,
                            const LLVMValueRef *operands) {
-    if (node->op == PWJ_OP_FROM_BFLOAT16 && emitter->register_bytes == 32 && emitter->lanes >= 8 &&
-        LLVMIsALoadInst(operands[0]))
-        return widen_loaded_bfloat16(emitter, operands[0]);
+    if (pwj_narrow_dtypes[node->op] && emitter->register_bytes == 32)
+        return pwj_emit_avx2_conversion(emitter, node->op, operands[0]);
     if (node->op == PWJ_OP_QUOTIENT)
         return pwj_emit_quotient(emitter, dtype, operands, emitter->target->features & PWJ_X86_V2);
     if (node->op == PWJ_OP_MUL_HIGH && dtype == PWJ_UINT64 && emitter->register_bytes >= 32)

@@ -111,7 +111,8 @@ static void expect_interpreters_bits(const char *level, pwj_dtype dtype) {
 
     for (uint32_t i = 0; i < forms.count; i++) {
         const form f = forms.items[i];
-        const pwj_dtype seen = f.op == PWJ_OP_TO_FLOAT16 ? PWJ_FLOAT16 : stored(f.result);
+        const pwj_dtype narrow = pwj_narrow_dtypes[f.op];
+        const pwj_dtype seen = narrow && f.result != PWJ_FLOAT32 ? narrow : stored(f.result);
         for (size_t k = 0; k < ELEMENTS; k++) {
             const char *x = (char *)got[forms.count] + k * size;
             const char *y = (char *)got[forms.count + 1] + k * size;
