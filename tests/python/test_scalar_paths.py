@@ -45,6 +45,11 @@ def test_a_complex_cube_is_within_the_bound_of_pow(dtype):
     np.testing.assert_array_equal(power(extremes, 3), power(extremes, np.full(5, 3, dtype)))
 
 
+def test_a_complex_half_power_is_the_root():
+    z = np.array([0, -4, 3 - 4j, -np.inf, complex(np.nan, np.inf), 1e38 + 1e38j], np.complex64)
+    assert power(z, 0.5).tobytes() == pwjit.kernel("sqrt(z)")(z).tobytes()
+
+
 @pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.int16, np.uint16])
 def test_every_short_divisor_gives_pythons_quotients(dtype):
     limits = np.iinfo(dtype)

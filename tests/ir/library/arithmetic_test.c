@@ -13,6 +13,18 @@ TestEachBackend(arithmetic, fmod_is_exact_for_any_quotient) {
     EXPECT_VALUES(on, "divmod(a, b)", "int8[7, -7] int8[-2, 2]", "int8[-4, -4] int8[-1, 1]");
 }
 
+TestEachBackend(arithmetic, a_logarithm_of_a_sum_underflows_to_positive_zero) {
+    EXPECT_VALUES(on, "logaddexp(0, y)", "float32[-104, -104.1, -104.2, -104.3, -104.35, -200]",
+                  "float32[0, 0, 0, 0, 0, 0]");
+    EXPECT_VALUES(on, "logaddexp(0, y)", "float64[-750, -760, -770, -780, -790, -800, -810, -820]",
+                  "float64[0, 0, 0, 0, 0, 0, 0, 0]");
+}
+
+TestEachBackend(arithmetic, infinities_are_replaced_once) {
+    EXPECT_VALUES(on, "nan_to_num(x, posinf=-inf)", "float16[inf, -inf, nan, -0.0]",
+                  "float16[-inf, -65504, 0, -0.0]");
+}
+
 TestEachBackend(arithmetic, rounding_goes_to_even) {
     EXPECT_VALUES(on, "round(x)", "float16[0.5, 1.5, 2.5, -0.25]", "float16[0, 2, 2, -0.0]");
     EXPECT_VALUES(on, "round(x, 2)", "float64[0.125, 1.239, 1e308]", "float64[0.12, 1.24, 1e308]");

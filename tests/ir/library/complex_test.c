@@ -93,6 +93,8 @@ TestEachBackend(complex_values, limits_at_infinity) {
                   "complex64[-inf+1j, -inf+0j, inf+0j, 1e30+1j] "
                   "complex64[2+3j, -inf+0j, inf+0j, -1e30+2j]",
                   "complex64[2+3j, -inf+0j, inf+0j, 1e30+1j]");
+    EXPECT_CLOSE(on, "logaddexp(a, b).imag", "complex64[inf+1j] complex64[inf+1e6j]",
+                 "float32[0.321217916]", 4);
     EXPECT_VALUES(on, "exp2(z)", "complex64[inf+0j, -inf+0j, 3+0j, 1e30+0j]",
                   "complex64[inf+0j, 0+0j, 8+0j, inf+0j]");
     EXPECT_VALUES(on, "sgn(z)", "complex64[0+0j, inf+1j, 0-0x1p-149j]",
