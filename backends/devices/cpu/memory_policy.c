@@ -5,7 +5,8 @@
 #include "backends/devices/cpu/job.h"
 
 enum {
-    BYTES_AHEAD = 4096,
+    /* At a multiple of 4 KiB, the lines fetched would share a cache set with those in use. */
+    BYTES_AHEAD = 2304,
     MOST_ELEMENTS_AHEAD = 2048,
     /* With more, prefetches and streaming stores compete for the core's line buffers. */
     FEW_STREAMS = 3,

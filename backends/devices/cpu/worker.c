@@ -221,7 +221,7 @@ static void start_phase(pwj_worker *w, uint32_t number, pwj_space *space) {
     p->route = choose_route(w, p);
     if (p->route ==
         PWJ_TERMS_IN_PIECES) /* or what is prefetched would push them out of the cache */
-        p->job.memory_policy.ahead /= 4;
+        p->job.memory_policy.ahead /= 2;
 }
 
 bool pwj_worker_start(pwj_worker *w, pwj_sweep_job *job) {
