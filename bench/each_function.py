@@ -1,8 +1,8 @@
 """Times each function of the library, alone and in precise mode, against eager PyTorch's.
 
-python bench/each_function.py [--device cuda:0] [FUNCTION...]
+python bench/each_function.py [--device cuda:0] [--errors] [FUNCTION...]
 
-Where pwjit loses, it also prints both libraries' worst errors on the same draws, in ULP, against
+With --errors it also prints both libraries' worst errors on the same draws, in ULP, against
 pwjit's result in 64 bits. For a 64-bit dtype that leaves only eager's distance from pwjit.
 """
 
@@ -67,11 +67,6 @@ def worst_errors(runners: dict[str, Runner]) -> dict[str, float]:
     return errors
 
 
-def limit_on(device: str) -> float:
-    """A speed-up under this is a loss."""
-    return 0.9 if device == "cpu" else 0.8
-
-
 def speedups(options: argparse.Namespace) -> Iterator[float]:
     for dtype in DTYPES:
         draws = [torch.randn(options.size, dtype=dtype, device=options.device) for _ in range(2)]
@@ -80,7 +75,7 @@ def speedups(options: argparse.Namespace) -> Iterator[float]:
                 seconds = race(runners, options.device, options.samples)
                 speedup = seconds["eager"] / seconds["pwjit"]
                 line = f"{name:34}{str(dtype).removeprefix('torch.'):12}{speedup:7.2f}"
-                errors = worst_errors(runners) if speedup < limit_on(options.device) else {}
+                errors = worst_errors(runners) if options.errors else {}
                 print(line, *(f"  {key} {ulps:.3g}" for key, ulps in errors.items()), flush=True)
                 yield speedup
 
@@ -94,6 +89,7 @@ def main() -> None:
     add("--device", default="cpu", help="cpu or cuda:N")
     add("--size", type=count, help="elements; 2^16 on a CPU and 2^24 on a GPU by default")
     add("--samples", type=count, default=3, help="how many times to take the median of")
+    add("--errors", action="store_true", help="also print both libraries' worst errors")
     options = parser.parse_args()
     options.size = options.size or (2**16 if options.device == "cpu" else 2**24)
     torch.manual_seed(0)
@@ -103,7 +99,7 @@ def main() -> None:
     found = list(speedups(options))
     if not found:
         parser.error("PyTorch has none of these functions")
-    limit = limit_on(options.device)
+    limit = 0.9 if options.device == "cpu" else 0.8
     losses = f"{sum(speedup < limit for speedup in found)} of {len(found)} under {limit}"
     print(f"geometric mean {statistics.geometric_mean(found):.2f}; {losses}")
 
