@@ -6,6 +6,7 @@ CPU; FlagGems and CuPy on a GPU. It needs pwjit and PyTorch, and shows any other
   python bench/compare.py reducing shapes --jobs 4            reductions, compiled four at a time
   python bench/compare.py layer_norm --peers none             pwjit against the floor alone
   python bench/compare.py multiply_add --sizes 1,2^10,2^20 --threads 1,2
+  python bench/compare.py gelu_gate --device cuda:0 --graph --sizes 2^12,2^16,2^20
   python bench/compare.py --kernel 'a * exp(b)' a=float16[4096,4096] b=float16[4096]
 """
 
@@ -67,12 +68,17 @@ def parse_arguments() -> argparse.Namespace:
     add("--sizes", type=counts, help="elements; 2^24 on a CPU and 2^27 on a GPU by default")
     add("--threads", type=counts, default=[cpus], help="how many CPUs to run on; all by default")
     add("--peers", nargs="+", default=[], choices=[*PEERS, "none"], help="only these")
+    add("--graph", action="store_true", help="time a CUDA graph's replays, beside PyTorch alone")
     add("--jobs", type=count, default=1, help="workloads to compile at once; slows first calls")
     add("--samples", type=count, default=7, help="how many times to take the median of")
     add("--json", type=Path, help="where to write every figure, and why a peer is absent")
     add("--chart", type=Path, help="where to draw a .png or .svg; needs matplotlib")
     options = parser.parse_intermixed_args()
     options.sizes = options.sizes or [2**24 if options.device == "cpu" else 2**27]
+    if options.graph:
+        options.peers = options.peers or ["eager", "inductor"]
+        if options.device == "cpu" or set(options.peers) - {"eager", "inductor", "none"}:
+            parser.error("--graph needs a GPU, and can capture only eager and inductor")
     if max(options.threads) > cpus:
         parser.error(f"--threads: there are only {cpus} CPUs")
     for module in ["pwjit", "torch", *(["matplotlib"] if options.chart else [])]:
@@ -118,7 +124,7 @@ def set_up(options: argparse.Namespace, threads: int) -> report.Setup:
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:threads])
     from peers import measure
 
-    return measure.set_up(options.device, threads, options.peers)
+    return measure.set_up(options.device, threads, options.peers, options.graph)
 
 
 def prepare(options: argparse.Namespace, setup: report.Setup, index: int, size: int) -> None:

@@ -113,6 +113,7 @@ def _jax(job: Job) -> Runner:
     renamed = {
         "clamp": jnp.clip,
         "rsqrt": jax.lax.rsqrt,
+        "gelu": partial(jax.nn.gelu, approximate=False),
         "gather": lambda x, dim, at: jnp.take_along_axis(x, at, dim, mode="promise_in_bounds"),
         "logsumexp": reduction(jax.nn.logsumexp),
         "var": reduction(partial(jnp.var, ddof=1)),

@@ -22,6 +22,7 @@ from .workloads import Buffer, Workload, from_user
 
 CHECKED_ELEMENTS = 1 << 16
 SHORTEST_SAMPLE = 0.01  # seconds; quicker calls are timed in batches
+CAPTURED_CALLS = 64
 SETTLING = 0.003  # seconds for the last contender's threads to stop spinning
 
 # ---- Data and checks -----------------------------------------------------------------------------
@@ -142,6 +143,15 @@ def race(runners: dict[str, Runner], device: str, samples: int) -> dict[str, flo
     return {name: statistics.median(taken) for name, taken in times.items()}
 
 
+def captured(runner: Runner) -> Runner:
+    """Replays CAPTURED_CALLS calls, which leaves out the time that the host takes for each."""
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        for _ in range(CAPTURED_CALLS):
+            runner.call()
+    return Runner(graph.replay)
+
+
 def _enter(name: str, job: Job, reference: Reference, device: str) -> tuple[Runner | None, Timing]:
     if not CONTENDERS[name].installed:
         return None, Timing(absence="missing")
@@ -167,7 +177,7 @@ class Trial:
         # Gives the reference's GPU memory back, for JAX and for other processes.
         torch.cuda.empty_cache()
         entries = {name: _enter(name, job, reference, setup.device) for name in setup.versions}
-        self.device = setup.device
+        self.setup = setup
         self.runners = {name: runner for name, (runner, _) in entries.items() if runner}
 
         moved = sum(x.nbytes for x in [*job.buffers, *job.allocate()])
@@ -177,7 +187,10 @@ class Trial:
         self.row = Row(workload.name, size, setup.threads, moved, math.nan, timings)
 
     def run(self, samples: int) -> Row:
-        seconds = race(self.runners, self.device, samples)
+        runners, calls = self.runners, 1
+        if self.setup.replays:
+            runners, calls = {name: captured(r) for name, r in runners.items()}, CAPTURED_CALLS
+        seconds = {name: t / calls for name, t in race(runners, self.setup.device, samples).items()}
         self.row.floor = seconds["copy"]
         for name, timing in self.row.timings.items():
             timing.seconds = seconds.get(name)
@@ -201,11 +214,11 @@ def _version(module: str) -> str:
         return "missing" if isinstance(error, ModuleNotFoundError) else f"broken: {error}"
 
 
-def set_up(device: str, threads: int, chosen: Sequence[str]) -> Setup:
+def set_up(device: str, threads: int, chosen: Sequence[str], replays: bool) -> Setup:
     """Also gives each library its first kernel, whose cost is no workload's."""
     warnings.simplefilter("ignore")
     torch.set_grad_enabled(False)
-    setup = Setup(device, threads, _hardware(device), {})
+    setup = Setup(device, threads, _hardware(device), {}, replays)
     if device != "cpu":
         torch.cuda.set_device(torch.empty(1, device=device).device)
     for name, contender in CONTENDERS.items():

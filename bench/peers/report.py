@@ -15,6 +15,7 @@ class Setup:
     threads: int
     hardware: str
     versions: dict[str, str]  # of each contender
+    replays: bool = False  # whether calls are timed in a CUDA graph
 
 
 @dataclass
@@ -67,7 +68,8 @@ def _print_line(label: str, cells: Sequence[str]) -> None:
 
 def print_heading(setup: Setup) -> None:
     threads = f", threads: {setup.threads}" if setup.device == "cpu" else ""
-    print(f"\n{setup.device}: {setup.hardware}{threads}")
+    graph = ", replayed in a graph" if setup.replays else ""
+    print(f"\n{setup.device}: {setup.hardware}{threads}{graph}")
     print(", ".join(f"{name} {version}" for name, version in setup.versions.items()))
     print("Time and GB/s are pwjit's. Under each name is its time / floor. Speed-up is the best")
     print("peer's time over pwjit's.\n")

@@ -155,6 +155,7 @@ def groups(n: int) -> dict[str, dict[str, Workload]]:
         "reducing": _listed("reducing.pw", n),
         "shapes": _listed("shapes.pw", n),
         "lookups": _listed("lookups.pw", n),
+        "awkward": _listed("awkward.pw", n),
     }
 
 

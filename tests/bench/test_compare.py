@@ -34,7 +34,9 @@ def test_reductions_in_two_jobs_count_each_operand_at_its_own_shape(tmp_path):
         assert timed == ["pwjit", "pwjit fast", "JAX"]
 
 
-@pytest.mark.parametrize("group", ["standard", "further", "reducing", "shapes", "lookups"])
+@pytest.mark.parametrize(
+    "group", ["standard", "further", "reducing", "shapes", "lookups", "awkward"]
+)
 def test_every_workload_passes_the_check_and_misplaced_results_do_not(monkeypatch, group):
     monkeypatch.syspath_prepend(BENCH)
     from peers import contenders, measure, workloads
