@@ -55,6 +55,7 @@ typedef struct pwj_program {
     /* The stages of pipeline.h. If there are several, a value is at most `stage_width` registers
      * wide. */
     uint8_t stage_count, stage_width;
+    uint32_t peak_words; /* of the body, as in statements.h */
     /* Of a sweep that reduces, which says what its operands are for. Its terms are outputs here and
      * its totals inputs. The compilers for a CPU get only its phases, which have none. */
     const pwj_sweep *sweep;

@@ -68,3 +68,19 @@ const pwj_ref *pwj_find_last_uses(pwj_arena *arena, const pwj_graph *graph) {
         last[graph->results[i]] = graph->node_count;
     return last;
 }
+
+uint32_t pwj_peak_words(pwj_arena *arena, const pwj_graph *graph) {
+    const pwj_ref *last = pwj_find_last_uses(arena, graph);
+    uint32_t *freed = PWJ_NEW(arena, uint32_t, graph->node_count + 1);
+    uint32_t live = 0, peak = 0;
+    for (pwj_ref i = 1; i < graph->node_count; i++) {
+        const pwj_node *node = &graph->nodes[i];
+        const bool is_held =
+            last[i] > i && node->op != PWJ_OP_CONSTANT && node->op != PWJ_OP_UNIFORM;
+        const uint32_t words = is_held ? (pwj_dtypes[node->dtype].size + 3U) / 4 : 0;
+        freed[last[i]] += words;
+        live += words - freed[i];
+        peak = live > peak ? live : peak;
+    }
+    return peak;
+}

@@ -35,4 +35,7 @@ uint64_t pwj_find_failure_guards(const pwj_graph *body, const pwj_graph *routine
 /* Returns each node's last user. For a result that is the graph's node count. */
 const pwj_ref *pwj_find_last_uses(pwj_arena *arena, const pwj_graph *graph);
 
+/* The most 32-bit words that the graph's values fill at once, if they are computed in its order. */
+uint32_t pwj_peak_words(pwj_arena *arena, const pwj_graph *graph);
+
 #endif

@@ -70,7 +70,7 @@ static pwj_digest identify(const pwj_driver *driver, const pwj_device_traits *tr
 }
 
 static bool has_room_for_tiles(const pwj_device_traits *traits) {
-    return (!traits->max_threads || traits->max_threads >= PWJ_SIMT_TILE_THREADS) &&
+    return (!traits->max_threads || traits->max_threads >= PWJ_SIMT_BLOCK_THREADS) &&
            (!traits->max_local_bytes || traits->max_local_bytes >= PWJ_SIMT_TILE_LOCAL_BYTES);
 }
 
@@ -107,6 +107,7 @@ static pwj_status adopt(pwj_open_device *d, const pwj_vendor *vendor,
     const char *target = d->traits.target;
     PWJ_TRY(pwj_target_from_name(target ? target : PWJ_PORTABLE_TARGET, &d->target));
     d->is_capturing = vendor->is_capturing;
+    d->start_early = vendor->start_early;
     if (vendor->amend)
         vendor->amend(d);
     d->runner = pwj_runner_for(&d->target);

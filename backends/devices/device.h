@@ -35,6 +35,7 @@ typedef struct pwj_open_device {
     pwj_memory_use memory_use;
     pwj_failure_words failure_words;
     bool (*is_capturing)(void *state, void *stream); /* the vendor's */
+    void (*start_early)(void *kernel);               /* likewise */
 } pwj_open_device;
 
 /* A kind of device. */
@@ -46,6 +47,9 @@ typedef struct pwj_vendor {
     /* Whether work on the stream goes into a graph. A kind has this if its kernels can stop the
      * device, since a graph has no other way to report a failed element. */
     bool (*is_capturing)(void *state, void *stream);
+    /* Lets a loaded kernel start before the one ahead of it has ended, since it waits by itself. It
+     * is optional. */
+    void (*start_early)(void *kernel);
 } pwj_vendor;
 
 /* `*opened` is released by pwj_device_close. */

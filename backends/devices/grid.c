@@ -2,6 +2,7 @@
  * header, the kinds of the arguments, and the driver's own image. */
 #include "backends/devices/grid.h"
 
+#include "backends/targets/nvidia.h"
 #include "base/memory.h"
 
 #include <inttypes.h>
@@ -14,10 +15,12 @@ static size_t payload_offset(const pwj_grid_header *h) {
     return (sizeof *h + h->argument_count + 7) & ~(size_t)7;
 }
 
-static void append_header(const pwj_program *program, const pwj_layout_key *layout,
-                          pwj_buffer *image) {
+static void append_header(const pwj_compile_request *request, pwj_buffer *image) {
+    const pwj_program *program = request->program;
+    const pwj_layout_key *layout = request->layout;
     pwj_grid_header h = {.failure_guards = program->failure_guards,
-                         .schedule = pwj_simt_schedule_choose(program, layout)};
+                         .schedule = pwj_simt_schedule_choose(program, layout),
+                         .starts_early = pwj_cuda_starts_early(request->target, program)};
     const uint32_t long_words = pwj_simt_long_words(layout, &h.schedule);
     h.argument_count = long_words + pwj_simt_record(layout, layout->simt.rank);
     h.argument_bytes = (uint32_t)pwj_simt_argument_bytes(layout, &h.schedule);
@@ -53,7 +56,7 @@ static void append(void *image, const void *bytes, size_t count) {
 
 static pwj_status link_object(pwj_open_device *device, const pwj_compile_request *request,
                               const pwj_buffer *object, pwj_buffer *image) {
-    append_header(request->program, request->layout, image);
+    append_header(request, image);
     PWJ_TRY(pwj_buffer_status(image));
     if (device)
         PWJ_TRY(check_arguments(device, ((const pwj_grid_header *)image->bytes)->argument_bytes));
@@ -80,6 +83,8 @@ static pwj_status load_image(pwj_open_device *device, const void *image, size_t 
     const size_t offset = payload_offset(h);
     const pwj_status status =
         PWJ_DRIVE(device, load, (const char *)image + offset, size - offset - 1, &loaded->kernel);
+    if (status == PWJ_OK && h->starts_early && device->start_early)
+        device->start_early(loaded->kernel);
     if (status == PWJ_OK)
         *code = (pwj_executable *)loaded;
     else

@@ -10,7 +10,8 @@ typedef struct pwj_grid_header {
     pwj_simt_schedule schedule;
     uint32_t argument_count;
     uint32_t argument_bytes;
-    uint32_t padding; /* so that every byte of an image is set */
+    uint64_t
+        starts_early; /* as pwj_cuda_starts_early says; this wide so that there is no padding */
     char name[64];
 } pwj_grid_header;
 
@@ -34,13 +35,13 @@ static inline uint32_t pwj_grid_most_blocks(const pwj_open_device *device) {
 }
 
 static inline pwj_simt_call pwj_grid_call(const pwj_grid_code *code, const pwj_launch *launch,
-                                          uint32_t least_bulk_blocks) {
+                                          uint32_t processors) {
     return (pwj_simt_call){.space = launch->space,
                            .bases = launch->bases,
                            .layout = launch->layout,
                            .schedule = &code->header.schedule,
                            .rows = launch->rows,
-                           .least_bulk_blocks = least_bulk_blocks};
+                           .processors = processors};
 }
 
 static inline pwj_status pwj_grid_drive(pwj_open_device *device, const pwj_grid_code *code,

@@ -18,6 +18,13 @@ pwj_target pwj_cuda_target(uint32_t generation, int driver_version) {
     return target;
 }
 
+bool pwj_cuda_starts_early(const pwj_target *target, const pwj_program *program) {
+    for (uint32_t i = 0; i < program->operand_count; i++)
+        if (program->operands[i].entry_size)
+            return false;
+    return target->architecture == PWJ_ARCHITECTURE_NVPTX && target->generation >= PWJ_CUDA_HOPPER;
+}
+
 static bool find(const char *name, pwj_target *target) {
     if (strncmp(name, "sm_", 3) != 0)
         return false;

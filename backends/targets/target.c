@@ -73,7 +73,8 @@ pwj_hardware pwj_target_hardware(const pwj_target *target, const pwj_device_trai
     const uint32_t typical = style == PWJ_LOOPS_VECTOR ? TYPICAL_CORES : TYPICAL_MULTIPROCESSORS;
     return (pwj_hardware){(uint8_t)style,
                           traits && traits->processors ? traits->processors : typical,
-                          has_teams ? PWJ_MOST_ROW_THREADS : 1};
+                          has_teams ? PWJ_MOST_ROW_THREADS : 1,
+                          has_teams && pwj_cuda_has_clusters(target) ? PWJ_MOST_CLUSTER_BLOCKS : 0};
 }
 
 void pwj_target_capabilities(const pwj_target *target, pwj_capabilities *capabilities) {

@@ -41,6 +41,7 @@ typedef struct pwj_simt_layout {
     uint8_t planes;        /* its extent if interleaved, else 1 */
     uint8_t staged_width;  /* if tiled, how many elements along it are loaded at once */
     uint8_t has_long_rows; /* if strided, whether a chunk lies within two rows */
+    uint8_t is_flat;       /* if tiled, whether chunks cross the rows, which have no gaps */
     uint8_t list;          /* a pwj_list_size */
 } pwj_simt_layout;
 
@@ -61,6 +62,7 @@ typedef struct pwj_reduction_layout {
     /* The rest is for SIMT code. */
     uint8_t kept_rank;
     uint8_t threads_log2; /* that share a row */
+    uint8_t cluster_log2; /* of the blocks that those are spread over */
     uint8_t chunks_log2;  /* that a thread takes in one round */
     uint8_t blocks_log2;  /* of the sum, that those chunks lie in */
     uint8_t levels;       /* there are at most 2^levels rounds, and no loop if this is 0 */

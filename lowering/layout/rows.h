@@ -24,6 +24,7 @@ typedef struct pwj_hardware {
     uint32_t processors;
     uint32_t
         row_threads; /* the most that can share a row, which is 1 if they cannot exchange values */
+    uint32_t cluster_blocks; /* the most that can share a row; 0 if blocks cannot */
 } pwj_hardware;
 
 static inline bool pwj_has_riders(const pwj_sweep *sweep) {

@@ -177,6 +177,7 @@ void pwj_finish_program(pwj_arena *arena, pwj_flat *flat, pwj_program *program) 
     program->body = flat->body;
     program->varies_with =
         pwj_find_dependences(&flat->body, PWJ_NEW(arena, uint64_t, flat->body.node_count));
+    program->peak_words = pwj_peak_words(arena, &flat->body);
     program->failure_guards = pwj_find_failure_guards(&flat->body, flat->routines.items);
     program->routines = flat->routines.items;
     program->routine_count = flat->routines.count;

@@ -105,7 +105,9 @@ static void keep_first_error(LLVMDiagnosticInfoRef diagnostic, void *argument) {
 static LLVMCodeGenOptLevel level_for(const pwj_emitter *emitter) {
     enum { MOST_OPTIMIZED_NODES = 6000 };
     const pwj_program *program = emitter->program;
-    bool is_too_long = program->body.node_count > MOST_OPTIMIZED_NODES;
+    bool is_too_long = program->body.node_count > MOST_OPTIMIZED_NODES ||
+                       (emitter->architecture->has_too_many_values &&
+                        emitter->architecture->has_too_many_values(emitter));
     for (uint32_t i = 0; i < program->routine_count; i++)
         is_too_long |= program->routines[i].node_count > MOST_OPTIMIZED_NODES;
     return is_too_long && !emitter->architecture->object_is_assembly ? LLVMCodeGenLevelNone
@@ -194,6 +196,9 @@ static void write_code(compilation *c) {
     pwj_status status = PWJ_OK;
     if (architecture->link && !as_text)
         status = architecture->link(LLVMGetBufferStart(code), LLVMGetBufferSize(code), c->output);
+    else if (architecture->amend_text && as_text)
+        architecture->amend_text(&c->emitter, LLVMGetBufferStart(code), LLVMGetBufferSize(code),
+                                 c->output);
     else
         pwj_buffer_append(c->output, LLVMGetBufferStart(code), LLVMGetBufferSize(code));
     LLVMDisposeMemoryBuffer(code);

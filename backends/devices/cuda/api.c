@@ -5,6 +5,8 @@
 
 #include <dlfcn.h>
 
+enum { FIRST_TO_CAPTURE_EARLY_STARTS = 12030 };
+
 #define SYMBOL_ROW(name, symbol, parameters) {#symbol, offsetof(pwj_cuda_api, name)},
 static const pwj_symbol symbols[] = {PWJ_CUDA_FUNCTIONS(SYMBOL_ROW)};
 
@@ -31,8 +33,13 @@ static pwj_status open_driver(void) {
                         "the NVIDIA driver has no %s: one for CUDA 11.2 or later is needed",
                         missing);
     PWJ_TRY(pwj_cuda_check(&driver, driver.initialize(0), "start the NVIDIA driver"));
-    return pwj_cuda_check(&driver, driver.driver_version(&driver.version),
-                          "read the NVIDIA driver's version");
+    PWJ_TRY(pwj_cuda_check(&driver, driver.driver_version(&driver.version),
+                           "read the NVIDIA driver's version"));
+    static const pwj_symbol optional = {"cuLaunchKernelEx",
+                                        offsetof(pwj_cuda_api, launch_configured)};
+    if (driver.version >= FIRST_TO_CAPTURE_EARLY_STARTS)
+        (void)pwj_bind_symbols(library, &optional, 1, &driver);
+    return PWJ_OK;
 }
 
 pwj_status pwj_cuda_api_open(const pwj_cuda_api **api) {

@@ -25,6 +25,20 @@ typedef struct pwj_cu_pool_properties {
     uint64_t zeros[9];
 } pwj_cu_pool_properties;
 
+/* The same for a struct CUlaunchConfig_st, and its attributes. */
+struct CUlaunchConfig_st;
+typedef struct pwj_cu_launch_attribute {
+    pwj_cu_enum id;
+    uint64_t value[8];
+} pwj_cu_launch_attribute;
+
+typedef struct pwj_cu_launch {
+    unsigned blocks[3], threads[3], local_bytes;
+    pwj_cu_stream stream;
+    pwj_cu_launch_attribute *attributes;
+    unsigned attribute_count;
+} pwj_cu_launch;
+
 /* clang-format off */
 #define PWJ_CUDA_CONSTANTS(X) \
     X(CUDA_SUCCESS, 0) \
@@ -46,6 +60,7 @@ typedef struct pwj_cu_pool_properties {
     X(CU_STREAM_CAPTURE_STATUS_NONE, 0) \
     X(CU_STREAM_NON_BLOCKING, 1) \
     X(CU_MEMHOSTALLOC_PORTABLE, 1) \
+    X(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, 6) \
     X(CU_LAUNCH_PARAM_END_AS_INT, 0) \
     X(CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT, 1) \
     X(CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT, 2)
@@ -122,6 +137,9 @@ enum { PWJ_CUDA_CONSTANTS(PWJ_CUDA_ENUMERATOR) };
 typedef struct pwj_cuda_api {
     PWJ_CUDA_FUNCTIONS(PWJ_CUDA_MEMBER)
     int version; /* 12010 for CUDA 12.1 */
+    /* cuLaunchKernelEx; NULL before CUDA 12.3, whose graphs are the first to capture all of it. */
+    pwj_cu_result (*launch_configured)(const struct CUlaunchConfig_st *launch,
+                                       pwj_cu_function function, void **parameters, void **extra);
 
     /* Where HIP, which fills in this table too, differs. */
     const char *kind;

@@ -11,6 +11,7 @@ typedef struct cuda_code {
     pwj_cu_module module;
     pwj_cu_function function;
     atomic_bool was_captured;
+    bool starts_early;
     /* A copy of the image, if the driver borrows it. Like the module, it may outlive the
      * context. */
     void *image;
@@ -89,6 +90,10 @@ pwj_status pwj_cuda_load(void *device, const void *image, size_t size, void **ke
     return status;
 }
 
+void pwj_cuda_start_early(void *kernel) {
+    ((cuda_code *)kernel)->starts_early = true;
+}
+
 /* Nothing tells us when a graph is gone, so code that one has captured stays for good. */
 void pwj_cuda_unload(void *device, void *kernel) {
     const pwj_gpu *gpu = device;
@@ -128,6 +133,18 @@ static void note_capture(pwj_gpu *gpu, cuda_code *code, pwj_cu_stream stream) {
     }
 }
 
+static pwj_cu_result launch(const pwj_cuda_api *api, const cuda_code *code, const pwj_grid *grid,
+                            void *stream, void **extra) {
+    if (!code->starts_early || !api->launch_configured)
+        return api->launch(code->function, grid->blocks, 1, 1, grid->threads, 1, 1, 0, stream, NULL,
+                           extra);
+    pwj_cu_launch_attribute early = {PWJ_CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                                     {1}};
+    const pwj_cu_launch launch = {
+        {grid->blocks, 1, 1}, {grid->threads, 1, 1}, 0, stream, &early, 1};
+    return api->launch_configured((const void *)&launch, code->function, NULL, extra);
+}
+
 static pwj_status queue(pwj_gpu *gpu, cuda_code *code, const pwj_grid *grid, void *stream) {
     size_t bytes = grid->argument_bytes;
     void *extra[] = {(void *)PWJ_CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT, (void *)grid->arguments,
@@ -136,8 +153,7 @@ static pwj_status queue(pwj_gpu *gpu, cuda_code *code, const pwj_grid *grid, voi
     note_capture(gpu, code, stream);
     if (gpu->profiler)
         (void)gpu->profiler->push_range(grid->name);
-    const pwj_cu_result result = gpu->api->launch(code->function, grid->blocks, 1, 1, grid->threads,
-                                                  1, 1, 0, stream, NULL, extra);
+    const pwj_cu_result result = launch(gpu->api, code, grid, stream, extra);
     if (gpu->profiler)
         (void)gpu->profiler->pop_range();
     return pwj_cuda_check(gpu->api, result, "launch a kernel on the GPU");

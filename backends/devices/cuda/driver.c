@@ -66,4 +66,4 @@ static void amend(pwj_open_device *device) {
 static const pwj_driver driver = {PWJ_GPU_DRIVER, .name = "cuda", .count = count_gpus,
                                   .open = open_gpu, .link = pwj_cuda_link};
 
-const pwj_vendor pwj_cuda_vendor = {&driver, amend, pwj_cuda_is_capturing};
+const pwj_vendor pwj_cuda_vendor = {&driver, amend, pwj_cuda_is_capturing, pwj_cuda_start_early};

@@ -64,6 +64,7 @@ pwj_status pwj_cuda_copy(void *device, void *destination, const void *source, si
 
 pwj_status pwj_cuda_synchronize(void *device, void *stream);
 bool pwj_cuda_is_capturing(void *device, void *stream);
+void pwj_cuda_start_early(void *kernel);
 pwj_status pwj_cuda_create_stream(void *device, void **stream);
 void pwj_cuda_destroy_stream(void *device, void *stream);
 pwj_status pwj_cuda_create_event(void *device, void **event);

@@ -10,12 +10,13 @@
 /* ---- The schedule ---------------------------------------------------------------------------- */
 
 enum {
-    BLOCK_THREADS = 128,
     /* What a thread should have asked of memory before it waits, for the bus to stay full. */
     BYTES_IN_FLIGHT = 32,
     /* A thread's elements. */
     MAX_ELEMENTS = 32,
     TILE_ELEMENTS = 16,
+    /* For each processor, how many elements are done sooner with a thread for each. */
+    FEW_ELEMENTS = 768,
     /* Budgets of nodes times lanes. Past the first a thread takes no more chunks, and past the
      * second its chunks narrow. A long program is not bound by memory, and each lane costs
      * registers and compile time. */
@@ -79,15 +80,40 @@ static uint32_t local_budget(const pwj_device_traits *device) {
     return (uint32_t)pwj_smaller(limit ? limit : UINT32_MAX, PWJ_SIMT_MOST_LOCAL_BYTES);
 }
 
+/* A cluster would wait for ever for a thread that has failed and left. */
 static pwj_simt_schedule schedule_teams(const pwj_program *program, const pwj_layout_key *layout) {
-    const uint32_t team = pwj_teams_least_block(&layout->reduction);
-    return (pwj_simt_schedule){
-        .threads = (uint32_t)pwj_larger(threads_within(program->device, BLOCK_THREADS), team),
-        .width = layout->simt.width,
-        .chunks = 1U << layout->reduction.chunks_log2,
-        .uniform_count = program->uniform_count,
-        .can_fail = program->body.failures != 0,
-        .has_riders = pwj_has_riders(program->sweep)};
+    const pwj_reduction_layout teams =
+        program->body.failures ? pwj_teams_within_block(layout->reduction) : layout->reduction;
+    const uint32_t team = pwj_teams_least_block(&teams);
+    return (pwj_simt_schedule){.threads = (uint32_t)pwj_larger(
+                                   threads_within(program->device, PWJ_SIMT_BLOCK_THREADS), team),
+                               .width = layout->simt.width,
+                               .chunks = 1U << layout->reduction.chunks_log2,
+                               .rounds = 1,
+                               .uniform_count = program->uniform_count,
+                               .can_fail = program->body.failures != 0,
+                               .has_riders = pwj_has_riders(program->sweep),
+                               .teams = teams};
+}
+
+static uint32_t staged_bytes(const pwj_program *program, const pwj_layout_key *layout) {
+    uint32_t bytes = 0;
+    for (uint32_t i = program->output_count; i < program->operand_count; i++)
+        if (pwj_simt_access_of(layout, i).pattern == PWJ_SIMT_STAGED)
+            bytes += element_size(&program->operands[i]);
+    return bytes;
+}
+
+/* A tile has 64 by 64 elements. Narrow ones go to half as many threads, so that each still has some
+ * tens of bytes in flight; if they must be moved one by one, the tile is halved instead. Larger
+ * tiles would leave little of local memory to serve as the cache, which loads in flight need. */
+static uint32_t tile_threads(const pwj_program *program, const pwj_layout_key *layout) {
+    return PWJ_SIMT_BLOCK_THREADS * (staged_bytes(program, layout) > 2 ? 2 : 1);
+}
+
+static uint32_t tile_elements(const pwj_program *program, const pwj_layout_key *layout) {
+    const bool is_wide = layout->simt.width > 1 && layout->simt.staged_width > 1;
+    return staged_bytes(program, layout) <= 2 && is_wide ? MAX_ELEMENTS : TILE_ELEMENTS;
 }
 
 pwj_simt_schedule pwj_simt_schedule_choose(const pwj_program *program,
@@ -95,23 +121,28 @@ pwj_simt_schedule pwj_simt_schedule_choose(const pwj_program *program,
     if (layout->reduction.lanes)
         return schedule_teams(program, layout);
     const bool is_tiled = layout->kind == PWJ_LOOP_TILED;
-    const uint32_t threads =
-        threads_within(program->device, is_tiled ? PWJ_SIMT_TILE_THREADS : BLOCK_THREADS);
+    const uint32_t threads = threads_within(
+        program->device, is_tiled ? tile_threads(program, layout) : PWJ_SIMT_BLOCK_THREADS);
     const uint32_t size = lane_size(program, layout);
-    const uint32_t width = lanes_within(WIDTH_BUDGET, layout->simt.width, size);
-    const uint32_t most =
-        lanes_within(UNROLL_BUDGET, is_tiled ? TILE_ELEMENTS : MAX_ELEMENTS, size);
+    const uint32_t fitting = lanes_within(
+        PWJ_SIMT_MOST_WORDS, is_tiled ? TILE_ELEMENTS : MAX_ELEMENTS, program->peak_words);
+    const uint32_t width =
+        lanes_within(WIDTH_BUDGET, (uint32_t)pwj_smaller(layout->simt.width, fitting), size);
+    const uint32_t most = lanes_within(UNROLL_BUDGET, fitting, size);
     uint32_t lanes = width;
     while (lanes < most && (is_tiled || lanes * lane_bytes(program, layout) < BYTES_IN_FLIGHT))
         lanes *= 2;
-    while (lanes > 1 &&
-           local_bytes(program, layout, threads * lanes) > local_budget(program->device))
-        lanes /= 2;
+    uint32_t elements = is_tiled ? tile_elements(program, layout) : lanes;
+    while (elements > 1 &&
+           local_bytes(program, layout, threads * elements) > local_budget(program->device))
+        elements /= 2;
+    lanes = (uint32_t)pwj_smaller(lanes, elements);
     return (pwj_simt_schedule){.threads = threads,
                                .width = (uint32_t)pwj_smaller(width, lanes),
                                .chunks = lanes > width ? lanes / width : 1,
+                               .rounds = elements / lanes,
                                .staged_width =
-                                   (uint32_t)pwj_smaller(layout->simt.staged_width, lanes),
+                                   (uint32_t)pwj_smaller(layout->simt.staged_width, elements),
                                .uniform_count = program->uniform_count,
                                .can_fail = program->body.failures != 0};
 }
@@ -181,7 +212,8 @@ static uint64_t pack_chunks(const pwj_simt_call *call, index_words words) {
     uint64_t head =
         layout->kind == PWJ_LOOP_DENSE ? pwj_simt_head(space, call->bases, layout->simt.width) : 0;
     uint64_t bulk_blocks = count > head ? (count - head) >> __builtin_ctz(block_elements) : 0;
-    if (bulk_blocks == 0 || bulk_blocks < call->least_bulk_blocks || block_elements == threads)
+    if (bulk_blocks == 0 || count < (uint64_t)call->processors * FEW_ELEMENTS ||
+        block_elements == threads)
         head = bulk_blocks = 0;
     put(words, PWJ_SIMT_COUNT, count);
     put(words, PWJ_SIMT_HEAD, head);
@@ -194,16 +226,20 @@ static uint64_t pack_chunks(const pwj_simt_call *call, index_words words) {
  * side, along which chunks of `other_width` run, in one round. */
 static unsigned least_side_log2(const pwj_simt_schedule *schedule, uint32_t width,
                                 uint32_t other_width) {
-    const unsigned rounds_log2 = log2_rounded_up((uint64_t)schedule->chunks * schedule->width) -
-                                 log2_rounded_up(other_width);
+    const unsigned rounds_log2 =
+        log2_rounded_up(pwj_simt_block_elements(schedule) / schedule->threads) -
+        log2_rounded_up(other_width);
     const unsigned side_log2 =
         log2_rounded_up(width > PWJ_SIMT_LEAST_TILE_SIDE ? width : PWJ_SIMT_LEAST_TILE_SIDE);
     return side_log2 > rounds_log2 ? side_log2 : rounds_log2;
 }
 
-/* A tile is square, unless the space is narrower than that one way. */
-static unsigned tile_columns_log2(const pwj_simt_schedule *schedule, uint64_t columns,
-                                  uint64_t rows) {
+/* A tile is square, unless the space is narrower than that one way. A flat one holds whole rows. */
+static unsigned tile_columns_log2(const pwj_simt_call *call, uint64_t columns, uint64_t rows) {
+    const pwj_simt_schedule *schedule = call->schedule;
+    if (call->layout->simt.is_flat)
+        return (unsigned)pwj_larger(log2_rounded_up(columns),
+                                    least_side_log2(schedule, 1, schedule->staged_width));
     const unsigned area = log2_rounded_up(pwj_simt_block_elements(schedule));
     const unsigned fewest = least_side_log2(schedule, schedule->width, schedule->staged_width);
     const unsigned most = area - least_side_log2(schedule, schedule->staged_width, schedule->width);
@@ -221,7 +257,7 @@ static uint64_t pack_tiles(const pwj_simt_call *call, index_words words) {
     const int32_t second = call->layout->simt.second;
     const uint64_t columns = (uint64_t)space->extents[inner];
     const uint64_t rows = (uint64_t)space->extents[second];
-    const unsigned columns_log2 = tile_columns_log2(call->schedule, columns, rows);
+    const unsigned columns_log2 = tile_columns_log2(call, columns, rows);
     const unsigned rows_log2 =
         log2_rounded_up(pwj_simt_block_elements(call->schedule)) - columns_log2;
     put(words, PWJ_SIMT_COLUMNS, columns);
@@ -252,7 +288,7 @@ static void put_records(const pwj_simt_call *call, index_words words, uint32_t r
 
 static uint64_t pack_teams(const pwj_simt_call *call, index_words words) {
     const pwj_rows *rows = call->rows;
-    const pwj_reduction_layout *layout = &call->layout->reduction;
+    const pwj_reduction_layout *layout = &call->schedule->teams;
     const bool across = layout->lanes == PWJ_LANES_ACROSS_ROWS;
     const uint32_t reduced_rank = call->layout->simt.rank - layout->kept_rank;
     put_records(call, words, across ? reduced_rank : 0, layout->kept_rank, 0, rows->kept_rank);
@@ -272,18 +308,23 @@ static uint64_t pack_teams(const pwj_simt_call *call, index_words words) {
     put(words, PWJ_TEAM_RUN_LOG2, pwj_log2_rounded_up(rows->run_length));
     put(words, PWJ_TEAM_RUN_STRIDE, (uint64_t)rows->run_stride);
     put(words, PWJ_TEAM_LEAVES_LOG2, pwj_block_log2(has_riders ? rows->count : rows->length));
+    if (layout->cluster_log2)
+        return teams << layout->cluster_log2;
     return pieces(teams * (uint64_t)rows->runs,
                   log2_rounded_up(call->schedule->threads) - layout->threads_log2);
 }
 
 uint32_t pwj_simt_block_threads(const pwj_simt_call *call) {
-    _Static_assert(BLOCK_THREADS <= 4 * PWJ_WARP_THREADS, "a trimmed team must be a whole block");
+    _Static_assert(PWJ_SIMT_BLOCK_THREADS <= 4 * PWJ_WARP_THREADS,
+                   "a trimmed team must be a whole block");
     const pwj_simt_schedule *schedule = call->schedule;
-    if (!pwj_teams_are_trimmed(&call->layout->reduction, schedule->has_riders))
+    const pwj_reduction_layout *layout = &call->schedule->teams;
+    if (!pwj_teams_are_trimmed(layout, schedule->has_riders))
         return schedule->threads;
     const uint64_t warp_elements = (uint64_t)PWJ_WARP_THREADS * schedule->chunks * schedule->width;
-    return PWJ_WARP_THREADS *
-           (uint32_t)pieces((uint64_t)call->rows->length, log2_rounded_up(warp_elements));
+    const uint64_t warps =
+        pieces((uint64_t)call->rows->length, log2_rounded_up(warp_elements) + layout->cluster_log2);
+    return PWJ_WARP_THREADS * (uint32_t)warps;
 }
 
 uint64_t pwj_simt_pack_indices(const pwj_simt_call *call, void *indices) {

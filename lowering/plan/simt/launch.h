@@ -13,16 +13,20 @@
 
 #include <pwjit/plugin.h>
 
-/* Fixed when a kernel is compiled, and kept beside its code. All but the last two are powers of 2.
- */
+/* The registers that a chunk's values may fill, which leaves some of a GPU's 255 for addresses. */
+enum { PWJ_SIMT_MOST_WORDS = 192 };
+
+/* Fixed when a kernel is compiled, and kept beside its code. The first five are powers of 2. */
 typedef struct pwj_simt_schedule {
     uint32_t threads;      /* in a block */
     uint32_t width;        /* the layout key's, or less for a very long program */
     uint32_t chunks;       /* that a thread loads before it computes any */
+    uint32_t rounds;       /* of a tile's loop, in each of which it takes that many chunks */
     uint32_t staged_width; /* likewise the layout key's or less */
     uint32_t uniform_count;
     uint32_t can_fail;
     uint32_t has_riders;
+    pwj_reduction_layout teams; /* the layout key's, unless the program cannot have a cluster */
 } pwj_simt_schedule;
 
 pwj_simt_schedule pwj_simt_schedule_choose(const pwj_program *program,
@@ -30,7 +34,7 @@ pwj_simt_schedule pwj_simt_schedule_choose(const pwj_program *program,
 
 /* The elements of a bulk block or a tile; an interleaved dimension's count as one. */
 static inline uint32_t pwj_simt_block_elements(const pwj_simt_schedule *schedule) {
-    return schedule->threads * schedule->chunks * schedule->width;
+    return schedule->threads * schedule->rounds * schedule->chunks * schedule->width;
 }
 
 /* A tile's sides are chosen at launch. Its rows are padded by one bank of local memory, or by one
@@ -98,8 +102,8 @@ typedef struct pwj_simt_call {
     const uint64_t *bases; /* of which only the first output's alignment counts */
     const pwj_layout_key *layout;
     const pwj_simt_schedule *schedule;
-    const pwj_rows *rows;       /* of a sweep that reduces */
-    uint32_t least_bulk_blocks; /* with fewer than this there are none */
+    const pwj_rows *rows; /* of a sweep that reduces */
+    uint32_t processors;  /* that it may use; with many for its size, it has no bulk blocks */
 } pwj_simt_call;
 
 /* Writes the index words, which depend on the call's shape and so are worked out when it is

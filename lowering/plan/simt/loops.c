@@ -18,7 +18,8 @@ enum {
     NO_DIMENSION = -1,
     LEAST_TILE_ELEMENTS = 1024,
     LEAST_TILE_COLUMNS = 8,
-    THIN_TILE_COLUMNS = 33
+    THIN_TILE_COLUMNS = 33,
+    MOST_STAGED_IF_FLAT = 4, /* so that a tile has room for 32 rows of that many columns */
 };
 
 /* The layout key stores an access in a byte: a pattern and two flags, or else a group's member. */
@@ -229,8 +230,9 @@ static void set_width(const planner *d, uint32_t width) {
 
 /* ---- Interleaved ----------------------------------------------------------------------------- */
 
-/* Interleaving pays when some operand is packed and none is left to be gathered. A packed output
- * must also take one store a chunk: with several, each writes partial sectors. */
+/* Interleaving pays when some operand is packed and none is left to be gathered. A packed output of
+ * three planes takes three stores a chunk, each of partial sectors. That beats gathering only if
+ * its elements are narrow, and its rows whole chunks. */
 static bool suits_interleaving(const planner *d) {
     bool has_packed = false;
     for (uint32_t i = 0; i < d->memory_count; i++) {
@@ -240,7 +242,9 @@ static bool suits_interleaving(const planner *d) {
         if (pattern != PWJ_SIMT_PACKED)
             continue;
         const uint32_t lane_bytes = (uint32_t)stride_of(d, d->inner, i);
-        if (i < d->space->output_count && pwj_simt_run_alignment(lane_bytes) != lane_bytes)
+        const bool is_whole = d->space->rank == 2 || d->space->extents[d->inner] % 4 == 0;
+        if (i < d->space->output_count && pwj_simt_run_alignment(lane_bytes) != lane_bytes &&
+            (size_of(d, i) > 2 || !is_whole))
             return false;
         has_packed = true;
     }
@@ -293,27 +297,58 @@ static uint32_t width_along(const planner *d, uint32_t input, int32_t second, ui
     return width;
 }
 
-static bool try_tiled(const planner *d) {
+/* Short rows of narrow elements that do not divide into chunks can be taken end to end, if they lie
+ * so in every operand that is not staged. Returns the width of the chunks, or 0. */
+static uint32_t flat_width(const planner *d, int32_t second) {
     const int64_t columns = d->space->extents[d->inner];
-    const int32_t second = columns >= LEAST_TILE_COLUMNS ? find_second_dimension(d) : NO_DIMENSION;
+    const uint32_t width = natural_width(d);
+    if (columns >= THIN_TILE_COLUMNS || columns % 4 == 0 || width < 8 ||
+        columns * d->space->extents[second] % width != 0)
+        return 0;
+    uint32_t staged = 0;
+    for (uint32_t i = 0; i < d->space->operand_count; i++) {
+        const pwj_simt_pattern pattern = access_of(d, i).pattern;
+        const uint64_t bits = offset_bits(d, i, d->bases[i], d->inner, second);
+        const bool is_aligned =
+            pattern == PWJ_SIMT_UNIT && bits % (width * (uint64_t)size_of(d, i)) == 0;
+        staged += pattern == PWJ_SIMT_STAGED;
+        if (pattern != PWJ_SIMT_STAGED &&
+            (stride_of(d, second, i) != columns * stride_of(d, d->inner, i) ||
+             (pattern != PWJ_SIMT_BROADCAST && !is_aligned)))
+            return 0;
+    }
+    return staged <= MOST_STAGED_IF_FLAT ? width : 0;
+}
+
+static bool try_tiled(planner d) {
+    const int64_t columns = d.space->extents[d.inner];
+    const int32_t second = columns > PWJ_SIMT_MAX_STEP ? find_second_dimension(&d) : NO_DIMENSION;
     if (second == NO_DIMENSION)
         return false;
+    pwj_layout_key *chosen = d.layout, trial = *chosen;
+    d.layout = &trial;
     /* In a thin tile a warp goes down one column, and long chunks would all meet in a few banks. */
     uint32_t staged_width = columns < THIN_TILE_COLUMNS ? 4 : PWJ_SIMT_ACCESS_BYTES;
     int64_t room = PWJ_SIMT_MAX_STAGED_BYTES;
-    for (uint32_t i = 0; i < d->space->operand_count; i++) {
-        const bool is_input = i >= d->space->output_count && i < d->memory_count;
-        d->layout->accesses[i] = (uint8_t)pattern_of(d, i);
-        if (is_input && runs_along(d, i, second) && size_of(d, i) <= room) {
-            d->layout->accesses[i] = PWJ_SIMT_STAGED;
-            room -= size_of(d, i);
-            staged_width = width_along(d, i, second, staged_width);
+    for (uint32_t i = 0; i < d.space->operand_count; i++) {
+        const bool is_input = i >= d.space->output_count && i < d.memory_count;
+        trial.accesses[i] = (uint8_t)pattern_of(&d, i);
+        if (is_input && runs_along(&d, i, second) && size_of(&d, i) <= room) {
+            trial.accesses[i] = PWJ_SIMT_STAGED;
+            room -= size_of(&d, i);
+            staged_width = width_along(&d, i, second, staged_width);
         }
     }
-    d->layout->kind = PWJ_LOOP_TILED;
-    d->layout->simt.second = (uint8_t)second;
-    d->layout->simt.staged_width = (uint8_t)staged_width;
-    set_width(d, width_within_rows(d, natural_width(d)));
+    trial.kind = PWJ_LOOP_TILED;
+    trial.simt.second = (uint8_t)second;
+    trial.simt.staged_width = (uint8_t)staged_width;
+    trial.simt.width = (uint8_t)flat_width(&d, second);
+    trial.simt.is_flat = trial.simt.width != 0;
+    if (!trial.simt.is_flat && columns < LEAST_TILE_COLUMNS)
+        return false;
+    if (!trial.simt.is_flat)
+        set_width(&d, width_within_rows(&d, natural_width(&d)));
+    *chosen = trial;
     return true;
 }
 
@@ -390,7 +425,7 @@ void pwj_simt_plan_choose(const pwj_space *space, const uint64_t *bases, bool ma
     const uint32_t natural = natural_width(&d);
     const uint32_t width = width_within_rows(&d, natural);
     if (space->rank > 1 && (width < natural || gathers(&d))) {
-        if (try_interleaved(d) || (may_tile && try_tiled(&d)))
+        if (try_interleaved(d) || (may_tile && try_tiled(d)))
             return;
         const bool is_wide_enough = width == natural || (width >= 4 && 2 * width == natural);
         if (!is_wide_enough && try_crossing_rows(&d, natural))
@@ -422,6 +457,8 @@ void pwj_simt_plan_print(pwj_buffer *text, const pwj_layout_key *layout) {
         [PWJ_SIMT_STAGED] = "staged",   [PWJ_SIMT_GROUPED] = "grouped"};
     pwj_buffer_print(text, "rank %u, chunks of %u, %u-bit indices\n", layout->simt.rank,
                      layout->simt.width, 8U * layout->simt.index_bytes);
+    if (layout->simt.is_flat)
+        pwj_buffer_print(text, "the tiles are flat\n");
     for (uint32_t i = 0; i < layout->operand_count; i++) {
         const pwj_simt_access access = pwj_simt_access_of(layout, i);
         pwj_buffer_print(text, "operand %u: %s%s%s\n", (unsigned)i, patterns[access.pattern],

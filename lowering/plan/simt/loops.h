@@ -8,7 +8,7 @@
  *     strided      a chunk may cross rows: it has coordinates for each end, or for each element
  *     interleaved  as rows, but a chunk also takes all of one short dimension, the second one
  *     tiled        as rows, but inputs that run along the second dimension are read along it
- *                  and turned in local memory */
+ *                  and turned in local memory. In a *flat* tile a chunk may cross rows */
 #ifndef PWJ_LOWERING_PLAN_SIMT_LOOPS_H
 #define PWJ_LOWERING_PLAN_SIMT_LOOPS_H
 
@@ -23,7 +23,7 @@ enum {
     /* The limit on one element of all staged operands, so that a tile of one a thread fits. */
     PWJ_SIMT_MAX_STAGED_BYTES = 96,
     /* What a device needs in a block to be given tiled plans. */
-    PWJ_SIMT_TILE_THREADS = 256,
+    PWJ_SIMT_BLOCK_THREADS = 128,
     PWJ_SIMT_TILE_LOCAL_BYTES = 32 * 1024,
     PWJ_SIMT_MOST_LOCAL_BYTES = 48 * 1024, /* that a tile takes, if the device has them */
 };

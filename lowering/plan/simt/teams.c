@@ -4,6 +4,7 @@
  *     (32768, 4096)   last      along    128                 4 of 8 elements, all in registers
  *     (2^22, 32)      last      along    2                   2 of 8
  *     (2048, 65536)   last      along    256                 4 of 8 in each of 8 rounds
+ *     the same, twice last      along    2,048 in 8 blocks   4 of 8, if there are clusters
  *     (32768, 4096)   first     across   8 for 8 rows        4 in each round of a run */
 #include "lowering/plan/simt/teams.h"
 
@@ -21,9 +22,11 @@ enum {
     FEWEST_ELEMENTS = PWJ_BLOCK_ELEMENTS / PWJ_WARP_THREADS,
     /* Operations times elements, past which a thread takes fewer elements. */
     CODE_BUDGET = 6144,
+    LONG_ROW = 8192, /* a shorter one could leave much of its last warp idle */
     LOOPING_THREADS = 256,
     /* A row that is read again gets more, so that fewer rows compete for the cache meanwhile. */
     REREADING_THREADS = 512,
+    CLUSTERED_THREADS = 256, /* in a block, unless the cluster would be too large */
     /* Each rider takes a register for each element and each level of its run. With one level more,
      * a multiprocessor would hold only one team. */
     RIDER_LEVELS = 4,
@@ -213,9 +216,7 @@ static int64_t choose_elements(const planner *p, int64_t span, int64_t width) {
     if (span < (int64_t)PWJ_WARP_THREADS * elements)
         elements = pwj_smaller(elements, most_of_block(p, span, width));
     if (width == 1) /* each takes a register and a test of the row's end */
-        elements = pwj_smaller(elements, span > (int64_t)p->hardware->row_threads * MOST_ELEMENTS
-                                             ? MOST_ELEMENTS
-                                             : MOST_ELEMENTS / 2);
+        elements = pwj_smaller(elements, span >= LONG_ROW ? MOST_ELEMENTS : MOST_ELEMENTS / 2);
     if (pwj_has_riders(p->sweep))
         elements = pwj_smaller(MOST_RIDING_ELEMENTS, most_elements(p->sweep));
     elements = pwj_larger(elements, pwj_larger(width, block / PWJ_WARP_THREADS));
@@ -224,6 +225,20 @@ static int64_t choose_elements(const planner *p, int64_t span, int64_t width) {
     if (!p->sweep->is_split && fitting > elements && fitting <= most)
         elements = fitting;
     return pwj_smaller(elements, span);
+}
+
+/* A row that is read again, and that one block's registers cannot keep, may fit a cluster's. Narrow
+ * elements that are only summed gain nothing by that, since arithmetic sets their pace. */
+static bool suits_cluster(const planner *p, int64_t span) {
+    const pwj_sweep *sweep = p->sweep;
+    bool waits_for_memory = p->space->element_sizes[pwj_largest_operand(p->space)] > 2;
+    for (const pwj_sweep_operand *o = sweep->operands; o < sweep->operands + sweep->output_count;
+         o++)
+        waits_for_memory |= o->role == PWJ_SWEEP_OUTPUT && !pwj_is_per_row(sweep, o);
+    const int64_t in_block = p->hardware->row_threads * most_elements(sweep);
+    return waits_for_memory && !sweep->is_split && !pwj_has_riders(sweep) &&
+           pwj_last_phase(sweep) > 0 && most_elements(sweep) >= FEWEST_ELEMENTS &&
+           span > in_block && span <= in_block * p->hardware->cluster_blocks;
 }
 
 static bool stores_along(const planner *p) {
@@ -243,9 +258,13 @@ static void choose_along(const planner *p, bool across) {
     if (width > 1 && width * p->space->element_sizes[pwj_largest_operand(p->space)] == 8)
         width = choose_width(p, width / 2);
     const int64_t span = pwj_power_above(rows->length);
-    const int64_t elements = choose_elements(p, span, width);
+    const bool is_spread = suits_cluster(p, span);
+    const int64_t elements = is_spread ? most_elements(p->sweep) : choose_elements(p, span, width);
     int64_t threads = span / elements;
-    if (p->sweep->is_split || threads > p->hardware->row_threads) {
+    if (is_spread) {
+        layout->cluster_log2 = (uint8_t)pwj_log2_rounded_up(
+            pwj_smaller(threads / CLUSTERED_THREADS, p->hardware->cluster_blocks));
+    } else if (p->sweep->is_split || threads > p->hardware->row_threads) {
         /* Neighbouring rows that share cache lines are put in one block. */
         threads = across && p->sweep->is_split
                       ? PWJ_WARP_THREADS
@@ -290,6 +309,16 @@ void pwj_teams_choose(const pwj_space *space, const uint64_t *bases, const pwj_s
     if (layout->reduction.lanes == PWJ_LANES_ACROSS_ROWS && stores_along(&p))
         layout->reduction.flags |= PWJ_REDUCTION_TRANSPOSES;
     layout->simt.index_bytes = needs_64_bits(&p) ? 8 : 4;
+}
+
+pwj_reduction_layout pwj_teams_within_block(pwj_reduction_layout layout) {
+    const uint8_t threads_log2 = (uint8_t)pwj_log2_rounded_up(REREADING_THREADS);
+    if (layout.cluster_log2) {
+        layout.levels = levels_for(1 << (layout.threads_log2 - threads_log2));
+        layout.threads_log2 = threads_log2;
+        layout.cluster_log2 = 0;
+    }
+    return layout;
 }
 
 void pwj_teams_generalize(const pwj_sweep *sweep, pwj_layout_key *general) {

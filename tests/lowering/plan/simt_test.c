@@ -69,14 +69,20 @@ Test(simt_plan, only_a_whole_group_is_loaded_with_its_gaps) {
 Test(simt_plan, channels_are_interleaved_and_transposes_tiled) {
     CHOOSE(SHAPE(5, 3, 64), {2, 0, {192, 64, 1}}, {1, 0, {192, 1, 3}}, {4, 0, {0, 1, 0}});
     expect_plan(PWJ_LOOP_INTERLEAVED, 8, "1: packed, linear\n");
+    CHOOSE(SHAPE(4096, 3), {1, 0, {3, 1}}, {1, 0, {1, 4096}});
+    expect_plan(PWJ_LOOP_INTERLEAVED, 16, "0: packed, linear\n");
     CHOOSE(SHAPE(100, 200), {4, 0, {200, 1}}, {4, 0, {1, 100}});
     expect_plan(PWJ_LOOP_TILED, 4, "1: staged\n");
     cr_expect_eq(key.simt.staged_width, 4);
 }
 
 Test(simt_plan, a_few_planes_are_gathered_and_thin_tiles_take_short_chunks) {
-    CHOOSE(SHAPE(4096, 5), {1, 0, {5, 1}}, {1, 0, {1, 4096}});
-    expect_plan(PWJ_LOOP_STRIDED, 16, "1: strided\n");
+    CHOOSE(SHAPE(4096, 5), {4, 0, {5, 1}}, {4, 0, {1, 4096}});
+    expect_plan(PWJ_LOOP_STRIDED, 4, "1: strided\n");
+    CHOOSE(SHAPE(4096, 21), {1, 0, {21, 1}}, {1, 0, {1, 4096}});
+    expect_plan(PWJ_LOOP_TILED, 16, "flat\n");
+    CHOOSE(SHAPE(4096, 21), {1, 0, {22, 1}}, {1, 0, {1, 4096}});
+    expect_plan(PWJ_LOOP_TILED, 1, "1: staged\n");
     CHOOSE(SHAPE(4096, 16), {1, 0, {16, 1}}, {1, 0, {1, 4096}});
     expect_plan(PWJ_LOOP_TILED, 16, "1: staged\n");
     cr_expect_eq(key.simt.staged_width, 4);
@@ -99,7 +105,7 @@ static uint64_t index_word(const uint64_t *words, uint32_t index) {
 
 Test(simt_plan, multipliers_divide_exactly_up_to_the_largest_index) {
     __extension__ typedef unsigned __int128 uint128;
-    const pwj_simt_schedule schedule = {.threads = 128, .width = 1, .chunks = 1};
+    const pwj_simt_schedule schedule = {.threads = 128, .width = 1, .chunks = 1, .rounds = 1};
     test_random random = {1};
     for (int round = 0; round < 4000; round++) {
         const int64_t near = 1LL << test_random_between(&random, 2, 56);

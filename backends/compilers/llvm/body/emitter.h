@@ -31,6 +31,8 @@ typedef struct pwj_llvm_architecture {
     /* Registers the target with LLVM; called once, when code for it is first wanted. */
     void (*initialize)(void);
     void (*describe)(const pwj_emitter *emitter, pwj_llvm_machine *machine);
+    /* Whether allocating registers well would take too long. May be NULL for never. */
+    bool (*has_too_many_values)(const pwj_emitter *emitter);
     /* Sets `lanes` and adds the kernel to the module. */
     void (*emit_kernel)(pwj_emitter *emitter);
     /* Emits the target's own code for a primitive, or returns NULL to get the generic IR. `dtype`
@@ -47,6 +49,9 @@ typedef struct pwj_llvm_architecture {
     LLVMValueRef (*any_lane)(pwj_emitter *emitter, LLVMValueRef mask);
     /* Replaces LLVM's code generator, for an architecture with no triple. */
     void (*generate)(const pwj_emitter *emitter, pwj_format format, pwj_buffer *output);
+    /* Appends LLVM's assembly, which ends in a zero byte, with additions. May be NULL. */
+    void (*amend_text)(const pwj_emitter *emitter, const char *text, size_t size,
+                       pwj_buffer *output);
     /* Appends to `output` what the device's driver loads; NULL if that is LLVM's object itself. */
     pwj_status (*link)(const void *object, size_t size, pwj_buffer *output);
 } pwj_llvm_architecture;

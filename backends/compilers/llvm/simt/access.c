@@ -7,6 +7,8 @@
 #include "backends/compilers/llvm/body/lanes.h"
 #include "backends/compilers/llvm/simt/frame.h"
 
+enum { WORD_BYTES = 4 };
+
 static const pwj_program_operand *operand_of(const pwj_simt_kernel *k, uint32_t operand) {
     return &k->program->operands[operand];
 }
@@ -14,6 +16,17 @@ static const pwj_program_operand *operand_of(const pwj_simt_kernel *k, uint32_t 
 unsigned pwj_simt_element_size(const pwj_simt_kernel *k, uint32_t operand) {
     const pwj_program_operand *own = operand_of(k, operand);
     return own->entry_size ? own->entry_size : (unsigned)pwj_dtypes[own->stored].size * own->parts;
+}
+
+LLVMValueRef pwj_simt_add_local(const pwj_simt_kernel *k, LLVMTypeRef element, uint64_t count) {
+    LLVMTypeRef type = LLVMArrayType2(element, count);
+    LLVMValueRef memory =
+        LLVMAddGlobalInAddressSpace(k->emitter->module, type, "local", k->vendor->local_space);
+    LLVMSetLinkage(memory, LLVMInternalLinkage);
+    LLVMSetInitializer(memory, LLVMGetUndef(type));
+    if (LLVMGetTypeKind(element) != LLVMVectorTypeKind)
+        LLVMSetAlignment(memory, PWJ_SIMT_ACCESS_BYTES);
+    return memory;
 }
 
 /* ---- Runs ------------------------------------------------------------------------------------ */
@@ -64,10 +77,17 @@ static LLVMValueRef deinterleave(const pwj_simt_kernel *k, LLVMValueRef run, uns
     return pwj_emit_shuffle(k->emitter, run, NULL, indices, length);
 }
 
-static LLVMValueRef bytes_on(const pwj_simt_kernel *k, LLVMValueRef address, unsigned bytes) {
-    LLVMValueRef offset = pwj_scalar_constant(k->emitter, PWJ_INT32, bytes);
-    return LLVMBuildGEP2(k->builder, pwj_scalar_type(k->emitter, PWJ_UINT8), address, &offset, 1,
+static LLVMValueRef offset_by(const pwj_simt_kernel *k, LLVMValueRef address, LLVMValueRef bytes) {
+    return LLVMBuildGEP2(k->builder, pwj_scalar_type(k->emitter, PWJ_UINT8), address, &bytes, 1,
                          "");
+}
+
+static LLVMValueRef word_of(const pwj_simt_kernel *k, uint64_t value) {
+    return pwj_scalar_constant(k->emitter, PWJ_UINT32, value);
+}
+
+static LLVMValueRef bytes_on(const pwj_simt_kernel *k, LLVMValueRef address, unsigned bytes) {
+    return offset_by(k, address, word_of(k, bytes));
 }
 
 LLVMValueRef pwj_simt_load_run(const pwj_simt_kernel *k, uint32_t operand, LLVMValueRef address,
@@ -86,6 +106,48 @@ LLVMValueRef pwj_simt_load_run(const pwj_simt_kernel *k, uint32_t operand, LLVMV
         pieces[i] = pwj_emit_as_vector(k->emitter, piece);
     }
     return concatenate(k, pieces, piece_count);
+}
+
+/* Loads a misaligned run of narrow elements in words, and touches no byte outside it. All but one
+ * word's worth lies in aligned words. The elements after those and before them make the last, which
+ * gives the run rotated:
+ *
+ *     memory    . a b c | d e f g | h . . .        loaded    d e f g | h a b c
+ */
+static LLVMValueRef load_rotated(const pwj_simt_kernel *k, uint32_t operand, LLVMValueRef address,
+                                 unsigned count) {
+    LLVMBuilderRef builder = k->builder;
+    LLVMTypeRef word = pwj_scalar_type(k->emitter, PWJ_UINT32);
+    const unsigned size = pwj_simt_element_size(k, operand), bytes = count * size;
+    const unsigned last = bytes / WORD_BYTES - 1;
+    LLVMValueRef lead = LLVMBuildAnd(
+        builder, LLVMBuildNeg(builder, LLVMBuildPtrToInt(builder, address, word, ""), ""),
+        word_of(k, WORD_BYTES - size), "");
+    LLVMValueRef aligned = offset_by(k, address, lead);
+    LLVMValueRef *words = PWJ_NEW(k->emitter->arena, LLVMValueRef, last + 1), ends[WORD_BYTES];
+    for (unsigned i = 0; i < last; i++) {
+        words[i] = LLVMBuildLoad2(builder, word, bytes_on(k, aligned, i * WORD_BYTES), "");
+        LLVMSetAlignment(words[i], WORD_BYTES);
+    }
+    for (unsigned at = 0; at < WORD_BYTES; at += size) {
+        LLVMValueRef wraps =
+            at ? LLVMBuildICmp(builder, LLVMIntUGE, lead, word_of(k, WORD_BYTES - at), "")
+               : pwj_scalar_constant(k->emitter, PWJ_BOOL, false);
+        LLVMValueRef start = LLVMBuildSelect(builder, wraps, bytes_on(k, aligned, 0U - WORD_BYTES),
+                                             bytes_on(k, aligned, last * WORD_BYTES), "");
+        ends[at / size] = pwj_simt_load_run(k, operand, bytes_on(k, start, at), 1, size);
+    }
+    words[last] = LLVMBuildBitCast(builder, concatenate(k, ends, WORD_BYTES / size), word, "");
+
+    LLVMValueRef *pieces = PWJ_NEW(k->emitter->arena, LLVMValueRef, last + 1);
+    for (unsigned i = 0; i <= last; i++) {
+        const LLVMValueRef operands[] = {words[i], words[i ? i - 1 : last],
+                                         LLVMBuildMul(builder, lead, word_of(k, 8), "")};
+        pieces[i] = LLVMBuildBitCast(builder,
+                                     pwj_emit_intrinsic(k->emitter, "llvm.fshl", word, operands, 3),
+                                     run_type(k, operand, WORD_BYTES / size), "");
+    }
+    return concatenate(k, pieces, last + 1);
 }
 
 static unsigned entry_bytes(LLVMValueRef run) {
@@ -199,9 +261,12 @@ static LLVMValueRef broadcast(const pwj_simt_kernel *k, const pwj_simt_chunk *ch
 
 static LLVMValueRef load_whole(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk,
                                uint32_t operand, unsigned plane) {
-    return pwj_simt_load_run(k, operand, lane_address(k, chunk, operand, plane, 0),
-                             chunk->lanes * pwj_simt_access_of(k->layout, operand).step,
-                             run_alignment(k, chunk, operand));
+    const pwj_simt_access access = pwj_simt_access_of(k->layout, operand);
+    const unsigned size = pwj_simt_element_size(k, operand), count = chunk->lanes * access.step;
+    LLVMValueRef address = lane_address(k, chunk, operand, plane, 0);
+    if (access.is_unaligned && size == 1 && count >= 2 * WORD_BYTES && k->vendor->has_funnel_shift)
+        return load_rotated(k, operand, address, count);
+    return pwj_simt_load_run(k, operand, address, count, run_alignment(k, chunk, operand));
 }
 
 static void load_packed(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk, uint32_t operand) {

@@ -19,6 +19,8 @@ static void emit_bulk_block(const pwj_simt_kernel *k) {
         LLVMValueRef number = pwj_simt_scale(k, pwj_simt_index(k, i), apart, start);
         chunks[i] = pwj_simt_load(k, pwj_simt_locate(k, number), schedule->width);
     }
+    if (k->layout->kind == PWJ_LOOP_INTERLEAVED)
+        pwj_simt_issue_loads(k);
     for (uint32_t i = 0; i < schedule->chunks; i++)
         pwj_simt_finish(k, &chunks[i]);
     LLVMBuildBr(k->builder, k->exit);

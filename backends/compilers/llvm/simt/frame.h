@@ -86,8 +86,18 @@ pwj_simt_chunk pwj_simt_load(const pwj_simt_kernel *k, pwj_simt_point first, uns
 void pwj_simt_load_operand(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk, uint32_t operand);
 void pwj_simt_store_output(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk, uint32_t output);
 
+/* Marks the end of loads that should all be in flight before any is waited for. That takes more
+ * registers, which a plain block would sooner spend on more threads. */
+static inline void pwj_simt_issue_loads(const pwj_simt_kernel *k) {
+    if (k->vendor->issue_loads)
+        k->vendor->issue_loads(k->emitter);
+}
+
 /* Runs the body on a loaded chunk, and stores the results. */
 void pwj_simt_finish(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk);
+
+/* An array in the block's local memory, aligned for any access. */
+LLVMValueRef pwj_simt_add_local(const pwj_simt_kernel *k, LLVMTypeRef element, uint64_t count);
 
 /* ---- Tiles (tile.c) -------------------------------------------------------------------------- */
 

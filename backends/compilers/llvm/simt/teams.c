@@ -13,16 +13,17 @@
  */
 #include "backends/compilers/llvm/body/lanes.h"
 #include "backends/compilers/llvm/simt/tree.h"
+#include "base/extremes.h"
 #include "lowering/statements.h"
 
-enum { MANY_CHUNKS = 16 };
+enum { MANY_CHUNKS = 8 };
 
 /* One evaluation of the body, for a chunk of elements or for their row. */
 typedef struct values {
     pwj_simt_chunk chunk;
     const LLVMValueRef *bases; /* which its coordinates count from */
-    LLVMValueRef is_valid;     /* an i1 */
-    LLVMValueRef is_inside;    /* of its row; NULL if it always is */
+    LLVMValueRef is_valid;     /* an i1: whether its row is */
+    LLVMValueRef distance; /* from the thread's first chunk; NULL if it is always inside its row */
     LLVMValueRef *by_node;
     bool *emitted;
 } values;
@@ -32,14 +33,22 @@ typedef struct team {
     const pwj_sweep *sweep;
     const pwj_reduction_layout *layout;
     bool across;
-    uint64_t by_element; /* a bit for each operand */
-    const pwj_ref *results[PWJ_MAX_OPERANDS];
-    LLVMValueRef member;     /* the thread's number in its team */
-    LLVMValueRef place;      /* of the run's partial sums */
-    LLVMValueRef first_leaf; /* of the run */
-    LLVMValueRef turn;       /* as pwj_tree_team takes it */
+    uint64_t by_element;                  /* a bit for each operand */
+    pwj_ref results[PWJ_MAX_OPERANDS][2]; /* by output and part */
+    LLVMValueRef member;                  /* the thread's number in its team */
+    LLVMValueRef place;                   /* of the run's partial sums */
+    LLVMValueRef first_leaf;              /* of the run */
+    LLVMValueRef turn;                    /* as pwj_tree_team takes it */
     values row;
     values *chunks;
+    LLVMValueRef left; /* of the row, from the first chunk on */
+    /* An i1: whether the warp's chunks are all inside the row. NULL unless that is worth asking. */
+    LLVMValueRef is_whole;
+    unsigned forks;
+    unsigned most_bytes; /* that an element has held in registers so far */
+    /* Of a cluster: how many warps it has, and a mailbox for each phase. */
+    LLVMValueRef warps, *mailboxes;
+    bool has_sent;
 } team;
 
 static LLVMValueRef index_of(const team *t, uint64_t value) {
@@ -115,6 +124,14 @@ static values start_values(const team *t, const LLVMValueRef *bases, unsigned la
     return v;
 }
 
+static LLVMValueRef is_inside(const team *t, const values *v) {
+    return v->distance ? LLVMBuildICmp(t->k->builder, LLVMIntSLT, v->distance, t->left, "") : NULL;
+}
+
+static LLVMValueRef and_inside(const team *t, const values *v, LLVMValueRef condition) {
+    return v->distance ? operate(t, LLVMAnd, condition, is_inside(t, v)) : condition;
+}
+
 static pwj_simt_kernel kernel_for(const team *t, const values *v) {
     pwj_simt_kernel k = *t->k;
     k.bases = v->bases;
@@ -152,10 +169,26 @@ static unsigned warp_log2(const team *t) {
     return t->layout->threads_log2 < PWJ_WARP_LOG2 ? t->layout->threads_log2 : PWJ_WARP_LOG2;
 }
 
-/* `first` is the element that the thread's warp, or the thread alone, starts at. `are_inside` says
- * that no chunk lies past the end of the row. */
-static void start_chunks(team *t, LLVMValueRef first, bool are_inside) {
+/* Of the elements that one warp, or across the rows one thread, takes in a round. */
+static unsigned round_log2(const team *t) {
+    return t->layout->chunks_log2 +
+           (t->across ? 0 : warp_log2(t) + pwj_log2_rounded_up(t->k->schedule.width));
+}
+
+/* Whether an element is inside the row. Along the rows, it must be the same for a whole warp. */
+static LLVMValueRef is_in_row(const team *t, LLVMValueRef element) {
+    LLVMValueRef holds = is_below(t, element, word(t, PWJ_TEAM_LENGTH));
+    return warp_log2(t) == PWJ_WARP_LOG2 ? t->k->vendor->agree(t->k->emitter, holds) : holds;
+}
+
+/* `first` is the element that the thread's warp, or the thread alone, starts at. */
+static void start_chunks(team *t, LLVMValueRef first) {
     const pwj_simt_kernel *k = t->k;
+    const bool is_exact = t->layout->flags & PWJ_REDUCTION_EXACT;
+    if (!is_exact && !t->across && k->schedule.chunks >= MANY_CHUNKS &&
+        t->layout->threads_log2 + (t->sweep->is_split ? 1U : 0U) > PWJ_WARP_LOG2)
+        t->is_whole = is_in_row(
+            t, operate(t, LLVMAdd, first, index_of(t, (UINT64_C(1) << round_log2(t)) - 1)));
     const uint64_t width = k->schedule.width, in_block = UINT64_C(1) << block_threads_log2(t);
     LLVMValueRef apart = index_of(t, in_block * width);
     if (t->across) {
@@ -171,17 +204,15 @@ static void start_chunks(team *t, LLVMValueRef first, bool are_inside) {
     const bool is_straight = k->layout->simt.rank - t->layout->kept_rank == 1;
     const LLVMValueRef *bases =
         is_straight ? move_bases(t, t->row.bases, false, first) : t->row.bases;
-    LLVMValueRef left = operate(t, LLVMSub, word(t, PWJ_TEAM_LENGTH), first);
+    t->left = operate(t, LLVMSub, word(t, PWJ_TEAM_LENGTH), first);
     t->chunks = PWJ_NEW(k->emitter->arena, values, k->schedule.chunks);
     for (uint32_t i = 0; i < k->schedule.chunks; i++) {
         LLVMValueRef distance = pwj_simt_scale(k, apart, i, index_of(t, 0));
-        LLVMValueRef is_inside = are_inside || t->layout->flags & PWJ_REDUCTION_EXACT
-                                     ? NULL
-                                     : LLVMBuildICmp(k->builder, LLVMIntSLT, distance, left, "");
-        t->chunks[i] = start_values(t, bases, (unsigned)width,
-                                    is_inside ? operate(t, LLVMAnd, t->row.is_valid, is_inside)
-                                              : t->row.is_valid);
-        t->chunks[i].is_inside = is_inside;
+        values *v = &t->chunks[i];
+        *v = start_values(t, bases, (unsigned)width, t->row.is_valid);
+        v->distance = is_exact ? NULL : distance;
+        if (k->failure)
+            v->chunk.planes->mask = pwj_emit_splat(k->emitter, and_inside(t, v, v->is_valid));
         locate(t, false, is_straight ? distance : operate(t, LLVMAdd, first, distance),
                t->chunks[i].chunk.first.coordinates);
     }
@@ -206,7 +237,7 @@ static void find_table(const team *t, const values *v, uint32_t table) {
     const values first = start_values(t, t->k->bases, v->chunk.lanes, v->is_valid);
     LLVMValueRef bases[PWJ_MAX_OPERANDS];
     bases[table] =
-        LLVMBuildSelect(k.builder, v->is_inside, pwj_simt_address(&k, table, v->chunk.first),
+        LLVMBuildSelect(k.builder, is_inside(t, v), pwj_simt_address(&k, table, v->chunk.first),
                         t->k->bases[table], "");
     k.bases = bases;
     pwj_simt_chunk chunk = v->chunk;
@@ -214,39 +245,114 @@ static void find_table(const team *t, const values *v, uint32_t table) {
     pwj_simt_load_operand(&k, &chunk, table);
 }
 
-/* A chunk past the end of its row gets zeros. Its address is left as it is, a constant distance
- * from its neighbour's. */
-static void load(const team *t, const values *v, const bool *needed) {
+/* Loads what needs no test of the row's end, and returns a bit for each operand that does. */
+static uint64_t load_unguarded(const team *t, const values *v, const bool *needed) {
     const pwj_simt_kernel *k = t->k;
-    LLVMValueRef *parameters = v->chunk.planes->parameters;
     uint64_t operands = 0, guarded = 0;
     for (pwj_ref ref = 1; ref < k->program->body.node_count; ref++) {
         const pwj_node *node = &k->program->body.nodes[ref];
-        if (node->op != PWJ_OP_PARAMETER || !needed[ref] || parameters[node->immediate])
+        if (node->op != PWJ_OP_PARAMETER || !needed[ref] ||
+            v->chunk.planes->parameters[node->immediate])
             continue;
         const uint32_t i = (uint32_t)node->immediate / 2;
         const bool is_input = k->program->operands[i].role != PWJ_ROLE_POSITION;
-        if (v->is_inside && k->program->operands[i].entry_size)
+        if (v->distance && k->program->operands[i].entry_size)
             find_table(t, v, i);
         else
-            *(v->is_inside && is_input ? &guarded : &operands) |= UINT64_C(1) << i;
+            *(v->distance && is_input ? &guarded : &operands) |= UINT64_C(1) << i;
     }
     load_operands(t, v, operands);
-    if (!guarded)
-        return;
+    return guarded;
+}
+
+/* A chunk past the end of its row gets zeros. Its address is left as it is, a constant distance
+ * from its neighbour's. */
+static void load_guarded(const team *t, const values *v, uint64_t operands) {
+    const pwj_simt_kernel *k = t->k;
+    LLVMValueRef *parameters = v->chunk.planes->parameters;
     LLVMBasicBlockRef before = LLVMGetInsertBlock(k->builder);
     LLVMBasicBlockRef inside = pwj_add_block(k->emitter, "load");
     LLVMBasicBlockRef after = pwj_add_block(k->emitter, "loaded");
-    LLVMBuildCondBr(k->builder, v->is_inside, inside, after);
+    LLVMBuildCondBr(k->builder, is_inside(t, v), inside, after);
     LLVMPositionBuilderAtEnd(k->builder, inside);
-    load_operands(t, v, guarded);
+    load_operands(t, v, operands);
     LLVMBuildBr(k->builder, after);
     LLVMPositionBuilderAtEnd(k->builder, after);
     for (uint32_t i = 0; i < 2 * k->program->operand_count; i++)
-        if (guarded >> i / 2 & 1 && parameters[i]) {
+        if (operands >> i / 2 & 1 && parameters[i]) {
             parameters[i] = pwj_emit_phi(k->emitter, parameters[i], inside);
             pwj_add_incoming(parameters[i], LLVMConstNull(LLVMTypeOf(parameters[i])), before);
         }
+}
+
+/* Only one warp of a row passes its end. With many chunks, testing each would be a fifth of the
+ * instructions, so loads, sums and stores have a second form without the tests. */
+typedef struct fork {
+    LLVMBasicBlockRef whole, ragged, after;
+    LLVMValueRef left;
+} fork;
+
+static fork begin_whole(const team *t, LLVMValueRef condition) {
+    pwj_emitter *emitter = t->k->emitter;
+    const fork f = {pwj_add_block(emitter, "whole"), pwj_add_block(emitter, "ragged"),
+                    pwj_add_block(emitter, "either"), t->left};
+    LLVMBuildCondBr(emitter->builder, condition, f.whole, f.ragged);
+    LLVMPositionBuilderAtEnd(emitter->builder, f.whole);
+    return f;
+}
+
+/* The clamp changes no test. It differs from fork to fork, or the compiler would share the tests,
+ * and so make them where every warp passes. */
+static void begin_ragged(team *t, fork *f) {
+    f->whole = LLVMGetInsertBlock(t->k->builder);
+    LLVMBuildBr(t->k->builder, f->after);
+    LLVMPositionBuilderAtEnd(t->k->builder, f->ragged);
+    const LLVMValueRef pair[] = {t->left, index_of(t, (UINT64_C(1) << round_log2(t)) + t->forks++)};
+    t->left = pwj_emit_intrinsic(t->k->emitter, "llvm.smin", t->k->index_type, pair, 2);
+}
+
+static void end_fork(team *t, fork *f) {
+    f->ragged = LLVMGetInsertBlock(t->k->builder);
+    LLVMBuildBr(t->k->builder, f->after);
+    LLVMMoveBasicBlockAfter(f->after, f->ragged);
+    t->left = f->left;
+    LLVMPositionBuilderAtEnd(t->k->builder, f->after);
+}
+
+static void merge(const team *t, const fork *f, LLVMValueRef whole, LLVMValueRef *ragged) {
+    if (whole == *ragged)
+        return;
+    *ragged = pwj_emit_phi(t->k->emitter, *ragged, f->ragged);
+    pwj_add_incoming(*ragged, whole, f->whole);
+}
+
+static void load_chunks(team *t, const bool *needed) {
+    const uint32_t chunks = t->k->schedule.chunks;
+    const size_t count = 2 * (size_t)t->k->program->operand_count;
+    uint64_t guarded = 0;
+    for (uint32_t i = 0; i < chunks; i++)
+        guarded = load_unguarded(t, &t->chunks[i], needed);
+    if (!guarded)
+        return;
+    fork f = {0};
+    LLVMValueRef **whole = PWJ_NEW(t->k->emitter->arena, LLVMValueRef *, chunks);
+    if (t->is_whole) {
+        f = begin_whole(t, t->is_whole);
+        for (uint32_t i = 0; i < chunks; i++) {
+            load_operands(t, &t->chunks[i], guarded);
+            whole[i] = pwj_arena_copy(t->k->emitter->arena, t->chunks[i].chunk.planes->parameters,
+                                      count * sizeof(LLVMValueRef));
+        }
+        begin_ragged(t, &f);
+    }
+    for (uint32_t i = 0; i < chunks; i++)
+        load_guarded(t, &t->chunks[i], guarded);
+    if (!t->is_whole)
+        return;
+    end_fork(t, &f);
+    for (uint32_t i = 0; i < chunks; i++)
+        for (size_t j = 0; j < count; j++)
+            merge(t, &f, whole[i][j], &t->chunks[i].chunk.planes->parameters[j]);
 }
 
 static void compute(const team *t, const values *v, const bool *needed) {
@@ -297,14 +403,16 @@ static void borrow(const team *t, const values *v, const bool *borrowed) {
 
 /* ---- Storing --------------------------------------------------------------------------------- */
 
+/* `condition` may be NULL for true. */
 static void store(const team *t, const values *v, uint64_t outputs, LLVMValueRef condition) {
     pwj_simt_kernel k = kernel_for(t, v);
-    if (!outputs)
-        return;
-    LLVMBasicBlockRef inside = pwj_add_block(k.emitter, "store");
-    LLVMBasicBlockRef after = pwj_add_block(k.emitter, "stored");
-    LLVMBuildCondBr(k.builder, condition, inside, after);
-    LLVMPositionBuilderAtEnd(k.builder, inside);
+    LLVMBasicBlockRef after = NULL;
+    if (outputs && condition) {
+        LLVMBasicBlockRef inside = pwj_add_block(k.emitter, "store");
+        after = pwj_add_block(k.emitter, "stored");
+        LLVMBuildCondBr(k.builder, condition, inside, after);
+        LLVMPositionBuilderAtEnd(k.builder, inside);
+    }
     LLVMValueRef *bases =
         pwj_arena_copy(k.emitter->arena, k.bases, t->sweep->operand_count * sizeof(LLVMValueRef));
     k.bases = bases;
@@ -316,8 +424,10 @@ static void store(const team *t, const values *v, uint64_t outputs, LLVMValueRef
                                         index_of(t, pwj_simt_element_size(&k, i)));
         pwj_simt_store_output(&k, &v->chunk, i);
     }
-    LLVMBuildBr(k.builder, after);
-    LLVMPositionBuilderAtEnd(k.builder, after);
+    if (after) {
+        LLVMBuildBr(k.builder, after);
+        LLVMPositionBuilderAtEnd(k.builder, after);
+    }
 }
 
 static void store_for_row(const team *t, uint64_t outputs) {
@@ -352,51 +462,99 @@ static pwj_partial term_in(const team *t, const values *v, uint32_t term, LLVMVa
     return pwj_tree_mask(t->k, (pwj_partial){term, {parts[0], parts[1]}}, is_valid);
 }
 
-/* `terms` has one for each chunk. */
-static pwj_partial sum_in_warp(const team *t, pwj_partial *terms) {
-    const unsigned blocks = 1U << t->layout->blocks_log2, each = t->k->schedule.chunks / blocks;
+/* Combines a term over the thread's chunks in each of that many blocks of the sum. */
+static void sum_in_thread(const team *t, uint32_t term, bool is_whole, unsigned blocks,
+                          pwj_partial *sums) {
+    const unsigned each = t->k->schedule.chunks / blocks;
+    pwj_partial *terms = PWJ_NEW(t->k->emitter->arena, pwj_partial, each);
+    LLVMValueRef *are_inside = PWJ_NEW(t->k->emitter->arena, LLVMValueRef, each);
+    for (unsigned block = 0; block < blocks; block++) {
+        for (unsigned i = 0; i < each; i++) {
+            const values *v = &t->chunks[block * each + i];
+            terms[i] = term_in(t, v, term, NULL);
+            are_inside[i] = is_whole ? NULL : is_inside(t, v);
+        }
+        sums[block] = pwj_tree_halves(t->k, terms, are_inside, each);
+    }
+}
+
+/* Sums a term over the thread's warp, or over the thread alone if the order makes no difference. */
+static pwj_partial sum_term(team *t, uint32_t term) {
+    const bool has_order = !t->across && pwj_tree_has_order(t->k, (pwj_partial){.operand = term});
+    const unsigned blocks = has_order ? 1U << t->layout->blocks_log2 : 1;
+    pwj_partial *sums = PWJ_NEW(t->k->emitter->arena, pwj_partial, 2 * (size_t)blocks);
+    if (t->is_whole) {
+        fork f = begin_whole(t, t->is_whole);
+        sum_in_thread(t, term, true, blocks, sums + blocks);
+        begin_ragged(t, &f);
+        sum_in_thread(t, term, false, blocks, sums);
+        end_fork(t, &f);
+        for (unsigned i = 0; i < 2 * blocks; i++)
+            merge(t, &f, sums[blocks + i / 2].parts[i % 2], &sums[i / 2].parts[i % 2]);
+    } else {
+        sum_in_thread(t, term, false, blocks, sums);
+    }
+    if (!has_order)
+        return t->across ? *sums : pwj_tree_block(t->k, *sums, 0);
     for (unsigned i = 0; i < blocks; i++)
-        terms[i] = pwj_tree_block(t->k, pwj_tree_halves(t->k, terms + (size_t)i * each, each),
-                                  block_threads_log2(t));
-    return pwj_tree_threads(t->k, pwj_tree_pairs(t->k, terms, blocks), block_threads_log2(t),
+        sums[i] = pwj_tree_block(t->k, sums[i], block_threads_log2(t));
+    return pwj_tree_threads(t->k, pwj_tree_pairs(t->k, sums, blocks), block_threads_log2(t),
                             warp_log2(t));
 }
 
-/* Computes the chunks, and writes the sum of each term over the thread's warp, or over the thread
- * alone if the order makes no difference. Returns their count. */
-static unsigned emit_round(const team *t, unsigned phase, needs n, pwj_partial *sums) {
-    const uint32_t chunks = t->k->schedule.chunks;
+static void store_chunks(team *t, uint64_t outputs) {
+    const values *end = t->chunks + t->k->schedule.chunks;
+    fork f = begin_whole(t, operate(t, LLVMAnd, t->is_whole, t->row.is_valid));
+    for (const values *v = t->chunks; v < end; v++)
+        store(t, v, outputs, NULL);
+    begin_ragged(t, &f);
+    for (const values *v = t->chunks; v < end; v++)
+        store(t, v, outputs, and_inside(t, v, t->row.is_valid));
+    end_fork(t, &f);
+}
+
+/* The bytes of an element's values that are loaded or computed, and have a use that is not. */
+static unsigned held_bytes(const team *t) {
+    const pwj_graph *body = &t->k->program->body;
+    const values *v = t->chunks;
+    bool *is_wanted = PWJ_NEW(t->k->emitter->arena, bool, body->node_count);
+    unsigned bytes = 0;
+    for (pwj_ref ref = body->node_count - 1; ref; ref--) {
+        const pwj_node *node = &body->nodes[ref];
+        if (!(t->k->program->varies_with[ref] & t->by_element))
+            continue;
+        const bool is_loaded =
+            node->op == PWJ_OP_PARAMETER && v->chunk.planes->parameters[node->immediate];
+        if (is_wanted[ref] && (v->emitted[ref] || is_loaded))
+            bytes += (unsigned)pwj_larger(pwj_dtypes[node->dtype].size, 4 / v->chunk.lanes);
+        for (unsigned i = 0; i < 3 && !v->emitted[ref]; i++)
+            is_wanted[node->operands[i]] = true;
+    }
+    return bytes;
+}
+
+/* Computes the chunks, and writes the sum of each term. Returns their count. */
+static unsigned emit_round(team *t, unsigned phase, needs n, pwj_partial *sums) {
     const uint64_t outputs = outputs_of(t, phase, PWJ_SWEEP_OUTPUT);
-    for (uint32_t i = 0; i < chunks; i++)
-        load(t, &t->chunks[i], n.by_element);
-    for (const values *v = t->chunks; v < t->chunks + chunks; v++) {
+    load_chunks(t, n.by_element);
+    t->most_bytes = (unsigned)pwj_larger(t->most_bytes, held_bytes(t));
+    if (!phase || t->layout->levels)
+        pwj_simt_issue_loads(t->k);
+    for (const values *v = t->chunks; v < t->chunks + t->k->schedule.chunks; v++) {
         borrow(t, v, n.borrowed);
         compute(t, v, n.by_element);
         take_results(t, v, outputs);
-        store(t, v, outputs, v->is_valid);
+        if (!t->is_whole)
+            store(t, v, outputs, and_inside(t, v, v->is_valid));
     }
+    if (t->is_whole && outputs)
+        store_chunks(t, outputs);
     unsigned count = 0;
-    pwj_partial *terms = PWJ_NEW(t->k->emitter->arena, pwj_partial, chunks);
     for (uint64_t left =
              outputs_of(t, phase, PWJ_SWEEP_TERM) | outputs_of(t, phase, PWJ_SWEEP_PARTIAL);
-         left; left &= left - 1) {
-        for (uint32_t i = 0; i < chunks; i++)
-            terms[i] =
-                term_in(t, &t->chunks[i], (uint32_t)__builtin_ctzll(left), t->chunks[i].is_inside);
-        if (t->across)
-            sums[count++] = pwj_tree_halves(t->k, terms, chunks);
-        else if (pwj_tree_has_order(t->k, *terms))
-            sums[count++] = sum_in_warp(t, terms);
-        else
-            sums[count++] = pwj_tree_block(t->k, pwj_tree_halves(t->k, terms, chunks), 0);
-    }
+         left; left &= left - 1)
+        sums[count++] = sum_term(t, (uint32_t)__builtin_ctzll(left));
     return count;
-}
-
-/* Of the elements that one warp, or across the rows one thread, takes in a round. */
-static unsigned round_log2(const team *t) {
-    return t->layout->chunks_log2 +
-           (t->across ? 0 : warp_log2(t) + pwj_log2_rounded_up(t->k->schedule.width));
 }
 
 static LLVMValueRef first_element(const team *t, LLVMValueRef rounds, LLVMValueRef round) {
@@ -407,39 +565,6 @@ static LLVMValueRef first_element(const team *t, LLVMValueRef rounds, LLVMValueR
     return t->across ? leaf_element(t, leaf, word(t, PWJ_TEAM_LEAVES_LOG2)) : leaf;
 }
 
-/* Only a row's last round can pass its end. With many chunks, testing each is a fifth of a round's
- * instructions, so the others get code without the tests. */
-static unsigned emit_whole_or_last_round(team *t, LLVMValueRef first, unsigned phase, needs n,
-                                         pwj_partial *sums) {
-    const pwj_simt_kernel *k = t->k;
-    LLVMBasicBlockRef whole = pwj_add_block(k->emitter, "whole");
-    LLVMBasicBlockRef last = pwj_add_block(k->emitter, "last");
-    LLVMBasicBlockRef after = pwj_add_block(k->emitter, "summed");
-    LLVMValueRef end = operate(t, LLVMAdd, first, index_of(t, UINT64_C(1) << round_log2(t)));
-    LLVMBuildCondBr(k->builder, is_below(t, word(t, PWJ_TEAM_LENGTH), end), last, whole);
-
-    LLVMPositionBuilderAtEnd(k->builder, whole);
-    pwj_partial of_whole[PWJ_MAX_OPERANDS];
-    start_chunks(t, first, true);
-    emit_round(t, phase, n, of_whole);
-    whole = LLVMGetInsertBlock(k->builder);
-    LLVMBuildBr(k->builder, after);
-
-    LLVMPositionBuilderAtEnd(k->builder, last);
-    start_chunks(t, first, false);
-    const unsigned count = emit_round(t, phase, n, sums);
-    last = LLVMGetInsertBlock(k->builder);
-    LLVMBuildBr(k->builder, after);
-
-    LLVMPositionBuilderAtEnd(k->builder, after);
-    for (unsigned i = 0; i < count; i++)
-        for (unsigned part = 0; part < 2 && sums[i].parts[part]; part++) {
-            sums[i].parts[part] = pwj_emit_phi(k->emitter, sums[i].parts[part], last);
-            pwj_add_incoming(sums[i].parts[part], of_whole[i].parts[part], whole);
-        }
-    return count;
-}
-
 static unsigned emit_rounds(team *t, unsigned phase, needs n, pwj_partial *sums) {
     const unsigned team_log2 = round_log2(t) + t->layout->threads_log2 - warp_log2(t);
     LLVMValueRef rounds =
@@ -447,23 +572,17 @@ static unsigned emit_rounds(team *t, unsigned phase, needs n, pwj_partial *sums)
                 operate(t, LLVMSub, word(t, PWJ_TEAM_RUN_LOG2), index_of(t, team_log2)));
     pwj_tree_loop loop = pwj_tree_begin(t->k, rounds);
     LLVMValueRef first = first_element(t, rounds, loop.round);
-    const bool is_exact = t->layout->flags & PWJ_REDUCTION_EXACT;
-    if (!is_exact)
-        pwj_tree_skip_unless(t->k, &loop, is_below(t, first, word(t, PWJ_TEAM_LENGTH)));
-    unsigned count;
-    if (!is_exact && !t->across && t->k->schedule.chunks >= MANY_CHUNKS) {
-        count = emit_whole_or_last_round(t, first, phase, n, sums);
-    } else {
-        start_chunks(t, first, false);
-        count = emit_round(t, phase, n, sums);
-    }
+    if (!(t->layout->flags & PWJ_REDUCTION_EXACT))
+        pwj_tree_skip_unless(t->k, &loop, is_in_row(t, first));
+    start_chunks(t, first);
+    const unsigned count = emit_round(t, phase, n, sums);
     pwj_tree_end(t->k, &loop, sums, count);
     return count;
 }
 
 static void emit_phase(team *t, unsigned phase, bool has_rounds) {
     const needs n = find_needs(t, phase, false);
-    load(t, &t->row, n.by_row);
+    load_unguarded(t, &t->row, n.by_row);
     compute(t, &t->row, n.by_row);
     pwj_partial sums[PWJ_MAX_OPERANDS];
     const unsigned count =
@@ -471,7 +590,14 @@ static void emit_phase(team *t, unsigned phase, bool has_rounds) {
     for (unsigned i = 0; i < count && !t->across; i++)
         if (!pwj_tree_has_order(t->k, sums[i]))
             sums[i] = pwj_tree_threads(t->k, sums[i], 0, warp_log2(t));
-    pwj_tree_team(t->k, sums, count, t->turn);
+    if (!t->layout->cluster_log2) {
+        pwj_tree_team(t->k, sums, count, t->turn);
+    } else if (count) {
+        if (!t->has_sent)
+            t->k->vendor->cluster->wait(t->k->emitter);
+        t->has_sent = true;
+        pwj_tree_cluster(t->k, sums, count, t->member, t->warps, t->mailboxes[phase]);
+    }
     for (const pwj_partial *sum = sums; sum < sums + count; sum++) {
         set_result(&t->row, *sum);
         for (uint32_t i = t->sweep->output_count; i < t->sweep->operand_count; i++)
@@ -488,14 +614,14 @@ static void emit_row(team *t, LLVMValueRef row, LLVMValueRef is_valid) {
     const unsigned last = pwj_last_phase(t->sweep);
     start_row(t, row, is_valid);
     if (!has_rounds)
-        start_chunks(t, first_element(t, index_of(t, 1), index_of(t, 0)), false);
+        start_chunks(t, first_element(t, index_of(t, 1), index_of(t, 0)));
     for (unsigned phase = 0; phase <= last; phase++)
         emit_phase(t, phase, has_rounds);
 
     const needs n = find_needs(t, last + 1, true);
     const uint64_t outputs =
         outputs_of(t, last + 1, PWJ_SWEEP_OUTPUT) | outputs_of(t, last + 1, PWJ_SWEEP_KEPT);
-    load(t, &t->row, n.by_row);
+    load_unguarded(t, &t->row, n.by_row);
     compute(t, &t->row, n.by_row);
     take_results(t, &t->row, outputs);
     store_for_row(t, outputs);
@@ -506,13 +632,12 @@ static void prefetch_row(team *t, LLVMValueRef leaf) {
     const pwj_simt_kernel *k = t->k;
     LLVMValueRef row = leaf_element(t, leaf, word(t, PWJ_TEAM_LEAVES_LOG2));
     start_row(t, row, is_below(t, row, word(t, PWJ_TEAM_ROWS)));
-    start_chunks(t, first_element(t, index_of(t, 1), index_of(t, 0)), false);
+    start_chunks(t, first_element(t, index_of(t, 1), index_of(t, 0)));
     for (const values *v = t->chunks; v < t->chunks + k->schedule.chunks; v++) {
         const pwj_simt_kernel own = kernel_for(t, v);
         LLVMBasicBlockRef inside = pwj_add_block(k->emitter, "prefetch");
         LLVMBasicBlockRef after = pwj_add_block(k->emitter, "prefetched");
-        LLVMBuildCondBr(k->builder,
-                        v->is_inside ? v->is_inside : LLVMConstAllOnes(LLVMTypeOf(v->is_valid)),
+        LLVMBuildCondBr(k->builder, and_inside(t, v, LLVMConstAllOnes(LLVMTypeOf(v->is_valid))),
                         inside, after);
         LLVMPositionBuilderAtEnd(k->builder, inside);
         for (uint32_t i = t->sweep->output_count; i < t->sweep->operand_count; i++)
@@ -550,20 +675,62 @@ static void emit_run_of_rows(team *t, LLVMValueRef is_valid) {
     for (unsigned i = 0; i < count; i++)
         set_result(&t->chunks[i % k->schedule.chunks], sums[i]);
     for (const values *v = t->chunks; v < t->chunks + k->schedule.chunks; v++)
-        store(t, v, riders, v->is_inside ? operate(t, LLVMAnd, is_valid, v->is_inside) : is_valid);
+        store(t, v, riders, and_inside(t, v, is_valid));
 }
 
-void pwj_simt_emit_teams(const pwj_simt_kernel *k) {
-    team *t = PWJ_NEW(k->emitter->arena, team, 1);
-    *t = (team){.k = k, .sweep = k->program->sweep, .layout = &k->layout->reduction};
-    t->across = t->layout->lanes == PWJ_LANES_ACROSS_ROWS;
-    const pwj_ref *results = k->program->body.results;
-    for (uint32_t i = 0; i < t->sweep->operand_count; i++) {
-        t->by_element |= (uint64_t)!pwj_is_per_row(t->sweep, &t->sweep->operands[i]) << i;
-        t->results[i] = results;
-        results += i < t->sweep->output_count ? k->program->operands[i].parts : 0;
-    }
+/* A few registers more can cost a multiprocessor one of its two or three large blocks, and nothing
+ * then hides their barriers. A simple body needs few beyond those that hold its elements. */
+static void limit_registers(const team *t) {
+    enum { LARGE_BLOCK = 256, SIMPLE_WORDS = 16, MANY = 32, FOR_MANY = 56, FOR_TWO_BLOCKS = 64 };
+    const pwj_simt_kernel *k = t->k;
+    const unsigned held = (t->most_bytes * k->schedule.chunks * k->schedule.width + 31) / 32 * 8;
+    if (!k->vendor->limit_registers || k->schedule.has_riders || k->program->routine_count ||
+        k->program->peak_words > SIMPLE_WORDS)
+        return;
+    if (held == MANY && !t->across && k->schedule.threads >= LARGE_BLOCK)
+        k->vendor->limit_registers(k->emitter, FOR_MANY);
+    else if (held <= MANY + (t->across ? 0U : 8U) && k->schedule.threads > LARGE_BLOCK)
+        k->vendor->limit_registers(k->emitter, FOR_TWO_BLOCKS);
+}
 
+static void open_mailboxes(team *t) {
+    const pwj_simt_kernel *k = t->k;
+    const unsigned phases = pwj_last_phase(t->sweep) + 1;
+    LLVMBasicBlockRef opens = pwj_add_block(k->emitter, "open");
+    LLVMBasicBlockRef opened = pwj_add_block(k->emitter, "opened");
+    LLVMBuildCondBr(k->builder, LLVMBuildIsNull(k->builder, k->thread, ""), opens, opened);
+    LLVMPositionBuilderAtEnd(k->builder, opens);
+    t->mailboxes = PWJ_NEW(k->emitter->arena, LLVMValueRef, phases);
+    for (unsigned phase = 0; phase < phases; phase++) {
+        t->mailboxes[phase] = pwj_simt_add_local(k, pwj_scalar_type(k->emitter, PWJ_UINT64), 1);
+        k->vendor->cluster->open_mailbox(k->emitter, t->mailboxes[phase]);
+    }
+    LLVMBuildBr(k->builder, opened);
+    LLVMPositionBuilderAtEnd(k->builder, opened);
+    k->vendor->cluster->arrive(k->emitter);
+}
+
+/* The team is a cluster, whose blocks have equal shares of the warps that the row needs. */
+static void emit_cluster(team *t) {
+    const pwj_simt_kernel *k = t->k;
+    const unsigned blocks_log2 = t->layout->cluster_log2;
+    open_mailboxes(t);
+    LLVMValueRef last = operate(t, LLVMSub, word(t, PWJ_TEAM_LENGTH), index_of(t, 1));
+    LLVMValueRef own_warps =
+        operate(t, LLVMAdd, operate(t, LLVMLShr, last, index_of(t, round_log2(t) + blocks_log2)),
+                index_of(t, 1));
+    LLVMValueRef rank = operate(t, LLVMAnd, k->block, index_of(t, (1U << blocks_log2) - 1));
+    t->warps = operate(t, LLVMShl, own_warps, index_of(t, blocks_log2));
+    t->member =
+        pwj_simt_scale(k, operate(t, LLVMMul, rank, own_warps), PWJ_WARP_THREADS, k->thread);
+    emit_row(t, operate(t, LLVMLShr, k->block, index_of(t, blocks_log2)),
+             pwj_scalar_constant(k->emitter, PWJ_BOOL, true));
+    LLVMBuildBr(k->builder, k->exit);
+}
+
+/* The block has one team or several. */
+static void emit_block(team *t) {
+    const pwj_simt_kernel *k = t->k;
     const unsigned team_log2 = t->layout->threads_log2, teams = k->schedule.threads >> team_log2;
     const unsigned low_log2 = t->across ? pwj_log2_rounded_up(teams) : team_log2;
     LLVMValueRef low = operate(t, LLVMAnd, k->thread, index_of(t, (1U << low_log2) - 1));
@@ -586,4 +753,21 @@ void pwj_simt_emit_teams(const pwj_simt_kernel *k) {
         emit_row(t, pwj_simt_scale(k, number, t->across ? k->schedule.width : 1, index_of(t, 0)),
                  is_valid);
     LLVMBuildBr(k->builder, k->exit);
+}
+
+void pwj_simt_emit_teams(const pwj_simt_kernel *k) {
+    team *t = PWJ_NEW(k->emitter->arena, team, 1);
+    *t = (team){.k = k, .sweep = k->program->sweep, .layout = &k->schedule.teams};
+    t->across = t->layout->lanes == PWJ_LANES_ACROSS_ROWS;
+    const pwj_ref *results = k->program->body.results;
+    for (uint32_t i = 0; i < t->sweep->operand_count; i++)
+        t->by_element |= (uint64_t)!pwj_is_per_row(t->sweep, &t->sweep->operands[i]) << i;
+    for (uint32_t i = 0; i < t->sweep->output_count; i++)
+        for (unsigned part = 0; part < k->program->operands[i].parts; part++)
+            t->results[i][part] = *results++;
+    if (t->layout->cluster_log2)
+        emit_cluster(t);
+    else
+        emit_block(t);
+    limit_registers(t);
 }

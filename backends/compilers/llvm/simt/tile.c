@@ -3,17 +3,21 @@
  * the way that everything else lies, and compute.
  *
  * A chunk is wholly inside the space or wholly outside. One that is outside loads the nearest one
- * inside and stores nothing, so no load waits behind a branch. */
+ * inside and stores nothing, so no load waits behind a branch.
+ *
+ * A flat tile holds whole rows, which lie end to end in local memory as they do in the output. So
+ * the second pass takes it as one long row. */
 #include "backends/compilers/llvm/simt/frame.h"
 
 enum { ROW, COLUMN };
 
 typedef struct tile {
-    const pwj_simt_kernel *k;
-    pwj_simt_point corner;
+    const pwj_simt_kernel *k;  /* whose bases are those of the tile's plane */
+    pwj_simt_point corner;     /* in that plane, so its coordinates are 0 */
     LLVMValueRef side_log2[2]; /* these three by ROW and COLUMN */
     LLVMValueRef origin[2];
     LLVMValueRef extent[2]; /* of the space */
+    bool has_moved;         /* to the place of the thread along its lines */
     LLVMValueRef local[PWJ_MAX_OPERANDS];
 } tile;
 
@@ -32,51 +36,85 @@ static uint32_t record_of(const pwj_simt_kernel *k, int axis) {
     return k->last_record - (axis == ROW);
 }
 
-static LLVMValueRef add_local_memory(const pwj_simt_kernel *k, uint32_t operand) {
-    const uint32_t bytes = pwj_simt_tile_bytes(pwj_simt_block_elements(&k->schedule),
-                                               pwj_simt_element_size(k, operand));
-    LLVMTypeRef type = LLVMArrayType2(pwj_scalar_type(k->emitter, PWJ_UINT8), bytes);
-    LLVMValueRef memory =
-        LLVMAddGlobalInAddressSpace(k->emitter->module, type, "tile", k->vendor->local_space);
-    LLVMSetLinkage(memory, LLVMInternalLinkage);
-    LLVMSetInitializer(memory, LLVMGetUndef(type));
-    LLVMSetAlignment(memory, PWJ_SIMT_ACCESS_BYTES);
-    return memory;
+/* Returns a kernel whose bases are at that point, and sets its coordinates to 0. Addresses that are
+ * worked out in separate branches would otherwise each repeat that part. */
+static const pwj_simt_kernel *move_to(const pwj_simt_kernel *k, pwj_simt_point point) {
+    pwj_simt_kernel *moved = pwj_arena_copy(k->emitter->arena, k, sizeof *k);
+    LLVMValueRef *bases = PWJ_NEW(k->emitter->arena, LLVMValueRef, k->program->operand_count);
+    for (uint32_t i = 0; i < k->program->operand_count; i++)
+        bases[i] = pwj_simt_address(k, i, point);
+    for (uint32_t r = 0; r <= k->last_record; r++)
+        point.coordinates[r] = pwj_simt_index(k, 0);
+    moved->bases = bases;
+    return moved;
 }
 
 static tile find_tile(const pwj_simt_kernel *k) {
-    tile t = {.k = k, .corner = pwj_simt_locate(k, k->block)};
+    tile t = {.corner = pwj_simt_locate(k, k->block)};
     const int area_log2 = __builtin_ctz(pwj_simt_block_elements(&k->schedule));
     t.side_log2[COLUMN] = k->words[PWJ_SIMT_TILE_COLUMNS_LOG2];
     t.side_log2[ROW] =
         LLVMBuildSub(k->builder, pwj_simt_index(k, (uint64_t)area_log2), t.side_log2[COLUMN], "");
     t.extent[ROW] = k->words[PWJ_SIMT_ROWS];
     t.extent[COLUMN] = k->words[PWJ_SIMT_COLUMNS];
-    for (int axis = ROW; axis <= COLUMN; axis++)
-        t.origin[axis] = LLVMBuildShl(k->builder, t.corner.coordinates[record_of(k, axis)],
-                                      t.side_log2[axis], "");
+    for (int axis = ROW; axis <= COLUMN; axis++) {
+        LLVMValueRef *coordinate = &t.corner.coordinates[record_of(k, axis)];
+        t.origin[axis] = LLVMBuildShl(k->builder, *coordinate, t.side_log2[axis], "");
+        *coordinate = pwj_simt_index(k, 0);
+    }
+    t.k = move_to(k, t.corner);
     for (uint32_t i = 0; i < k->program->operand_count; i++)
         if (is_staged(k, i))
-            t.local[i] = add_local_memory(k, i);
+            t.local[i] = pwj_simt_add_local(
+                k, pwj_scalar_type(k->emitter, PWJ_UINT8),
+                pwj_simt_tile_bytes(1U << area_log2, pwj_simt_element_size(k, i)));
     return t;
 }
 
-/* This thread's chunk of that round, when chunks of `width` run along the `fast` axis. A round
+static pwj_simt_point corner_of(const tile *t) {
+    return (pwj_simt_point){.coordinates =
+                                pwj_arena_copy(t->k->emitter->arena, t->corner.coordinates,
+                                               (t->k->last_record + 1) * sizeof(LLVMValueRef))};
+}
+
+static place find_flat_place(const tile *t, LLVMValueRef turn) {
+    const pwj_simt_kernel *k = t->k;
+    LLVMBuilderRef builder = k->builder;
+    const uint32_t width = k->schedule.width;
+    LLVMValueRef rows[] = {LLVMBuildSub(builder, t->extent[ROW], t->origin[ROW], ""),
+                           LLVMBuildShl(builder, pwj_simt_index(k, 1), t->side_log2[ROW], "")};
+    LLVMValueRef count =
+        LLVMBuildMul(builder, pwj_emit_intrinsic(k->emitter, "llvm.umin", k->index_type, rows, 2),
+                     t->extent[COLUMN], "");
+    LLVMValueRef pair[] = {pwj_simt_scale(k,
+                                          pwj_simt_scale(k, turn, k->schedule.threads, k->thread),
+                                          width, pwj_simt_index(k, 0)),
+                           LLVMBuildSub(builder, count, pwj_simt_index(k, width), "")};
+    place p = {.in_tile = {pwj_simt_index(k, 0),
+                           pwj_emit_intrinsic(k->emitter, "llvm.umin", k->index_type, pair, 2)},
+               .is_inside = LLVMBuildICmp(builder, LLVMIntULE, pair[0], pair[1], ""),
+               .point = corner_of(t)};
+    p.point.coordinates[record_of(k, ROW)] = t->origin[ROW];
+    p.point.coordinates[record_of(k, COLUMN)] = p.in_tile[COLUMN];
+    return p;
+}
+
+/* This thread's chunk of that turn, when chunks of `width` run along the `fast` axis. A turn
  * covers whole lines of the tile, so a thread keeps its place along them. */
-static place find_place(const tile *t, uint32_t round, int fast, uint32_t width) {
+static place find_place(const tile *t, LLVMValueRef turn, int fast, uint32_t width) {
     const pwj_simt_kernel *k = t->k;
     LLVMBuilderRef builder = k->builder;
     LLVMValueRef side_log2 = t->side_log2[fast];
     LLVMValueRef number = pwj_simt_scale(k, k->thread, width, pwj_simt_index(k, 0));
     LLVMValueRef first_line = LLVMBuildLShr(builder, number, side_log2, "");
-    LLVMValueRef lines_a_round = LLVMBuildLShr(
+    LLVMValueRef lines_a_turn = LLVMBuildLShr(
         builder, pwj_simt_index(k, (uint64_t)k->schedule.threads * width), side_log2, "");
     place p = {.is_inside = pwj_scalar_constant(k->emitter, PWJ_BOOL, true)};
     p.in_tile[fast] =
         LLVMBuildSub(builder, number, LLVMBuildShl(builder, first_line, side_log2, ""), "");
-    p.in_tile[!fast] = pwj_simt_scale(k, lines_a_round, round, first_line);
-    p.point.coordinates = pwj_arena_copy(k->emitter->arena, t->corner.coordinates,
-                                         (k->last_record + 1) * sizeof(LLVMValueRef));
+    p.in_tile[!fast] =
+        LLVMBuildNUWAdd(builder, first_line, LLVMBuildNUWMul(builder, lines_a_turn, turn, ""), "");
+    p.point = corner_of(t);
     for (int axis = ROW; axis <= COLUMN; axis++) {
         LLVMValueRef pair[] = {
             LLVMBuildAdd(builder, t->origin[axis], p.in_tile[axis], ""),
@@ -84,20 +122,36 @@ static place find_place(const tile *t, uint32_t round, int fast, uint32_t width)
         };
         LLVMValueRef fits = LLVMBuildICmp(builder, LLVMIntULE, pair[0], pair[1], "");
         p.is_inside = LLVMBuildAnd(builder, p.is_inside, fits, "");
-        p.point.coordinates[record_of(k, axis)] =
-            pwj_emit_intrinsic(k->emitter, "llvm.umin", k->index_type, pair, 2);
+        if (axis != fast || !t->has_moved)
+            p.point.coordinates[record_of(k, axis)] =
+                pwj_emit_intrinsic(k->emitter, "llvm.umin", k->index_type, pair, 2);
     }
+    if (k->layout->simt.is_flat) /* which has no room for a column outside */
+        p.in_tile[COLUMN] = p.point.coordinates[record_of(k, COLUMN)];
     return p;
+}
+
+/* The tile as a thread sees it when its chunks run along the `fast` axis: the bases move on to its
+ * place along that. */
+static tile along(const tile *t, int fast, uint32_t width) {
+    tile own = *t;
+    const place first = find_place(t, pwj_simt_index(t->k, 0), fast, width);
+    first.point.coordinates[record_of(t->k, !fast)] = pwj_simt_index(t->k, 0);
+    own.k = move_to(t->k, first.point);
+    own.has_moved = true;
+    return own;
 }
 
 /* Where in local memory the element `down` rows below a place is. */
 static LLVMValueRef local_address(const tile *t, uint32_t operand, const place *p, unsigned down) {
     const pwj_simt_kernel *k = t->k;
     const unsigned size = pwj_simt_element_size(k, operand);
-    LLVMValueRef row_bytes =
-        LLVMBuildShl(k->builder, pwj_simt_index(k, size), t->side_log2[COLUMN], "");
-    LLVMValueRef pitch =
-        LLVMBuildAdd(k->builder, row_bytes, pwj_simt_index(k, pwj_simt_tile_padding(size)), "");
+    LLVMValueRef pitch = k->layout->simt.is_flat
+                             ? pwj_simt_scale(k, t->extent[COLUMN], size, pwj_simt_index(k, 0))
+                             : LLVMBuildAdd(k->builder,
+                                            LLVMBuildShl(k->builder, pwj_simt_index(k, size),
+                                                         t->side_log2[COLUMN], ""),
+                                            pwj_simt_index(k, pwj_simt_tile_padding(size)), "");
     LLVMValueRef row = LLVMBuildAdd(k->builder, p->in_tile[ROW], pwj_simt_index(k, down), "");
     LLVMValueRef offset =
         pwj_simt_scale(k, p->in_tile[COLUMN], size, LLVMBuildMul(k->builder, row, pitch, ""));
@@ -118,8 +172,9 @@ static transfer_list load_columns(const tile *t) {
     const pwj_simt_kernel *k = t->k;
     const uint32_t width = k->schedule.staged_width;
     transfer_list transfers = {0};
-    for (uint32_t round = 0; round < k->schedule.chunks * k->schedule.width / width; round++) {
-        const place p = find_place(t, round, ROW, width);
+    const uint32_t turns = pwj_simt_block_elements(&k->schedule) / k->schedule.threads / width;
+    for (uint32_t turn = 0; turn < turns; turn++) {
+        const place p = find_place(t, pwj_simt_index(k, turn), ROW, width);
         for (uint32_t i = 0; i < k->program->operand_count; i++) {
             if (!is_staged(k, i))
                 continue;
@@ -146,7 +201,8 @@ static void load_row(const tile *t, const place *p, const pwj_simt_chunk *chunk)
         if (!is_staged(k, i))
             continue;
         const unsigned size = pwj_simt_element_size(k, i);
-        const unsigned padding = pwj_simt_tile_padding(size);
+        const unsigned padding =
+            k->layout->simt.is_flat ? PWJ_SIMT_ACCESS_BYTES : pwj_simt_tile_padding(size);
         const unsigned alignment = chunk->lanes * size < padding ? chunk->lanes * size : padding;
         pwj_simt_bind(k, chunk, 0, i,
                       pwj_simt_load_run(k, i, local_address(t, i, p, 0), chunk->lanes, alignment));
@@ -164,21 +220,61 @@ static void finish_if_inside(const pwj_simt_kernel *k, const place *p,
     LLVMPositionBuilderAtEnd(k->builder, next);
 }
 
-void pwj_simt_emit_tile(const pwj_simt_kernel *k) {
-    const tile t = find_tile(k);
-    const transfer_list columns = load_columns(&t);
-    place *places = PWJ_NEW(k->emitter->arena, place, k->schedule.chunks);
-    pwj_simt_chunk *chunks = PWJ_NEW(k->emitter->arena, pwj_simt_chunk, k->schedule.chunks);
+/* A thread's chunks of one round along the rows. */
+typedef struct batch {
+    place *places;
+    pwj_simt_chunk *chunks;
+} batch;
+
+static batch start_batch(const tile *t, LLVMValueRef round) {
+    const pwj_simt_kernel *k = t->k;
+    const batch b = {PWJ_NEW(k->emitter->arena, place, k->schedule.chunks),
+                     PWJ_NEW(k->emitter->arena, pwj_simt_chunk, k->schedule.chunks)};
     for (uint32_t i = 0; i < k->schedule.chunks; i++) {
-        places[i] = find_place(&t, i, COLUMN, k->schedule.width);
-        chunks[i] = pwj_simt_load(k, places[i].point, k->schedule.width);
+        LLVMValueRef turn = pwj_simt_scale(k, round, k->schedule.chunks, pwj_simt_index(k, i));
+        b.places[i] = k->layout->simt.is_flat ? find_flat_place(t, turn)
+                                              : find_place(t, turn, COLUMN, k->schedule.width);
+        b.chunks[i] = pwj_simt_load(k, b.places[i].point, k->schedule.width);
     }
+    return b;
+}
+
+static void finish_batch(const tile *t, batch b) {
+    for (uint32_t i = 0; i < t->k->schedule.chunks; i++)
+        load_row(t, &b.places[i], &b.chunks[i]);
+    for (uint32_t i = 0; i < t->k->schedule.chunks; i++)
+        finish_if_inside(t->k, &b.places[i], &b.chunks[i]);
+}
+
+static void emit_rounds(const tile *t) {
+    const pwj_simt_kernel *k = t->k;
+    LLVMBasicBlockRef before = LLVMGetInsertBlock(k->builder);
+    LLVMBasicBlockRef head = pwj_add_block(k->emitter, "round");
+    LLVMBuildBr(k->builder, head);
+    LLVMPositionBuilderAtEnd(k->builder, head);
+    LLVMValueRef round = pwj_emit_phi(k->emitter, pwj_simt_index(k, 0), before);
+    finish_batch(t, start_batch(t, round));
+    LLVMValueRef next = LLVMBuildNUWAdd(k->builder, round, pwj_simt_index(k, 1), "");
+    pwj_add_incoming(round, next, LLVMGetInsertBlock(k->builder));
+    LLVMValueRef is_done =
+        LLVMBuildICmp(k->builder, LLVMIntEQ, next, pwj_simt_index(k, k->schedule.rounds), "");
+    LLVMBuildCondBr(k->builder, is_done, k->exit, head);
+}
+
+/* With one round, the other inputs are in flight together with the staged ones. */
+void pwj_simt_emit_tile(const pwj_simt_kernel *k) {
+    const tile whole = find_tile(k), down = along(&whole, ROW, k->schedule.staged_width);
+    const transfer_list columns = load_columns(&down);
+    const tile t = k->layout->simt.is_flat ? whole : along(&whole, COLUMN, k->schedule.width);
+    const batch only = k->schedule.rounds == 1 ? start_batch(&t, pwj_simt_index(k, 0)) : (batch){0};
+    pwj_simt_issue_loads(k);
     for (uint32_t i = 0; i < columns.count; i++)
         store_column(&t, &columns.items[i]);
     k->vendor->barrier(k->emitter);
-    for (uint32_t i = 0; i < k->schedule.chunks; i++)
-        load_row(&t, &places[i], &chunks[i]);
-    for (uint32_t i = 0; i < k->schedule.chunks; i++)
-        finish_if_inside(k, &places[i], &chunks[i]);
-    LLVMBuildBr(k->builder, k->exit);
+    if (only.chunks) {
+        finish_batch(&t, only);
+        LLVMBuildBr(k->builder, k->exit);
+    } else {
+        emit_rounds(&t);
+    }
 }

@@ -11,6 +11,14 @@ static unsigned lanes_of(pwj_partial p) {
     return LLVMGetVectorSize(LLVMTypeOf(p.parts[0]));
 }
 
+static unsigned bytes_of(const pwj_simt_kernel *k, const pwj_partial *items, unsigned count) {
+    unsigned bytes = 0;
+    for (unsigned i = 0; i < count; i++)
+        bytes += lanes_of(items[i]) * term_of(k, items[i])->parts *
+                 pwj_dtypes[term_of(k, items[i])->stored].size;
+    return bytes;
+}
+
 static pwj_emitter with_lanes(const pwj_simt_kernel *k, unsigned lanes) {
     pwj_emitter emitter = *k->emitter;
     emitter.lanes = lanes;
@@ -112,11 +120,16 @@ static pwj_partial combine(const pwj_simt_kernel *k, pwj_partial a, pwj_partial 
     return a;
 }
 
-pwj_partial pwj_tree_halves(const pwj_simt_kernel *k, pwj_partial *items, unsigned count) {
+/* Choosing between a sum and its first term is one predicated instruction, where choosing between
+ * the second term and the identity would be two. */
+pwj_partial pwj_tree_halves(const pwj_simt_kernel *k, pwj_partial *items,
+                            const LLVMValueRef *are_valid, unsigned count) {
     for (unsigned half = count / 2; half; half /= 2)
-        for (unsigned i = 0; i < half; i++)
-            items[i] = combine(k, items[i], items[i + half]);
-    return items[0];
+        for (unsigned i = 0; i < half; i++) {
+            const pwj_partial both = combine(k, items[i], items[i + half]);
+            items[i] = are_valid[i + half] ? choose(k, are_valid[i + half], both, items[i]) : both;
+        }
+    return pwj_tree_mask(k, items[0], are_valid[0]);
 }
 
 pwj_partial pwj_tree_pairs(const pwj_simt_kernel *k, pwj_partial *items, unsigned count) {
@@ -186,21 +199,11 @@ pwj_partial pwj_tree_threads(const pwj_simt_kernel *k, pwj_partial p, unsigned f
     return p;
 }
 
-static LLVMValueRef add_local_memory(const pwj_simt_kernel *k, LLVMTypeRef element,
-                                     uint64_t count) {
-    LLVMTypeRef type = LLVMArrayType2(element, count);
-    LLVMValueRef memory =
-        LLVMAddGlobalInAddressSpace(k->emitter->module, type, "team", k->vendor->local_space);
-    LLVMSetLinkage(memory, LLVMInternalLinkage);
-    LLVMSetInitializer(memory, LLVMGetUndef(type));
-    return memory;
-}
-
 /* The threads of a team lie as far apart as the block has teams. */
 static void combine_across(const pwj_simt_kernel *k, pwj_partial *items, unsigned count) {
     LLVMBuilderRef builder = k->builder;
     const unsigned threads = k->schedule.threads;
-    const unsigned teams = threads >> k->layout->reduction.threads_log2;
+    const unsigned teams = threads >> k->schedule.teams.threads_log2;
     const unsigned apart = teams > PWJ_WARP_THREADS ? teams : PWJ_WARP_THREADS;
     for (unsigned i = 0; i < count; i++)
         items[i] = pwj_tree_threads(k, items[i], pwj_log2_rounded_up(teams), PWJ_WARP_LOG2);
@@ -209,7 +212,7 @@ static void combine_across(const pwj_simt_kernel *k, pwj_partial *items, unsigne
     for (size_t i = 0; i < count; i++)
         for (unsigned part = 0; part < term_of(k, items[i])->parts; part++) {
             LLVMTypeRef type = LLVMTypeOf(items[i].parts[part]);
-            memories[2 * i + part] = add_local_memory(k, type, threads);
+            memories[2 * i + part] = pwj_simt_add_local(k, type, threads);
             LLVMBuildStore(builder, items[i].parts[part],
                            LLVMBuildGEP2(builder, type, memories[2 * i + part], &own, 1, ""));
         }
@@ -238,11 +241,30 @@ static LLVMValueRef local_address(const pwj_simt_kernel *k, LLVMValueRef memory,
                          &index, 1, "");
 }
 
+/* The sum that a warp of the team left at `index`, which is its number if that is NULL. A warp that
+ * lies past the end of the row may not have been launched. */
+static pwj_partial fetch_from_warp(const pwj_simt_kernel *k, pwj_partial p,
+                                   const LLVMValueRef *memories, LLVMValueRef warp,
+                                   LLVMValueRef index) {
+    LLVMTypeRef type = pwj_scalar_type(k->emitter, term_of(k, p)->stored);
+    for (unsigned part = 0; part < term_of(k, p)->parts; part++)
+        p.parts[part] = pwj_emit_as_vector(
+            k->emitter,
+            LLVMBuildLoad2(k->builder, type,
+                           local_address(k, memories[part], p, index ? index : warp), ""));
+    if (!pwj_teams_are_trimmed(&k->schedule.teams, k->schedule.has_riders))
+        return p;
+    const uint64_t elements = (uint64_t)PWJ_WARP_THREADS * k->schedule.chunks * k->schedule.width;
+    LLVMValueRef first = pwj_simt_scale(k, warp, elements, pwj_simt_index(k, 0));
+    return pwj_tree_mask(
+        k, p, LLVMBuildICmp(k->builder, LLVMIntULT, first, k->words[PWJ_TEAM_LENGTH], ""));
+}
+
 /* Turns alternate between two halves of the memory, so that one barrier serves each. */
 static void combine_along(const pwj_simt_kernel *k, pwj_partial *items, unsigned count,
                           LLVMValueRef turn) {
     LLVMBuilderRef builder = k->builder;
-    const unsigned team_log2 = k->layout->reduction.threads_log2;
+    const unsigned team_log2 = k->schedule.teams.threads_log2;
     const unsigned warps = k->schedule.threads >> PWJ_WARP_LOG2;
     const uint64_t in_team = (1U << (team_log2 - PWJ_WARP_LOG2)) - 1;
     LLVMValueRef own = LLVMBuildLShr(builder, k->thread, pwj_simt_index(k, PWJ_WARP_LOG2), "");
@@ -261,7 +283,7 @@ static void combine_along(const pwj_simt_kernel *k, pwj_partial *items, unsigned
     LLVMValueRef *memories = PWJ_NEW(k->emitter->arena, LLVMValueRef, 2 * (size_t)count);
     for (size_t i = 0; i < count; i++)
         for (unsigned part = 0; part < term_of(k, items[i])->parts; part++) {
-            LLVMValueRef memory = memories[2 * i + part] = add_local_memory(
+            LLVMValueRef memory = memories[2 * i + part] = pwj_simt_add_local(
                 k, pwj_scalar_type(k->emitter, term_of(k, items[i])->stored), 2 * (uint64_t)warps);
             LLVMBuildStore(builder, pwj_emit_lane(k->emitter, items[i].parts[part], 0),
                            local_address(k, memory, items[i], own));
@@ -270,29 +292,69 @@ static void combine_along(const pwj_simt_kernel *k, pwj_partial *items, unsigned
 
     LLVMPositionBuilderAtEnd(builder, shared);
     k->vendor->barrier(k->emitter);
-    LLVMValueRef is_busy = NULL;
-    if (pwj_teams_are_trimmed(&k->layout->reduction, k->schedule.has_riders)) {
-        LLVMValueRef first =
-            pwj_simt_scale(k, LLVMBuildAnd(builder, k->thread, pwj_simt_index(k, in_team), ""),
-                           (uint64_t)PWJ_WARP_THREADS * k->schedule.chunks * k->schedule.width,
-                           pwj_simt_index(k, 0));
-        is_busy = LLVMBuildICmp(builder, LLVMIntULT, first, k->words[PWJ_TEAM_LENGTH], "");
+    LLVMValueRef warp = LLVMBuildAnd(builder, k->thread, pwj_simt_index(k, in_team), "");
+    for (size_t i = 0; i < count; i++)
+        items[i] = pwj_tree_threads(k, fetch_from_warp(k, items[i], &memories[2 * i], warp, other),
+                                    0, team_log2 - PWJ_WARP_LOG2);
+}
+
+static void send(const pwj_simt_kernel *k, LLVMValueRef block, LLVMValueRef address,
+                 LLVMValueRef value, unsigned bytes, LLVMValueRef mailbox) {
+    LLVMTypeRef word = pwj_scalar_type(k->emitter, PWJ_UINT32);
+    LLVMValueRef words = LLVMBuildBitCast(k->builder, value, LLVMVectorType(word, bytes / 4), "");
+    for (unsigned i = 0; i < bytes / 4; i++) {
+        LLVMValueRef index = pwj_simt_index(k, i);
+        k->vendor->cluster->send(k->emitter, block,
+                                 LLVMBuildGEP2(k->builder, word, address, &index, 1, ""),
+                                 pwj_emit_lane(k->emitter, words, i), mailbox);
     }
+}
+
+/* Each warp sends its sums to every block, and then combines all that its own block has got. */
+void pwj_tree_cluster(const pwj_simt_kernel *k, pwj_partial *items, unsigned count,
+                      LLVMValueRef member, LLVMValueRef warps, LLVMValueRef mailbox) {
+    LLVMBuilderRef builder = k->builder;
+    const pwj_reduction_layout *layout = &k->schedule.teams;
+    const unsigned warps_log2 = layout->threads_log2 - PWJ_WARP_LOG2;
+    const unsigned lanes_log2 = warps_log2 < PWJ_WARP_LOG2 ? warps_log2 : PWJ_WARP_LOG2;
+    const unsigned each = 1U << (warps_log2 - lanes_log2);
+    LLVMValueRef own = LLVMBuildLShr(builder, member, pwj_simt_index(k, PWJ_WARP_LOG2), "");
+    LLVMValueRef lane =
+        LLVMBuildAnd(builder, k->thread, pwj_simt_index(k, PWJ_WARP_THREADS - 1), "");
+    LLVMBasicBlockRef sends = pwj_add_block(k->emitter, "send");
+    LLVMBasicBlockRef sent = pwj_add_block(k->emitter, "sent");
+    LLVMValueRef blocks = pwj_simt_index(k, 1U << layout->cluster_log2);
+    LLVMBuildCondBr(builder, LLVMBuildICmp(builder, LLVMIntULT, lane, blocks, ""), sends, sent);
+
+    LLVMPositionBuilderAtEnd(builder, sends);
+    LLVMValueRef *memories = PWJ_NEW(k->emitter->arena, LLVMValueRef, 2 * (size_t)count);
+    for (size_t i = 0; i < count; i++)
+        for (unsigned part = 0; part < term_of(k, items[i])->parts; part++) {
+            LLVMValueRef memory = memories[2 * i + part] = pwj_simt_add_local(
+                k, pwj_scalar_type(k->emitter, term_of(k, items[i])->stored), 1U << warps_log2);
+            send(k, lane, local_address(k, memory, items[i], own), items[i].parts[part],
+                 pwj_dtypes[term_of(k, items[i])->stored].size, mailbox);
+        }
+    LLVMBuildBr(builder, sent);
+
+    LLVMPositionBuilderAtEnd(builder, sent);
+    k->vendor->cluster->receive(
+        k->emitter, mailbox,
+        pwj_simt_scale(k, warps, bytes_of(k, items, count), pwj_simt_index(k, 0)),
+        LLVMBuildIsNull(builder, k->thread, ""));
+    lane = LLVMBuildAnd(builder, lane, pwj_simt_index(k, (1U << lanes_log2) - 1), "");
+    pwj_partial *sums = PWJ_NEW(k->emitter->arena, pwj_partial, each);
     for (size_t i = 0; i < count; i++) {
-        LLVMTypeRef type = pwj_scalar_type(k->emitter, term_of(k, items[i])->stored);
-        for (unsigned part = 0; part < term_of(k, items[i])->parts; part++)
-            items[i].parts[part] = pwj_emit_as_vector(
-                k->emitter,
-                LLVMBuildLoad2(builder, type,
-                               local_address(k, memories[2 * i + part], items[i], other), ""));
-        items[i] =
-            pwj_tree_threads(k, pwj_tree_mask(k, items[i], is_busy), 0, team_log2 - PWJ_WARP_LOG2);
+        for (unsigned j = 0; j < each; j++)
+            sums[j] = fetch_from_warp(k, items[i], &memories[2 * i],
+                                      pwj_simt_scale(k, lane, each, pwj_simt_index(k, j)), NULL);
+        items[i] = pwj_tree_threads(k, pwj_tree_pairs(k, sums, each), 0, lanes_log2);
     }
 }
 
 void pwj_tree_team(const pwj_simt_kernel *k, pwj_partial *items, unsigned count,
                    LLVMValueRef turn) {
-    const pwj_reduction_layout *layout = &k->layout->reduction;
+    const pwj_reduction_layout *layout = &k->schedule.teams;
     if (count && layout->lanes == PWJ_LANES_ACROSS_ROWS && layout->threads_log2)
         combine_across(k, items, count);
     else if (count && layout->threads_log2 > PWJ_WARP_LOG2)
@@ -364,20 +426,12 @@ static void rejoin(const pwj_simt_kernel *k, LLVMBasicBlockRef skipped, pwj_part
         items[i] = fetch(k, items[i], variables[i]);
 }
 
-static unsigned bytes_of(const pwj_simt_kernel *k, const pwj_partial *items, unsigned count) {
-    unsigned bytes = 0;
-    for (unsigned i = 0; i < count; i++)
-        bytes += lanes_of(items[i]) * term_of(k, items[i])->parts *
-                 pwj_dtypes[term_of(k, items[i])->stored].size;
-    return bytes;
-}
-
 /* Each level is used half as often as the one below, and registers that it takes would keep other
  * threads from running. So the upper ones go to the thread's own memory. Riders' would be pushed
  * out of the cache from there, and take what the block's local memory can hold. */
 static unsigned levels_in_registers(const pwj_simt_kernel *k, unsigned bytes) {
     enum { MOST_BYTES = 64, MOST_LOCAL_BYTES = 40 << 10 };
-    const unsigned levels = bytes ? k->layout->reduction.levels : 0;
+    const unsigned levels = bytes ? k->schedule.teams.levels : 0;
     if (!bytes || !k->vendor->exchange)
         return levels;
     if (!k->schedule.has_riders)
@@ -433,7 +487,7 @@ static void carry_in_memory(const pwj_simt_kernel *k, const exits *e, LLVMValueR
         items[i] = fetch(k, items[i], e->sums[i]);
         for (unsigned part = 0; part < term_of(k, items[i])->parts; part++) {
             LLVMTypeRef type = LLVMTypeOf(items[i].parts[part]);
-            LLVMValueRef array = threads ? add_local_memory(k, type, (uint64_t)levels * threads)
+            LLVMValueRef array = threads ? pwj_simt_add_local(k, type, (uint64_t)levels * threads)
                                          : waiting[i].parts[part];
             waiting[i].parts[part] = LLVMBuildGEP2(builder, type, array, &index, 1, "");
         }
@@ -454,7 +508,7 @@ void pwj_tree_end(const pwj_simt_kernel *k, const pwj_tree_loop *loop, pwj_parti
     LLVMBasicBlockRef again = pwj_add_block(k->emitter, "again");
     LLVMBasicBlockRef done = pwj_add_block(k->emitter, "done");
     const exits e = {LLVMBuildICmp(builder, LLVMIntEQ, next, loop->rounds, ""), sums, again, done};
-    const unsigned levels = count ? k->layout->reduction.levels : 0;
+    const unsigned levels = count ? k->schedule.teams.levels : 0;
     const unsigned in_registers = levels_in_registers(k, bytes_of(k, items, count));
     LLVMValueRef bits = loop->round;
     for (unsigned level = 0; level < in_registers; level++) {

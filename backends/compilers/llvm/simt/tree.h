@@ -19,8 +19,10 @@ pwj_partial pwj_tree_mask(const pwj_simt_kernel *k, pwj_partial p, LLVMValueRef 
 /* False for a maximum and for integers. */
 bool pwj_tree_has_order(const pwj_simt_kernel *k, pwj_partial p);
 
-/* Each combines a power of two of them in place: by halves, or as neighbours. */
-pwj_partial pwj_tree_halves(const pwj_simt_kernel *k, pwj_partial *items, unsigned count);
+/* Each combines a power of two of them in place: by halves, or as neighbours. An item counts only
+ * if its i1 holds or is NULL, and none counts after one that does not. */
+pwj_partial pwj_tree_halves(const pwj_simt_kernel *k, pwj_partial *items,
+                            const LLVMValueRef *are_valid, unsigned count);
 pwj_partial pwj_tree_pairs(const pwj_simt_kernel *k, pwj_partial *items, unsigned count);
 
 /* Combines by halves the lanes of the 2^block_log2 threads that share a block of the sum. Each of
@@ -34,6 +36,11 @@ pwj_partial pwj_tree_threads(const pwj_simt_kernel *k, pwj_partial p, unsigned f
 /* Combines each of several values over the warps of a team, through local memory and one barrier.
  * `turn` is an index that counts the times that this code has run, or NULL if it runs once. */
 void pwj_tree_team(const pwj_simt_kernel *k, pwj_partial *items, unsigned count, LLVMValueRef turn);
+
+/* The same for a team of that many warps in a cluster of blocks, through a mailbox that is known to
+ * be open in each. `member` is the thread's number in the team. */
+void pwj_tree_cluster(const pwj_simt_kernel *k, pwj_partial *items, unsigned count,
+                      LLVMValueRef member, LLVMValueRef warps, LLVMValueRef mailbox);
 
 /* A loop whose rounds each give the next subtree of some sums. It keeps a stack of the subtrees
  * that wait for their neighbours, as a binary counter keeps its bits. */

@@ -4,6 +4,8 @@
 #include "backends/compilers/llvm/simt/vendor.h"
 #include "backends/targets/amd.h"
 #include "base/memory.h"
+#include "lowering/plan/simt/launch.h"
+#include "lowering/statements.h"
 
 #include <llvm-c/Target.h>
 #include <llvm/Config/llvm-config.h>
@@ -40,6 +42,16 @@ static void describe(const pwj_emitter *emitter, pwj_llvm_machine *machine) {
                   "gfx90a, gfx942 and gfx1100",
                   target->name);
     (void)snprintf(machine->processor, sizeof machine->processor, "%s", target->name);
+}
+
+/* Once values outnumber the 256 registers, LLVM (22.1) can take minutes to evict them. */
+static bool has_too_many_values(const pwj_emitter *emitter) {
+    const pwj_program *program = emitter->program;
+    const uint32_t width = pwj_simt_schedule_choose(program, emitter->layout).width;
+    bool has = (uint64_t)program->peak_words * width > PWJ_SIMT_MOST_WORDS;
+    for (uint32_t i = 0; i < program->routine_count; i++)
+        has |= pwj_peak_words(emitter->arena, &program->routines[i]) > PWJ_SIMT_MOST_WORDS;
+    return has;
 }
 
 static void mark_kernel(pwj_emitter *emitter, LLVMValueRef function, unsigned threads) {
@@ -177,6 +189,7 @@ const pwj_llvm_architecture pwj_llvm_amdgpu = {
     .data_space = 4, /* constant memory */
     .initialize = initialize,
     .describe = describe,
+    .has_too_many_values = has_too_many_values,
     .emit_kernel = emit_kernel,
     .native = native,
     .any_lane = pwj_emit_or_of_lanes,

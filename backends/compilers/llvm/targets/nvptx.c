@@ -47,7 +47,7 @@ static bool needs_ptx_81(const pwj_emitter *emitter) {
                   "%u operands in %u dimensions that do not merge take %zu bytes of arguments, and "
                   "the NVIDIA driver passes at most %zu",
                   emitter->layout->operand_count, emitter->layout->simt.rank, bytes, room);
-    return bytes > ARGUMENT_BYTES_BEFORE_PTX_81 ||
+    return bytes > ARGUMENT_BYTES_BEFORE_PTX_81 || schedule.teams.cluster_log2 ||
            (target->generation == PWJ_CUDA_ADA && pwj_cuda_has_float8(target));
 }
 
@@ -65,24 +65,38 @@ static void describe(const pwj_emitter *emitter, pwj_llvm_machine *machine) {
     (void)snprintf(machine->features, sizeof machine->features, "+ptx%u", ptx);
 }
 
-/* A kernel gets as many registers as its most demanding routine, however seldom that runs, and so
- * fewer threads. If the body is short and the routines long, it is better that they spill. */
-static void limit_registers(const pwj_program *program, LLVMValueRef function) {
-    enum { SHORT_BODY = 1000, LONG_ROUTINES = 800 };
-    const size_t in_routines = pwj_program_node_count(program) - program->body.node_count;
-    if (program->length <= SHORT_BODY && in_routines > LONG_ROUTINES && program->operand_count <= 8)
-        LLVMAddTargetDependentFunctionAttr(function, "nvvm.maxnreg", "64");
+static void set_number(LLVMValueRef function, const char *attribute, unsigned number) {
+    char text[16];
+    (void)snprintf(text, sizeof text, "%u", number);
+    LLVMAddTargetDependentFunctionAttr(function, attribute, text);
 }
 
-/* Before version 21 LLVM ignores the block size, and ptxas then assumes less about it. */
+static void limit_registers(pwj_emitter *emitter, unsigned count) {
+    set_number(LLVMGetNamedFunction(emitter->module, PWJ_KERNEL_SYMBOL), "nvvm.maxnreg", count);
+}
+
+/* A kernel gets as many registers as its most demanding routine, however seldom that runs, and so
+ * fewer threads. If the body is short and the routines long, it is better that they spill. */
+static bool has_demanding_routines(const pwj_program *program) {
+    enum { SHORT_BODY = 1000, LONG_ROUTINES = 800 };
+    const size_t in_routines = pwj_program_node_count(program) - program->body.node_count;
+    return program->length <= SHORT_BODY && in_routines > LONG_ROUTINES &&
+           program->operand_count <= 8;
+}
+
+/* Once the driver's compiler knows a block's size, it spends registers as if a multiprocessor held
+ * only one block. A team or a tile needs others beside it to hide its barriers, so its size is
+ * given only where it might otherwise take too many to launch. Before version 21 LLVM gives no
+ * size. */
 static void mark_kernel(pwj_emitter *emitter, LLVMValueRef function, unsigned threads) {
-    limit_registers(emitter->program, function);
-    char text[16];
-    (void)snprintf(text, sizeof text, "%u", threads);
+    enum { ALWAYS_FITS = 256 };
     LLVMSetFunctionCallConv(function, LLVMPTXKernelCallConv);
-    const bool may_be_trimmed = emitter->program->sweep != NULL;
-    LLVMAddTargetDependentFunctionAttr(function, may_be_trimmed ? "nvvm.maxntid" : "nvvm.reqntid",
-                                       text);
+    if (has_demanding_routines(emitter->program))
+        limit_registers(emitter, 64);
+    if (!emitter->program->sweep && emitter->layout->kind != PWJ_LOOP_TILED)
+        set_number(function, "nvvm.reqntid", threads);
+    else if (threads > ALWAYS_FITS)
+        set_number(function, "nvvm.maxntid", threads);
 }
 
 static LLVMValueRef read_register(const pwj_emitter *emitter, const char *name) {
@@ -114,14 +128,99 @@ static LLVMValueRef exchange(pwj_emitter *emitter, LLVMValueRef word, unsigned m
                               4);
 }
 
-static void prefetch(pwj_emitter *emitter, LLVMValueRef address) {
-    static const char text[] = "prefetch.global.L2 [$0];";
-    LLVMTypeRef pointer = LLVMTypeOf(address);
+static LLVMValueRef agree(pwj_emitter *emitter, LLVMValueRef condition) {
+    const LLVMValueRef arguments[] = {pwj_scalar_constant(emitter, PWJ_UINT32, UINT32_MAX),
+                                      condition};
+    return pwj_emit_intrinsic(emitter, "llvm.nvvm.vote.all.sync", LLVMTypeOf(condition), arguments,
+                              2);
+}
+
+static LLVMValueRef run_assembly(const pwj_emitter *emitter, const char *text,
+                                 const char *constraints, LLVMValueRef *arguments, unsigned count) {
+    LLVMTypeRef types[4];
+    for (unsigned i = 0; i < count; i++)
+        types[i] = LLVMTypeOf(arguments[i]);
     LLVMTypeRef type =
-        LLVMFunctionType(LLVMVoidTypeInContext(emitter->context), &pointer, 1, false);
-    LLVMValueRef code = LLVMGetInlineAsm(type, text, strlen(text), "l", 1, true, false,
-                                         LLVMInlineAsmDialectATT, false);
-    LLVMBuildCall2(emitter->builder, type, code, &address, 1, "");
+        LLVMFunctionType(LLVMVoidTypeInContext(emitter->context), types, count, false);
+    LLVMValueRef code = LLVMGetInlineAsm(type, text, strlen(text), constraints, strlen(constraints),
+                                         true, false, LLVMInlineAsmDialectATT, false);
+    return LLVMBuildCall2(emitter->builder, type, code, arguments, count, "");
+}
+
+static LLVMValueRef multiply_wide(pwj_emitter *emitter, LLVMValueRef a, LLVMValueRef b) {
+    LLVMTypeRef types[] = {LLVMTypeOf(a), LLVMTypeOf(b)};
+    LLVMTypeRef type = LLVMFunctionType(pwj_scalar_type(emitter, PWJ_INT64), types, 2, false);
+    return LLVMBuildCall2(emitter->builder, type,
+                          pwj_nvptx_assembly(type, "mul.wide.s32 $0, $1, $2;", "=l,r,r"),
+                          (LLVMValueRef[]){a, b}, 2, "");
+}
+
+static void prefetch(pwj_emitter *emitter, LLVMValueRef address) {
+    run_assembly(emitter, "prefetch.global.L2 [$0];", "l", &address, 1);
+}
+
+/* To save registers, the assembler would put a thread's later loads after work that waits for its
+ * first. It moves nothing across this instruction, which only a profiler's counter notices. */
+static void issue_loads(pwj_emitter *emitter) {
+    run_assembly(emitter, "pmevent 0;", "", NULL, 0);
+}
+
+static LLVMValueRef as_word(const pwj_emitter *emitter, LLVMValueRef value) {
+    LLVMTypeRef word = pwj_scalar_type(emitter, PWJ_UINT32);
+    return LLVMGetTypeKind(LLVMTypeOf(value)) == LLVMPointerTypeKind
+               ? LLVMBuildPtrToInt(emitter->builder, value, word, "")
+               : LLVMBuildTrunc(emitter->builder, value, word, "");
+}
+
+static void open_mailbox(pwj_emitter *emitter, LLVMValueRef mailbox) {
+    run_assembly(emitter,
+                 "mbarrier.init.shared::cta.b64 [$0], 1; fence.mbarrier_init.release.cluster;",
+                 "r,~{memory}", (LLVMValueRef[]){as_word(emitter, mailbox)}, 1);
+}
+
+/* A barrier that ordered all stores would take as long as a trip to memory. */
+static void arrive_in_cluster(pwj_emitter *emitter) {
+    run_assembly(emitter, "barrier.cluster.arrive.relaxed;", "~{memory}", NULL, 0);
+}
+
+static void wait_in_cluster(pwj_emitter *emitter) {
+    run_assembly(emitter, "barrier.cluster.wait;", "~{memory}", NULL, 0);
+}
+
+static void send(pwj_emitter *emitter, LLVMValueRef block, LLVMValueRef address, LLVMValueRef word,
+                 LLVMValueRef mailbox) {
+    LLVMValueRef arguments[] = {as_word(emitter, block), as_word(emitter, address), word,
+                                as_word(emitter, mailbox)};
+    run_assembly(emitter,
+                 "{ .reg .b32 a, m; mapa.shared::cluster.u32 a, $1, $0;\n"
+                 "mapa.shared::cluster.u32 m, $3, $0;\n"
+                 "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.b32 [a], $2, [m]; }",
+                 "r,r,r,r,~{memory}", arguments, 4);
+}
+
+static void receive(pwj_emitter *emitter, LLVMValueRef mailbox, LLVMValueRef bytes,
+                    LLVMValueRef is_first) {
+    LLVMValueRef arguments[] = {as_word(emitter, mailbox), as_word(emitter, bytes), is_first};
+    run_assembly(emitter,
+                 "{ .reg .pred p; @$2 mbarrier.arrive.expect_tx.shared::cta.b64 _, [$0], $1;\n"
+                 "again: mbarrier.try_wait.parity.acquire.cluster.shared::cta.b64 p, [$0], 0;\n"
+                 "@!p bra again; }",
+                 "r,r,b,~{memory}", arguments, 3);
+}
+
+/* LLVM can write a cluster's size only from version 21, and might move work above the wait. */
+static void amend_text(const pwj_emitter *emitter, const char *text, size_t size,
+                       pwj_buffer *output) {
+    const unsigned blocks =
+        1U << pwj_simt_schedule_choose(emitter->program, emitter->layout).teams.cluster_log2;
+    const size_t head = (size_t)(strchr(strstr(text, ".entry " PWJ_KERNEL_SYMBOL), '{') - text);
+    pwj_buffer_append(output, text, head);
+    if (blocks > 1)
+        pwj_buffer_print(output, ".explicitcluster\n.reqnctapercluster %u, 1, 1\n", blocks);
+    pwj_buffer_print(output, pwj_cuda_starts_early(emitter->target, emitter->program)
+                                 ? "{\n\tgriddepcontrol.wait;"
+                                 : "{");
+    pwj_buffer_append(output, text + head + 1, size - head - 1);
 }
 
 /* A generic pointer to a copy of the text in global memory. */
@@ -160,6 +259,8 @@ static void stop(pwj_emitter *emitter, LLVMValueRef failure) {
 }
 
 static void emit_kernel(pwj_emitter *emitter) {
+    static const pwj_simt_cluster cluster = {open_mailbox, arrive_in_cluster, wait_in_cluster, send,
+                                             receive};
     static const pwj_simt_vendor nvidia = {.global_space = GLOBAL_SPACE,
                                            .local_space = 3,
                                            .mark_kernel = mark_kernel,
@@ -167,7 +268,13 @@ static void emit_kernel(pwj_emitter *emitter) {
                                            .block_index = block_index,
                                            .barrier = barrier,
                                            .exchange = exchange,
+                                           .agree = agree,
                                            .prefetch = prefetch,
+                                           .issue_loads = issue_loads,
+                                           .limit_registers = limit_registers,
+                                           .multiply_wide = multiply_wide,
+                                           .has_funnel_shift = true,
+                                           .cluster = &cluster,
                                            .stop = stop};
     pwj_emit_simt_kernel(emitter, &nvidia);
     pwj_nvptx_pack_narrow_floats(emitter);
@@ -181,6 +288,7 @@ const pwj_llvm_architecture pwj_llvm_nvptx = {
     .initialize = initialize,
     .describe = describe,
     .emit_kernel = emit_kernel,
+    .amend_text = amend_text,
     .native = pwj_nvptx_primitive,
     .any_lane = pwj_nvptx_any_lane,
 };

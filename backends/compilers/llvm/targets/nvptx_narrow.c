@@ -103,7 +103,7 @@ static LLVMValueRef only_user(LLVMValueRef value) {
 static LLVMValueRef pack_extreme(const pwj_emitter *emitter, LLVMValueRef call) {
     LLVMValueRef user = only_user(call), operands[2];
     if (!only_user(LLVMGetOperand(call, 0)) && !only_user(LLVMGetOperand(call, 1)) &&
-        !(user && (extreme_of(user) || LLVMIsAFPTruncInst(user))))
+        !(user && (extreme_of(user) || LLVMIsAFPTruncInst(user) || LLVMIsASelectInst(user))))
         return NULL;
     if (!narrow_operands(emitter, call, LLVMBFloatTypeInContext(emitter->context), operands) &&
         !narrow_operands(emitter, call, LLVMHalfTypeInContext(emitter->context), operands))
@@ -117,7 +117,8 @@ static LLVMValueRef pack_extreme(const pwj_emitter *emitter, LLVMValueRef call) 
 static LLVMValueRef pack(const pwj_emitter *emitter, LLVMValueRef instruction) {
     if (LLVMIsAFPTruncInst(instruction) && holds(LLVMGetOperand(instruction, 0), LLVMFloatTypeKind))
         return pack_rounding(emitter, instruction);
-    if (extreme_of(instruction) && holds(instruction, LLVMFloatTypeKind))
+    if (extreme_of(instruction) && holds(instruction, LLVMFloatTypeKind) &&
+        lanes_of(instruction) > 1)
         return pack_extreme(emitter, instruction);
     return NULL;
 }

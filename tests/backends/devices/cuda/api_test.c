@@ -16,6 +16,12 @@ Test(cuda_api, our_declarations_agree_with_the_toolkits) {
     PWJ_CUDA_FUNCTIONS(EXPECT_SAME_TYPE)
     cr_expect_eq(sizeof(pwj_cu_pool_properties), sizeof(CUmemPoolProps));
     cr_expect_eq(offsetof(pwj_cu_pool_properties, location), offsetof(CUmemPoolProps, location.id));
+    EXPECT_SAME_TYPE(launch_configured, cuLaunchKernelEx, )
+    cr_expect_eq(sizeof(pwj_cu_launch), sizeof(CUlaunchConfig));
+    cr_expect_eq(offsetof(pwj_cu_launch, stream), offsetof(CUlaunchConfig, hStream));
+    cr_expect_eq(offsetof(pwj_cu_launch, attributes), offsetof(CUlaunchConfig, attrs));
+    cr_expect_eq(sizeof(pwj_cu_launch_attribute), sizeof(CUlaunchAttribute));
+    cr_expect_eq(offsetof(pwj_cu_launch_attribute, value), offsetof(CUlaunchAttribute, value));
 #else
     cr_skip_test("cuda.h was not found");
 #endif

@@ -113,6 +113,16 @@ Test(ptx, nothing_is_negated_in_16_bits) {
     cr_expect_null(strstr(ptx, "abs.s16"));
 }
 
+Test(ptx, a_row_too_long_for_a_block_gets_a_cluster_where_there_are_any) {
+    const pwj_view x = {.dtype = PWJ_BFLOAT16, .rank = 2, .shape = DIMS(1000, 50257)};
+    for (size_t g = 0; g < TEST_COUNT(generations); g++) {
+        const char *ptx = NULL;
+        ASSERT_OK(emit("softmax(x, -1)", VIEWS(x), generations[g], &ptx));
+        cr_expect_eq(strstr(ptx, ".reqnctapercluster 8") != NULL, g >= 3, "%s", generations[g]);
+        cr_expect(ptxas_accepts(strstr(ptx, ".version"), generations[g]), "%s", generations[g]);
+    }
+}
+
 Test(ptx, the_version_is_the_oldest_that_serves) {
     const char *text = RETURNING("a + b + c");
     cr_expect_not_null(strstr(dense_ptx(text, PWJ_INT32, "sm_75"), ".version 7.0\n.target sm_75"));

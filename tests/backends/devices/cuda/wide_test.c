@@ -71,6 +71,78 @@ TestOnCuda(wide, so_does_the_code_for_the_oldest_gpu) {
     compare_samples(on);
 }
 
+/* With one multiprocessor, a few rows are planned as many would be. */
+static void pretend_to_be_small(test_runner *on) {
+    pwj_open_device *gpu = NULL;
+    ASSERT_OK(pwj_context_device(on->context, on->device, &gpu));
+    gpu->traits.processors = 1;
+}
+
+/* A warp, a block, a cluster of blocks and a loop each take some of these. */
+TestOnCuda(wide, long_and_ragged_rows_give_the_cpus_bits) {
+    static const int64_t lengths[] = {200, 1025, 4097, 14336, 16385, 32768, 50257, 131072, 131073};
+    static const sample_kernel kernels[] = {
+        {"softmax(x, -1)", PWJ_BFLOAT16, 1},
+        {"logsumexp(x, -1) + amin(abs(x), -1)", PWJ_FLOAT16, 1},
+        {"(x - mean(x, -1, keepdim=True)) * sum(x * x, -1, keepdim=True)", PWJ_FLOAT64, 1},
+        {"x - sum(x, -1, keepdim=True)", PWJ_COMPLEX64, 1},
+    };
+    test_runner cpu;
+    test_runner_open(&cpu, TEST_ON_CPU);
+    pretend_to_be_small(on);
+    test_random random = {1};
+    for (size_t i = 0; i < TEST_COUNT(lengths) * TEST_COUNT(kernels); i++) {
+        const sample_kernel *k = &kernels[i % TEST_COUNT(kernels)];
+        const pwj_view x = TENSOR(k->dtype, 5, lengths[i / TEST_COUNT(kernels)]);
+        pwj_view got, wanted;
+        test_fill_uniform(&x, &random, -4, 4);
+        ASSERT_OK(test_evaluate(on, k->text, VIEWS(x), &got, 1));
+        ASSERT_OK(test_evaluate(&cpu, k->text, VIEWS(x), &wanted, 1));
+        cr_expect_eq(test_first_difference(&got, &wanted), -1, "%s on rows of %lld", k->text,
+                     (long long)x.shape[1]);
+        test_release_memory();
+    }
+    test_runner_close(&cpu);
+}
+
+TestOnCuda(wide, a_long_row_whose_elements_fail_leaves_no_thread_waiting) {
+    static const char text[] = "def f(t, i):\n    return t[i] - sum(t[i], -1, keepdim=True)";
+    const pwj_view t = TENSOR(PWJ_FLOAT32, 4), i = TENSOR(PWJ_INT32, 5, 40000);
+    pwj_view y;
+    pretend_to_be_small(on);
+    for (int64_t n = 0; n < 20000; n++)
+        test_set(&i, n, 4);
+    cr_expect_eq(test_evaluate(on, text, VIEWS(t, i), &y, 1), PWJ_ERROR_ELEMENT);
+    ASSERT_OK(test_evaluate(on, text, VIEWS(TENSOR(PWJ_FLOAT32, 5), i), &y, 1));
+}
+
+/* Each call's first blocks read what the last blocks of the call before wrote. */
+TestOnCuda(wide, a_call_that_starts_early_sees_all_of_the_one_before) {
+    enum { LENGTH = 1 << 20, CALLS = 500 };
+    const pwj_view host = TENSOR(PWJ_INT32, LENGTH);
+    const size_t bytes = LENGTH * sizeof(int32_t);
+    pwj_view halves[2] = {
+        {.dtype = PWJ_INT32, .rank = 1, .shape = host.shape, .device = on->device}};
+    pwj_kernel *kernel = NULL;
+    ASSERT_OK(pwj_kernel_create(on->context, "x + 1", 5, NULL, &kernel));
+    ASSERT_OK(pwj_device_allocate(on->context, on->device, 2 * bytes, &halves[0].data));
+    ASSERT_OK(pwj_device_copy(on->context, on->device, halves[0].data, host.data, bytes, NULL));
+    halves[1] = halves[0];
+    halves[1].data = (char *)halves[0].data + bytes;
+    for (int i = 0; i < CALLS; i++) {
+        pwj_view reversed = halves[i % 2];
+        reversed.data = (int32_t *)reversed.data + LENGTH - 1;
+        reversed.strides = DIMS(-4);
+        ASSERT_OK(pwj_kernel_run(kernel, &reversed, 1, &halves[1 - i % 2], 1, NULL));
+    }
+    ASSERT_OK(pwj_device_copy(on->context, on->device, host.data, halves[0].data, bytes, NULL));
+    for (int64_t n = 0; n < LENGTH; n++)
+        if (((const int32_t *)host.data)[n] != CALLS)
+            cr_assert_fail("element %lld", (long long)n);
+    pwj_device_release(on->context, on->device, halves[0].data);
+    pwj_kernel_destroy(kernel);
+}
+
 static void run_in_place(test_runner *on, const char *text, pwj_view view) {
     pwj_kernel *kernel = NULL;
     ASSERT_OK(pwj_kernel_create(on->context, text, strlen(text), NULL, &kernel));

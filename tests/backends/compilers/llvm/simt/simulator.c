@@ -100,11 +100,17 @@ static void check_before(const rewriter *r, LLVMValueRef check, LLVMValueRef acc
     LLVMBuildCall2(r->builder, LLVMGlobalGetValueType(check), check, arguments, 6, "");
 }
 
-/* The only inline PTX in a specimen narrows an integer. */
-static void replace_by_truncation(const rewriter *r, LLVMValueRef call) {
+/* A specimen's inline PTX narrows an integer, widens the product of two, or has no effect. */
+static void replace_assembly(const rewriter *r, LLVMValueRef call) {
     LLVMPositionBuilderBefore(r->builder, call);
-    LLVMReplaceAllUsesWith(
-        call, LLVMBuildTruncOrBitCast(r->builder, LLVMGetOperand(call, 0), LLVMTypeOf(call), ""));
+    LLVMValueRef product = NULL;
+    for (unsigned i = 0; i < LLVMGetNumArgOperands(call); i++) {
+        LLVMValueRef value =
+            LLVMBuildIntCast2(r->builder, LLVMGetOperand(call, i), LLVMTypeOf(call), true, "");
+        product = product ? LLVMBuildMul(r->builder, product, value, "") : value;
+    }
+    if (product)
+        LLVMReplaceAllUsesWith(call, product);
     LLVMInstructionEraseFromParent(call);
 }
 
@@ -119,7 +125,7 @@ static void rewrite_kernel(const rewriter *r) {
             if (LLVMIsALoadInst(i) || LLVMIsAStoreInst(i))
                 check_before(r, check, i);
             else if (LLVMIsACallInst(i) && LLVMIsAInlineAsm(LLVMGetCalledValue(i)))
-                replace_by_truncation(r, i);
+                replace_assembly(r, i);
         }
 }
 
@@ -223,7 +229,7 @@ static void run_grid(void *user, const pwj_space *space, const uint64_t *bases) 
     }
 }
 
-void simulate(specimen *s, uint32_t least_bulk_blocks) {
+void simulate(specimen *s, uint32_t processors) {
     const pwj_simt_schedule schedule = pwj_simt_schedule_choose(&s->program, &s->layout);
     LLVMContextRef context = LLVMContextCreate();
     rewriter r = {.module = parse_for_host(context, s),
@@ -238,7 +244,7 @@ void simulate(specimen *s, uint32_t least_bulk_blocks) {
     now.specimen = s;
     const entry_point enter = (entry_point)LLVMGetFunctionAddress(engine, "enter");
     const pwj_simt_call call = {
-        .layout = &s->layout, .schedule = &schedule, .least_bulk_blocks = least_bulk_blocks};
+        .layout = &s->layout, .schedule = &schedule, .processors = processors};
     specimen_slice(s, run_grid, &(grid){enter, call});
     LLVMDisposeExecutionEngine(engine);
     LLVMContextDispose(context);

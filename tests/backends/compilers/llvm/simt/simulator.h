@@ -6,6 +6,6 @@
 
 /* Fails the test at a misaligned access, one outside the operands or the tile, a second store to a
  * byte, or a barrier that not every thread reaches. */
-void simulate(specimen *s, uint32_t least_bulk_blocks);
+void simulate(specimen *s, uint32_t processors);
 
 #endif

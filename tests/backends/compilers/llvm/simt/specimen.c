@@ -118,6 +118,31 @@ static void choose_operands(maker *m) {
         program->operands[i] = m->operands[i].form;
 }
 
+/* Chance seldom gives narrow planes that are turned into dense pixels, or bytes at any offset. */
+static void choose_pixels(maker *m) {
+    static const int64_t channels[] = {3, 5, 6, 7, 10, 21, 31};
+    const int64_t planes = TEST_PICK(&m->random, channels);
+    const int64_t pixels = 16 * test_random_between(&m->random, 14, 60);
+    pwj_program *program = &m->s->program;
+    m->rank = 3;
+    memcpy(m->extents, (int64_t[]){planes, pixels, 2}, 3 * sizeof(int64_t));
+    program->output_count = 1;
+    program->operand_count = m->count = 2 + chance(m, 50);
+    for (uint32_t i = 0; i < m->count; i++) {
+        const int64_t size = 1 + chance(m, 30),
+                      shift = i ? test_random_between(&m->random, 0, 7) : 0;
+        const bool is_planar = i == 1 && chance(m, 75);
+        m->operands[i] = (operand){
+            .form = {i ? PWJ_ROLE_INPUT : PWJ_ROLE_OUTPUT, size == 1 ? PWJ_UINT8 : PWJ_UINT16, 1},
+            .size = size,
+            .offset = (int64_t)m->s->size + (shift < 4 ? shift * size : 0),
+            .strides = {is_planar ? pixels * size : size, is_planar ? size : planes * size,
+                        planes * pixels * size}};
+        program->operands[i] = m->operands[i].form;
+        m->s->size += (size_t)(2 * planes * pixels * size + 127) / 64 * 64;
+    }
+}
+
 /* ---- The program, and the same in C ---------------------------------------------------------- */
 
 static pwj_ref node(maker *m, pwj_op op, pwj_dtype dtype, pwj_ref a, pwj_ref b,
@@ -240,8 +265,12 @@ specimen *specimen_create(uint64_t seed) {
     specimen *s = m.s;
     s->seed = seed;
     m.rounds = chance(&m, 6) ? 1U << test_random_between(&m.random, 7, 11) : 0;
-    choose_shape(&m);
-    choose_operands(&m);
+    if (seed % 8 == 3) {
+        choose_pixels(&m);
+    } else {
+        choose_shape(&m);
+        choose_operands(&m);
+    }
     write_program(&m);
     fill_memory(&m);
     describe_space(&m);

@@ -9,6 +9,7 @@
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): a declarator */
 #define PROTOTYPE(name, symbol, parameters) pwj_cu_result symbol parameters;
 PWJ_CUDA_FUNCTIONS(PROTOTYPE)
+__typeof__(*(pwj_cuda_api){0}.launch_configured) cuLaunchKernelEx;
 
 enum { MOST_OBJECTS = 1024, MOST_PUSHES = 8, MEMORY_BYTES = 1 << 30 };
 enum { SUCCESS = PWJ_CUDA_SUCCESS, INVALID_VALUE = 1 };
@@ -407,8 +408,23 @@ pwj_cu_result cuLaunchKernel(pwj_cu_function function, unsigned blocks_x, unsign
     mock_cuda.launch.blocks = blocks_x;
     mock_cuda.launch.threads = threads_x;
     mock_cuda.launch.stream = stream;
+    mock_cuda.launch.starts_early = false;
     mock_cuda.launch.ptx = (const char *)function;
     memcpy(mock_cuda.launch.words, extra[1],
            bytes < sizeof mock_cuda.launch.words ? bytes : sizeof mock_cuda.launch.words);
     return SUCCESS;
+}
+
+pwj_cu_result cuLaunchKernelEx(const struct CUlaunchConfig_st *configuration,
+                               pwj_cu_function function, void **parameters, void **extra) {
+    const pwj_cu_launch *l = (const void *)configuration;
+    REQUIRE(l->attribute_count == 1 && l->attributes->value[0] == 1 &&
+            l->attributes->id == PWJ_CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
+    REQUIRE(is_current(MODULE, function) &&
+            strstr((const char *)function, "{\n\tgriddepcontrol.wait;"));
+    const pwj_cu_result result =
+        cuLaunchKernel(function, l->blocks[0], l->blocks[1], l->blocks[2], l->threads[0],
+                       l->threads[1], l->threads[2], l->local_bytes, l->stream, parameters, extra);
+    mock_cuda.launch.starts_early = true;
+    return result;
 }

@@ -3,6 +3,7 @@
 #ifndef PWJ_TESTS_BACKENDS_DEVICES_CUDA_MOCK_CUDA_H
 #define PWJ_TESTS_BACKENDS_DEVICES_CUDA_MOCK_CUDA_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -25,6 +26,7 @@ typedef struct mock_state {
         int gpu;
         unsigned blocks, threads;
         void *stream;
+        bool starts_early;
         const char *ptx; /* lasts as long as the kernel is loaded */
         size_t argument_bytes;
         uint64_t words[512]; /* the first arguments */

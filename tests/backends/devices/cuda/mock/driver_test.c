@@ -90,6 +90,31 @@ Test(mocked, a_launch_has_its_gpu_stream_and_arguments_and_does_not_wait) {
     finish();
 }
 
+static bool starts_early(const char *device, const char *text) {
+    use(device);
+    const pwj_view x = vector_on_gpu(DIMS(1000));
+    const pwj_view y = vector_on_gpu(DIMS(1000));
+    pwj_kernel *kernel = make_kernel(&on, text);
+    ASSERT_OK(pwj_kernel_run(kernel, VIEWS(x), VIEWS(y), NULL));
+    pwj_kernel_destroy(kernel);
+    release(x);
+    release(y);
+    return mock->launch.starts_early;
+}
+
+Test(mocked, a_kernel_starts_early_from_hopper_on_unless_it_looks_up) {
+    cr_expect(starts_early("cuda:0", "-x"));
+    cr_expect_not(starts_early("cuda:7", "-x"));
+    cr_expect_not(starts_early("cuda:0", "roll(x, 1, 0)"));
+    finish();
+}
+
+Test(mocked, none_starts_early_if_a_graph_could_not_capture_that) {
+    mock->version = 12020;
+    cr_expect_not(starts_early("cuda:0", "-x"));
+    finish();
+}
+
 /* ---- Lists ----------------------------------------------------------------------------------- */
 
 /* Vectors whose lengths go round in a cycle, side by side in one allocation. */
