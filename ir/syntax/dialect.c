@@ -18,7 +18,6 @@ static const struct {
     {PWJ_DIALECT_NONE, "jax", PWJ_DIALECT_JAX},
     {PWJ_DIALECT_NONE, "jnp", PWJ_DIALECT_JAX_NUMPY},
     {PWJ_DIALECT_NONE, "functools", PWJ_DIALECT_FUNCTOOLS},
-    {PWJ_DIALECT_NONE, "builtins", PWJ_DIALECT_BUILTINS},
     {PWJ_DIALECT_TORCH, "linalg", PWJ_DIALECT_TORCH_LINALG},
     {PWJ_DIALECT_SCIPY, "special", PWJ_DIALECT_SCIPY},
     {PWJ_DIALECT_JAX, "numpy", PWJ_DIALECT_JAX_NUMPY},
@@ -60,7 +59,6 @@ const char *pwj_dialect_prefix(pwj_dialect dialect) {
         [PWJ_DIALECT_JAX_NN] = "jax.nn.",
         [PWJ_DIALECT_JAX_SCIPY] = "jax.scipy.",
         [PWJ_DIALECT_JAX_LAX] = "jax.lax.",
-        [PWJ_DIALECT_BUILTINS] = "builtins.",
     };
     return prefixes[dialect];
 }

@@ -36,7 +36,6 @@ static void parse_assignment(pwj_parser *parser, pwj_block *block) {
         pwj_expression *operand = pwj_parse_expression_list(parser);
         pwj_expression_append(parser, update, (pwj_item){operand, sign->sign, sign->offset, NULL});
         statement->value = update;
-        statement->is_augmented = true;
         return;
     }
     if (pwj_parser_accept(parser, PWJ_TOKEN_COLON))

@@ -83,8 +83,7 @@ typedef struct pwj_statement {
     /* Of a loop: the run of its function's `stores` that stands in it. */
     uint32_t first_store;
     uint32_t end_store;
-    bool is_augmented; /* of an assignment */
-    bool can_stop;     /* of a loop: there is a `break` or `return` in it */
+    bool can_stop; /* of a loop: there is a `break` or `return` in it */
 } pwj_statement;
 
 typedef struct pwj_parameter {
@@ -119,7 +118,6 @@ typedef enum pwj_dialect {
     PWJ_DIALECT_JAX_SCIPY,
     PWJ_DIALECT_JAX_LAX,
     PWJ_DIALECT_FUNCTOOLS,
-    PWJ_DIALECT_BUILTINS,
     PWJ_DIALECT_COUNT,
 } pwj_dialect;
 

@@ -133,28 +133,11 @@ void pwj_assign_target(pwj_scope *scope, const pwj_expression *target, const pwj
         pwj_assign_target(scope, target->items.items[i].value, &value->items[i]);
 }
 
-/* NumPy and PyTorch store `x += y` in x, so an array keeps its dtype. Where they would refuse to,
- * as for an integer x and a float y, it is `x = x + y`, as it is for numbers and for JAX's arrays.
- */
-static pwj_value as_updated(pwj_scope *scope, pwj_value old, pwj_value value) {
-    const pwj_promotion rules = scope->rules.promotion;
-    if (scope->definition->in_library || rules == PWJ_PROMOTION_JAX ||
-        old.kind != PWJ_VALUE_NUMBER || old.category != PWJ_CATEGORY_TENSOR ||
-        old.dtype == value.dtype)
-        return value;
-    const pwj_kind kind = pwj_dtypes[old.dtype].kind;
-    const pwj_kind most =
-        rules == PWJ_PROMOTION_TORCH && kind == PWJ_KIND_UNSIGNED ? PWJ_KIND_SIGNED : kind;
-    return pwj_dtypes[value.dtype].kind <= most ? pwj_cast(scope, value, pwj_dtype_value(old.dtype))
-                                                : value;
-}
-
 static void type_assignment(pwj_scope *scope, const pwj_statement *statement) {
     const pwj_expression *first = statement->targets.items[0];
     const bool unpacks = statement->targets.count == 1 && first->kind == PWJ_EXPRESSION_TUPLE;
-    pwj_value value = (unpacks ? pwj_type_iterable : pwj_type_expression)(scope, statement->value);
-    if (statement->is_augmented && !unpacks)
-        value = as_updated(scope, scope->slots[first->slot], value);
+    const pwj_value value =
+        (unpacks ? pwj_type_iterable : pwj_type_expression)(scope, statement->value);
     for (uint32_t i = 0; i < statement->targets.count; i++)
         pwj_assign_target(scope, statement->targets.items[i], &value);
 }

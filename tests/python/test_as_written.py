@@ -143,7 +143,7 @@ def rotary(q, k, cos, sin):
     return q * cos + swap_halves(q) * sin, k * cos + swap_halves(k) * sin
 
 
-@called_with(HIDDEN.bfloat16(), GATE)
+@called_with(HIDDEN, GATE.bfloat16())
 def residual_in_place(branch, skip):
     total = branch * 2
     total += skip

@@ -1,6 +1,5 @@
-"""Code whose meaning in Python is easily missed: `+=`, the built-in `sum`, and PyTorch's losses."""
+"""Code whose meaning in Python is easily missed: `+=`, dtypes' names, and PyTorch's losses."""
 
-import jax.numpy as jnp
 import numpy as np
 import pytest
 import torch
@@ -21,34 +20,9 @@ def updated(x, y):
     return total
 
 
-@pytest.mark.parametrize(
-    ("make", "narrow", "wide"),
-    [
-        (np.asarray, "float32", "float64"),
-        (np.asarray, "int8", "int64"),
-        (torch.as_tensor, "float32", "float64"),
-        (torch.as_tensor, "uint8", "int32"),
-        (jnp.asarray, "int8", "int32"),
-    ],
-)
-def test_an_augmented_assignment_has_its_librarys_dtype(make, narrow, wide):
-    x, y = make(np.array([1, 100], narrow)), make(np.array([3, 70], wide))
-    assert_same(pwjit.kernel(updated)(x, y), updated(x, y))
-    if make is torch.as_tensor:
-        assert_same(pwjit.torch.decompose(pwjit.kernel(updated))(x, y), updated(x, y))
-
-
-def test_it_promotes_where_the_library_could_not_store_the_result():
-    assert_same(pwjit.kernel(updated)(np.array([1, 2]), 0.5), np.array([0.75, 1.25]))
-    assert_same(pwjit.kernel(updated)(np.float32(1), np.ones(1)), np.array([2.0]))
-
-
-def test_pythons_sum_is_refused_where_it_differs_from_the_languages():
-    kernel, x = pwjit.kernel(lambda x: sum(x) + sum((x, x))), np.arange(6).reshape(2, 3)
-    assert_same(kernel(x[1]), sum(x[1]) + 2 * x[1])
-    with refused(r"write x.sum\(\) or x.sum\(0\)"):
-        kernel(x)
-    assert pwjit.kernel(lambda x: pwjit.sum(x))(x) == pwjit.kernel("sum(x)")(x) == 15
+def test_an_augmented_assignment_promotes_as_it_does_on_scalars():
+    x, y = np.int8(100), np.int64(70)
+    assert_same(pwjit.kernel(updated)(np.array([x]), np.array([y])), np.array([updated(x, y)]))
 
 
 def test_a_dtype_equals_the_strings_that_numpy_reads_as_it():

@@ -145,7 +145,7 @@ def test_evaluate_and_other_libraries():
 def test_labels_are_not_given_to_elements_that_were_looked_up():
     pandas = pytest.importorskip("pandas")
     table = pandas.Series([10, 20, 30], index=list("abc"))
-    result = pwjit.kernel("t[i]")(table, np.array([2, 1, 0]))
+    result = pwjit.kernel("take(t, i)")(table, np.array([2, 1, 0]))
     assert_same(result, np.array([30, 20, 10]))
     codes = pandas.Series([2, 0], index=list("yz"))
     assert pwjit.kernel("t[i]")(table.to_numpy(), codes).to_dict() == {"y": 30, "z": 10}

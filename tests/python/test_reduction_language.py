@@ -241,7 +241,7 @@ def test_pythons_sum_any_and_all_of_a_tuple_stay_pythons():
 
 
 def test_bare_sum_of_an_array_is_the_languages():
-    assert_close(pwjit.kernel(lambda x: (sum(x, (0, 1)), sum(x, 1)))(X), (X.sum(), X.sum(1)))
+    assert_close(pwjit.kernel(lambda x: (sum(x), sum(x, 1)))(X), (X.sum(), X.sum(1)))
 
 
 def test_an_input_a_local_or_a_function_may_have_a_reductions_name():

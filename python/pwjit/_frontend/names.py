@@ -48,5 +48,5 @@ def library_function(value: object) -> str | None:
         names = [name for name, member in members.items() if member is value and name[0] != "_"]
         if names:
             name = own_name if own_name in names else names[0]
-            return name if library == "builtins" and name != "sum" else f"{library}.{name}"
+            return f"{library}.{name}".removeprefix("builtins.")
     return None

@@ -191,7 +191,7 @@ class _Translator:
             is_bound_later = file.last_bindings.get(first, 0) > (node.end_lineno or 0)
             is_bound_later |= first in code.co_freevars
             self.is_complete &= first in language_names() and not is_bound_later
-            return "builtins.sum" if path == ["sum"] else self._language_name(path)
+            return self._language_name(path)
 
         place = file.listing.at(rewrite.start(file.listing, node))
         for captured in capture_definition(function, place):

@@ -53,8 +53,6 @@ def _spell(node: ast.AST, imports: dict[str, str]) -> Iterator[str]:
         return ".".join([imports.get(first, first), *rest])
 
     match node:
-        case ast.Call() if full_name(node.func) == "builtins.sum":
-            pass
         case ast.Call(func=ast.Attribute() as callee) if not is_in_library(full_name(callee)):
             yield f".{callee.attr}"
         case ast.Name() | ast.Attribute() if full_name(node).startswith("numpy."):

@@ -45,8 +45,7 @@ _NAMESAKES = {name.removeprefix("special_") for name in _aten.NAMESAKES} - {"thr
 _NAMESAKES |= {*_REDUCTIONS.split(), "vector_norm", "pow", "square", "isfinite", "clip", "elu"}
 _MEMBERS = """dtype is_floating_point real to type_as float double half bfloat16 long int bool
     detach clone contiguous unsqueeze squeeze shape"""
-_LIBRARIES: tuple[str, ...] = ("pwjit", "builtins", "np", "numpy", "math")
-_LIBRARIES += ("torch", "torch.special", "torch.nn.functional")
+_LIBRARIES = ("pwjit", "np", "numpy", "math", "torch", "torch.special", "torch.nn.functional")
 # Those that mean the same after `np.` or `math.`.
 _UNIVERSAL = "exp expm1 log log1p log2 sqrt sin cos tan tanh erf where maximum minimum"
 
@@ -112,12 +111,6 @@ def _where(condition: Any, first: Any, second: Any) -> Any:
     return torch.where(condition.bool(), first, second)
 
 
-def _as_updated(old: Any, new: Any) -> Any:
-    """`x += y` keeps a tensor's dtype, if it can."""
-    is_kept = torch.is_tensor(old) and old.dim() and torch.can_cast(new.dtype, old.dtype)
-    return new.to(old.dtype) if is_kept else new
-
-
 class _Interpreter:
     def __init__(self, text: str, tensors: Sequence[torch.Tensor]) -> None:
         self._tensors = tensors
@@ -149,8 +142,7 @@ class _Interpreter:
                 case ast.AnnAssign(target=target, value=ast.expr() as value):
                     self._assign(target, self._value(value, scope), scope)
                 case ast.AugAssign(target=target, op=op, value=value):
-                    result = self._value(ast.BinOp(target, op, value), scope)
-                    self._assign(target, _as_updated(self._value(target, scope), result), scope)
+                    self._assign(target, self._value(ast.BinOp(target, op, value), scope), scope)
                 case ast.If():
                     return self._branch(node, statements[place + 1 :], scope)
                 case ast.For(target=target, iter=items, body=body):
