@@ -42,6 +42,7 @@ enum {
     /* With fewer in a round, its thread would spend much of its time on its stack of sums. */
     FEWEST_CHUNKS = 4,
     MOST_CHUNKS = 8,
+    MOST_LOADED_WORDS = 32,
     /* A smaller sweep is over before a second launch could start. */
     SMALL_SWEEP = 1 << 15,
     MOST_LEVELS = 40,
@@ -166,6 +167,18 @@ static int64_t most_members(const planner *p, int64_t width) {
     return members;
 }
 
+/* An input that the rows share takes registers for each chunk too, however narrow the chunk is. */
+static int64_t most_loaded_chunks(const planner *p, int64_t width) {
+    const pwj_space *space = p->space;
+    int64_t words = 0;
+    for (uint32_t i = space->output_count; i < space->operand_count - space->position_count; i++) {
+        const int64_t lanes = p->layout->accesses[i] == PWJ_SIMT_BROADCAST ? 1 : width;
+        if (pwj_space_stride(space, space->rank - 1, i))
+            words += (lanes * space->element_sizes[i] + 3) / 4;
+    }
+    return words * MOST_CHUNKS <= MOST_LOADED_WORDS ? MOST_CHUNKS : FEWEST_CHUNKS;
+}
+
 /* A row that is read in several phases is kept in registers if a team has enough. Otherwise teams
  * are only as large as it takes to fill the device. */
 static void choose_across(const planner *p) {
@@ -179,8 +192,9 @@ static void choose_across(const planner *p) {
     const int64_t lacking =
         pwj_power_above((int64_t)2 * BUSY_THREADS * p->hardware->processors * width / rows->count);
     const int64_t most = most_members(p, width), most_chunks = pwj_larger(elements / width, 1);
-    int64_t chunks = pwj_smaller(pwj_larger(wanted_elements(p) / width, FEWEST_CHUNKS),
-                                 pwj_smaller(pwj_smaller(most_chunks, MOST_CHUNKS), span));
+    int64_t chunks =
+        pwj_smaller(pwj_larger(wanted_elements(p) / width, FEWEST_CHUNKS),
+                    pwj_smaller(pwj_smaller(most_chunks, most_loaded_chunks(p, width)), span));
     int64_t members = pwj_smaller(pwj_smaller(lacking, most), span / chunks);
     if (p->sweep->is_split) {
         members = pwj_smaller(

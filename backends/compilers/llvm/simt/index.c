@@ -68,11 +68,13 @@ LLVMValueRef pwj_simt_advance(const pwj_simt_kernel *k, LLVMValueRef address, LL
     /* Unsigned where it can be, for then LLVM folds a constant addend of `count` into the access.
      */
     const bool is_signed = !LLVMIsConstant(stride);
-    const bool may_be_in_loop = is_signed && k->schedule.rounds > 1 && !LLVMIsConstant(count);
-    LLVMValueRef offset =
-        may_be_in_loop && k->layout->simt.index_bytes == 4 && k->vendor->multiply_wide
-            ? k->vendor->multiply_wide(k->emitter, count, stride)
-            : LLVMBuildMul(k->builder, widen(k, count, is_signed), widen(k, stride, is_signed), "");
+    const bool has_loop = k->schedule.rounds > 1 || k->schedule.teams.levels;
+    const bool by_vendor = has_loop && is_signed && !LLVMIsConstant(count) &&
+                           k->vendor->multiply_wide &&
+                           k->layout->simt.index_bytes == sizeof(uint32_t);
+    LLVMValueRef offset = by_vendor ? k->vendor->multiply_wide(k->emitter, count, stride)
+                                    : LLVMBuildMul(k->builder, widen(k, count, is_signed),
+                                                   widen(k, stride, is_signed), "");
     if (LLVMGetTypeKind(LLVMTypeOf(address)) != LLVMPointerTypeKind)
         return LLVMBuildAdd(k->builder, address, offset, "");
     return LLVMBuildGEP2(k->builder, pwj_scalar_type(k->emitter, PWJ_UINT8), address, &offset, 1,
