@@ -154,15 +154,17 @@ static pwj_status find_code(miss *m) {
     PWJ_TRY(try_compiler(m, is_automatic ? PWJ_BACKEND_LLVM : named));
     if (!m->code && is_automatic)
         PWJ_TRY(try_compiler(m, PWJ_BACKEND_GCCJIT));
-    if (!m->code && named != PWJ_BACKEND_GCCJIT && pwj_plane_count(request->layout)) {
-        pwj_planes_layout(request->layout, 0, false, &m->dense);
-        PWJ_TRY(try_precompiled(m, &m->dense));
+    const pwj_layout_key *layout = request->layout;
+    if (!m->code && named != PWJ_BACKEND_GCCJIT && pwj_plane_count(layout)) {
+        pwj_planes_layout(layout, 0, false, &m->dense);
+        layout = &m->dense;
+        PWJ_TRY(try_precompiled(m, layout));
     }
     if (!m->code && named != PWJ_BACKEND_GCCJIT) {
         const pwj_sweeps *sweeps = request->signature->sweeps;
         const pwj_sweep *sweep = sweeps ? &sweeps->items[request->layout->sweep] : NULL;
         pwj_layout_key_generalize(
-            request->layout, sweep,
+            layout, sweep,
             sweep ? sweep->position_count : request->signature->typing.position_count, &m->general);
         PWJ_TRY(try_precompiled(m, &m->general));
     }

@@ -75,7 +75,8 @@ typedef struct pwj_reduction_layout {
  * bias-add and transposed calls share code. */
 typedef struct pwj_layout_key {
     uint8_t execution; /* a pwj_execution */
-    uint8_t kind; /* a pwj_loop_kind; for vector code, this and all of `simt` but `planes` are 0 */
+    uint8_t kind;      /* a pwj_loop_kind; for vector code, this is 0, as is `simt` but for
+                          plan/vector/planes.h */
     pwj_simt_layout simt;
     uint8_t sweep; /* of a kernel that was typed with shapes */
     pwj_reduction_layout reduction;

@@ -212,7 +212,7 @@ static void lower(void *argument) {
     verify(l->arena, &flat, "flatten");
     l->lowered->prologue = split_prologue(l, &flat);
     verify(l->arena, &flat, "split");
-    pwj_copy_for_planes(l->arena, &flat, program, l->choice.planes);
+    pwj_copy_for_planes(l->arena, &flat, program, l->choice.planes, l->choice.repeated_in_planes);
     pwj_finish_program(l->arena, &flat, program);
     if (program->sweep && l->choice.wants_phases)
         l->lowered->phases = pwj_cut_phases(l->arena, program, l->choice.options);

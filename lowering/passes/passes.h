@@ -108,7 +108,8 @@ pwj_graph pwj_split_prologue(pwj_arena *arena, pwj_flat *flat, uint32_t *uniform
 /* ---- planes.c -------------------------------------------------------------------------------- */
 
 /* Sets the program's `planes` if it does copy. */
-void pwj_copy_for_planes(pwj_arena *arena, pwj_flat *flat, pwj_program *program, unsigned planes);
+void pwj_copy_for_planes(pwj_arena *arena, pwj_flat *flat, pwj_program *program, unsigned planes,
+                         unsigned repeated);
 
 /* ---- prune.c --------------------------------------------------------------------------------- */
 

@@ -11,7 +11,8 @@ static bool is_worth_copying(const pwj_flat *flat, const pwj_program *program) {
     return flat->body.node_count <= LONGEST_BODY;
 }
 
-void pwj_copy_for_planes(pwj_arena *arena, pwj_flat *flat, pwj_program *program, unsigned planes) {
+void pwj_copy_for_planes(pwj_arena *arena, pwj_flat *flat, pwj_program *program, unsigned planes,
+                         unsigned repeated) {
     if (planes < 2 || !is_worth_copying(flat, program))
         return;
     const pwj_graph *body = &flat->body;
@@ -23,9 +24,12 @@ void pwj_copy_for_planes(pwj_arena *arena, pwj_flat *flat, pwj_program *program,
     for (unsigned plane = 0; plane < planes; plane++) {
         for (pwj_ref ref = 1; ref < body->node_count; ref++) {
             pwj_node node = body->nodes[ref];
-            if (node.op == PWJ_OP_PARAMETER)
-                node.immediate = 2 * (outputs + (node.immediate / 2 - outputs) * planes + plane) +
-                                 node.immediate % 2;
+            if (node.op == PWJ_OP_PARAMETER) {
+                const uint64_t input = node.immediate / 2,
+                               first = outputs + (input - outputs) * planes;
+                node.immediate =
+                    2 * (repeated >> input & 1 ? first : first + plane) + node.immediate % 2;
+            }
             copies[ref] = pwj_graph_copy_node(&builder, node, copies);
         }
         for (uint32_t i = 0; i < outputs; i++)

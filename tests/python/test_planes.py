@@ -55,6 +55,17 @@ def test_each_backend(backend, text, dtype):
     check(pwjit.kernel(source, backend=backend), x, x[0, 0].copy(), x[:, :, :1].copy())
 
 
+@pytest.mark.parametrize("backend", ["llvm", "gccjit", "interpreter"])
+def test_rows_of_a_table_and_the_channels_index(backend):
+    table, codes = rng.integers(0, 256, (99, 3), "uint8"), rng.integers(-99, 99, 22001, "int16")
+    look_up = pwjit.kernel("table[codes]", backend=backend)
+    assert "position, planes" in look_up.explain(table, codes)
+    np.testing.assert_array_equal(look_up(table, codes), table[codes])
+    with pytest.raises(IndexError):
+        look_up(table, np.append(codes, 99))
+    check(pwjit.kernel("x + float32(index(-1))", backend=backend), planes("float32", 3, 11000))
+
+
 def test_a_complex_output_is_staged():
     check(pwjit.kernel("x * x"), planes("complex64", 2, 16411))
 

@@ -17,20 +17,21 @@ void pwj_planes_choose(const pwj_space *space, pwj_traversal *traversal, pwj_lay
     const int64_t planes = space->extents[inner];
     if (traversal->order != PWJ_ORDER_FLATTENED || traversal->row_dimension != inner - 1 ||
         planes > PWJ_MOST_PARTS || space->extents[inner - 1] < SHORTEST_PLANE ||
-        space->element_count < FEWEST_ELEMENTS || space->position_count ||
-        space->operand_count > MOST_OPERANDS)
+        space->element_count < FEWEST_ELEMENTS || space->operand_count > MOST_OPERANDS)
         return;
     uint8_t accesses[MOST_OPERANDS] = {0};
-    bool has_planes = false;
+    unsigned repeated = 0;
+    bool has_planes = space->position_count;
     for (uint32_t i = 0; i < space->operand_count; i++) {
         const int64_t size = space->element_sizes[i], step = pwj_space_stride(space, inner - 1, i);
         if (i < space->output_count) {
             if (pwj_space_stride(space, inner, i) != size || step != planes * size ||
                 step > WIDEST_PIXEL)
                 return;
-        } else if (step == 0 || step == size) {
+        } else if (step == 0 || (step == size && !pwj_space_is_position(space, i))) {
             accesses[i] = step ? PWJ_ACCESS_UNIT : PWJ_ACCESS_BROADCAST;
             has_planes |= step && pwj_space_stride(space, inner, i);
+            repeated |= (unsigned)!pwj_space_stride(space, inner, i) << i;
         } else {
             return;
         }
@@ -40,6 +41,7 @@ void pwj_planes_choose(const pwj_space *space, pwj_traversal *traversal, pwj_lay
     traversal->staged =
         (UINT64_C(1) << space->operand_count) - (UINT64_C(1) << space->output_count);
     layout->simt.planes = (uint8_t)planes;
+    layout->simt.second = (uint8_t)repeated;
     memcpy(layout->accesses, accesses, space->operand_count);
 }
 
@@ -61,6 +63,7 @@ void pwj_planes_space(const pwj_space *whole, const uint64_t *whole_bases, pwj_s
     memcpy(own, whole, pwj_space_size(0, 0));
     own->rank = inner;
     own->element_count /= planes;
+    own->position_count *= planes;
     own->operand_count = outputs + (whole->operand_count - outputs) * planes;
     for (uint32_t i = 0; i < own->operand_count; i++) {
         const uint32_t from = i < outputs ? i : outputs + (i - outputs) / planes;

@@ -24,6 +24,11 @@ static inline unsigned pwj_plane_count(const pwj_layout_key *layout) {
     return layout->execution == PWJ_EXECUTION_VECTOR ? layout->simt.planes : 0;
 }
 
+/* A bit for each input that is the same in all the planes, so that they share the work on it. */
+static inline uint8_t pwj_repeated_in_planes(const pwj_layout_key *layout) {
+    return layout->simt.second;
+}
+
 /* The key of the code for such a plan: that of the copied program, or else a dense call's. */
 void pwj_planes_layout(const pwj_layout_key *whole, uint32_t output_count, bool is_copied,
                        pwj_layout_key *own);
