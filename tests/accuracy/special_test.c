@@ -70,6 +70,11 @@ TestEachBackend(special, zeta_lets_its_first_term_outweigh_a_long_tail) {
                  "float64[1.00000000000007573e+148]", 1);
 }
 
+TestEachBackend(special, an_incomplete_gamma_survives_a_gap_whose_low_word_overflows) {
+    EXPECT_VALUES(on, "igamma(a, x), igammac(a, x)",
+                  "float32[0x1.fffffep127] float32[0x1.69e20ep126]", "float32[0] float32[1]");
+}
+
 TestEachBackend(special, polygamma_survives_cancellation_at_negative_halves) {
     EXPECT_CLOSE(on, "polygamma(2, x)", "float32[-1.5,-1.5009765625]",
                  "float32[-0.236204051642,-0.426240061688]", 1);
