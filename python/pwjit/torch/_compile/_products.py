@@ -68,24 +68,34 @@ def _padded(before: Node, node: Node, dim: int, copies: dict[tuple[Node, int], N
 
 
 def product_in_phases(*arguments: torch.Tensor) -> torch.Tensor:
-    """A dense result whose rows are not aligned. Every eighth row of it has the same offset, so
-    those rows are an aligned matrix, once a few columns at each end are set aside."""
+    """A dense result whose rows are not aligned, from two batched products.
+
+    With 50,257 columns, row 0 is aligned from column 0, row 1 from column 7, row 2 from column 14,
+    and row 8 as row 0 is. So there are eight aligned matrices at equal steps, which leave out only
+    a few columns at each end.
+    """
     *bias, left, right = arguments
     if bias:  # As one more term of each sum. PyTorch would first copy it into every row.
         left = _with_column(left, left.new_ones(len(left)))
         right = _with_column(right.t(), *bias).t()
-    width = right.size(1)
-    result = left.new_empty(left.size(0), width)
+    rows, (depth, width) = len(left), right.shape
+    result = left.new_empty(rows, width)
 
-    def fill(rows: slice, columns: slice) -> None:
-        torch.mm(left[rows], right[:, columns], out=result[rows, columns])
+    def fill(lefts: torch.Tensor, columns: int, shift: int, strides: tuple[int, int]) -> None:
+        """Each product starts `shift` columns after the one before."""
+        count, height, _ = lefts.shape
+        rights = right.as_strided(
+            (count, depth, columns), (shift * right.stride(1), *right.stride())
+        )
+        torch.bmm(lefts, rights, out=result.as_strided((count, height, columns), (*strides, 1)))
 
-    fill(slice(None), slice(_STEP))
-    fill(slice(None), slice(-_STEP, None))
-    phases = _STEP // math.gcd(width, _STEP)
-    for row in range(phases):
-        first = -row * width % _STEP
-        fill(slice(row, None, phases), slice(first, width - (width - first) % _STEP))
+    phases, shift = _STEP // math.gcd(width, _STEP), -width % _STEP
+    middle, whole = (width - (phases - 1) * shift) // _STEP * _STEP, rows - rows % phases
+    fill(left.expand(2, -1, -1), width - middle, middle, (middle, width))
+    in_phases = left[:whole].view(-1, phases, depth).transpose(0, 1)
+    fill(in_phases, middle, shift, (width + shift, phases * width))
+    if whole < rows:
+        torch.mm(left[whole:], right, out=result[whole:])
     return result
 
 
