@@ -4,9 +4,10 @@ Inductor. It needs pwjit, PyTorch and transformers.
   python bench/whole_model.py
   python bench/whole_model.py llama gpt2 --device cuda
 
-A first step is the first training step, with every cache empty, in a process where only that
-compiler has started up, on a trivial function. Errors are relative to eager's logits and gradients;
-those of a model with dropout are not compared in training.
+A first step is the first training step, with every compiler's cache empty, in a process that has
+run one eager step and where only that compiler has started up, on a trivial function. Errors are
+relative to eager's logits and gradients; those of a model with dropout are not compared in
+training.
 """
 
 import argparse
@@ -138,17 +139,20 @@ def use_caches(caches: str, device: str) -> None:
     os.environ.update(item for item in settings.items() if not item[0].startswith("MALLOC_"))
 
 
-def time_inductors_first_step(options: argparse.Namespace, name: str, caches: str) -> float:
+def time_first_step(options: argparse.Namespace, name: str, caches: str, backend: str) -> Contest:
     use_caches(caches, options.device)
-    return Contest(name, options.device).enter("inductor")
+    contest = Contest(name, options.device)
+    print(f"{name}'s first step under {backend}: {contest.enter(backend):.1f} s", flush=True)
+    return contest
 
 
-def measure(options: argparse.Namespace, name: str, caches: str, ready: Any, turn: Any) -> float:
-    """Gives the time of pwjit's first step."""
-    use_caches(caches, options.device)
+def time_inductors_first_step(options: argparse.Namespace, name: str, caches: str) -> None:
+    time_first_step(options, name, caches, "inductor")
+
+
+def measure(options: argparse.Namespace, name: str, caches: str, ready: Any, turn: Any) -> None:
     try:
-        contest = Contest(name, options.device)
-        first_step = contest.enter("pwjit")
+        contest = time_first_step(options, name, caches, "pwjit")
         if not options.no_inductor:
             contest.enter("inductor")
         for who in contest.models:
@@ -159,7 +163,6 @@ def measure(options: argparse.Namespace, name: str, caches: str, ready: Any, tur
         print(name, flush=True)
         compare(options, contest, "training")
         compare(options, contest, "inference")
-    return first_step
 
 
 def run(options: argparse.Namespace, names: list[str]) -> None:
@@ -172,12 +175,11 @@ def run(options: argparse.Namespace, names: list[str]) -> None:
         context.Manager() as manager,
         ProcessPoolExecutor(workers, context, max_tasks_per_child=1) as pool,
     ):
-        theirs = {x: pool.submit(time_inductors_first_step, options, x, caches) for x in rivals}
+        jobs = [pool.submit(time_inductors_first_step, options, x, caches) for x in rivals]
         ready, turn = manager.Barrier(len(names)), manager.Lock()
-        ours = {x: pool.submit(measure, options, x, caches, ready, turn) for x in names}
-        for name, seconds in [(name, job.result()) for name, job in ours.items()]:
-            rival = f", Inductor {theirs[name].result():.1f} s" if rivals else ""
-            print(f"{name}'s first step: pwjit {seconds:.1f} s{rival}", flush=True)
+        jobs += [pool.submit(measure, options, x, caches, ready, turn) for x in names]
+        for job in jobs:
+            job.result()
 
 
 def main() -> None:
