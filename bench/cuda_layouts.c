@@ -1,5 +1,5 @@
 /* Awkward layouts on a GPU, each timed against a copy of as many bytes as its operands span. The
- * arithmetic is slight, so this measures the plans; tests/cuda checks their results. */
+ * arithmetic is slight, so this measures the plans; tests/backends checks their results. */
 #include <pwjit/pwjit.h>
 #include <stdio.h>
 #include <stdlib.h>
