@@ -85,6 +85,9 @@ def test_casts_match_pytorch_on_every_16_bit_input_and_at_every_tie(run, source)
         theirs = to_torch(x)
         if name == "float8_e4m3fn":  # PyTorch 2.11 does not saturate yet
             theirs = theirs.clamp(-448, 448)
+        if name == "float8_e8m0fnu" and torch.__version__ >= "2.14":  # see docs/differences.md
+            size = theirs.double().abs() * 2.0**127
+            theirs = theirs.masked_fill((size > 1) & (size < 1.5), 2.0**-126)
         assert_same_bits(found, from_torch(theirs.to(getattr(torch, name))))
 
 

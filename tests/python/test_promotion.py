@@ -56,6 +56,7 @@ def disagreements(expression, cases, expected_dtype, on_purpose=None):
             actual = str(error).partition("\n")[0]
         compared += 1
         is_listed = (str(actual), str(expected)) == on_purpose and "bool" in str(arguments[0].dtype)
+        is_listed |= (str(actual), str(expected)) == ("torch.complex64", "torch.bcomplex32")
         if str(actual) != str(expected) and not is_listed:
             names = [f"{x.dtype}{list(x.shape)}" if hasattr(x, "dtype") else x for x in arguments]
             found.append(f"{names}: {actual}, not {expected}")

@@ -124,7 +124,10 @@ def test_a_size_that_depends_on_data():
     "trace",
     [
         lambda f, inputs: make_fx(f, tracing_mode="symbolic")(*inputs),
-        lambda f, inputs: torch.jit.trace(f, inputs),
+        pytest.param(
+            lambda f, inputs: torch.jit.trace(f, inputs),
+            marks=pytest.mark.skipif(not hasattr(torch.jit, "trace"), reason="PyTorch has none"),
+        ),
         lambda f, inputs: torch.fx.symbolic_trace(f),
     ],
 )
