@@ -243,7 +243,7 @@ class Kernel(_native.Dispatcher):
             self._is_called = True
             parts = self._listing().text, self._options, self._bound_names, self._derivations
             self._described = json.dumps([_SAVED_FORMAT, *parts])
-        dynamo.check_assignments(self._captures)
+        dynamo.check_assignments(self, self._captures)
         return self._described
 
     @functools.cached_property

@@ -13,11 +13,22 @@ from pwjit._native import GUARD_ENTRY, GUARD_ITEMS
 from pwjit._values import literal
 
 
-def check_assignments(captures: Iterable[Capture]) -> None:
+class _NoCache(dict[str, object]):
+    def __contains__(self, name: object) -> bool:
+        return False
+
+
+def check_assignments(kernel: object, captures: Iterable[Capture]) -> None:
     """Does nothing unless torch.compile is tracing in this thread."""
     state = getattr(sys.modules.get("torch._dynamo.symbolic_convert"), "tls", None)
     tracer = getattr(state, "current_tx", None)
-    for capture in captures if tracer else ():
+    if not tracer:
+        return
+    # PyTorch 2.11 would read the kernel's description, and so come here, only for its first call.
+    variable = tracer.output.side_effects.id_to_variable.get(id(kernel))
+    if hasattr(variable, "_looked_up_attrs"):
+        variable._looked_up_attrs = _NoCache()
+    for capture in captures:
         if any(_is_changed(tracer, guard) for guard in capture.guards):
             raise capture.place.error(
                 f"{capture.name} is changed by the function that torch.compile is tracing; pass "
