@@ -219,9 +219,6 @@ static void start_phase(pwj_worker *w, uint32_t number, pwj_space *space) {
                      &p->layout, &p->job.traversal);
     p->job.memory_policy = policy_for(w, p);
     p->route = choose_route(w, p);
-    if (p->route ==
-        PWJ_TERMS_IN_PIECES) /* or what is prefetched would push them out of the cache */
-        p->job.memory_policy.ahead /= 2;
 }
 
 bool pwj_worker_start(pwj_worker *w, pwj_sweep_job *job) {
