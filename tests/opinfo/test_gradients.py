@@ -6,6 +6,7 @@ also compiles the kernels.
 """
 
 import functools
+import itertools
 import math
 import os
 import re
@@ -46,6 +47,9 @@ OWN_CALLS = """
 # Matches a call, followed by the number of an input.
 WITHOUT_DERIVATIVE = r"\w*_polynomial_|airy_ai|spherical_bessel_j0|(zeta|igamma|gammainc).* 0"
 WITHOUT_DERIVATIVE += r"|betainc.* [01]"
+# PyTorch 2.16 has other gradients for these at a tie or a NaN.
+CHANGED_IN_PYTORCH = ("clamp", "clip", "fmax", "fmin", "hardshrink", "softshrink", "hardtanh")
+CHANGED_IN_PYTORCH += ("relu6", "logit(a, ")
 # The functions whose name means something else in PyTorch, or nothing.
 IN_PYTORCH = {
     "kl_div": NotImplemented,  # is a loss there; calling this raises TypeError
@@ -159,6 +163,11 @@ def is_deliberate(call, name, inputs, theirs):
         allowed |= (a == 0) & a.signbit()
     elif (call, name) == ("polar(a, b)", "a"):
         allowed |= a <= 0
+    elif call.startswith(CHANGED_IN_PYTORCH) and torch.__version__ >= "2.14":
+        values = [*inputs, *map(float, re.findall(r" (-?\d+)(?=[,)])", call))]
+        for x, y in itertools.combinations(values, 2) if call.startswith(("cl", "fm")) else ():
+            allowed |= x == y
+        allowed |= torch.stack(inputs).isnan().any(0)
     return allowed
 
 

@@ -49,6 +49,8 @@ def test_matches_numpy(name):
             inputs[1] = np.resize(np.arange(-40, 40, 7, dtype=np.int32), inputs[0].shape)
         if ufunc is np.power and dtype.kind == "i":
             inputs[1] &= 63  # NumPy refuses a negative power
+        if ufunc is np.positive and dtype.kind == "b":
+            continue  # refused, as it was before NumPy 2.6
         try:
             expected = ufunc(*inputs)
         except TypeError:
