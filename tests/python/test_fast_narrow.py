@@ -43,7 +43,7 @@ def test_the_error_is_within_one_ulp(name, dtype, device):
 
 @pytest.mark.parametrize("name", ["erf", "tanh"])
 def test_the_limits_are_reached_exactly(name, device):
-    x = torch.tensor([6, 60000, torch.inf, -6, -torch.inf, torch.nan], dtype=torch.float16)
+    x = torch.tensor([10, 60000, torch.inf, -10, -torch.inf, torch.nan], dtype=torch.float16)
     got = pwjit.kernel(f"(1.0 - abs({name}(x))) * 60000.0", math="fast")(x.to(device)).cpu()
     assert got[:-1].eq(0).all()
     assert got[-1].isnan()

@@ -214,7 +214,7 @@ static long double gelu_tanh_screen(long double x) {
 #define COMPLEX                                                                     \
     .arguments = "x", .dtypes = COMPLEXES, .normwise = true, .any_zero_sign = true, \
     .domain = {{FINITE(12), NEAR(0, -60, -104, -170, -745, -1400), .period = M_PI_2}}
-#define LOGISTIC -12, 12, NEAR(40, -87, -104, -708, -745)
+#define LOGISTIC -12, 12, NEAR(40, 60, -60, -87, -104, -708, -745)
 
 static const accuracy_row rows[] = {
     {"relu", .unary = relu, .dtypes = INTEGERS | FLOATS},
@@ -251,6 +251,7 @@ static const accuracy_row rows[] = {
     {"gelu", .unary = gelu, .screen = gelu_screen, .ulps = 4,
      .domain = {{-6, 6, NEAR(-13, -14.4, -37.5, -38.6)}}, .fast_ulps = 16, .fast_floor = 1},
     {"gelu_tanh", .unary = gelu_tanh, .screen = gelu_tanh_screen, .coarse_screen = true, .ulps = 4,
-     .domain = {{-6, 6, NEAR(8.5, -8.5, -10.8, -21.1, -21.6)}}, .fast_ulps = 4, .fast_floor = 1},
+     .domain = {{-6, 6, NEAR(8.5, -8.5, -12, -24, -10.8, -21.1, -21.6)}}, .fast_ulps = 4,
+     .fast_floor = 1},
 };
 ACCURACY_FAMILY("Activations", rows)
