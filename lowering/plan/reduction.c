@@ -122,7 +122,7 @@ void pwj_reduction_print(pwj_buffer *text, const pwj_space *space, const pwj_swe
                          1U << layout->threads_log2, 1U << layout->chunks_log2,
                          plan->layout.simt.width,
                          layout->levels         ? ", in a loop"
-                         : layout->cluster_log2 ? ", in a cluster"
+                         : layout->cluster_log2 ? ", in a cluster unless the kernel can fail"
                                                 : "");
     for (uint32_t i = 0; i < space->operand_count; i++) {
         pwj_buffer_print(text, "operand %" PRIu32 ": %s, strides", i,
