@@ -2,6 +2,7 @@
 
 import importlib
 import math
+import random
 import re
 import statistics
 import time
@@ -129,14 +130,19 @@ def _run(runner: Runner, device: str, count: int) -> tuple[Any, float]:
 
 
 def race(runners: dict[str, Runner], device: str, samples: int) -> dict[str, float]:
-    """The contenders take turns, so that whatever else the machine does slows them alike."""
+    """The contenders take turns, so that whatever else the machine does slows them alike.
+
+    Each round has another order. Whoever follows the copy finds the least of its inputs in the
+    cache, even after one call, and in a fixed order that made the same code up to a tenth slower.
+    """
     batches = dict.fromkeys(runners, 1)
     for name, runner in runners.items():
         while batches[name] * _run(runner, device, batches[name])[1] < SHORTEST_SAMPLE:
             batches[name] *= 2
     times: dict[str, list[float]] = {name: [] for name in runners}
+    draws = random.Random(0)
     for _ in range(samples):
-        for name, runner in runners.items():
+        for name, runner in draws.sample(list(runners.items()), len(runners)):
             time.sleep(SETTLING)
             _run(runner, device, 1)  # pays for what the last contender left in the caches
             times[name].append(_run(runner, device, batches[name])[1])
