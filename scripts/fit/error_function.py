@@ -39,8 +39,8 @@ def erf_large(form: Format) -> None:
 
 def erf_rough() -> None:
     """erf(x) / x, in s = x^2, until erf is 1 to within the error."""
-    problem = Problem(lambda s: mp.erf(mp.sqrt(s)) / mp.sqrt(s), (0, 2.8**2))
-    print_polynomial("_ERF_ROUGH", FLOAT32, problem.fit(7, FLOAT32))
+    problem = Problem(lambda s: mp.erf(mp.sqrt(s)) / mp.sqrt(s), (0, 3.0**2))
+    print_polynomial("_ERF_ROUGH", FLOAT32, problem.fit(8, FLOAT32))
 
 
 def erfcx(form: Format) -> None:

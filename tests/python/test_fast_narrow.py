@@ -54,3 +54,10 @@ def test_a_widened_argument_gets_the_digits_of_float32(device):
     for name in ["exp", "erf", "sigmoid"]:
         got = pwjit.kernel(f"{name}(float32(x))", math="fast")(x)
         torch.testing.assert_close(got, FUNCTIONS[name][0](x.double()).float(), rtol=2e-6, atol=0)
+
+
+def test_erf_keeps_digits_where_adding_one_cancels(device):
+    x = torch.linspace(-6, -2, 4096).half()
+    got = pwjit.kernel("(1.0 + erf(x)) * 1024.0", math="fast")(x.to(device)).cpu()
+    assert got.min() >= 0
+    assert (got / 1024.0 - torch.erfc(-x.double())).abs().max() < 2.0**-15
