@@ -41,6 +41,7 @@ typedef struct pwj_simt_layout {
     uint8_t planes;        /* its extent if interleaved, else 1 */
     uint8_t staged_width;  /* if tiled, how many elements along it are loaded at once */
     uint8_t has_long_rows; /* if strided, whether a chunk lies within two rows */
+    uint8_t has_seams;     /* if in rows, whether some chunks cross them, and are left out */
     uint8_t is_flat;       /* if tiled, whether chunks cross the rows, which have no gaps */
     uint8_t list;          /* a pwj_list_size */
 } pwj_simt_layout;

@@ -23,18 +23,15 @@ def exp_reduced() -> None:
 
 
 def gelu(form: Format) -> None:
-    """(a ndtr(-a) exp(a^2 / 2) - t) / t^2, in t - 1/2, where t = a / (a + 2), until underflow."""
+    """a ndtr(-a) exp(a^2 / 2) / t - 1, in t - 1/2, where t = a / (a + 2.5), until underflow."""
 
-    def scaled_tail(t: Real) -> Real:
-        a = 2 * t / (1 - t)
-        return a * mp.ncdf(-a) * mp.exp(a * a / 2)
+    def ratio(t: Real) -> Real:
+        a = 2.5 * t / (1 - t)
+        return a * mp.ncdf(-a) * mp.exp(a * a / 2) / t
 
     end = 14.5 if form == FLOAT32 else 38.7
     problem = Problem(
-        lambda t: (scaled_tail(t) - t) / t**2,
-        (0, end / (end + 2)),
-        lambda t: t**2 / scaled_tail(t),
-        centre=0.5,
+        lambda t: ratio(t) - 1, (0, end / (end + 2.5)), lambda t: 1 / ratio(t), centre=0.5
     )
     print_polynomial("_GELU", form, problem.shortest(form))
 

@@ -47,6 +47,25 @@ def test_torch_layouts(dtype):
         assert (result.device, result.stride()) == (x.device, (a + b).stride())
 
 
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.float16, torch.float32, torch.float64])
+@pytest.mark.parametrize("columns", [131, 1027, 5001])
+def test_large_odd_rows_give_the_cpus_bits(dtype, columns):
+    """Large enough for seams, prefetches and the narrower chunks of many shifted views."""
+    kernel = pwjit.kernel("gelu(a * row) + column, a + row")
+    stencil = pwjit.kernel("a + b + c - d")
+
+    def results(x):
+        inner = x[1:-1, 1:-1].contiguous()
+        views = x[:-2, 1:-1], x[2:, 1:-1], x[1:-1, :-2], x[1:-1, 2:]
+        yield from kernel(a=inner, row=x[0, 2:], column=x[2:, :1])
+        yield stencil(inner, x[0, 2:], x[2:, :1], inner, out=inner)
+        yield stencil(*views)
+
+    x = (3 * torch.rand(6_000_000 // columns, columns + 2)).to(dtype)
+    for ours, expected in zip(results(x.cuda()), results(x), strict=True):
+        assert torch.equal(ours.cpu(), expected)
+
+
 def test_torch_results_come_from_its_allocator():
     x = torch.ones(1024, device="cuda")
     before = torch.cuda.memory_allocated()

@@ -1,4 +1,4 @@
-/* What a SIMT kernel and whoever launches it agree on: the work of a thread, and the arguments.
+/* What a SIMT kernel and whoever launches it agree on: the blocks and the arguments.
  *
  * A launch has two sorts of block. The first BULK_BLOCKS take whole chunks and check no bound. The
  * others take one element a thread: those after the last whole block, then the head before the
@@ -8,47 +8,9 @@
 #define PWJ_LOWERING_PLAN_SIMT_LAUNCH_H
 
 #include "lowering/plan/simt/list.h"
-#include "lowering/plan/simt/teams.h"
-#include "lowering/program.h"
+#include "lowering/plan/simt/schedule.h"
 
 #include <pwjit/plugin.h>
-
-/* The registers that a chunk's values may fill, which leaves some of a GPU's 255 for addresses. */
-enum { PWJ_SIMT_MOST_WORDS = 192 };
-
-/* Fixed when a kernel is compiled, and kept beside its code. The first five are powers of 2. */
-typedef struct pwj_simt_schedule {
-    uint32_t threads;      /* in a block */
-    uint32_t width;        /* the layout key's, or less for a very long program */
-    uint32_t chunks;       /* that a thread loads before it computes any */
-    uint32_t rounds;       /* of a tile's loop, in each of which it takes that many chunks */
-    uint32_t staged_width; /* likewise the layout key's or less */
-    uint32_t uniform_count;
-    uint32_t can_fail;
-    uint32_t has_riders;
-    pwj_reduction_layout teams; /* the layout key's, unless the program cannot have a cluster */
-} pwj_simt_schedule;
-
-pwj_simt_schedule pwj_simt_schedule_choose(const pwj_program *program,
-                                           const pwj_layout_key *layout);
-
-/* The elements of a bulk block or a tile; an interleaved dimension's count as one. */
-static inline uint32_t pwj_simt_block_elements(const pwj_simt_schedule *schedule) {
-    return schedule->threads * schedule->rounds * schedule->chunks * schedule->width;
-}
-
-/* A tile's sides are chosen at launch. Its rows are padded by one bank of local memory, or by one
- * element if that is more, so that the elements of a column lie in different banks. */
-enum { PWJ_SIMT_LEAST_TILE_SIDE = 8, PWJ_SIMT_BANK_BYTES = 4 };
-
-static inline uint32_t pwj_simt_tile_padding(uint32_t element_size) {
-    return element_size > PWJ_SIMT_BANK_BYTES ? element_size : PWJ_SIMT_BANK_BYTES;
-}
-
-static inline uint32_t pwj_simt_tile_bytes(uint32_t elements, uint32_t element_size) {
-    const uint32_t most_rows = elements / PWJ_SIMT_LEAST_TILE_SIDE;
-    return elements * element_size + most_rows * pwj_simt_tile_padding(element_size);
-}
 
 /* The arguments are first 64-bit words: each operand's base, the uniforms, and for a program that
  * can fail, the address of a uint32_t in which a thread stores its pwj_failure. If that address is
@@ -58,6 +20,8 @@ static inline uint32_t pwj_simt_tile_bytes(uint32_t elements, uint32_t element_s
  * The records go outermost first, but an interleaved dimension's is the very first, and a tiled
  * plan's second dimension's is the last but one. For a tile's two, EXTENT counts tiles. */
 enum { PWJ_SIMT_COUNT, PWJ_SIMT_HEAD, PWJ_SIMT_BULK_BLOCKS, PWJ_SIMT_HEADER_WORDS };
+/* A plan with seams has no head. That word says how many threads of a block they may need. */
+enum { PWJ_SIMT_SEAM_THREADS = PWJ_SIMT_HEAD };
 enum { PWJ_SIMT_COLUMNS, PWJ_SIMT_ROWS, PWJ_SIMT_TILE_COLUMNS_LOG2 }; /* a tiled plan's header */
 
 /* n / EXTENT is (high half of n * MULTIPLIER, plus n) >> SHIFT, for any n whose top bit is clear.

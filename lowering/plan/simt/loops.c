@@ -2,13 +2,15 @@
  *
  *     x of (512, 256)   Every row divides into aligned chunks of 4, so the kind is *rows*. The
  *                       output and x are linear, and only the bias needs coordinates.
- *     x of (512, 255)   Only chunks of 1 fit a row. The kind is *strided*, whose chunks of 4 cross
+ *     x of (512, 257)   Only chunks of 1 fit a row. The kind is still *rows*, with chunks of 4, and
+ *                       those that cross rows are seams, which are done one element at a time.
+ *     x of (512, 31)    There would be too many seams. The kind is *strided*, whose chunks cross
  *                       rows: the output and x keep their wide accesses, and the bias is gathered.
  *
  * The planner sees how each operand moves along the inner dimension, and takes the widest chunk
  * that the outputs' alignment and the rows' length allow. If that is narrow or an operand must be
- * gathered, it tries the interleaved, tiled and strided kinds in turn. An input never narrows the
- * chunk: the cache serves a thread's narrow loads well, whereas narrow stores that are not
+ * gathered, it tries the interleaved, tiled and strided kinds in turn. An input or two never narrow
+ * the chunk: the cache serves a thread's narrow loads well, whereas narrow stores that are not
  * neighbours reach memory as partial sectors. */
 #include "lowering/plan/simt/loops.h"
 
@@ -19,6 +21,7 @@ enum {
     LEAST_TILE_ELEMENTS = 1024,
     LEAST_TILE_COLUMNS = 8,
     THIN_TILE_COLUMNS = 33,
+    CHUNKS_FOR_A_SEAM = 64,  /* with under 32, a block would lack threads for its seams */
     MOST_STAGED_IF_FLAT = 4, /* so that a tile has room for 32 rows of that many columns */
 };
 
@@ -181,6 +184,8 @@ static bool is_aligned(const planner *d, uint32_t operand, uint32_t width) {
     uint64_t bits = d->bases[operand] - (uint64_t)access.member * size;
     if (d->layout->kind == PWJ_LOOP_DENSE)
         bits += (uint64_t)pwj_simt_head(d->space, d->bases, width) * access.step * size;
+    else if (!access.is_linear && d->layout->simt.has_seams)
+        bits = size;
     else if (!access.is_linear)
         bits = offset_bits(d, operand, bits, d->inner, is_packed ? d->interleaved : NO_DIMENSION);
     else if (d->interleaved != NO_DIMENSION && !is_packed)
@@ -354,12 +359,28 @@ static bool try_tiled(planner d) {
 
 /* ---- Strided --------------------------------------------------------------------------------- */
 
-/* For rows that are short or of odd length: dense outputs keep their wide stores if chunks may
- * cross rows, and then every operand that is not linear is gathered. */
+/* Seams keep a block waiting on memory a second time. That pays if they are few, and if it saves
+ * working out an address for each element of every input. */
+static bool suits_seams(const planner *d, uint32_t width) {
+    for (uint32_t i = 0; i < d->memory_count; i++)
+        if (access_of(d, i).pattern != PWJ_SIMT_UNIT &&
+            access_of(d, i).pattern != PWJ_SIMT_BROADCAST)
+            return false;
+    return d->space->extents[d->inner] >= (int64_t)CHUNKS_FOR_A_SEAM * width;
+}
+
+/* For rows that are short or of odd length: dense outputs keep their wide stores if chunks take no
+ * notice of the rows. Then either the chunks that cross rows become seams, or
+ * every operand that is not linear is gathered. */
 static bool try_crossing_rows(const planner *d, uint32_t width) {
     for (uint32_t i = 0; i < d->space->output_count; i++)
         if (!access_of(d, i).is_linear || !is_aligned(d, i, width))
             return false;
+    if (suits_seams(d, width)) {
+        d->layout->simt.has_seams = true;
+        set_width(d, width);
+        return true;
+    }
     const bool has_long_rows = d->space->extents[d->inner] >= width;
     for (uint32_t i = 0; i < d->space->operand_count; i++) {
         const pwj_simt_access access = access_of(d, i);
@@ -405,6 +426,31 @@ static bool try_aligned_and_dense(const planner *d) {
     return true;
 }
 
+static uint32_t count_unaligned(const planner *d) {
+    uint32_t count = 0;
+    for (uint32_t i = d->space->output_count; i < d->memory_count; i++)
+        count += access_of(d, i).is_unaligned;
+    return count;
+}
+
+/* Chooses among the kinds, for chunks that are narrower than natural by a power of two. */
+static void choose_kind(const planner *d, bool may_tile, unsigned halvings) {
+    d->layout->kind = d->space->rank == 1 ? PWJ_LOOP_DENSE : PWJ_LOOP_ROWS;
+    d->layout->simt.has_seams = false;
+    classify(d);
+    find_groups(d);
+    const uint32_t natural = natural_width(d) >> halvings;
+    const uint32_t width = width_within_rows(d, natural);
+    if (d->space->rank > 1 && (width < natural || gathers(d))) {
+        if (try_interleaved(*d) || (may_tile && try_tiled(*d)))
+            return;
+        const bool is_wide_enough = width == natural || (width >= 4 && 2 * width == natural);
+        if (!is_wide_enough && try_crossing_rows(d, natural))
+            return;
+    }
+    set_width(d, width);
+}
+
 void pwj_simt_plan_choose(const pwj_space *space, const uint64_t *bases, bool may_tile,
                           pwj_layout_key *layout) {
     const planner d = {.space = space,
@@ -414,24 +460,16 @@ void pwj_simt_plan_choose(const pwj_space *space, const uint64_t *bases, bool ma
                        .inner = space->rank - 1,
                        .interleaved = NO_DIMENSION};
     layout->execution = PWJ_EXECUTION_SIMT;
-    layout->kind = space->rank == 1 ? PWJ_LOOP_DENSE : PWJ_LOOP_ROWS;
+    layout->kind = PWJ_LOOP_DENSE;
     layout->operand_count = (uint8_t)space->operand_count;
     layout->simt = (pwj_simt_layout){
         .rank = (uint8_t)space->rank, .index_bytes = needs_64_bits(space) ? 8 : 4, .planes = 1};
     if (try_aligned_and_dense(&d))
         return;
-    classify(&d);
-    find_groups(&d);
-    const uint32_t natural = natural_width(&d);
-    const uint32_t width = width_within_rows(&d, natural);
-    if (space->rank > 1 && (width < natural || gathers(&d))) {
-        if (try_interleaved(d) || (may_tile && try_tiled(d)))
-            return;
-        const bool is_wide_enough = width == natural || (width >= 4 && 2 * width == natural);
-        if (!is_wide_enough && try_crossing_rows(&d, natural))
-            return;
-    }
-    set_width(&d, width);
+    choose_kind(&d, may_tile, 0);
+    const bool is_plain = layout->kind == PWJ_LOOP_DENSE || layout->kind == PWJ_LOOP_ROWS;
+    if (is_plain && layout->simt.width > 1 && count_unaligned(&d) >= PWJ_SIMT_MANY_UNALIGNED)
+        choose_kind(&d, may_tile, 1);
 }
 
 void pwj_simt_widen_table(const pwj_space *space, const uint64_t *bases, int32_t inner,
@@ -439,7 +477,8 @@ void pwj_simt_widen_table(const pwj_space *space, const uint64_t *bases, int32_t
                           pwj_layout_key *layout) {
     const uint32_t width = layout->simt.width;
     if (layout->kind == PWJ_LOOP_STRIDED || layout->kind == PWJ_LOOP_INTERLEAVED ||
-        pwj_space_stride(space, inner, operand) != size || width * size > 2 * PWJ_SIMT_ACCESS_BYTES)
+        layout->simt.has_seams || pwj_space_stride(space, inner, operand) != size ||
+        width * size > 2 * PWJ_SIMT_ACCESS_BYTES)
         return;
     uint64_t start = bases[operand];
     if (layout->kind == PWJ_LOOP_DENSE)
@@ -457,6 +496,8 @@ void pwj_simt_plan_print(pwj_buffer *text, const pwj_layout_key *layout) {
         [PWJ_SIMT_STAGED] = "staged",   [PWJ_SIMT_GROUPED] = "grouped"};
     pwj_buffer_print(text, "rank %u, chunks of %u, %u-bit indices\n", layout->simt.rank,
                      layout->simt.width, 8U * layout->simt.index_bytes);
+    if (layout->simt.has_seams)
+        pwj_buffer_print(text, "the chunks that cross rows are done one element at a time\n");
     if (layout->simt.is_flat)
         pwj_buffer_print(text, "the tiles are flat\n");
     for (uint32_t i = 0; i < layout->operand_count; i++) {

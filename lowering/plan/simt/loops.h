@@ -4,7 +4,8 @@
  * neighbouring chunks, so that a warp's accesses are both wide and contiguous.
  *
  *     dense        one dimension; no coordinates are needed
- *     rows         a chunk lies within one row, so it has one set of coordinates
+ *     rows         a chunk lies within one row, so it has one set of coordinates. If the rows
+ *                  do not divide into chunks, those that would cross them are left out as *seams*
  *     strided      a chunk may cross rows: it has coordinates for each end, or for each element
  *     interleaved  as rows, but a chunk also takes all of one short dimension, the second one
  *     tiled        as rows, but inputs that run along the second dimension are read along it
@@ -20,6 +21,9 @@ enum {
     PWJ_SIMT_ACCESS_BYTES = 16, /* the widest that a thread can make */
     PWJ_SIMT_MAX_STEP = 4,      /* of an interleaved dimension, or of grouped operands */
     PWJ_SIMT_MAX_GROUPS = 8,
+    /* A warp's load of one element from each wide chunk takes the cache a cycle for each line. With
+     * this many such inputs that sets the pace, and chunks are half as wide. */
+    PWJ_SIMT_MANY_UNALIGNED = 3,
     /* The limit on one element of all staged operands, so that a tile of one a thread fits. */
     PWJ_SIMT_MAX_STAGED_BYTES = 96,
     /* What a device needs in a block to be given tiled plans. */

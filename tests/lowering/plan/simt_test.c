@@ -54,9 +54,38 @@ Test(simt_plan, misalignment_keeps_the_stores_wide) {
     expect_plan(PWJ_LOOP_DENSE, 8, "1: unit, linear\n");
     cr_expect_eq(pwj_simt_head(&space, bases, 8), 7);
     CHOOSE(SHAPE(9, 1001), {2, 0, {1001, 1}}, {2, 0, {1001, 1}}, {2, 0, {0, 1}});
+    expect_plan(PWJ_LOOP_ROWS, 8, "1: unit, linear\noperand 2: unit, unaligned\n");
+    cr_expect(key.simt.has_seams);
+    CHOOSE(SHAPE(9, 101), {2, 0, {101, 1}}, {2, 0, {101, 1}}, {2, 0, {0, 1}});
     expect_plan(PWJ_LOOP_STRIDED, 8, "1: unit, linear\noperand 2: strided\n");
     CHOOSE(SHAPE(64, 49), {2, 0, {49, 1}}, {2, 0, {1, 0}});
     expect_plan(PWJ_LOOP_STRIDED, 8, "1: broadcast\n");
+}
+
+Test(simt_plan, many_shifted_views_halve_the_chunk) {
+    CHOOSE(SHAPE(1001), {4, 0, {1}}, {4, 68, {1}}, {4, 76, {1}});
+    expect_plan(PWJ_LOOP_DENSE, 4, "2: unit, linear, unaligned\n");
+    CHOOSE(SHAPE(1001), {4, 0, {1}}, {4, 68, {1}}, {4, 76, {1}}, {4, 72, {1}});
+    expect_plan(PWJ_LOOP_DENSE, 2, "3: unit, linear\n");
+}
+
+Test(simt_plan, only_linear_inputs_of_a_costly_program_are_prefetched) {
+    const pwj_node nodes[] = {
+        {0}, {.op = PWJ_OP_PARAMETER, .immediate = 2}, {.op = PWJ_OP_PARAMETER, .immediate = 4}};
+    const pwj_program_operand output = {PWJ_ROLE_OUTPUT, PWJ_FLOAT32, 1, 0},
+                              input = {PWJ_ROLE_INPUT, PWJ_FLOAT32, 1, 0};
+    pwj_program program = {.body = {.nodes = nodes, .node_count = TEST_COUNT(nodes)},
+                           .operands = {output, input, input, input},
+                           .operand_count = 4,
+                           .output_count = 1,
+                           .cost = 5};
+    /* A matrix, a bias, and a matrix that is never read. */
+    CHOOSE(SHAPE(64, 64), {4, 0, {64, 1}}, {4, 0, {64, 1}}, {4, 0, {0, 1}}, {4, 0, {64, 1}});
+    const pwj_simt_schedule schedule = pwj_simt_schedule_choose(&program, &key);
+    cr_expect_eq(schedule.chunks, 2);
+    cr_expect_eq(pwj_simt_prefetch_choose(&program, &key, &schedule).operands, 0);
+    program.cost = 50;
+    cr_expect_eq(pwj_simt_prefetch_choose(&program, &key, &schedule).operands, 1 << 1);
 }
 
 Test(simt_plan, only_a_whole_group_is_loaded_with_its_gaps) {

@@ -264,7 +264,8 @@ static LLVMValueRef load_whole(const pwj_simt_kernel *k, const pwj_simt_chunk *c
     const pwj_simt_access access = pwj_simt_access_of(k->layout, operand);
     const unsigned size = pwj_simt_element_size(k, operand), count = chunk->lanes * access.step;
     LLVMValueRef address = lane_address(k, chunk, operand, plane, 0);
-    if (access.is_unaligned && size == 1 && count >= 2 * WORD_BYTES && k->vendor->has_funnel_shift)
+    if (access.is_unaligned && size < WORD_BYTES && count >= 2 * WORD_BYTES &&
+        k->vendor->has_funnel_shift)
         return load_rotated(k, operand, address, count);
     return pwj_simt_load_run(k, operand, address, count, run_alignment(k, chunk, operand));
 }
@@ -443,4 +444,15 @@ void pwj_simt_finish(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk) {
     }
     for (uint32_t i = 0; i < k->program->output_count; i++)
         pwj_simt_store_output(k, chunk, i);
+}
+
+void pwj_simt_finish_if(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk,
+                        LLVMValueRef condition) {
+    LLVMBasicBlockRef inside = pwj_add_block(k->emitter, "inside");
+    LLVMBasicBlockRef next = pwj_add_block(k->emitter, "next");
+    LLVMBuildCondBr(k->builder, condition, inside, next);
+    LLVMPositionBuilderAtEnd(k->builder, inside);
+    pwj_simt_finish(k, chunk);
+    LLVMBuildBr(k->builder, next);
+    LLVMPositionBuilderAtEnd(k->builder, next);
 }

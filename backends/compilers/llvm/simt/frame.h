@@ -95,6 +95,8 @@ static inline void pwj_simt_issue_loads(const pwj_simt_kernel *k) {
 
 /* Runs the body on a loaded chunk, and stores the results. */
 void pwj_simt_finish(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk);
+void pwj_simt_finish_if(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk,
+                        LLVMValueRef condition);
 
 /* An array in the block's local memory, aligned for any access. */
 LLVMValueRef pwj_simt_add_local(const pwj_simt_kernel *k, LLVMTypeRef element, uint64_t count);

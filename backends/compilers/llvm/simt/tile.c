@@ -209,17 +209,6 @@ static void load_row(const tile *t, const place *p, const pwj_simt_chunk *chunk)
     }
 }
 
-static void finish_if_inside(const pwj_simt_kernel *k, const place *p,
-                             const pwj_simt_chunk *chunk) {
-    LLVMBasicBlockRef inside = pwj_add_block(k->emitter, "inside");
-    LLVMBasicBlockRef next = pwj_add_block(k->emitter, "next");
-    LLVMBuildCondBr(k->builder, p->is_inside, inside, next);
-    LLVMPositionBuilderAtEnd(k->builder, inside);
-    pwj_simt_finish(k, chunk);
-    LLVMBuildBr(k->builder, next);
-    LLVMPositionBuilderAtEnd(k->builder, next);
-}
-
 /* A thread's chunks of one round along the rows. */
 typedef struct batch {
     place *places;
@@ -243,7 +232,7 @@ static void finish_batch(const tile *t, batch b) {
     for (uint32_t i = 0; i < t->k->schedule.chunks; i++)
         load_row(t, &b.places[i], &b.chunks[i]);
     for (uint32_t i = 0; i < t->k->schedule.chunks; i++)
-        finish_if_inside(t->k, &b.places[i], &b.chunks[i]);
+        pwj_simt_finish_if(t->k, &b.chunks[i], b.places[i].is_inside);
 }
 
 static void emit_rounds(const tile *t) {

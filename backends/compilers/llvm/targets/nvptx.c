@@ -85,15 +85,16 @@ static bool has_demanding_routines(const pwj_program *program) {
 }
 
 /* Once the driver's compiler knows a block's size, it spends registers as if a multiprocessor held
- * only one block. A team or a tile needs others beside it to hide its barriers, so its size is
- * given only where it might otherwise take too many to launch. Before version 21 LLVM gives no
- * size. */
+ * only one block. That keeps loads in flight. But a team or a tile needs others beside it to hide
+ * its barriers, and a block with much arithmetic to hide its loads, so their size is given only
+ * where they might otherwise take too many to launch. Before version 21 LLVM gives no size. */
 static void mark_kernel(pwj_emitter *emitter, LLVMValueRef function, unsigned threads) {
     enum { ALWAYS_FITS = 256 };
     LLVMSetFunctionCallConv(function, LLVMPTXKernelCallConv);
     if (has_demanding_routines(emitter->program))
         limit_registers(emitter, 64);
-    if (!emitter->program->sweep && emitter->layout->kind != PWJ_LOOP_TILED)
+    if (!emitter->program->sweep && emitter->layout->kind != PWJ_LOOP_TILED &&
+        !pwj_simt_is_bound_by_arithmetic(emitter->program, emitter->layout))
         set_number(function, "nvvm.reqntid", threads);
     else if (threads > ALWAYS_FITS)
         set_number(function, "nvvm.maxntid", threads);

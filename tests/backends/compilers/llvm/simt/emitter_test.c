@@ -8,10 +8,11 @@ Test(simt, random_layouts_are_right_when_simulated) {
     const uint64_t count = test_environment_number("PWJIT_SIMT_COUNT", 120);
     unsigned kinds = 0;
     unsigned patterns = 0;
-    bool was_flat = false;
+    bool was_flat = false, had_seams = false;
     for (uint64_t seed = first; seed < first + count; seed++) {
         specimen *s = specimen_create(seed);
         kinds |= 1U << s->layout.kind;
+        had_seams |= s->layout.simt.has_seams;
         was_flat |= s->layout.simt.is_flat;
         for (uint32_t i = 0; i < s->layout.operand_count; i++)
             patterns |= 1U << pwj_simt_access_of(&s->layout, i).pattern;
@@ -20,6 +21,7 @@ Test(simt, random_layouts_are_right_when_simulated) {
         test_release_memory();
     }
     cr_expect_eq(kinds, (2U << PWJ_LOOP_TILED) - 1, "not every kind of plan was met");
+    cr_expect(had_seams, "no plan had seams");
     cr_expect(was_flat, "no tile was flat");
     cr_expect_eq(patterns, (2U << PWJ_SIMT_GROUPED) - 1, "not every pattern was met");
 }

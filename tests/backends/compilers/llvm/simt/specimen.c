@@ -34,6 +34,15 @@ static bool chance(maker *m, unsigned percent) {
     return test_random_chance(&m->random, percent);
 }
 
+/* Chance seldom gives long rows that do not divide into chunks. */
+static void choose_odd_rows(maker *m) {
+    m->rank = 2 + chance(m, 30);
+    m->extents[2] = m->extents[1] = test_random_between(&m->random, 260, 1100);
+    m->extents[0] = LEAST_ELEMENTS / m->extents[1] + 1;
+    if (m->rank == 3)
+        m->extents[1] = 2;
+}
+
 static void choose_shape(maker *m) {
     static const int64_t extents[] = {2, 3, 3, 4, 5, 8, 12, 16, 20, 33, 48, 64, 65, 80, 128};
     static const int32_t ranks[] = {1, 2, 2, 2, 2, 3, 3, 3, 4, MOST_RANK};
@@ -268,7 +277,7 @@ specimen *specimen_create(uint64_t seed) {
     if (seed % 8 == 3) {
         choose_pixels(&m);
     } else {
-        choose_shape(&m);
+        (seed % 8 == 5 ? choose_odd_rows : choose_shape)(&m);
         choose_operands(&m);
     }
     write_program(&m);
