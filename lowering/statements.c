@@ -15,6 +15,14 @@ const uint64_t *pwj_find_dependences(const pwj_graph *body, uint64_t *zeroed_by_
     return varies_with;
 }
 
+uint64_t pwj_operands_read(const pwj_graph *body) {
+    uint64_t read = 0;
+    for (pwj_ref i = 1; i < body->node_count; i++)
+        if (body->nodes[i].op == PWJ_OP_PARAMETER)
+            read |= (uint64_t)1 << body->nodes[i].immediate / 2;
+    return read;
+}
+
 void pwj_mark_needed(pwj_arena *arena, const pwj_graph *graph, const bool *cut, bool *needed) {
     pwj_ref *starts = PWJ_NEW(arena, pwj_ref, graph->node_count + 1); /* by a statement's end */
     for (pwj_ref first = 1; first < graph->node_count; first = pwj_end_of_statement(graph, first))

@@ -24,6 +24,9 @@ static inline pwj_ref pwj_end_of_statement(const pwj_graph *graph, pwj_ref first
  * All the nodes of one statement get the same operands, since a statement moves as a whole. */
 const uint64_t *pwj_find_dependences(const pwj_graph *body, uint64_t *zeroed_by_node);
 
+/* Returns a bit for each operand of which the body reads some part. */
+uint64_t pwj_operands_read(const pwj_graph *body);
+
 /* Marks in `needed`, by node, all that the nodes marked there already are computed from, in whole
  * statements. It goes no further than the nodes that `cut` marks, which may be NULL. */
 void pwj_mark_needed(pwj_arena *arena, const pwj_graph *graph, const bool *cut, bool *needed);

@@ -37,6 +37,16 @@ def erf_large(form: Format) -> None:
     print_polynomial("_ERF_LARGE", form, problem.fit(degree, form))
 
 
+def erf_fast() -> None:
+    """(q - 1) / 2a, where q is the fourth root of erfc(a), weighted as erf_large is."""
+    problem = Problem(
+        lambda a: (mp.erfc(a) ** 0.25 - 1) / (2 * a),
+        (0, 4),
+        lambda a: 8 * a * (mp.erfc(a) + 32 * FLOAT32.unit) ** 0.75 / mp.erf(a),
+    )
+    print_polynomial("_ERF_FAST", FLOAT32, problem.fit(7, FLOAT32))
+
+
 def erf_rough() -> None:
     """erf(x) / x, in s = x^2, until erf is 1 to within the error."""
     problem = Problem(lambda s: mp.erf(mp.sqrt(s)) / mp.sqrt(s), (0, 3.0**2))
@@ -74,6 +84,7 @@ def main() -> None:
     for table in (erf_small, erf_large, erfcx, erfinv):
         for form in FORMATS:
             table(form)
+    erf_fast()
     erf_rough()
 
 

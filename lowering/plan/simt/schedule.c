@@ -1,6 +1,7 @@
 #include "lowering/plan/simt/schedule.h"
 
 #include "base/extremes.h"
+#include "lowering/statements.h"
 
 #include <pwjit/plugin.h>
 
@@ -38,10 +39,8 @@ static uint32_t lane_size(const pwj_program *program, const pwj_layout_key *layo
  * they are often a bias or a mask, which comes from the cache. Of many unaligned ones only the
  * first counts, for they are often shifted views of one array. */
 static uint64_t fetched_inputs(const pwj_program *program, const pwj_layout_key *layout) {
-    uint64_t read = 0, moving = 0, linear = 0, unaligned = 0;
-    for (pwj_ref i = 1; i < program->body.node_count; i++)
-        if (program->body.nodes[i].op == PWJ_OP_PARAMETER)
-            read |= (uint64_t)1 << program->body.nodes[i].immediate / 2;
+    const uint64_t read = pwj_operands_read(&program->body);
+    uint64_t moving = 0, linear = 0, unaligned = 0;
     for (uint32_t i = program->output_count; i < program->operand_count; i++) {
         const pwj_simt_access access = pwj_simt_access_of(layout, i);
         if (program->operands[i].role != PWJ_ROLE_INPUT || access.pattern == PWJ_SIMT_BROADCAST)

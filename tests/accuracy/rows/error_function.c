@@ -75,7 +75,8 @@ static void bring_together(double *x, pwj_dtype dtype, double random) {
 #define ERFINV_SEAM 0.99903430668
 
 static const accuracy_row rows[] = {
-    {"erf", .unary = mpfr_erf, .screen = erfl, .ulps = 2, .domain = {{NEAR(-1, 1, 4, 6)}}},
+    {"erf", .unary = mpfr_erf, .screen = erfl, .ulps = 2, .domain = {{-5, 5, NEAR(-1, 1, 4, 6)}},
+     .fast_ulps = 12},
     {"erfc", .unary = erfc_reference, .screen = erfcl, .ulps = 4,
      .domain = {{-2, 10, NEAR(9.2, 10.1, 26.5, 27.3)}}},
     {"erfcx", .unary = erfcx_reference, .screen = erfcx_screen, .ulps = 4,

@@ -120,9 +120,6 @@ typedef struct pwj_evaluation {
  * the phi that opens the block, an i32 that holds the pwj_failure. */
 LLVMValueRef pwj_add_failure_exit(const pwj_emitter *emitter);
 
-/* Whether the body reads that part of that operand. */
-bool pwj_reads_part(const pwj_program *program, uint32_t operand, unsigned part);
-
 /* Optionally hoists code: emits here all that varies with no operand in `moving`, and every later
  * pwj_emit_body of this evaluation reuses it. The other operands' parameters must be set. */
 void pwj_emit_invariants(pwj_emitter *emitter, pwj_evaluation *evaluation, uint64_t moving);

@@ -457,15 +457,6 @@ static void emit_range(walk *w, pwj_ref first, pwj_ref end) {
 
 /* ---- The body -------------------------------------------------------------------------------- */
 
-bool pwj_reads_part(const pwj_program *program, uint32_t operand, unsigned part) {
-    for (pwj_ref i = 1; i < program->body.node_count; i++) {
-        const pwj_node *node = &program->body.nodes[i];
-        if (node->op == PWJ_OP_PARAMETER && node->immediate == 2 * operand + part)
-            return true;
-    }
-    return false;
-}
-
 void pwj_emit_statement(pwj_emitter *emitter, const pwj_evaluation *evaluation, pwj_ref first,
                         LLVMValueRef *values) {
     walk w = {.emitter = emitter,

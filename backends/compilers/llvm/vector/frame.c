@@ -97,8 +97,7 @@ static LLVMValueRef row_start(const kernel *k, uint32_t i, LLVMValueRef row) {
 }
 
 static bool is_used(const pwj_program *program, uint32_t operand) {
-    return operand < program->output_count || pwj_reads_part(program, operand, 0) ||
-           pwj_reads_part(program, operand, 1);
+    return operand < program->output_count || pwj_operands_read(&program->body) >> operand & 1;
 }
 
 static void find_row(kernel *k, uint32_t i, LLVMValueRef number) {
