@@ -212,6 +212,10 @@ static void lower(void *argument) {
     verify(l->arena, &flat, "flatten");
     l->lowered->prologue = split_prologue(l, &flat);
     verify(l->arena, &flat, "split");
+    for (uint32_t i = 0; i < flat.routines.count; i++)
+        pwj_turn_long_choices(l->arena, &flat.routines.items[i]);
+    pwj_turn_long_choices(l->arena, &flat.body);
+    verify(l->arena, &flat, "choices");
     pwj_copy_for_planes(l->arena, &flat, program, l->choice.planes, l->choice.repeated_in_planes);
     pwj_finish_program(l->arena, &flat, program);
     if (program->sweep && l->choice.wants_phases)

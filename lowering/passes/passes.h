@@ -105,6 +105,11 @@ const bool *pwj_find_varying(pwj_arena *arena, const pwj_flat *flat);
  * `uniform_count` results are the body's new UNIFORMs, and the rest are checks. */
 pwj_graph pwj_split_prologue(pwj_arena *arena, pwj_flat *flat, uint32_t *uniform_count);
 
+/* ---- choices.c ------------------------------------------------------------------------------- */
+
+/* Rewrites the selects that end a long run of `elif`s, so that few values are live at once. */
+void pwj_turn_long_choices(pwj_arena *arena, pwj_graph *graph);
+
 /* ---- planes.c -------------------------------------------------------------------------------- */
 
 /* Sets the program's `planes` if it does copy. */
