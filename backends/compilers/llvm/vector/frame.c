@@ -263,7 +263,9 @@ static void store_outputs(kernel *k, bool streamable, bool streaming) {
 }
 
 /* Streaming depends on the size, which code is never specialised on. A branch that always goes one
- * way costs next to nothing, where a second copy of the loop would double the compile time. */
+ * way costs next to nothing, where a second copy of the loop would double the compile time. The
+ * streaming stores are the ones out of line, since a loop that waits on memory can afford the
+ * jumps. */
 static void emit_stores(kernel *k) {
     LLVMBuilderRef builder = k->emitter->builder;
     LLVMBasicBlockRef stored = pwj_add_block(k->emitter, "stored");
@@ -278,7 +280,8 @@ static void emit_stores(kernel *k) {
     if (!is_buffer(k, 0)) {
         LLVMBasicBlockRef store = pwj_add_block(k->emitter, "store");
         LLVMBasicBlockRef stream = pwj_add_block(k->emitter, "stream");
-        LLVMBuildCondBr(builder, LLVMBuildIsNull(builder, k->streaming, ""), store, stream);
+        pwj_emit_rare_branch(k->emitter, LLVMBuildIsNotNull(builder, k->streaming, ""), stream,
+                             store);
         LLVMPositionBuilderAtEnd(builder, store);
         store_outputs(k, true, false);
         LLVMBuildBr(builder, stored);
