@@ -79,8 +79,7 @@ class Kernel(_native.Dispatcher):
         are shared. It returns a list, or for several outputs a tuple of lists, and `out` has the
         same form.
         """
-        torch = sys.modules.get("torch")
-        if torch is not None and torch.compiler.is_dynamo_compiling():
+        if dynamo.is_tracing():
             return _foreach.trace(self, arguments, keywords)
         return _foreach.serve(self, arguments, keywords)
 
@@ -284,10 +283,9 @@ class Kernel(_native.Dispatcher):
     def _serve_foreign(
         self, inputs: tuple[Any, ...], keywords: dict[str, Any] | None, order: str, format: int
     ) -> Any:
-        torch = sys.modules.get("torch")
-        if (
-            torch is not None and torch.compiler.is_dynamo_compiling()
-        ):  # the call has broken a graph
+        if dynamo.is_tracing():  # the call has broken a graph
+            import torch
+
             return torch.compiler.disable(self._serve_foreign)(inputs, keywords, order, format)
         options = _call_options(keywords)
         if keywords and "where" not in self._inputs and keywords.get("where", True) is not True:
@@ -350,8 +348,7 @@ class Kernel(_native.Dispatcher):
 
 def _call(self: Kernel, /, *arguments: Any, **keywords: Any) -> Any:
     """A call, as torch.compile reads it. Any other goes straight to C."""
-    torch = sys.modules.get("torch")
-    if torch is not None and torch.compiler.is_dynamo_compiling():
+    if dynamo.is_tracing():
         from pwjit.torch._kernels._tracing import trace
 
         return trace(self, arguments, keywords)

@@ -2,6 +2,7 @@
 
 import io
 import pickle
+import sys
 import threading
 
 import numpy as np
@@ -329,3 +330,30 @@ def test_vmap_refuses_one_out_for_all_samples():
 def test_the_old_vmap_is_refused_by_name(strategy):
     with refused("vectorize="):
         torch.autograd.functional.jacobian(square, torch.ones(2), vectorize=True, strategy=strategy)
+
+
+def test_compiling_is_not_upset_by_imports_in_another_thread(fresh_compiler):
+    """Dynamo reads the whole of a dictionary that traced code looks into, such as sys.modules."""
+    kernel = pwjit.kernel("a + 1")
+    is_done = threading.Event()
+
+    def keep_importing():
+        while not is_done.is_set():
+            if sys.modules.pop("a_module_that_comes_and_goes", None) is None:
+                sys.modules["a_module_that_comes_and_goes"] = threading
+            is_done.wait(1e-4)
+
+    def function(x):
+        return kernel(x) + kernel.foreach([x])[0]
+
+    importer = threading.Thread(target=keep_importing)
+    importer.start()
+    try:
+        for _ in range(10):
+            torch.compiler.reset()
+            result = torch.compile(function, backend="eager", fullgraph=True)(torch.ones(3))
+            assert result.tolist() == [4, 4, 4]
+    finally:
+        is_done.set()
+        importer.join()
+        sys.modules.pop("a_module_that_comes_and_goes", None)

@@ -1,4 +1,4 @@
-"""Finds assignments to a kernel's captured values within a function that torch.compile traces.
+"""Tells whether torch.compile is tracing, and finds assignments to captured values while it is.
 
 torch.compile only records an assignment, and makes it once the graph has run. So the guards, which
 read the real objects, would find nothing wrong.
@@ -11,6 +11,24 @@ from typing import Any
 from pwjit._frontend.guards import Capture, Guard
 from pwjit._native import GUARD_ENTRY, GUARD_ITEMS
 from pwjit._values import literal
+
+
+def _has_torch() -> bool:
+    return sys.modules.get("torch") is not None
+
+
+# As torch.compiler.assume_constant_result, which has it run and not traced. The tracer would walk
+# all of sys.modules, and fail if another thread imported something meanwhile.
+vars(_has_torch)["_dynamo_marked_constant"] = True
+
+
+def is_tracing() -> bool:
+    """Whether torch.compile is reading the caller's code, rather than Python running it."""
+    if not _has_torch():
+        return False
+    import torch
+
+    return bool(torch.compiler.is_dynamo_compiling())
 
 
 class _NoCache(dict[str, object]):
