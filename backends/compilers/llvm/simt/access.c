@@ -13,11 +13,6 @@ static const pwj_program_operand *operand_of(const pwj_simt_kernel *k, uint32_t 
     return &k->program->operands[operand];
 }
 
-unsigned pwj_simt_element_size(const pwj_simt_kernel *k, uint32_t operand) {
-    const pwj_program_operand *own = operand_of(k, operand);
-    return own->entry_size ? own->entry_size : (unsigned)pwj_dtypes[own->stored].size * own->parts;
-}
-
 LLVMValueRef pwj_simt_add_local(const pwj_simt_kernel *k, LLVMTypeRef element, uint64_t count) {
     LLVMTypeRef type = LLVMArrayType2(element, count);
     LLVMValueRef memory =

@@ -65,9 +65,9 @@ LLVMValueRef pwj_simt_address(const pwj_simt_kernel *k, uint32_t operand, pwj_si
 LLVMValueRef pwj_simt_advance(const pwj_simt_kernel *k, LLVMValueRef address, LLVMValueRef count,
                               LLVMValueRef stride);
 
-/* ---- Loads and stores (access.c) ------------------------------------------------------------- */
-
 unsigned pwj_simt_element_size(const pwj_simt_kernel *k, uint32_t operand);
+
+/* ---- Loads and stores (access.c) ------------------------------------------------------------- */
 
 /* `count` elements side by side, as a vector of their parts, in accesses of `alignment` bytes. */
 LLVMValueRef pwj_simt_load_run(const pwj_simt_kernel *k, uint32_t operand, LLVMValueRef address,
@@ -100,6 +100,10 @@ void pwj_simt_finish_if(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk,
 
 /* An array in the block's local memory, aligned for any access. */
 LLVMValueRef pwj_simt_add_local(const pwj_simt_kernel *k, LLVMTypeRef element, uint64_t count);
+
+/* ---- Blocks of chunks and of single elements (blocks.c) -------------------------------------- */
+
+void pwj_simt_emit_blocks(const pwj_simt_kernel *k);
 
 /* ---- Tiles (tile.c) -------------------------------------------------------------------------- */
 

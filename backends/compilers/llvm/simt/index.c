@@ -81,6 +81,11 @@ LLVMValueRef pwj_simt_advance(const pwj_simt_kernel *k, LLVMValueRef address, LL
                          "");
 }
 
+unsigned pwj_simt_element_size(const pwj_simt_kernel *k, uint32_t operand) {
+    const pwj_program_operand *own = &k->program->operands[operand];
+    return own->entry_size ? own->entry_size : (unsigned)pwj_dtypes[own->stored].size * own->parts;
+}
+
 /* The stride along a chunk: a constant if the layout key fixes it, and NULL if it is 0. */
 static LLVMValueRef inner_stride(const pwj_simt_kernel *k, uint32_t operand) {
     const pwj_simt_access access = pwj_simt_access_of(k->layout, operand);
