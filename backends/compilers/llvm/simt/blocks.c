@@ -84,20 +84,21 @@ static LLVMValueRef find_seam_element(const pwj_simt_kernel *k) {
     LLVMBuilderRef builder = k->builder;
     go_on_if(k, is_below(k, k->thread, k->words[PWJ_SIMT_SEAM_THREADS]), k->exit);
     const uint32_t elements = pwj_simt_block_elements(&k->schedule);
-    LLVMValueRef width = pwj_simt_index(k, k->schedule.width);
+    LLVMValueRef width_log2 = pwj_simt_index(k, (uint64_t)__builtin_ctz(k->schedule.width));
+    LLVMValueRef in_chunk = pwj_simt_index(k, k->schedule.width - 1);
     LLVMValueRef start = pwj_simt_scale(k, k->block, elements, pwj_simt_index(k, 0));
     LLVMValueRef row = LLVMBuildAdd(
         builder, pwj_simt_divide(k, start, &k->words[pwj_simt_record(k->layout, k->last_record)]),
-        LLVMBuildUDiv(builder, k->thread, width, ""), "");
+        LLVMBuildLShr(builder, k->thread, width_log2, ""), "");
     LLVMValueRef end =
         LLVMBuildAdd(builder, LLVMBuildMul(builder, row, row_length(k), ""), row_length(k), "");
-    LLVMValueRef before_end = LLVMBuildURem(builder, end, width, "");
+    LLVMValueRef before_end = LLVMBuildAnd(builder, end, in_chunk, "");
     LLVMValueRef is_in_block =
         is_below(k, LLVMBuildSub(builder, end, start, ""), pwj_simt_index(k, elements));
     go_on_if(k, LLVMBuildAnd(builder, is_in_block, LLVMBuildIsNotNull(builder, before_end, ""), ""),
              k->exit);
     return LLVMBuildAdd(builder, LLVMBuildSub(builder, end, before_end, ""),
-                        LLVMBuildURem(builder, k->thread, width, ""), "");
+                        LLVMBuildAnd(builder, k->thread, in_chunk, ""), "");
 }
 
 /* Numbers the elements as if there were no head, then moves them all on by the head's length: those
