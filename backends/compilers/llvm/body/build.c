@@ -146,6 +146,20 @@ LLVMBasicBlockRef pwj_add_block(const pwj_emitter *emitter, const char *name) {
     return LLVMAppendBasicBlockInContext(emitter->context, function, name);
 }
 
+LLVMBasicBlockRef pwj_begin_if(const pwj_emitter *emitter, LLVMValueRef condition,
+                               const char *name) {
+    LLVMBasicBlockRef inside = pwj_add_block(emitter, name);
+    LLVMBasicBlockRef after = pwj_add_block(emitter, "after");
+    LLVMBuildCondBr(emitter->builder, condition, inside, after);
+    LLVMPositionBuilderAtEnd(emitter->builder, inside);
+    return after;
+}
+
+void pwj_end_if(const pwj_emitter *emitter, LLVMBasicBlockRef after) {
+    LLVMBuildBr(emitter->builder, after);
+    LLVMPositionBuilderAtEnd(emitter->builder, after);
+}
+
 LLVMValueRef pwj_emit_phi(const pwj_emitter *emitter, LLVMValueRef value, LLVMBasicBlockRef from) {
     LLVMValueRef phi = LLVMBuildPhi(emitter->builder, LLVMTypeOf(value), "");
     pwj_add_incoming(phi, value, from);

@@ -191,6 +191,12 @@ void pwj_add_valued_attribute(const pwj_emitter *emitter, LLVMValueRef function,
 /* A new block at the end of the function that the builder is in. */
 LLVMBasicBlockRef pwj_add_block(const pwj_emitter *emitter, const char *name);
 
+/* What is emitted between these runs only if the condition holds. The first returns the block that
+ * is jumped to otherwise, and the second goes on there. */
+LLVMBasicBlockRef pwj_begin_if(const pwj_emitter *emitter, LLVMValueRef condition,
+                               const char *name);
+void pwj_end_if(const pwj_emitter *emitter, LLVMBasicBlockRef after);
+
 /* The first makes a phi with one value, which comes from `from`. The second adds another value. */
 LLVMValueRef pwj_emit_phi(const pwj_emitter *emitter, LLVMValueRef value, LLVMBasicBlockRef from);
 void pwj_add_incoming(LLVMValueRef phi, LLVMValueRef value, LLVMBasicBlockRef from);

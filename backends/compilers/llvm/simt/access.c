@@ -337,12 +337,9 @@ void pwj_simt_load_operand(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk
 }
 
 static void locate_lanes(const pwj_simt_kernel *k, pwj_simt_chunk *chunk) {
-    if (k->layout->simt.has_long_rows) {
-        LLVMValueRef extent =
-            k->words[pwj_simt_record(k->layout, k->last_record) + PWJ_SIMT_EXTENT];
-        chunk->lanes_in_first_row =
-            LLVMBuildSub(k->builder, extent, chunk->first.coordinates[k->last_record], "");
-    }
+    if (k->layout->simt.has_long_rows)
+        chunk->lanes_in_first_row = LLVMBuildSub(k->builder, pwj_simt_row_length(k),
+                                                 chunk->first.coordinates[k->last_record], "");
     pwj_simt_point *each = PWJ_NEW(k->emitter->arena, pwj_simt_point, chunk->lanes);
     each[0] = chunk->first;
     for (unsigned lane = 1; lane < chunk->lanes; lane++)
@@ -443,11 +440,7 @@ void pwj_simt_finish(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk) {
 
 void pwj_simt_finish_if(const pwj_simt_kernel *k, const pwj_simt_chunk *chunk,
                         LLVMValueRef condition) {
-    LLVMBasicBlockRef inside = pwj_add_block(k->emitter, "inside");
-    LLVMBasicBlockRef next = pwj_add_block(k->emitter, "next");
-    LLVMBuildCondBr(k->builder, condition, inside, next);
-    LLVMPositionBuilderAtEnd(k->builder, inside);
+    LLVMBasicBlockRef next = pwj_begin_if(k->emitter, condition, "inside");
     pwj_simt_finish(k, chunk);
-    LLVMBuildBr(k->builder, next);
-    LLVMPositionBuilderAtEnd(k->builder, next);
+    pwj_end_if(k->emitter, next);
 }

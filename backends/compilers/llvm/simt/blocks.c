@@ -2,16 +2,12 @@
  * the hardware schedules blocks better than a grid-stride loop would. */
 #include "backends/compilers/llvm/simt/frame.h"
 
-static LLVMValueRef row_length(const pwj_simt_kernel *k) {
-    return k->words[pwj_simt_record(k->layout, k->last_record) + PWJ_SIMT_EXTENT];
-}
-
 /* Returns whether a chunk is no seam. A seam is moved back into its row, so that it can be loaded
  * with the others, though nothing is done with it. */
 static LLVMValueRef keep_within_row(const pwj_simt_kernel *k, pwj_simt_point point) {
     LLVMValueRef *column = &point.coordinates[k->last_record];
     LLVMValueRef last =
-        LLVMBuildSub(k->builder, row_length(k), pwj_simt_index(k, k->schedule.width), "");
+        LLVMBuildSub(k->builder, pwj_simt_row_length(k), pwj_simt_index(k, k->schedule.width), "");
     LLVMValueRef fits = LLVMBuildICmp(k->builder, LLVMIntULE, *column, last, "");
     *column = LLVMBuildSelect(k->builder, fits, *column, last, "");
     return fits;
@@ -21,10 +17,9 @@ static LLVMValueRef is_below(const pwj_simt_kernel *k, LLVMValueRef a, LLVMValue
     return LLVMBuildICmp(k->builder, LLVMIntULT, a, b, "");
 }
 
-/* If the condition does not hold, the thread jumps to the other block. */
-static void go_on_if(const pwj_simt_kernel *k, LLVMValueRef condition, LLVMBasicBlockRef other) {
+static void leave_unless(const pwj_simt_kernel *k, LLVMValueRef condition) {
     LLVMBasicBlockRef next = pwj_add_block(k->emitter, "next");
-    LLVMBuildCondBr(k->builder, condition, next, other);
+    LLVMBuildCondBr(k->builder, condition, next, k->exit);
     LLVMPositionBuilderAtEnd(k->builder, next);
 }
 
@@ -45,16 +40,15 @@ static void prefetch_for_later_block(const pwj_simt_kernel *k) {
     if (!plan.operands || !k->vendor->prefetch)
         return;
     LLVMValueRef block = LLVMBuildNUWAdd(k->builder, k->block, pwj_simt_index(k, plan.blocks), "");
-    LLVMBasicBlockRef after = pwj_add_block(k->emitter, "prefetched");
-    go_on_if(k, is_below(k, block, k->words[PWJ_SIMT_BULK_BLOCKS]), after);
+    LLVMBasicBlockRef after =
+        pwj_begin_if(k->emitter, is_below(k, block, k->words[PWJ_SIMT_BULK_BLOCKS]), "prefetch");
     for (uint32_t chunk = 0; chunk < k->schedule.chunks; chunk++) {
         const pwj_simt_point point = locate_chunk(k, block, chunk);
         for (uint64_t left = plan.operands; left; left &= left - 1)
             k->vendor->prefetch(k->emitter,
                                 pwj_simt_address(k, (uint32_t)__builtin_ctzll(left), point));
     }
-    LLVMBuildBr(k->builder, after);
-    LLVMPositionBuilderAtEnd(k->builder, after);
+    pwj_end_if(k->emitter, after);
 }
 
 /* All of a thread's loads come before its first store, so that they are in flight together. */
@@ -82,7 +76,7 @@ static void emit_bulk_block(const pwj_simt_kernel *k) {
  * ends in the block. Returns the element that this one takes; the others leave. */
 static LLVMValueRef find_seam_element(const pwj_simt_kernel *k) {
     LLVMBuilderRef builder = k->builder;
-    go_on_if(k, is_below(k, k->thread, k->words[PWJ_SIMT_SEAM_THREADS]), k->exit);
+    leave_unless(k, is_below(k, k->thread, k->words[PWJ_SIMT_SEAM_THREADS]));
     const uint32_t elements = pwj_simt_block_elements(&k->schedule);
     LLVMValueRef width_log2 = pwj_simt_index(k, (uint64_t)__builtin_ctz(k->schedule.width));
     LLVMValueRef in_chunk = pwj_simt_index(k, k->schedule.width - 1);
@@ -90,13 +84,13 @@ static LLVMValueRef find_seam_element(const pwj_simt_kernel *k) {
     LLVMValueRef row = LLVMBuildAdd(
         builder, pwj_simt_divide(k, start, &k->words[pwj_simt_record(k->layout, k->last_record)]),
         LLVMBuildLShr(builder, k->thread, width_log2, ""), "");
-    LLVMValueRef end =
-        LLVMBuildAdd(builder, LLVMBuildMul(builder, row, row_length(k), ""), row_length(k), "");
+    LLVMValueRef end = LLVMBuildAdd(builder, LLVMBuildMul(builder, row, pwj_simt_row_length(k), ""),
+                                    pwj_simt_row_length(k), "");
     LLVMValueRef before_end = LLVMBuildAnd(builder, end, in_chunk, "");
     LLVMValueRef is_in_block =
         is_below(k, LLVMBuildSub(builder, end, start, ""), pwj_simt_index(k, elements));
-    go_on_if(k, LLVMBuildAnd(builder, is_in_block, LLVMBuildIsNotNull(builder, before_end, ""), ""),
-             k->exit);
+    leave_unless(
+        k, LLVMBuildAnd(builder, is_in_block, LLVMBuildIsNotNull(builder, before_end, ""), ""));
     return LLVMBuildAdd(builder, LLVMBuildSub(builder, end, before_end, ""),
                         LLVMBuildAnd(builder, k->thread, in_chunk, ""), "");
 }
@@ -111,7 +105,7 @@ static LLVMValueRef find_single_element(const pwj_simt_kernel *k) {
         pwj_simt_scale(k, bulk_blocks, pwj_simt_block_elements(&k->schedule), k->thread);
     number = pwj_simt_scale(k, LLVMBuildSub(builder, k->block, bulk_blocks, ""),
                             k->schedule.threads, number);
-    go_on_if(k, is_below(k, number, count), k->exit);
+    leave_unless(k, is_below(k, number, count));
     if (k->layout->kind != PWJ_LOOP_DENSE)
         return number;
     number = LLVMBuildAdd(builder, number, k->words[PWJ_SIMT_HEAD], "");
@@ -124,8 +118,8 @@ void pwj_simt_emit_blocks(const pwj_simt_kernel *k) {
     LLVMBasicBlockRef single = pwj_add_block(k->emitter, "element"), from_seam = NULL;
     LLVMValueRef in_seam = NULL;
     if (pwj_simt_block_elements(&k->schedule) > k->schedule.threads) {
-        LLVMBasicBlockRef rest = pwj_add_block(k->emitter, "rest");
-        go_on_if(k, is_below(k, k->block, k->words[PWJ_SIMT_BULK_BLOCKS]), rest);
+        LLVMBasicBlockRef rest =
+            pwj_begin_if(k->emitter, is_below(k, k->block, k->words[PWJ_SIMT_BULK_BLOCKS]), "bulk");
         emit_bulk_block(k);
         in_seam = k->layout->simt.has_seams ? find_seam_element(k) : NULL;
         from_seam = LLVMGetInsertBlock(builder);

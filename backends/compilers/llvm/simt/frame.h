@@ -57,6 +57,7 @@ pwj_simt_point pwj_simt_locate(const pwj_simt_kernel *k, LLVMValueRef number);
 LLVMValueRef pwj_simt_divide(const pwj_simt_kernel *k, LLVMValueRef number,
                              const LLVMValueRef *record);
 
+LLVMValueRef pwj_simt_row_length(const pwj_simt_kernel *k);
 LLVMValueRef pwj_simt_stride(const pwj_simt_kernel *k, uint32_t record, uint32_t operand);
 
 /* The first gives an operand's address at a point, or a position's value. The second adds count *

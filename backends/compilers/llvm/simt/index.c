@@ -51,6 +51,10 @@ pwj_simt_point pwj_simt_locate(const pwj_simt_kernel *k, LLVMValueRef number) {
     return point;
 }
 
+LLVMValueRef pwj_simt_row_length(const pwj_simt_kernel *k) {
+    return k->words[pwj_simt_record(k->layout, k->last_record) + PWJ_SIMT_EXTENT];
+}
+
 LLVMValueRef pwj_simt_stride(const pwj_simt_kernel *k, uint32_t record, uint32_t operand) {
     return k->words[pwj_simt_record(k->layout, record) + PWJ_SIMT_STRIDES + operand];
 }

@@ -271,13 +271,10 @@ static void load_guarded(const team *t, const values *v, uint64_t operands) {
     const pwj_simt_kernel *k = t->k;
     LLVMValueRef *parameters = v->chunk.planes->parameters;
     LLVMBasicBlockRef before = LLVMGetInsertBlock(k->builder);
-    LLVMBasicBlockRef inside = pwj_add_block(k->emitter, "load");
-    LLVMBasicBlockRef after = pwj_add_block(k->emitter, "loaded");
-    LLVMBuildCondBr(k->builder, is_inside(t, v), inside, after);
-    LLVMPositionBuilderAtEnd(k->builder, inside);
+    LLVMBasicBlockRef after = pwj_begin_if(k->emitter, is_inside(t, v), "load");
+    LLVMBasicBlockRef inside = LLVMGetInsertBlock(k->builder);
     load_operands(t, v, operands);
-    LLVMBuildBr(k->builder, after);
-    LLVMPositionBuilderAtEnd(k->builder, after);
+    pwj_end_if(k->emitter, after);
     for (uint32_t i = 0; i < 2 * k->program->operand_count; i++)
         if (operands >> i / 2 & 1 && parameters[i]) {
             parameters[i] = pwj_emit_phi(k->emitter, parameters[i], inside);
@@ -406,13 +403,8 @@ static void borrow(const team *t, const values *v, const bool *borrowed) {
 /* `condition` may be NULL for true. */
 static void store(const team *t, const values *v, uint64_t outputs, LLVMValueRef condition) {
     pwj_simt_kernel k = kernel_for(t, v);
-    LLVMBasicBlockRef after = NULL;
-    if (outputs && condition) {
-        LLVMBasicBlockRef inside = pwj_add_block(k.emitter, "store");
-        after = pwj_add_block(k.emitter, "stored");
-        LLVMBuildCondBr(k.builder, condition, inside, after);
-        LLVMPositionBuilderAtEnd(k.builder, inside);
-    }
+    LLVMBasicBlockRef after =
+        outputs && condition ? pwj_begin_if(k.emitter, condition, "store") : NULL;
     LLVMValueRef *bases =
         pwj_arena_copy(k.emitter->arena, k.bases, t->sweep->operand_count * sizeof(LLVMValueRef));
     k.bases = bases;
@@ -424,10 +416,8 @@ static void store(const team *t, const values *v, uint64_t outputs, LLVMValueRef
                                         index_of(t, pwj_simt_element_size(&k, i)));
         pwj_simt_store_output(&k, &v->chunk, i);
     }
-    if (after) {
-        LLVMBuildBr(k.builder, after);
-        LLVMPositionBuilderAtEnd(k.builder, after);
-    }
+    if (after)
+        pwj_end_if(k.emitter, after);
 }
 
 static void store_for_row(const team *t, uint64_t outputs) {
@@ -635,17 +625,13 @@ static void prefetch_row(team *t, LLVMValueRef leaf) {
     start_chunks(t, first_element(t, index_of(t, 1), index_of(t, 0)));
     for (const values *v = t->chunks; v < t->chunks + k->schedule.chunks; v++) {
         const pwj_simt_kernel own = kernel_for(t, v);
-        LLVMBasicBlockRef inside = pwj_add_block(k->emitter, "prefetch");
-        LLVMBasicBlockRef after = pwj_add_block(k->emitter, "prefetched");
-        LLVMBuildCondBr(k->builder, and_inside(t, v, LLVMConstAllOnes(LLVMTypeOf(v->is_valid))),
-                        inside, after);
-        LLVMPositionBuilderAtEnd(k->builder, inside);
+        LLVMBasicBlockRef after = pwj_begin_if(
+            k->emitter, and_inside(t, v, LLVMConstAllOnes(LLVMTypeOf(v->is_valid))), "prefetch");
         for (uint32_t i = t->sweep->output_count; i < t->sweep->operand_count; i++)
             if (t->sweep->operands[i].role == PWJ_SWEEP_INPUT && !t->sweep->operands[i].indexed &&
                 t->sweep->operands[i].axes == pwj_long_dims(&t->sweep->shape))
                 k->vendor->prefetch(k->emitter, pwj_simt_address(&own, i, v->chunk.first));
-        LLVMBuildBr(k->builder, after);
-        LLVMPositionBuilderAtEnd(k->builder, after);
+        pwj_end_if(k->emitter, after);
     }
 }
 
@@ -696,17 +682,14 @@ static void limit_registers(const team *t) {
 static void open_mailboxes(team *t) {
     const pwj_simt_kernel *k = t->k;
     const unsigned phases = pwj_last_phase(t->sweep) + 1;
-    LLVMBasicBlockRef opens = pwj_add_block(k->emitter, "open");
-    LLVMBasicBlockRef opened = pwj_add_block(k->emitter, "opened");
-    LLVMBuildCondBr(k->builder, LLVMBuildIsNull(k->builder, k->thread, ""), opens, opened);
-    LLVMPositionBuilderAtEnd(k->builder, opens);
+    LLVMBasicBlockRef opened =
+        pwj_begin_if(k->emitter, LLVMBuildIsNull(k->builder, k->thread, ""), "open");
     t->mailboxes = PWJ_NEW(k->emitter->arena, LLVMValueRef, phases);
     for (unsigned phase = 0; phase < phases; phase++) {
         t->mailboxes[phase] = pwj_simt_add_local(k, pwj_scalar_type(k->emitter, PWJ_UINT64), 1);
         k->vendor->cluster->open_mailbox(k->emitter, t->mailboxes[phase]);
     }
-    LLVMBuildBr(k->builder, opened);
-    LLVMPositionBuilderAtEnd(k->builder, opened);
+    pwj_end_if(k->emitter, opened);
     k->vendor->cluster->arrive(k->emitter);
 }
 

@@ -275,11 +275,8 @@ static void combine_along(const pwj_simt_kernel *k, pwj_partial *items, unsigned
                     LLVMBuildAnd(builder, k->thread, pwj_simt_index(k, in_team), ""), "");
     LLVMValueRef lane =
         LLVMBuildAnd(builder, k->thread, pwj_simt_index(k, PWJ_WARP_THREADS - 1), "");
-    LLVMBasicBlockRef first_lane = pwj_add_block(k->emitter, "first_lane");
-    LLVMBasicBlockRef shared = pwj_add_block(k->emitter, "shared");
-    LLVMBuildCondBr(builder, LLVMBuildIsNull(builder, lane, ""), first_lane, shared);
-
-    LLVMPositionBuilderAtEnd(builder, first_lane);
+    LLVMBasicBlockRef shared =
+        pwj_begin_if(k->emitter, LLVMBuildIsNull(builder, lane, ""), "first_lane");
     LLVMValueRef *memories = PWJ_NEW(k->emitter->arena, LLVMValueRef, 2 * (size_t)count);
     for (size_t i = 0; i < count; i++)
         for (unsigned part = 0; part < term_of(k, items[i])->parts; part++) {
@@ -288,9 +285,7 @@ static void combine_along(const pwj_simt_kernel *k, pwj_partial *items, unsigned
             LLVMBuildStore(builder, pwj_emit_lane(k->emitter, items[i].parts[part], 0),
                            local_address(k, memory, items[i], own));
         }
-    LLVMBuildBr(builder, shared);
-
-    LLVMPositionBuilderAtEnd(builder, shared);
+    pwj_end_if(k->emitter, shared);
     k->vendor->barrier(k->emitter);
     LLVMValueRef warp = LLVMBuildAnd(builder, k->thread, pwj_simt_index(k, in_team), "");
     for (size_t i = 0; i < count; i++)
@@ -321,12 +316,9 @@ void pwj_tree_cluster(const pwj_simt_kernel *k, pwj_partial *items, unsigned cou
     LLVMValueRef own = LLVMBuildLShr(builder, member, pwj_simt_index(k, PWJ_WARP_LOG2), "");
     LLVMValueRef lane =
         LLVMBuildAnd(builder, k->thread, pwj_simt_index(k, PWJ_WARP_THREADS - 1), "");
-    LLVMBasicBlockRef sends = pwj_add_block(k->emitter, "send");
-    LLVMBasicBlockRef sent = pwj_add_block(k->emitter, "sent");
     LLVMValueRef blocks = pwj_simt_index(k, 1U << layout->cluster_log2);
-    LLVMBuildCondBr(builder, LLVMBuildICmp(builder, LLVMIntULT, lane, blocks, ""), sends, sent);
-
-    LLVMPositionBuilderAtEnd(builder, sends);
+    LLVMBasicBlockRef sent =
+        pwj_begin_if(k->emitter, LLVMBuildICmp(builder, LLVMIntULT, lane, blocks, ""), "send");
     LLVMValueRef *memories = PWJ_NEW(k->emitter->arena, LLVMValueRef, 2 * (size_t)count);
     for (size_t i = 0; i < count; i++)
         for (unsigned part = 0; part < term_of(k, items[i])->parts; part++) {
@@ -335,9 +327,7 @@ void pwj_tree_cluster(const pwj_simt_kernel *k, pwj_partial *items, unsigned cou
             send(k, lane, local_address(k, memory, items[i], own), items[i].parts[part],
                  pwj_dtypes[term_of(k, items[i])->stored].size, mailbox);
         }
-    LLVMBuildBr(builder, sent);
-
-    LLVMPositionBuilderAtEnd(builder, sent);
+    pwj_end_if(k->emitter, sent);
     k->vendor->cluster->receive(
         k->emitter, mailbox,
         pwj_simt_scale(k, warps, bytes_of(k, items, count), pwj_simt_index(k, 0)),
@@ -373,10 +363,7 @@ pwj_tree_loop pwj_tree_begin(const pwj_simt_kernel *k, LLVMValueRef rounds) {
 }
 
 void pwj_tree_skip_unless(const pwj_simt_kernel *k, pwj_tree_loop *loop, LLVMValueRef condition) {
-    LLVMBasicBlockRef taken = pwj_add_block(k->emitter, "inside");
-    loop->skipped = pwj_add_block(k->emitter, "outside");
-    LLVMBuildCondBr(k->builder, condition, taken, loop->skipped);
-    LLVMPositionBuilderAtEnd(k->builder, taken);
+    loop->skipped = pwj_begin_if(k->emitter, condition, "inside");
 }
 
 /* Returns the addresses of room for `depth` of each item. LLVM makes registers of a depth of 1. */
