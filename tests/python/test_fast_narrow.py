@@ -41,10 +41,10 @@ def test_the_error_is_within_one_ulp(name, dtype, device):
     assert worst_error(name, dtype, device) <= 1
 
 
-@pytest.mark.parametrize("dtype", [torch.float16, torch.float32], ids=str)
+@pytest.mark.parametrize(("dtype", "least"), [(torch.float16, 10), (torch.float32, 12)], ids=str)
 @pytest.mark.parametrize("name", ["erf", "tanh"])
-def test_the_limits_are_reached_exactly(name, dtype, device):
-    x = torch.tensor([12, 60000, torch.inf, -12, -torch.inf, torch.nan], dtype=dtype)
+def test_the_limits_are_reached_exactly(name, dtype, least, device):
+    x = torch.tensor([least, 60000, torch.inf, -least, -torch.inf, torch.nan], dtype=dtype)
     got = pwjit.kernel(f"(1.0 - abs({name}(x))) * 60000.0", math="fast")(x.to(device)).cpu()
     assert got[:-1].eq(0).all()
     assert got[-1].isnan()
