@@ -297,7 +297,9 @@ def test_the_profiler_shows_kernels_by_name(device):
 
 
 @pytest.mark.parametrize("width", [257, 258, 260, 263])
-def test_a_product_in_phases(device, width):
+def test_a_product_in_phases(device, width, monkeypatch):
+    # Only GPUs take this route. On a CPU with bfloat16 products, oneDNN warns about its strides.
+    monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)
     left, right, bias = (
         torch.randint(-3, 4, s, device=device).bfloat16() for s in [(19, 8), (width, 8), (width,)]
     )
