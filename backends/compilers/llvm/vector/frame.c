@@ -342,14 +342,15 @@ static LLVMValueRef begin_loop(const kernel *k, const char *name, pwj_loop_block
     return pwj_emit_phi(k->emitter, constant(k, 0), loop->before);
 }
 
-/* Goes round again, `step` further on but not past `last`, unless the counter is there already.
- * LLVM finds no induction variable in that, and so spares the tenth of a compile that it would
- * spend on reducing its strength. */
+/* Goes round again, `step` further on, unless the counter has reached `last`. The freeze hides the
+ * induction variable, which spares LLVM the tenth of a compile that it would spend on reducing its
+ * strength. */
 static void end_loop(const kernel *k, pwj_loop_blocks *loop, LLVMValueRef counter, uint64_t step,
                      LLVMValueRef last) {
     LLVMBuilderRef builder = k->emitter->builder;
     LLVMBasicBlockRef after = pwj_add_block(k->emitter, "done");
-    LLVMValueRef next = minimum(k, LLVMBuildAdd(builder, counter, constant(k, step), ""), last);
+    LLVMValueRef next =
+        LLVMBuildFreeze(builder, LLVMBuildAdd(builder, counter, constant(k, step), ""), "");
     loop->latch = LLVMGetInsertBlock(builder);
     pwj_add_incoming(counter, next, loop->latch);
     LLVMBuildCondBr(builder, LLVMBuildICmp(builder, LLVMIntSLT, counter, last, ""), loop->head,
@@ -357,7 +358,8 @@ static void end_loop(const kernel *k, pwj_loop_blocks *loop, LLVMValueRef counte
     LLVMPositionBuilderAtEnd(builder, after);
 }
 
-/* In the last row, the counter goes on past the last vector while the first stage repeats that. */
+/* The column stops at the last vector, and the counter does not, so that no round waits for the one
+ * before to take a minimum. In the last row it goes on while the first stage repeats that vector. */
 static void emit_columns(kernel *k, LLVMValueRef is_last_row) {
     LLVMBuilderRef builder = k->emitter->builder;
     const uint64_t lanes = k->emitter->lanes;
@@ -371,7 +373,7 @@ static void emit_columns(kernel *k, LLVMValueRef is_last_row) {
     pwj_loop_blocks *loop = &k->delays.columns;
     LLVMValueRef counter = begin_loop(k, "column", loop);
     LLVMValueRef moved = k->moved ? pwj_emit_phi(k->emitter, k->moved, loop->before) : NULL;
-    LLVMValueRef column = end == last ? counter : minimum(k, counter, last);
+    LLVMValueRef column = minimum(k, counter, last);
     if (moved)
         k->moved = look_ahead(k, moved);
     emit_prefetches(k, column);
