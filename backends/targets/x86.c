@@ -55,7 +55,7 @@ static void find_capabilities(const pwj_target *target, pwj_capabilities *capabi
     for (size_t i = 0; i < PWJ_COUNT(needs); i++)
         if (!(target->features & needs[i].feature))
             capabilities->lacks[needs[i].op] = pwj_ops[needs[i].op].operands;
-    if (pwj_x86_register_bytes(target) == 32) {
+    if (pwj_x86_register_bytes(target) >= 32) {
         capabilities->packs_roundings = true;
         capabilities->lacks[PWJ_OP_TO_FLOAT8_E4M3FN] = capabilities->lacks[PWJ_OP_TO_FLOAT8_E5M2] =
             0;

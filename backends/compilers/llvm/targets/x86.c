@@ -35,8 +35,8 @@ static void emit_kernel(pwj_emitter *emitter) {
 
 static LLVMValueRef native(pwj_emitter *emitter, const pwj_node *node, pwj_dtype dtype,
                            const LLVMValueRef *operands) {
-    if (pwj_narrow_dtypes[node->op] && emitter->register_bytes == 32)
-        return pwj_emit_avx2_conversion(emitter, node->op, operands[0]);
+    if (pwj_narrow_dtypes[node->op] && emitter->register_bytes >= 32)
+        return pwj_emit_avx_conversion(emitter, node->op, operands[0]);
     if (node->op == PWJ_OP_QUOTIENT)
         return pwj_emit_quotient(emitter, dtype, operands, emitter->target->features & PWJ_X86_V2);
     if (node->op == PWJ_OP_MUL_HIGH && dtype == PWJ_UINT64 && emitter->register_bytes >= 32)

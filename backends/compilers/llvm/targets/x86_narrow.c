@@ -4,7 +4,12 @@
 #include "backends/targets/block.h"
 #include "ir/word.h"
 
-enum { FLOATS = 8, BYTES = 32, ZERO = 0x80 }; /* in a register; the shuffle's index for a 0 */
+enum { FLOATS = 8, BYTES = 32 }; /* in one of AVX2's registers */
+enum { ZERO = 0x80 };            /* a byte shuffle's index for a 0 */
+
+static unsigned floats_in_register(const pwj_emitter *emitter) {
+    return emitter->register_bytes / sizeof(float);
+}
 
 static LLVMValueRef as(const pwj_emitter *emitter, LLVMValueRef x, pwj_dtype dtype,
                        unsigned count) {
@@ -54,11 +59,26 @@ static LLVMValueRef from_loaded_bfloat16(const pwj_emitter *emitter, LLVMValueRe
               emitter->lanes);
 }
 
-/* Two registers of floats, to one of bfloat16. The upper half goes up if the lower has its top bit
- * set, once an even one has taken 1 from it. Saturation keeps a negative NaN from wrapping round,
- * and the minimum a positive one. */
-static LLVMValueRef to_bfloat16(const pwj_emitter *emitter, LLVMValueRef x) {
+/* The upper half goes up if the lower has its top bit set, once an even one has taken 1 from it.
+ * Saturation keeps a negative NaN from wrapping round, and the minimum a positive one. */
+static LLVMValueRef round_halves(const pwj_emitter *emitter, LLVMValueRef lower,
+                                 LLVMValueRef upper) {
     LLVMBuilderRef builder = emitter->builder;
+    LLVMValueRef is_even =
+        LLVMBuildAnd(builder, LLVMBuildNot(builder, upper, ""), half(emitter, 1), "");
+    LLVMValueRef carry = LLVMBuildLShr(builder, apply(emitter, "llvm.usub.sat", lower, is_even),
+                                       half(emitter, 15), "");
+    return apply(emitter, "llvm.uadd.sat",
+                 apply(emitter, "llvm.smin", upper, half(emitter, 0x7ffe)), carry);
+}
+
+/* Two registers of floats, to one of bfloat16. AVX2 can sort halves only within 16 bytes. */
+static LLVMValueRef to_bfloat16(const pwj_emitter *emitter, LLVMValueRef x) {
+    if (emitter->register_bytes > BYTES) {
+        x = as(emitter, x, PWJ_UINT16, 2 * emitter->lanes);
+        LLVMValueRef lower = pwj_emit_slice(emitter, x, 0, 2, emitter->lanes);
+        return round_halves(emitter, lower, pwj_emit_slice(emitter, x, 1, 2, emitter->lanes));
+    }
     uint8_t places[BYTES];
     for (unsigned i = 0; i < BYTES; i++)
         places[i] = (uint8_t)(i % 8 / 2 * 4 + i % 16 / 8 * 2 + i % 2);
@@ -73,13 +93,7 @@ static LLVMValueRef to_bfloat16(const pwj_emitter *emitter, LLVMValueRef x) {
                        pwj_emit_shuffle(emitter, sorted[0], sorted[1],
                                         (unsigned[]){i, i + 4, i + 2, i + 6}, 4),
                        PWJ_UINT16, 2 * FLOATS);
-    LLVMValueRef is_even =
-        LLVMBuildAnd(builder, LLVMBuildNot(builder, halves[1], ""), half(emitter, 1), "");
-    LLVMValueRef carry = LLVMBuildLShr(builder, apply(emitter, "llvm.usub.sat", halves[0], is_even),
-                                       half(emitter, 15), "");
-    LLVMValueRef rounded =
-        apply(emitter, "llvm.uadd.sat",
-              apply(emitter, "llvm.smin", halves[1], half(emitter, 0x7ffe)), carry);
+    LLVMValueRef rounded = round_halves(emitter, halves[0], halves[1]);
     return as(emitter,
               pwj_emit_shuffle(emitter, as(emitter, rounded, PWJ_UINT64, 4), NULL,
                                (unsigned[]){0, 2, 1, 3}, 4),
@@ -93,15 +107,21 @@ typedef struct float8_format {
 } float8_format;
 
 static LLVMValueRef to_float16(const pwj_emitter *emitter, LLVMValueRef x, unsigned direction) {
+    const unsigned floats = floats_in_register(emitter);
+    LLVMTypeRef type = LLVMVectorType(pwj_scalar_type(emitter, PWJ_UINT16), floats);
     LLVMValueRef pieces[PWJ_MAX_LANES / FLOATS];
-    for (unsigned i = 0; i < emitter->lanes / FLOATS; i++)
-        pieces[i] =
-            pwj_emit_intrinsic(emitter, "llvm.x86.vcvtps2ph.256",
-                               LLVMVectorType(pwj_scalar_type(emitter, PWJ_UINT16), FLOATS),
-                               (LLVMValueRef[]){pwj_emit_slice(emitter, x, i * FLOATS, 1, FLOATS),
-                                                pwj_scalar_constant(emitter, PWJ_INT32, direction)},
-                               2);
-    return pwj_emit_join(emitter, pieces, emitter->lanes / FLOATS);
+    for (unsigned i = 0; i < emitter->lanes / floats; i++) {
+        /* The last two are AVX-512's: what masked lanes would get, and the mask. */
+        const LLVMValueRef arguments[] = {pwj_emit_slice(emitter, x, i * floats, 1, floats),
+                                          pwj_scalar_constant(emitter, PWJ_INT32, direction),
+                                          LLVMConstNull(type),
+                                          pwj_scalar_constant(emitter, PWJ_UINT16, UINT16_MAX)};
+        pieces[i] = floats == FLOATS
+                        ? pwj_emit_intrinsic(emitter, "llvm.x86.vcvtps2ph.256", type, arguments, 2)
+                        : pwj_emit_intrinsic(emitter, "llvm.x86.avx512.mask.vcvtps2ph.512", type,
+                                             arguments, 4);
+    }
+    return pwj_emit_join(emitter, pieces, emitter->lanes / floats);
 }
 
 /* The float16 on either side of x have bits whose sum, in which the signs cancel, is twice the
@@ -138,15 +158,17 @@ static LLVMValueRef fill(pwj_emitter *emitter, LLVMValueRef x, unsigned count) {
     return x;
 }
 
-LLVMValueRef pwj_emit_avx2_conversion(const pwj_emitter *emitter, pwj_op op, LLVMValueRef x) {
+LLVMValueRef pwj_emit_avx_conversion(const pwj_emitter *emitter, pwj_op op, LLVMValueRef x) {
+    const unsigned floats = floats_in_register(emitter);
     pwj_emitter wide = *emitter;
-    if (op == PWJ_OP_FROM_BFLOAT16 && emitter->lanes >= FLOATS && LLVMIsALoadInst(x))
+    if (op == PWJ_OP_FROM_BFLOAT16 && floats == FLOATS && emitter->lanes >= FLOATS &&
+        LLVMIsALoadInst(x))
         return from_loaded_bfloat16(emitter, x);
     if (op == PWJ_OP_TO_BFLOAT16) {
-        x = fill(&wide, x, 2 * FLOATS);
+        x = fill(&wide, x, 2 * floats);
         LLVMValueRef pieces[PWJ_MAX_LANES / FLOATS];
-        const unsigned count = wide.lanes / (2 * FLOATS);
-        wide.lanes = 2 * FLOATS;
+        const unsigned count = wide.lanes / (2 * floats);
+        wide.lanes = 2 * floats;
         for (unsigned i = 0; i < count; i++)
             pieces[i] =
                 to_bfloat16(&wide, pwj_emit_slice(emitter, x, i * wide.lanes, 1, wide.lanes));
@@ -155,7 +177,7 @@ LLVMValueRef pwj_emit_avx2_conversion(const pwj_emitter *emitter, pwj_op op, LLV
     if (op != PWJ_OP_TO_FLOAT8_E4M3FN && op != PWJ_OP_TO_FLOAT8_E5M2)
         return NULL;
     const float8_format e4m3fn = {0x1p-8, 7, 0x7e, 0x7f}, e5m2 = {1, 8, 0x7c, 0x7e};
-    x = fill(&wide, x, FLOATS);
+    x = fill(&wide, x, floats);
     x = to_float8(&wide, x, op == PWJ_OP_TO_FLOAT8_E5M2 ? e5m2 : e4m3fn);
     return pwj_emit_slice(emitter, x, 0, 1, emitter->lanes);
 }
