@@ -18,6 +18,9 @@ void pwj_processor_describe(char *text, size_t capacity);
 size_t pwj_processor_cache_bytes(void);
 enum { PWJ_GUESSED_CACHE_BYTES = 16 << 20 };
 
+/* Whether the hardware fetches from that cache so well that prefetch instructions only slow it. */
+bool pwj_processor_needs_no_hints_in_cache(void);
+
 /* Makes this thread's streaming stores visible to the others. */
 void pwj_processor_fence_streams(void);
 

@@ -23,6 +23,10 @@ size_t pwj_processor_cache_bytes(void) {
     return kibibytes ? kibibytes << 10 : PWJ_GUESSED_CACHE_BYTES;
 }
 
+bool pwj_processor_needs_no_hints_in_cache(void) {
+    return false;
+}
+
 /* Only x86 orders streaming stores more weakly than others. */
 void pwj_processor_fence_streams(void) {
 }

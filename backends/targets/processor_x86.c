@@ -31,6 +31,10 @@ static unsigned saved_state(void) {
     return low;
 }
 
+static bool is_amd(void) {
+    return ask(0x80000001, 0).c & bit_SSE4a;
+}
+
 static uint64_t features(void) {
     enum { YMM_STATE = 0x06, ZMM_STATE = 0xe6 };
     const unsigned basic = ask(1, 0).c;
@@ -43,7 +47,7 @@ static uint64_t features(void) {
         !has_all(ask(0x80000001, 0).c, bit_LZCNT) || !has_all(saved_state(), YMM_STATE))
         return PWJ_X86_V2;
 
-    const bool is_golden_cove = ask(7, 1).a & bit_AVXVNNI && !(ask(0x80000001, 0).c & bit_SSE4a);
+    const bool is_golden_cove = ask(7, 1).a & bit_AVXVNNI && !is_amd();
     const uint64_t v3 = PWJ_X86_V2 | PWJ_X86_V3 | (is_golden_cove ? PWJ_X86_QUICK_GATHER : 0);
     if (!has_all(extended.b,
                  bit_AVX512F | bit_AVX512BW | bit_AVX512CD | bit_AVX512DQ | bit_AVX512VL) ||
@@ -88,6 +92,13 @@ size_t pwj_processor_cache_bytes(void) {
     if (!bytes)
         bytes = largest_cache(0x8000001d);
     return bytes ? bytes : PWJ_GUESSED_CACHE_BYTES;
+}
+
+/* They gain a Zen 3 a little, and cost a Zen 5 a twentieth. */
+bool pwj_processor_needs_no_hints_in_cache(void) {
+    enum { ZEN_5 = 0x1a };
+    const unsigned signature = ask(1, 0).a;
+    return is_amd() && (signature >> 8 & 0xf) + (signature >> 20 & 0xff) >= ZEN_5;
 }
 
 void pwj_processor_fence_streams(void) {

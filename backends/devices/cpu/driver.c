@@ -21,6 +21,7 @@ static pwj_status open_device(const pwj_opening *opening, void **device,
         return PWJ_ERROR_MEMORY;
     *cpu = (pwj_cpu){.allocator = opening->allocator,
                      .cache_bytes = pwj_processor_cache_bytes(),
+                     .prefetches_in_cache = !pwj_processor_needs_no_hints_in_cache(),
                      .traits = {.size = sizeof cpu->traits,
                                 .description = cpu->description,
                                 .memory_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) *
@@ -54,11 +55,11 @@ static void close_device(void *device) {
 static pwj_status link_object(pwj_open_device *device, const pwj_compile_request *request,
                               const pwj_buffer *object, pwj_buffer *image) {
     (void)device;
-    const pwj_code_traits traits = {.lanes = pwj_block_lanes(request->program, request->target),
-                                    .work = pwj_estimate_work(request->program, request->layout),
-                                    .planes = request->program->planes,
-                                    .stack =
-                                        pwj_block_stack_bytes(request->program, request->target)};
+    const pwj_code_traits traits = {
+        .lanes = pwj_block_lanes(request->program, request->target),
+        .work = pwj_estimate_work(request->program, request->layout, request->target),
+        .planes = request->program->planes,
+        .stack = pwj_block_stack_bytes(request->program, request->target)};
     pwj_buffer_append(image, &traits, sizeof traits);
     PWJ_TRY(pwj_buffer_status(image));
     return pwj_link(object->bytes, object->size, PWJ_BLOCK_ENTRY, image);

@@ -26,7 +26,8 @@ typedef struct pwj_code_traits {
     uint32_t planes; /* as in pwj_program */
 } pwj_code_traits;
 
-uint32_t pwj_estimate_work(const pwj_program *program, const pwj_layout_key *layout);
+uint32_t pwj_estimate_work(const pwj_program *program, const pwj_layout_key *layout,
+                           const pwj_target *target);
 
 struct pwj_executable {
     pwj_mapping mapping;
@@ -38,6 +39,7 @@ typedef struct pwj_cpu {
     const pwj_host *host;
     pwj_pool *pool;
     size_t cache_bytes; /* calls that move more than this stream their stores */
+    bool prefetches_in_cache;
     pwj_device_traits traits;
     char description[128];
 } pwj_cpu;
@@ -77,8 +79,8 @@ pwj_status pwj_cpu_set_up(pwj_open_device *device, const pwj_executable *code,
 pwj_status pwj_cpu_launch(pwj_open_device *device, const pwj_executable *code,
                           const pwj_launch *launch);
 
-pwj_memory_policy pwj_choose_memory_policy(const pwj_job *job, int64_t work, int32_t threads,
-                                           size_t cache_bytes);
+pwj_memory_policy pwj_choose_memory_policy(const pwj_cpu *cpu, const pwj_job *job, int64_t work,
+                                           int32_t threads, size_t cache_bytes);
 
 /* Merges all the dimensions inside the rows' into one. Writes at most PWJ_MOST_MERGED offsets. */
 void pwj_merge_columns(const pwj_job *job, pwj_space *merged, uint64_t *offsets);

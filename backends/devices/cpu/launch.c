@@ -327,8 +327,9 @@ static pwj_status run_job(void *argument) {
         return run_only_tile(job) ? PWJ_OK : pwj_failure_report(*job->failure);
     const int64_t work = work_in(a->code, job->space);
     const pwj_part *part = a->part;
-    job->memory_policy = pwj_choose_memory_policy(job, work, part ? part->threads : a->threads,
-                                                  part ? part->cache_bytes : a->cpu->cache_bytes);
+    job->memory_policy =
+        pwj_choose_memory_policy(a->cpu, job, work, part ? part->threads : a->threads,
+                                 part ? part->cache_bytes : a->cpu->cache_bytes);
     if (pwj_plane_count(job->layout))
         return run_planes(a->cpu, *job, a->code->traits.planes, a->threads, part);
     return job->traversal.order == PWJ_ORDER_MERGED ? run_merged(a->cpu, *job, a->threads, part)

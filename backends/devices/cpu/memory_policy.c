@@ -54,14 +54,15 @@ static bool can_stream(const pwj_job *job) {
     return true;
 }
 
-pwj_memory_policy pwj_choose_memory_policy(const pwj_job *job, int64_t work, int32_t threads,
-                                           size_t cache_bytes) {
+pwj_memory_policy pwj_choose_memory_policy(const pwj_cpu *cpu, const pwj_job *job, int64_t work,
+                                           int32_t threads, size_t cache_bytes) {
     const footprint d = find_footprint(job->space, job->bases);
     /* Threads share the memory's speed, so more of them reach it with more work for each byte. */
     const bool waits_on_memory = (double)work <= 2.5 * d.bytes * (double)pwj_larger(threads, 2);
     const int64_t ahead = pwj_smaller(BYTES_AHEAD / d.widest, MOST_ELEMENTS_AHEAD);
     /* From the last-level cache, a prefetch saves little more than it costs. */
-    const bool pays_in_cache = waits_on_memory && job->space->operand_count <= FEW_OPERANDS;
+    const bool pays_in_cache =
+        cpu->prefetches_in_cache && waits_on_memory && job->space->operand_count <= FEW_OPERANDS;
     if (d.bytes <= (double)cache_bytes)
         return (pwj_memory_policy){.is_cached = true, .ahead = pays_in_cache ? ahead : 0};
     return (pwj_memory_policy){.streaming = waits_on_memory && can_stream(job),

@@ -164,7 +164,8 @@ static pwj_status launch_sweep(pwj_open_device *device, const pwj_executable *ex
     const pwj_job whole = {
         .space = launch->space, .layout = launch->layout, .bases = launch->bases};
     /* No store to a buffer waits behind a streaming one for long, so streaming pays sooner. */
-    all.job.memory_policy = pwj_choose_memory_policy(&whole, work / 2, threads, cpu->cache_bytes);
+    all.job.memory_policy =
+        pwj_choose_memory_policy(cpu, &whole, work / 2, threads, cpu->cache_bytes);
     all.job.tasks_per_run = pwj_count_tasks_per_run(&all.job);
     all.task_count = all.job.tasks_per_run * launch->rows->runs;
     all.share_count = pwj_count_shares(cpu, threads, all.task_count);

@@ -13,10 +13,13 @@ static uint32_t invariant_cost(const pwj_program *program, const pwj_layout_key 
     return cost;
 }
 
-/* A core moves about 16 bytes a cycle, or does a simple instruction on about 8 elements. */
-uint32_t pwj_estimate_work(const pwj_program *program, const pwj_layout_key *layout) {
+/* A core moves about 16 bytes a cycle, or does a simple instruction on about 8 elements; on 16 if
+ * its registers have 64 bytes. */
+uint32_t pwj_estimate_work(const pwj_program *program, const pwj_layout_key *layout,
+                           const pwj_target *target) {
     const uint32_t hoisted = invariant_cost(program, layout);
-    uint32_t work = program->cost > hoisted ? 2 * (program->cost - hoisted) : 0;
+    const uint32_t each = pwj_target_register_bytes(target) >= 64 ? 1 : 2;
+    uint32_t work = program->cost > hoisted ? each * (program->cost - hoisted) : 0;
     for (uint32_t i = 0; i < program->operand_count; i++)
         if (layout->accesses[i] != PWJ_ACCESS_BROADCAST)
             work += program->operands[i].parts * pwj_dtypes[program->operands[i].stored].size;
