@@ -74,7 +74,7 @@ static timing find_timing(pwj_arena *arena, const pwj_program *program, uint64_t
 }
 
 /* Until the pipeline is full, its later stages compute on made-up values, which must do no harm.
- * A branch that is not rare may hold most of the work, and cannot be cut. */
+ * A loop or a branch may hold most of the work, unless it is rare, and cannot be cut. */
 static bool can_be_staged(const pwj_graph *body, bool *has_rare_arms) {
     pwj_ref end_of_arm = 0;
     for (pwj_ref i = 1; i < body->node_count; i++) {
@@ -83,24 +83,55 @@ static bool can_be_staged(const pwj_graph *body, bool *has_rare_arms) {
             return false;
         if (i > end_of_arm && node->op == PWJ_OP_IF && node->flags & PWJ_NODE_UNLIKELY)
             end_of_arm = (pwj_ref)node->immediate;
-        if (i > end_of_arm && (node->op == PWJ_OP_IF || node->op == PWJ_OP_CALL))
+        if (i > end_of_arm &&
+            (node->op == PWJ_OP_IF || node->op == PWJ_OP_LOOP || node->op == PWJ_OP_CALL))
             return false;
     }
     *has_rare_arms = end_of_arm;
-    return !body->has_loop && !body->failures;
+    return !body->failures;
 }
 
-/* The stages together have as many chains as the registers have room for, with a few values
- * spilled. Rare arms cut the loop into blocks, and then only a long body gains. These figures were
- * fitted to a hundred kernels on a Zen 3. */
+/* How many copies of the body's chain the registers have room for, with a few values spilled. */
+static uint64_t count_chains(const timing *t, unsigned registers) {
+    return registers * UINT64_C(5) / 4 * t->length / (t->lifetimes + 1);
+}
+
+/* Such a body has two chains of its own or more. */
+static bool is_long(const timing *t) {
+    enum { LONG_CHAIN = 120 };
+    return t->length >= LONG_CHAIN && t->work >= 2 * (uint64_t)t->length;
+}
+
+/* Rare arms cut the loop into blocks, and then only a long body gains, which needs no second
+ * register. These figures were fitted to a hundred kernels on a Zen 3. */
+static void stage_in_16_registers(const timing *t, bool has_rare_arms, pwj_program *program) {
+    /* With fewer, the loop's own instructions outweigh what a narrower vector gains. */
+    enum { FEWEST_STATEMENTS = 24 };
+    if (has_rare_arms && !is_long(t))
+        return;
+    const uint64_t chains = count_chains(t, 16);
+    const unsigned width = chains >= 10 ? 4 : is_long(t) && chains < 6 ? 1 : 2;
+    if (chains >= 2 * (uint64_t)width && (width == 4 || t->statements.count >= FEWEST_STATEMENTS)) {
+        program->stage_width = (uint8_t)width;
+        program->stage_count = width < 4 && chains > 3 * (uint64_t)width - (width == 1) ? 3 : 2;
+    }
+}
+
+/* Two of AVX-512's registers already hold the most floats that a vector may have, so further chains
+ * must be stages. These figures were fitted to fifty kernels on a Zen 5. */
+static void stage_in_32_registers(const timing *t, bool has_rare_arms, pwj_program *program) {
+    enum { SHORTEST_STAGE = 19 };
+    const int64_t chains = (int64_t)count_chains(t, 32), width = chains >= 4 ? 2 : 1;
+    const int64_t most = has_rare_arms && !is_long(t) ? 2 : t->length / SHORTEST_STAGE;
+    if (chains >= 2) {
+        program->stage_width = (uint8_t)width;
+        program->stage_count =
+            (uint8_t)pwj_smaller(pwj_larger(pwj_smaller(chains / width, most), 2), PWJ_MOST_STAGES);
+    }
+}
+
 void pwj_choose_stages(pwj_arena *arena, pwj_program *program) {
-    enum {
-        /* With fewer, the loop's own instructions outweigh what a narrower vector gains. */
-        FEWEST_STATEMENTS = 24,
-        /* A body this long, with two chains of its own or more, needs no second register. */
-        LONG_CHAIN = 120,
-        LONGEST_BODY = 1200,
-    };
+    enum { LONGEST_BODY = 1200 };
     bool has_rare_arms;
     program->stage_count = 1;
     program->stage_width = 0;
@@ -108,17 +139,12 @@ void pwj_choose_stages(pwj_arena *arena, pwj_program *program) {
         !can_be_staged(&program->body, &has_rare_arms))
         return;
     const timing t = find_timing(arena, program, UINT64_MAX);
-    const bool is_long = t.length >= LONG_CHAIN && t.work >= 2 * (uint64_t)t.length;
-    if (t.length < SHORTEST_CHAIN || (has_rare_arms && !is_long))
+    if (t.length < SHORTEST_CHAIN)
         return;
-    const uint64_t chains =
-        program->pipeline_registers * UINT64_C(5) / 4 * t.length / (t.lifetimes + 1);
-    const unsigned width = chains >= 10 ? 4 : is_long && chains < 6 ? 1 : 2;
-    if (chains >= 2 * (uint64_t)width && (width == 4 || t.statements.count >= FEWEST_STATEMENTS)) {
-        program->stage_width = (uint8_t)width;
-        program->stage_count =
-            width < 4 && chains > 3 * (uint64_t)width - (width == 1) ? PWJ_MOST_STAGES : 2;
-    }
+    if (program->pipeline_registers == 32)
+        stage_in_32_registers(&t, has_rare_arms, program);
+    else
+        stage_in_16_registers(&t, has_rare_arms, program);
 }
 
 static int compare_statements(const void *left, const void *right) {

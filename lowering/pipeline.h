@@ -18,7 +18,7 @@
 #include "base/arena.h"
 #include "lowering/program.h"
 
-enum { PWJ_MOST_STAGES = 3 };
+enum { PWJ_MOST_STAGES = 4 };
 
 /* Sets the program's `stage_count` and `stage_width`. */
 void pwj_choose_stages(pwj_arena *arena, pwj_program *program);

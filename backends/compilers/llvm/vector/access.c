@@ -262,11 +262,11 @@ static LLVMValueRef combine(const pwj_emitter *emitter, const pwj_row *row,
                             pwj_emit_join(emitter, rest, 2), indices, count);
 }
 
-static void bypass_cache(const pwj_emitter *emitter, LLVMValueRef instruction) {
+static void bypass_cache(const pwj_emitter *emitter, LLVMValueRef instruction, unsigned alignment) {
     static const char kind[] = "nontemporal";
     LLVMContextRef context = emitter->context;
     LLVMMetadataRef one = LLVMValueAsMetadata(pwj_scalar_constant(emitter, PWJ_INT32, 1));
-    LLVMSetAlignment(instruction, PWJ_STREAM_ALIGNMENT);
+    LLVMSetAlignment(instruction, alignment);
     LLVMSetMetadata(instruction, LLVMGetMDKindIDInContext(context, kind, sizeof kind - 1),
                     LLVMMetadataAsValue(context, LLVMMDNodeInContext2(context, &one, 1)));
 }
@@ -279,8 +279,13 @@ static void scatter(const pwj_emitter *emitter, const pwj_row *row, LLVMValueRef
     }
 }
 
+unsigned pwj_streamed_piece(const pwj_emitter *emitter, const pwj_row *row, unsigned most) {
+    const unsigned bytes = (emitter->lanes * element_bytes(row)) | most;
+    return bytes % PWJ_STREAM_ALIGNMENT ? 0 : bytes & -bytes;
+}
+
 void pwj_emit_store(const pwj_emitter *emitter, const pwj_row *row, const LLVMValueRef *parts,
-                    bool streaming) {
+                    unsigned streamed_piece) {
     LLVMValueRef span = combine(emitter, row, parts);
     if (row->access == PWJ_ACCESS_STRIDED) {
         scatter(emitter, row, span);
@@ -288,7 +293,7 @@ void pwj_emit_store(const pwj_emitter *emitter, const pwj_row *row, const LLVMVa
         store(emitter, span, address(emitter, row, 1 - (int64_t)emitter->lanes));
     } else {
         LLVMValueRef instruction = store(emitter, span, row->start);
-        if (streaming && emitter->lanes * element_bytes(row) % PWJ_STREAM_ALIGNMENT == 0)
-            bypass_cache(emitter, instruction);
+        if (streamed_piece)
+            bypass_cache(emitter, instruction, streamed_piece);
     }
 }

@@ -37,8 +37,8 @@ typedef struct kernel {
 
 /* A stage has a slot for each node, and then these. */
 enum {
-    IS_FILLED,                            /* whether it has a vector to work on yet */
-    ADDRESSES,                            /* of that vector, for each operand */
+    IS_FILLED,
+    ADDRESSES,                            /* of the vector that it works on, for each operand */
     PARTS = ADDRESSES + PWJ_MAX_OPERANDS, /* that it has loaded, numbered as parameters are */
     OTHER_SLOTS = PARTS + 2 * PWJ_MAX_OPERANDS,
 };
@@ -190,6 +190,22 @@ static bool is_reloaded(const kernel *k, pwj_ref ref) {
     return node->op == PWJ_OP_PARAMETER && k->rows[node->immediate / 2].access == PWJ_ACCESS_UNIT;
 }
 
+/* An i1: whether the stage has a vector to work on yet. */
+static LLVMValueRef is_filled(kernel *k, unsigned stage) {
+    return LLVMBuildIsNotNull(
+        k->emitter->builder,
+        pwj_read_slot(&k->delays, stage, slot(k, IS_FILLED), constant(k, false)), "");
+}
+
+/* A loop might never end on what an empty stage computes. */
+static LLVMValueRef mask_in_stage(kernel *k, unsigned stage) {
+    if (!stage || !k->program->body.has_loop)
+        return NULL;
+    LLVMTypeRef lane = LLVMGetElementType(pwj_vector_type(k->emitter, PWJ_BOOL));
+    return pwj_emit_splat(
+        k->emitter, LLVMBuildSExtOrBitCast(k->emitter->builder, is_filled(k, stage), lane, ""));
+}
+
 static void emit_in_stage(kernel *k, unsigned stage, pwj_ref first);
 
 /* A stage that is still empty computes on ones, which seldom take a rare arm. */
@@ -221,6 +237,7 @@ static void emit_in_stage(kernel *k, unsigned stage, pwj_ref first) {
         for (unsigned n = 0; n < 3; n++)
             if (body->nodes[i].operands[n] && body->nodes[i].operands[n] < first)
                 value_in_stage(k, stage, body->nodes[i].operands[n]);
+    k->evaluation.mask = body->nodes[first].op == PWJ_OP_IF ? mask_in_stage(k, stage) : NULL;
     pwj_emit_statement(k->emitter, &k->evaluation, first, values);
 }
 
@@ -254,12 +271,37 @@ static bool can_stream(const kernel *k, uint32_t output) {
     return may && k->rows[output].access == PWJ_ACCESS_UNIT;
 }
 
-static void store_outputs(kernel *k, bool streamable, bool streaming) {
+/* Streams in pieces of at most `piece` bytes, unless that is 0. */
+static void store_outputs(kernel *k, bool streamable, unsigned piece) {
     for (uint32_t i = 0; i < k->program->output_count; i++)
         if (can_stream(k, i) == streamable) {
             const pwj_row row = row_in_stage(k, k->stage_count - 1, i);
-            pwj_emit_store(k->emitter, &row, k->results[i], streaming);
+            pwj_emit_store(k->emitter, &row, k->results[i],
+                           piece ? pwj_streamed_piece(k->emitter, &row, piece) : 0);
         }
+}
+
+/* A register as wide as a cache line is a seventh quicker to stream whole than in quarters. Rows
+ * that are too short to be aligned by their ends still need the quarters. */
+static void stream_lines_if_aligned(kernel *k, LLVMBasicBlockRef stored) {
+    LLVMBuilderRef builder = k->emitter->builder;
+    LLVMValueRef offsets = NULL;
+    for (uint32_t i = 0; i < k->program->output_count; i++) {
+        const unsigned piece = pwj_streamed_piece(k->emitter, &k->rows[i], PWJ_CACHE_LINE);
+        if (!can_stream(k, i) || piece <= PWJ_STREAM_ALIGNMENT)
+            continue;
+        LLVMValueRef address = LLVMBuildPtrToInt(
+            builder, row_in_stage(k, k->stage_count - 1, i).start, LLVMTypeOf(k->columns), "");
+        LLVMValueRef offset = LLVMBuildAnd(builder, address, constant(k, piece - 1), "");
+        offsets = offsets ? LLVMBuildOr(builder, offsets, offset, "") : offset;
+    }
+    if (!offsets)
+        return;
+    LLVMBasicBlockRef quarters =
+        pwj_begin_if(k->emitter, LLVMBuildIsNull(builder, offsets, ""), "stream_lines");
+    store_outputs(k, true, PWJ_CACHE_LINE);
+    LLVMBuildBr(builder, stored);
+    LLVMPositionBuilderAtEnd(builder, quarters);
 }
 
 /* Streaming depends on the size, which code is never specialised on. A branch that always goes one
@@ -270,23 +312,25 @@ static void emit_stores(kernel *k) {
     LLVMBuilderRef builder = k->emitter->builder;
     LLVMBasicBlockRef stored = pwj_add_block(k->emitter, "stored");
     if (k->stage_count > 1) {
-        LLVMValueRef is_filled =
-            pwj_read_slot(&k->delays, k->stage_count - 1, slot(k, IS_FILLED), constant(k, false));
         LLVMBasicBlockRef filled = pwj_add_block(k->emitter, "filled");
-        pwj_emit_rare_branch(k->emitter, LLVMBuildIsNull(builder, is_filled, ""), stored, filled);
+        pwj_emit_rare_branch(k->emitter,
+                             LLVMBuildNot(builder, is_filled(k, k->stage_count - 1), ""), stored,
+                             filled);
         LLVMPositionBuilderAtEnd(builder, filled);
     }
-    store_outputs(k, false, false);
+    store_outputs(k, false, 0);
     if (!is_buffer(k, 0)) {
         LLVMBasicBlockRef store = pwj_add_block(k->emitter, "store");
         LLVMBasicBlockRef stream = pwj_add_block(k->emitter, "stream");
         pwj_emit_rare_branch(k->emitter, LLVMBuildIsNotNull(builder, k->streaming, ""), stream,
                              store);
         LLVMPositionBuilderAtEnd(builder, store);
-        store_outputs(k, true, false);
+        store_outputs(k, true, 0);
         LLVMBuildBr(builder, stored);
         LLVMPositionBuilderAtEnd(builder, stream);
-        store_outputs(k, true, true);
+        if (k->emitter->register_bytes >= PWJ_CACHE_LINE)
+            stream_lines_if_aligned(k, stored);
+        store_outputs(k, true, PWJ_STREAM_ALIGNMENT);
     }
     LLVMBuildBr(builder, stored);
     LLVMMoveBasicBlockAfter(stored, LLVMGetInsertBlock(builder));
@@ -359,7 +403,8 @@ static void end_loop(const kernel *k, pwj_loop_blocks *loop, LLVMValueRef counte
 }
 
 /* The column stops at the last vector, and the counter does not, so that no round waits for the one
- * before to take a minimum. In the last row it goes on while the first stage repeats that vector. */
+ * before to take a minimum. In the last row it goes on while the first stage repeats that vector.
+ */
 static void emit_columns(kernel *k, LLVMValueRef is_last_row) {
     LLVMBuilderRef builder = k->emitter->builder;
     const uint64_t lanes = k->emitter->lanes;

@@ -24,10 +24,14 @@ typedef struct pwj_row {
 pwj_row pwj_row_from(const pwj_emitter *emitter, pwj_row row, LLVMValueRef column);
 
 /* Each moves the row's first vector of every part. No alignment is assumed, and no byte before the
- * first element or after the last is touched. */
+ * first element or after the last is touched. If `streamed_piece` is not 0, the store bypasses the
+ * cache in pieces of that many bytes, and must start at a multiple of that. */
 void pwj_emit_load(const pwj_emitter *emitter, const pwj_row *row, LLVMValueRef *parts);
 void pwj_emit_store(const pwj_emitter *emitter, const pwj_row *row, const LLVMValueRef *parts,
-                    bool streaming);
+                    unsigned streamed_piece);
+
+/* The largest such piece that divides both a vector and `most`; 0 if the vector is too short. */
+unsigned pwj_streamed_piece(const pwj_emitter *emitter, const pwj_row *row, unsigned most);
 
 /* Asks for that vector's lines, if the row is not strided. */
 void pwj_emit_prefetch(const pwj_emitter *emitter, const pwj_row *row);

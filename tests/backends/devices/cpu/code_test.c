@@ -66,6 +66,27 @@ TestOnCpu(code, unit_outputs_can_bypass_the_cache) {
     cr_expect(strstr(emit(on, "a + b", PWJ_FORMAT_ASSEMBLY, VIEWS(x, x)), "vmovntps"));
 }
 
+TestOnCpu(code, avx512_streams_whole_lines_or_their_quarters) {
+    const pwj_view x = TENSOR(PWJ_FLOAT32, 999);
+    const char *code = emit_for("x86-64-v4", on, "a + b", PWJ_FORMAT_ASSEMBLY, VIEWS(x, x));
+    cr_expect(strstr(code, "vmovntps\t%zmm") && strstr(code, "vmovntps\t%xmm"), "%s", code);
+}
+
+TestOnCpu(code, a_stored_bfloat16_is_rounded_in_halves) {
+    const pwj_view x = TENSOR(PWJ_BFLOAT16, 999);
+    for (const char *const *target = (const char *[]){"x86-64-v3", "x86-64-v4", NULL}; *target;
+         target++)
+        cr_expect(
+            strstr(emit_for(*target, on, "a * b", PWJ_FORMAT_ASSEMBLY, VIEWS(x, x)), "vpaddusw"),
+            "%s", *target);
+}
+
+TestOnCpu(code, a_loop_in_a_rare_arm_does_not_prevent_pipelining) {
+    const pwj_view x = TENSOR(PWJ_FLOAT32, 999);
+    const char *ir = emit_for("x86-64-v4", on, "logaddexp(a, b)", PWJ_FORMAT_LLVM, VIEWS(x, x));
+    cr_expect(strstr(ir, "\nfilled:") && strstr(ir, "\nloop:"), "%s", ir);
+}
+
 TestOnCpu(code, other_processors_use_their_own_instructions) {
     static const struct {
         const char *text;

@@ -1,4 +1,5 @@
 /* Branches, loops and routines whose lanes disagree. */
+#include "lowering/pipeline.h"
 #include "tests/backends/devices/cpu/rig.h"
 
 #include <string.h>
@@ -73,6 +74,34 @@ Test(control, a_loop_runs_only_for_the_lanes_that_reach_it) {
             for (int64_t i = 0; i < count; i++)
                 cr_assert_eq(y[i], x[i] < 0 ? x[i] : x[i] * (x[i] + 1) / 2);
         }
+        rig_close(&r);
+    }
+}
+
+/* Every real element becomes odd. An empty stage computes on 0, and would count down from -1. */
+Test(control, a_loop_does_not_run_in_an_empty_stage) {
+    for (int stages = 2; stages <= PWJ_MOST_STAGES; stages++) {
+        rig r;
+        pwj_graph_builder *builder = &r.builder;
+        rig_open(&r, "host", 1);
+        pwj_ref x = PWJ_ADD(builder, PWJ_OP_OR, PWJ_INT32,
+                            rig_input(&r, PWJ_ROLE_INPUT, PWJ_INT32, 1), number(builder, 1));
+        for (int i = 0; i < 16; i++)
+            x = PWJ_ADD(builder, PWJ_OP_MUL, PWJ_INT32, x, x);
+        const pwj_ref is_small = PWJ_ADD(builder, PWJ_OP_LE, PWJ_BOOL, x, number(builder, 1));
+        const pwj_ref branch = pwj_graph_add(
+            builder,
+            (pwj_node){.op = PWJ_OP_IF, .flags = PWJ_NODE_UNLIKELY, .operands = {is_small}});
+        const pwj_ref sum =
+            call_countdown(&r, PWJ_ADD(builder, PWJ_OP_SUB, PWJ_INT32, x, number(builder, 1)));
+        PWJ_ADD(builder, PWJ_OP_END_IF, PWJ_NO_DTYPE, branch);
+        const pwj_ref result = PWJ_ADD(builder, PWJ_OP_PHI, PWJ_INT32, branch, sum, x);
+        rig_finish(&r, &result, 1);
+        r.program.stage_count = (uint8_t)stages;
+        int32_t evens[MOST_ELEMENTS] = {0}, y[MOST_ELEMENTS];
+        memset(y, 0x7f, sizeof y);
+        ASSERT_OK(rig_run(&r, rig_dense_space(&r, (void *[]){y, evens}, MOST_ELEMENTS)));
+        cr_expect_arr_eq(y, (int32_t[MOST_ELEMENTS]){0}, sizeof y);
         rig_close(&r);
     }
 }
