@@ -12,6 +12,9 @@ set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 add_compile_definitions(_GNU_SOURCE)
 # The interpreter is the reference for every bit, so the C compiler must not fuse its arithmetic.
 add_compile_options(-ffp-contract=off -fno-math-errno)
+# GCC 12 can give a loop's addresses a null base, take the rest of the function for unreachable, and
+# then delete calls to it as having no effect.
+add_compile_options($<$<C_COMPILER_ID:GNU>:-fno-delete-null-pointer-checks>)
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prototypes
                     -Wvla -Wformat=2 -Wundef -Wno-overlength-strings)
 if(PWJIT_WERROR)

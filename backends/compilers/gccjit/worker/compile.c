@@ -14,6 +14,7 @@ static const char *const options[] = {
     "-fno-trapping-math",
     "-fwrapv",
     "-fno-strict-aliasing",
+    "-fno-delete-null-pointer-checks", /* for the reason in cmake/Flags.cmake */
     /* An image calls nothing outside itself, and is never unwound. */
     "-fno-tree-loop-distribute-patterns",
     "-fno-stack-protector",
