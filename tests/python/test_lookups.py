@@ -140,6 +140,28 @@ def test_any_index_on_a_gpu(dtype, shape):
         run("t[i]", *inputs)
 
 
+@pytest.mark.parametrize("dtype", [np.uint8, np.float32, np.float64, np.complex64])
+@pytest.mark.parametrize("place", ["j + 3", "j ^ 1", "299 - j", "j + (j == 77)", "j * 5 // 4"])
+def test_indices_that_nearly_make_a_run(dtype, place):
+    table = np.random.default_rng(0).integers(256, size=800 * np.dtype(dtype).itemsize, dtype="B")
+    kernel = pwjit.kernel(f"def f(x, t):\n    j = index(-1)\n    return t[{place}]")
+    for t in table.view(dtype), table.view(dtype)[::2], table.view(dtype)[::-1]:
+        assert kernel(np.zeros(300), t).tobytes() == t[eval(place, {"j": np.arange(300)})].tobytes()
+
+
+@pytest.mark.parametrize("bad_row", [0, 1, 30, 69])
+def test_rows_that_are_fetched_early_are_still_checked_and_guarded(bad_row):
+    table, ids = np.arange(320.0).reshape(5, 64), np.arange(70).reshape(70, 1) % 5
+    assert_same(run("take_along_dim(t, i, 0)", table, ids), table[ids[:, 0]])
+    ids[bad_row] = 2**40
+    with refused(OUT_OF_RANGE):
+        run("take_along_dim(t, i, 0)", table, ids)
+    assert_same(
+        pwjit.kernel("take_along_dim(t, i, 0) if i < 5 else 0.0")(table, ids),
+        np.where(ids < 5, table[ids[:, 0] % 5], 0),
+    )
+
+
 def test_an_empty_table_serves_only_no_indices(device):
     table, none, zero = torch.ones(0, device=device), *on(device, np.zeros(0, int), [0])
     assert run("t[i]", table, none).shape == (0,)

@@ -3,6 +3,7 @@
  *     scale[ids]      both are the same in all lanes        one element, repeated
  *     weights[ids]    the offset is, and rows are dense     one wide load
  *     table[q]        the address is                        a gather
+ *     roll(x, 1, -1)  offsets come from positions alone     one wide load, if a test finds a run
  *
  * Anything else is loaded lane by lane. */
 #include "backends/compilers/llvm/body/lanes.h"
@@ -117,15 +118,24 @@ static LLVMValueRef load_in_pieces(look_up l) {
     return pwj_emit_join(emitter, pieces, emitter->lanes / each);
 }
 
-static LLVMValueRef gather(look_up l, const pwj_table_lanes *table) {
-    pwj_emitter *emitter = l.emitter;
-    const bool is_long = LLVMTypeOf(l.offsets) == pwj_vector_type(emitter, PWJ_INT64);
-    if (table && table->distances[is_long]) {
-        l.offsets = LLVMBuildAdd(emitter->builder, l.offsets, table->distances[is_long], "");
+static bool is_long(const look_up *l) {
+    return LLVMTypeOf(l->offsets) == pwj_vector_type(l->emitter, PWJ_INT64);
+}
+
+/* The same look-up, with its offsets counted from the first lane's address if that can be done. */
+static look_up from_first_lane(look_up l, const pwj_table_lanes *table) {
+    if (table && table->distances[is_long(&l)]) {
+        l.offsets = LLVMBuildAdd(l.emitter->builder, l.offsets, table->distances[is_long(&l)], "");
         l.shared = table->first;
     }
+    return l;
+}
+
+static LLVMValueRef gather(look_up l, const pwj_table_lanes *table) {
+    pwj_emitter *emitter = l.emitter;
+    l = from_first_lane(l, table);
     LLVMValueRef all =
-        l.shared && !is_long && emitter->architecture->gather
+        l.shared && !is_long(&l) && emitter->architecture->gather
             ? emitter->architecture->gather(emitter, l.node->dtype,
                                             advance(emitter, l.shared, displacement(&l)), l.offsets)
             : NULL;
@@ -170,6 +180,34 @@ static LLVMValueRef load_run_if_dense(const look_up *l, const pwj_table_lanes *t
     return either;
 }
 
+/* A neighbour's offsets make a run in every vector but those at an edge. */
+static LLVMValueRef load_run_if_found(look_up l, const pwj_table_lanes *table,
+                                      unsigned entry_size) {
+    pwj_emitter *emitter = l.emitter;
+    l = from_first_lane(l, table);
+    if (!l.shared)
+        return gather(l, NULL);
+    const pwj_dtype dtype = is_long(&l) ? PWJ_INT64 : PWJ_INT32;
+    LLVMValueRef *steps = PWJ_NEW(emitter->arena, LLVMValueRef, emitter->lanes);
+    for (unsigned lane = 0; lane < emitter->lanes; lane++)
+        steps[lane] = pwj_scalar_constant(emitter, dtype, (uint64_t)lane * entry_size);
+    LLVMValueRef run =
+        LLVMBuildAdd(emitter->builder, pwj_emit_slice(emitter, l.offsets, 0, 0, emitter->lanes),
+                     LLVMConstVector(steps, emitter->lanes), "");
+    const pwj_node differs = {.op = PWJ_OP_NE, .dtype = PWJ_BOOL};
+    LLVMValueRef is_broken = emitter->architecture->any_lane(
+        emitter,
+        pwj_emit_primitive(emitter, &differs, dtype, (LLVMValueRef[]){l.offsets, run, NULL}));
+    const pwj_table_lanes found = {.first = l.shared,
+                                   .are_dense = LLVMBuildNot(emitter->builder, is_broken, "")};
+    return load_run_if_dense(&l, &found, entry_size);
+}
+
+/* Positions come after all other operands. */
+static bool are_positions(const pwj_program *program, uint64_t operands) {
+    return program->operands[__builtin_ctzll(operands)].role == PWJ_ROLE_POSITION;
+}
+
 LLVMValueRef pwj_emit_look_up(pwj_emitter *emitter, const pwj_evaluation *evaluation,
                               const pwj_node *load, const LLVMValueRef *values) {
     const pwj_program *program = emitter->program;
@@ -185,7 +223,11 @@ LLVMValueRef pwj_emit_look_up(pwj_emitter *emitter, const pwj_evaluation *evalua
     const pwj_table_lanes *table = &evaluation->tables[operand];
     if (operand && evaluation->same_in_lanes >> operand & 1)
         l.shared = table->first;
-    if (program->varies_with[offset] & ~evaluation->same_in_lanes || emitter->lanes == 1)
+    const uint64_t moving = program->varies_with[offset] & ~evaluation->same_in_lanes;
+    if (moving && operand && emitter->layout->execution == PWJ_EXECUTION_VECTOR &&
+        are_positions(program, moving))
+        return load_run_if_found(l, table, program->operands[operand].entry_size);
+    if (moving || emitter->lanes == 1)
         return gather(l, table);
     if (l.shared)
         return pwj_emit_splat(emitter, load_lane(&l, 0));

@@ -87,6 +87,19 @@ TestOnCpu(code, a_loop_in_a_rare_arm_does_not_prevent_pipelining) {
     cr_expect(strstr(ir, "\nfilled:") && strstr(ir, "\nloop:"), "%s", ir);
 }
 
+TestOnCpu(code, a_later_row_of_a_table_is_prefetched) {
+    const char *ir = emit(on, "take_along_dim(table, ids, 0)", PWJ_FORMAT_LLVM,
+                          VIEWS(TENSOR(PWJ_FLOAT32, 99, 64), TENSOR(PWJ_INT64, 9, 1)));
+    const char *first = strstr(ir, "@llvm.prefetch");
+    cr_expect(first && first < strstr(ir, "\nprefetch_inputs:"), "%s", ir);
+}
+
+TestOnCpu(code, neighbours_in_a_reduction_get_wide_loads) {
+    const char *ir =
+        emit(on, "sum(x * roll(x, 1, -1), -1)", PWJ_FORMAT_LLVM, VIEWS(TENSOR(PWJ_FLOAT32, 9, 99)));
+    cr_expect(strstr(ir, "\nrun:"), "%s", ir);
+}
+
 TestOnCpu(code, other_processors_use_their_own_instructions) {
     static const struct {
         const char *text;
