@@ -118,16 +118,19 @@ static void stage_in_16_registers(const timing *t, bool has_rare_arms, pwj_progr
 }
 
 /* Two of AVX-512's registers already hold the most floats that a vector may have, so further chains
- * must be stages. These figures were fitted to fifty kernels on a Zen 5. */
+ * must be stages. A fourth only spills, unless the body is mostly one chain. These figures were
+ * fitted to a hundred kernels on a Zen 5. */
 static void stage_in_32_registers(const timing *t, bool has_rare_arms, pwj_program *program) {
     enum { SHORTEST_STAGE = 19 };
     const int64_t chains = (int64_t)count_chains(t, 32), width = chains >= 4 ? 2 : 1;
-    const int64_t most = has_rare_arms && !is_long(t) ? 2 : t->length / SHORTEST_STAGE;
-    if (chains >= 2) {
-        program->stage_width = (uint8_t)width;
-        program->stage_count =
-            (uint8_t)pwj_smaller(pwj_larger(pwj_smaller(chains / width, most), 2), PWJ_MOST_STAGES);
-    }
+    if (chains < 2)
+        return;
+    const int64_t most = has_rare_arms && !is_long(t)             ? 2
+                         : 2 * t->work >= 3 * (uint64_t)t->length ? 3
+                                                                  : PWJ_MOST_STAGES;
+    const int64_t wanted = pwj_smaller(chains / width, t->length / SHORTEST_STAGE);
+    program->stage_width = (uint8_t)width;
+    program->stage_count = (uint8_t)pwj_smaller(pwj_larger(wanted, 2), most);
 }
 
 void pwj_choose_stages(pwj_arena *arena, pwj_program *program) {
