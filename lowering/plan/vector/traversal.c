@@ -17,9 +17,11 @@ enum {
     SHORT_ROW = 32,
     /* A ragged row's last vector repeats work. In a shorter row that is a quarter or more. */
     WASTEFUL_ROW = 48,
+    /* In a shorter row, finding where it starts is much of the work. */
+    BRIEF_ROW_BYTES = 256,
     /* The most that one row of all staged operands may come to, unless rows are short. */
     MOST_STAGED_ROW_BYTES = 1024,
-    /* With this many rows, flattening ragged ones pays. */
+    /* With this many rows, flattening ragged or brief ones pays. */
     MANY_ROWS = 256,
     /* Fewer elements than this do not pay for a step of the host's outer loops. */
     SMALL_BLOCK = 128,
@@ -105,15 +107,18 @@ static pwj_traversal join_short_rows(const pwj_space *space) {
 }
 
 /* Staging a row that every row shares, such as a bias, costs almost nothing. */
-static bool pays_for_ragged_rows(const pwj_space *space, const pwj_traversal *flat) {
+static bool pays_to_flatten(const pwj_space *space, const pwj_traversal *flat) {
     const int64_t columns = space->extents[space->rank - 1];
+    const bool is_ragged = columns % SHORT_ROW;
+    if (!is_ragged && columns >= BRIEF_ROW_BYTES / space->element_sizes[0])
+        return false;
     int64_t bytes = 0;
     for (uint32_t i = 0; i < space->operand_count; i++) {
         if (!pwj_traversal_stages(flat, i))
             continue;
         const bool is_shared = pwj_space_stride(space, flat->row_dimension, i) == 0 &&
                                direct_access(space, i) == PWJ_ACCESS_UNIT;
-        if (!is_shared && columns >= WASTEFUL_ROW)
+        if (!is_shared && !(is_ragged && columns < WASTEFUL_ROW))
             return false;
         bytes += pwj_space_is_position(space, i) ? 8 : space->element_sizes[i];
     }
@@ -173,9 +178,9 @@ pwj_traversal pwj_traversal_choose(const pwj_space *space) {
         if (dimension >= 0)
             return tile(space, dimension);
     }
-    if (columns % SHORT_ROW != 0 && space->extents[space->rank - 2] >= MANY_ROWS) {
+    if (space->extents[space->rank - 2] >= MANY_ROWS) {
         const pwj_traversal flat = flatten(space);
-        if (pays_for_ragged_rows(space, &flat))
+        if (pays_to_flatten(space, &flat))
             return flat;
     }
     return (pwj_traversal){PWJ_ORDER_ROWS, reading_row_dimension(space), 0};

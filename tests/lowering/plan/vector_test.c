@@ -89,6 +89,12 @@ Test(plans, many_ragged_rows_are_flattened_where_that_pays) {
     expect_plan(SPACE(DIMS(900, 50), DIMS(50, 1), DIMS(1, 0)), "plan: rows", PWJ_ACCESS_BROADCAST);
 }
 
+Test(plans, many_brief_rows_are_flattened_if_only_a_shared_one_is_staged) {
+    expect_plan(SPACE(DIMS(900, 32), DIMS(32, 1), DIMS(0, 1)), "plan: interleaved",
+                PWJ_ACCESS_UNIT);
+    expect_plan(SPACE(DIMS(900, 32), DIMS(32, 1), DIMS(1, 0)), "plan: rows", PWJ_ACCESS_BROADCAST);
+}
+
 Test(plans, other_steps_are_strided) {
     expect_plan(SPACE(DIMS(100), DIMS(1), DIMS(5)), "plan: strided", PWJ_ACCESS_STRIDED);
     expect_plan(SPACE(DIMS(100), DIMS(1), DIMS(-1)), "plan: strided", PWJ_ACCESS_REVERSED);
