@@ -50,6 +50,13 @@ TestEachBackend(complex_values, simple_powers_are_exact) {
                   "complex128[1+1j] complex128[0-0.5j]");
 }
 
+TestEachBackend(complex_values, a_power_of_zero_or_infinity_is_one_of_those) {
+    EXPECT_VALUES(on, "abs(complex(x, y) ** w)", "float64[0, 0, 0, inf, nan, 1, inf, nan] "
+                  "float64[0, 0, 0, 1, -inf, inf, 1, 1] "
+                  "complex128[3+0j, -3+0j, 0+3j, 3+0j, 3+1j, -3+0j, 0+3j, 3+0j]",
+                  "float64[0, inf, nan, inf, inf, 0, nan, nan]");
+}
+
 TestOnInterpreter(complex_values, a_power_whose_exponent_overflows_has_the_right_size) {
     EXPECT_VALUES(on, "abs(z ** w)",
                   "complex64[0+1e16j, 0+1e16j, 1e30+0j] complex64[0+1e38j, 0-1e38j, 1e38+0j]",
