@@ -13,7 +13,7 @@
 #include <string.h>
 
 enum {
-    LEAST_COST = 20,       /* of a set; exp passes, and a division or a root does not */
+    LEAST_COST = 16,       /* of a set; sigmoid passes, and a division or a root does not */
     LEAST_VALUE_COST = 8,  /* of a value, which is otherwise quicker to compute than to load */
     MOST_SETS = 32,        /* that are weighed */
     LARGEST_KERNEL = 50000 /* in operations */

@@ -73,6 +73,7 @@ def test_small_calls_and_cheap_or_unrepeated_work_take_one_launch():
         ("x * lgamma(a)", x, x[:, :1], 1),
         ("x * lgamma(a)", x.T, x[:, :1], 2),
         ("x * lgamma(a)", x.reshape(2, -1), x.reshape(2, -1)[0], 1),
+        ("x * sigmoid(a)", np.float32(x), np.float32(x[0]), 2),
         ("x / (a + 1)", x, x[0], 1),
     ]:
         with counted() as counts:
