@@ -142,9 +142,12 @@ bool pwj_run_staged(const pwj_job *job, const pwj_block *tile, void *large_piece
     } else {
         choose_tile_piece(&s, SMALL_PIECE_BYTES, SMALL_PIECE_COLUMNS);
     }
+    /* A last piece that is narrower than a vector steps back, as a row's last vector does. */
+    const bool overlaps = job->traversal.order == PWJ_ORDER_TILES && !job->is_in_place;
+    const int64_t last = overlaps ? pwj_larger(tile->columns - job->lanes, 0) : tile->columns;
     for (int64_t row = 0; row < tile->rows; row += s.rows)
         for (int64_t column = 0; column < tile->columns; column += s.columns)
-            if (!run_piece(&s, column, row))
+            if (!run_piece(&s, pwj_smaller(column, last), row))
                 return false;
     return true;
 }
