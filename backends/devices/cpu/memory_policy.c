@@ -60,9 +60,12 @@ pwj_memory_policy pwj_choose_memory_policy(const pwj_cpu *cpu, const pwj_job *jo
     /* Threads share the memory's speed, so more of them reach it with more work for each byte. */
     const bool waits_on_memory = (double)work <= 2.5 * d.bytes * (double)pwj_larger(threads, 2);
     const int64_t ahead = pwj_smaller(BYTES_AHEAD / d.widest, MOST_ELEMENTS_AHEAD);
-    /* From the last-level cache, a prefetch saves little more than it costs. */
+    /* From the last-level cache, a prefetch saves little more than it costs. Operands that nearly
+     * fill it come partly from memory, where no hardware follows broken rows well. */
+    const bool needs_hints =
+        cpu->prefetches_in_cache || (job->space->rank > 1 && 2 * d.bytes > (double)cache_bytes);
     const bool pays_in_cache =
-        cpu->prefetches_in_cache && waits_on_memory && job->space->operand_count <= FEW_OPERANDS;
+        needs_hints && waits_on_memory && job->space->operand_count <= FEW_OPERANDS;
     if (d.bytes <= (double)cache_bytes)
         return (pwj_memory_policy){.is_cached = true, .ahead = pays_in_cache ? ahead : 0};
     return (pwj_memory_policy){.streaming = waits_on_memory && can_stream(job),
