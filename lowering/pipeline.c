@@ -102,12 +102,12 @@ static bool is_long(const timing *t) {
     return t->length >= LONG_CHAIN && t->work >= 2 * (uint64_t)t->length;
 }
 
-/* Rare arms cut the loop into blocks, and then only a long body gains, which needs no second
- * register. These figures were fitted to a hundred kernels on a Zen 3. */
+/* Rare arms cut the loop into blocks, and then only a long body with no loops gains, which needs no
+ * second register. These figures were fitted to a hundred kernels on a Zen 3. */
 static void stage_in_16_registers(const timing *t, bool has_rare_arms, pwj_program *program) {
     /* With fewer, the loop's own instructions outweigh what a narrower vector gains. */
     enum { FEWEST_STATEMENTS = 24 };
-    if (has_rare_arms && !is_long(t))
+    if (has_rare_arms && (!is_long(t) || program->body.has_loop))
         return;
     const uint64_t chains = count_chains(t, 16);
     const unsigned width = chains >= 10 ? 4 : is_long(t) && chains < 6 ? 1 : 2;

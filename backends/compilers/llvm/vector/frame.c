@@ -145,25 +145,32 @@ static LLVMValueRef begin_loop(const kernel *k, const char *name, pwj_loop_block
     return pwj_emit_phi(k->emitter, constant(k, 0), loop->before);
 }
 
-/* Goes round again, `step` further on, unless the counter has reached `last`. The freeze hides the
- * induction variable, which spares LLVM the tenth of a compile that it would spend on reducing its
- * strength. */
+/* Goes round again, `step` further on but not past `last`, unless the counter is there already. A
+ * minimum in place of the second branch would make each round wait three cycles for the one before.
+ * The freeze hides the induction variable, which spares LLVM the tenth of a compile that it would
+ * spend on reducing its strength. */
 static void end_loop(const kernel *k, pwj_loop_blocks *loop, LLVMValueRef counter, uint64_t step,
                      LLVMValueRef last) {
     LLVMBuilderRef builder = k->emitter->builder;
+    LLVMBasicBlockRef body = LLVMGetInsertBlock(builder);
+    LLVMBasicBlockRef past = pwj_add_block(k->emitter, "past");
+    loop->latch = pwj_add_block(k->emitter, "again");
     LLVMBasicBlockRef after = pwj_add_block(k->emitter, "done");
     LLVMValueRef next =
         LLVMBuildFreeze(builder, LLVMBuildAdd(builder, counter, constant(k, step), ""), "");
-    loop->latch = LLVMGetInsertBlock(builder);
-    pwj_add_incoming(counter, next, loop->latch);
-    LLVMBuildCondBr(builder, LLVMBuildICmp(builder, LLVMIntSLT, counter, last, ""), loop->head,
+    LLVMBuildCondBr(builder, LLVMBuildICmp(builder, LLVMIntSGT, next, last, ""), past, loop->latch);
+    LLVMPositionBuilderAtEnd(builder, past);
+    LLVMBuildCondBr(builder, LLVMBuildICmp(builder, LLVMIntSLT, counter, last, ""), loop->latch,
                     after);
+    LLVMPositionBuilderAtEnd(builder, loop->latch);
+    next = pwj_emit_phi(k->emitter, next, body);
+    pwj_add_incoming(next, last, past);
+    pwj_add_incoming(counter, next, loop->latch);
+    LLVMBuildBr(builder, loop->head);
     LLVMPositionBuilderAtEnd(builder, after);
 }
 
-/* The column stops at the last vector, and the counter does not, so that no round waits for the one
- * before to take a minimum. In the last row it goes on while the first stage repeats that vector.
- */
+/* In the last row, the counter goes on past the last vector while the first stage repeats that. */
 static void emit_columns(kernel *k, LLVMValueRef is_last_row) {
     LLVMBuilderRef builder = k->emitter->builder;
     const uint64_t lanes = k->emitter->lanes;
@@ -177,15 +184,15 @@ static void emit_columns(kernel *k, LLVMValueRef is_last_row) {
     pwj_loop_blocks *loop = &k->delays.columns;
     LLVMValueRef counter = begin_loop(k, "column", loop);
     LLVMValueRef moved = k->moved ? pwj_emit_phi(k->emitter, k->moved, loop->before) : NULL;
-    LLVMValueRef column = minimum(k, counter, last);
+    LLVMValueRef column = end == last ? counter : minimum(k, counter, last);
     if (moved)
         k->moved = pwj_block_look_ahead(k, moved);
     pwj_block_emit_prefetches(k, column);
     emit_stages(k, column);
     store_last_stage(k);
-    if (moved)
-        pwj_add_incoming(moved, k->moved, LLVMGetInsertBlock(builder));
     end_loop(k, loop, counter, lanes, end);
+    if (moved)
+        pwj_add_incoming(moved, k->moved, loop->latch);
 }
 
 static void emit_rows(kernel *k) {
@@ -197,17 +204,19 @@ static void emit_rows(kernel *k) {
     LLVMValueRef row = begin_loop(k, "row", loop);
     LLVMValueRef moved = k->moved =
         program->looks_ahead ? pwj_emit_phi(k->emitter, constant(k, 0), loop->before) : NULL;
-    for (uint32_t i = 0; i < program->operand_count; i++)
+    for (uint32_t i = 0; i < program->operand_count; i++) {
         pwj_block_find_row(k, i, row);
+        pwj_block_find_later_columns(k, i, row);
+    }
     pwj_block_load_broadcasts(k, row);
     pwj_emit_invariants(k->emitter, &k->evaluation, pwj_operands_along_row(k->emitter->layout));
     LLVMValueRef last = LLVMBuildSub(builder, load_word(k, k->block, offsetof(pwj_block, rows)),
                                      constant(k, 1), "");
-    pwj_block_plan_prefetches(k, row, last);
+    pwj_block_find_later_runs(k, row, last);
     emit_columns(k, LLVMBuildICmp(builder, LLVMIntEQ, row, last, ""));
-    if (moved)
-        pwj_add_incoming(moved, k->moved, LLVMGetInsertBlock(builder));
     end_loop(k, loop, row, 1, last);
+    if (moved)
+        pwj_add_incoming(moved, k->moved, loop->latch);
     pwj_finish_delays(&k->delays);
 }
 

@@ -77,9 +77,12 @@ void pwj_block_load_broadcasts(kernel *k, LLVMValueRef number);
 
 /* ---- Prefetches (prefetch.c) ----------------------------------------------------------------- */
 
-/* The first sets `ahead` for a row, once its invariants are emitted. The second asks for the lines
- * that lie there from a column on. */
-void pwj_block_plan_prefetches(kernel *k, LLVMValueRef row, LLVMValueRef last_row);
+/* These set `ahead` for the row of that number: the first for an operand in memory, and the second,
+ * once the row's invariants are emitted, for the tables. */
+void pwj_block_find_later_columns(kernel *k, uint32_t i, LLVMValueRef row);
+void pwj_block_find_later_runs(kernel *k, LLVMValueRef row, LLVMValueRef last_row);
+
+/* Asks for the lines that lie there, from a column on. */
 void pwj_block_emit_prefetches(const kernel *k, LLVMValueRef column);
 
 /* Prefetches at the block's upcoming places, and returns how far they have then moved. */

@@ -7,7 +7,7 @@ static bool is_used(const pwj_program *program, uint32_t operand) {
     return operand < program->output_count || pwj_operands_read(&program->body) >> operand & 1;
 }
 
-static void find_later_columns(kernel *k, uint32_t i, LLVMValueRef row) {
+void pwj_block_find_later_columns(kernel *k, uint32_t i, LLVMValueRef row) {
     pwj_row later = k->rows[i];
     if (later.access == PWJ_ACCESS_STRIDED || later.access == PWJ_ACCESS_BROADCAST ||
         k->program->operands[i].role == PWJ_ROLE_POSITION || is_buffer(k, i) ||
@@ -37,7 +37,7 @@ static bool find_runs(const kernel *k, pwj_ref *offsets) {
 
 /* The hardware cannot foresee those runs, so their offsets are computed as that row will compute
  * them. If its check fails, the call only ends a little sooner. */
-static void find_later_runs(kernel *k, const pwj_ref *offsets, LLVMValueRef row) {
+static void find_runs_of_row(kernel *k, const pwj_ref *offsets, LLVMValueRef row) {
     pwj_emitter *emitter = k->emitter;
     pwj_arena *arena = emitter->arena;
     const pwj_program *program = k->program;
@@ -73,12 +73,10 @@ static LLVMValueRef runs_ahead(const kernel *k) {
     return minimum(k, LLVMBuildAdd(builder, rows, constant(k, FEWEST), ""), constant(k, MOST));
 }
 
-void pwj_block_plan_prefetches(kernel *k, LLVMValueRef row, LLVMValueRef last_row) {
-    for (uint32_t i = 0; i < k->program->operand_count; i++)
-        find_later_columns(k, i, row);
+void pwj_block_find_later_runs(kernel *k, LLVMValueRef row, LLVMValueRef last_row) {
     pwj_ref offsets[PWJ_MAX_OPERANDS] = {0};
     if (find_runs(k, offsets))
-        find_later_runs(
+        find_runs_of_row(
             k, offsets,
             minimum(k, LLVMBuildAdd(k->emitter->builder, row, runs_ahead(k), ""), last_row));
 }
