@@ -41,8 +41,9 @@ typedef struct pwj_upcoming {
 typedef struct pwj_block {
     int64_t columns; /* at least 1, as are the rows */
     int64_t rows;
-    /* If not 0, unit outputs bypass the cache; of a phase, at most the first. Each of their vectors
-     * must then start at a multiple of PWJ_STREAM_ALIGNMENT, and the caller must fence. */
+    /* If not 0, unit outputs bypass the cache; of a phase, at most the first. It is then a power of
+     * two, at least PWJ_STREAM_ALIGNMENT, and each of their rows starts at a multiple of it. The
+     * columns must be whole vectors, and the caller must fence. */
     int64_t streaming;
     /* If either is not 0, the code may prefetch that far ahead: all but streamed outputs. */
     int64_t columns_ahead;

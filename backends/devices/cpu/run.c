@@ -14,7 +14,7 @@ enum {
 };
 
 /* Prefetches `ahead` elements on, which for short rows means in a later row. */
-static bool call_with(const pwj_job *job, pwj_block *block, bool streaming, int64_t ahead) {
+static bool call_with(const pwj_job *job, pwj_block *block, int64_t streaming, int64_t ahead) {
     const bool by_rows =
         job->memory_policy.by_rows ? ahead > 0 : block->rows > 1 && block->columns <= ahead;
     block->countdown = job->countdown;
@@ -35,7 +35,7 @@ static bool call_with(const pwj_job *job, pwj_block *block, bool streaming, int6
     return !failure;
 }
 
-static bool call(const pwj_job *job, pwj_block *block, bool streaming) {
+static bool call(const pwj_job *job, pwj_block *block, int64_t streaming) {
     return call_with(job, block, streaming,
                      streaming ? job->memory_policy.ahead_of_streams : job->memory_policy.ahead);
 }
@@ -102,7 +102,7 @@ static bool run_padded(const pwj_job *job, const pwj_block *block, int64_t row, 
         if (columns > 1)
             pwj_copy_elements(copy, source, columns - 1, rows, pwj_job_element_size(job, i));
     }
-    if (!call_with(job, &padded, false, 0))
+    if (!call_with(job, &padded, 0, 0))
         return false;
     for (uint32_t i = 0; i < job->space->output_count; i++)
         pwj_copy_elements(pwj_operand_at(block->operands[i], 0, row), padded.operands[i], columns,
@@ -129,7 +129,7 @@ static bool run_without_overlap(const pwj_job *job, pwj_block *block) {
     pwj_block tail;
     cut(job, block, block->columns - rest, rest, 0, block->rows, &tail);
     block->columns -= rest;
-    return call(job, block, false) && run_narrow(job, &tail);
+    return call(job, block, 0) && run_narrow(job, &tail);
 }
 
 /* ---- Streaming ------------------------------------------------------------------------------- */
@@ -138,11 +138,13 @@ static uint32_t streamed_outputs(const pwj_job *job) {
     return job->space->output_count - job->unstreamed_outputs;
 }
 
-static bool is_aligned(const pwj_job *job, const pwj_block *block, int64_t column, int64_t row) {
+/* The block's `streaming`, which is 0 if some row is not aligned for it. */
+static int64_t stream_alignment(const pwj_job *job, const pwj_block *block) {
+    uint64_t bits = PWJ_CACHE_LINE;
     for (uint32_t i = 0; i < streamed_outputs(job); i++)
-        if (pwj_operand_at(block->operands[i], column, row).base % PWJ_STREAM_ALIGNMENT)
-            return false;
-    return true;
+        bits |= block->operands[i].base |
+                (block->rows > 1 ? (uint64_t)block->operands[i].row_stride : 0);
+    return bits % PWJ_STREAM_ALIGNMENT ? 0 : (int64_t)(bits & -bits);
 }
 
 /* A cache line that streaming stores fill only in part is slower to write than any other. */
@@ -159,17 +161,12 @@ static bool fills_lines(const pwj_job *job, const pwj_block *block) {
     return true;
 }
 
-static bool streams_whole(const pwj_job *job, const pwj_block *block) {
-    return block->columns % job->lanes == 0 && is_aligned(job, block, 0, 0) &&
-           is_aligned(job, block, 0, block->rows > 1) && fills_lines(job, block);
-}
-
 /* Without prefetches, which would bring in lines that are to be streamed. */
 static bool run_row_end(const pwj_job *job, const pwj_block *block, int64_t row, int64_t column,
                         int64_t columns) {
     pwj_block part;
     cut(job, block, column, columns, row, 1, &part);
-    return columns == 0 || call_with(job, &part, false, 0);
+    return columns == 0 || call_with(job, &part, 0, 0);
 }
 
 /* The unstreamed end of a row is empty or at least a vector long, so that it overlaps nothing. */
@@ -205,23 +202,25 @@ static bool stream_row(const pwj_job *job, const pwj_block *block, int64_t row) 
     const int64_t tail = end_length(job, (block->columns - head) & (unit - 1), unit);
     const int64_t end = block->columns - tail;
     pwj_block part;
-    if (!is_aligned(job, block, head, row)) {
+    cut(job, block, head, end - head, row, 1, &part);
+    const int64_t alignment = stream_alignment(job, &part);
+    if (!alignment) {
         cut(job, block, 0, block->columns, row, 1, &part);
-        return call(job, &part, false);
+        return call(job, &part, 0);
     }
     prefetch_outputs(job, block, row, end, tail);
     if (row + 1 < block->rows)
         prefetch_outputs(job, block, row + 1, 0, head_length(job, block, row + 1, unit));
-    cut(job, block, head, end - head, row, 1, &part);
-    return run_row_end(job, block, row, 0, head) && call(job, &part, true) &&
+    return run_row_end(job, block, row, 0, head) && call(job, &part, alignment) &&
            run_row_end(job, block, row, end, tail);
 }
 
 static bool stream(const pwj_job *job, pwj_block *block) {
-    if (streams_whole(job, block))
-        return call(job, block, true);
+    const int64_t alignment = block->columns % job->lanes ? 0 : stream_alignment(job, block);
+    if (alignment && fills_lines(job, block))
+        return call(job, block, alignment);
     if (block->columns * block->operands[0].column_stride < LONG_ROW_BYTES)
-        return call(job, block, false);
+        return call(job, block, 0);
     for (int64_t row = 0; row < block->rows; row++)
         if (!stream_row(job, block, row))
             return false;
@@ -233,5 +232,5 @@ bool pwj_run_block(const pwj_job *job, pwj_block *block) {
         return run_narrow(job, block);
     if (block->columns & (job->lanes - 1) && job->is_in_place)
         return run_without_overlap(job, block);
-    return job->memory_policy.streaming ? stream(job, block) : call(job, block, false);
+    return job->memory_policy.streaming ? stream(job, block) : call(job, block, 0);
 }

@@ -1,5 +1,6 @@
 /* A round's stores, which go through the cache or past it as the block says. */
 #include "backends/compilers/llvm/vector/kernel.h"
+#include "base/extremes.h"
 
 static bool can_stream(const kernel *k, uint32_t output) {
     const bool may = !k->program->buffers || (output == 0 && !is_buffer(k, 0));
@@ -19,20 +20,16 @@ static void store_outputs(const kernel *k, const pwj_row *rows, bool streamable,
 static void stream_lines_if_aligned(const kernel *k, const pwj_row *rows,
                                     LLVMBasicBlockRef stored) {
     LLVMBuilderRef builder = k->emitter->builder;
-    LLVMValueRef offsets = NULL;
-    for (uint32_t i = 0; i < k->program->output_count; i++) {
-        const unsigned piece = pwj_streamed_piece(k->emitter, &rows[i], PWJ_CACHE_LINE);
-        if (!can_stream(k, i) || piece <= PWJ_STREAM_ALIGNMENT)
-            continue;
-        LLVMValueRef address =
-            LLVMBuildPtrToInt(builder, rows[i].start, LLVMTypeOf(k->columns), "");
-        LLVMValueRef offset = LLVMBuildAnd(builder, address, constant(k, piece - 1), "");
-        offsets = offsets ? LLVMBuildOr(builder, offsets, offset, "") : offset;
-    }
-    if (!offsets)
+    int64_t widest = 0;
+    for (uint32_t i = 0; i < k->program->output_count; i++)
+        if (can_stream(k, i))
+            widest = pwj_larger(widest, pwj_streamed_piece(k->emitter, &rows[i], PWJ_CACHE_LINE));
+    if (widest <= PWJ_STREAM_ALIGNMENT)
         return;
-    LLVMBasicBlockRef quarters =
-        pwj_begin_if(k->emitter, LLVMBuildIsNull(builder, offsets, ""), "stream_lines");
+    LLVMBasicBlockRef quarters = pwj_begin_if(
+        k->emitter,
+        LLVMBuildICmp(builder, LLVMIntSGE, k->streaming, constant(k, (uint64_t)widest), ""),
+        "stream_lines");
     store_outputs(k, rows, true, PWJ_CACHE_LINE);
     LLVMBuildBr(builder, stored);
     LLVMPositionBuilderAtEnd(builder, quarters);
