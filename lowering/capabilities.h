@@ -16,6 +16,7 @@ typedef struct pwj_capabilities {
     /* The number of vector registers, if loops are to be pipelined (pipeline.h); otherwise 0. */
     uint8_t pipeline_registers;
     bool packs_roundings; /* it has the form of TO_BFLOAT16 that passes/stores.c describes */
+    bool permutes;        /* one instruction takes any lanes of two registers */
     const struct pwj_device_traits *device; /* NULL for code that is for no device in particular */
 } pwj_capabilities;
 

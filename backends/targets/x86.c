@@ -52,6 +52,7 @@ static void find_capabilities(const pwj_target *target, pwj_capabilities *capabi
     };
     *capabilities = pwj_cpu_capabilities();
     capabilities->pipeline_registers = target->features & PWJ_X86_V4 ? 32 : 16;
+    capabilities->permutes = target->features & PWJ_X86_V4;
     for (size_t i = 0; i < PWJ_COUNT(needs); i++)
         if (!(target->features & needs[i].feature))
             capabilities->lacks[needs[i].op] = pwj_ops[needs[i].op].operands;

@@ -77,7 +77,8 @@ pwj_status pwj_compilation_lower(pwj_compilation *compilation, const pwj_operand
                                     {layout->reduction.flags & PWJ_REDUCTION_SAVES,
                                      layout->reduction.flags & PWJ_REDUCTION_ROW_PHASES},
                                     target ? (uint8_t)pwj_plane_count(layout) : 0,
-                                    pwj_repeated_in_planes(layout)};
+                                    pwj_repeated_in_planes(layout),
+                                    pwj_stepped_in_planes(layout)};
     return pwj_lower_sweep(&compilation->arena, compilation->typed, compilation->input_types,
                            output_types, &capabilities, choice, &compilation->lowered);
 }

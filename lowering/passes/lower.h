@@ -21,7 +21,7 @@ typedef struct pwj_sweep_choice {
     uint32_t number;
     bool wants_phases;
     pwj_phase_options options;
-    uint8_t planes, repeated_in_planes; /* of plan/vector/planes.h, or 0 */
+    uint8_t planes, repeated_in_planes, stepped_in_planes; /* of plan/vector/planes.h, or 0 */
 } pwj_sweep_choice;
 
 /* `inputs` has a type for each of the source's inputs and `outputs` one for each output, whose

@@ -4,6 +4,15 @@
 /* In a longer body, staging is a small part of the work, and the copies are slow to compile. */
 enum { LONGEST_BODY = 128 };
 
+/* Without free permutes, only bytes and pairs are sooner shuffled apart than staged. */
+bool pwj_can_separate_planes(const pwj_program *program, unsigned planes, unsigned stepped,
+                             bool permutes) {
+    for (uint32_t i = 0; stepped >> i && planes > 2 && !permutes; i++)
+        if (stepped >> i & 1 && pwj_dtypes[program->operands[i].stored].size > 1)
+            return false;
+    return true;
+}
+
 static bool is_worth_copying(const pwj_flat *flat, const pwj_program *program) {
     for (uint32_t i = 0; i < program->output_count; i++)
         if (program->operands[i].parts != 1)

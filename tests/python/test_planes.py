@@ -66,6 +66,36 @@ def test_rows_of_a_table_and_the_channels_index(backend):
     check(pwjit.kernel("x + float32(index(-1))", backend=backend), planes("float32", 3, 11000))
 
 
+@pytest.mark.parametrize("backend", ["llvm", "gccjit"])
+@pytest.mark.parametrize(("count", "among"), [(2, 3), (2, 4), (3, 4)])
+@pytest.mark.parametrize("dtype", ["uint8", "float16", "float32"])
+def test_channels_that_lie_among_others(dtype, count, among, backend):
+    pixels = np.ascontiguousarray(planes(dtype, among, 16411))
+    kernel = pwjit.kernel("x * alpha + other", backend=backend)
+    x, alpha = pixels[..., :count], pixels[..., -1:]
+    for other in planes(dtype, count, 16411), np.ascontiguousarray(x), pixels[..., -count:]:
+        assert "input, planes" in kernel.explain(x, alpha, other)
+        wide = np.float32 if dtype == "float16" else dtype
+        wanted = (x.astype(wide) * alpha + other).astype(dtype)
+        np.testing.assert_array_equal(kernel(x, alpha, other), wanted)
+
+
+@pytest.mark.parametrize("count", [2, 3, 4])
+@pytest.mark.parametrize("text", ["x * 3 + y", "tanh(x / 50) + y"])
+@pytest.mark.parametrize("dtype", ["uint8", "float32"])
+def test_pixels_take_planes_in_place(dtype, text, count):
+    y = planes(dtype, count, 16411)
+    x, kernel = np.ascontiguousarray(y[::-1]), pwjit.kernel(f"{dtype}({text})")
+    wanted = kernel(x, np.ascontiguousarray(y))
+    assert "input, planes" in kernel.explain(x, y, out=x)
+    np.testing.assert_array_equal(kernel(x, y, out=x), wanted)
+
+
+def test_dense_pixels_are_not_taken_apart():
+    x = np.ones((30000, 3), "float32")
+    assert "planes" not in pwjit.kernel("x * w").explain(x, x[0])
+
+
 def test_a_complex_output_is_staged():
     check(pwjit.kernel("x * x"), planes("complex64", 2, 16411))
 

@@ -28,13 +28,15 @@ void pwj_planes_choose(const pwj_space *space, pwj_traversal *traversal, pwj_lay
             if (pwj_space_stride(space, inner, i) != size || step != planes * size ||
                 step > WIDEST_PIXEL)
                 return;
-        } else if (step == 0 || (step == size && !pwj_space_is_position(space, i))) {
-            accesses[i] = step ? PWJ_ACCESS_UNIT : PWJ_ACCESS_BROADCAST;
-            has_planes |= step && pwj_space_stride(space, inner, i);
-            repeated |= (unsigned)!pwj_space_stride(space, inner, i) << i;
-        } else {
-            return;
+            continue;
         }
+        const pwj_access access = pwj_direct_access(space, i, inner - 1);
+        if (access == PWJ_ACCESS_STRIDED || access == PWJ_ACCESS_REVERSED)
+            return;
+        const int64_t across = pwj_space_stride(space, inner, i);
+        accesses[i] = (uint8_t)access;
+        has_planes |= step && across && step != planes * across;
+        repeated |= (unsigned)!across << i;
     }
     if (!has_planes)
         return;

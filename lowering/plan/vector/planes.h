@@ -10,7 +10,7 @@
  *
  * Such a plan's key has the number of planes, and each input's access along the next dimension out.
  * Its traversal is still the flattened one with every input staged, which serves if the program was
- * too long to copy, or if only the code of a dense call is at hand. */
+ * not worth copying, or if only the code of a dense call is at hand. */
 #ifndef PWJ_LOWERING_PLAN_VECTOR_PLANES_H
 #define PWJ_LOWERING_PLAN_VECTOR_PLANES_H
 
@@ -27,6 +27,14 @@ static inline unsigned pwj_plane_count(const pwj_layout_key *layout) {
 /* A bit for each input that is the same in all the planes, so that they share the work on it. */
 static inline uint8_t pwj_repeated_in_planes(const pwj_layout_key *layout) {
     return layout->simt.second;
+}
+
+/* A bit for each input whose planes lie among other elements, as those of RGBA's colours do. */
+static inline uint8_t pwj_stepped_in_planes(const pwj_layout_key *layout) {
+    unsigned stepped = 0;
+    for (unsigned i = 0; pwj_plane_count(layout) && i < layout->operand_count; i++)
+        stepped |= (unsigned)(layout->accesses[i] >= PWJ_ACCESS_STEP_2) << i;
+    return (uint8_t)stepped;
 }
 
 /* The key of the code for such a plan: that of the copied program, or else a dense call's. */

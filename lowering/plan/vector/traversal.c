@@ -33,8 +33,8 @@ static int64_t column_stride(const pwj_space *space, uint32_t operand) {
     return pwj_space_stride(space, space->rank - 1, operand);
 }
 
-static pwj_access direct_access(const pwj_space *space, uint32_t operand) {
-    const int64_t stride = column_stride(space, operand);
+pwj_access pwj_direct_access(const pwj_space *space, uint32_t operand, int32_t dimension) {
+    const int64_t stride = pwj_space_stride(space, dimension, operand);
     const int64_t size = space->element_sizes[operand];
     if (stride == 0 && operand >= space->output_count)
         return PWJ_ACCESS_BROADCAST;
@@ -49,6 +49,10 @@ static pwj_access direct_access(const pwj_space *space, uint32_t operand) {
             if (stride == step * size)
                 return (pwj_access)(PWJ_ACCESS_STEP_2 + step - 2);
     return PWJ_ACCESS_STRIDED;
+}
+
+static pwj_access direct_access(const pwj_space *space, uint32_t operand) {
+    return pwj_direct_access(space, operand, space->rank - 1);
 }
 
 /* Rows run along the next dimension out, unless that makes a small block and another is longer. */

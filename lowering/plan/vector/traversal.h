@@ -34,6 +34,9 @@ static inline pwj_traversal pwj_traversal_of_one_row(void) {
     return (pwj_traversal){PWJ_ORDER_ROWS, -1, 0};
 }
 
+/* How code whose lanes lie along that dimension reaches an operand where it lies. */
+pwj_access pwj_direct_access(const pwj_space *space, uint32_t operand, int32_t dimension);
+
 /* Writes for each operand the pwj_access by which the code reaches it, staged or not. */
 void pwj_traversal_accesses(const pwj_traversal *traversal, const pwj_space *space,
                             uint8_t *accesses);
