@@ -51,7 +51,8 @@ TestEachBackend(complex_values, simple_powers_are_exact) {
 }
 
 TestEachBackend(complex_values, a_power_of_zero_or_infinity_is_one_of_those) {
-    EXPECT_VALUES(on, "abs(complex(x, y) ** w)", "float64[0, 0, 0, inf, nan, 1, inf, nan] "
+    EXPECT_VALUES(on, "abs(complex(x, y) ** w)",
+                  "float64[0, 0, 0, inf, nan, 1, inf, nan] "
                   "float64[0, 0, 0, 1, -inf, inf, 1, 1] "
                   "complex128[3+0j, -3+0j, 0+3j, 3+0j, 3+1j, -3+0j, 0+3j, 3+0j]",
                   "float64[0, inf, nan, inf, inf, 0, nan, nan]");
