@@ -138,12 +138,14 @@ static uint32_t streamed_outputs(const pwj_job *job) {
     return job->space->output_count - job->unstreamed_outputs;
 }
 
-/* The block's `streaming`, which is 0 if some row is not aligned for it. */
-static int64_t stream_alignment(const pwj_job *job, const pwj_block *block) {
+/* The `streaming` for that many rows from an element on, which is 0 if one is not aligned for it.
+ */
+static int64_t stream_alignment(const pwj_job *job, const pwj_block *block, int64_t column,
+                                int64_t row, int64_t rows) {
     uint64_t bits = PWJ_CACHE_LINE;
     for (uint32_t i = 0; i < streamed_outputs(job); i++)
-        bits |= block->operands[i].base |
-                (block->rows > 1 ? (uint64_t)block->operands[i].row_stride : 0);
+        bits |= pwj_operand_at(block->operands[i], column, row).base |
+                (rows > 1 ? (uint64_t)block->operands[i].row_stride : 0);
     return bits % PWJ_STREAM_ALIGNMENT ? 0 : (int64_t)(bits & -bits);
 }
 
@@ -202,8 +204,7 @@ static bool stream_row(const pwj_job *job, const pwj_block *block, int64_t row) 
     const int64_t tail = end_length(job, (block->columns - head) & (unit - 1), unit);
     const int64_t end = block->columns - tail;
     pwj_block part;
-    cut(job, block, head, end - head, row, 1, &part);
-    const int64_t alignment = stream_alignment(job, &part);
+    const int64_t alignment = stream_alignment(job, block, head, row, 1);
     if (!alignment) {
         cut(job, block, 0, block->columns, row, 1, &part);
         return call(job, &part, 0);
@@ -211,12 +212,14 @@ static bool stream_row(const pwj_job *job, const pwj_block *block, int64_t row) 
     prefetch_outputs(job, block, row, end, tail);
     if (row + 1 < block->rows)
         prefetch_outputs(job, block, row + 1, 0, head_length(job, block, row + 1, unit));
+    cut(job, block, head, end - head, row, 1, &part);
     return run_row_end(job, block, row, 0, head) && call(job, &part, alignment) &&
            run_row_end(job, block, row, end, tail);
 }
 
 static bool stream(const pwj_job *job, pwj_block *block) {
-    const int64_t alignment = block->columns % job->lanes ? 0 : stream_alignment(job, block);
+    const int64_t alignment =
+        block->columns % job->lanes ? 0 : stream_alignment(job, block, 0, 0, block->rows);
     if (alignment && fills_lines(job, block))
         return call(job, block, alignment);
     if (block->columns * block->operands[0].column_stride < LONG_ROW_BYTES)
