@@ -1,5 +1,7 @@
 import contextlib
+import ctypes
 import importlib.util
+import mmap
 import os
 import re
 import subprocess
@@ -15,6 +17,19 @@ import pwjit
 
 def refused(pattern):
     return pytest.raises(pwjit.Error, match=pattern)
+
+
+def between_guards(values, is_at_end):
+    """A copy with an unreadable page right after it, or right before it."""
+    page = mmap.PAGESIZE
+    size = -(-values.nbytes // page) * page
+    memory = np.frombuffer(mmap.mmap(-1, size + 2 * page), np.uint8)
+    for offset in 0, page + size:
+        assert not ctypes.CDLL(None).mprotect(ctypes.c_void_p(memory.ctypes.data + offset), page, 0)
+    start = page + (size - values.nbytes) * is_at_end
+    copy = memory[start : start + values.nbytes].view(values.dtype).reshape(values.shape)
+    copy[...] = values
+    return copy
 
 
 def require(condition, reason):

@@ -1,12 +1,11 @@
 """Look-ups as a user writes them: hard indices, spellings, tables of every kind, and refusals."""
 
-import ctypes
 import mmap
 
 import numpy as np
 import pytest
 import torch
-from support import assert_same, counted, load_examples, refused, require_torch_gpu
+from support import assert_same, between_guards, counted, load_examples, refused, require_torch_gpu
 
 import pwjit
 
@@ -68,19 +67,6 @@ def root(node, parents):
 """)
     nodes, parents = on(device, [4, 3, 1, 5], [0, 0, 1, 2, 5, 5])
     assert kernel(nodes, parents).tolist() == [5, 0, 0, 5]
-
-
-def between_guards(values, is_at_end):
-    """A copy with an unreadable page right after it, or right before it."""
-    page = mmap.PAGESIZE
-    size = -(-values.nbytes // page) * page
-    memory = np.frombuffer(mmap.mmap(-1, size + 2 * page), np.uint8)
-    for offset in 0, page + size:
-        assert not ctypes.CDLL(None).mprotect(ctypes.c_void_p(memory.ctypes.data + offset), page, 0)
-    start = page + (size - values.nbytes) * is_at_end
-    table = memory[start : start + values.nbytes].view(values.dtype).reshape(values.shape)
-    table[...] = values
-    return table
 
 
 def wild_indices(dtype, extent):

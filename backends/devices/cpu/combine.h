@@ -6,9 +6,9 @@
 #include "backends/targets/target.h"
 #include "lowering/sweep.h"
 
-/* A combiner may read this far past the end of any array, and write this far past that of `totals`
- * or of `eighths`.
- */
+/* A combiner may read this far past the end of an array, and write this far past that of `totals`
+ * or of `eighths`. Only these read nothing more than they need, and so may be given a user's
+ * memory: `pairs`, `halve`, and `eighths` if its result is whole vectors. */
 enum { PWJ_COMBINER_READS_PAST = 2 << 10, PWJ_COMBINER_WRITES_PAST = 32 };
 
 typedef struct pwj_combiner {

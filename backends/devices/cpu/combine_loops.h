@@ -310,18 +310,27 @@ SPECIALISED void combine_eighths(kind k, char *to, const char *from, int64_t cou
     }
 }
 
+/* Moves the whole elements in fewer bytes than a vector has. */
+SPECIALISED void copy_part(kind k, char *to, const char *from, int64_t bytes) {
+    UNROLLED for (int64_t at = 0; at < VECTOR_BYTES - k.size; at += k.size) if (at < bytes)
+        memcpy(to + at, from + at, (size_t)k.size);
+}
+
+/* The last vector overlaps the one before, and so is read before any is written. */
 SPECIALISED void combine_pairs(kind k, char *to, const char *a, const char *b, int64_t count) {
-    const int64_t bytes = count * k.size;
-    int64_t i = 0;
-    for (; i + VECTOR_BYTES <= bytes; i += VECTOR_BYTES)
-        store(k, to + i, combine(k, load(k, a + i), load(k, b + i)));
-    if (i == bytes)
+    const int64_t bytes = count * k.size, last = bytes - VECTOR_BYTES;
+    if (last < 0) {
+        char padded[2][VECTOR_BYTES] = {{0}};
+        copy_part(k, padded[0], a, bytes);
+        copy_part(k, padded[1], b, bytes);
+        store(k, padded[0], combine(k, load(k, padded[0]), load(k, padded[1])));
+        copy_part(k, to, padded[0], bytes);
         return;
-    const int32_t rest = (int32_t)(bytes - i);
-    char last[VECTOR_BYTES];
-    store(k, last, combine(k, load_part(k, a + i, rest), load_part(k, b + i, rest)));
-    UNROLLED for (int64_t at = 0; at < VECTOR_BYTES - k.size; at += k.size) if (at < rest)
-        memcpy(to + i + at, last + at, (size_t)k.size);
+    }
+    const vector end = combine(k, load(k, a + last), load(k, b + last));
+    for (int64_t i = 0; i < last; i += VECTOR_BYTES)
+        store(k, to + i, combine(k, load(k, a + i), load(k, b + i)));
+    store(k, to + last, end);
 }
 
 /* ---- Kinds ----------------------------------------------------------------------------------- */

@@ -95,7 +95,8 @@ static void emit_in_stage(kernel *k, unsigned stage, pwj_ref first) {
 /* What varies with no operand is the same in every stage. The rest enters at the first. */
 static void emit_stages(kernel *k, LLVMValueRef column) {
     const pwj_program *program = k->program;
-    for (unsigned stage = 0; stage < k->stage_count; stage++) {
+    const unsigned last = k->stage_count - 1;
+    for (unsigned stage = 0; stage <= last; stage++) {
         k->delays.slots[stage] = PWJ_NEW(k->emitter->arena, LLVMValueRef, slot(k, OTHER_SLOTS));
         for (pwj_ref i = 1; i < program->body.node_count; i++)
             if (!stage || !program->varies_with[i])
@@ -112,7 +113,7 @@ static void emit_stages(kernel *k, LLVMValueRef column) {
     const pwj_ref *result = program->body.results;
     for (uint32_t i = 0; i < program->output_count; i++)
         for (unsigned part = 0; part < program->operands[i].parts; part++)
-            k->results[i][part] = value_in_stage(k, k->stage_count - 1, *result++);
+            k->results[i][part] = value_in_stage(k, last, *result++);
 }
 
 static void store_last_stage(kernel *k) {
