@@ -316,7 +316,7 @@ SPECIALISED void copy_part(kind k, char *to, const char *from, int64_t bytes) {
         memcpy(to + at, from + at, (size_t)k.size);
 }
 
-/* The last vector overlaps the one before, and so is read before any is written. */
+/* The last two vectors overlap, and so are both read before either is written. */
 SPECIALISED void combine_pairs(kind k, char *to, const char *a, const char *b, int64_t count) {
     const int64_t bytes = count * k.size, last = bytes - VECTOR_BYTES;
     if (last < 0) {
@@ -327,9 +327,11 @@ SPECIALISED void combine_pairs(kind k, char *to, const char *a, const char *b, i
         copy_part(k, to, padded[0], bytes);
         return;
     }
-    const vector end = combine(k, load(k, a + last), load(k, b + last));
-    for (int64_t i = 0; i < last; i += VECTOR_BYTES)
+    int64_t i = 0;
+    for (; i + VECTOR_BYTES <= last; i += VECTOR_BYTES)
         store(k, to + i, combine(k, load(k, a + i), load(k, b + i)));
+    const vector end = combine(k, load(k, a + last), load(k, b + last));
+    store(k, to + i, combine(k, load(k, a + i), load(k, b + i)));
     store(k, to + last, end);
 }
 

@@ -6,6 +6,8 @@
 
 enum {
     FEWEST_ELEMENTS = 1 << 16,
+    /* From memory, three channels of 32 bits are a tenth quicker to stage than to shuffle apart. */
+    MOST_STEPPED_WORDS = 1 << 22,
     SHORTEST_PLANE = 256,
     MOST_OPERANDS = 8,
     /* Streaming needs the ends of a row to be short beside its middle. */
@@ -31,7 +33,9 @@ void pwj_planes_choose(const pwj_space *space, pwj_traversal *traversal, pwj_lay
             continue;
         }
         const pwj_access access = pwj_direct_access(space, i, inner - 1);
-        if (access == PWJ_ACCESS_STRIDED || access == PWJ_ACCESS_REVERSED)
+        if (access == PWJ_ACCESS_STRIDED || access == PWJ_ACCESS_REVERSED ||
+            (access >= PWJ_ACCESS_STEP_2 && size >= 4 && planes > 2 &&
+             space->element_count > MOST_STEPPED_WORDS))
             return;
         const int64_t across = pwj_space_stride(space, inner, i);
         accesses[i] = (uint8_t)access;
