@@ -164,6 +164,17 @@ static bool has_plain_lines(const pwj_worker *w, uint32_t input) {
            (line >= LONG_BYTES || adjoin);
 }
 
+/* Whether a later phase reads any of this one's terms. */
+static bool saves_terms(const pwj_worker *w, const pwj_worker_phase *p) {
+    const pwj_phased_code *code = w->job->code;
+    for (const pwj_loaded_phase *later = p->loaded + 1; later < code->phases + code->count; later++)
+        for (uint32_t i = later->operands.output_count; i < later->operands.count; i++)
+            if (later->operands.slots[i] < PWJ_FIRST_TEMPORARY &&
+                p->terms >> later->operands.slots[i] & 1)
+                return true;
+    return false;
+}
+
 static pwj_term_route choose_route(const pwj_worker *w, const pwj_worker_phase *p) {
     const pwj_phase_operands *operands = &p->loaded->operands;
     const int32_t inner = w->space->rank - 1;
@@ -175,9 +186,8 @@ static pwj_term_route choose_route(const pwj_worker *w, const pwj_worker_phase *
     if (operands->is_copy && w->reduced.first == inner &&
         pwj_space_stride(w->space, inner, operands->slots[1]) == w->sizes[operands->slots[0]])
         return PWJ_TERMS_IN_PLACE;
-    const bool is_saved = w->job->launch->layout->reduction.flags & PWJ_REDUCTION_SAVES;
     const bool has_several_ends = w->rows->tile_rows > 1 && w->rows->length % PWJ_BLOCK_ELEMENTS;
-    return is_saved || has_several_ends || p->job.memory_policy.streaming ||
+    return saves_terms(w, p) || has_several_ends || p->job.memory_policy.streaming ||
                    w->space->extents[inner] < PWJ_PIECE_ELEMENTS / 2
                ? PWJ_TERMS_IN_TILES
                : PWJ_TERMS_IN_PIECES;
