@@ -297,14 +297,14 @@ def test_the_profiler_shows_kernels_by_name(device):
 
 
 @pytest.mark.parametrize("width", [257, 258, 260, 263])
-def test_a_product_in_phases(device, width, monkeypatch):
-    # Only GPUs take this route. On a CPU with bfloat16 products, oneDNN warns about its strides.
-    monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)
+def test_a_product_in_phases(device, width):
     left, right, bias = (
         torch.randint(-3, 4, s, device=device).bfloat16() for s in [(19, 8), (width, 8), (width,)]
     )
-    assert _products.product_in_phases(left, right.t()).equal(left @ right.t())
-    assert _products.product_in_phases(bias, left, right.t()).equal(left @ right.t() + bias)
+    # Only GPUs take this route. On a CPU with bfloat16 products, oneDNN warns about its strides.
+    with torch.backends.mkldnn.flags(enabled=False, allow_tf32=None):
+        assert _products.product_in_phases(left, right.t()).equal(left @ right.t())
+        assert _products.product_in_phases(bias, left, right.t()).equal(left @ right.t() + bias)
 
 
 def test_products_with_odd_rows_are_aligned():
