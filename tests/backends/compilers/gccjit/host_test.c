@@ -60,6 +60,9 @@ static void *compile_on_thread(void *addend) {
 
 /* The child has no standard streams, as a daemon may not. */
 Test(host, compiles_on_several_threads_and_in_a_child_forked_meanwhile) {
+#ifdef __SANITIZE_ADDRESS__
+    cr_skip_test("the child would hang if another thread were inside ASan's allocator at the fork");
+#endif
     int addends[] = {1, 2, 3};
     pthread_t threads[TEST_COUNT(addends)];
     for (size_t i = 0; i < TEST_COUNT(addends); i++)
