@@ -216,10 +216,8 @@ static void lower(void *argument) {
         pwj_turn_long_choices(l->arena, &flat.routines.items[i]);
     pwj_turn_long_choices(l->arena, &flat.body);
     verify(l->arena, &flat, "choices");
-    if (pwj_can_separate_planes(program, l->choice.planes, l->choice.stepped_in_planes,
-                                l->capabilities->permutes))
-        pwj_copy_for_planes(l->arena, &flat, program, l->choice.planes,
-                            l->choice.repeated_in_planes);
+    pwj_copy_for_planes(l->arena, &flat, program, l->choice.planes, l->choice.repeated_in_planes,
+                        l->choice.stepped_in_planes, l->capabilities->permutes);
     pwj_finish_program(l->arena, &flat, program);
     if (program->sweep && l->choice.wants_phases)
         l->lowered->phases = pwj_cut_phases(l->arena, program, l->choice.options);

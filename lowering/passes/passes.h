@@ -112,13 +112,9 @@ void pwj_turn_long_choices(pwj_arena *arena, pwj_graph *graph);
 
 /* ---- planes.c -------------------------------------------------------------------------------- */
 
-/* Whether to shuffle apart the inputs that have a bit in `stepped`, or else to stage them. */
-bool pwj_can_separate_planes(const pwj_program *program, unsigned planes, unsigned stepped,
-                             bool permutes);
-
 /* Sets the program's `planes` if it does copy. */
 void pwj_copy_for_planes(pwj_arena *arena, pwj_flat *flat, pwj_program *program, unsigned planes,
-                         unsigned repeated);
+                         unsigned repeated, unsigned stepped, bool permutes);
 
 /* ---- prune.c --------------------------------------------------------------------------------- */
 

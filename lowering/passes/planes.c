@@ -4,16 +4,13 @@
 /* In a longer body, staging is a small part of the work, and the copies are slow to compile. */
 enum { LONGEST_BODY = 128 };
 
-/* Without free permutes, only bytes and pairs are sooner shuffled apart than staged. */
-bool pwj_can_separate_planes(const pwj_program *program, unsigned planes, unsigned stepped,
-                             bool permutes) {
-    for (uint32_t i = 0; stepped >> i && planes > 2 && !permutes; i++)
-        if (stepped >> i & 1 && pwj_dtypes[program->operands[i].stored].size > 1)
-            return false;
-    return true;
-}
-
-static bool is_worth_copying(const pwj_flat *flat, const pwj_program *program) {
+static bool is_worth_copying(const pwj_flat *flat, const pwj_program *program, unsigned planes,
+                             unsigned stepped, bool permutes) {
+    /* Without free permutes, only bytes and pairs are sooner shuffled apart than staged. */
+    if (planes > 2 && !permutes)
+        for (uint32_t i = 0; i < program->operand_count; i++)
+            if ((uint64_t)stepped >> i & 1 && pwj_dtypes[program->operands[i].stored].size > 1)
+                return false;
     for (uint32_t i = 0; i < program->output_count; i++)
         if (program->operands[i].parts != 1)
             return false;
@@ -21,8 +18,8 @@ static bool is_worth_copying(const pwj_flat *flat, const pwj_program *program) {
 }
 
 void pwj_copy_for_planes(pwj_arena *arena, pwj_flat *flat, pwj_program *program, unsigned planes,
-                         unsigned repeated) {
-    if (planes < 2 || !is_worth_copying(flat, program))
+                         unsigned repeated, unsigned stepped, bool permutes) {
+    if (planes < 2 || !is_worth_copying(flat, program, planes, stepped, permutes))
         return;
     const pwj_graph *body = &flat->body;
     const uint32_t outputs = program->output_count;
