@@ -113,16 +113,14 @@ static pwj_traversal join_short_rows(const pwj_space *space) {
 /* Staging a row that every row shares, such as a bias, costs almost nothing. */
 static bool pays_to_flatten(const pwj_space *space, const pwj_traversal *flat) {
     const int64_t columns = space->extents[space->rank - 1];
-    const bool is_ragged = columns % SHORT_ROW;
-    if (!is_ragged && columns >= BRIEF_ROW_BYTES / space->element_sizes[0])
-        return false;
+    const bool is_wasteful = columns % SHORT_ROW && columns < WASTEFUL_ROW;
     int64_t bytes = 0;
     for (uint32_t i = 0; i < space->operand_count; i++) {
         if (!pwj_traversal_stages(flat, i))
             continue;
         const bool is_shared = pwj_space_stride(space, flat->row_dimension, i) == 0 &&
                                direct_access(space, i) == PWJ_ACCESS_UNIT;
-        if (!is_shared && !(is_ragged && columns < WASTEFUL_ROW))
+        if (!is_shared && !is_wasteful)
             return false;
         bytes += pwj_space_is_position(space, i) ? 8 : space->element_sizes[i];
     }
@@ -182,7 +180,8 @@ pwj_traversal pwj_traversal_choose(const pwj_space *space) {
         if (dimension >= 0)
             return tile(space, dimension);
     }
-    if (space->extents[space->rank - 2] >= MANY_ROWS) {
+    const bool is_brief = columns < BRIEF_ROW_BYTES / space->element_sizes[0];
+    if ((columns % SHORT_ROW || is_brief) && space->extents[space->rank - 2] >= MANY_ROWS) {
         const pwj_traversal flat = flatten(space);
         if (pays_to_flatten(space, &flat))
             return flat;
