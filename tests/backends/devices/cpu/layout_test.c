@@ -214,7 +214,7 @@ Test(layouts, through_a_pipeline) {
                                          pwj_graph_constant(builder, PWJ_UINT32, 2 * i + 3)));
         rig_finish(&t.rig, results, 1);
         t.rig.program.stage_count = (uint8_t)stages;
-        t.rig.program.stage_width = (uint8_t)(1 + stages % 2);
+        t.rig.program.stage_width = (uint8_t)(2 - stages % 2);
         run_layouts(&t, 100);
     }
 }
